@@ -1,0 +1,86 @@
+// Package federation reads the file that lists a user's clusters.
+package federation
+
+import "time"
+
+// Defaults for keys that the file leaves out.
+const (
+	DefaultHeadStart   = 5 * time.Second
+	DefaultGateTimeout = 60 * time.Second
+	DefaultPoll        = 60 * time.Second
+	DefaultMaxQueued   = 20
+	DefaultSlots       = 1
+	DefaultSpool       = "~/.jobrace"
+)
+
+// A Federation is a checked file with its defaults filled in.
+// Race records hold a copy, so the JSON names are a stored format.
+type Federation struct {
+	// Path is the file that this was read from.
+	Path string `json:"path"`
+	// Home is empty unless the file names one.
+	Home        string        `json:"home,omitempty"`
+	HeadStart   time.Duration `json:"head_start"`
+	GateTimeout time.Duration `json:"gate_timeout"`
+	Placeholder bool          `json:"placeholder"`
+	// Send and Fetch hold paths on this machine, each absolute or starting with ~.
+	Send  []string `json:"send,omitempty"`
+	Fetch []string `json:"fetch,omitempty"`
+	// Clusters are in the file's order.
+	Clusters []Cluster `json:"clusters"`
+}
+
+// A Cluster is one entry under clusters.
+type Cluster struct {
+	Name      string `json:"name"`
+	Scheduler string `json:"scheduler"`
+	// SSH is empty for this machine.
+	SSH        string            `json:"ssh,omitempty"`
+	Options    []string          `json:"options,omitempty"`
+	Drop       []string          `json:"drop,omitempty"`
+	Variants   [][]string        `json:"variants,omitempty"`
+	Partitions map[string]string `json:"partitions,omitempty"`
+	GPUs       map[string]string `json:"gpus,omitempty"`
+	Modules    map[string]string `json:"modules,omitempty"`
+	// Paths maps a folder here (absolute, or starting with ~) to one there, which is expanded there.
+	Paths     map[string]string `json:"paths,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	Setup     string            `json:"setup,omitempty"`
+	Check     string            `json:"check,omitempty"`
+	Spool     string            `json:"spool"`
+	MaxQueued int               `json:"max_queued"`
+	Poll      time.Duration     `json:"poll"`
+	Slots     int               `json:"slots"`
+	Disabled  bool              `json:"disabled,omitempty"`
+}
+
+// Cluster returns the entry with that name.
+func (f *Federation) Cluster(name string) (Cluster, bool) {
+	for _, c := range f.Clusters {
+		if c.Name == name {
+			return c, true
+		}
+	}
+	return Cluster{}, false
+}
+
+// Names lists the clusters in the file's order.
+func (f *Federation) Names() []string {
+	names := make([]string, len(f.Clusters))
+	for i, c := range f.Clusters {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// OptionSets returns the options of each sibling that the cluster gets: one set, or one for each variant.
+func (c Cluster) OptionSets() [][]string {
+	if len(c.Variants) == 0 {
+		return [][]string{c.Options}
+	}
+	sets := make([][]string, len(c.Variants))
+	for i, variant := range c.Variants {
+		sets[i] = append(append([]string(nil), c.Options...), variant...)
+	}
+	return sets
+}
