@@ -1,0 +1,153 @@
+package remote_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+func localPool(t *testing.T) *remote.Pool {
+	pool := remote.NewLocalPool(os.Environ())
+	t.Cleanup(func() { pool.Close() })
+	return pool
+}
+
+func TestRunKeepsOutputsAndStatusApart(t *testing.T) {
+	pool := localPool(t)
+	for status := range 3 {
+		got, err := pool.Run(t.Context(), remote.Command{Script: fmt.Sprintf("printf out; printf err >&2; exit %d", status)})
+		if err != nil || string(got.Stdout) != "out" || string(got.Stderr) != "err" || got.Status != status {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+	}
+}
+
+func TestCommandsLeaveNothingForTheNext(t *testing.T) {
+	pool := localPool(t)
+	unread := bytes.NewReader(bytes.Repeat([]byte("echo leak\n\x00"), 300_000))
+	if _, err := pool.Run(t.Context(), remote.Command{Script: "cd /tmp; x=1; set -e; if", Stdin: unread}); err != nil {
+		t.Fatal(err)
+	}
+	got, err := remote.Output(t.Context(), pool, remote.Command{Script: `echo "$PWD$x"; cat`})
+	if err != nil || string(got) != "/\n" {
+		t.Fatalf("got %q, %v", got, err)
+	}
+}
+
+func TestBinaryStreamsMakeTheRoundTrip(t *testing.T) {
+	data := make([]byte, 5<<20+17)
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(data)
+	var back bytes.Buffer
+	_, err := remote.Output(t.Context(), localPool(t), remote.Command{Script: "cat", Stdin: bytes.NewReader(data), Stdout: &back})
+	if err != nil || !bytes.Equal(back.Bytes(), data) {
+		t.Fatalf("%d of %d bytes came back, %v", back.Len(), len(data), err)
+	}
+}
+
+func TestQuotedWordsArriveUnchanged(t *testing.T) {
+	words := []string{"", "a b", "it's", "$HOME", "`id`", "a\nb", "*", "~", "-n", `\`, "!x", "{a,b}", "é\xff"}
+	got, err := remote.Output(t.Context(), localPool(t), remote.Command{Script: `printf '%s\0' ` + shell.Join(words...)})
+	if want := strings.Join(words, "\x00") + "\x00"; err != nil || string(got) != want {
+		t.Fatalf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestASilentCommandIsTerminated(t *testing.T) {
+	pool, ended := localPool(t), filepath.Join(t.TempDir(), "ended")
+	_, err := pool.Run(t.Context(), remote.Command{
+		Script:   "exec 2>/dev/null; trap 'touch " + shell.Quote(ended) + "' TERM; sleep 600",
+		Patience: time.Second,
+	})
+	if err == nil || errors.Is(err, remote.ErrNotRun) || !strings.Contains(err.Error(), "timed out") {
+		t.Fatalf("got %v, want a time-out with unknown outcome", err)
+	}
+	wait := "until [ -e " + shell.Quote(ended) + " ]; do sleep 0.05; done"
+	if _, err := remote.Output(t.Context(), pool, remote.Command{Script: wait}); err != nil {
+		t.Fatalf("the command was left running: %v", err)
+	}
+}
+
+// wrapped alters what a transport starts.
+type wrapped struct {
+	remote.Transport
+	alter func(command string) (string, error)
+}
+
+func (w wrapped) Start(ctx context.Context, command string) (remote.Process, error) {
+	command, err := w.alter(command)
+	if err != nil {
+		return nil, err
+	}
+	return w.Transport.Start(ctx, command)
+}
+
+func poolThrough(t *testing.T, home string, alter func(string) (string, error)) *remote.Pool {
+	pool := remote.NewPool(wrapped{remote.Local([]string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}), alter})
+	t.Cleanup(func() { pool.Close() })
+	return pool
+}
+
+func TestLoginShellsAndBannersDoNotShow(t *testing.T) {
+	for _, login := range []string{"sh", "tcsh"} {
+		t.Run(login, func(t *testing.T) {
+			if _, err := exec.LookPath(login); err != nil && os.Getenv("CI") == "" {
+				t.Skip(login, "is not installed")
+			}
+			home := t.TempDir()
+			for name, text := range map[string]string{
+				".cshrc":        "echo Welcome 123\n",
+				".bash_profile": "set -eu -o noclobber; printf 'quota 99'; echo warning >&2; export SCRATCH=/s\n",
+			} {
+				if err := os.WriteFile(filepath.Join(home, name), []byte(text), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			pool := poolThrough(t, home, func(command string) (string, error) { return shell.Join(login, "-c", command), nil })
+			got, err := pool.Run(t.Context(), remote.Command{Script: `false; echo "$SCRATCH$unset"`})
+			if err != nil || string(got.Stdout) != "/s\n" || len(got.Stderr) > 0 {
+				t.Fatalf("got %q and %q, %v", got.Stdout, got.Stderr, err)
+			}
+		})
+	}
+}
+
+func TestAFailedStartShowsItsCause(t *testing.T) {
+	pool := poolThrough(t, t.TempDir(), func(string) (string, error) { return "echo account is locked >&2", nil })
+	_, err := pool.Run(t.Context(), remote.Command{Script: ":"})
+	if !errors.Is(err, remote.ErrNotRun) || err.Error() != "account is locked" {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestOneSessionServesEveryCaller(t *testing.T) {
+	var starts atomic.Int32
+	pool := poolThrough(t, t.TempDir(), func(command string) (string, error) {
+		if starts.Add(1) > 1 {
+			return "", errors.New("session refused")
+		}
+		return command, nil
+	})
+	var callers sync.WaitGroup
+	for i := range 30 {
+		callers.Go(func() {
+			got, err := remote.Output(t.Context(), pool, remote.Command{Script: fmt.Sprint("printf ", i)})
+			if err != nil || string(got) != fmt.Sprint(i) {
+				t.Errorf("caller %d got %q, %v", i, got, err)
+			}
+		})
+	}
+	callers.Wait()
+}

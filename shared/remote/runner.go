@@ -1,0 +1,80 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+// DefaultPatience is how long a command may go without moving any data.
+const DefaultPatience = 30 * time.Second
+
+// ErrNotRun marks a failure after which the command is known not to have started.
+// After any other error from Run it may have run, in part or in whole.
+var ErrNotRun = errors.New("not run")
+
+// A Runner runs bash scripts on one machine, as the user.
+type Runner interface {
+	// Run returns an error only when it has no exit status to report.
+	Run(ctx context.Context, command Command) (Result, error)
+}
+
+// A Command is a bash script. Its text reaches no command line, so it may hold private values.
+type Command struct {
+	Script string
+	// Stdin may be nil.
+	Stdin io.Reader
+	// Stdout, if set, receives the output in place of Result.Stdout.
+	Stdout io.Writer
+	// Patience replaces DefaultPatience. A command that outlasts it is terminated.
+	Patience time.Duration
+}
+
+// A Result is what a finished command left. Output of the login scripts is not part of it.
+type Result struct {
+	Stdout, Stderr []byte
+	Status         int
+}
+
+// Complaint returns the command's error output on one line, or its status if it said nothing.
+func (r Result) Complaint() string {
+	if text := oneLine(r.Stderr); text != "" {
+		return text
+	}
+	return fmt.Sprintf("exit status %d", r.Status)
+}
+
+// Output runs command and treats any status but 0 as an error.
+func Output(ctx context.Context, runner Runner, command Command) ([]byte, error) {
+	result, err := runner.Run(ctx, command)
+	if err == nil && result.Status != 0 {
+		err = errors.New(result.Complaint())
+	}
+	return result.Stdout, err
+}
+
+// NotRun marks err with ErrNotRun and keeps its text.
+func NotRun(err error) error { return notRunError{err} }
+
+type notRunError struct{ error }
+
+func (e notRunError) Unwrap() []error { return []error{e.error, ErrNotRun} }
+
+// oneLine keeps the end of a long text, where programs put their verdict.
+func oneLine(output []byte) string {
+	const limit = 600
+	var lines []string
+	for line := range strings.Lines(string(output)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	text := strings.Join(lines, "; ")
+	if len(text) > limit {
+		text = "..." + text[len(text)-limit:]
+	}
+	return strings.ToValidUTF8(text, "?")
+}
