@@ -1,0 +1,99 @@
+# shellcheck shell=bash disable=SC2154 # the testbed script sets the shared variables
+# The Debian 13 image that every site of every testbed boots from, and the host's own tools.
+
+image_packages=(
+  slurmctld slurmd slurm-client slurmdbd munge mariadb-server condor
+  openssh-server openssh-client rsync procps iproute2 python3 git hyperfine tini tcsh tmux
+)
+
+# Each entry is a program that the host needs and the Debian package that has it.
+host_tools=(debootstrap:debootstrap ip:iproute2 ssh-keygen:openssh-client)
+
+image=$base/image
+image_log=$base/image.log
+
+install_host_tools() {
+  local tool missing=()
+  for tool in "${host_tools[@]}"; do
+    command -v "${tool%:*}" >/dev/null || missing+=("${tool#*:}")
+  done
+  ((${#missing[@]})) || return 0
+  command -v apt-get >/dev/null || die "install these packages first: ${missing[*]}"
+  say "installing ${missing[*]}"
+  : >"$image_log"
+  # One unreachable source fails the update, yet the install may not need that source.
+  apt-get update -qq >>"$image_log" 2>&1 || true
+  build_step "installing ${missing[*]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
+}
+
+# build_step WHAT COMMAND... runs a command into the log, and shows the log's end if it fails.
+build_step() {
+  "${@:2}" </dev/null >>"$image_log" 2>&1 && return
+  show_log "$image_log"
+  die "$1 failed; run the same command again to resume"
+}
+
+# The mounts are in a namespace of their own, so an interrupted build leaves none behind.
+in_image() {
+  # shellcheck disable=SC2016
+  unshare -m sh -c 'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" &&
+    unset TMPDIR && DEBIAN_FRONTEND=noninteractive LC_ALL=C exec chroot "$0" "$@"' "$image" "$@"
+}
+
+# debootstrap cannot continue an interrupted run, so it starts afresh and keeps only its downloads.
+bootstrap_image() {
+  say "building the Debian 13 image (a few minutes, once; log: $image_log)"
+  rm -rf --one-file-system "${image:?}"
+  mkdir -p "$base/image.downloads"
+  build_step "bootstrapping the image" \
+    unshare -m debootstrap --variant=minbase --cache-dir="$base/image.downloads" trixie "$image"
+  write_file 755 "$image/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
+  echo force-unsafe-io >"$image/etc/dpkg/dpkg.cfg.d/testbed"
+  touch "$image/.packages"
+  rm -rf "$base/image.downloads"
+}
+
+# Prints those of the named packages that no finished install has put in the image.
+packages_missing() {
+  local package
+  for package; do
+    grep -qxF -- "$package" "$image/.packages" 2>/dev/null || echo "$package"
+  done
+}
+
+# An overlay's lower layer must not change while it is mounted.
+require_image_unused() {
+  local root users=()
+  for root in "$base"/*/*/root; do
+    if mountpoint -q "$root"; then users+=("$(basename "${root%/*/root}")"); fi
+  done
+  ((${#users[@]} == 0)) ||
+    die "cannot add $* to the image while it is in use; take down these testbeds first:" \
+      "$(printf '%s\n' "${users[@]}" | uniq | xargs)"
+}
+
+install_in_image() {
+  cp /etc/hosts /etc/resolv.conf "$image/etc/"
+  # These two finish whatever an interrupted install left half done.
+  in_image dpkg --configure -a </dev/null >>"$image_log" 2>&1 || true
+  build_step "reading the image's package lists" in_image apt-get update -qq
+  build_step "repairing the image" in_image apt-get install -y -qq --no-install-recommends --fix-broken
+  build_step "adding $* to the image" in_image apt-get install -y -qq --no-install-recommends -- "$@"
+  in_image apt-get clean
+  printf '%s\n' "$@" >>"$image/.packages"
+}
+
+# prepare_image [PACKAGE...] makes sure that the image has its own packages and the named ones.
+# The caller holds the lock.
+prepare_image() {
+  local missing
+  install_host_tools
+  mapfile -t missing < <(packages_missing "${image_packages[@]}" "$@")
+  ((${#missing[@]})) || return 0
+  require_image_unused "${missing[@]}"
+  : >"$image_log"
+  [[ -e $image/.packages ]] || bootstrap_image
+  say "adding to the image: ${missing[*]}"
+  install_in_image "${missing[@]}"
+}
