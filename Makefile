@@ -1,0 +1,38 @@
+PREFIX ?= $(HOME)/.local
+GOLANGCI_LINT ?= $(firstword $(wildcard $(shell go env GOPATH)/bin/golangci-lint) golangci-lint)
+
+# These print and filter names that end in NUL. A shell file is known by its ending or its first line.
+LIST_FILES = find . \( -path ./.git -o -path ./build \) -prune -o -type f -print0
+KEEP_SHELL_FILES = xargs -0 sh -c 'for file; do case $$file in *.sh | *.bash) ;; \
+	*) head -n 1 "$$file" | grep -Eaq "^\#!.*[/ ](ba|da|k)?sh( |$$)" || continue ;; \
+	esac; printf "%s\0" "$$file"; done' sh
+
+.PHONY: build install uninstall demo test lint generate clean
+
+build:
+	./install.sh --prefix build/dist
+
+install:
+	./install.sh --prefix "$(PREFIX)"
+
+uninstall:
+	./install.sh --prefix "$(PREFIX)" --uninstall
+
+demo: build
+	build/dist/bin/jobrace demo
+
+test:
+	contrib/test.sh
+
+lint:
+	@unformatted=$$($(LIST_FILES) | grep -z '\.go$$' | xargs -0 gofmt -l) || exit; \
+	test -z "$$unformatted" || { printf 'run gofmt -w on:\n%s\n' "$$unformatted" >&2; exit 1; }
+	go vet -tags testbed ./...
+	$(GOLANGCI_LINT) run ./...
+	@echo shellcheck; $(LIST_FILES) | $(KEEP_SHELL_FILES) | xargs -0 shellcheck --external-sources
+
+generate:
+	go generate ./...
+
+clean:
+	rm -rf build

@@ -1,0 +1,2 @@
+// Package installtest tests install.sh by running it on this repository, into temporary prefixes.
+package installtest

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs every test that this user can: those on real schedulers need root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+go test ./...
+
+if ((EUID == 0)); then
+  exec go test -count=1 -tags testbed -timeout 15m ./contrib/e2e/...
+fi
+
+cat >&2 <<'TEXT'
+
+Left out: the tests on real schedulers (contrib/e2e). Their testbed mounts file systems and makes
+namespaces, which needs root. To include them: sudo env "PATH=$PATH" make test
+TEXT
+if [[ -n ${CI:-} ]]; then
+  echo "CI is set, so leaving tests out is a failure." >&2
+  exit 1
+fi
