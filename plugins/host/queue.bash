@@ -1,0 +1,123 @@
+# shellcheck shell=bash disable=SC2154
+# A first-come, first-served queue with no daemon. The caller sets $root and $slots.
+#
+# A job is a folder jobs/ID. It holds one token file, whose name is the job's state: queued, parked,
+# running, cancelled or ended. A change of state is a rename, so of two rivals only one succeeds.
+# Each waiting or running job has a runner process, which holds a numbered ticket; it may start its
+# job when fewer than $slots runners with earlier tickets are alive.
+
+# Sets $identity to a name for a live process that a later one with the same pid cannot have.
+identify() {
+  local stat boot
+  { read -r stat <"/proc/$1/stat" && read -r boot </proc/sys/kernel/random/boot_id; } 2>/dev/null || return
+  read -r -a stat <<<"${stat##*) }"
+  identity=$1.${stat[19]}.$boot
+  [[ ${stat[0]} != Z ]]
+}
+
+alive() { identify "${1%%.*}" && [[ $identity == "$1" ]]; }
+
+move() { mv -T -- "$root/jobs/$1/$2" "$root/jobs/$1/$3" 2>/dev/null; }
+
+# Creates the next numbered entry of a folder with the given command, and sets $number.
+take() {
+  local entry
+  number=1
+  for entry in "$root/$1"/*; do
+    entry=${entry##*/}
+    [[ $entry == '*' ]] || ((entry < number)) || number=$((entry + 1))
+  done
+  until "${@:2}" "$root/$1/$number" 2>/dev/null; do
+    [[ -e $root/$1/$number || -L $root/$1/$number ]] || { echo "cannot write to $root/$1" >&2; return 1; }
+    ((number += 1))
+  done
+}
+
+# Takes a ticket, says so, and runs the job when its turn comes.
+runner() {
+  local job=$root/jobs/$1 ahead=() ticket holder i folder
+  identify $$ && take tickets ln -sT "$identity" || exit
+  echo "$identity" >"$job/runner.new" && mv "$job/runner.new" "$job/runner" || exit
+  echo taken
+  exec >/dev/null 2>&1
+  while read -r ticket holder; do
+    ((ticket < number)) || continue
+    if alive "$holder"; then ahead+=("$holder"); else rm -f -- "$root/tickets/$ticket"; fi
+  done < <(find "$root/tickets" -type l -printf '%f %l\n')
+  while [[ -e $job/queued ]] && ((${#ahead[@]} >= slots)); do
+    sleep 0.2
+    for i in "${!ahead[@]}"; do alive "${ahead[i]}" || unset "ahead[i]"; done
+  done
+  trap : TERM
+  move "$1" queued running || exit 0
+  folder=$(<"$job/folder")
+  SLURM_JOB_ID=$1 "$BASH" -p "$folder/gate" >>"$folder/log.$1" 2>&1
+  echo $? >"$job/exit" && move "$1" running ended
+  kill 0
+}
+
+# Starts a runner in a process group of its own, and waits for it to have its ticket.
+launch() {
+  local program
+  program="$(declare -p root slots; declare -f identify alive move take runner); runner $1"
+  [[ $(set -m; trap '' HUP; "$BASH" -c "$program" jobrace-host </dev/null &) == taken ]]
+}
+
+submit() {
+  (umask 077; mkdir -p -- "$root/jobs" "$root/tickets") && take jobs mkdir || return
+  local id=$number
+  printf %s "$1" >"$root/jobs/$id/folder" && : >"$root/jobs/$id/$2" || return
+  [[ $2 == parked ]] || launch "$id" || return
+  echo "$id"
+  find "$root/jobs" -mindepth 2 \( -name ended -o -name cancelled \) -ctime +30 -printf '%h\0' | xargs -0r rm -rf --
+  return 0
+}
+
+# Prints id, state, exit status, whether the runner lives, and folder.
+report() {
+  local id job state runner status live
+  for id; do
+    job=$root/jobs/$id runner='' status='' live=''
+    { read -r runner <"$job/runner"; } 2>/dev/null
+    ! alive "$runner" || live=1
+    # Looking at queued again catches a token that an unpark moved backwards.
+    for state in queued parked queued running cancelled ended gone; do [[ ! -e $job/$state ]] || break; done
+    # Only a restart of the machine leaves a waiting job without its runner.
+    [[ $state != queued || $live || -z $runner ]] || launch "$id"
+    { read -r status <"$job/exit"; } 2>/dev/null
+    printf '%s\0' "$id" "$state" "$status" "$live" "$(cat -- "$job/folder" 2>/dev/null)"
+  done
+}
+
+find_jobs() {
+  local file folder wanted
+  for file in "$root"/jobs/*/folder; do
+    { IFS= read -r -d '' folder <"$file"; } 2>/dev/null
+    file=${file%/*}
+    for wanted; do [[ $folder != "$wanted" ]] || report "${file##*/}"; done
+  done
+}
+
+cancel() {
+  local id runner
+  for id; do
+    move "$id" queued cancelled || move "$id" parked cancelled || move "$id" queued cancelled && continue
+    move "$id" running cancelled && read -r runner <"$root/jobs/$id/runner" && alive "$runner" || continue
+    kill -TERM -- "-${runner%%.*}"
+    (
+      set -m
+      {
+        for _ in {1..50}; do alive "$runner" || exit 0; sleep 0.2; done
+        kill -KILL -- "-${runner%%.*}"
+      } </dev/null >/dev/null 2>&1 &
+    )
+  done
+  return 0
+}
+
+park() { move "$1" queued parked; report "$1"; }
+
+unpark() {
+  if move "$1" parked queued; then launch "$1" || return; fi
+  report "$1"
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"jobrace/shared/backend"
+)
+
+const partitionsLife = 10 * time.Minute
+
+type partitionList struct {
+	names       []string
+	defaultName string
+}
+
+// A partitionCache spares the controller one query for each job. Losing it costs only that query.
+type partitionCache struct{ entries sync.Map }
+
+type partitionEntry struct {
+	sync.Mutex
+	list   partitionList
+	readAt time.Time
+}
+
+func (c *partitionCache) get(ctx context.Context, cluster backend.Cluster) (partitionList, error) {
+	stored, _ := c.entries.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, &partitionEntry{})
+	entry := stored.(*partitionEntry)
+	entry.Lock()
+	defer entry.Unlock()
+	if time.Since(entry.readAt) < partitionsLife {
+		return entry.list, nil
+	}
+	listing, err := output(ctx, cluster, "sinfo --all --noheader --format=partition:%P")
+	if err != nil {
+		return partitionList{}, err
+	}
+	entry.list, entry.readAt = partitionList{}, time.Now()
+	for line := range strings.Lines(listing) {
+		if name, found := strings.CutPrefix(strings.TrimSpace(line), "partition:"); found {
+			name, isDefault := strings.CutSuffix(name, "*")
+			entry.list.names = append(entry.list.names, name)
+			if isDefault {
+				entry.list.defaultName = name
+			}
+		}
+	}
+	return entry.list, nil
+}

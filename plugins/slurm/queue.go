@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/shared/shell"
+)
+
+const separator = "\x1f"
+
+// The command comes last, because it alone can hold a line break.
+var queueFields = []string{
+	"JobID", "JobArrayID", "ArrayJobID", "HetJobID", "State", "Reason", "PriorityLong", "RestartCnt",
+	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "Command",
+}
+
+// A row is one job, array task or component in squeue's answer.
+type row struct {
+	// name is the form that scontrol takes. owner is the id that sbatch printed.
+	id, name, owner   string
+	state, reason     string
+	held              bool
+	restarts          int
+	dependency        string
+	submitted, begins int64
+	exit              string
+	nodes, command    string
+}
+
+// A queue is squeue's answer, and the cluster's time when it was given.
+type queue struct {
+	rows []row
+	now  int64
+}
+
+// readQueue lists one job, or for an empty id all of the user's. A list of ids would make the
+// controller send every user's jobs.
+func readQueue(ctx context.Context, cluster backend.Cluster, id string) (queue, error) {
+	selection := "--me"
+	if id != "" {
+		selection = "--jobs=" + id
+	}
+	format := "--Format=" + strings.Join(queueFields, ":"+separator+",") + ":" + separator
+	result, err := run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("squeue", "--all", "--states=all", selection, format))
+	switch {
+	case err != nil:
+		return queue{}, err
+	case result.Status != 0 && id != "" && strings.Contains(string(result.Stderr), "Invalid job id"):
+		return queue{}, nil
+	case result.Status != 0:
+		return queue{}, errors.New(result.Complaint())
+	}
+	return parseQueue(string(result.Stdout))
+}
+
+// parseQueue insists on the header, so that an empty answer is not taken for an empty queue.
+func parseQueue(answer string) (queue, error) {
+	clock, listing, _ := strings.Cut(answer, "\n")
+	q := queue{now: number(clock)}
+	sawHeader := false
+	for line := range strings.Lines(listing) {
+		f := strings.Split(line, separator)
+		switch {
+		case len(f) < len(queueFields):
+		case f[0] == "JOBID":
+			sawHeader = true
+		default:
+			r := row{
+				id: f[0], name: f[1], owner: f[2], state: f[4], reason: f[5], held: f[6] == "0", restarts: int(number(f[7])),
+				dependency: strings.TrimPrefix(f[8], "(null)"), submitted: number(f[9]), begins: number(f[10]),
+				exit: f[11], nodes: f[12], command: f[13],
+			}
+			if number(f[3]) != 0 {
+				r.owner = f[3]
+			}
+			q.rows = append(q.rows, r)
+		}
+	}
+	if !sawHeader {
+		return queue{}, fmt.Errorf("squeue's answer is not a list of jobs: %.100q", listing)
+	}
+	return q, nil
+}
+
+// number reads N/A and the like as 0.
+func number(s string) int64 {
+	n, _ := strconv.ParseInt(strings.TrimSpace(s), 10, 64)
+	return n
+}
+
+// statuses returns the status of each job. Those that the queue does not hold are Gone.
+func (q queue) statuses(jobs []job.Handle) []job.Status {
+	byOwner := map[string][]job.Status{}
+	for _, r := range q.rows {
+		status := r.status(q.now)
+		status.Folder = r.folder()
+		byOwner[r.owner] = append(byOwner[r.owner], status)
+	}
+	statuses := make([]job.Status, len(jobs))
+	for i, handle := range jobs {
+		parts := byOwner[handle.ID]
+		// Another gate under this id is another job. A site's wrapper may hide the command altogether.
+		if len(parts) > 0 && handle.Folder != "" && parts[0].Folder != "" && parts[0].Folder != handle.Folder {
+			parts = nil
+		}
+		statuses[i] = combine(parts)
+		statuses[i].Handle = handle
+	}
+	return statuses
+}
+
+// folder returns the attempt's folder if the job is a gate.
+func (r row) folder() string {
+	if end := strings.LastIndexByte(r.command, '/'); end > 0 && gate.Path(r.command[:end]) == r.command {
+		return r.command[:end]
+	}
+	return ""
+}
+
+func (s *slurm) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
+	if len(jobs) == 0 {
+		return nil, nil
+	}
+	q, err := readQueue(ctx, cluster, "")
+	if err != nil {
+		return nil, err
+	}
+	statuses := q.statuses(jobs)
+	addAccounts(ctx, cluster, statuses)
+	return statuses, nil
+}
+
+func (s *slurm) Find(ctx context.Context, cluster backend.Cluster, folders []string) ([]job.Status, error) {
+	q, err := readQueue(ctx, cluster, "")
+	if err != nil {
+		return nil, err
+	}
+	var jobs []job.Handle
+	for _, r := range q.rows {
+		if r.id == r.owner && slices.Contains(folders, r.folder()) {
+			jobs = append(jobs, job.Handle{ID: r.id, Folder: r.folder()})
+		}
+	}
+	return q.statuses(jobs), nil
+}
+
+// addAccounts fills in how Gone jobs ended, where the site keeps accounts. Without them they stay Gone.
+func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
+	var ids []string
+	for _, status := range statuses {
+		if status.State == job.Gone {
+			ids = append(ids, status.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	listing, err := output(ctx, cluster, shell.Join("sacct", "--allocations", "--noheader", "--parsable2",
+		"--format=JobID,State,ExitCode,NodeList", "--jobs="+strings.Join(ids, ","))+` --user="$UID"`)
+	if err != nil {
+		return
+	}
+	byOwner := map[string][]job.Status{}
+	for line := range strings.Lines(listing) {
+		if f := strings.Split(strings.TrimSpace(line), "|"); len(f) == 4 {
+			owner := f[0][:strings.IndexAny(f[0]+"_", "_+")]
+			r := row{state: f[1], exit: f[2], nodes: strings.TrimPrefix(f[3], "None assigned")}
+			byOwner[owner] = append(byOwner[owner], r.status(0))
+		}
+	}
+	for i, status := range statuses {
+		if recorded := combine(byOwner[status.ID]); status.State == job.Gone && recorded.State.Ended() {
+			recorded.Handle = status.Handle
+			statuses[i] = recorded
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
+)
+
+var states = map[string]job.State{
+	"PENDING": job.Pending, "REQUEUED": job.Pending, "REQUEUE_FED": job.Pending, "REQUEUE_HOLD": job.Pending,
+	"RESV_DEL_HOLD": job.Pending, "SPECIAL_EXIT": job.Pending, "EXPEDITING": job.Pending,
+
+	"RUNNING": job.Running, "CONFIGURING": job.Running, "COMPLETING": job.Running, "SUSPENDED": job.Running,
+	"STOPPED": job.Running, "SIGNALING": job.Running, "STAGE_OUT": job.Running, "RESIZING": job.Running,
+
+	"COMPLETED": job.Completed, "CANCELLED": job.Cancelled,
+
+	"FAILED": job.Failed, "TIMEOUT": job.Failed, "OUT_OF_MEMORY": job.Failed, "NODE_FAIL": job.Failed,
+	"BOOT_FAIL": job.Failed, "DEADLINE": job.Failed, "PREEMPTED": job.Failed,
+}
+
+// parseState also reads "CANCELLED by 1000" and names cut short with a plus sign.
+func parseState(text string) (job.State, string) {
+	name, _, _ := strings.Cut(strings.TrimSpace(text), " ")
+	if prefix, cut := strings.CutSuffix(name, "+"); cut {
+		var candidates []string
+		for full := range states {
+			if strings.HasPrefix(full, prefix) {
+				candidates = append(candidates, full)
+			}
+		}
+		if len(candidates) == 1 {
+			name = candidates[0]
+		}
+	}
+	return states[name], name
+}
+
+// isParkingTime allows a day either way, because Slurm read the date in some caller's time zone.
+func isParkingTime(seconds int64) bool {
+	parking, _ := time.Parse("2006-01-02T15:04:05", sbatch.ParkingTime)
+	return time.Unix(seconds, 0).Sub(parking).Abs() < 24*time.Hour
+}
+
+func (r row) status(now int64) job.Status {
+	var status job.Status
+	status.State, status.Native = parseState(r.state)
+	status.Started = r.restarts > 0 || status.State == job.Running || status.State.Ended() && r.nodes != ""
+	if status.State.Ended() {
+		code, signal, _ := strings.Cut(r.exit, ":")
+		status.ExitCode, status.Signal = int(number(code)), int(number(signal))
+	}
+	if status.State != job.Pending {
+		return status
+	}
+	if r.reason != "None" {
+		status.Reason = r.reason
+	}
+	// The reason is no guide to eligibility: Slurm shows only one, and updates it late.
+	status.Parked = isParkingTime(r.begins)
+	switch {
+	case r.held || status.Native != "PENDING":
+		status.Blocked = "held"
+	case r.dependency != "":
+		status.Blocked = "waiting for a dependency"
+	case !status.Parked && r.begins > now && r.begins > r.submitted+1:
+		status.Blocked = "waiting for its begin time"
+	}
+	return status
+}
+
+// precedence says which part's state is that of a whole array or heterogeneous job.
+var precedence = []job.State{job.Unknown, job.Running, job.Pending, job.Failed, job.Cancelled, job.Completed}
+
+func combine(parts []job.Status) job.Status {
+	if len(parts) == 0 {
+		return job.Status{State: job.Gone}
+	}
+	whole := slices.MinFunc(parts, func(a, b job.Status) int {
+		return slices.Index(precedence, a.State) - slices.Index(precedence, b.State)
+	})
+	for _, part := range parts {
+		whole.Started = whole.Started || part.Started
+		whole.Parked = whole.Parked && part.Parked
+		whole.ExitCode = max(whole.ExitCode, part.ExitCode)
+		if whole.Blocked == "" && whole.State == job.Pending {
+			whole.Blocked = part.Blocked
+		}
+	}
+	return whole
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
+)
+
+// translate returns the job's options as this cluster is to get them.
+func translate(submission backend.Submission, here partitionList) ([]string, error) {
+	j := submission.Job
+	if j.Dialect != job.Slurm || len(j.Components) != 1 {
+		return nil, errors.New("only a Slurm job with one component can go to this cluster")
+	}
+	configured, err := configuredOptions(submission.Options)
+	if err != nil {
+		return nil, err
+	}
+	options := job.Options{{Name: "job-name", Value: j.Name}}
+	own := sbatch.Drop(j.Components[0].Options, submission.Drop)
+	for _, option := range own {
+		spec, known := sbatch.Lookup(option.Name)
+		switch {
+		case !known || spec.Class == sbatch.StaysHome && !submission.AsHome:
+			return nil, fmt.Errorf("--%s cannot go to another cluster", option.Name)
+		case spec.Class == sbatch.Path || spec.Class == sbatch.Client || option.Name == "job-name":
+		case option.Name == "export":
+			options = append(options, job.Option{Name: option.Name, Value: sbatch.ExportNames(option.Value)})
+		case submission.AsHome || spec.Class == sbatch.Portable:
+			options = append(options, option)
+		case spec.Class == sbatch.Mapped && option.Name != "partition":
+			options = append(options, job.Option{Name: option.Name, Value: mapGPUs(option, submission.GPUs)})
+		}
+	}
+	if !submission.AsHome && !configured.Has("partition") {
+		asked, _ := own.Get("partition")
+		partition, err := mapPartition(asked, j.DefaultQueue, submission.Partitions, here)
+		if err != nil {
+			return nil, err
+		}
+		if partition != "" {
+			options = append(options, job.Option{Name: "partition", Value: partition})
+		}
+	}
+	// The configured words go along as written, since they may hold a site's own options.
+	options = sbatch.Override(options, configured)
+	var words []string
+	for _, option := range options {
+		if !configured.Has(option.Name) {
+			words = append(words, sbatch.Word(option))
+		}
+	}
+	return append(words, submission.Options...), nil
+}
+
+// configuredOptions reads a cluster's options, and rejects those that would get round the gate.
+func configuredOptions(words []string) (job.Options, error) {
+	line := sbatch.ParseArgs(words)
+	if len(line.Components) > 1 || len(line.Race) > 0 || len(line.Operands) > 0 && line.Unknown == nil {
+		return nil, fmt.Errorf("the cluster's options %q are not all options of sbatch", words)
+	}
+	for _, option := range line.Components[0] {
+		spec, _ := sbatch.Lookup(option.Name)
+		if slices.Contains([]sbatch.Class{sbatch.Path, sbatch.Client, sbatch.Query}, spec.Class) || spec.Name == "array" || spec.Name == "clusters" {
+			return nil, fmt.Errorf("--%s cannot be among a cluster's options: remove it from the federation file", spec.Name)
+		}
+	}
+	return line.Components[0], nil
+}
+
+// mapPartition returns the partitions here for those asked at home; "" is this cluster's default.
+func mapPartition(asked, homeDefault string, mapping map[string]string, here partitionList) (string, error) {
+	var found []string
+	defaultWillDo := false
+	for name := range strings.SplitSeq(asked, ",") {
+		mapped, isMapped := mapping[name]
+		if !isMapped && name == "" {
+			mapped, isMapped = mapping[homeDefault]
+		}
+		if !isMapped {
+			mapped, isMapped = mapping["*"]
+		}
+		switch {
+		case isMapped && mapped != "":
+			found = append(found, mapped)
+		case !isMapped && slices.Contains(here.names, name):
+			found = append(found, name)
+		case isMapped || name == "" || name == homeDefault:
+			defaultWillDo = true
+		}
+	}
+	if len(found) == 0 && !defaultWillDo {
+		first, _, _ := strings.Cut(asked, ",")
+		return "", fmt.Errorf("it has no partition %s (it has %s); map it with `partitions: {%s: NAME}`",
+			asked, strings.Join(here.names, ", "), first)
+	}
+	slices.Sort(found)
+	return strings.Join(slices.Compact(found), ","), nil
+}
+
+// mapGPUs renames GPU types in gpu:TYPE:N and gres/gpu:TYPE=N, or for the --gpus options in TYPE:N.
+// A type that is mapped to nothing is left out.
+func mapGPUs(option job.Option, mapping map[string]string) string {
+	items := strings.Split(option.Value, ",")
+	for i, item := range items {
+		prefix := ""
+		if !strings.HasPrefix(option.Name, "gpus") {
+			before, _, found := strings.Cut(item, "gpu:")
+			if !found || before != "" && before != "gres/" && before != "gres:" {
+				continue
+			}
+			prefix = before + "gpu:"
+		}
+		rest := item[len(prefix):]
+		end := strings.IndexAny(rest+":", ":=")
+		switch mapped, isMapped := mapping[rest[:end]]; {
+		case isMapped && mapped == "":
+			items[i] = strings.TrimPrefix(strings.TrimSuffix(prefix, ":")+rest[end:], ":")
+		case isMapped:
+			items[i] = prefix + mapped + rest[end:]
+		}
+	}
+	return strings.Join(items, ",")
+}

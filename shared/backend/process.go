@@ -1,0 +1,145 @@
+package backend
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	pb "jobrace/shared/backend/backendpb"
+	"jobrace/shared/remote"
+)
+
+const startTimeout = 20 * time.Second
+
+// A link is the agent's end of a running backend.
+type link struct {
+	conn   *grpc.ClientConn
+	broker *plugin.GRPCBroker
+}
+
+// A process is one run of a backend's program.
+type process struct {
+	client     *plugin.Client
+	conn       *grpc.ClientConn
+	lifeline   *os.File
+	servesHome bool
+}
+
+// startProcess puts the program's sockets in socketDir, which must be private and have a short path.
+func startProcess(program, socketDir string, log io.Writer, shell *shellServer) (*process, error) {
+	theirs, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	cmd := exec.Command(program)
+	cmd.Dir = "/"
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Env = append(os.Environ(), plugin.EnvUnixSocketDir+"="+socketDir)
+	p := &process{lifeline: lifeline, client: plugin.NewClient(&plugin.ClientConfig{
+		HandshakeConfig:     handshake,
+		Plugins:             plugin.PluginSet{pluginName: &grpcPlugin{}},
+		Cmd:                 cmd,
+		SkipHostEnv:         true,
+		AllowedProtocols:    []plugin.Protocol{plugin.ProtocolGRPC},
+		GRPCBrokerMultiplex: true,
+		StartTimeout:        startTimeout,
+		Logger:              hclog.NewNullLogger(),
+		Stderr:              log,
+		SyncStderr:          log,
+	})}
+	if err := p.open(shell); err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) open(shell *shellServer) error {
+	protocol, err := p.client.Client()
+	if err != nil {
+		return err
+	}
+	dispensed, err := protocol.Dispense(pluginName)
+	if err != nil {
+		return err
+	}
+	l := dispensed.(*link)
+	id := l.broker.NextId()
+	listener, err := l.broker.Accept(id)
+	if err != nil {
+		return err
+	}
+	shellRPC := grpc.NewServer(grpc.MaxRecvMsgSize(maxMessage))
+	pb.RegisterShellServer(shellRPC, shell)
+	// Serve returns when the backend's connection closes.
+	go func() { _ = shellRPC.Serve(listener) }()
+
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	reply, err := pb.NewBackendClient(l.conn).Open(ctx, &pb.OpenRequest{BrokerId: id})
+	p.conn, p.servesHome = l.conn, reply.GetServesHome()
+	return errorFromWire(err)
+}
+
+func (p *process) stop() {
+	p.client.Kill()
+	p.lifeline.Close()
+}
+
+// A shellServer lends clusters' connections to a backend, each for the length of one call.
+type shellServer struct {
+	pb.UnimplementedShellServer
+	mu      sync.Mutex
+	last    uint64
+	runners map[uint64]remote.Runner
+}
+
+func (s *shellServer) lend(runner remote.Runner) (connection uint64, takeBack func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last++
+	connection = s.last
+	s.runners[connection] = runner
+	return connection, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.runners, connection)
+	}
+}
+
+func (s *shellServer) Run(ctx context.Context, r *pb.RunRequest) (*pb.RunResponse, error) {
+	if r.GetConnection() == 0 {
+		return &pb.RunResponse{}, nil
+	}
+	s.mu.Lock()
+	runner := s.runners[r.GetConnection()]
+	s.mu.Unlock()
+	if runner == nil {
+		return nil, errorToWire(Later(errors.New("the call that this connection belonged to has returned")))
+	}
+	command := remote.Command{Script: string(r.GetScript()), Patience: time.Duration(r.GetPatienceMs()) * time.Millisecond}
+	if len(r.GetStdin()) > 0 {
+		command.Stdin = bytes.NewReader(r.GetStdin())
+	}
+	result, err := runner.Run(ctx, command)
+	if err != nil {
+		return nil, errorToWire(LaterIfNotRun(err))
+	}
+	return &pb.RunResponse{Stdout: result.Stdout, Stderr: result.Stderr, Status: int32(result.Status)}, nil
+}
+
+func describeStartFailure(program string, err error) error {
+	first, _, _ := bytes.Cut([]byte(err.Error()), []byte("\n"))
+	return fmt.Errorf("the backend %s does not start: %s", program, first)
+}

@@ -1,0 +1,169 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	pb "jobrace/shared/backend/backendpb"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+)
+
+const (
+	pluginName = "backend"
+	// lifelineFD is the read end of a pipe whose write end only the agent holds.
+	lifelineFD = 3
+)
+
+var handshake = plugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "JOBRACE_BACKEND", MagicCookieValue: "race"}
+
+// Serve is a backend's main function. It ends the process when the agent has gone, however that happened.
+func Serve(peer Peer) {
+	if os.Getenv(handshake.MagicCookieKey) == handshake.MagicCookieValue {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
+			os.Exit(0)
+		}()
+	}
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: handshake,
+		Plugins:         plugin.PluginSet{pluginName: &grpcPlugin{peer: peer}},
+		Logger:          hclog.NewNullLogger(),
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage))...)
+		},
+	})
+}
+
+type grpcPlugin struct {
+	plugin.NetRPCUnsupportedPlugin
+	peer Peer
+}
+
+func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Server) error {
+	s := &server{peer: p.peer, broker: broker}
+	pb.RegisterBackendServer(grpcServer, s)
+	pb.RegisterPeerServer(grpcServer, s)
+	if s.home, _ = p.peer.(Home); s.home != nil {
+		pb.RegisterHomeServer(grpcServer, s)
+	}
+	return nil
+}
+
+func (p *grpcPlugin) GRPCClient(_ context.Context, broker *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return &link{conn: conn, broker: broker}, nil
+}
+
+// A server turns RPCs into calls of a backend's Go methods.
+type server struct {
+	pb.UnimplementedBackendServer
+	pb.UnimplementedPeerServer
+	pb.UnimplementedHomeServer
+	peer   Peer
+	home   Home
+	broker *plugin.GRPCBroker
+	agent  atomic.Pointer[grpc.ClientConn]
+}
+
+func (s *server) Open(ctx context.Context, r *pb.OpenRequest) (*pb.OpenResponse, error) {
+	conn, err := s.broker.Dial(r.GetBrokerId())
+	if err != nil {
+		return nil, err
+	}
+	// gRPC dials lazily, and the broker waits only five seconds. Connection 0 does nothing.
+	if _, err := pb.NewShellClient(conn).Run(ctx, &pb.RunRequest{}); err != nil {
+		return nil, err
+	}
+	s.agent.Store(conn)
+	return &pb.OpenResponse{ServesHome: s.home != nil}, nil
+}
+
+func (s *server) cluster(c *pb.Cluster) Cluster {
+	return Cluster{
+		Name: c.GetName(), Spool: c.GetSpool(), Slots: int(c.GetSlots()),
+		Runner: callback{pb.NewShellClient(s.agent.Load()), c.GetConnection()},
+	}
+}
+
+func (s *server) Check(ctx context.Context, r *pb.SubmitRequest) (*pb.CheckResponse, error) {
+	command, err := s.peer.Check(ctx, s.cluster(r.GetCluster()), submissionFromWire(r))
+	return &pb.CheckResponse{Command: text(command)}, errorToWire(err)
+}
+
+func (s *server) Submit(ctx context.Context, r *pb.SubmitRequest) (*pb.SubmitResponse, error) {
+	id, err := s.peer.Submit(ctx, s.cluster(r.GetCluster()), submissionFromWire(r))
+	return &pb.SubmitResponse{Id: id}, errorToWire(err)
+}
+
+func (s *server) Find(ctx context.Context, r *pb.FindRequest) (*pb.StatusResponse, error) {
+	found, err := s.peer.Find(ctx, s.cluster(r.GetCluster()), r.GetFolders())
+	return &pb.StatusResponse{Jobs: convert(found, statusToWire)}, errorToWire(err)
+}
+
+func (s *server) Status(ctx context.Context, r *pb.JobsRequest) (*pb.StatusResponse, error) {
+	statuses, err := s.peer.Status(ctx, s.cluster(r.GetCluster()), convert(r.GetJobs(), handleFromWire))
+	return &pb.StatusResponse{Jobs: convert(statuses, statusToWire)}, errorToWire(err)
+}
+
+func (s *server) Cancel(ctx context.Context, r *pb.JobsRequest) (*pb.Done, error) {
+	return &pb.Done{}, errorToWire(s.peer.Cancel(ctx, s.cluster(r.GetCluster()), convert(r.GetJobs(), handleFromWire)))
+}
+
+func (s *server) Read(ctx context.Context, r *pb.ReadRequest) (*pb.Job, error) {
+	read, err := s.home.Read(ctx, s.cluster(r.GetCluster()), jobFromWire(r.GetJob()))
+	return jobToWire(read), errorToWire(err)
+}
+
+func (s *server) Park(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, error) {
+	return statusReply(s.home.Park(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob())))
+}
+
+func (s *server) Unpark(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, error) {
+	return statusReply(s.home.Unpark(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob())))
+}
+
+func (s *server) Finish(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
+	return &pb.Done{}, errorToWire(s.home.Finish(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), outcomeFromWire(r)))
+}
+
+func statusReply(status job.Status, err error) (*pb.JobStatus, error) {
+	return statusToWire(status), errorToWire(err)
+}
+
+// A callback is a Runner that asks the agent to run the command.
+type callback struct {
+	shell      pb.ShellClient
+	connection uint64
+}
+
+func (c callback) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
+	request := &pb.RunRequest{Connection: c.connection, Script: []byte(command.Script), PatienceMs: command.Patience.Milliseconds()}
+	var err error
+	if command.Stdin != nil {
+		if request.Stdin, err = io.ReadAll(command.Stdin); err != nil {
+			return remote.Result{}, remote.NotRun(err)
+		}
+	}
+	reply, err := c.shell.Run(ctx, request, grpc.MaxCallRecvMsgSize(maxMessage))
+	if err = errorFromWire(err); err != nil {
+		// The class is taken off: whether the backend's whole call did nothing is for the backend to say.
+		plain := errors.New(err.Error())
+		if errors.Is(err, ErrLater) {
+			plain = remote.NotRun(plain)
+		}
+		return remote.Result{}, plain
+	}
+	result := remote.Result{Stdout: reply.GetStdout(), Stderr: reply.GetStderr(), Status: int(reply.GetStatus())}
+	if command.Stdout != nil {
+		_, err = command.Stdout.Write(result.Stdout)
+		result.Stdout = nil
+	}
+	return result, err
+}

@@ -1,0 +1,145 @@
+package backend
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "jobrace/shared/backend/backendpb"
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+)
+
+// maxMessage leaves room for the largest script that a site might allow and for a long queue listing.
+const maxMessage = 512 << 20
+
+func convert[From, To any](items []From, one func(From) To) []To {
+	if len(items) == 0 {
+		return nil
+	}
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = one(item)
+	}
+	return converted
+}
+
+// text mends what a cluster printed, since a protobuf string must be UTF-8.
+func text(s string) string { return strings.ToValidUTF8(s, "?") }
+
+func errorToWire(err error) error {
+	if err == nil {
+		return nil
+	}
+	code := codes.Unknown
+	switch {
+	case errors.Is(err, ErrRefused):
+		code = codes.FailedPrecondition
+	case errors.Is(err, ErrLater):
+		code = codes.Aborted
+	}
+	return status.Error(code, text(err.Error()))
+}
+
+func errorFromWire(err error) error {
+	if err == nil {
+		return nil
+	}
+	plain := errors.New(status.Convert(err).Message())
+	switch status.Code(err) {
+	case codes.FailedPrecondition, codes.Unimplemented:
+		return Refused(plain)
+	case codes.Aborted:
+		return Later(plain)
+	default:
+		return plain
+	}
+}
+
+func jobToWire(j job.Job) *pb.Job {
+	return &pb.Job{
+		Id: j.ID, Name: j.Name, Dialect: j.Dialect, DefaultQueue: j.DefaultQueue,
+		Components: convert(j.Components, func(c job.Component) *pb.Component {
+			return &pb.Component{Options: convert(c.Options, func(o job.Option) *pb.Option {
+				return &pb.Option{Name: o.Name, Value: o.Value, Bare: o.Bare}
+			})}
+		}),
+		Script: j.Script, Args: j.Args, Umask: j.Umask,
+		Env: convert(j.Env, func(pair string) []byte { return []byte(pair) }),
+		Dir: j.Dir, SubmitDir: j.SubmitDir,
+		Stdin: string(j.Stdin), Stdout: string(j.Stdout), Stderr: string(j.Stderr), Append: j.Append,
+	}
+}
+
+func jobFromWire(j *pb.Job) job.Job {
+	return job.Job{
+		ID: j.GetId(), Name: j.GetName(), Dialect: j.GetDialect(), DefaultQueue: j.GetDefaultQueue(),
+		Components: convert(j.GetComponents(), func(c *pb.Component) job.Component {
+			return job.Component{Options: convert(c.GetOptions(), func(o *pb.Option) job.Option {
+				return job.Option{Name: o.GetName(), Value: o.GetValue(), Bare: o.GetBare()}
+			})}
+		}),
+		Script: j.GetScript(), Args: j.GetArgs(), Umask: j.GetUmask(),
+		Env: convert(j.GetEnv(), func(pair []byte) string { return string(pair) }),
+		Dir: j.GetDir(), SubmitDir: j.GetSubmitDir(),
+		Stdin: job.Pattern(j.GetStdin()), Stdout: job.Pattern(j.GetStdout()), Stderr: job.Pattern(j.GetStderr()),
+		Append: j.GetAppend(),
+	}
+}
+
+func submissionToWire(cluster *pb.Cluster, s Submission) *pb.SubmitRequest {
+	return &pb.SubmitRequest{
+		Cluster: cluster, Job: jobToWire(s.Job), Folder: s.Folder, GateTimeoutMs: s.Timeout.Milliseconds(),
+		Setup: s.Setup, AsHome: s.AsHome, Options: s.Options, Drop: s.Drop, Partitions: s.Partitions, Gpus: s.GPUs,
+	}
+}
+
+func submissionFromWire(r *pb.SubmitRequest) Submission {
+	return Submission{
+		Attempt: gate.Attempt{
+			Job: jobFromWire(r.GetJob()), Folder: r.GetFolder(), Setup: r.GetSetup(), AsHome: r.GetAsHome(),
+			Timeout: time.Duration(r.GetGateTimeoutMs()) * time.Millisecond,
+		},
+		Options: r.GetOptions(), Drop: r.GetDrop(), Partitions: r.GetPartitions(), GPUs: r.GetGpus(),
+	}
+}
+
+func handleToWire(h job.Handle) *pb.Handle { return &pb.Handle{Id: h.ID, Folder: h.Folder} }
+
+func handleFromWire(h *pb.Handle) job.Handle {
+	return job.Handle{ID: h.GetId(), Folder: h.GetFolder()}
+}
+
+func statusToWire(s job.Status) *pb.JobStatus {
+	return &pb.JobStatus{
+		Handle: handleToWire(s.Handle), State: string(s.State), Native: text(s.Native), Reason: text(s.Reason),
+		ExitCode: int32(s.ExitCode), Signal: int32(s.Signal), Started: s.Started, Parked: s.Parked, Blocked: text(s.Blocked),
+	}
+}
+
+func statusFromWire(s *pb.JobStatus) job.Status {
+	return job.Status{
+		Handle: handleFromWire(s.GetHandle()), State: job.State(s.GetState()), Native: s.GetNative(), Reason: s.GetReason(),
+		ExitCode: int(s.GetExitCode()), Signal: int(s.GetSignal()),
+		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(),
+	}
+}
+
+func finishToWire(cluster *pb.Cluster, h job.Handle, outcome job.Outcome) *pb.FinishRequest {
+	request := &pb.FinishRequest{Cluster: cluster, Job: handleToWire(h), State: string(outcome.State), Reason: text(outcome.Reason)}
+	if outcome.ExitCode != nil {
+		request.ExitCode = new(int32(*outcome.ExitCode))
+	}
+	return request
+}
+
+func outcomeFromWire(r *pb.FinishRequest) job.Outcome {
+	outcome := job.Outcome{State: job.State(r.GetState()), Reason: r.GetReason()}
+	if r.ExitCode != nil {
+		outcome.ExitCode = new(int(r.GetExitCode()))
+	}
+	return outcome
+}

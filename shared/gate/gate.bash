@@ -1,0 +1,105 @@
+# shellcheck shell=bash disable=SC2154
+# The gate. The settings above this line, and the files beside this one, describe one attempt.
+# Its names start with jr_ so that they cannot change a variable that the script inherits.
+
+jr_signal() {
+  ln -sT -- "$2" "$jr_folder/$1"
+  echo "$jr_job.$1.$RANDOM" >"${jr_folder%/*}/bell"
+} 2>/dev/null
+
+# Listing the folder makes an NFS client forget that a name was missing.
+jr_read() {
+  : "$jr_folder"/*
+  [[ -L $jr_folder/$1 ]] && jr_content=$(readlink -- "$jr_folder/$1")
+}
+
+# Proposes a link's content, and leaves the content that stands in jr_content.
+jr_decide() {
+  local deadline=$((SECONDS + 600))
+  until jr_signal "$1" "$2"; jr_read "$1"; do
+    [[ -d $jr_folder && -w $jr_folder ]] && ((SECONDS < deadline)) || exit 0
+    sleep 1
+  done
+}
+
+# Prints why the script would fail before its first line. Outputs are not opened: they may be the winner's.
+jr_fault() {
+  local file
+  [[ -d $jr_dir && -x $jr_dir ]] || { echo "no folder $jr_dir on the compute node"; return; }
+  [[ -x ${jr_command[0]} ]] || { echo "no interpreter ${jr_command[0]} on the compute node"; return; }
+  [[ -r $jr_stdin ]] || { echo "cannot read $jr_stdin"; return; }
+  for file in "$jr_stdout" "${jr_stderr:-$jr_stdout}"; do
+    if [[ -e $file ]]; then
+      [[ -w $file && ! -d $file ]]
+    else
+      until file=${file%/*}; [[ -e $file/ || -e $file || -L $file ]]; do :; done
+      [[ -d $file/ && -w $file/ ]]
+    fi || { echo "cannot write output to ${file:-/}"; return; }
+  done
+}
+
+jr_pass() {
+  local fault deadline=$((SECONDS + jr_timeout))
+  if ! jr_read verdict; then
+    fault=$(jr_fault)
+    [[ -z $fault ]] || jr_decide verdict "unfit:$fault"
+    jr_decide ready "$jr_job"
+  fi
+  until jr_read verdict; do
+    [[ -d $jr_folder ]] || return
+    ((SECONDS <= deadline)) || jr_decide verdict gave-up
+    sleep 0.05
+  done
+  [[ $jr_content == "go:$jr_job" ]]
+}
+
+jr_launch() {
+  trap - INT QUIT
+  mkdir -p -- "${jr_stdout%/*}/" "${jr_stderr%/*}/" || exit
+  if [[ $jr_append ]]; then exec >>"$jr_stdout"; else exec >"$jr_stdout"; fi || exit
+  if [[ -z $jr_stderr ]]; then exec 2>&1; elif [[ $jr_append ]]; then exec 2>>"$jr_stderr"; else exec 2>"$jr_stderr"; fi || exit
+  cd -- "$jr_dir" || exit
+  unset JOBRACE
+  export JOBRACE_ID=$jr_id JOBRACE_CLUSTER=$jr_cluster
+  # shellcheck source=/dev/null
+  . "$jr_folder/env" 2>/dev/null
+  [[ ! -s $jr_folder/setup ]] || exec /bin/bash "$jr_folder/setup" "${jr_command[@]}" <"$jr_stdin"
+  exec "${jr_command[@]}" <"$jr_stdin"
+}
+
+# A scheduler signals either the batch shell alone or all of the job's processes. The canary dies in the
+# second case, when the script has the signal already and must not get it twice.
+jr_hatch() {
+  (trap - INT QUIT; ulimit -c 0; exec sleep 2147483647) &
+  jr_canary=$!
+  disown
+}
+
+jr_forward() {
+  jr_interrupted=1
+  sleep 0.1
+  if kill -0 "$jr_canary"; then kill -s "$1" "$jr_child"; else jr_hatch; fi
+} 2>/dev/null
+
+[[ -z $jr_gated ]] || jr_pass || exit 0
+jr_signal node "$jr_node"
+jr_decide start began
+[[ $jr_content == began ]] || exit 0
+
+jr_launch &
+jr_child=$!
+jr_hatch
+for jr_name in HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU; do
+  # shellcheck disable=SC2064
+  trap "jr_forward $jr_name" "$jr_name"
+done
+(eval "$jr_on_begin") >/dev/null 2>&1
+jr_interrupted=1
+while [[ $jr_interrupted ]]; do
+  jr_interrupted=
+  wait "$jr_child"
+  jr_status=$?
+done 2>/dev/null
+kill -s KILL "$jr_canary" 2>/dev/null
+jr_signal "exit.$jr_restarts" "$jr_status"
+exit "$jr_status"

@@ -1,0 +1,96 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+// ErrNoFolder says that an attempt's folder does not exist, so that no gate can pass in it from now on.
+// It does not say that none has passed.
+var ErrNoFolder = errors.New("the attempt's folder is missing")
+
+const statusNoFolder = 44
+
+// listLinks lists the folders among the positional parameters. Opening a folder makes an NFS client
+// drop what it has cached about it, which looking up a name does not.
+const listLinks = `find "$@" -mindepth 1 -maxdepth 1 -type l -printf '%p\0%l\0%T@\0' 2>/dev/null; :`
+
+// Observe reads the signals of many attempts in one command.
+func Observe(ctx context.Context, runner remote.Runner, folders []string) (map[string]Signals, error) {
+	if len(folders) == 0 {
+		return nil, nil
+	}
+	script := "set -- " + shell.Join(folders...) + "\n" + listLinks
+	listing, err := remote.Output(ctx, runner, remote.Command{Script: script})
+	return parseLinks(listing), err
+}
+
+// Grant lets one job through the gate, unless there is a verdict already.
+// The caller must hold the race's claim for that job, with home's job parked.
+func Grant(ctx context.Context, runner remote.Runner, folder, id string) (Signals, error) {
+	return decide(ctx, runner, folder, "verdict", "ln -sT -- "+shell.Quote(Go(id))+" verdict")
+}
+
+// Seal shuts the gate for good, unless the script has begun. Signals.Start says which.
+func Seal(ctx context.Context, runner remote.Runner, folder string) (Signals, error) {
+	return decide(ctx, runner, folder, "start", "ln -sT "+Lose+" verdict; ln -sT "+Never+" start")
+}
+
+func decide(ctx context.Context, runner remote.Runner, folder, link, create string) (Signals, error) {
+	script := fmt.Sprintf(`set -- %s
+# A folder that cannot be entered is missing only if its parent can be read.
+cd -- "$1" || { ls -- "${1%%/*}" >/dev/null && [ ! -e "$1" ] && exit %d; exit 1; }
+%s
+[ -L %s ] || exit 1
+%s`, shell.Quote(folder), statusNoFolder, create, link, listLinks)
+	result, err := runner.Run(ctx, remote.Command{Script: script})
+	switch {
+	case err != nil:
+		return Signals{}, err
+	case result.Status == statusNoFolder:
+		return Signals{}, ErrNoFolder
+	case result.Status != 0:
+		return Signals{}, errors.New(result.Complaint())
+	}
+	seen := parseLinks(result.Stdout)[folder]
+	if link == "start" && seen.Start == "" || seen.Verdict == "" {
+		return seen, fmt.Errorf("cannot read %s/%s back", folder, link)
+	}
+	return seen, nil
+}
+
+// AwaitBell returns within about a second, and sooner if a gate whose folder lies in parent has
+// given a signal since the bell read last. It returns the bell's new reading.
+// Watching one file spares a shared filesystem the listing of every folder.
+func AwaitBell(ctx context.Context, runner remote.Runner, parent, last string) (string, error) {
+	script := fmt.Sprintf(`nap() { sleep 0.1; }
+if { exec 3<> <(:); } 2>/dev/null; then nap() { read -r -t 0.1 -u 3; }; fi
+for _ in {1..10}; do
+  bell=
+  { read -r bell <%s; } 2>/dev/null
+  [ "$bell" = %s ] || break
+  nap
+done
+printf %%s "$bell"`, shell.Quote(path.Join(parent, "bell")), shell.Quote(last))
+	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 15 * time.Second})
+	return string(reading), err
+}
+
+func parseLinks(listing []byte) map[string]Signals {
+	signals := map[string]Signals{}
+	for fields := strings.Split(string(listing), "\x00"); len(fields) > 3; fields = fields[3:] {
+		whole, _, _ := strings.Cut(fields[2], ".")
+		seconds, _ := strconv.ParseInt(whole, 10, 64)
+		folder := path.Dir(fields[0])
+		signals[folder] = signals[folder].Merge(signal(path.Base(fields[0]), fields[1], time.Unix(seconds, 0).UTC()))
+	}
+	return signals
+}

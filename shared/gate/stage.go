@@ -1,0 +1,146 @@
+package gate
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	_ "embed" // for gate.bash
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+//go:embed gate.bash
+var gateScript string
+
+// An Attempt is one try at running a job on one cluster.
+type Attempt struct {
+	Job job.Job
+	// Folder belongs to this attempt alone. Its path is also the tag by which its job is found again.
+	Folder string
+	// Timeout is how long the gate waits for a verdict.
+	Timeout time.Duration
+	// Setup holds shell lines to run before the script.
+	Setup string
+	// AsHome says that this is home's own job, submitted from elsewhere. It needs no verdict.
+	AsHome bool
+}
+
+// A Dialect holds shell words by which a running job learns about itself from its scheduler.
+type Dialect struct {
+	ID, Restarts, Node string
+	// OnBegin is a shell command for the winner alone, run beside the script. It may be empty.
+	OnBegin string
+}
+
+// Path returns the file that a backend submits in place of the user's script.
+func Path(folder string) string { return path.Join(folder, "gate") }
+
+// LogPrefix starts the names of the files to which a backend sends the gate's own output.
+// What the scheduler writes there is added to the winner's error output.
+func LogPrefix(folder string) string { return path.Join(folder, "log.") }
+
+// Stage creates the attempt's folder with the gate and the script in it. It is safe to repeat.
+func Stage(ctx context.Context, runner remote.Runner, cluster string, attempt Attempt, dialect Dialect) error {
+	if attempt.Job.Interpreter() == nil {
+		return errors.New("the script does not start with #! and an interpreter")
+	}
+	var setup string
+	if attempt.Setup != "" {
+		setup = "jr_command=(\"$@\")\n" + attempt.Setup + "\nexec \"${jr_command[@]}\"\n"
+	}
+	var archive bytes.Buffer
+	files := tar.NewWriter(&archive)
+	for name, content := range map[string]string{
+		"gate":   settings(cluster, attempt, dialect) + gateScript,
+		"script": string(attempt.Job.Script),
+		"env":    exports(attempt.Job.Env),
+		"setup":  setup,
+	} {
+		if err := files.WriteHeader(&tar.Header{Name: name, Mode: 0o700, Size: int64(len(content))}); err != nil {
+			return err
+		}
+		if _, err := files.Write([]byte(content)); err != nil {
+			return err
+		}
+	}
+	if err := files.Close(); err != nil {
+		return err
+	}
+	script := fmt.Sprintf("umask 077; mkdir -p -- %[1]s && tar -xmo -f - -C %[1]s", shell.Quote(attempt.Folder))
+	_, err := remote.Output(ctx, runner, remote.Command{Script: script, Stdin: &archive})
+	return err
+}
+
+func settings(cluster string, attempt Attempt, dialect Dialect) string {
+	j := attempt.Job
+	id := shell.Quote(j.ID)
+	if attempt.AsHome {
+		id = "$jr_job"
+	}
+	stdin := j.Stdin
+	if stdin == "" {
+		stdin = job.DevNull
+	}
+	command := append(append(j.Interpreter(), path.Join(attempt.Folder, "script")), j.Args...)
+	// Of bash's modes, -p keeps exported functions such as module, yet leaves BASH_ENV to the script.
+	return strings.Join([]string{
+		"#!/bin/bash -p",
+		fmt.Sprintf("umask %03o", j.Umask),
+		"jr_job=" + dialect.ID,
+		"jr_restarts=" + dialect.Restarts,
+		"jr_node=" + dialect.Node,
+		"jr_id=" + id,
+		"jr_cluster=" + shell.Quote(cluster),
+		"jr_folder=" + shell.Quote(attempt.Folder),
+		"jr_gated=" + flag(!attempt.AsHome),
+		fmt.Sprintf("jr_timeout=%.0f", attempt.Timeout.Seconds()),
+		"jr_dir=" + shell.Quote(j.Dir),
+		"jr_stdin=" + patternWord(stdin),
+		"jr_stdout=" + patternWord(j.Stdout),
+		"jr_stderr=" + patternWord(j.Stderr),
+		"jr_append=" + flag(j.Append),
+		"jr_command=(" + shell.Join(command...) + ")",
+		"jr_on_begin=" + shell.Quote(dialect.OnBegin),
+		"",
+	}, "\n")
+}
+
+func flag(set bool) string {
+	if set {
+		return "1"
+	}
+	return ""
+}
+
+func patternWord(p job.Pattern) string {
+	id := func(width int) string {
+		if width == 0 {
+			return `"$jr_id"`
+		}
+		return fmt.Sprintf(`"$(printf %%0%dd "$jr_id")"`, width)
+	}
+	return p.Render(shell.Quote, id, `"$jr_node"`)
+}
+
+// exports writes variables as bash commands. Names that bash cannot set are left out.
+func exports(env []string) string {
+	var out strings.Builder
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		function := strings.TrimSuffix(after(name, "BASH_FUNC_"), "%%")
+		switch {
+		case shell.IsName(name):
+			fmt.Fprintf(&out, "export %s\n", shell.Quote(pair))
+		case shell.IsName(function) && strings.HasPrefix(value, "() {"):
+			fmt.Fprintf(&out, "eval %s && export -f %s\n", shell.Quote(function+" "+value), function)
+		}
+	}
+	return out.String()
+}

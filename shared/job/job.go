@@ -1,0 +1,86 @@
+// Package job is the model of a job and its state that the shims, the agent and the backends share.
+// Race records hold these types, so their JSON names are a stored format.
+package job
+
+import (
+	"bytes"
+	"strings"
+)
+
+// Slurm is the Dialect of a job whose options are sbatch's.
+const Slurm = "slurm"
+
+// A Job is what the user submitted. Its paths are absolute: home's in a race record, and the
+// receiving cluster's by the time that a backend is asked to submit it.
+type Job struct {
+	// ID is the id that home gave it; it is empty until then.
+	ID   string `json:"id,omitempty"`
+	Name string `json:"name"`
+	// Dialect names the scheduler in whose terms the options are written.
+	Dialect string `json:"dialect"`
+	// Components has one element unless the job is heterogeneous.
+	Components []Component `json:"components"`
+	// DefaultQueue is the partition that home gives a job that names none.
+	DefaultQueue string `json:"default_queue,omitempty"`
+
+	Script []byte   `json:"-"`
+	Args   []string `json:"args,omitempty"`
+	// Env holds NAME=value pairs to set on top of the cluster's own environment.
+	Env   []string `json:"-"`
+	Umask uint32   `json:"umask"`
+
+	Dir       string `json:"dir"`
+	SubmitDir string `json:"submit_dir"`
+	// An empty Stdin is no input. An empty Stderr goes where Stdout goes.
+	Stdin  Pattern `json:"stdin,omitempty"`
+	Stdout Pattern `json:"stdout"`
+	Stderr Pattern `json:"stderr,omitempty"`
+	Append bool    `json:"append,omitempty"`
+}
+
+// A Component is one request for resources.
+type Component struct {
+	Options Options `json:"options,omitempty"`
+}
+
+// An Option is a setting under its full name, without dashes.
+type Option struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+	// Bare says that no value was given, not even an empty one.
+	Bare bool `json:"bare,omitempty"`
+}
+
+// Options are in the order in which they take effect.
+type Options []Option
+
+// Get returns the last value of the named option.
+func (o Options) Get(name string) (string, bool) {
+	for i := len(o) - 1; i >= 0; i-- {
+		if o[i].Name == name {
+			return o[i].Value, true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether the named option is set.
+func (o Options) Has(name string) bool {
+	_, found := o.Get(name)
+	return found
+}
+
+// Interpreter returns the words of the script's #! line as Linux splits it: a program and at most
+// one argument. It returns nil for a script without one.
+func (j Job) Interpreter() []string {
+	line, _, _ := bytes.Cut(j.Script, []byte("\n"))
+	rest, found := strings.CutPrefix(string(line), "#!")
+	rest = strings.Trim(rest, " \t")
+	if !found || rest == "" {
+		return nil
+	}
+	if i := strings.IndexAny(rest, " \t"); i >= 0 {
+		return []string{rest[:i], strings.TrimLeft(rest[i:], " \t")}
+	}
+	return []string{rest}
+}

@@ -1,0 +1,63 @@
+package job
+
+// A State is a scheduler's word on a job, reduced to what a race needs.
+type State string
+
+// The states. Only the last four are final.
+const (
+	// Unknown is a state that the backend cannot place. It never counts as finished.
+	Unknown State = ""
+	Pending State = "pending"
+	// Running covers all from the allocation to its release, suspension included.
+	Running   State = "running"
+	Completed State = "completed"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+	// Gone means that the scheduler answered, and does not know the job.
+	Gone State = "gone"
+)
+
+// Ended reports whether the job will not run again.
+func (s State) Ended() bool {
+	return s == Completed || s == Failed || s == Cancelled || s == Gone
+}
+
+// A Handle names a job in one cluster's queue.
+type Handle struct {
+	ID string `json:"id"`
+	// Folder is the attempt's folder, which tells the job from a later one with the same id.
+	// It is empty for a job that the user's own command submitted.
+	Folder string `json:"folder,omitempty"`
+}
+
+// A Status is a job as its scheduler sees it.
+type Status struct {
+	Handle
+	State State `json:"state,omitempty"`
+	// Native is the scheduler's own name for the state, such as TIMEOUT.
+	Native string `json:"native,omitempty"`
+	// Reason says why a pending job waits.
+	Reason string `json:"reason,omitempty"`
+	// ExitCode and Signal mean something only for a job that started and has ended.
+	ExitCode int `json:"exit_code,omitempty"`
+	Signal   int `json:"signal,omitempty"`
+	// Started says that the job has been given resources, now or at any time before.
+	Started bool `json:"started,omitempty"`
+	// Parked says that the job is pending and cannot start until it is unparked.
+	Parked bool `json:"parked,omitempty"`
+	// Blocked says what, other than parking, keeps a pending job from being eligible:
+	// a hold, a begin time or a dependency.
+	Blocked string `json:"blocked,omitempty"`
+}
+
+// Eligible reports whether, but for any parking, the job would make its first start given a free node.
+func (s Status) Eligible() bool { return s.State == Pending && !s.Started && s.Blocked == "" }
+
+// An Outcome is how a race ended.
+type Outcome struct {
+	// State is Completed, Failed or Cancelled.
+	State State `json:"state"`
+	// ExitCode is nil if the script did not run to an end that anyone recorded.
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}

@@ -1,0 +1,91 @@
+package sbatch
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Dependency is a value of --dependency, with one job in each term.
+type Dependency struct {
+	Terms []Term
+	// Any says that one term is enough.
+	Any bool
+}
+
+// A Term is one condition, such as afterok:12 or after:12+5.
+type Term struct {
+	Kind, Job string
+	// Delay is the minutes after the plus sign.
+	Delay string
+	// Failed says that squeue showed the term as one that can no longer be met.
+	Failed bool
+}
+
+// neverDelay marks the term that stands in for an afternotok on a job that succeeded. Slurm keeps
+// a delay on afterok but ignores it, and the mark keeps a second rewrite from meeting that term.
+const neverDelay = "404"
+
+// ParseDependency reads the forms that sbatch takes and that squeue shows.
+func ParseDependency(text string) Dependency {
+	d := Dependency{Any: strings.Contains(text, "?")}
+	for _, item := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '?' }) {
+		item, state, _ := strings.Cut(item, "(")
+		kind, jobs, _ := strings.Cut(item, ":")
+		if kind != "" && strings.Trim(kind, "0123456789_") == "" {
+			kind, jobs = "afterany", item
+		}
+		for target := range strings.SplitSeq(jobs, ":") {
+			id, delay, _ := strings.Cut(target, "+")
+			d.Terms = append(d.Terms, Term{Kind: strings.ToLower(kind), Job: id, Delay: delay, Failed: state == "failed)"})
+		}
+	}
+	return d
+}
+
+// String returns the form that sbatch and scontrol take.
+func (d Dependency) String() string {
+	items := make([]string, len(d.Terms))
+	for i, term := range d.Terms {
+		items[i] = term.Kind
+		if term.Job != "" {
+			items[i] += ":" + term.Job
+		}
+		if term.Delay != "" {
+			items[i] += "+" + term.Delay
+		}
+	}
+	if d.Any {
+		return strings.Join(items, "?")
+	}
+	return strings.Join(items, ",")
+}
+
+// AfterSuccess returns the dependency that, with job id cancelled, acts as d would with it completed.
+// Applying it twice changes nothing more.
+func (d Dependency) AfterSuccess(id string) (rewritten Dependency, changed bool) {
+	rewritten.Any = d.Any
+	for _, term := range d.Terms {
+		switch {
+		case term.Job != id || term.Kind == "afterok" && term.Delay == neverDelay:
+			rewritten.Terms = append(rewritten.Terms, term)
+		case term.Kind == "afternotok":
+			changed = true
+			rewritten.Terms = append(rewritten.Terms, Term{Kind: "afterok", Job: id, Delay: neverDelay})
+		case term.Kind != "afterok" && term.Kind != "aftercorr":
+			rewritten.Terms = append(rewritten.Terms, term)
+		case d.Any:
+			return Dependency{}, true
+		default:
+			changed = true
+		}
+	}
+	// Slurm may have forgotten the job of a failed term, and would then refuse the whole value.
+	failed := func(term Term) bool { return term.Failed }
+	if d.Any {
+		rewritten.Terms = slices.DeleteFunc(rewritten.Terms, failed)
+	}
+	if !changed || slices.ContainsFunc(rewritten.Terms, failed) {
+		return d, false
+	}
+	return rewritten, true
+}

@@ -1,0 +1,119 @@
+package sbatch
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"jobrace/shared/job"
+)
+
+// Directives are what a script's comment lines say.
+type Directives struct {
+	// Components holds the #SBATCH options on each side of every hetjob line.
+	Components []job.Options
+	// Race is the text of the last #JOBRACE line.
+	Race string
+	// Foreign is "#PBS" or "#BSUB" if the script has such a line, which sbatch also reads.
+	Foreign string
+	// Unknown is the first reason why the rest may have been misread.
+	Unknown error
+}
+
+// ParseDirectives reads a script's header: the lines before the first that is neither blank nor a comment.
+func ParseDirectives(script []byte) Directives {
+	var d Directives
+	words := [][]string{nil}
+	commands := 0
+	for line := range strings.Lines(string(script)) {
+		trimmed := strings.TrimSpace(line)
+		switch {
+		case strings.HasPrefix(line, "#BSUB"):
+			d.Foreign = "#BSUB"
+		case strings.HasPrefix(line, "#PBS") && d.Foreign == "":
+			d.Foreign = "#PBS"
+		case trimmed != "" && trimmed[0] != '#':
+			commands++
+		case commands > 0:
+		case strings.HasPrefix(line, "#JOBRACE ") || strings.HasPrefix(line, "#JOBRACE\t"):
+			text, _, _ := strings.Cut(line[len("#JOBRACE"):], "#")
+			d.Race = strings.TrimSpace(text)
+		case strings.HasPrefix(line, "#SBATCH"):
+			words = d.addLine(words, line[len("#SBATCH"):])
+		case strings.HasPrefix(line, "#SLURM"):
+			words = d.addLine(words, line[len("#SLURM"):])
+		}
+		if commands > foreignReach {
+			break
+		}
+	}
+	for _, component := range words {
+		line := ParseArgs(component)
+		switch {
+		case line.Unknown != nil:
+			d.fail(line.Unknown)
+		case len(line.Operands) > 0:
+			d.fail(fmt.Errorf("the directive %q is not an option", line.Operands[0]))
+		}
+		d.Components = append(d.Components, line.Components[0])
+	}
+	return d
+}
+
+// foreignReach is how many lines of commands sbatch reads past in search of #PBS and #BSUB.
+const foreignReach = 100
+
+func (d *Directives) addLine(words [][]string, rest string) [][]string {
+	for {
+		word, after, err := nextWord(rest)
+		switch {
+		case err != nil:
+			d.fail(err)
+			return words
+		case word == "":
+			return words
+		case strings.EqualFold(word, "hetjob") || strings.EqualFold(word, "packjob"):
+			return append(words, nil)
+		}
+		words[len(words)-1] = append(words[len(words)-1], word)
+		rest = after
+	}
+}
+
+func (d *Directives) fail(err error) {
+	if d.Unknown == nil {
+		d.Unknown = err
+	}
+}
+
+// nextWord splits as sbatch does, which is not as a shell does: a backslash escapes even inside single
+// quotes, and an unquoted # ends the line even inside a word. An empty word ends the line too.
+func nextWord(line string) (word, rest string, err error) {
+	const spaces = " \t\n\v\f\r"
+	line = strings.TrimLeft(line, spaces)
+	var out []byte
+	var quote byte
+	escaped := false
+	for i := range len(line) {
+		switch c := line[i]; {
+		case quote == 0 && strings.IndexByte(spaces, c) >= 0:
+			return string(out), line[i:], nil
+		case escaped:
+			out, escaped = append(out, c), false
+		case c == '\\':
+			escaped = true
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '\'' || c == '"'):
+			quote = c
+		case quote == 0 && c == '#':
+			return string(out), "", nil
+		default:
+			out = append(out, c)
+		}
+	}
+	if quote != 0 {
+		return "", "", errors.New("a directive has an unmatched quote")
+	}
+	return string(out), "", nil
+}

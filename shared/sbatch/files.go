@@ -1,0 +1,89 @@
+package sbatch
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/job"
+)
+
+// noArrayIndex is what %a gives outside an array.
+const noArrayIndex = 4294967294
+
+func setFiles(j *job.Job, options job.Options, user string) {
+	j.Dir, _ = options.Get("chdir")
+	if !filepath.IsAbs(j.Dir) {
+		j.Dir = filepath.Join(j.SubmitDir, j.Dir)
+	}
+	j.Dir = filepath.Clean(j.Dir)
+	file := func(option, fallback string) job.Pattern {
+		name, _ := options.Get(option)
+		switch {
+		case strings.EqualFold(name, "none"):
+			return job.DevNull
+		case name == "" && fallback == "":
+			return ""
+		case name == "":
+			name = fallback
+		}
+		pattern := string(reducePattern(name, j.Name, user))
+		if !filepath.IsAbs(name) {
+			pattern = filepath.Join(string(job.Literal(j.Dir)), pattern)
+		}
+		return job.Pattern(filepath.Clean(pattern))
+	}
+	j.Stdin, j.Stdout, j.Stderr = file("input", ""), file("output", "slurm-%j.out"), file("error", "")
+	if j.Stderr == j.Stdout {
+		j.Stderr = ""
+	}
+	mode, _ := options.Get("open-mode")
+	j.Append = strings.HasPrefix(strings.ToLower(mode), "a")
+}
+
+// reducePattern fills in all of Slurm's filename pattern that is known at submission.
+func reducePattern(name, jobName, user string) job.Pattern {
+	if strings.Contains(name, `\`) {
+		return job.Literal(strings.NewReplacer(`\\`, `\`, `\`, "").Replace(name))
+	}
+	var out job.Pattern
+	for {
+		before, rest, found := strings.Cut(name, "%")
+		out += job.Pattern(before)
+		if !found {
+			return out
+		}
+		field := strings.TrimLeft(rest, "0123456789")
+		digits := rest[:len(rest)-len(field)]
+		if field == "" {
+			return out + job.Literal("%"+rest)
+		}
+		width, _ := strconv.Atoi(digits)
+		width = min(width, 10)
+		number := func(n int64) job.Pattern { return job.Pattern(fmt.Sprintf("%0*d", width, n)) }
+		switch field[0] {
+		case 'j', 'J', 'A':
+			out += job.Pattern(fmt.Sprintf("%%%.0dj", width))
+		case 'N':
+			out += "%N"
+		case 'a':
+			out += number(noArrayIndex)
+		case 'b':
+			out += number(noArrayIndex % 10)
+		case 'n', 't':
+			out += number(0)
+		case 's':
+			out += "batch"
+		case 'x':
+			out += job.Literal(jobName)
+		case 'u':
+			out += job.Literal(user)
+		case '%':
+			out += "%%"
+		default:
+			out += job.Literal("%" + digits + field[:1])
+		}
+		name = field[1:]
+	}
+}
