@@ -17,6 +17,16 @@ identify() {
 
 alive() { identify "${1%%.*}" && [[ $identity == "$1" ]]; }
 
+# Sets $groups to the process groups of a job's live runners. After an unpark there may be two for a moment.
+find_runners() {
+  local file
+  groups=()
+  for file in "$root/jobs/$1"/runner.*; do
+    ! alive "${file##*/runner.}" || groups+=("-${identity%%.*}")
+  done
+  ((${#groups[@]}))
+}
+
 move() { mv -T -- "$root/jobs/$1/$2" "$root/jobs/$1/$3" 2>/dev/null; }
 
 # Creates the next numbered entry of a folder with the given command, and sets $number.
@@ -36,8 +46,7 @@ take() {
 # Takes a ticket, says so, and runs the job when its turn comes.
 runner() {
   local job=$root/jobs/$1 ahead=() ticket holder i folder
-  identify $$ && take tickets ln -sT "$identity" || exit
-  echo "$identity" >"$job/runner.new" && mv "$job/runner.new" "$job/runner" || exit
+  identify $$ && take tickets ln -sT "$identity" && : >"$job/runner.$identity" || exit
   echo taken
   exec >/dev/null 2>&1
   while read -r ticket holder; do
@@ -75,15 +84,14 @@ submit() {
 
 # Prints id, state, exit status, whether the runner lives, and folder.
 report() {
-  local id job state runner status live
+  local id job state status live
   for id; do
-    job=$root/jobs/$id runner='' status='' live=''
-    { read -r runner <"$job/runner"; } 2>/dev/null
-    ! alive "$runner" || live=1
+    job=$root/jobs/$id status='' live=''
     # Looking at queued again catches a token that an unpark moved backwards.
     for state in queued parked queued running cancelled ended gone; do [[ ! -e $job/$state ]] || break; done
-    # Only a restart of the machine leaves a waiting job without its runner.
-    [[ $state != queued || $live || -z $runner ]] || launch "$id"
+    ! find_runners "$id" || live=1
+    # A restart of the machine leaves a waiting job without its runner.
+    [[ $state != queued || $live ]] || launch "$id"
     { read -r status <"$job/exit"; } 2>/dev/null
     printf '%s\0' "$id" "$state" "$status" "$live" "$(cat -- "$job/folder" 2>/dev/null)"
   done
@@ -99,16 +107,16 @@ find_jobs() {
 }
 
 cancel() {
-  local id runner
+  local id
   for id; do
     move "$id" queued cancelled || move "$id" parked cancelled || move "$id" queued cancelled && continue
-    move "$id" running cancelled && read -r runner <"$root/jobs/$id/runner" && alive "$runner" || continue
-    kill -TERM -- "-${runner%%.*}"
+    move "$id" running cancelled && find_runners "$id" || continue
+    kill -TERM -- "${groups[@]}"
     (
       set -m
       {
-        for _ in {1..50}; do alive "$runner" || exit 0; sleep 0.2; done
-        kill -KILL -- "-${runner%%.*}"
+        for _ in {1..50}; do find_runners "$id" || exit 0; sleep 0.2; done
+        kill -KILL -- "${groups[@]}"
       } </dev/null >/dev/null 2>&1 &
     )
   done

@@ -17,7 +17,7 @@ jr_read() {
 jr_decide() {
   local deadline=$((SECONDS + 600))
   until jr_signal "$1" "$2"; jr_read "$1"; do
-    [[ -d $jr_folder && -w $jr_folder ]] && ((SECONDS < deadline)) || exit 0
+    [[ -d $jr_folder && -w $jr_folder ]] && ((SECONDS < deadline)) || exit 1
     sleep 1
   done
 }
@@ -46,7 +46,7 @@ jr_pass() {
     jr_decide ready "$jr_job"
   fi
   until jr_read verdict; do
-    [[ -d $jr_folder ]] || return
+    [[ -d $jr_folder ]] || exit 1
     ((SECONDS <= deadline)) || jr_decide verdict gave-up
     sleep 0.05
   done

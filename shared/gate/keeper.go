@@ -80,7 +80,7 @@ for _ in {1..10}; do
   nap
 done
 printf %%s "$bell"`, shell.Quote(path.Join(parent, "bell")), shell.Quote(last))
-	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 15 * time.Second})
+	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second})
 	return string(reading), err
 }
 

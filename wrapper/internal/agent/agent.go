@@ -1,0 +1,236 @@
+// Package agent is the user's background process. It carries out what package race decides, and knows no scheduler.
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/store"
+)
+
+const (
+	// scanEvery bounds how long work from a shim on another node waits.
+	scanEvery = time.Second
+	beatEvery = 10 * time.Second
+	// idleLimit keeps connections open between the submissions of a loop or a workflow engine.
+	idleLimit = 10 * time.Second
+)
+
+type agent struct {
+	store store.Store
+	lease store.Holder
+	sites *site.Sites
+	log   *slog.Logger
+
+	runners map[string]*runner
+	// abandoned holds the races that cannot be read. The next agent tries them again.
+	abandoned map[string]bool
+	running   sync.WaitGroup
+	// outputWatches counts the races that watch an output file, which share a budget.
+	outputWatches atomic.Int64
+	// newest is the time of the submission whose SSH agent is in use.
+	newest time.Time
+}
+
+// Run serves the store's races until it is idle, loses its lease, or ctx ends.
+// It returns at once if another agent is serving.
+func Run(ctx context.Context, st store.Store, log *slog.Logger) error {
+	closeInheritedFiles()
+	for {
+		idle, err := serve(ctx, st, log)
+		if errors.Is(err, store.ErrLeaseTaken) {
+			return nil
+		}
+		if err != nil || !idle {
+			return err
+		}
+	}
+}
+
+// serve holds the lease once. It reports whether work came in while it was giving the lease up:
+// a shim that saw it alive just then has started no other agent.
+func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, err error) {
+	previous, alive := st.Agent()
+	if alive {
+		return false, store.ErrLeaseTaken
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return false, err
+	}
+	me := store.Holder{Host: host, PID: os.Getpid()}
+	if me.Runtime, err = site.NewRuntimeDir(); err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(me.Runtime)
+	bell, rings, err := openBell(me.Bell())
+	if err != nil {
+		return false, err
+	}
+	defer bell.Close()
+	if me, err = st.TakeLease(previous, me); err != nil {
+		return false, err
+	}
+	if previous.IsHere() && strings.HasPrefix(filepath.Base(previous.Runtime), "jobrace-") {
+		_ = os.RemoveAll(previous.Runtime)
+	}
+
+	log.Info("agent started", "host", host, "pid", me.PID)
+	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}}
+	a.sites = site.New(st, me.Runtime, os.Stderr)
+	a.sites.Tidy()
+	ctx, stop := context.WithCancel(ctx)
+	idle := a.loop(ctx, rings)
+	stop()
+	a.running.Wait()
+	a.sites.Close()
+	log.Info("agent stopped", "pid", me.PID, "idle", idle)
+	if err := st.Vacate(me); err != nil || !idle {
+		return false, err
+	}
+	active, err := st.Active()
+	maps.DeleteFunc(active, func(key string, _ bool) bool { return a.abandoned[key] })
+	return len(active) > 0, err
+}
+
+// loop reports whether it ended for lack of work.
+func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
+	ticker := time.NewTicker(scanEvery)
+	defer ticker.Stop()
+	busyAt := time.Now()
+	var beatAt time.Time
+	for a.store.Holds(a.lease) {
+		if time.Since(beatAt) > beatEvery {
+			beatAt = time.Now()
+			if err := a.store.Beat(); err != nil {
+				a.log.Warn("cannot renew the lease", "error", err)
+			}
+		}
+		if a.scan(ctx); len(a.runners) > 0 {
+			busyAt = time.Now()
+		} else if time.Since(busyAt) > idleLimit {
+			return true
+		}
+		// The pause turns a burst of submissions into a few scans.
+		site.Sleep(ctx, 10*time.Millisecond)
+		select {
+		case <-ctx.Done():
+			return false
+		case <-rings:
+		case <-ticker.C:
+		}
+	}
+	return false
+}
+
+// scan takes up new races and passes on cancels.
+func (a *agent) scan(ctx context.Context) {
+	for key, r := range a.runners {
+		if r.over.Load() {
+			delete(a.runners, key)
+			a.abandoned[key] = r.failed
+		}
+	}
+	active, err := a.store.Active()
+	if err != nil {
+		a.log.Warn("cannot list the races", "error", err)
+	}
+	// All new races take their places in the quotas before any of them can apply for one.
+	var fresh []*runner
+	for _, key := range slices.Sorted(maps.Keys(active)) {
+		if a.runners[key] == nil && !a.abandoned[key] {
+			r, err := a.load(key)
+			if err != nil {
+				a.log.Error("cannot take up a race", "race", key, "error", err)
+				a.abandoned[key] = true
+				continue
+			}
+			a.runners[key], fresh = r, append(fresh, r)
+		}
+		if r := a.runners[key]; r != nil && active[key] && !r.toldToCancel {
+			r.toldToCancel = true
+			r.post(race.CancelAsked{})
+		}
+	}
+	for _, r := range fresh {
+		a.running.Go(func() { r.run(ctx) })
+	}
+}
+
+func (a *agent) load(key string) (*runner, error) {
+	files := a.store.Race(key)
+	record, err := files.Record()
+	if err != nil {
+		return nil, err
+	}
+	state, err := files.State(record)
+	if errors.As(err, &store.DamagedError{}) {
+		a.log.Warn("rebuilding a race from its claims", "race", key, "error", err)
+	} else if err != nil {
+		return nil, err
+	}
+	claims, err := files.Claims()
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(claims, func(claim race.Claim) bool { return claim.Lane >= len(state.Lanes) }) {
+		return nil, errors.New("a claim names a cluster that is not in the race")
+	}
+	if record.SSHAgent != "" && record.SubmittedAt.After(a.newest) {
+		if _, err := os.Stat(record.SSHAgent); err == nil && os.Setenv("SSH_AUTH_SOCK", record.SSHAgent) == nil {
+			a.newest = record.SubmittedAt
+		}
+	}
+	return newRunner(a, files, record, state, claims), nil
+}
+
+// openBell makes the named pipe by which shims wake the agent and know that it lives.
+func openBell(name string) (*os.File, <-chan struct{}, error) {
+	if err := unix.Mkfifo(name, 0o600); err != nil {
+		return nil, nil, &os.PathError{Op: "mkfifo", Path: name, Err: err}
+	}
+	// Holding the write end too keeps a read from ending when a shim closes its own.
+	bell, err := os.OpenFile(name, os.O_RDWR, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	rings := make(chan struct{}, 1)
+	go func() {
+		for buffer := make([]byte, 4096); ; {
+			if _, err := bell.Read(buffer); err != nil {
+				return
+			}
+			select {
+			case rings <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	return bell, rings, nil
+}
+
+// closeInheritedFiles lets go of the pipes and locks of whatever ran the shim, which would otherwise
+// wait for the agent. Go marks all of its own files close-on-exec.
+func closeInheritedFiles() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/site"
+)
+
+// perform makes one try at an effect that ends with an event. An error means "try again".
+func (t *task) perform(ctx context.Context) (race.Event, error) {
+	folder := t.effect.Folder
+	switch t.effect.Do {
+	case race.Submit:
+		return t.submit(ctx), nil
+	case race.Search:
+		found, err := t.site.Search(ctx, folder)
+		return race.Found{Folder: folder, Jobs: found}, err
+	case race.Refresh:
+		return t.refresh(ctx)
+	case race.Grant:
+		return t.signalled(t.site.Grant(ctx, folder, t.effect.Job))
+	case race.Seal:
+		return t.signalled(t.site.Seal(ctx, folder))
+	case race.Cancel:
+		var jobs []job.Handle
+		for _, id := range strings.Fields(t.effect.Job) {
+			jobs = append(jobs, job.Handle{ID: id, Folder: folder})
+		}
+		return race.CancelSent{Effect: t.effect}, t.site.Cancel(ctx, jobs...)
+	case race.Park, race.Unpark, race.Finish:
+		return t.atHome(ctx)
+	case race.Fetch:
+		return t.fetch(ctx)
+	case race.Sweep:
+		if err := t.site.Sweep(ctx, folder); err != nil {
+			t.warn(err)
+		}
+		return race.Swept{Folder: folder}, nil
+	default:
+		return nil, fmt.Errorf("the agent cannot %s", t.effect.Do)
+	}
+}
+
+func (t *task) entry(ctx context.Context) (site.Entry, error) {
+	whole, err := t.runner.files.WholeJob(t.runner.record)
+	if err != nil {
+		return site.Entry{}, backend.Refused(err)
+	}
+	return t.runner.agent.sites.Entry(ctx, t.runner.record, whole, t.effect.Lane)
+}
+
+func (t *task) enter(ctx context.Context, admitted <-chan struct{}) (race.Event, error) {
+	select {
+	case <-admitted:
+	default:
+		t.runner.post(race.ClusterFull{Lane: t.effect.Lane})
+		select {
+		case <-admitted:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	var place placement.Placement
+	entry, err := t.entry(ctx)
+	if err == nil {
+		place, _, err = entry.Vet(ctx)
+	}
+	if err == nil {
+		err = t.site.Send(ctx, place)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		t.warn(err)
+		return race.Rebuffed{Lane: t.effect.Lane, Reason: err.Error(), Final: errors.Is(err, backend.ErrRefused)}, nil
+	}
+	return race.Prepared{Lane: t.effect.Lane, Place: place}, nil
+}
+
+func (t *task) submit(ctx context.Context) race.Event {
+	submitted := race.Submitted{Folder: t.effect.Folder}
+	var submission backend.Submission
+	entry, err := t.entry(ctx)
+	if err == nil {
+		submission, err = entry.Submission(*t.state.Attempt(t.effect.Folder).Place, t.effect.Folder)
+	}
+	if err == nil {
+		submitted.Job, err = t.site.Submit(ctx, submission)
+	} else {
+		err = backend.Later(err)
+	}
+	switch {
+	case err == nil:
+		return submitted
+	case errors.Is(err, backend.ErrRefused):
+		submitted.Failure = race.Refused
+	case errors.Is(err, backend.ErrLater):
+		submitted.Failure = race.TryLater
+	}
+	if submitted.Reason = err.Error(); ctx.Err() == nil {
+		t.warn(err)
+	}
+	return submitted
+}
+
+// refresh takes at most half of the gate's patience, which leaves the rest for parking.
+func (t *task) refresh(ctx context.Context) (race.Event, error) {
+	bounded, cancel := context.WithTimeoutCause(ctx, t.state.Rules.GateTimeout/2, errors.New("the files changed too much to be sent while the job waited"))
+	defer cancel()
+	refreshed := race.Refreshed{Folder: t.effect.Folder}
+	place, err := t.place(bounded)
+	if err == nil {
+		err = t.site.Refresh(bounded, place)
+	}
+	if err != nil {
+		refreshed.Failure = err.Error()
+	}
+	return refreshed, ctx.Err()
+}
+
+// place is worked out anew for an attempt that is known only from its claim.
+func (t *task) place(ctx context.Context) (placement.Placement, error) {
+	known := t.state.Home.Place
+	if t.effect.Lane != race.AtHome {
+		known = t.state.Attempt(t.effect.Folder).Place
+	}
+	if known != nil {
+		return *known, nil
+	}
+	whole, err := t.runner.files.WholeJob(t.runner.record)
+	if err != nil {
+		return placement.Placement{}, err
+	}
+	return t.site.Place(ctx, t.runner.record.Federation, whole)
+}
+
+func (t *task) signalled(signals gate.Signals, err error) (race.Event, error) {
+	if errors.Is(err, gate.ErrNoFolder) {
+		return race.FolderMissing{Folder: t.effect.Folder}, nil
+	}
+	return race.Signalled{Folder: t.effect.Folder, Signals: signals}, err
+}
+
+func (t *task) atHome(ctx context.Context) (race.Event, error) {
+	home, cluster, err := t.site.AsHome(ctx)
+	if err != nil {
+		return nil, err
+	}
+	handle := t.state.Home.Status.Handle
+	switch t.effect.Do {
+	case race.Park:
+		status, err := home.Park(ctx, cluster, handle)
+		if errors.Is(err, backend.ErrRefused) {
+			return race.Parked{N: t.effect.N, Refusal: err.Error()}, nil
+		}
+		return race.Parked{N: t.effect.N, Status: status}, err
+	case race.Unpark:
+		status, err := home.Unpark(ctx, cluster, handle)
+		return race.Unparked{Status: status}, err
+	default:
+		if err := home.Finish(ctx, cluster, handle, t.state.FinishAs()); err != nil {
+			return nil, err
+		}
+		// Its dependents may be eligible now.
+		t.site.Poller.Prompt()
+		return race.Finished{}, nil
+	}
+}
+
+func (t *task) fetch(ctx context.Context) (race.Event, error) {
+	place, err := t.place(ctx)
+	if err != nil {
+		return nil, err
+	}
+	signals, err := t.site.Listener.Read(ctx, t.effect.Folder)
+	if err != nil {
+		return nil, err
+	}
+	fetched := race.Fetched{Folder: t.effect.Folder, Signals: signals.Merge(t.state.Home.Signals)}
+	if t.effect.Lane != race.AtHome {
+		fetched.Signals = signals.Merge(t.state.Attempt(t.effect.Folder).Signals)
+	}
+	if fetched.Signals.Start == gate.Began {
+		fetched.Remark, err = t.site.Fetch(ctx, t.runner.record.Job, place, t.effect.Folder, fetched.Signals)
+	}
+	return fetched, err
+}

@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/site"
+)
+
+const (
+	firstRetry = 500 * time.Millisecond
+	maxRetry   = time.Minute
+	// firstLook gives a scheduler a moment to notice what its job has just told us.
+	firstLook = 200 * time.Millisecond
+)
+
+// A task is an effect under way. It sees the state as it was when the effect was asked for.
+type task struct {
+	runner *runner
+	effect race.Effect
+	state  race.State
+	site   *site.Site
+	stop   context.CancelFunc
+}
+
+func (r *runner) start(ctx context.Context, effect race.Effect) *task {
+	t := &task{runner: r, effect: effect, state: r.state}
+	ctx, t.stop = context.WithCancel(ctx)
+	if effect.Do == race.Wake {
+		go t.wake(ctx)
+		return t
+	}
+	t.site = r.site(effect.Lane)
+	switch effect.Do {
+	case race.Poll:
+		t.poll(ctx)
+	case race.Listen:
+		t.site.Listener.Listen(ctx, effect.Folder, func(signals gate.Signals, err error) {
+			t.report(race.Signalled{Folder: effect.Folder, Signals: signals}, err)
+		})
+	case race.Look:
+		go t.look(ctx)
+	case race.WatchOutput:
+		go t.watchOutput(ctx)
+	case race.Enter:
+		// Applying here and not in the goroutine keeps applications and releases in order.
+		admitted := t.site.Queue.Apply(r.quotaName(effect.Lane), r.cluster(effect.Lane).MaxQueued)
+		go t.repeat(ctx, func(ctx context.Context) (race.Event, error) { return t.enter(ctx, admitted) })
+	default:
+		r.log.Info(string(effect.Do), "cluster", r.cluster(effect.Lane).Name, "sibling", effect.Job)
+		go t.repeat(ctx, t.perform)
+	}
+	return t
+}
+
+// repeat tries until there is an event to end with, or the effect is no longer wanted.
+func (t *task) repeat(ctx context.Context, try func(context.Context) (race.Event, error)) {
+	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
+		event, err := try(ctx)
+		if err == nil {
+			t.runner.send(message{event, t})
+			return
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if pause == firstRetry {
+			t.warn(err)
+		}
+		t.report(nil, err)
+		if !site.Sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+func (t *task) warn(err error) {
+	t.runner.log.Warn("cannot "+string(t.effect.Do), "cluster", t.runner.cluster(t.effect.Lane).Name, "error", err)
+}
+
+// report passes on an observation, or why there is none.
+func (t *task) report(event race.Event, err error) {
+	if err != nil {
+		t.runner.post(race.Stalled{Effect: t.effect, Text: err.Error()})
+		return
+	}
+	t.runner.post(race.Observed{Effect: t.effect, Event: event})
+}
+
+// wake goes by the wall clock, which unlike a timer runs on while a laptop sleeps.
+func (t *task) wake(ctx context.Context) {
+	for time.Now().Before(t.effect.At) {
+		if !site.Sleep(ctx, min(time.Until(t.effect.At), 30*time.Second)) {
+			return
+		}
+	}
+	t.runner.send(message{race.Tick{}, t})
+}
+
+func (t *task) handle() job.Handle { return job.Handle{ID: t.effect.Job, Folder: t.effect.Folder} }
+
+func (t *task) poll(ctx context.Context) {
+	interval := t.runner.cluster(t.effect.Lane).Poll
+	t.site.Poller.Watch(ctx, t.handle(), interval, func(status job.Status, asOf time.Time, err error) {
+		status.Handle = t.handle()
+		t.report(race.Reported{Lane: t.effect.Lane, Status: status, AsOf: asOf.UTC()}, err)
+	})
+	if t.runner.stale {
+		t.site.Poller.Prompt()
+	}
+}
+
+// look prompts until the pauses are as long as those of the poll.
+func (t *task) look(ctx context.Context) {
+	if t.effect.Lane != race.AtHome && !site.Sleep(ctx, firstLook) {
+		return
+	}
+	for pause := firstRetry; ; pause *= 2 {
+		t.site.Poller.Prompt()
+		if pause > t.runner.cluster(t.effect.Lane).Poll || !site.Sleep(ctx, pause) {
+			return
+		}
+	}
+}

@@ -1,0 +1,46 @@
+// Package atomicfile changes files in the two ways that are safe on NFS and Lustre: rename and create.
+package atomicfile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces a private file's content durably. A reader sees all of the old or all of the new.
+func Write(name string, data []byte) error {
+	temp, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".")
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), name)
+	}
+	if err != nil {
+		os.Remove(temp.Name())
+		return err
+	}
+	Sync(filepath.Dir(name))
+	return nil
+}
+
+// Decide creates a link once, durably, and returns the content that stands, which may be another's.
+// The result of the create is ignored, since over NFS it can report failure after succeeding.
+func Decide(name, content string) (string, error) {
+	createErr := os.Symlink(content, name)
+	standing, err := os.Readlink(name)
+	if err != nil {
+		return "", errors.Join(createErr, err)
+	}
+	Sync(filepath.Dir(name))
+	return standing, nil
+}
+
+// Sync flushes a file or folder, where the filesystem allows that.
+func Sync(name string) {
+	if file, err := os.Open(name); err == nil {
+		_ = file.Sync()
+		file.Close()
+	}
+}

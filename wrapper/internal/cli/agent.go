@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/wrapper/internal/agent"
+	"jobrace/wrapper/internal/store"
+)
+
+// notRunning is the status that init scripts give a stopped service.
+const notRunning = exitStatus(3)
+
+func agentCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Start, stop or ask about the background process",
+		Long:  "The agent starts on demand and exits when it is idle, so these commands are rarely needed.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	withStore := func(use, short string, run func(*cobra.Command, store.Store) error) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			st, err := openStore()
+			if err != nil {
+				return err
+			}
+			return run(cmd, st)
+		}}
+	}
+	cmd.AddCommand(
+		withStore("start", "Start the agent, unless one is running", startAgent),
+		withStore("stop", "Stop the agent; the next command that finds work starts another", func(_ *cobra.Command, st store.Store) error {
+			return st.StopAgent()
+		}),
+		withStore("status", "Say whether the agent is running; the exit status is 3 if not", describeAgent),
+		&cobra.Command{Use: "run STORE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			return agent.Run(ctx, store.Store{Dir: args[0]}, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+		}},
+	)
+	return cmd
+}
+
+func startAgent(cmd *cobra.Command, st store.Store) error {
+	if _, alive := st.Agent(); !alive && store.InsideJob() {
+		return errors.New("no agent starts inside a job, whose end would kill it")
+	}
+	if err := st.StartAgent(); err != nil {
+		return err
+	}
+	return describeAgent(cmd, st)
+}
+
+func describeAgent(cmd *cobra.Command, st store.Store) error {
+	active, err := st.Active()
+	if err != nil {
+		return err
+	}
+	holder, alive := st.Agent()
+	if !alive {
+		fmt.Fprintf(cmd.OutOrStdout(), "not running; active races: %d\nlog: %s\n", len(active), st.Log())
+		return notRunning
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "running on %s, pid %d; active races: %d\nlog: %s\n", holder.Host, holder.PID, len(active), st.Log())
+	return nil
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/wrapper/internal/store"
+)
+
+// cancelPatience is how long the command stays to see its cancels through. The agent goes on after that.
+const cancelPatience = 10 * time.Second
+
+func cancelCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:     "cancel ID...",
+		Short:   "Cancel races, on every cluster",
+		Long:    "Cancel races, on every cluster. The files of a job that had begun are still brought home.",
+		Example: "  jobrace cancel 1042 1043\n  jobrace cancel --all",
+		RunE: func(_ *cobra.Command, ids []string) error {
+			if all == (len(ids) > 0) {
+				return errors.New("name the jobs to cancel, or give --all")
+			}
+			st, err := openStore()
+			if err != nil {
+				return err
+			}
+			races, err := selectRaces(st, ids, true)
+			races = slices.DeleteFunc(races, func(r store.Race) bool { return !r.IsActive() })
+			for _, r := range races {
+				err = errors.Join(err, r.AskToCancel())
+			}
+			if err = errors.Join(err, st.Resume()); len(races) > 0 {
+				awaitCancels(races)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "cancel every race that has not ended")
+	return cmd
+}
+
+func awaitCancels(races []store.Race) {
+	for deadline := time.Now().Add(cancelPatience); len(races) > 0 && time.Now().Before(deadline); {
+		time.Sleep(50 * time.Millisecond)
+		races = slices.DeleteFunc(races, func(r store.Race) bool { return !r.IsActive() })
+	}
+	for _, r := range races {
+		fmt.Fprintf(os.Stderr, "jobrace: warning: job %s is not yet gone from every cluster; see `jobrace status %[1]s`\n", r.ID())
+	}
+}

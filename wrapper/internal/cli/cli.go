@@ -1,0 +1,79 @@
+// Package cli is the jobrace command. Results go to standard output; errors and warnings go to
+// standard error, after the program's name.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/shim"
+	"jobrace/wrapper/internal/store"
+)
+
+// Main returns the exit status.
+func Main(version string, args []string) int {
+	if len(args) > 0 && args[0] == shim.StagedCommand {
+		return submitStaged(args[1:])
+	}
+	root := &cobra.Command{
+		Use:   "jobrace",
+		Short: "Race a job across clusters; the first to start it runs it",
+		Long: "jobrace's sbatch queues a job on every cluster of your federation file, lets the first to\n" +
+			"start it run it, cancels the rest and brings the results home. This command shows and steers those races.",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), agentCommand(), demoCommand())
+	root.SetArgs(args)
+	err := root.Execute()
+	if status := exitStatus(0); errors.As(err, &status) {
+		return int(status)
+	}
+	if err != nil {
+		return shim.Fail(err)
+	}
+	return 0
+}
+
+// An exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+func openStore() (store.Store, error) {
+	machine, err := intake.ThisMachine(intake.FindReal("sbatch"))
+	return machine.Store, err
+}
+
+// resumeStore also starts an agent if races are waiting for one, as every command does that looks at them.
+func resumeStore() (store.Store, error) {
+	st, err := openStore()
+	if err == nil {
+		if err := st.Resume(); err != nil {
+			fmt.Fprintln(os.Stderr, "jobrace: warning: cannot start the agent:", err)
+		}
+	}
+	return st, err
+}
+
+// findRaces returns the newest race for each id that has one, and an error for each other.
+func findRaces(st store.Store, ids []string) ([]store.Race, error) {
+	latest, err := st.Latest()
+	if err != nil {
+		return nil, err
+	}
+	var races []store.Race
+	for _, id := range ids {
+		if r, found := latest[id]; found {
+			races = append(races, r)
+		} else {
+			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments says why a job is not raced", id))
+		}
+	}
+	return races, err
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/site"
+)
+
+// listedFiles is how many of a folder's files are named.
+const listedFiles = 20
+
+func explainCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "explain [SBATCH ARGUMENTS]",
+		Short:              "Say what sbatch would do on each cluster, and submit nothing",
+		Example:            "  jobrace explain --time=1:00:00 job.sh",
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && args[0] == "sbatch" {
+				args = args[1:]
+			}
+			if len(args) == 1 && (args[0] == "-h" || args[0] == "--help") {
+				return cmd.Help()
+			}
+			if len(args) == 0 && isTerminal(os.Stdin) {
+				args = []string{"--wrap=true"}
+			}
+			return explain(cmd, args)
+		},
+	}
+}
+
+func isTerminal(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+func explain(cmd *cobra.Command, args []string) error {
+	call, err := intake.Open(args)
+	if err == nil && call.Plain == "" {
+		err = call.ReadJob(os.Stdin)
+	}
+	if err == nil && call.Plain == "" && !call.Local {
+		err = checkStageable(call)
+	}
+	if err != nil {
+		return err
+	}
+	if call.Plain != "" {
+		fmt.Fprintf(cmd.OutOrStdout(), "The job would not race: %s\nThe real sbatch would get it: %s\n",
+			call.Plain, shell.Join(append([]string{call.Sbatch.Path}, call.Line.Words...)...))
+		return nil
+	}
+	_ = call.Store.Resume()
+	call.Record.Job.ID = "ID"
+	return withSites(call, func(ctx context.Context, sites *site.Sites) error {
+		reports := make([]string, 1+len(call.Record.Lanes))
+		var asking sync.WaitGroup
+		asking.Go(func() { reports[0] = explainHome(ctx, sites, call) })
+		for i, lane := range call.Record.Lanes {
+			asking.Go(func() {
+				text := " stays out: " + lane.Out + "\n"
+				if lane.Out == "" {
+					entry, err := sites.Entry(ctx, call.Record, call.Record.Job, i)
+					text = explainEntry(ctx, entry, err)
+				}
+				reports[i+1] = lane.Cluster + text
+			})
+		}
+		asking.Wait()
+		fmt.Fprint(cmd.OutOrStdout(), strings.Join(reports, ""))
+		return nil
+	})
+}
+
+func explainHome(ctx context.Context, sites *site.Sites, call *intake.Call) string {
+	title := call.Home.Name + " (home)"
+	if call.Local {
+		return title + " would get:\n  " + shell.Join(append([]string{call.Sbatch.Path}, call.HomeWords(call.Line.Words)...)...) + "\n"
+	}
+	entry, err := homeEntry(ctx, sites, call)
+	return title + explainEntry(ctx, entry, err)
+}
+
+func explainEntry(ctx context.Context, entry site.Entry, err error) string {
+	staysOut := func(err error) string { return " stays out: " + printable(err.Error()) + "\n" }
+	if err != nil {
+		return staysOut(err)
+	}
+	place, command, err := entry.Vet(ctx)
+	if err != nil {
+		return staysOut(err)
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, " would get:\n  %s\n", command)
+	for _, folder := range place.Folders {
+		if folder.Shared {
+			fmt.Fprintf(&out, "  %s: shared with home, so nothing is copied\n", folder.There)
+		}
+		if folder.Shared || !folder.Send {
+			continue
+		}
+		delta, err := entry.Preview(ctx, place, folder)
+		if err != nil {
+			return staysOut(err)
+		}
+		fmt.Fprintf(&out, "  %s: %d to copy from %s (%d bytes), %d to delete\n", folder.There, len(delta.Copy), folder.Home, delta.Bytes, len(delta.Delete))
+		for _, name := range delta.Copy[:min(len(delta.Copy), listedFiles)] {
+			fmt.Fprintf(&out, "    %s\n", printable(name))
+		}
+		if more := len(delta.Copy) - listedFiles; more > 0 {
+			fmt.Fprintf(&out, "    and %d more\n", more)
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/shim"
+	"jobrace/wrapper/internal/site"
+)
+
+// submitStaged is sbatch for a home that the real command does not reach: a cluster over SSH, or a plain machine.
+func submitStaged(args []string) int {
+	call, err := intake.Open(args)
+	if err == nil && call.Plain == "" {
+		err = call.ReadJob(os.Stdin)
+	}
+	if err == nil {
+		err = checkStageable(call)
+	}
+	if err != nil {
+		return shim.Fail(err)
+	}
+	var id string
+	err = withSites(call, func(ctx context.Context, sites *site.Sites) (err error) {
+		id, err = stage(ctx, sites, call)
+		return err
+	})
+	if err != nil {
+		return shim.Fail(fmt.Errorf("%s: %w", call.Home.Name, err))
+	}
+	r, err := shim.Record(call, id)
+	if parsable := call.Request.Has("parsable"); !call.Line.Has("quiet") && (!parsable || !call.Line.Race.Has("race-wait")) {
+		fmt.Print(sbatch.Reply(id, parsable))
+	}
+	if err != nil {
+		return shim.Fail(fmt.Errorf("job %s is queued on %s, but its files will not come back: %w", id, call.Home.Name, err))
+	}
+	return shim.Await(call, r, nil, nil)
+}
+
+func checkStageable(call *intake.Call) error {
+	if why := call.Plain + call.Request.StaysHome; why != "" {
+		return fmt.Errorf("this job has to be submitted on %s itself: %s", call.Home.Name, why)
+	}
+	return nil
+}
+
+// withSites gives a command connections and backends of its own, beside the agent's.
+func withSites(call *intake.Call, use func(context.Context, *site.Sites) error) error {
+	runtime, err := site.NewRuntimeDir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(runtime)
+	sites := site.New(call.Store, runtime, io.Discard)
+	defer sites.Close()
+	return use(context.Background(), sites)
+}
+
+func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.Entry, error) {
+	whole := call.Record.Job
+	if call.Record.Rules.HomeOut {
+		whole.Components = []job.Component{{Options: sbatch.Override(whole.Components[0].Options, job.Options{intake.Parking})}}
+	}
+	return sites.Entry(ctx, call.Record, whole, race.AtHome)
+}
+
+func stage(ctx context.Context, sites *site.Sites, call *intake.Call) (string, error) {
+	entry, err := homeEntry(ctx, sites, call)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	place, _, err := entry.Vet(ctx)
+	if err == nil {
+		err = entry.Send(ctx, place)
+	}
+	if err != nil {
+		return "", err
+	}
+	folder := place.AttemptFolder(call.Record.Rules.Token + ".home")
+	submission, err := entry.Submission(place, folder)
+	if err != nil {
+		return "", err
+	}
+	call.Record.Home.Place, call.Record.Home.Status.Folder = &place, folder
+	id, err := entry.Submit(ctx, submission)
+	if err == nil {
+		return id, nil
+	}
+	if !errors.Is(err, backend.ErrRefused) && !errors.Is(err, backend.ErrLater) {
+		if found, _ := entry.Search(ctx, folder); len(found) > 0 {
+			return found[0].ID, nil
+		}
+	}
+	// Without its folder, a job that is accepted after all cannot begin.
+	if sweepErr := entry.Sweep(ctx, folder); sweepErr != nil && !errors.Is(err, backend.ErrLater) {
+		return "", fmt.Errorf("%w; the job may be queued all the same, so look there before you submit it again", err)
+	}
+	return "", err
+}

@@ -1,0 +1,248 @@
+// Package intake turns a call of sbatch into a race's record, or a reason why there is none.
+// The shim links it, so it must stay clear of gRPC and SSH.
+package intake
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/store"
+)
+
+// A Call is one run of sbatch.
+type Call struct {
+	Line sbatch.CommandLine
+	Machine
+	// Plain says why jobrace has no part in the call, if it has none. Broken is set too if the user should be told.
+	Plain  string
+	Broken error
+
+	Federation *federation.Federation
+	Home       federation.Cluster
+	// Local says that the real sbatch submits to home.
+	Local bool
+
+	// Input is what ReadJob took from standard input, if it took anything.
+	Input []byte
+	// Request and Record are set by ReadJob, unless it sets Plain.
+	Request sbatch.Request
+	Record  store.Record
+}
+
+// Open reads all that decides the call but the script. An error is the user's, and nothing may be submitted.
+func Open(args []string) (*Call, error) {
+	c := &Call{Line: sbatch.ParseArgs(args), Machine: Machine{Sbatch: FindReal("sbatch")}}
+	switch {
+	case c.Sbatch.Nested:
+		c.Plain = "a site's wrapper has called sbatch again"
+	case sbatch.IsQuery(c.Line.Components...):
+		c.Plain = "it submits nothing"
+	case c.Sbatch.Path != "" && c.chosen("") == off:
+		c.Plain = c.whyOff()
+	default:
+		c.openFederation()
+	}
+	return c, c.checkPlain()
+}
+
+func (c *Call) openFederation() {
+	path, found := federation.Locate()
+	if !found {
+		c.Plain = "there is no federation file at " + path
+		return
+	}
+	var err error
+	if c.Federation, err = federation.Load(path); err == nil {
+		c.Machine, err = ThisMachine(c.Sbatch)
+	}
+	switch {
+	case err != nil:
+		c.Plain, c.Broken = err.Error(), err
+	case len(c.Federation.Clusters) == 0:
+		c.Plain = path + " lists no clusters"
+	default:
+		if c.Home, c.Local, err = c.Machine.Home(c.Federation); err != nil {
+			c.Plain = err.Error()
+		}
+	}
+}
+
+// checkPlain rejects a call whose own options cannot be honoured without a race.
+func (c *Call) checkPlain() error {
+	switch {
+	case c.Plain == "":
+		return nil
+	case c.Sbatch.Path == "":
+		return fmt.Errorf("this machine has no sbatch, and the job cannot go elsewhere: %s", c.Plain)
+	case c.Line.Race.Has("race-wait") && !sbatch.IsQuery(c.Line.Components...):
+		return fmt.Errorf("--race-wait needs a race: %s", c.Plain)
+	}
+	return nil
+}
+
+// ReadJob reads the script, and makes the record but for the id that home will give.
+func (c *Call) ReadJob(stdin io.Reader) error {
+	caller := sbatch.Caller{User: userName(), Env: os.Environ(), Umask: umask()}
+	var err error
+	// Like sbatch, and unlike os.Getwd, this ignores $PWD.
+	if caller.Dir, err = syscall.Getwd(); err != nil {
+		c.Plain = "the working folder cannot be named: " + err.Error()
+		return c.checkPlain()
+	}
+	script, unread := c.readScript(stdin, caller.Dir)
+	c.Request = sbatch.Resolve(c.Line, script, caller)
+	if unread != nil && c.Line.Unknown == nil {
+		if !c.Local {
+			return unread
+		}
+		c.Request.StaysHome = unread.Error()
+	}
+	chosen := c.chosen(c.Request.Race)
+	switch {
+	case sbatch.IsQuery(c.Request.Job.Components[0].Options):
+		c.Plain = "it submits nothing"
+	case chosen == off && c.Local:
+		c.Plain = c.whyOff()
+	case c.Request.Has("clusters") || c.Request.Has("cluster-constraint"):
+		// The id would be another cluster's, so there is no job here to keep a record of.
+		c.Plain = "--clusters picks the cluster itself"
+	default:
+		return c.makeRecord(chosen)
+	}
+	return c.checkPlain()
+}
+
+// maxScript is far above what any controller accepts.
+const maxScript = 512 << 20
+
+func (c *Call) readScript(stdin io.Reader, dir string) ([]byte, error) {
+	if c.Line.Has("wrap") || c.Line.Unknown != nil {
+		return nil, nil
+	}
+	if len(c.Line.Operands) == 0 || c.Line.Operands[0] == "/dev/stdin" {
+		var err error
+		c.Input, err = io.ReadAll(io.LimitReader(stdin, maxScript+1))
+		return c.Input, err
+	}
+	name := c.Line.Operands[0]
+	candidates := []string{name}
+	if chdir, _ := c.Line.Get("chdir"); !filepath.IsAbs(name) && !strings.HasPrefix(name, ".") {
+		candidates = nil
+		for _, folder := range append([]string{chdir}, filepath.SplitList(os.Getenv("PATH"))...) {
+			candidates = append(candidates, filepath.Join(folder, name))
+		}
+		candidates = append(candidates, filepath.Join(dir, name))
+	}
+	for _, path := range candidates {
+		switch info, err := os.Stat(path); {
+		case err != nil || info.IsDir():
+		case c.Local && (!info.Mode().IsRegular() || info.Size() > maxScript):
+			return nil, errors.New("the script is not an ordinary file, and only the real sbatch may read it")
+		default:
+			return os.ReadFile(path)
+		}
+	}
+	return nil, fmt.Errorf("there is no script %s", name)
+}
+
+func (c *Call) makeRecord(chosen string) error {
+	fed := *c.Federation
+	fed.Clusters = slices.Clone(fed.Clusters)
+	record := store.Record{
+		SubmittedAt: time.Now().UTC(), Job: c.Request.Job, Named: c.Request.Named, StaysHome: c.Request.StaysHome,
+		Home: race.Home{Cluster: c.Home.Name}, SSHAgent: os.Getenv("SSH_AUTH_SOCK"),
+		Rules: race.Rules{Token: store.NewToken(), HeadStart: fed.HeadStart, GateTimeout: fed.GateTimeout, Placeholder: fed.Placeholder},
+	}
+	if chosen == off {
+		record.StaysHome, chosen = c.whyOff(), ""
+	}
+	names, err := chosenNames(chosen, &fed)
+	if err != nil {
+		return err
+	}
+	for i, cluster := range fed.Clusters {
+		isHome := cluster.Name == c.Home.Name
+		if isHome {
+			fed.Clusters[i] = c.Home
+		}
+		for variant := range cluster.OptionSets() {
+			if !isHome || variant > 0 {
+				out := c.whyOut(cluster, isHome, names, record.StaysHome)
+				record.Lanes = append(record.Lanes, race.Lane{Cluster: cluster.Name, Variant: variant, Out: out})
+			}
+		}
+	}
+	record.Federation = fed
+	record.Rules.HomeOut = names != nil && !slices.Contains(names, c.Home.Name)
+	c.Record = record
+	if !record.Rules.HomeOut {
+		return nil
+	}
+	return c.leaveHomeOut(names)
+}
+
+func (c *Call) whyOut(cluster federation.Cluster, isHome bool, chosen []string, staysHome string) string {
+	switch {
+	case staysHome != "":
+		return staysHome
+	case cluster.Disabled:
+		return "disabled in the federation file"
+	case chosen != nil && !slices.Contains(chosen, cluster.Name):
+		return "not among the chosen clusters"
+	case isHome || cluster.SSH != "" || cluster.Scheduler != slurm:
+		return ""
+	case !c.Local || !strings.EqualFold(c.Home.Name, c.Cluster):
+		return ""
+	}
+	return "it has no `ssh`, and this machine belongs to " + c.Home.Name
+}
+
+// leaveHomeOut has home's job submitted parked, so that it can never start.
+func (c *Call) leaveHomeOut(chosen []string) error {
+	i := slices.IndexFunc(c.Record.Lanes, func(lane race.Lane) bool { return slices.Contains(chosen, lane.Cluster) })
+	switch {
+	case !slices.ContainsFunc(c.Record.Lanes, func(lane race.Lane) bool { return lane.Out == "" }):
+		return fmt.Errorf("the job cannot run on %s: %s", c.Record.Lanes[i].Cluster, c.Record.Lanes[i].Out)
+	case c.Request.Has("begin"):
+		return fmt.Errorf("--begin needs %s among the chosen clusters, because its scheduler keeps the time", c.Home.Name)
+	}
+	return nil
+}
+
+// HomeWords returns the arguments for the real sbatch: home's configured options, which thus beat the
+// script's and yield to the command line's, and then words.
+func (c *Call) HomeWords(words []string) []string {
+	added := slices.Clone(c.Home.OptionSets()[0])
+	if c.Record.Rules.HomeOut {
+		added = append(added, sbatch.Word(Parking))
+	}
+	return append(added, words...)
+}
+
+// Parking is the option that submits a job parked.
+var Parking = job.Option{Name: "begin", Value: sbatch.ParkingTime}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return os.Getenv("USER")
+}
+
+func umask() uint32 {
+	mask := syscall.Umask(0o077)
+	syscall.Umask(mask)
+	return uint32(mask)
+}

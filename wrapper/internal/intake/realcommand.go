@@ -1,0 +1,133 @@
+package intake
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"jobrace/wrapper/internal/tree"
+)
+
+// A site's wrapper may call sbatch by PATH again, and so reach a shim again. Each shim therefore leaves
+// the command that it ran open, on one of these descriptors: a trail that, unlike a variable, does not
+// end up in the job's environment.
+const (
+	firstTrailFD = 200
+	trailLength  = 8
+	// trailDepth is how many ancestors are searched, for wrappers that close descriptors.
+	trailDepth = 6
+)
+
+// A RealCommand is the command that a shim stands in front of.
+type RealCommand struct {
+	// Path is empty if there is none.
+	Path string
+	// Nested says that a shim further out is already handling this call.
+	Nested bool
+}
+
+// FindReal searches PATH for the first program with that name that is no shim, and is not already running this call.
+func FindReal(name string) RealCommand {
+	var self os.FileInfo
+	if path, err := os.Executable(); err == nil {
+		self, _ = os.Stat(path)
+	}
+	var found RealCommand
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		path := filepath.Join(dir, name)
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.X_OK) != nil || os.SameFile(info, self) {
+			continue
+		}
+		if resolved, _ := filepath.EvalSymlinks(path); filepath.Base(resolved) == tree.ShimName {
+			continue
+		}
+		if !onTrail(path, info) {
+			found.Path, _ = filepath.Abs(path)
+			break
+		}
+		found.Nested = true
+	}
+	// A wrapper may also have taken itself off PATH.
+	var stat syscall.Stat_t
+	found.Nested = found.Nested || syscall.Fstat(firstTrailFD, &stat) == nil && isTrail(firstTrailFD)
+	return found
+}
+
+// isTrail tells a shim's descriptor from a lock file that a script keeps on the same number.
+func isTrail(fd int) bool {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	offset, _ := syscall.Seek(fd, 0, io.SeekCurrent)
+	return err == nil && flags&unix.O_ACCMODE == unix.O_RDONLY && offset == trailOffset
+}
+
+const trailOffset = 0x6a72
+
+func onTrail(path string, info os.FileInfo) bool {
+	wanted := info.Sys().(*syscall.Stat_t)
+	for fd := firstTrailFD; fd < firstTrailFD+trailLength; fd++ {
+		var stat syscall.Stat_t
+		if syscall.Fstat(fd, &stat) == nil && stat.Dev == wanted.Dev && stat.Ino == wanted.Ino {
+			return true
+		}
+	}
+	if !isScript(path) {
+		return false
+	}
+	for pid, depth := os.Getppid(), 0; pid > 1 && depth < trailDepth; pid, depth = parentOf(pid), depth+1 {
+		for fd := firstTrailFD; fd < firstTrailFD+trailLength; fd++ {
+			held, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
+			if err != nil {
+				break
+			}
+			if os.SameFile(held, info) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isScript(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	magic := make([]byte, 2)
+	_, _ = io.ReadFull(file, magic)
+	return slices.Equal(magic, []byte("#!"))
+}
+
+func parentOf(pid int) int {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if len(fields) < 2 {
+		return 0
+	}
+	parent, _ := strconv.Atoi(fields[1])
+	return parent
+}
+
+// MarkTrail records that the real command is about to be run. The returned function takes the mark
+// off this process, once the command has inherited it.
+func (c RealCommand) MarkTrail() (unmark func()) {
+	fd, err := syscall.Open(c.Path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return func() {}
+	}
+	defer syscall.Close(fd)
+	_, _ = syscall.Seek(fd, trailOffset, io.SeekStart)
+	mark, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD, firstTrailFD)
+	if err != nil {
+		return func() {}
+	}
+	return func() { syscall.Close(mark) }
+}

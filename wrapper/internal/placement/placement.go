@@ -1,0 +1,145 @@
+// Package placement says where a job's files and variables are on another cluster. It does no I/O.
+package placement
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"jobrace/shared/job"
+)
+
+// A Placement is how one job's folders lie on one cluster. Race records hold it, so it is a stored format.
+type Placement struct {
+	Spool string `json:"spool"`
+	// Prefixes maps home's paths to the cluster's.
+	Prefixes []Prefix `json:"prefixes,omitempty"`
+	// Folders are what is copied. The first is the working folder.
+	Folders []Folder `json:"folders"`
+}
+
+// A Prefix is a folder at home and its counterpart.
+type Prefix struct {
+	Home  string `json:"home"`
+	There string `json:"there"`
+}
+
+// A Folder is a folder, or a single file, that is mirrored.
+type Folder struct {
+	Prefix
+	Send  bool `json:"send,omitempty"`
+	Fetch bool `json:"fetch,omitempty"`
+	// Listed says that the federation file names it, so that files that look private go too.
+	Listed bool `json:"listed,omitempty"`
+	// Shared says that both paths are the same folder, so nothing is copied.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// AttemptFolder returns where the attempt with that name keeps its gate.
+func (p Placement) AttemptFolder(name string) string { return path.Join(p.Spool, "attempts", name) }
+
+// Inside returns name relative to folder, if it is the folder or lies in it.
+func Inside(folder, name string) (string, bool) {
+	if name == folder {
+		return ".", true
+	}
+	return strings.CutPrefix(name, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// Map returns the counterpart of a path at home, by the longest prefix that holds it.
+func (p Placement) Map(home string) (string, bool) {
+	for _, prefix := range p.longestFirst() {
+		if rest, found := Inside(prefix.Home, home); found {
+			return path.Join(prefix.There, rest), true
+		}
+	}
+	return home, false
+}
+
+func (p Placement) longestFirst() []Prefix {
+	prefixes := slices.Clone(p.Prefixes)
+	slices.SortStableFunc(prefixes, func(a, b Prefix) int { return len(b.Home) - len(a.Home) })
+	return prefixes
+}
+
+// Rewrite replaces each mapped prefix in text where it is a whole path or the start of one.
+// It also returns the counterparts that it put in.
+func (p Placement) Rewrite(text string) (rewritten string, used []string) {
+	prefixes := p.longestFirst()
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		match := -1
+		if text[i] == '/' && startsPath(text[:i]) {
+			match = slices.IndexFunc(prefixes, func(prefix Prefix) bool {
+				rest, found := strings.CutPrefix(text[i:], prefix.Home)
+				return found && prefix.Home != "/" && (rest == "" || !isNameByte(rest[0]))
+			})
+		}
+		if match < 0 {
+			out.WriteByte(text[i])
+			continue
+		}
+		prefix := prefixes[match]
+		out.WriteString(prefix.There)
+		i += len(prefix.Home) - 1
+		if prefix.There != prefix.Home {
+			used = append(used, prefix.There)
+		}
+	}
+	return out.String(), used
+}
+
+// startsPath reports whether a slash after this text begins a path: not in /mnt/home or $ROOT/home,
+// but in -I/home and ${X:-/home}.
+func startsPath(before string) bool {
+	n := len(before)
+	switch {
+	case n == 0 || strings.HasSuffix(before, ":-"):
+		return true
+	case n >= 2 && before[n-2] == '-' && (n == 2 || !isNameByte(before[n-3])):
+		return true
+	}
+	return !isNameByte(before[n-1]) && !strings.ContainsRune("})~", rune(before[n-1]))
+}
+
+func isNameByte(c byte) bool {
+	return c >= 0x80 || c == '_' || c == '-' || c == '.' || c == '+' || c == '@' ||
+		'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
+
+// An Output is where one of the job's output streams is written on the cluster.
+type Output struct {
+	Home, There job.Pattern
+	// Folder is the index of the mirrored folder that holds it. It is -1 for a stream that is written
+	// in the attempt's folder and delivered from there.
+	Folder int
+}
+
+// Outputs returns the job's standard output and, if it is separate, its standard error.
+//
+// A stream is written at its mapped path if that is fetched anyway, so that the script can read its own log.
+// One that is appended to is not, because only this job's part of it may be added at home.
+func (p Placement) Outputs(j job.Job, attemptFolder string) []Output {
+	outputs := []Output{p.output(j.Stdout, j.Append, path.Join(attemptFolder, "stdout"))}
+	if j.Stderr != "" {
+		outputs = append(outputs, p.output(j.Stderr, j.Append, path.Join(attemptFolder, "stderr")))
+	}
+	return outputs
+}
+
+func (p Placement) output(home job.Pattern, appended bool, fallback string) Output {
+	if strings.HasPrefix(string(home), "/dev/") {
+		return Output{Home: job.DevNull, There: job.DevNull, Folder: -1}
+	}
+	for i, folder := range p.Folders {
+		if there, found := folder.mapPattern(home); found && folder.Fetch && (folder.Shared || !appended) {
+			return Output{Home: home, There: there, Folder: i}
+		}
+	}
+	return Output{Home: home, There: job.Literal(fallback), Folder: -1}
+}
+
+func (prefix Prefix) mapPattern(home job.Pattern) (job.Pattern, bool) {
+	rest, found := Inside(string(job.Literal(prefix.Home)), string(home))
+	return job.Pattern(path.Join(string(job.Literal(prefix.There)), rest)), found
+}

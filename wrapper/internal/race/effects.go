@@ -1,0 +1,79 @@
+package race
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// An Action is a kind of effect. Each is safe to repeat but Submit, which is never asked for twice.
+// The caller keeps trying one that fails, reporting Stalled, for as long as it is asked for.
+type Action string
+
+// The actions, and the events with which they end.
+const (
+	// Wake: Tick at the given time.
+	Wake Action = "wake"
+	// Poll: Reported, for the job, after every query of its cluster.
+	Poll Action = "poll"
+	// Look: no event. It prompts queries of the cluster, ever more rarely.
+	Look Action = "look"
+	// WatchOutput: no event. It prompts a query of home when the job's output file changes.
+	// N is 1 while there are siblings to cancel if it does.
+	WatchOutput Action = "watch-output"
+	// Listen: Signalled whenever the folder's links change.
+	Listen Action = "listen"
+
+	// Enter: ClusterFull if the cluster is at max_queued; then Prepared, once the files are there, or Rebuffed.
+	Enter Action = "enter"
+	// Submit: Submitted, even if the effect is no longer asked for by then.
+	Submit Action = "submit"
+	// Search: Found.
+	Search Action = "search"
+	// Refresh: Refreshed, within a bounded time.
+	Refresh Action = "refresh"
+
+	// TakeClaim: Claimed. The caller must finish it before it delivers any other event.
+	TakeClaim Action = "claim"
+	// Park: Parked.
+	Park Action = "park"
+	// Unpark: Unparked.
+	Unpark Action = "unpark"
+	// Grant and Seal: Signalled or FolderMissing.
+	Grant Action = "grant"
+	Seal  Action = "seal"
+
+	// Cancel: CancelSent.
+	Cancel Action = "cancel"
+	// Fetch: Fetched.
+	Fetch Action = "fetch"
+	// Finish: Finished.
+	Finish Action = "finish"
+	// Sweep: Swept, after one try.
+	Sweep Action = "sweep"
+)
+
+// An Effect is comparable, so the caller can tell which of those asked for are already under way.
+type Effect struct {
+	Do   Action
+	Lane int
+	// Folder names the attempt. Job is one id, or for Cancel several with spaces between.
+	Folder, Job string
+	// N is a claim's number; otherwise it tells one repetition from the next.
+	N  int
+	At time.Time
+}
+
+func (e Effect) String() string {
+	if e.Do == Wake {
+		return "wake " + e.At.Format(time.TimeOnly)
+	}
+	words := []string{string(e.Do), fmt.Sprint("lane", e.Lane), e.Folder, e.Job}
+	if e.Lane == AtHome {
+		words[1] = "home"
+	}
+	if e.N != 0 {
+		words = append(words, fmt.Sprint("#", e.N))
+	}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}

@@ -1,0 +1,366 @@
+package race
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/placement"
+)
+
+// An Event is something that happened. Events may come late, twice, or after their effect was dropped.
+type Event interface {
+	apply(s *State, now time.Time)
+}
+
+// Tick says that time has passed.
+type Tick struct{}
+
+func (Tick) apply(*State, time.Time) {}
+
+// Resumed is the first event that an agent gives a race. Whatever was under way before is over.
+type Resumed struct{ Claims []Claim }
+
+func (e Resumed) apply(s *State, now time.Time) {
+	Claimed(e).apply(s, now)
+	s.Home.Open, s.Troubles = false, nil
+	for i := range s.Lanes {
+		s.Lanes[i].Full, s.Lanes[i].RetryAt = false, time.Time{}
+	}
+	for i := range s.Attempts {
+		if a := &s.Attempts[i]; a.Submitting {
+			a.Submitting, a.Unsure = false, true
+		}
+	}
+}
+
+// CancelAsked is the user's jobrace cancel.
+type CancelAsked struct{}
+
+func (CancelAsked) apply(s *State, _ time.Time) { s.Cancelled = s.Cancelled || s.Outcome == nil }
+
+// Stalled says why an effect is failing.
+type Stalled struct {
+	Effect Effect
+	Text   string
+}
+
+func (e Stalled) apply(s *State, _ time.Time) {
+	if s.Troubles == nil {
+		s.Troubles = map[string]Trouble{}
+	}
+	s.Troubles[e.Effect.String()] = Trouble{Lane: e.Effect.Lane, Text: e.Text}
+}
+
+// Observed is an event from an effect that goes on, and that evidently is not failing.
+type Observed struct {
+	Effect Effect
+	Event  Event
+}
+
+func (e Observed) apply(s *State, now time.Time) {
+	delete(s.Troubles, e.Effect.String())
+	e.Event.apply(s, now)
+}
+
+// Reported is a job's status from a query that began at AsOf.
+type Reported struct {
+	Lane   int
+	Status job.Status
+	AsOf   time.Time
+}
+
+func (e Reported) apply(s *State, now time.Time) {
+	if e.Lane != AtHome {
+		if a := s.Attempt(e.Status.Folder); a != nil {
+			a.note(e.Status)
+		}
+		return
+	}
+	home := &s.Home
+	if !e.AsOf.Before(home.LookAt) {
+		home.LookAt = time.Time{}
+	}
+	s.noteHome(e.Status, now)
+	if e.Status.Eligible() && s.obstacle() == "" {
+		if home.EnterAt.IsZero() {
+			home.EnterAt = e.AsOf.Add(s.Rules.HeadStart)
+		}
+		home.Open = home.Open || !e.AsOf.Before(home.EnterAt)
+	}
+}
+
+func (s *State) noteHome(status job.Status, now time.Time) {
+	known := s.Home.Status
+	if known.State.Ended() {
+		return
+	}
+	if status.State == job.Running && !known.Started {
+		s.Home.LookAt = now.Add(secondLook)
+	}
+	status.Handle, status.Started = known.Handle, status.Started || known.Started
+	s.Home.Status = status
+}
+
+// ClusterFull says that the lane's cluster has max_queued of the user's siblings already.
+type ClusterFull struct{ Lane int }
+
+func (e ClusterFull) apply(s *State, _ time.Time) { s.Lanes[e.Lane].Full = true }
+
+// Prepared says that the lane's cluster can take the job and has its files.
+type Prepared struct {
+	Lane  int
+	Place placement.Placement
+}
+
+func (e Prepared) apply(s *State, now time.Time) {
+	if !s.mayEnter(e.Lane, now) {
+		return
+	}
+	lane := &s.Lanes[e.Lane]
+	lane.Tries++
+	lane.Full = false
+	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d", s.Rules.Token, e.Lane, lane.Tries))
+	s.Attempts = append(s.Attempts, Attempt{Lane: e.Lane, Folder: folder, Place: &e.Place, Submitting: true})
+}
+
+// Rebuffed says that the lane could not be entered, for now or for good.
+type Rebuffed struct {
+	Lane   int
+	Reason string
+	Final  bool
+}
+
+func (e Rebuffed) apply(s *State, now time.Time) { s.Lanes[e.Lane].setBack(e.Reason, e.Final, now) }
+
+// A Failure classes a submission that returned no id.
+type Failure int
+
+// The failures.
+const (
+	AnswerLost Failure = iota
+	TryLater
+	Refused
+)
+
+// Submitted ends a submission: with an id, or else with a failure and its reason.
+type Submitted struct {
+	Folder, Job string
+	Failure     Failure
+	Reason      string
+}
+
+func (e Submitted) apply(s *State, now time.Time) {
+	a := s.Attempt(e.Folder)
+	if a == nil || !a.Submitting {
+		return
+	}
+	a.Submitting = false
+	switch {
+	case e.Job != "":
+		a.learnOf(e.Job)
+		s.Lanes[a.Lane].Note = ""
+	case len(a.Jobs) > 0:
+		// Its gate has spoken already.
+	case e.Failure == AnswerLost:
+		a.Unsure = true
+		s.Lanes[a.Lane].Note = e.Reason
+	default:
+		s.giveUp(a, e.Reason, e.Failure == Refused, now)
+		// A refusal is still checked against the queue: a site's wrapper may fail after it has submitted.
+		a.Clear = e.Failure == TryLater
+	}
+}
+
+// Found lists the jobs that the queue holds for an attempt.
+type Found struct {
+	Folder string
+	Jobs   []job.Status
+}
+
+func (e Found) apply(s *State, now time.Time) {
+	a := s.Attempt(e.Folder)
+	if a == nil {
+		return
+	}
+	for _, status := range e.Jobs {
+		a.note(status)
+	}
+	a.Unsure = a.Unsure && len(a.Jobs) == 0
+	if !a.closing(s) {
+		if a.Unsure {
+			s.giveUp(a, cmp.Or(s.Lanes[a.Lane].Note, "the submission was interrupted"), false, now)
+		}
+		return
+	}
+	// A search finds jobs by their folder, which a site's wrapper can hide. Those known by id were cancelled by id.
+	for i, known := range a.Jobs {
+		listed := slices.ContainsFunc(e.Jobs, func(status job.Status) bool { return status.ID == known.ID })
+		if !listed && !known.State.Ended() && slices.Contains(a.CancelSent, known.ID) {
+			a.Jobs[i].State = job.Cancelled
+		}
+	}
+	a.Searches++
+	switch {
+	case len(a.liveJobs()) > 0:
+		// A job that is ending takes a moment. One that is still there after that is cancelled again.
+		if a.Searches > 1 {
+			a.CancelSent = nil
+		}
+		a.SearchAt = now.Add(backoff(time.Second, a.Searches-1))
+	case a.Unsure && a.Searches <= len(lateSearches):
+		a.SearchAt = now.Add(lateSearches[a.Searches-1])
+	default:
+		a.Clear = true
+	}
+}
+
+// Signalled is a reading of a folder's links.
+type Signalled struct {
+	Folder  string
+	Signals gate.Signals
+}
+
+func (e Signalled) apply(s *State, now time.Time) {
+	if e.Folder == s.Home.Status.Folder {
+		s.Home.Signals = s.Home.Signals.Merge(e.Signals)
+	}
+	a := s.Attempt(e.Folder)
+	if a == nil {
+		return
+	}
+	a.Signals = a.Signals.Merge(e.Signals)
+	a.learnOf(a.Signals.Ready)
+	a.learnOf(a.Signals.Granted())
+	a.Unsure = a.Unsure && len(a.Jobs) == 0
+	if a.Signals.Granted() != "" && a.GrantedAt.IsZero() {
+		a.GrantedAt = now
+	}
+}
+
+// FolderMissing says that an attempt's folder does not exist.
+type FolderMissing struct{ Folder string }
+
+func (e FolderMissing) apply(s *State, now time.Time) {
+	a := s.Attempt(e.Folder)
+	if a == nil {
+		return
+	}
+	signals := gate.Signals{Start: gate.Never}
+	// A missing folder does not prove that nobody passed its gate while it was there.
+	if a == s.holder() && (a.Signals.Verdict == "" || a.Signals.Granted() != "") {
+		signals = gate.Signals{Verdict: gate.Go(s.Claims[len(s.Claims)-1].Job), Start: gate.Began, StartedAt: now}
+	}
+	Signalled{e.Folder, signals}.apply(s, now)
+}
+
+// Refreshed says that the cluster has the latest files, or why it has not.
+type Refreshed struct{ Folder, Failure string }
+
+func (e Refreshed) apply(s *State, now time.Time) {
+	switch a := s.Attempt(e.Folder); {
+	case a == nil:
+	case e.Failure == "":
+		a.Refreshed = true
+	default:
+		s.giveUp(a, e.Failure, false, now)
+	}
+}
+
+// Claimed lists the race's claims as they stand on disk, which may be another agent's work.
+type Claimed struct{ Claims []Claim }
+
+func (e Claimed) apply(s *State, _ time.Time) {
+	for _, claim := range e.Claims[min(len(s.Claims), len(e.Claims)):] {
+		s.Claims = append(s.Claims, claim)
+		if claim.Lane == AtHome {
+			continue
+		}
+		if s.Attempt(claim.Folder) == nil {
+			s.Attempts = append(s.Attempts, Attempt{Lane: claim.Lane, Folder: claim.Folder})
+		}
+		s.Attempt(claim.Folder).learnOf(claim.Job)
+	}
+}
+
+// Parked is home's status after parking under claim N, or home's refusal to park.
+type Parked struct {
+	N       int
+	Status  job.Status
+	Refusal string
+}
+
+func (e Parked) apply(s *State, now time.Time) {
+	if e.Refusal == "" {
+		s.noteHome(e.Status, now)
+	}
+	switch holder := s.holder(); {
+	case holder == nil || e.N != len(s.Claims):
+	case e.Refusal != "":
+		s.giveUp(holder, s.Home.Cluster+" would not park its job: "+e.Refusal, true, now)
+	case e.Status.Parked && e.Status.Eligible():
+		s.Home.ParkedFor = e.N
+	case holder.Withdrawn == "":
+		holder.Withdrawn = cmp.Or(s.obstacle(), "home's job could not be parked")
+	}
+}
+
+// Unparked is home's status after unparking.
+type Unparked struct{ Status job.Status }
+
+func (e Unparked) apply(s *State, now time.Time) {
+	s.noteHome(e.Status, now)
+	s.Home.Unparked = true
+}
+
+// CancelSent says that the scheduler took the request of a Cancel effect.
+type CancelSent struct{ Effect Effect }
+
+func (e CancelSent) apply(s *State, now time.Time) {
+	if e.Effect.Lane == AtHome {
+		s.Home.CancelSent = true
+	} else if a := s.Attempt(e.Effect.Folder); a != nil {
+		a.CancelSent = append(a.CancelSent, strings.Fields(e.Effect.Job)...)
+		if a.SearchAt.IsZero() {
+			a.SearchAt = now.Add(cancelSettles)
+		}
+	}
+}
+
+// Fetched says that the files are home. Signals is a reading made after the job's end.
+type Fetched struct {
+	Folder  string
+	Signals gate.Signals
+	// Remark is what the user should know about the files.
+	Remark string
+}
+
+func (e Fetched) apply(s *State, now time.Time) {
+	Signalled{e.Folder, e.Signals}.apply(s, now)
+	outcome := s.outcomeOf(s.Home.Status, s.Home.Signals)
+	if winner := s.Winner(); winner != nil {
+		outcome = s.outcomeOf(winner.runner(), winner.Signals)
+	}
+	outcome.Reason = joinTexts(outcome.Reason, e.Remark)
+	s.end(outcome, now)
+}
+
+// Finished says that the placeholder has been removed.
+type Finished struct{}
+
+func (Finished) apply(s *State, _ time.Time) { s.Home.Removed = true }
+
+// Swept says that the folder has been dealt with.
+type Swept struct{ Folder string }
+
+func (e Swept) apply(s *State, _ time.Time) {
+	if e.Folder == s.Home.Status.Folder {
+		s.Home.Swept = true
+	} else if a := s.Attempt(e.Folder); a != nil {
+		a.Swept = true
+	}
+}

@@ -1,0 +1,240 @@
+package race
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// A planner collects the effects that one state calls for.
+type planner struct {
+	*State
+	now     time.Time
+	effects []Effect
+	wake    time.Time
+}
+
+func (s *State) plan(now time.Time) []Effect {
+	p := planner{State: s, now: now}
+	p.planClaim()
+	p.planHome()
+	for lane := range s.Lanes {
+		if s.wouldEnter(lane) && p.due(s.Lanes[lane].RetryAt) {
+			p.add(Effect{Do: Enter, Lane: lane})
+		}
+	}
+	for i := range s.Attempts {
+		if a := &s.Attempts[i]; !a.Swept {
+			p.planAttempt(a)
+		}
+	}
+	if s.Outcome != nil && (len(p.effects) > 0 || !p.wake.IsZero()) && p.due(s.EndedAt.Add(cleanupLimit)) && !s.needsFinish() {
+		return nil
+	}
+	if !p.wake.IsZero() {
+		p.add(Effect{Do: Wake, At: p.wake})
+	}
+	return p.effects
+}
+
+func (p *planner) add(effect Effect) { p.effects = append(p.effects, effect) }
+
+// due reports whether the time has come, and if not, asks to be woken then.
+func (p *planner) due(at time.Time) bool {
+	if p.now.Before(at) && (p.wake.IsZero() || at.Before(p.wake)) {
+		p.wake = at
+	}
+	return !p.now.Before(at)
+}
+
+// claimable reports whether a peer may take the next claim.
+func (s *State) claimable() bool {
+	return s.obstacle() == "" && s.holder() == nil && (len(s.Claims) == 0 || s.Rules.HomeOut)
+}
+
+func (s *State) wouldEnter(lane int) bool {
+	return s.claimable() && s.Home.Open && s.Lanes[lane].Out == "" && !s.Occupies(lane)
+}
+
+func (s *State) mayEnter(lane int, now time.Time) bool {
+	return s.wouldEnter(lane) && !now.Before(s.Lanes[lane].RetryAt)
+}
+
+func (p *planner) planClaim() {
+	next := len(p.Claims) + 1
+	if next > 1 && p.holder() == nil && !p.givenToHome() && !p.Rules.HomeOut && p.Winner() == nil {
+		p.add(Effect{Do: TakeClaim, Lane: AtHome, N: next})
+	}
+	if !p.claimable() {
+		return
+	}
+	if a := p.firstAttempt(func(a *Attempt) bool { return a.waitsAtGate() && a.Refreshed }); a != nil {
+		p.add(Effect{Do: TakeClaim, Lane: a.Lane, Folder: a.Folder, Job: a.Signals.Ready, N: next})
+	}
+}
+
+func (a *Attempt) waitsAtGate() bool {
+	return a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Verdict == ""
+}
+
+func (s *State) needsFinish() bool {
+	if s.Winner() != nil {
+		return !s.Home.Removed && (s.Outcome != nil || !s.Rules.Placeholder)
+	}
+	return !s.Home.Removed && s.Outcome != nil && !s.Home.Status.State.Ended()
+}
+
+func (p *planner) planHome() {
+	home, folder := &p.Home, p.Home.Status.Folder
+	at := func(do Action, n int) { p.add(Effect{Do: do, Lane: AtHome, Folder: folder, Job: home.Status.ID, N: n}) }
+	switch {
+	case p.needsFinish():
+		at(Finish, 0)
+		return
+	case p.Outcome != nil:
+		if home.Place != nil && !home.Swept {
+			at(Sweep, 0)
+		}
+		return
+	case home.Removed:
+		return
+	case home.Status.State.Ended():
+		if p.Winner() == nil && p.holder() == nil {
+			at(Fetch, 0)
+		}
+		return
+	}
+
+	at(Poll, 0)
+	if p.Winner() != nil {
+		return
+	}
+	if home.Place != nil {
+		at(Listen, 0)
+	} else if !home.Status.Started && !home.Status.Parked {
+		urgency := 0
+		if p.firstAttempt(func(a *Attempt) bool { return a.Withdrawn == "" }) != nil {
+			urgency = 1
+		}
+		at(WatchOutput, urgency)
+	}
+	if p.givenToHome() && !p.Cancelled && (home.Status.Parked || !home.Unparked) {
+		at(Unpark, 0)
+	}
+	switch {
+	case p.Cancelled && !home.CancelSent:
+		at(Cancel, 0)
+	case p.Cancelled:
+		at(Look, lookForCancel)
+	case home.Signals.Runs > 0:
+		at(Look, lookForEnd+home.Signals.Runs)
+	case home.Signals.Start != "" && !home.Status.Started:
+		at(Look, lookForStart)
+	case !home.LookAt.IsZero() && p.due(home.LookAt):
+		at(Look, lookAgain)
+	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
+		at(Look, lookBeforeEntry)
+	}
+}
+
+// Why a cluster is looked at. A new reason is a new effect, which starts without back-off.
+const (
+	lookBeforeEntry = iota + 1
+	lookForStart
+	lookAgain
+	lookForCancel
+	lookForEnd
+)
+
+func (p *planner) planAttempt(a *Attempt) {
+	at := func(do Action, id string, n int) {
+		p.add(Effect{Do: do, Lane: a.Lane, Folder: a.Folder, Job: id, N: n})
+	}
+	switch {
+	case a.Clear:
+		at(Sweep, "", 0)
+		return
+	case a.Submitting && a.Withdrawn == "":
+		at(Submit, "", 0)
+		return
+	case a.Submitting:
+		// The submission is no longer wanted, but its answer is. Listening keeps the race unsettled till then.
+		at(Listen, "", 0)
+		return
+	case a.closing(p.State):
+		p.planClosing(a)
+		return
+	case a.Withdrawn != "" && !a.began():
+		at(Seal, "", 0)
+		return
+	case a.Unsure:
+		at(Search, "", 0)
+	case a.began() && a.runner().State.Ended():
+		at(Fetch, "", 0)
+		return
+	}
+
+	at(Listen, "", 0)
+	for _, id := range a.liveJobs() {
+		at(Poll, id, 0)
+	}
+	switch n := len(p.Claims); {
+	case a.began():
+		p.planWinner(a)
+	case !a.GrantedAt.IsZero():
+		p.due(a.GrantedAt.Add(p.Rules.GateTimeout + lateLinks))
+		if p.due(a.GrantedAt.Add(slowGate)) {
+			at(Look, "", lookForStart)
+		}
+	case a == p.holder() && p.Home.ParkedFor == n:
+		at(Grant, p.Claims[n-1].Job, n)
+	case a == p.holder():
+		p.add(Effect{Do: Park, Lane: AtHome, N: n})
+	case a.waitsAtGate() && !a.Refreshed:
+		at(Refresh, "", 0)
+	}
+}
+
+func (p *planner) planWinner(a *Attempt) {
+	if cancel := a.cancellation(p.State); cancel.Job != "" {
+		p.add(cancel)
+	}
+	switch {
+	case a.Signals.Runs > 0:
+		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForEnd + a.Signals.Runs})
+	case p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()):
+		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForCancel})
+	}
+}
+
+// closing reports whether all that is left is to clear the attempt from its queue.
+func (a *Attempt) closing(s *State) bool {
+	return a.sealed() || a.began() && s.Outcome != nil
+}
+
+func (p *planner) planClosing(a *Attempt) {
+	switch cancel := a.cancellation(p.State); {
+	case cancel.Job != "":
+		p.add(cancel)
+	case p.due(a.SearchAt):
+		p.add(Effect{Do: Search, Lane: a.Lane, Folder: a.Folder, N: a.Searches + 1})
+	}
+}
+
+// cancellation names the attempt's jobs that are still to be cancelled. Its Job is empty if there are none.
+func (a *Attempt) cancellation(s *State) Effect {
+	ids := slices.DeleteFunc(a.liveJobs(), func(id string) bool {
+		return slices.Contains(a.CancelSent, id) || a.began() && !s.Cancelled && id == a.Signals.Granted()
+	})
+	return Effect{Do: Cancel, Lane: a.Lane, Folder: a.Folder, Job: strings.Join(ids, " "), N: a.Searches}
+}
+
+// FinishAs returns the outcome that a Finish effect gives home.
+func (s State) FinishAs() job.Outcome {
+	if s.Outcome == nil {
+		return job.Outcome{State: job.Cancelled}
+	}
+	return *s.Outcome
+}

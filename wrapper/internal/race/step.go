@@ -1,0 +1,186 @@
+package race
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+)
+
+const (
+	firstRetry = 5 * time.Second
+	maxRetry   = 5 * time.Minute
+	secondLook = 5 * time.Second
+	// cancelSettles is the pause between a cancel and the search that confirms it.
+	cancelSettles = 500 * time.Millisecond
+	// A gate that has not begun slowGate after its go is looked up. One that has still not begun
+	// after its own time-out and lateLinks, for a filesystem that shows new names late, is sealed.
+	slowGate  = 3 * time.Second
+	lateLinks = 2 * time.Minute
+	// cleanupLimit is how long after the end a cluster that does not answer keeps the agent alive.
+	cleanupLimit = 7 * 24 * time.Hour
+)
+
+// lateSearches are the pauses between searches for a job that a slow controller may yet accept.
+var lateSearches = []time.Duration{10 * time.Second, 30 * time.Second, 90 * time.Second}
+
+// Step returns the state after event, and all the effects that should then be under way.
+// No effects means that the race is settled. s is left as it was.
+func Step(s State, now time.Time, event Event) (State, []Effect) {
+	s = s.clone()
+	event.apply(&s, now)
+	s.conclude(now)
+	effects := s.plan(now)
+	maps.DeleteFunc(s.Troubles, func(text string, _ Trouble) bool {
+		return !slices.ContainsFunc(effects, func(e Effect) bool { return e.String() == text })
+	})
+	return s, effects
+}
+
+// conclude draws what follows from the facts, whichever event brought them.
+func (s *State) conclude(now time.Time) {
+	home, winner := s.Home.Status, s.Winner()
+	if winner != nil && s.Rules.Placeholder && s.Outcome == nil && home.State.Ended() && !home.Started {
+		s.Cancelled = true
+	}
+	obstacle := s.obstacle()
+	if obstacle != "" {
+		s.Home.EnterAt, s.Home.Open = time.Time{}, false
+	}
+	for i := range s.Attempts {
+		switch a := &s.Attempts[i]; {
+		case a.Withdrawn == "" && !a.began():
+			s.review(a, obstacle, now)
+		case a.Withdrawn == endedUnheard && a.sealed():
+			s.judgeEnded(a, now)
+		}
+	}
+	s.forgetOldAttempts()
+
+	switch {
+	case winner != nil || s.holder() != nil:
+	case home.State.Ended() && !s.needsFetchFromHome():
+		s.end(s.outcomeOf(home, gate.Signals{}), now)
+	case s.Rules.HomeOut && !s.Cancelled && !s.hasLaneLeft():
+		s.end(job.Outcome{State: job.Failed, Reason: "none of the chosen clusters can run it"}, now)
+	}
+}
+
+// review withdraws an attempt that can no longer win.
+func (s *State) review(a *Attempt, obstacle string, now time.Time) {
+	switch {
+	case obstacle != "":
+		a.Withdrawn = obstacle
+	case a.Signals.Unfit() != "":
+		s.giveUp(a, a.Signals.Unfit(), true, now)
+	case a.Signals.Verdict == gate.GaveUp:
+		s.giveUp(a, "its gate got no verdict in time", false, now)
+	case a.Signals.Verdict == gate.Lose || a.sealed():
+		s.giveUp(a, "its gate was shut", false, now)
+	case !a.GrantedAt.IsZero() && !now.Before(a.GrantedAt.Add(s.Rules.GateTimeout+lateLinks)):
+		s.giveUp(a, "its gate was opened, but the script did not begin", false, now)
+	case len(a.Jobs) > 0 && len(a.liveJobs()) == 0 || a.runner().State.Ended():
+		// The links may not have been read yet. Sealing reads them, and judgeEnded then finds the cause.
+		a.Withdrawn = endedUnheard
+	}
+}
+
+const endedUnheard = "its job ended before the script began"
+
+// judgeEnded settles whether a lane whose job ended by itself is worth another try.
+func (s *State) judgeEnded(a *Attempt, now time.Time) {
+	ended := a.Jobs[0]
+	a.Withdrawn = ""
+	switch {
+	case a.Signals.Unfit() != "" || a.Signals.Verdict == gate.GaveUp:
+		s.review(a, "", now)
+	case ended.State == job.Cancelled:
+		s.giveUp(a, "its job was cancelled there", true, now)
+	case a.Signals.Ready == "" && ended.State == job.Failed:
+		s.giveUp(a, "its job failed before the gate ("+cmp.Or(ended.Native, "no reason given")+
+			"); check that `spool` is writable from compute nodes", true, now)
+	default:
+		s.giveUp(a, "its job ended at the gate", false, now)
+	}
+}
+
+func (s *State) giveUp(a *Attempt, reason string, final bool, now time.Time) {
+	if a.Withdrawn == "" && !a.began() {
+		a.Withdrawn = reason
+		s.Lanes[a.Lane].setBack(reason, final, now)
+	}
+}
+
+func (l *Lane) setBack(reason string, final bool, now time.Time) {
+	l.Note, l.Full, l.RetryAt = reason, false, now.Add(backoff(firstRetry, l.Setbacks))
+	l.Setbacks++
+	if final {
+		l.Out = reason
+	}
+}
+
+func backoff(first time.Duration, repeats int) time.Duration {
+	return min(first<<min(repeats, 10), maxRetry)
+}
+
+func (s *State) forgetOldAttempts() {
+	var kept []Attempt
+	for i, a := range s.Attempts {
+		superseded := slices.ContainsFunc(s.Attempts[i+1:], func(later Attempt) bool { return later.Lane == a.Lane })
+		claimed := slices.ContainsFunc(s.Claims, func(claim Claim) bool { return claim.Folder == a.Folder })
+		if !a.Swept || !superseded || claimed || a.began() {
+			kept = append(kept, a)
+		}
+	}
+	s.Attempts = kept
+}
+
+func (s *State) hasLaneLeft() bool {
+	return slices.ContainsFunc(s.Lanes, func(lane Lane) bool { return lane.Out == "" })
+}
+
+func (s *State) needsFetchFromHome() bool {
+	home := s.Home.Status
+	return s.Home.Place != nil && (home.Started || home.State == job.Gone)
+}
+
+func (s *State) end(outcome job.Outcome, now time.Time) {
+	if s.Outcome == nil {
+		s.Outcome, s.EndedAt = &outcome, now
+	}
+}
+
+// outcomeOf prefers the scheduler's word, and falls back on the gate's record.
+func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
+	outcome := job.Outcome{State: status.State}
+	switch {
+	case status.Signal != 0 && status.ExitCode == 0 && status.Started:
+		outcome.ExitCode = new(128 + status.Signal)
+	case status.State == job.Completed || status.ExitCode != 0:
+		outcome.ExitCode = &status.ExitCode
+	case record.Runs > 0:
+		outcome.ExitCode = &record.ExitCode
+	}
+	switch {
+	case status.State == job.Failed && status.Native != "FAILED":
+		outcome.Reason = status.Native
+	case status.State != job.Gone:
+	case record.Runs > 0 && record.ExitCode == 0:
+		outcome.State = job.Completed
+	case s.Cancelled:
+		outcome.State = job.Cancelled
+	case record.Runs > 0:
+		outcome.State = job.Failed
+	default:
+		outcome.State, outcome.Reason = job.Failed, "the scheduler no longer knows the job, and its result was not recorded"
+	}
+	return outcome
+}
+
+func joinTexts(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "; ")
+}

@@ -1,0 +1,161 @@
+package race
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"jobrace/shared/job"
+)
+
+// States in a Summary besides those of package job.
+const (
+	Fetching    = "fetching"
+	Skipped     = "skipped"
+	Submitting  = "submitting"
+	Waiting     = "waiting"
+	ParkedState = "parked"
+)
+
+// A Summary is a race as users see it. Its JSON is a public interface.
+type Summary struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	State string `json:"state"`
+	// Winner is the cluster where the script began, and WinnerJob the job's id there.
+	Winner    string    `json:"winner"`
+	WinnerJob string    `json:"winner_job_id"`
+	ExitCode  *int      `json:"exit_code"`
+	Reason    string    `json:"reason"`
+	Siblings  []Sibling `json:"siblings"`
+}
+
+// A Sibling is home's job, or a lane.
+type Sibling struct {
+	Cluster string `json:"cluster"`
+	JobID   string `json:"job_id"`
+	State   string `json:"state"`
+	Reason  string `json:"reason"`
+}
+
+// Ended reports whether the job is over and its files are home.
+func (s Summary) Ended() bool { return job.State(s.State).Ended() }
+
+// Summary describes the race. Home is the first sibling.
+func (s State) Summary() Summary {
+	home, winner := s.Home.Status, s.Winner()
+	summary := Summary{ID: home.ID, State: string(job.Pending), Siblings: []Sibling{s.homeSibling()}}
+	for lane := range s.Lanes {
+		summary.Siblings = append(summary.Siblings, s.laneSibling(lane))
+	}
+	runner, place := home, summary.Siblings[0]
+	if winner != nil {
+		runner, place = winner.runner(), summary.Siblings[winner.Lane+1]
+	}
+	if winner != nil || home.Started {
+		summary.Winner, summary.WinnerJob = place.Cluster, runner.ID
+		summary.State, summary.Reason = string(job.Running), s.trouble(laneOf(winner))
+		if runner.State.Ended() {
+			summary.State = Fetching
+		}
+	}
+	switch {
+	case s.Outcome != nil && !s.needsFinish():
+		summary.State, summary.ExitCode, summary.Reason = string(s.Outcome.State), s.Outcome.ExitCode, s.Outcome.Reason
+	case s.Outcome != nil:
+		summary.Reason = s.trouble(AtHome)
+	case s.Cancelled:
+		summary.Reason = joinTexts("being cancelled", summary.Reason)
+	}
+	return summary
+}
+
+func laneOf(a *Attempt) int {
+	if a == nil {
+		return AtHome
+	}
+	return a.Lane
+}
+
+func (s State) homeSibling() Sibling {
+	status := s.Home.Status
+	sibling := Sibling{Cluster: s.Home.Cluster, JobID: status.ID, State: stateWord(status), Reason: cmp.Or(status.Blocked, status.Reason)}
+	switch {
+	case s.Home.Removed:
+		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle()
+	case status.State == job.Gone && s.Outcome != nil && s.Winner() == nil:
+		sibling.State = string(s.Outcome.State)
+	case status.State != job.Pending:
+	case s.Winner() != nil:
+		sibling.State, sibling.Reason = ParkedState, "keeps the id while the job runs elsewhere"
+	case s.Rules.HomeOut:
+		sibling.State, sibling.Reason = ParkedState, cmp.Or(status.Blocked, "not among the chosen clusters")
+	case status.Parked && s.holder() != nil:
+		sibling.State, sibling.Reason = ParkedState, "until "+s.Lanes[s.holder().Lane].Cluster+" says whether the script began"
+	}
+	sibling.Reason = cmp.Or(s.trouble(AtHome), sibling.Reason)
+	return sibling
+}
+
+func (s State) laneSibling(index int) Sibling {
+	lane := s.Lanes[index]
+	sibling := Sibling{Cluster: lane.Cluster, State: Skipped, Reason: cmp.Or(lane.Out, lane.Note, s.obstacle())}
+	var latest *Attempt
+	for i := range s.Attempts {
+		if a := &s.Attempts[i]; a.Lane == index && (latest == nil || !latest.began()) {
+			latest = a
+		}
+	}
+	switch {
+	case latest != nil && latest.began():
+		status := latest.runner()
+		sibling = Sibling{Cluster: lane.Cluster, JobID: status.ID, State: string(job.Running)}
+		if s.Outcome != nil {
+			sibling.State = string(s.Outcome.State)
+		} else if status.State.Ended() || status.Started && status.State == job.Pending {
+			sibling.State, sibling.Reason = stateWord(status), status.Reason
+		}
+	case latest != nil && len(latest.Jobs) > 0:
+		status := latest.Jobs[0]
+		sibling.JobID, sibling.State, sibling.Reason = status.ID, string(job.Pending), status.Reason
+		switch {
+		case lane.Out != "" && latest.Signals.Unfit() != "":
+			sibling.State, sibling.Reason = Skipped, lane.Out
+		case latest.Withdrawn != "" && (len(latest.CancelSent) > 0 || len(latest.liveJobs()) == 0):
+			sibling.State, sibling.Reason = string(job.Cancelled), latest.Withdrawn
+		case latest.Withdrawn != "":
+			sibling.Reason = "being cancelled: " + latest.Withdrawn
+		case latest.Signals.Ready != "":
+			sibling.Reason = "at the gate"
+		}
+	case latest != nil && latest.Submitting:
+		sibling.State, sibling.Reason = Submitting, cmp.Or(lane.Note, "no answer from the scheduler yet")
+	case sibling.Reason != "":
+	case lane.Full:
+		sibling.State, sibling.Reason = Waiting, "the cluster has max_queued of your jobs"
+	case !s.Home.Open:
+		sibling.State, sibling.Reason = Waiting, "home has a head start"
+	default:
+		sibling.State, sibling.Reason = Submitting, "connecting and copying files"
+	}
+	if trouble := s.trouble(index); trouble != sibling.Reason {
+		sibling.Reason = joinTexts(trouble, sibling.Reason)
+	}
+	return sibling
+}
+
+func stateWord(status job.Status) string {
+	if status.State == job.Unknown || status.State == job.Gone {
+		return "unknown"
+	}
+	return string(status.State)
+}
+
+func (s State) trouble(lane int) string {
+	for _, effect := range slices.Sorted(maps.Keys(s.Troubles)) {
+		if trouble := s.Troubles[effect]; trouble.Lane == lane {
+			return trouble.Text
+		}
+	}
+	return ""
+}

@@ -1,0 +1,124 @@
+package shim
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/store"
+)
+
+const (
+	rereadEvery = 200 * time.Millisecond
+	// cancelPatience is how long an interrupted --race-wait stays to see its cancel through.
+	cancelPatience = 10 * time.Second
+)
+
+// Await carries out --race-wait and --wait, and returns the exit status.
+// exited gives the real command's status and stopReal ends it; both are nil if there is no real command.
+func Await(call *intake.Call, r store.Race, exited <-chan int, stopReal func()) int {
+	if call.Line.Race.Has("race-wait") {
+		if status := awaitStart(call, r); status != 0 {
+			return status
+		}
+	}
+	switch {
+	case call.Request.Has("wait"):
+		return awaitEnd(call, r, exited, stopReal)
+	case exited == nil:
+		return 0
+	}
+	return <-exited
+}
+
+// follow returns the race's next summary. It also revives an agent that has been killed.
+func follow(call *intake.Call, r store.Race) (race.Summary, error) {
+	time.Sleep(rereadEvery)
+	if r.IsActive() {
+		_ = call.Store.Wake()
+	}
+	summary, err := r.Summary()
+	if errors.As(err, &store.DamagedError{}) {
+		err = nil
+	}
+	return summary, err
+}
+
+func awaitStart(call *intake.Call, r store.Race) int {
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, syscall.SIGINT)
+	defer signal.Stop(interrupts)
+	for {
+		summary, err := follow(call, r)
+		switch {
+		case len(interrupts) > 0:
+			signal.Stop(interrupts)
+			return cancel(call, r)
+		case err != nil:
+			return Fail(err)
+		case summary.Winner != "" && call.Request.Has("parsable"):
+			fmt.Printf("%s:%s\n", summary.Winner, summary.WinnerJob)
+			return 0
+		case summary.Winner != "":
+			fmt.Printf("Job %s started on %s as job %s\n", summary.ID, summary.Winner, summary.WinnerJob)
+			return 0
+		case summary.Ended():
+			return Fail(fmt.Errorf("job %s never started, and is %s; see `jobrace status %[1]s`", summary.ID, summary.State))
+		}
+	}
+}
+
+func cancel(call *intake.Call, r store.Race) int {
+	if err := r.AskToCancel(); err != nil {
+		return Fail(err)
+	}
+	for deadline := time.Now().Add(cancelPatience); r.IsActive() && time.Now().Before(deadline); {
+		_, _ = follow(call, r)
+	}
+	return 128 + int(syscall.SIGINT)
+}
+
+// awaitEnd trusts the real command about a job that ran at home. About a placeholder it would say 0.
+func awaitEnd(call *intake.Call, r store.Race, exited <-chan int, stopReal func()) int {
+	hasReal := exited != nil
+	realStatus, realEnded := 0, false
+	for {
+		select {
+		case realStatus = <-exited:
+			realEnded = true
+		default:
+		}
+		claims, _ := r.Claims()
+		peerHasIt := len(claims) > 0 && claims[len(claims)-1].Lane != race.AtHome || call.Record.Rules.HomeOut
+		if realEnded && !peerHasIt {
+			return realStatus
+		}
+		summary, err := follow(call, r)
+		switch {
+		case err != nil:
+			return Fail(err)
+		case !summary.Ended() || hasReal && !peerHasIt:
+			continue
+		case hasReal:
+			stopReal()
+		}
+		return waitStatus(summary)
+	}
+}
+
+// waitStatus is what sbatch --wait exits with.
+func waitStatus(summary race.Summary) int {
+	switch {
+	case summary.State == string(job.Completed) || summary.State == string(job.Cancelled) && summary.Winner == "":
+		return 0
+	case summary.State == string(job.Failed) && summary.ExitCode != nil && *summary.ExitCode != 0:
+		return *summary.ExitCode
+	}
+	return 1
+}

@@ -1,0 +1,55 @@
+package shim
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"jobrace/wrapper/internal/intake"
+)
+
+// lingering is how long output is awaited from what a site's wrapper has left running.
+const lingering = 200 * time.Millisecond
+
+// A realChild is the real command, run as a child so that the shim can see its output.
+type realChild struct{ cmd *exec.Cmd }
+
+// The child's life is tied to the thread that starts it, which must therefore be the main one.
+func init() { runtime.LockOSThread() }
+
+func startReal(call *intake.Call, words []string, stdout, stderr io.Writer) (*realChild, error) {
+	defer call.Sbatch.MarkTrail()()
+	start := func(path string, args ...string) (*exec.Cmd, error) {
+		cmd := &exec.Cmd{Path: path, Args: args, Stdin: os.Stdin, Stdout: stdout, Stderr: stderr, WaitDelay: lingering, SysProcAttr: dieWithParent()}
+		if call.Input != nil {
+			cmd.Stdin = bytes.NewReader(call.Input)
+		}
+		return cmd, cmd.Start()
+	}
+	cmd, err := start(call.Sbatch.Path, append([]string{os.Args[0]}, words...)...)
+	// As a shell would, run a wrapper that has no #! line.
+	if errors.Is(err, syscall.ENOEXEC) {
+		cmd, err = start("/bin/sh", append([]string{"sh", call.Sbatch.Path}, words...)...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("running %s: %w", call.Sbatch.Path, err)
+	}
+	return &realChild{cmd}, nil
+}
+
+// wait returns the status that a shell would report.
+func (c *realChild) wait() int {
+	_ = c.cmd.Wait()
+	if status := c.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return c.cmd.ProcessState.ExitCode()
+}
+
+func (c *realChild) kill() { _ = c.cmd.Process.Kill() }

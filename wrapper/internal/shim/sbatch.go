@@ -1,0 +1,142 @@
+// Package shim is what runs in place of a scheduler's command. It runs the real one, leaves a record and
+// wakes the agent; killed in between, it leaves a plain job.
+package shim
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/tree"
+)
+
+// StagedCommand is the hidden jobrace command that submits to a home that the real sbatch does not reach.
+const StagedCommand = "submit-staged"
+
+// Sbatch returns the exit status, unless the real command has replaced the process.
+func Sbatch(args []string) int {
+	call, err := intake.Open(args)
+	if err == nil && call.Plain == "" {
+		if !call.Local {
+			return handOver(args)
+		}
+		err = call.ReadJob(os.Stdin)
+	}
+	switch {
+	case err != nil:
+		return Fail(err)
+	case call.Plain != "":
+		return passThrough(call)
+	}
+	// A job's own submissions race only if an agent is running, since one started here would die with the job.
+	if store.InsideJob() {
+		if _, alive := call.Store.Agent(); !alive {
+			if call.Plain = "no agent is running, and none starts inside a job"; call.Record.Rules.HomeOut || call.Line.Race.Has("race-wait") {
+				return Fail(errors.New(call.Plain))
+			}
+			return passThrough(call)
+		}
+	}
+	return submit(call)
+}
+
+// Fail reports an error of jobrace's own, after which nothing has been submitted.
+func Fail(err error) int {
+	fmt.Fprintln(os.Stderr, "jobrace: error:", err)
+	return 1
+}
+
+func warn(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "jobrace: warning: "+format+"\n", args...)
+}
+
+func handOver(args []string) int {
+	program, err := tree.Find("jobrace")
+	if err == nil {
+		err = syscall.Exec(program, append([]string{"jobrace", StagedCommand}, args...), os.Environ())
+	}
+	return Fail(err)
+}
+
+func passThrough(call *intake.Call) int {
+	if call.Broken != nil {
+		warn("%v; the job goes to this cluster alone", call.Broken)
+	}
+	if call.Input != nil {
+		child, err := startReal(call, call.Line.Words, os.Stdout, os.Stderr)
+		if err != nil {
+			return Fail(err)
+		}
+		return child.wait()
+	}
+	call.Sbatch.MarkTrail()
+	err := syscall.Exec(call.Sbatch.Path, append([]string{os.Args[0]}, call.Line.Words...), os.Environ())
+	if errors.Is(err, syscall.ENOEXEC) {
+		err = syscall.Exec("/bin/sh", append([]string{"sh", call.Sbatch.Path}, call.Line.Words...), os.Environ())
+	}
+	return Fail(fmt.Errorf("running %s: %w", call.Sbatch.Path, err))
+}
+
+func submit(call *intake.Call) int {
+	raceWait := call.Line.Race.Has("race-wait")
+	quiet := call.Line.Has("quiet") && !call.Line.Has("verbose")
+	// With an unknown option on the line, the script was not read, and a directive may ask for this form.
+	parsable := call.Request.Has("parsable") || call.Line.Unknown != nil
+	stdout := &replyReader{to: os.Stdout, announced: make(chan string, 1), parsable: parsable, hideID: quiet || raceWait && parsable}
+	stderr := &noticeFilter{to: os.Stderr}
+	var child *realChild
+	var err error
+	if quiet {
+		child, err = startReal(call, call.HomeWords(call.Line.WordsWithoutQuiet()), stdout, stderr)
+	} else {
+		child, err = startReal(call, call.HomeWords(call.Line.Words), stdout, os.Stderr)
+	}
+	if err != nil {
+		return Fail(err)
+	}
+	exited := make(chan int, 1)
+	go func() {
+		status := child.wait()
+		stdout.flush()
+		stderr.flush()
+		exited <- status
+	}()
+
+	// With --wait the real command goes on after it has printed the id.
+	var early <-chan string
+	if call.Request.Has("wait") {
+		early = stdout.announced
+	}
+	var id string
+	select {
+	case id = <-early:
+	case status := <-exited:
+		if id = sbatch.FindID(stdout.seen.String()); id == "" || status != 0 {
+			return status
+		}
+		exited <- status
+	}
+	race, err := Record(call, id)
+	switch {
+	case err != nil && call.Record.Rules.HomeOut:
+		return Fail(fmt.Errorf("job %s cannot race, and will not start here; cancel it: %w", id, err))
+	case err != nil:
+		warn("job %s stays on this cluster: %v", id, err)
+		return <-exited
+	}
+	return Await(call, race, exited, child.kill)
+}
+
+// Record stores the race of the job that home has just accepted, and wakes the agent.
+func Record(call *intake.Call, id string) (store.Race, error) {
+	call.Record.Job.ID = id
+	race, err := call.Store.Add(call.Record)
+	if err != nil {
+		return race, err
+	}
+	return race, call.Store.Wake()
+}

@@ -1,0 +1,122 @@
+package site
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/remote"
+)
+
+// rescanEvery bounds the delay when a ring is missed, or a link shows later than its ring.
+const rescanEvery = 5 * time.Second
+
+// A Listener follows the gates of one cluster through its filesystem, at no cost to the scheduler.
+type Listener struct {
+	ctx      context.Context
+	runner   remote.Runner
+	readings *batcher[string, map[string]gate.Signals]
+
+	mu      sync.Mutex
+	ears    map[*ear]bool
+	running bool
+}
+
+type ear struct {
+	folder string
+	tell   func(gate.Signals, error)
+}
+
+func newListener(ctx context.Context, runner remote.Runner) *Listener {
+	observe := func(ctx context.Context, folders []string) (map[string]gate.Signals, error) {
+		return gate.Observe(ctx, runner, folders)
+	}
+	return &Listener{ctx: ctx, runner: runner, readings: newBatcher(ctx, 0, observe), ears: map[*ear]bool{}}
+}
+
+// Read returns a folder's signals as they are now.
+func (l *Listener) Read(ctx context.Context, folder string) (gate.Signals, error) {
+	signals, err := l.readings.call(ctx, folder)
+	return signals[folder], err
+}
+
+// Listen calls tell, which must not block, with every reading of the folder until ctx ends.
+func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Signals, error)) {
+	e := &ear{folder, tell}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ears[e] = true
+	context.AfterFunc(ctx, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.ears, e)
+	})
+	if !l.running {
+		l.running = true
+		go l.run()
+		return
+	}
+	// The gate may have rung already.
+	go func() {
+		if signals, err := l.Read(ctx, folder); err == nil {
+			tell(signals, nil)
+		}
+	}()
+}
+
+// present returns the ears. Finding none ends the run.
+func (l *Listener) present() []*ear {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = len(l.ears) > 0 && l.ctx.Err() == nil
+	if !l.running {
+		return nil
+	}
+	return slices.Collect(maps.Keys(l.ears))
+}
+
+func (l *Listener) run() {
+	var bell string
+	var scanned time.Time
+	pause := time.Second
+	for ears := l.present(); ears != nil; ears = l.present() {
+		var err error
+		if time.Since(scanned) >= rescanEvery {
+			scanned = time.Now()
+			err = l.scan(ears)
+		} else {
+			var reading string
+			if reading, err = gate.AwaitBell(l.ctx, l.runner, path.Dir(ears[0].folder), bell); reading != bell {
+				bell, scanned = reading, time.Time{}
+			}
+		}
+		if err == nil {
+			pause = time.Second
+			continue
+		}
+		for _, e := range ears {
+			e.tell(gate.Signals{}, err)
+		}
+		Sleep(l.ctx, pause)
+		pause, scanned = min(2*pause, 15*time.Second), time.Time{}
+	}
+}
+
+func (l *Listener) scan(ears []*ear) error {
+	folders := make([]string, len(ears))
+	for i, e := range ears {
+		folders[i] = e.folder
+	}
+	signals, err := l.readings.call(l.ctx, folders...)
+	if err != nil {
+		return err
+	}
+	for _, e := range ears {
+		e.tell(signals[e.folder], nil)
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package site
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/placement"
+)
+
+// fact returns the output of a script whose answer, once it has one, is taken not to change.
+func (s *Site) fact(ctx context.Context, name, script string) (string, error) {
+	if known, found := s.facts.Load(name); found {
+		return known.(string), nil
+	}
+	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	if err == nil && len(output) > 0 {
+		s.facts.Store(name, string(output))
+	}
+	return string(output), err
+}
+
+// expand fills in ~ and variables from the cluster's login environment. No shell sees the text.
+func (s *Site) expand(ctx context.Context, configured string) (string, error) {
+	text := configured
+	if text == "~" || strings.HasPrefix(text, "~/") {
+		text = "${HOME}" + text[1:]
+	}
+	var failure error
+	expanded := os.Expand(text, func(name string) string {
+		value, err := os.Getenv(name), error(nil)
+		if s.ssh != "" && shell.IsName(name) {
+			value, err = s.fact(ctx, "$"+name, `printf %s "$`+name+`"`)
+		}
+		if err == nil && (value == "" || !shell.IsName(name)) {
+			err = backend.Refused(fmt.Errorf("$%s is not set there, so %q in the federation file names no folder", name, configured))
+		}
+		if failure == nil {
+			failure = err
+		}
+		return value
+	})
+	if failure != nil {
+		return "", failure
+	}
+	if !path.IsAbs(expanded) {
+		return "", backend.Refused(fmt.Errorf("%q in the federation file is %q there, which is not an absolute path", configured, expanded))
+	}
+	return path.Clean(expanded), nil
+}
+
+func (s *Site) atHome(configured string) string {
+	if rest, found := strings.CutPrefix(configured, "~"); found {
+		configured = s.all.mirrors.UserHome + rest
+	}
+	return filepath.Clean(configured)
+}
+
+// Place works out where the job's folders are on this cluster.
+func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job) (placement.Placement, error) {
+	spool, err := s.expand(ctx, s.spool)
+	if err != nil {
+		return placement.Placement{}, err
+	}
+	place := placement.Placement{Spool: spool}
+	cluster, _ := fed.Cluster(s.name)
+	paths := map[string]string{s.atHome("~"): "~"}
+	for home, there := range cluster.Paths {
+		paths[s.atHome(home)] = there
+	}
+	for _, home := range slices.Sorted(maps.Keys(paths)) {
+		there, err := s.expand(ctx, paths[home])
+		if err != nil {
+			return place, err
+		}
+		place.Prefixes = append(place.Prefixes, placement.Prefix{Home: home, There: there})
+		// A scheduler reports the working folder with its links resolved.
+		if physical, err := filepath.EvalSymlinks(home); err == nil && paths[physical] == "" {
+			place.Prefixes = append(place.Prefixes, placement.Prefix{Home: physical, There: there})
+		}
+	}
+
+	place.Folders = s.folders(fed, j)
+	outermostFirst := make([]*placement.Folder, len(place.Folders))
+	for i := range place.Folders {
+		outermostFirst[i] = &place.Folders[i]
+	}
+	slices.SortStableFunc(outermostFirst, func(a, b *placement.Folder) int { return len(a.Home) - len(b.Home) })
+	for _, folder := range outermostFirst {
+		var mapped bool
+		folder.There, mapped = place.Map(folder.Home)
+		if folder.Shared, err = mirror.IsShared(ctx, s.runner, folder.Prefix); err != nil {
+			return place, err
+		}
+		if !mapped && !folder.Shared {
+			folder.There = path.Join(spool, "work", folder.Home)
+		}
+		if !mapped {
+			place.Prefixes = append(place.Prefixes, folder.Prefix)
+		}
+	}
+	return place, nil
+}
+
+func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder {
+	var folders []placement.Folder
+	add := func(home string, send, fetch, listed bool) {
+		i := slices.IndexFunc(folders, func(folder placement.Folder) bool { return folder.Home == home })
+		if i < 0 {
+			i, folders = len(folders), append(folders, placement.Folder{Prefix: placement.Prefix{Home: home}})
+		}
+		folder := &folders[i]
+		folder.Send, folder.Fetch, folder.Listed = folder.Send || send, folder.Fetch || fetch, folder.Listed || listed
+	}
+	add(j.Dir, true, true, false)
+	if _, inside := placement.Inside(j.Dir, j.SubmitDir); !inside && bytes.Contains(j.Script, []byte("SUBMIT_DIR")) {
+		add(j.SubmitDir, true, true, false)
+	}
+	for _, name := range fed.Send {
+		add(s.atHome(name), true, false, true)
+	}
+	for _, name := range fed.Fetch {
+		add(s.atHome(name), false, true, true)
+	}
+	return folders
+}
+
+// peer names the cluster's filesystem by a link in the spool, which clusters that share it both see.
+// Only with create is anything written there.
+func (s *Site) peer(ctx context.Context, spool string, create bool) (mirror.Peer, error) {
+	script := fmt.Sprintf("readlink -- %s/id; :", shell.Quote(spool))
+	if create {
+		script = fmt.Sprintf("umask 077; mkdir -p -- %[1]s/attempts || exit; ln -sT %[2]s %[1]s/id 2>/dev/null; readlink -- %[1]s/id",
+			shell.Quote(spool), rand.Text())
+	}
+	id, err := s.fact(ctx, "id of "+spool, script)
+	return mirror.Peer{Runner: s.runner, Identity: strings.TrimSpace(id), Spool: spool}, err
+}

@@ -1,0 +1,135 @@
+package site
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// Prompted queries are held to one each promptEvery, after a first few. Slurm's own optional limiter
+// allows two a second.
+const (
+	promptEvery = time.Second
+	promptBurst = 5
+	// gathering lets prompts that come together share a query.
+	gathering = 20 * time.Millisecond
+)
+
+// A Poller asks one cluster about all watched jobs at once: once an interval, and when prompted.
+type Poller struct {
+	query   func(context.Context, []job.Handle) ([]job.Status, error)
+	changed chan struct{}
+
+	mu       sync.Mutex
+	watchers map[*watcher]bool
+	prompted bool
+}
+
+type watcher struct {
+	handle   job.Handle
+	interval time.Duration
+	tell     func(status job.Status, asOf time.Time, err error)
+}
+
+func newPoller(ctx context.Context, query func(context.Context, []job.Handle) ([]job.Status, error)) *Poller {
+	p := &Poller{query: query, changed: make(chan struct{}, 1), watchers: map[*watcher]bool{}}
+	go p.run(ctx)
+	return p
+}
+
+// Watch calls tell, which must not block, with the result of every query until ctx ends.
+func (p *Poller) Watch(ctx context.Context, handle job.Handle, interval time.Duration, tell func(job.Status, time.Time, error)) {
+	w := &watcher{handle, interval, tell}
+	p.change(func() { p.watchers[w] = true })
+	context.AfterFunc(ctx, func() { p.change(func() { delete(p.watchers, w) }) })
+}
+
+// Prompt asks for a query that begins soon, because a job was submitted, started or ended.
+func (p *Poller) Prompt() { p.change(func() { p.prompted = true }) }
+
+func (p *Poller) change(edit func()) {
+	p.mu.Lock()
+	edit()
+	p.mu.Unlock()
+	nudge(p.changed)
+}
+
+func nudge(changed chan struct{}) {
+	select {
+	case changed <- struct{}{}:
+	default:
+	}
+}
+
+func (p *Poller) run(ctx context.Context) {
+	var last, paidUntil time.Time
+	var pause time.Duration
+	for {
+		interval, prompted := p.demand()
+		var due <-chan time.Time
+		switch {
+		case interval == 0:
+		case pause > 0:
+			// A cluster that fails is asked ever more rarely, prompted or not.
+			due = time.After(time.Until(last.Add(min(pause, interval))))
+		case prompted:
+			due = time.After(min(time.Until(paidUntil.Add(-promptBurst*promptEvery)), time.Until(last.Add(interval))))
+		default:
+			due = time.After(time.Until(last.Add(interval)))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.changed:
+			continue
+		case <-due:
+		}
+		Sleep(ctx, gathering)
+		err := p.ask(ctx)
+		last = time.Now()
+		paidUntil = slices.MaxFunc([]time.Time{paidUntil, last}, time.Time.Compare).Add(promptEvery)
+		if pause = min(max(2*pause, 2*time.Second), interval); err == nil {
+			pause = 0
+		}
+	}
+}
+
+// demand returns the shortest interval that a watcher wants, or 0 if there is none.
+func (p *Poller) demand() (interval time.Duration, prompted bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for w := range p.watchers {
+		if interval == 0 || w.interval < interval {
+			interval = w.interval
+		}
+	}
+	return interval, p.prompted
+}
+
+func (p *Poller) ask(ctx context.Context) error {
+	p.mu.Lock()
+	watchers := slices.Collect(maps.Keys(p.watchers))
+	p.prompted = false
+	p.mu.Unlock()
+	if len(watchers) == 0 {
+		return nil
+	}
+	handles := make([]job.Handle, len(watchers))
+	for i, w := range watchers {
+		handles[i] = w.handle
+	}
+	asOf := time.Now()
+	statuses, err := p.query(ctx, handles)
+	for i, w := range watchers {
+		if err != nil {
+			w.tell(job.Status{}, asOf, err)
+		} else {
+			w.tell(statuses[i], asOf, nil)
+		}
+	}
+	return err
+}

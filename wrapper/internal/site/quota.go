@@ -1,0 +1,69 @@
+package site
+
+import (
+	"slices"
+	"sync"
+)
+
+// A Quota admits holders first come, first served, while there are fewer than the newcomer's limit.
+type Quota struct {
+	mu      sync.Mutex
+	holders map[string]bool
+	waiting []applicant
+}
+
+type applicant struct {
+	name     string
+	limit    int
+	admitted chan struct{}
+}
+
+// Apply returns a channel that is closed once name holds a place. Release ends the place or the wait.
+func (q *Quota) Apply(name string, limit int) <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	a := applicant{name, limit, make(chan struct{})}
+	if q.holders[name] {
+		close(a.admitted)
+		return a.admitted
+	}
+	q.withdraw(name)
+	q.waiting = append(q.waiting, a)
+	q.admit()
+	return a.admitted
+}
+
+// Hold gives name a place whatever the limit, for a sibling that is in the queue already.
+func (q *Quota) Hold(name string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.hold(name)
+}
+
+// Release frees name's place, or ends its wait.
+func (q *Quota) Release(name string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.holders, name)
+	q.withdraw(name)
+	q.admit()
+}
+
+func (q *Quota) hold(name string) {
+	if q.holders == nil {
+		q.holders = map[string]bool{}
+	}
+	q.holders[name] = true
+}
+
+func (q *Quota) withdraw(name string) {
+	q.waiting = slices.DeleteFunc(q.waiting, func(a applicant) bool { return a.name == name })
+}
+
+func (q *Quota) admit() {
+	for len(q.waiting) > 0 && len(q.holders) < q.waiting[0].limit {
+		q.hold(q.waiting[0].name)
+		close(q.waiting[0].admitted)
+		q.waiting = q.waiting[1:]
+	}
+}

@@ -1,0 +1,169 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/federation"
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+// A Site is one cluster. Its methods are safe for concurrent use.
+type Site struct {
+	identity
+	all    *Sites
+	runner remote.Runner
+
+	// Queue bounds the user's pending siblings there.
+	Queue Quota
+	// Poller and Listener share the cluster's queries and the watch on its gates among all races.
+	Poller   *Poller
+	Listener *Listener
+
+	cancels  *batcher[job.Handle, struct{}]
+	searches *batcher[string, []job.Status]
+	// submitting lets one submission run at a time, and copying two transfers. Neither can then take
+	// the sessions that verdicts and cancels need.
+	submitting, copying chan struct{}
+
+	// facts caches answers that do not change while an agent runs.
+	facts sync.Map
+}
+
+func newSite(all *Sites, id identity, runner remote.Runner) *Site {
+	s := &Site{identity: id, all: all, runner: runner, submitting: make(chan struct{}, 1), copying: make(chan struct{}, 2)}
+	s.Poller = newPoller(all.ctx, s.status)
+	s.Listener = newListener(all.ctx, runner)
+	s.cancels = newBatcher(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {
+		client, cluster, err := s.open(ctx)
+		if err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, client.Cancel(ctx, cluster, jobs)
+	})
+	s.searches = newBatcher(all.ctx, time.Second, func(ctx context.Context, folders []string) ([]job.Status, error) {
+		client, cluster, err := s.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return client.Find(ctx, cluster, folders)
+	})
+	return s
+}
+
+func missingBackend(scheduler string, err error) error {
+	if near := federation.Suggest(scheduler, []string{"slurm", "host"}); near != "" && near != scheduler {
+		return fmt.Errorf("%w; did you mean `scheduler: %s`?", err, near)
+	}
+	return err
+}
+
+// open returns what a call to the backend needs. A spool that cannot be named is left empty, since
+// home's own queue is reached without one; Place reports it to those who need it.
+func (s *Site) open(ctx context.Context) (*backend.Client, backend.Cluster, error) {
+	client, err := s.all.backend(s.scheduler)
+	if err != nil {
+		return nil, backend.Cluster{}, err
+	}
+	spool, err := s.expand(ctx, s.spool)
+	if err != nil && !errors.Is(err, backend.ErrRefused) {
+		return nil, backend.Cluster{}, backend.Later(err)
+	}
+	return client, backend.Cluster{Name: s.name, Spool: spool, Slots: s.slots, Runner: s.runner}, nil
+}
+
+func (s *Site) status(ctx context.Context, jobs []job.Handle) ([]job.Status, error) {
+	client, cluster, err := s.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return client.Status(ctx, cluster, jobs)
+}
+
+// AsHome returns the backend's Home service, and the cluster to call it with.
+func (s *Site) AsHome(ctx context.Context) (backend.Home, backend.Cluster, error) {
+	client, cluster, err := s.open(ctx)
+	if err != nil {
+		return nil, cluster, err
+	}
+	serves, err := client.ServesHome()
+	if err == nil && !serves {
+		err = backend.Refused(fmt.Errorf("a cluster of kind %s cannot be home", s.scheduler))
+	}
+	return client, cluster, err
+}
+
+// Submit waits for its turn under ctx. From then on it runs to its end, so that the job's id is not lost.
+func (s *Site) Submit(ctx context.Context, submission backend.Submission) (string, error) {
+	release, err := take(ctx, s.submitting)
+	if err != nil {
+		return "", backend.Later(err)
+	}
+	defer release()
+	client, cluster, err := s.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	return client.Submit(s.all.ctx, cluster, submission)
+}
+
+// Cancel joins the next batch of cancels.
+func (s *Site) Cancel(ctx context.Context, jobs ...job.Handle) error {
+	_, err := s.cancels.call(ctx, jobs...)
+	return err
+}
+
+// Search returns the jobs of one attempt, from a query that begins after the call.
+func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) {
+	found, err := s.searches.call(ctx, folder)
+	return slices.DeleteFunc(slices.Clone(found), func(status job.Status) bool { return status.Folder != folder }), err
+}
+
+// Grant opens an attempt's gate for one job.
+func (s *Site) Grant(ctx context.Context, folder, id string) (gate.Signals, error) {
+	return gate.Grant(ctx, s.runner, folder, id)
+}
+
+// Seal shuts an attempt's gate.
+func (s *Site) Seal(ctx context.Context, folder string) (gate.Signals, error) {
+	return gate.Seal(ctx, s.runner, folder)
+}
+
+// Sweep removes an attempt's folder.
+func (s *Site) Sweep(ctx context.Context, folder string) error {
+	if !strings.Contains(folder, "/attempts/") {
+		return fmt.Errorf("%s is not an attempt's folder", folder)
+	}
+	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "rm -rf -- " + shell.Quote(folder)})
+	return err
+}
+
+func take(ctx context.Context, turns chan struct{}) (release func(), err error) {
+	select {
+	case turns <- struct{}{}:
+		return func() { <-turns }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Sleep reports whether the time passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}

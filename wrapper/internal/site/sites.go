@@ -1,0 +1,169 @@
+// Package site is the agent's side of each cluster: its connection and backend, and the batching and
+// pacing that make many races one good guest.
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/federation"
+	"jobrace/shared/remote"
+	"jobrace/shared/remote/sshlink"
+	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/tree"
+)
+
+// Sites opens clusters as they are needed, and shares connections and backends among them.
+type Sites struct {
+	ctx       context.Context
+	stop      context.CancelFunc
+	socketDir string
+	log       io.Writer
+	mirrors   *mirror.Set
+
+	mu       sync.Mutex
+	sites    map[identity]*Site
+	pools    map[string]*remote.Pool
+	backends map[string]*backend.Client
+
+	login loginEnvironment
+}
+
+// identity holds the settings that make two entries different clusters.
+type identity struct {
+	name, scheduler, ssh, spool string
+	slots                       int
+}
+
+// NewRuntimeDir makes a private folder with a path short enough for sockets. TMPDIR is often too long,
+// or belongs to a job or a login session.
+func NewRuntimeDir() (string, error) {
+	dir, err := os.MkdirTemp("/tmp", "jobrace-")
+	if err != nil {
+		return os.MkdirTemp("", "jobrace-")
+	}
+	return dir, nil
+}
+
+// New returns Sites that keep their manifests in st, and backends' sockets in runtimeDir.
+func New(st store.Store, runtimeDir string, log io.Writer) *Sites {
+	home, _ := os.UserHomeDir()
+	s := &Sites{
+		socketDir: runtimeDir, log: log,
+		mirrors: &mirror.Set{
+			State: filepath.Dir(st.Dir), UserHome: home,
+			Manifests: filepath.Join(st.Dir, "manifests"), Replaced: filepath.Join(st.Dir, "replaced"),
+		},
+		sites: map[identity]*Site{}, pools: map[string]*remote.Pool{}, backends: map[string]*backend.Client{},
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// For returns the site of a cluster. It does no I/O.
+func (s *Sites) For(cluster federation.Cluster) *Site {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := identity{cluster.Name, cluster.Scheduler, cluster.SSH, cluster.Spool, cluster.Slots}
+	if s.pools[cluster.SSH] == nil {
+		if cluster.SSH == "" {
+			s.pools[""] = remote.NewLocalPool(neutralEnvironment())
+		} else {
+			s.pools[cluster.SSH] = remote.NewPool(sshlink.New(cluster.SSH))
+		}
+	}
+	if s.sites[id] == nil {
+		s.sites[id] = newSite(s, id, plainSpoken{s.pools[cluster.SSH]})
+	}
+	return s.sites[id]
+}
+
+// plainSpoken gives every failure to connect the same first word.
+type plainSpoken struct{ remote.Runner }
+
+func (p plainSpoken) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
+	result, err := p.Runner.Run(ctx, command)
+	if errors.Is(err, remote.ErrNotRun) && !errors.Is(err, remote.ErrNeedsLogin) && !strings.HasPrefix(err.Error(), "unreachable") {
+		err = fmt.Errorf("unreachable: %w", err)
+	}
+	return result, err
+}
+
+func (s *Sites) backend(scheduler string) (*backend.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, backend.Later(s.ctx.Err())
+	}
+	if s.backends[scheduler] == nil {
+		program, err := tree.Find(backend.ProgramPrefix + scheduler)
+		if err != nil {
+			return nil, backend.Refused(missingBackend(scheduler, err))
+		}
+		s.backends[scheduler] = backend.NewClient(program, s.socketDir, s.log)
+	}
+	return s.backends[scheduler], nil
+}
+
+// Tidy removes what has outlived its use.
+func (s *Sites) Tidy() { s.mirrors.ExpireReplaced() }
+
+// Close ends the backends and the connections.
+func (s *Sites) Close() {
+	s.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, pool := range s.pools {
+		pool.Close()
+	}
+	for _, client := range s.backends {
+		client.Close()
+	}
+}
+
+// neutralEnvironment is what this machine's scheduler commands need. The rest belongs to whichever
+// submission happened to start the agent, and must not reach the jobs of others.
+func neutralEnvironment() []string {
+	needed := []string{
+		"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "KRB5CCNAME",
+		"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "CONDOR_CONFIG",
+	}
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !slices.Contains(needed, name)
+	})
+}
+
+// loginEnvironment is the variables of a fresh login on this machine.
+type loginEnvironment struct {
+	mu     sync.Mutex
+	env    []string
+	readAt time.Time
+}
+
+func (l *loginEnvironment) get(ctx context.Context) ([]string, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.readAt) < 10*time.Minute {
+		return l.env, nil
+	}
+	pool := remote.NewPool(remote.Local(neutralEnvironment()))
+	defer pool.Close()
+	// bash's own list needs no GNU env, which a laptop may lack.
+	script := `for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done`
+	listing, err := remote.Output(ctx, pool, remote.Command{Script: script})
+	if err == nil {
+		l.env, l.readAt = strings.Split(string(listing), "\x00"), time.Now()
+	}
+	return l.env, err
+}

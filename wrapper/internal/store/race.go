@@ -1,0 +1,223 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/atomicfile"
+	"jobrace/wrapper/internal/race"
+)
+
+// Version is that of record.json and state.json. Fields may be added without changing it.
+const Version = 1
+
+// ErrNewerFormat marks a race that a later release wrote, and that this one must leave alone.
+var ErrNewerFormat = errors.New("it was written by a newer jobrace")
+
+// A Record is a submission. It holds a copy of the federation, so editing the file cannot strand a sibling.
+type Record struct {
+	Version     int                   `json:"version"`
+	SubmittedAt time.Time             `json:"submitted_at"`
+	Federation  federation.Federation `json:"federation"`
+	Job         job.Job               `json:"job"`
+	// Named lists the variables that go to peers whatever they look like.
+	Named []string    `json:"named,omitempty"`
+	Rules race.Rules  `json:"rules"`
+	Home  race.Home   `json:"home"`
+	Lanes []race.Lane `json:"lanes,omitempty"`
+	// StaysHome says why no peer is entered, if none is.
+	StaysHome string `json:"stays_home,omitempty"`
+	// SSHAgent is the submitter's SSH_AUTH_SOCK, which may be newer than the agent's own.
+	SSHAgent string `json:"ssh_agent,omitempty"`
+}
+
+// NewToken returns a name for a race that is unique, and sorts by time.
+func NewToken() string {
+	return fmt.Sprintf("%s%06x", strconv.FormatInt(time.Now().UnixMicro(), 36), rand.IntN(1<<24))
+}
+
+// A Race is one race's folder.
+type Race struct {
+	Key   string
+	store Store
+}
+
+// ID returns home's id for the job.
+func (r Race) ID() string { return r.Key[:max(strings.LastIndexByte(r.Key, '-'), 0)] }
+
+func (r Race) token() string { return r.Key[strings.LastIndexByte(r.Key, '-')+1:] }
+
+func (r Race) file(name string) string { return filepath.Join(r.store.Dir, "races", r.Key, name) }
+
+func (r Race) marker() string { return filepath.Join(r.store.Dir, "active", r.Key) }
+
+// Add records a submission. It does not wait for the disk: a record that is lost leaves a plain job.
+func (s Store) Add(record Record) (Race, error) {
+	record.Version = Version
+	record.Home.Status.ID = record.Job.ID
+	data, err := json.Marshal(record)
+	if err != nil {
+		return Race{}, err
+	}
+	r := s.Race(record.Job.ID + "-" + record.Rules.Token)
+	draft := s.Race("." + r.Key)
+	if err := os.MkdirAll(draft.file(""), 0o700); err != nil {
+		return Race{}, err
+	}
+	defer os.RemoveAll(draft.file(""))
+	err = os.WriteFile(draft.file("record.json"), data, 0o600)
+	if record.StaysHome == "" {
+		err = errors.Join(err, os.WriteFile(draft.file("script"), record.Job.Script, 0o600),
+			os.WriteFile(draft.file("environ"), []byte(strings.Join(record.Job.Env, "\x00")), 0o600))
+	}
+	if err == nil {
+		err = os.Rename(draft.file(""), r.file(""))
+	}
+	if err != nil {
+		return Race{}, err
+	}
+	return r, touch(r.marker())
+}
+
+// Record reads the submission, less the script and the environment.
+func (r Race) Record() (Record, error) {
+	var record Record
+	err := r.read("record.json", &record)
+	if _, known := record.Federation.Cluster(record.Home.Cluster); err == nil && !known {
+		err = fmt.Errorf("%s is damaged: it has no home", r.file("record.json"))
+	}
+	return record, err
+}
+
+// WholeJob returns the record's job with its script and environment, which last until the race is settled.
+func (r Race) WholeJob(record Record) (job.Job, error) {
+	script, err := os.ReadFile(r.file("script"))
+	environ, envErr := os.ReadFile(r.file("environ"))
+	j := record.Job
+	j.Script, j.Env = script, strings.FieldsFunc(string(environ), func(c rune) bool { return c == 0 })
+	return j, errors.Join(err, envErr)
+}
+
+// Flush makes the submission durable. The agent calls it before it acts on one.
+func (r Race) Flush() {
+	for _, name := range []string{"record.json", "script", "environ", "..", filepath.Join("..", "..", "active")} {
+		atomicfile.Sync(r.file(name))
+	}
+}
+
+func (r Race) read(name string, into any) error {
+	data, err := os.ReadFile(r.file(name))
+	if err != nil {
+		return err
+	}
+	var header struct {
+		Version int `json:"version"`
+	}
+	if err = json.Unmarshal(data, &header); err == nil && header.Version > Version {
+		return fmt.Errorf("%s: %w", r.file(name), ErrNewerFormat)
+	}
+	if err = json.Unmarshal(data, into); err != nil {
+		return DamagedError{r.file(name), err}
+	}
+	return nil
+}
+
+// A DamagedError names a file that was read and makes no sense.
+type DamagedError struct {
+	File  string
+	Cause error
+}
+
+func (e DamagedError) Error() string { return fmt.Sprintf("%s is damaged: %v", e.File, e.Cause) }
+
+type storedState struct {
+	Version int `json:"version"`
+	race.State
+}
+
+// State returns the race's progress. If there is none, or it is damaged, the state is that at submission.
+func (r Race) State(record Record) (race.State, error) {
+	var stored storedState
+	err := r.read("state.json", &stored)
+	if err == nil && len(stored.Lanes) == len(record.Lanes) && stored.Home.Cluster == record.Home.Cluster {
+		return stored.State, nil
+	}
+	if err == nil {
+		err = DamagedError{r.file("state.json"), errors.New("it does not match the record")}
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		err = nil
+	}
+	return race.New(record.Rules, record.Home, record.Lanes, record.SubmittedAt), err
+}
+
+// Summary describes the race to its user.
+func (r Race) Summary() (race.Summary, error) {
+	record, err := r.Record()
+	if err != nil {
+		return race.Summary{}, err
+	}
+	state, err := r.State(record)
+	summary := state.Summary()
+	summary.Name = record.Job.Name
+	if summary.Reason == "" && record.StaysHome != "" {
+		summary.Reason = "not raced: " + record.StaysHome
+	}
+	return summary, err
+}
+
+// EncodeState returns what SaveState takes, so that a caller can tell whether anything has changed.
+func EncodeState(state race.State) ([]byte, error) { return json.Marshal(storedState{Version, state}) }
+
+// SaveState stores the race's progress durably.
+func (r Race) SaveState(encoded []byte) error { return atomicfile.Write(r.file("state.json"), encoded) }
+
+// Claim proposes claim n. Claims then says whose it is.
+func (r Race) Claim(n int, claim race.Claim) error {
+	_, err := atomicfile.Decide(r.file(fmt.Sprint("claim.", n)), claim.String())
+	return err
+}
+
+// Claims returns the claims that stand, in order.
+func (r Race) Claims() ([]race.Claim, error) {
+	var claims []race.Claim
+	for {
+		text, err := os.Readlink(r.file(fmt.Sprint("claim.", len(claims)+1)))
+		if errors.Is(err, os.ErrNotExist) {
+			return claims, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		claim, err := race.ParseClaim(text)
+		if err != nil {
+			return nil, err
+		}
+		claims = append(claims, claim)
+	}
+}
+
+// IsActive reports whether the race needs an agent.
+func (r Race) IsActive() bool {
+	_, err := os.Lstat(r.marker())
+	return err == nil
+}
+
+// AskToCancel leaves a request that the agent, this one or the next, will carry out.
+func (r Race) AskToCancel() error { return touch(r.marker() + cancelSuffix) }
+
+// Settle marks the race as needing no agent, and drops the user's script and variables.
+func (r Race) Settle() {
+	for _, name := range []string{r.file("script"), r.file("environ"), r.marker() + cancelSuffix, r.marker()} {
+		os.Remove(name)
+	}
+}

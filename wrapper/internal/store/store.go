@@ -1,0 +1,99 @@
+// Package store keeps races in plain files, which shims, commands and agents on several login nodes share.
+//
+//	races/ID-TOKEN/record.json   what was submitted; written once, with script and environ beside it
+//	races/ID-TOKEN/state.json    the agent's progress; replaced whole
+//	races/ID-TOKEN/claim.N       who holds round N; a link, created once
+//	active/ID-TOKEN              the race needs an agent; with .cancel, the user has cancelled it
+//	lease/N                      which agent serves them; a link, of which the highest counts
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Store is the state of one user on one cluster's login nodes.
+type Store struct{ Dir string }
+
+// Base returns the folder that holds all of the user's stores.
+func Base() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "jobrace"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "jobrace"), err
+}
+
+// Open returns the store for a machine of the named Slurm cluster, or of none. Clusters that share home
+// folders get a store each, since an agent can reach only its own cluster's scheduler without SSH.
+func Open(localCluster string) (Store, error) {
+	base, err := Base()
+	if localCluster == "" {
+		return Store{filepath.Join(base, "local")}, err
+	}
+	return Store{filepath.Join(base, "slurm-"+strings.ReplaceAll(localCluster, "/", "_"))}, err
+}
+
+// Log returns the path of the agent's log.
+func (s Store) Log() string { return filepath.Join(s.Dir, "agent.log") }
+
+// Race returns the race with that key, whether or not it exists.
+func (s Store) Race(key string) Race { return Race{Key: key, store: s} }
+
+// Races returns all races, oldest first.
+func (s Store) Races() ([]Race, error) {
+	keys, err := names(filepath.Join(s.Dir, "races"))
+	races := make([]Race, len(keys))
+	for i, key := range keys {
+		races[i] = s.Race(key)
+	}
+	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.token(), b.token()) })
+	return races, err
+}
+
+// Latest returns the newest race for each of home's ids.
+func (s Store) Latest() (map[string]Race, error) {
+	races, err := s.Races()
+	latest := make(map[string]Race, len(races))
+	for _, r := range races {
+		latest[r.ID()] = r
+	}
+	return latest, err
+}
+
+const cancelSuffix = ".cancel"
+
+// Active returns the keys of the races that need an agent, and for each whether the user has cancelled it.
+func (s Store) Active() (map[string]bool, error) {
+	entries, err := names(filepath.Join(s.Dir, "active"))
+	active := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		key, cancelled := strings.CutSuffix(entry, cancelSuffix)
+		active[key] = active[key] || cancelled
+	}
+	return active, err
+}
+
+// names lists a folder that may not exist yet, less temporary files.
+func names(dir string) ([]string, error) {
+	folder, err := os.Open(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	all, err := folder.Readdirnames(0)
+	return slices.DeleteFunc(all, func(name string) bool { return name[0] == '.' }), err
+}
+
+func touch(name string) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(name, nil, 0o600)
+}

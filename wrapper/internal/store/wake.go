@@ -1,0 +1,96 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"jobrace/wrapper/internal/tree"
+)
+
+// maxLog is the size above which a starting agent gets a new log. The one before is kept.
+const maxLog = 4 << 20
+
+// InsideJob reports whether this process belongs to a batch job, whose end would kill an agent.
+func InsideJob() bool {
+	return os.Getenv("SLURM_JOB_ID") != "" || os.Getenv("JOBRACE_ID") != "" || os.Getenv("_CONDOR_JOB_AD") != ""
+}
+
+// Wake tells the agent that there is work, and starts one if need be, except inside a job.
+// It does not wait for it.
+func (s Store) Wake() error {
+	if _, alive := s.Agent(); alive || InsideJob() {
+		return nil
+	}
+	program, err := tree.Find("jobrace")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return err
+	}
+	if info, err := os.Stat(s.Log()); err == nil && info.Size() > maxLog {
+		_ = os.Rename(s.Log(), s.Log()+".1")
+	}
+	agent := exec.Command(program, "agent", "run", s.Dir)
+	agent.Dir, agent.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	// A full disk must not keep the agent from starting.
+	if log, err := os.OpenFile(s.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		defer log.Close()
+		agent.Stdout, agent.Stderr = log, log
+	}
+	if err := agent.Start(); err != nil {
+		return err
+	}
+	go func() { _ = agent.Wait() }()
+	return nil
+}
+
+// Resume starts an agent if races are waiting for one.
+func (s Store) Resume() error {
+	active, err := s.Active()
+	if len(active) == 0 {
+		return err
+	}
+	return s.Wake()
+}
+
+// agentPatience is how long an agent is given to start or stop.
+const agentPatience = 20 * time.Second
+
+// StartAgent is Wake, and waits until an agent serves.
+func (s Store) StartAgent() error {
+	if err := s.Wake(); err != nil {
+		return err
+	}
+	if !eventually(func() bool { _, alive := s.Agent(); return alive }) {
+		return fmt.Errorf("the agent did not start; see %s", s.Log())
+	}
+	return nil
+}
+
+// StopAgent ends the lease, and waits for an agent on this node to go. One on another node goes within a second.
+func (s Store) StopAgent() error {
+	holder, alive := s.Agent()
+	if !alive {
+		return nil
+	}
+	if err := s.Vacate(holder); err != nil {
+		return err
+	}
+	if holder.IsHere() && !eventually(func() bool { return !holder.Ring() }) {
+		return fmt.Errorf("the agent (pid %d) does not answer; it will stop as soon as it does", holder.PID)
+	}
+	return nil
+}
+
+func eventually(holds func() bool) bool {
+	for deadline := time.Now().Add(agentPatience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
