@@ -110,7 +110,8 @@ cancel() {
   local id
   for id; do
     move "$id" queued cancelled || move "$id" parked cancelled || move "$id" queued cancelled && continue
-    move "$id" running cancelled && find_runners "$id" || continue
+    move "$id" running cancelled || continue
+    find_runners "$id" || continue
     kill -TERM -- "${groups[@]}"
     (
       set -m

@@ -42,8 +42,7 @@ jr_pass() {
   local fault deadline=$((SECONDS + jr_timeout))
   if ! jr_read verdict; then
     fault=$(jr_fault)
-    [[ -z $fault ]] || jr_decide verdict "unfit:$fault"
-    jr_decide ready "$jr_job"
+    if [[ $fault ]]; then jr_decide verdict "unfit:$fault"; else jr_decide ready "$jr_job"; fi
   fi
   until jr_read verdict; do
     [[ -d $jr_folder ]] || exit 1
@@ -54,7 +53,8 @@ jr_pass() {
 }
 
 jr_launch() {
-  trap - INT QUIT
+  exec 2>&7 7>&-
+  echo "$BASHPID"
   mkdir -p -- "${jr_stdout%/*}/" "${jr_stderr%/*}/" || exit
   if [[ $jr_append ]]; then exec >>"$jr_stdout"; else exec >"$jr_stdout"; fi || exit
   if [[ -z $jr_stderr ]]; then exec 2>&1; elif [[ $jr_append ]]; then exec 2>>"$jr_stderr"; else exec 2>"$jr_stderr"; fi || exit
@@ -67,6 +67,18 @@ jr_launch() {
   exec "${jr_command[@]}" <"$jr_stdin"
 }
 
+jr_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU)
+
+# Runs the script, and prints its pid and then its status. The gate cannot wait for it itself: bash loses
+# the status of a child that dies just as a trapped signal interrupts wait.
+jr_keep() {
+  trap : "${jr_signals[@]}"
+  (jr_launch)
+  local status=$?
+  jr_signal "exit.$jr_restarts" "$status"
+  printf %s "$status"
+} 7>&2 2>/dev/null
+
 # A scheduler signals either the batch shell alone or all of the job's processes. The canary dies in the
 # second case, when the script has the signal already and must not get it twice.
 jr_hatch() {
@@ -75,8 +87,8 @@ jr_hatch() {
   disown
 }
 
+# shellcheck disable=SC2317
 jr_forward() {
-  jr_interrupted=1
   sleep 0.1
   if kill -0 "$jr_canary"; then kill -s "$1" "$jr_child"; else jr_hatch; fi
 } 2>/dev/null
@@ -86,20 +98,17 @@ jr_signal node "$jr_node"
 jr_decide start began
 [[ $jr_content == began ]] || exit 0
 
-jr_launch &
-jr_child=$!
+exec 8< <(jr_keep)
+read -r -u 8 jr_child
 jr_hatch
-for jr_name in HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU; do
+for jr_name in "${jr_signals[@]}"; do
   # shellcheck disable=SC2064
   trap "jr_forward $jr_name" "$jr_name"
 done
 (eval "$jr_on_begin") >/dev/null 2>&1
-jr_interrupted=1
-while [[ $jr_interrupted ]]; do
-  jr_interrupted=
-  wait "$jr_child"
-  jr_status=$?
-done 2>/dev/null
+# The time-out lets traps run in the versions of bash that put them off while reading.
+jr_status=
+while jr_part=; read -r -t 1 -u 8 jr_part; (($? > 128)); do jr_status+=$jr_part; done
+jr_status+=$jr_part
 kill -s KILL "$jr_canary" 2>/dev/null
-jr_signal "exit.$jr_restarts" "$jr_status"
-exit "$jr_status"
+exit "${jr_status:-1}"

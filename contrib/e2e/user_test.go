@@ -1,0 +1,229 @@
+//go:build testbed
+
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"jobrace/shared/shell"
+)
+
+// patience bounds every wait. It is below the default poll, so a test that passes was not saved by polling.
+const patience = 50 * time.Second
+
+const (
+	alphaAndBeta = "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm}\n  beta: {scheduler: slurm, ssh: beta}\n"
+	threeSites   = alphaAndBeta + "  gamma: {scheduler: slurm, ssh: gamma}\n"
+)
+
+// A user is ada with a project folder, a federation file and a state folder that no other test has.
+type user struct {
+	*testing.T
+	// site is where she types. name is her project folder in ~, and her folder in the share.
+	site, name string
+	patience   time.Duration
+}
+
+func newUser(t *testing.T, federation string) *user { return newUserOn(t, "alpha", federation) }
+
+func newUserOn(t *testing.T, site, federation string) *user {
+	u := &user{T: t, site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
+	u.admin("reset")
+	u.on(site, "mkdir ~/"+u.name+"; mkdir -m 777 "+u.shared(""))
+	u.configure(federation)
+	// Each run of job.sh adds a line to a ledger that all sites write, which is what "once" is judged by.
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"echo \"hello from $(hostname)\"\n")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(u.try("jobrace status; tail -n 60 $XDG_STATE_HOME/jobrace/*/agent.log").stdout)
+		}
+		u.try("jobrace agent stop")
+	})
+	return u
+}
+
+func (u *user) shared(name string) string { return "/opt/share/rw/" + u.name + "/" + name }
+
+func (u *user) noteRun() string {
+	return `echo "${JOBRACE_ID:-$SLURM_JOB_ID} $(hostname)" >>` + u.shared("ledger") + "\n"
+}
+
+// awaitRelease is a script line that waits for release.
+func (u *user) awaitRelease() string {
+	return "until [ -e " + u.shared("release") + " ]; do sleep 0.1; done\n"
+}
+
+func (u *user) release() { u.on(u.site, "touch "+u.shared("release")) }
+
+func (u *user) sharedFile(name string) string {
+	content, _ := os.ReadFile(filepath.Join(share, "rw", u.name, name))
+	return string(content)
+}
+
+// runs returns the sites on which a job's script has begun.
+func (u *user) runs(id string) []string {
+	var sites []string
+	for line := range strings.Lines(u.sharedFile("ledger")) {
+		if site, found := strings.CutPrefix(strings.TrimSpace(line), id+" "); found {
+			sites = append(sites, site)
+		}
+	}
+	return sites
+}
+
+func (u *user) expectRuns(id string, sites ...string) {
+	u.Helper()
+	if got := u.runs(id); !slices.Equal(got, sites) {
+		u.Errorf("job %s began on %v, want %v", id, got, sites)
+	}
+}
+
+func (u *user) must(r result) string {
+	u.Helper()
+	if r.status != 0 {
+		u.Fatal(r)
+	}
+	return r.stdout
+}
+
+func (u *user) admin(args ...string) { u.Helper(); u.must(testbed("", args...)) }
+
+// on runs a command on a site with no jobrace in its environment.
+func (u *user) on(site, command string) string {
+	u.Helper()
+	return u.must(testbed("", "on", site, command))
+}
+
+func (u *user) environment() string {
+	return fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; ", prefix, u.shared("federation.yaml"), u.name)
+}
+
+func (u *user) try(command string) result { return testbed("", "on", u.site, u.environment()+command) }
+
+func (u *user) run(command string) string { u.Helper(); return u.must(u.try(command)) }
+
+func (u *user) configure(federation string) {
+	u.must(testbed(federation, "on", u.site, "cat >"+u.shared("federation.yaml")))
+}
+
+func (u *user) write(name, content string) {
+	u.must(testbed(content, "on", u.site, u.environment()+"cat >"+shell.Quote(name)))
+}
+
+func (u *user) expect(command, want string) {
+	u.Helper()
+	if got := u.try(command); got.stdout != want || got.status != 0 {
+		u.Errorf("%s: %s; want %q", command, got, want)
+	}
+}
+
+// wrap puts a script in front of a site's command until the test ends. In it, $real is the command.
+func (u *user) wrap(site, command, body string) {
+	wrapper := "/usr/local/bin/" + command
+	u.must(testbed("#!/bin/bash\nreal=/usr/bin/"+command+"\n"+body+"\n", "root", site, "install -m 755 /dev/stdin "+wrapper))
+	u.Cleanup(func() { testbed("", "root", site, "rm -f "+wrapper) })
+}
+
+func (u *user) sbatch(args string) string {
+	u.Helper()
+	r := u.try("sbatch " + args)
+	var id int
+	if _, err := fmt.Sscanf(r.stdout, "Submitted batch job %d", &id); err != nil || r != (result{stdout: fmt.Sprintf("Submitted batch job %d\n", id)}) {
+		u.Fatalf("sbatch %s: %s", args, r)
+	}
+	return fmt.Sprint(id)
+}
+
+// A status is the documented JSON of jobrace status.
+type status struct {
+	ID, State, Winner, Reason string
+	ExitCode                  *int `json:"exit_code"`
+	Siblings                  []sibling
+}
+
+type sibling struct {
+	Cluster, State, Reason string
+	JobID                  string `json:"job_id"`
+}
+
+func (s status) on(cluster string) sibling {
+	return s.Siblings[slices.IndexFunc(s.Siblings, func(sibling sibling) bool { return sibling.Cluster == cluster })]
+}
+
+func (u *user) statuses(ids ...string) []status {
+	u.Helper()
+	var statuses []status
+	if err := json.Unmarshal([]byte(u.run("jobrace status --json "+strings.Join(ids, " "))), &statuses); err != nil {
+		u.Fatal(err)
+	}
+	return statuses
+}
+
+func (u *user) await(what string, holds func() bool) {
+	u.Helper()
+	for deadline := time.Now().Add(u.patience); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			u.Fatal("never saw", what)
+		}
+	}
+}
+
+func (u *user) awaitState(id, state string) (s status) {
+	u.Helper()
+	u.await("job "+id+" "+state, func() bool { s = u.statuses(id)[0]; return s.State == state })
+	return s
+}
+
+// awaitSibling waits for a sibling to be in a state, with a reason that contains the given text.
+func (u *user) awaitSibling(id, cluster, state, reason string) (s sibling) {
+	u.Helper()
+	u.await(fmt.Sprintf("job %s %s on %s (%s)", id, state, cluster, reason), func() bool {
+		s = u.statuses(id)[0].on(cluster)
+		return s.State == state && strings.Contains(s.Reason, reason)
+	})
+	return s
+}
+
+func (u *user) queue(site string) []string {
+	return strings.Fields(u.on(site, "/usr/bin/squeue --noheader --format=%i"))
+}
+
+// awaitEmpty asks only the schedulers, so it starts no agent.
+func (u *user) awaitEmpty(sites ...string) {
+	u.Helper()
+	if sites == nil {
+		sites = slurmSites
+	}
+	for _, site := range sites {
+		u.await(site+"'s queue empty", func() bool { return len(u.queue(site)) == 0 })
+	}
+}
+
+func (u *user) awaitSettled() {
+	u.Helper()
+	u.await("every race settled", func() bool {
+		return strings.Contains(u.try("jobrace status >/dev/null; jobrace agent status").stdout, "active races: 0\n")
+	})
+}
+
+// agentPID returns nothing if no agent runs.
+func (u *user) agentPID() string {
+	_, after, _ := strings.Cut(u.try("jobrace agent status").stdout, ", pid ")
+	pid, _, _ := strings.Cut(after, ";")
+	return pid
+}
+
+func (u *user) killAgent() {
+	u.Helper()
+	var pid string
+	u.await("an agent", func() bool { pid = u.agentPID(); return pid != "" })
+	u.run("kill -9 " + pid)
+}
