@@ -29,7 +29,7 @@ clusters:
     ssh: national # a Host of ~/.ssh/config, or user@host:port
 
     # Added to every job here, overriding the script's. Quote an option that holds a comma.
-    options: [--account=def-lab, "--mail-type=END,FAIL"]
+    options: [--account=def-lab, "--licenses=matlab,ansys"]
     # Removed from every job here.
     drop: [mem]
     # One copy of the job is queued for each variant, with these on top of "options".
@@ -60,15 +60,9 @@ clusters:
     # How often the scheduler is asked about them.
     poll: 60s
 
-  # For HTCondor, options are lines of a submit description.
-  pool:
-    scheduler: htcondor
-    ssh: ada@submit.example.org
-    options: ['+JobFlavour = "workday"']
-    disabled: true # stays out of every race
-
   # A plain machine with no scheduler, which runs up to two jobs at a time.
   gpubox:
     scheduler: host
     ssh: ada@gpubox.example.org:2222
     slots: 2
+    disabled: true # stays out of every race

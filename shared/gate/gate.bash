@@ -5,7 +5,7 @@
 jr_signal() {
   ln -sT -- "$2" "$jr_folder/$1"
   echo "$jr_job.$1.$RANDOM" >"${jr_folder%/*}/bell"
-} 2>/dev/null
+} >/dev/null 2>&1
 
 # Listing the folder makes an NFS client forget that a name was missing.
 jr_read() {

@@ -48,7 +48,8 @@ func loginNeeded(h *host, why, remedy string) *failure {
 	if remedy != "" {
 		remedy += ", or "
 	}
-	return fail(needsLogin, "%v: %s %s; %srun `jobrace login`", remote.ErrNeedsLogin, h.name(), why, remedy)
+	return fail(needsLogin, "%v: %s %s; %slog in with `ssh %s` and a ControlMaster",
+		remote.ErrNeedsLogin, h.name(), why, remedy, h.target.commandLine())
 }
 
 func unknownHostKey(h *host) *failure {

@@ -95,6 +95,6 @@ func masterAnswers(life context.Context, s *settings, hops route) bool {
 }
 
 func silentMaster(h *host) *failure {
-	return fail(transient, "the control master for %s does not answer; end it with `ssh -O exit %s`, then run `jobrace login`",
+	return fail(transient, "the control master for %s does not answer; end it with `ssh -O exit %s`, then log in again",
 		h.name(), h.target.commandLine())
 }

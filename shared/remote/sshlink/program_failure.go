@@ -26,7 +26,7 @@ func explainProgramFailure(hops route, stderr string) *failure {
 		if strings.Contains(stderr, "Session open refused by peer") {
 			return fail(masterFull, "%s allows no more sessions on your control master; close another ssh session to it", h.name())
 		}
-		return fail(transient, "the control master for %s has ended; run `jobrace login` if this persists", h.name())
+		return fail(transient, "the control master for %s has ended; log in again if this persists", h.name())
 	}
 	if m := revokedKeyMessage.FindStringSubmatch(stderr); m != nil {
 		return revokedHostKey(hops.find(m[1]))

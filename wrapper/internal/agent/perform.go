@@ -170,8 +170,7 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 		if err := home.Finish(ctx, cluster, handle, t.state.FinishAs()); err != nil {
 			return nil, err
 		}
-		// Its dependents may be eligible now.
-		t.site.Poller.Prompt()
+		t.site.Poller.PromptForDependents()
 		return race.Finished{}, nil
 	}
 }

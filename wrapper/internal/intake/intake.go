@@ -103,7 +103,7 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 	}
 	script, unread := c.readScript(stdin, caller.Dir)
 	c.Request = sbatch.Resolve(c.Line, script, caller)
-	if unread != nil && c.Line.Unknown == nil {
+	if unread != nil {
 		if !c.Local {
 			return unread
 		}
@@ -128,8 +128,9 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 const maxScript = 512 << 20
 
 func (c *Call) readScript(stdin io.Reader, dir string) ([]byte, error) {
+	// After an unknown option there is no telling which word is the script.
 	if c.Line.Has("wrap") || c.Line.Unknown != nil {
-		return nil, nil
+		return nil, c.Line.Unknown
 	}
 	if len(c.Line.Operands) == 0 || c.Line.Operands[0] == "/dev/stdin" {
 		var err error

@@ -192,11 +192,12 @@ func (e *exchange) apply(ctx context.Context, delta Delta) error {
 	for _, name := range delta.Copy {
 		ours, theirs := delta.home[name], now.stamps[name]
 		// Some filesystems keep whole seconds only.
-		if ours.Kind == theirs.Kind && ours.Size == theirs.Size && ours.Target == theirs.Target && ours.MTime/1e9 == theirs.MTime/1e9 {
+		switch {
+		case ours.Kind == theirs.Kind && ours.Size == theirs.Size && ours.Target == theirs.Target && ours.MTime/1e9 == theirs.MTime/1e9:
 			e.remember(name, ours, theirs)
-		} else if result.Status != 0 {
+		case result.Status != 0:
 			err = errors.New(result.Complaint())
-		} else {
+		default:
 			err = fmt.Errorf("%s changed there while it was being copied", filepath.Join(e.There, name))
 		}
 	}

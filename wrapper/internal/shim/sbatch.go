@@ -66,6 +66,9 @@ func passThrough(call *intake.Call) int {
 	if call.Broken != nil {
 		warn("%v; the job goes to this cluster alone", call.Broken)
 	}
+	if !call.Sbatch.Nested {
+		resume()
+	}
 	if call.Input != nil {
 		child, err := startReal(call, call.Line.Words, os.Stdout, os.Stderr)
 		if err != nil {
@@ -79,6 +82,19 @@ func passThrough(call *intake.Call) int {
 		err = syscall.Exec("/bin/sh", append([]string{"sh", call.Sbatch.Path}, call.Line.Words...), os.Environ())
 	}
 	return Fail(fmt.Errorf("running %s: %w", call.Sbatch.Path, err))
+}
+
+// resume starts an agent if races are waiting for one. It does nothing for the agent's own commands,
+// which run with JOBRACE=off.
+func resume() {
+	if base, err := store.Base(); err != nil || os.Getenv("JOBRACE") == "off" {
+		return
+	} else if _, err := os.Stat(base); err != nil {
+		return
+	}
+	if machine, err := intake.ThisMachine(intake.FindReal("sbatch")); err == nil {
+		_ = machine.Store.Resume()
+	}
 }
 
 func submit(call *intake.Call) int {

@@ -27,6 +27,8 @@ type Poller struct {
 	mu       sync.Mutex
 	watchers map[*watcher]bool
 	prompted bool
+	// sawBlocked says that the last answer had a job that was not eligible.
+	sawBlocked bool
 }
 
 type watcher struct {
@@ -50,6 +52,14 @@ func (p *Poller) Watch(ctx context.Context, handle job.Handle, interval time.Dur
 
 // Prompt asks for a query that begins soon, because a job was submitted, started or ended.
 func (p *Poller) Prompt() { p.change(func() { p.prompted = true }) }
+
+// PromptForDependents prompts, if any job may be waiting for one that has just ended. It does so
+// again later, since a scheduler looks at dependencies only in its next pass.
+func (p *Poller) PromptForDependents() {
+	for _, delay := range []time.Duration{0, 2 * time.Second, 10 * time.Second} {
+		time.AfterFunc(delay, func() { p.change(func() { p.prompted = p.prompted || p.sawBlocked }) })
+	}
+}
 
 func (p *Poller) change(edit func()) {
 	p.mu.Lock()
@@ -124,6 +134,9 @@ func (p *Poller) ask(ctx context.Context) error {
 	}
 	asOf := time.Now()
 	statuses, err := p.query(ctx, handles)
+	p.mu.Lock()
+	p.sawBlocked = slices.ContainsFunc(statuses, func(status job.Status) bool { return status.Blocked != "" })
+	p.mu.Unlock()
 	for i, w := range watchers {
 		if err != nil {
 			w.tell(job.Status{}, asOf, err)

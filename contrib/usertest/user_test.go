@@ -1,0 +1,127 @@
+package usertest
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+var bin string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "jobrace-usertest-")
+	if err == nil {
+		var output []byte
+		if output, err = exec.Command("../../install.sh", "--prefix", dir+"/first").CombinedOutput(); err != nil {
+			err = fmt.Errorf("%w\n%s", err, output)
+		}
+	}
+	// The tree must work after it has been moved.
+	if bin = dir + "/moved here/bin"; err == nil {
+		err = os.Rename(dir+"/first", filepath.Dir(bin))
+	}
+	status := 1
+	if err == nil {
+		status = m.Run()
+	} else {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.RemoveAll(dir)
+	os.Exit(status)
+}
+
+// In this federation the home cluster has one slot, and the peer keeps its files in a folder of its own.
+const twoBoxes = `home: here
+head_start: 0s
+clusters:
+  here: {scheduler: host}
+  there: {scheduler: host, slots: 4, spool: $ROOT/there/.spool, paths: {~: $ROOT/there}}
+`
+
+type user struct {
+	*testing.T
+	root string
+}
+
+func newUser(t *testing.T, federation string) user {
+	t.Parallel()
+	u := user{t, t.TempDir()}
+	for _, dir := range []string{"home/project", "tmp", "site"} {
+		if err := os.MkdirAll(filepath.Join(u.root, dir), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	u.write("federation.yaml", federation)
+	t.Cleanup(func() { u.try("jobrace cancel --all; jobrace agent stop") })
+	return u
+}
+
+func (u user) write(name, content string) {
+	if err := os.WriteFile(filepath.Join(u.root, name), []byte(content), 0o700); err != nil {
+		u.Fatal(err)
+	}
+}
+
+type result struct {
+	stdout, stderr string
+	status         int
+}
+
+func (u user) try(command string) result {
+	cmd := exec.Command("bash", "-c", command)
+	var stdout, stderr bytes.Buffer
+	cmd.Dir, cmd.Stdout, cmd.Stderr = u.root+"/home/project", &stdout, &stderr
+	cmd.Env = []string{
+		"PATH=" + bin + ":" + u.root + "/site:/usr/bin:/bin", "ROOT=" + u.root, "HOME=" + u.root + "/home",
+		"TMPDIR=" + u.root + "/tmp", "JOBRACE_CONFIG=" + u.root + "/federation.yaml", "XDG_STATE_HOME=" + u.root + "/state",
+	}
+	_ = cmd.Run()
+	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+func (u user) run(command string) string {
+	u.Helper()
+	r := u.try(command)
+	if r.status != 0 {
+		u.Fatalf("%s: %+v", command, r)
+	}
+	return strings.TrimSpace(r.stdout)
+}
+
+func (u user) expect(command, want string) {
+	u.Helper()
+	if r := u.try(command); !strings.Contains(r.stdout+r.stderr, want) {
+		u.Errorf("%s: %+v; want %q", command, r, want)
+	}
+}
+
+func (u user) await(command string) {
+	u.Helper()
+	for deadline := time.Now().Add(time.Minute); u.try(command).status != 0; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			u.Fatalf("never true: %s\n%s", command, u.try("jobrace status; cat $ROOT/state/jobrace/*/agent.log").stdout)
+		}
+	}
+}
+
+const untilReleased = `until [ -e $ROOT/release ]; do sleep 0.05; done`
+
+// startOnPeer returns the id of a job that is running on the peer until it is released.
+func (u user) startOnPeer() string {
+	id := u.run(`sbatch --parsable --race=there --wrap 'echo ran >>$ROOT/runs.$JOBRACE_ID; ` + untilReleased + `; echo done'`)
+	u.await("test -e $ROOT/runs." + id)
+	return id
+}
+
+func (u user) awaitCompletion(id string) {
+	u.Helper()
+	u.await("jobrace status " + id + " | grep -q 'completed on there'")
+	if got := u.run("cat $ROOT/runs." + id + " slurm-" + id + ".out"); got != "ran\ndone" {
+		u.Errorf("job %s left %q", id, got)
+	}
+}

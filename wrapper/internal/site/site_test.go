@@ -1,0 +1,97 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// These tests run on synctest's clock, so their hours take no time and depend on no machine's speed.
+
+func watchedPoller(t *testing.T, jobs int, failure error) (*Poller, *atomic.Int32) {
+	var queries atomic.Int32
+	p := newPoller(t.Context(), func(_ context.Context, handles []job.Handle) ([]job.Status, error) {
+		if queries.Add(1); len(handles) != jobs {
+			t.Errorf("a query named %d of %d jobs", len(handles), jobs)
+		}
+		return make([]job.Status, len(handles)), failure
+	})
+	for i := range jobs {
+		p.Watch(t.Context(), job.Handle{ID: fmt.Sprint(i)}, time.Minute, func(job.Status, time.Time, error) {})
+	}
+	return p, &queries
+}
+
+func TestManyJobsCostOneQueryAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, queries := watchedPoller(t, 200, nil)
+		time.Sleep(time.Hour)
+		if n := queries.Load(); n != 60 {
+			t.Errorf("%d queries in an hour", n)
+		}
+	})
+}
+
+func TestPromptsArePaced(t *testing.T) {
+	for failure, most := range map[error]int32{nil: 60 + promptBurst + 1, errors.New("down"): 6} {
+		synctest.Test(t, func(t *testing.T) {
+			p, queries := watchedPoller(t, 1, failure)
+			for range 6000 {
+				p.Prompt()
+				time.Sleep(10 * time.Millisecond)
+			}
+			if n := queries.Load(); n > most || n < most-2 {
+				t.Errorf("with failure %v: %d queries in a minute, want about %d", failure, n, most)
+			}
+		})
+	}
+}
+
+func TestCallsThatComeDuringABatchShareTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBatcher(t.Context(), 0, func(_ context.Context, items []int) (int, error) {
+			time.Sleep(time.Second)
+			return len(items), nil
+		})
+		var callers sync.WaitGroup
+		for i := range 11 {
+			callers.Go(func() {
+				if size, _ := b.call(t.Context(), i); size != min(1+9*i, 10) {
+					t.Errorf("call %d was in a batch of %d", i, size)
+				}
+			})
+			synctest.Wait()
+		}
+		callers.Wait()
+	})
+}
+
+func TestAQuotaAdmitsInOrderAndCountsWhatIsAlreadyQueued(t *testing.T) {
+	var q Quota
+	q.Hold("resumed")
+	doors := map[string]<-chan struct{}{}
+	for _, name := range []string{"a", "b", "c", "d"} {
+		doors[name] = q.Apply(name, 2)
+	}
+	for _, step := range [][2]string{{"nobody", "a"}, {"b", "a"}, {"resumed", "ac"}, {"a", "acd"}} {
+		q.Release(step[0])
+		admitted := ""
+		for _, name := range []string{"a", "b", "c", "d"} {
+			select {
+			case <-doors[name]:
+				admitted += name
+			default:
+			}
+		}
+		if admitted != step[1] {
+			t.Errorf("after releasing %s, %q have been admitted, want %q", step[0], admitted, step[1])
+		}
+	}
+}
