@@ -1,15 +1,19 @@
 # shellcheck shell=bash disable=SC2154 # the testbed script sets the shared variables
-# The Debian 13 image that every site of every testbed boots from, and the host's own tools.
+# The Debian images that the sites of every testbed boot from, and the host's own tools.
 
-image_packages=(
-  slurmctld slurmd slurm-client slurmdbd munge mariadb-server condor
-  openssh-server openssh-client rsync procps iproute2 python3 git hyperfine tini tcsh tmux
-)
+# use_image trixie|bookworm selects the image that the other functions work on.
+use_image() {
+  suite=$1 image=$base/image
+  image_packages=(slurmctld slurmd slurm-client munge openssh-server openssh-client procps tini)
+  case $suite in
+    trixie) image_packages+=(slurmdbd mariadb-server condor rsync iproute2 python3 git hyperfine tcsh tmux snakemake) ;;
+    *) image+=.$suite ;;
+  esac
+}
 
 # Each entry is a program that the host needs and the Debian package that has it.
 host_tools=(debootstrap:debootstrap ip:iproute2 ssh-keygen:openssh-client)
 
-image=$base/image
 image_log=$base/image.log
 
 install_host_tools() {
@@ -43,11 +47,11 @@ in_image() {
 
 # debootstrap cannot continue an interrupted run, so it starts afresh and keeps only its downloads.
 bootstrap_image() {
-  say "building the Debian 13 image (a few minutes, once; log: $image_log)"
+  say "building the Debian $suite image (a few minutes, once; log: $image_log)"
   rm -rf --one-file-system "${image:?}"
   mkdir -p "$base/image.downloads"
   build_step "bootstrapping the image" \
-    unshare -m debootstrap --variant=minbase --cache-dir="$base/image.downloads" trixie "$image"
+    unshare -m debootstrap --variant=minbase --cache-dir="$base/image.downloads" "$suite" "$image"
   write_file 755 "$image/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
   echo force-unsafe-io >"$image/etc/dpkg/dpkg.cfg.d/testbed"
   touch "$image/.packages"
@@ -66,6 +70,7 @@ packages_missing() {
 require_image_unused() {
   local root users=()
   for root in "$base"/*/*/root; do
+    [[ $(suite_of "$(basename "${root%/root}")") == "$suite" ]] || continue
     if mountpoint -q "$root"; then users+=("$(basename "${root%/*/root}")"); fi
   done
   ((${#users[@]} == 0)) ||

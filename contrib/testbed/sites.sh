@@ -1,11 +1,13 @@
 # shellcheck shell=bash disable=SC2154 # the testbed script sets the shared variables
 # The sites: what each one is, and how it gets its own files, processes, name and network.
 
-sites=(db laptop alpha beta gamma delta epsilon)
+sites=(db laptop alpha beta gamma delta epsilon zeta)
+
+suite_of() { if [[ $1 == zeta ]]; then echo bookworm; else echo trixie; fi; }
 
 kind() {
   case $1 in
-    alpha | beta | gamma) echo slurm ;;
+    alpha | beta | gamma | zeta) echo slurm ;;
     delta | epsilon) echo condor ;;
     db | laptop) echo "$1" ;;
   esac
@@ -132,12 +134,12 @@ configure_sshd() {
   mkdir -p "$root/run/sshd"
   rm -f "$root"/etc/ssh/ssh_host_*
   cp -p "$dir/host-keys/$site"/* "$root/etc/ssh/"
-  # With penalties, one test's refused logins would lock the next test out.
   cat >"$root/etc/ssh/sshd_config.d/testbed.conf" <<CONF
 HostKey /etc/ssh/ssh_host_ecdsa_key
 HostKey /etc/ssh/ssh_host_ed25519_key
-PerSourcePenalties no
 CONF
+  # With penalties, one test's refused logins would lock the next test out. Older releases have none.
+  [[ $suite == bookworm ]] || echo "PerSourcePenalties no" >>"$root/etc/ssh/sshd_config.d/testbed.conf"
 }
 
 plug_in() {
@@ -183,6 +185,7 @@ start_init() {
 # Takes a site from nothing to ready for jobs.
 start_site() {
   local site=$1 root=$dir/$1/root
+  use_image "$(suite_of "$site")"
   mkdir -p "$dir/$site"/{upper,work,root}
   mount -t overlay overlay -o "lowerdir=$image,upperdir=$dir/$site/upper,workdir=$dir/$site/work" "$root"
   configure_names "$root"

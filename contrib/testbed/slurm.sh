@@ -55,7 +55,8 @@ CONF
 configure_slurm() {
   local site=$1 root=$2
   slurm_conf "$site" >"$root/etc/slurm/slurm.conf"
-  echo "CgroupPlugin=disabled" >"$root/etc/slurm/cgroup.conf"
+  # Slurm 22.05 cannot be told to do without cgroups, but with version 1 it does not touch them.
+  echo "CgroupPlugin=$([[ $site == zeta ]] && echo cgroup/v1 || echo disabled)" >"$root/etc/slurm/cgroup.conf"
   echo "NodeName=n2 Name=gpu Type=a100 File=/dev/gpu[0-1]" >"$root/etc/slurm/gres.conf"
   write_file 755 "$root/usr/local/bin/record-mail" <<<$'#!/bin/sh\necho "$*" >>/var/log/slurm/mail.log'
   if [[ $site == gamma ]]; then
