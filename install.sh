@@ -6,7 +6,7 @@ umask 022
 unset CDPATH
 
 # The scheduler commands that jobrace stands in for. Each is a link to jobrace-shim.
-shims=(sbatch)
+shims=(sbatch squeue sacct scancel scontrol)
 
 # The manifest lists what was installed as "FINGERPRINT PATH", with paths relative to the prefix.
 # A file is ours only while it matches a line there.

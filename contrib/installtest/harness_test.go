@@ -140,7 +140,7 @@ func files(t *testing.T, root string) []string {
 // wholeTree lists the files of a complete installation.
 func wholeTree(t *testing.T) []string {
 	t.Helper()
-	paths := []string{"bin/jobrace", "bin/sbatch", shim, manifest}
+	paths := []string{"bin/jobrace", "bin/sbatch", "bin/squeue", "bin/sacct", "bin/scancel", "bin/scontrol", shim, manifest}
 	plugins, err := os.ReadDir(filepath.Join(repository, "plugins"))
 	check(t, err)
 	for _, plugin := range plugins {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
@@ -114,7 +115,20 @@ func (host) Unpark(ctx context.Context, cluster backend.Cluster, handle job.Hand
 	return only(reportOn(ctx, cluster, "unpark", []job.Handle{handle}))
 }
 
-// Finish has only the job to remove: a plain machine has no dependencies.
+// Announce has nobody to tell: a plain machine has no dependencies.
+func (host) Announce(context.Context, backend.Cluster, job.Handle, time.Duration) error { return nil }
+
+// Steer sends a signal to the script. Without steps, there is nothing else to send it to.
+func (host) Steer(ctx context.Context, cluster backend.Cluster, handle job.Handle, order job.Order) error {
+	for _, arg := range order.Args {
+		if name, found := strings.CutPrefix(arg, "--signal="); found && order.Verb == "signal" {
+			_, err := call(ctx, cluster, "send_signal", handle.ID, name)
+			return backend.LaterIfNotRun(err)
+		}
+	}
+	return backend.Refused(errors.New("a job on a plain machine can only be signalled or cancelled"))
+}
+
 func (h host) Finish(ctx context.Context, cluster backend.Cluster, handle job.Handle, _ job.Outcome) error {
 	return h.Cancel(ctx, cluster, []job.Handle{handle})
 }

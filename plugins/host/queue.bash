@@ -60,7 +60,10 @@ runner() {
   trap : TERM
   move "$1" queued running || exit 0
   folder=$(<"$job/folder")
-  SLURM_JOB_ID=$1 "$BASH" -p "$folder/gate" >>"$folder/log.$1" 2>&1
+  (
+    echo "$BASHPID" >"$job/gate"
+    SLURM_JOB_ID=$1 exec "$BASH" -p "$folder/gate" >>"$folder/log.$1" 2>&1
+  )
   echo $? >"$job/exit" && move "$1" running ended
   kill 0
 }
@@ -122,6 +125,10 @@ cancel() {
     )
   done
   return 0
+}
+
+send_signal() {
+  find_runners "$1" && kill -s "$2" "$(<"$root/jobs/$1/gate")"
 }
 
 park() { move "$1" queued parked; report "$1"; }

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"regexp"
+	"math"
 	"strings"
 
 	"jobrace/shared/backend"
@@ -12,12 +12,31 @@ import (
 	"jobrace/shared/shell"
 )
 
-// arrayThrottle is the %N that squeue shows in a range of tasks and scontrol does not take.
-var arrayThrottle = regexp.MustCompile(`%[0-9]+`)
+// awaited says, by id, what the pending jobs wait for.
+func (q queue) awaited() map[string]job.Awaited {
+	all := map[string]job.Awaited{}
+	for _, r := range q.rows {
+		if state, _ := parseState(r.state); state != job.Pending {
+			continue
+		}
+		dependency := sbatch.ParseDependency(r.dependency)
+		for _, term := range dependency.Terms {
+			awaited := all[term.Job]
+			_, misled := dependency.AfterSuccess(term.Job)
+			awaited.Success = awaited.Success || misled
+			delay := int(number(term.Delay))
+			if _, waits := dependency.AfterStart(term.Job, math.MaxInt64); waits && term.Kind == "after" && (!awaited.Start || delay < awaited.StartDelay) {
+				awaited.Start, awaited.StartDelay = true, delay
+			}
+			all[term.Job] = awaited
+		}
+	}
+	return all
+}
 
-// satisfyDependents rewrites every pending job that waits for id as if id had succeeded.
+// rewriteDependents gives every pending job the dependency that rewrite returns for it.
 // An update fails when its job has just ended, so only a job that still needs one counts as a failure.
-func satisfyDependents(ctx context.Context, cluster backend.Cluster, id string) error {
+func rewriteDependents(ctx context.Context, cluster backend.Cluster, rewrite func(sbatch.Dependency) (sbatch.Dependency, bool)) error {
 	const tries = 3
 	for try := 1; ; try++ {
 		q, err := readQueue(ctx, cluster, "")
@@ -26,10 +45,9 @@ func satisfyDependents(ctx context.Context, cluster backend.Cluster, id string) 
 		}
 		var updates []string
 		for _, r := range q.rows {
-			rewritten, changed := sbatch.ParseDependency(r.dependency).AfterSuccess(id)
+			rewritten, changed := rewrite(sbatch.ParseDependency(r.dependency))
 			if state, _ := parseState(r.state); changed && state == job.Pending {
-				name := arrayThrottle.ReplaceAllString(r.name, "")
-				updates = append(updates, shell.Join("scontrol", "update", "JobId="+name, "Dependency="+rewritten.String())+" || failed=1")
+				updates = append(updates, shell.Join("scontrol", "update", "JobId="+sbatch.WithoutThrottle(r.name), "Dependency="+rewritten.String())+" || failed=1")
 			}
 		}
 		if len(updates) == 0 {
@@ -40,7 +58,7 @@ func satisfyDependents(ctx context.Context, cluster backend.Cluster, id string) 
 			return err
 		}
 		if try == tries {
-			return fmt.Errorf("releasing the jobs that depend on %s: %s", id, result.Complaint())
+			return fmt.Errorf("releasing the jobs that depend on it: %s", result.Complaint())
 		}
 	}
 }

@@ -13,8 +13,8 @@ func main() { backend.Serve(&slurm{}) }
 
 type slurm struct {
 	partitions partitionCache
-	// finishing keeps two races from rewriting the same dependent at once.
-	finishing sync.Mutex
+	// rewriting keeps two races from rewriting the same dependent at once.
+	rewriting sync.Mutex
 }
 
 // realCommands makes any jobrace shim on the cluster's PATH step aside. The gate removes it again.

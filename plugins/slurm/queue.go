@@ -19,7 +19,7 @@ const separator = "\x1f"
 // The command comes last, because it alone can hold a line break.
 var queueFields = []string{
 	"JobID", "JobArrayID", "ArrayJobID", "HetJobID", "State", "Reason", "PriorityLong", "RestartCnt",
-	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "Command",
+	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "StartTime", "EndTime", "Command",
 }
 
 // A row is one job, array task or component in squeue's answer.
@@ -31,6 +31,7 @@ type row struct {
 	restarts          int
 	dependency        string
 	submitted, begins int64
+	started, ended    int64
 	exit              string
 	nodes, command    string
 }
@@ -76,7 +77,7 @@ func parseQueue(answer string) (queue, error) {
 			r := row{
 				id: f[0], name: f[1], owner: f[2], state: f[4], reason: f[5], held: f[6] == "0", restarts: int(number(f[7])),
 				dependency: strings.TrimPrefix(f[8], "(null)"), submitted: number(f[9]), begins: number(f[10]),
-				exit: f[11], nodes: f[12], command: f[13],
+				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), command: f[15],
 			}
 			if number(f[3]) != 0 {
 				r.owner = f[3]
@@ -104,7 +105,7 @@ func (q queue) statuses(jobs []job.Handle) []job.Status {
 		status.Folder = r.folder()
 		byOwner[r.owner] = append(byOwner[r.owner], status)
 	}
-	statuses := make([]job.Status, len(jobs))
+	statuses, awaited := make([]job.Status, len(jobs)), q.awaited()
 	for i, handle := range jobs {
 		parts := byOwner[handle.ID]
 		// Another gate under this id is another job. A site's wrapper may hide the command altogether.
@@ -112,7 +113,7 @@ func (q queue) statuses(jobs []job.Handle) []job.Status {
 			parts = nil
 		}
 		statuses[i] = combine(parts)
-		statuses[i].Handle = handle
+		statuses[i].Handle, statuses[i].Awaited = handle, awaited[handle.ID]
 	}
 	return statuses
 }
@@ -164,21 +165,21 @@ func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.St
 		return
 	}
 	listing, err := output(ctx, cluster, shell.Join("sacct", "--allocations", "--noheader", "--parsable2",
-		"--format=JobID,State,ExitCode,NodeList", "--jobs="+strings.Join(ids, ","))+` --user="$UID"`)
+		"--format=JobID,State,ExitCode,NodeList,Start,End", "--jobs="+strings.Join(ids, ","))+` --user="$UID"`)
 	if err != nil {
 		return
 	}
 	byOwner := map[string][]job.Status{}
 	for line := range strings.Lines(listing) {
-		if f := strings.Split(strings.TrimSpace(line), "|"); len(f) == 4 {
+		if f := strings.Split(strings.TrimSpace(line), "|"); len(f) == 6 {
 			owner := f[0][:strings.IndexAny(f[0]+"_", "_+")]
-			r := row{state: f[1], exit: f[2], nodes: strings.TrimPrefix(f[3], "None assigned")}
+			r := row{state: f[1], exit: f[2], nodes: strings.TrimPrefix(f[3], "None assigned"), started: number(f[4]), ended: number(f[5])}
 			byOwner[owner] = append(byOwner[owner], r.status(0))
 		}
 	}
 	for i, status := range statuses {
 		if recorded := combine(byOwner[status.ID]); status.State == job.Gone && recorded.State.Ended() {
-			recorded.Handle = status.Handle
+			recorded.Handle, recorded.Awaited = status.Handle, status.Awaited
 			statuses[i] = recorded
 		}
 	}

@@ -46,7 +46,7 @@ func TestTranslate(t *testing.T) {
 			if !strings.HasPrefix("refused: "+err.Error(), c.want) || c.want == "" {
 				t.Errorf("%s: %v", c.args, err)
 			}
-		} else if got := strings.Join(words[1:], " "); got != c.want || words[0] != "--job-name=sbatch" {
+		} else if got := strings.Join(words[0][1:], " "); got != c.want || words[0][0] != "--job-name=sbatch" {
 			t.Errorf("%s gave %q, want %q", c.args, words, c.want)
 		}
 	}

@@ -39,17 +39,24 @@ func parseState(text string) (job.State, string) {
 	return states[name], name
 }
 
-// isParkingTime allows a day either way, because Slurm read the date in some caller's time zone.
-func isParkingTime(seconds int64) bool {
-	parking, _ := time.Parse("2006-01-02T15:04:05", sbatch.ParkingTime)
-	return time.Unix(seconds, 0).Sub(parking).Abs() < 24*time.Hour
+// heldParkingTime marks a job that jobrace has both parked and held, so that the hold is not the user's.
+const heldParkingTime = "2098-01-01T00:00:00"
+
+// isTime allows a day either way, because Slurm read the date in some caller's time zone.
+func isTime(seconds int64, date string) bool {
+	parsed, _ := time.Parse("2006-01-02T15:04:05", date)
+	return time.Unix(seconds, 0).Sub(parsed).Abs() < 24*time.Hour
 }
 
 func (r row) status(now int64) job.Status {
 	var status job.Status
 	status.State, status.Native = parseState(r.state)
 	status.Started = r.restarts > 0 || status.State == job.Running || status.State.Ended() && r.nodes != ""
+	if status.Restarts = r.restarts; status.Started && status.State != job.Pending {
+		status.Nodes, status.StartTime = r.nodes, r.started
+	}
 	if status.State.Ended() {
+		status.EndTime = r.ended
 		code, signal, _ := strings.Cut(r.exit, ":")
 		status.ExitCode, status.Signal = int(number(code)), int(number(signal))
 	}
@@ -60,9 +67,10 @@ func (r row) status(now int64) job.Status {
 		status.Reason = r.reason
 	}
 	// The reason is no guide to eligibility: Slurm shows only one, and updates it late.
-	status.Parked = isParkingTime(r.begins)
+	ownHold := isTime(r.begins, heldParkingTime)
+	status.Parked = ownHold || isTime(r.begins, sbatch.ParkingTime)
 	switch {
-	case r.held || status.Native != "PENDING":
+	case r.held && !ownHold || status.Native != "PENDING":
 		status.Blocked = "held"
 	case r.dependency != "":
 		status.Blocked = "waiting for a dependency"
@@ -82,13 +90,19 @@ func combine(parts []job.Status) job.Status {
 	whole := slices.MinFunc(parts, func(a, b job.Status) int {
 		return slices.Index(precedence, a.State) - slices.Index(precedence, b.State)
 	})
+	var nodes []string
 	for _, part := range parts {
 		whole.Started = whole.Started || part.Started
 		whole.Parked = whole.Parked && part.Parked
+		if part.Nodes != "" && !slices.Contains(nodes, part.Nodes) {
+			nodes = append(nodes, part.Nodes)
+		}
 		whole.ExitCode = max(whole.ExitCode, part.ExitCode)
 		if whole.Blocked == "" && whole.State == job.Pending {
 			whole.Blocked = part.Blocked
 		}
 	}
+	slices.Sort(nodes)
+	whole.Nodes = strings.Join(nodes, ",")
 	return whole
 }

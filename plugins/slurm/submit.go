@@ -54,14 +54,17 @@ func (s *slurm) command(ctx context.Context, cluster backend.Cluster, submission
 	if err != nil {
 		return nil, backend.Later(err)
 	}
-	options, err := translate(submission, partitions)
+	components, err := translate(submission, partitions)
 	if err != nil {
 		return nil, backend.Refused(err)
 	}
 	// Slurm opens these before the gate runs, so they must not be the user's files.
 	log := string(job.Literal(gate.LogPrefix(submission.Folder))) + "%j"
-	return slices.Concat([]string{"sbatch"}, options,
-		[]string{"--output=" + log, "--error=" + log, gate.Path(submission.Folder)}), nil
+	words := slices.Concat([]string{"sbatch"}, components[0], []string{"--output=" + log, "--error=" + log})
+	for _, options := range components[1:] {
+		words = slices.Concat(words, []string{":"}, options)
+	}
+	return append(words, gate.Path(submission.Folder)), nil
 }
 
 // turnMailOn returns the command by which the winner asks for the mail that no sibling was submitted with.
@@ -107,16 +110,4 @@ func classify(result remote.Result) error {
 	default:
 		return backend.Refused(complaint)
 	}
-}
-
-func (s *slurm) Cancel(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) error {
-	if len(jobs) == 0 {
-		return nil
-	}
-	words := []string{"scancel", "--quiet", "--"}
-	for _, handle := range jobs {
-		words = append(words, handle.ID)
-	}
-	_, err := output(ctx, cluster, shell.Join(words...))
-	return err
 }

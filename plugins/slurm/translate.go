@@ -11,23 +11,40 @@ import (
 	"jobrace/shared/sbatch"
 )
 
-// translate returns the job's options as this cluster is to get them.
-func translate(submission backend.Submission, here partitionList) ([]string, error) {
-	j := submission.Job
-	if j.Dialect != job.Slurm || len(j.Components) != 1 {
-		return nil, errors.New("only a Slurm job with one component can go to this cluster")
+// translate returns the options of each of the job's components as this cluster is to get them.
+func translate(submission backend.Submission, here partitionList) ([][]string, error) {
+	if submission.Job.Dialect != job.Slurm || len(submission.Job.Components) == 0 {
+		return nil, errors.New("only a Slurm job can go to this cluster")
 	}
+	components := make([][]string, len(submission.Job.Components))
+	for i := range components {
+		var err error
+		if components[i], err = translateComponent(submission, i, here); err != nil {
+			return nil, err
+		}
+	}
+	return components, nil
+}
+
+func translateComponent(submission backend.Submission, index int, here partitionList) ([]string, error) {
+	j := submission.Job
 	configured, err := configuredOptions(submission.Options)
 	if err != nil {
 		return nil, err
 	}
-	options := job.Options{{Name: "job-name", Value: j.Name}}
-	own := sbatch.Drop(j.Components[0].Options, submission.Drop)
+	var options job.Options
+	if index == 0 {
+		options = job.Options{{Name: "job-name", Value: j.Name}}
+	}
+	own := sbatch.Drop(j.Components[index].Options, submission.Drop)
 	for _, option := range own {
 		spec, known := sbatch.Lookup(option.Name)
 		switch {
 		case !known || spec.Class == sbatch.StaysHome && !submission.AsHome:
 			return nil, fmt.Errorf("--%s cannot go to another cluster", option.Name)
+		case option.Name == "open-mode" || option.Name == "job-name" && index > 0:
+			// The gate opens the script's outputs, but srun inherits the mode for those of its steps.
+			options = append(options, option)
 		case spec.Class == sbatch.Path || spec.Class == sbatch.Client || option.Name == "job-name":
 		case option.Name == "export":
 			options = append(options, job.Option{Name: option.Name, Value: sbatch.ExportNames(option.Value)})

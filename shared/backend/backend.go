@@ -9,6 +9,7 @@ package backend
 import (
 	"context"
 	"errors"
+	"time"
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
@@ -66,8 +67,16 @@ type Home interface {
 	Park(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error)
 	// Unpark undoes Park and nothing else, and returns the status as read afterwards.
 	Unpark(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error)
+	// Announce releases the jobs that wait for a parked job to start, as if it had been running that long.
+	Announce(ctx context.Context, cluster Cluster, handle job.Handle, running time.Duration) error
 	// Finish removes a parked job so that those that depend on it proceed as if it had had this outcome.
 	Finish(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error
+}
+
+// Steering is what a backend adds so that users' commands other than a cancel reach its jobs.
+type Steering interface {
+	// Steer is not repeated by the caller. An order that the scheduler does not have is refused.
+	Steer(ctx context.Context, cluster Cluster, handle job.Handle, order job.Order) error
 }
 
 // The classes of errors. An error that is neither leaves the call's outcome unknown.

@@ -23,7 +23,7 @@ const (
 	startRetry = 2 * time.Second
 )
 
-// A Client is a Peer and a Home that runs a backend's program: at the first call, and again after a crash.
+// A Client is a Peer, a Home and a Steering that runs a backend's program: at the first call, and again after a crash.
 type Client struct {
 	program, socketDir string
 	log                io.Writer
@@ -175,6 +175,23 @@ func (c *Client) Unpark(ctx context.Context, cluster Cluster, handle job.Handle)
 		return pb.NewHomeClient(p.conn).Unpark(ctx, &pb.HomeRequest{Cluster: to, Job: handleToWire(handle)})
 	})
 	return statusFromWire(reply), err
+}
+
+// Announce implements Home.
+func (c *Client) Announce(ctx context.Context, cluster Cluster, handle job.Handle, running time.Duration) error {
+	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
+		return pb.NewHomeClient(p.conn).Announce(ctx, &pb.AnnounceRequest{Cluster: to, Job: handleToWire(handle), RunningMs: running.Milliseconds()})
+	})
+	return err
+}
+
+// Steer implements Steering.
+func (c *Client) Steer(ctx context.Context, cluster Cluster, handle job.Handle, order job.Order) error {
+	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
+		request := &pb.SteerRequest{Cluster: to, Job: handleToWire(handle), Verb: order.Verb, Args: order.Args, Step: order.Step}
+		return pb.NewSteeringClient(p.conn).Steer(ctx, request)
+	})
+	return err
 }
 
 // Finish implements Home.

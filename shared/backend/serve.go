@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -51,6 +52,7 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	s := &server{peer: p.peer, broker: broker}
 	pb.RegisterBackendServer(grpcServer, s)
 	pb.RegisterPeerServer(grpcServer, s)
+	pb.RegisterSteeringServer(grpcServer, s)
 	if s.home, _ = p.peer.(Home); s.home != nil {
 		pb.RegisterHomeServer(grpcServer, s)
 	}
@@ -66,6 +68,7 @@ type server struct {
 	pb.UnimplementedBackendServer
 	pb.UnimplementedPeerServer
 	pb.UnimplementedHomeServer
+	pb.UnimplementedSteeringServer
 	peer   Peer
 	home   Home
 	broker *plugin.GRPCBroker
@@ -127,6 +130,20 @@ func (s *server) Park(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, er
 
 func (s *server) Unpark(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, error) {
 	return statusReply(s.home.Unpark(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob())))
+}
+
+func (s *server) Announce(ctx context.Context, r *pb.AnnounceRequest) (*pb.Done, error) {
+	running := time.Duration(r.GetRunningMs()) * time.Millisecond
+	return &pb.Done{}, errorToWire(s.home.Announce(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), running))
+}
+
+func (s *server) Steer(ctx context.Context, r *pb.SteerRequest) (*pb.Done, error) {
+	steering, steers := s.peer.(Steering)
+	if !steers {
+		return nil, errorToWire(Refused(errors.New("its jobs can only be cancelled")))
+	}
+	order := job.Order{Verb: r.GetVerb(), Args: r.GetArgs(), Step: r.GetStep()}
+	return &pb.Done{}, errorToWire(steering.Steer(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), order))
 }
 
 func (s *server) Finish(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {

@@ -70,14 +70,21 @@ jr_launch() {
 jr_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU)
 
 # Runs the script, and prints its pid and then its status. The gate cannot wait for it itself: bash loses
-# the status of a child that dies just as a trapped signal interrupts wait.
+# the status of a child that dies just as a trapped signal interrupts wait. Only bash's own notice tells
+# death by a signal from exit 137; such a status is printed with a minus sign.
 jr_keep() {
+  local status notice
   trap : "${jr_signals[@]}"
-  (jr_launch)
-  local status=$?
+  notice=$(
+    trap : "${jr_signals[@]}"
+    { (jr_launch >&6 6>&-); } 2>&1
+    exit
+  )
+  status=$?
   jr_signal "exit.$jr_restarts" "$status"
+  ((status <= 128)) || [[ -z $notice ]] || printf %s -
   printf %s "$status"
-} 7>&2 2>/dev/null
+} 6>&1 7>&2 2>/dev/null
 
 # A scheduler signals either the batch shell alone or all of the job's processes. The canary dies in the
 # second case, when the script has the signal already and must not get it twice.
@@ -111,4 +118,11 @@ jr_status=
 while jr_part=; read -r -t 1 -u 8 jr_part; (($? > 128)); do jr_status+=$jr_part; done
 jr_status+=$jr_part
 kill -s KILL "$jr_canary" 2>/dev/null
+if [[ $jr_status == -* ]]; then
+  # The scheduler then records the signal, as it would have without a gate.
+  jr_status=${jr_status#-}
+  trap - "${jr_signals[@]}"
+  ulimit -c 0
+  kill "-$((jr_status - 128))" $$
+fi
 exit "${jr_status:-1}"

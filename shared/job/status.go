@@ -48,6 +48,33 @@ type Status struct {
 	// Blocked says what, other than parking, keeps a pending job from being eligible:
 	// a hold, a begin time or a dependency.
 	Blocked string `json:"blocked,omitempty"`
+
+	// These describe the job's latest run, where the scheduler tells. Times are in seconds since 1970.
+	Nodes     string `json:"nodes,omitempty"`
+	StartTime int64  `json:"start_time,omitempty"`
+	EndTime   int64  `json:"end_time,omitempty"`
+	Restarts  int    `json:"restarts,omitempty"`
+
+	Awaited Awaited `json:"awaited,omitzero"`
+}
+
+// Awaited says what other pending jobs need to hear of a job.
+type Awaited struct {
+	// Start says that some wait for it to start, the least patient for StartDelay minutes after that.
+	Start      bool `json:"start,omitempty"`
+	StartDelay int  `json:"start_delay,omitempty"`
+	// Success says that some would be misled by its removal if it has really succeeded.
+	Success bool `json:"success,omitempty"`
+}
+
+// An Order is a user's command for a job that runs on a peer.
+type Order struct {
+	// Verb is signal, update, or a command of scontrol such as hold, release or requeue.
+	Verb string `json:"verb"`
+	// Args are in the job's dialect: scancel's options for signal, and scontrol's settings otherwise.
+	Args []string `json:"args,omitempty"`
+	// Step narrows a signal to one step of the job.
+	Step string `json:"step,omitempty"`
 }
 
 // Eligible reports whether, but for any parking, the job would make its first start given a free node.

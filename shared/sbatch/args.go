@@ -2,6 +2,7 @@ package sbatch
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"jobrace/shared/job"
@@ -22,6 +23,8 @@ type CommandLine struct {
 
 	// quiet has the positions in Words of each spelling of --quiet.
 	quiet []position
+	// ends has the position in Words after each component's options.
+	ends []int
 }
 
 // A position is a word, or one letter in it if letter is above 0.
@@ -29,7 +32,7 @@ type position struct{ word, letter int }
 
 // ParseArgs reads arguments. Whatever it cannot place is kept in Words for the real command to judge.
 func ParseArgs(args []string) CommandLine {
-	line := CommandLine{Components: []job.Options{nil}}
+	line := CommandLine{Components: []job.Options{nil}, ends: []int{0}}
 	for len(args) > 0 {
 		word := args[0]
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(word, "--"), "=")
@@ -44,7 +47,7 @@ func ParseArgs(args []string) CommandLine {
 			args = args[1:]
 			continue
 		case word == ":":
-			line.Components = append(line.Components, nil)
+			line.Components, line.ends = append(line.Components, nil), append(line.ends, 0)
 		case word == "--":
 			line.Operands = args[1:]
 			used = len(args)
@@ -57,7 +60,9 @@ func ParseArgs(args []string) CommandLine {
 			used = line.readShort(args)
 		}
 		line.Words = append(line.Words, args[:used]...)
-		args = args[used:]
+		if args = args[used:]; word == ":" || len(word) > 1 && word[0] == '-' && word != "--" {
+			line.ends[len(line.ends)-1] = len(line.Words)
+		}
 	}
 	return line
 }
@@ -154,6 +159,20 @@ func (line CommandLine) WordsWithoutQuiet() []string {
 		}
 	}
 	return words
+}
+
+// WordsWith returns Words with defaults ahead of each component's options, and overrides after the first's.
+func (line CommandLine) WordsWith(defaults, overrides []string) []string {
+	var words []string
+	start := 0
+	for i, end := range line.ends {
+		if i > 0 {
+			words, start = append(words, ":"), start+1
+		}
+		words = slices.Concat(words, defaults, line.Words[start:end], overrides)
+		start, overrides = end, nil
+	}
+	return append(words, line.Words[start:]...)
 }
 
 // Word writes an option as one argument.

@@ -2,7 +2,9 @@ package sbatch
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // A Dependency is a value of --dependency, with one job in each term.
@@ -60,23 +62,35 @@ func (d Dependency) String() string {
 	return strings.Join(items, ",")
 }
 
+// AfterStart returns the dependency less the terms that job id has met by running that long.
+func (d Dependency) AfterStart(id string, running time.Duration) (rewritten Dependency, changed bool) {
+	return d.rewrite(func(term Term) (Term, bool) {
+		minutes, _ := strconv.Atoi(term.Delay)
+		return term, term.Job == id && term.Kind == "after" && running.Minutes() >= float64(minutes)
+	})
+}
+
 // AfterSuccess returns the dependency that, with job id cancelled, acts as d would with it completed.
 // Applying it twice changes nothing more.
 func (d Dependency) AfterSuccess(id string) (rewritten Dependency, changed bool) {
+	return d.rewrite(func(term Term) (Term, bool) {
+		if term.Job == id && term.Kind == "afternotok" {
+			return Term{Kind: "afterok", Job: id, Delay: neverDelay}, false
+		}
+		return term, term.Job == id && (term.Kind == "afterok" && term.Delay != neverDelay || term.Kind == "aftercorr")
+	})
+}
+
+// rewrite replaces each term by what judge returns, and drops those that it says are met.
+func (d Dependency) rewrite(judge func(Term) (replacement Term, met bool)) (rewritten Dependency, changed bool) {
 	rewritten.Any = d.Any
 	for _, term := range d.Terms {
-		switch {
-		case term.Job != id || term.Kind == "afterok" && term.Delay == neverDelay:
-			rewritten.Terms = append(rewritten.Terms, term)
-		case term.Kind == "afternotok":
-			changed = true
-			rewritten.Terms = append(rewritten.Terms, Term{Kind: "afterok", Job: id, Delay: neverDelay})
-		case term.Kind != "afterok" && term.Kind != "aftercorr":
-			rewritten.Terms = append(rewritten.Terms, term)
-		case d.Any:
+		replacement, met := judge(term)
+		if met && d.Any {
 			return Dependency{}, true
-		default:
-			changed = true
+		}
+		if changed = changed || met || replacement != term; !met {
+			rewritten.Terms = append(rewritten.Terms, replacement)
 		}
 	}
 	// Slurm may have forgotten the job of a failed term, and would then refuse the whole value.

@@ -14,8 +14,10 @@ type Directives struct {
 	Components []job.Options
 	// Race is the text of the last #JOBRACE line.
 	Race string
-	// Foreign is "#PBS" or "#BSUB" if the script has such a line, which sbatch also reads.
-	Foreign string
+	// Foreign holds the options of the #BSUB lines, or if there are none, of the #PBS lines.
+	// ForeignUnknown is why they could not be read.
+	Foreign        job.Options
+	ForeignUnknown error
 	// Unknown is the first reason why the rest may have been misread.
 	Unknown error
 }
@@ -23,18 +25,19 @@ type Directives struct {
 // ParseDirectives reads a script's header: the lines before the first that is neither blank nor a comment.
 func ParseDirectives(script []byte) Directives {
 	var d Directives
-	words := [][]string{nil}
-	commands := 0
+	words, pbs, lsf := [][]string{nil}, [][]string{nil}, [][]string{nil}
+	inHeader, hasLSF, commands := true, false, 0
 	for line := range strings.Lines(string(script)) {
 		trimmed := strings.TrimSpace(line)
 		switch {
 		case strings.HasPrefix(line, "#BSUB"):
-			d.Foreign = "#BSUB"
-		case strings.HasPrefix(line, "#PBS") && d.Foreign == "":
-			d.Foreign = "#PBS"
+			lsf = d.addLine(lsf, line[len("#BSUB"):])
+			hasLSF = true
+		case strings.HasPrefix(line, "#PBS"):
+			pbs = d.addLine(pbs, line[len("#PBS"):])
 		case trimmed != "" && trimmed[0] != '#':
-			commands++
-		case commands > 0:
+			inHeader = false
+		case !inHeader:
 		case strings.HasPrefix(line, "#JOBRACE ") || strings.HasPrefix(line, "#JOBRACE\t"):
 			text, _, _ := strings.Cut(line[len("#JOBRACE"):], "#")
 			d.Race = strings.TrimSpace(text)
@@ -43,9 +46,15 @@ func ParseDirectives(script []byte) Directives {
 		case strings.HasPrefix(line, "#SLURM"):
 			words = d.addLine(words, line[len("#SLURM"):])
 		}
-		if commands > foreignReach {
+		if line[0] != '#' && line != "\n" {
+			commands++
+		}
+		if commands > foreignReach && !inHeader {
 			break
 		}
+	}
+	if d.Foreign, d.ForeignUnknown = foreignOptions("#PBS", pbs[0]); hasLSF {
+		d.Foreign, d.ForeignUnknown = foreignOptions("#BSUB", lsf[0])
 	}
 	for _, component := range words {
 		line := ParseArgs(component)

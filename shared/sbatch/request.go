@@ -1,7 +1,6 @@
 package sbatch
 
 import (
-	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -75,6 +74,9 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 			fromLine = line.Components[i]
 		} else if len(line.Components) == 1 {
 			fromLine = line.Components[0]
+		}
+		if options := slices.Concat(fromScript, fromEnv, fromLine); !options.Has("ignore-pbs") {
+			fromScript = slices.Concat(fromScript, directives.Foreign)
 		}
 		j.Components = append(j.Components, job.Component{Options: Override(nil, slices.Concat(fromScript, fromEnv, fromLine))})
 	}
@@ -153,12 +155,6 @@ func environmentOptions(env []string) job.Options {
 	return options
 }
 
-// workers are programs that call back to the machine that submitted them, which a peer cannot reach.
-var workers = map[string]string{
-	"process_worker_pool.py":      "Parsl",
-	"distributed.cli.dask_worker": "Dask",
-}
-
 func whyHome(request Request, line CommandLine, directives Directives) string {
 	j := request.Job
 	switch {
@@ -166,26 +162,21 @@ func whyHome(request Request, line CommandLine, directives Directives) string {
 		return line.Unknown.Error()
 	case directives.Unknown != nil:
 		return directives.Unknown.Error()
-	case directives.Foreign != "" && !request.Has("ignore-pbs"):
-		return "the script has " + directives.Foreign + " directives"
-	case len(j.Components) > 1:
-		return "heterogeneous jobs do not race"
+	case directives.ForeignUnknown != nil && !request.Has("ignore-pbs"):
+		return directives.ForeignUnknown.Error()
 	case j.Interpreter() == nil:
 		return "the script names no interpreter"
 	}
 	texts := append([]string{j.Name, j.Dir, j.SubmitDir}, j.Args...)
-	for _, option := range j.Components[0].Options {
-		if spec, _ := lookupLong(option.Name); spec.Class == StaysHome {
-			return fmt.Sprintf("--%s %s", spec.Name, spec.Why)
-		}
-		if option.Name == "wckey" && option.Value == "submitit" {
-			return "submitit's workers look for files under the id that home gave"
-		}
-		texts = append(texts, option.Value)
-	}
-	for program, engine := range workers {
-		if bytes.Contains(j.Script, []byte(program)) {
-			return "a " + engine + " worker must reach the machine that submitted it"
+	for _, component := range j.Components {
+		for _, option := range component.Options {
+			if spec, _ := lookupLong(option.Name); spec.Class == StaysHome {
+				return fmt.Sprintf("--%s %s", spec.Name, spec.Why)
+			}
+			if spec, _ := lookupLong(option.Name); spec.Class == Path && newerPattern(option.Value) {
+				return fmt.Sprintf("--%s has a pattern that only the newest Slurm fills in", spec.Name)
+			}
+			texts = append(texts, option.Value)
 		}
 	}
 	if !utf8.ValidString(strings.Join(texts, " ")) {

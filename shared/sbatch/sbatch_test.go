@@ -25,6 +25,11 @@ func TestOptionsAreMergedAsSbatchMergesThem(t *testing.T) {
 		{header: "#SBATCH -J\n  # note\n\n#SBATCH a#b -t 1\necho\n#SBATCH -t 2", want: "--job-name=a"},
 		{header: " #SBATCH -t 1\n#sbatch -t 1\n##SBATCH -t 1\n#SBATCH-c 2", want: "--cpus-per-task=2"},
 		{header: `#SBATCH --comment='a \' "b" #c' -J "" -t 1` + "\n#SBATCH x", want: `--comment=a ' "b" #c --job-name=x`},
+		{
+			args: "-N 3 s", header: "#SBATCH -t 1\ntrue\n#PBS -l walltime=2:00,nodes=2:ppn=4,mem=1gb -j oe -V\n#PBS -Nx -m ae",
+			want: "--time=2:00 --ntasks=8 --mem=1g --job-name=x --mail-type=END,FAIL --nodes=3",
+		},
+		{header: "#PBS -N x\n#BSUB -n 2,4 -x -cwd /d", want: "--ntasks=4 --exclusive --chdir=/d"},
 		{args: "--wrap x", header: "#SBATCH -t 1", want: "--wrap=x"},
 	} {
 		request := resolve(strings.Fields(c.args), c.header, strings.Fields(c.env)...)
@@ -65,16 +70,16 @@ func TestWhatStaysHomeSaysWhy(t *testing.T) {
 		{header: "#SBATCH --site-thing=1", want: "--site-thing"},
 		{header: "#SBATCH -J 'a", want: "unmatched quote"},
 		{header: "#SBATCH --reservation=r", want: "--reservation"},
-		{header: "#SBATCH -n 1\n#SBATCH HetJob\n#SBATCH -n 1", want: "heterogeneous"},
-		{header: "true\n#PBS -l walltime=1", want: "#PBS"},
-		{header: "python -m distributed.cli.dask_worker tcp://10.0.0.1:1", want: "Dask"},
+		{header: "#SBATCH -n 1\n#SBATCH HetJob\n#SBATCH -w n1", want: "--nodelist"},
+		{header: "true\n#PBS -l nodes=n1+n2", want: "#PBS -l"},
+		{args: "-o %j.%r s", want: "newest Slurm"},
 		{args: "s \xff", want: "UTF-8"},
 	} {
 		if got := resolve(strings.Fields(c.args), c.header).StaysHome; !strings.Contains(got, c.want) {
 			t.Errorf("%+v gave %q", c, got)
 		}
 	}
-	if why := resolve([]string{"--ignore-pbs"}, "#PBS -q x").StaysHome; why != "" {
+	if why := resolve([]string{"--ignore-pbs"}, "#PBS -?").StaysHome; why != "" {
 		t.Error(why)
 	}
 }

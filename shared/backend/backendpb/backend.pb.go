@@ -843,16 +843,23 @@ type JobStatus struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Handle *Handle                `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
 	// pending, running, completed, failed, cancelled or gone; empty for unknown.
-	State         string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
-	Native        string `protobuf:"bytes,3,opt,name=native,proto3" json:"native,omitempty"`
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	ExitCode      int32  `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	Signal        int32  `protobuf:"varint,6,opt,name=signal,proto3" json:"signal,omitempty"`
-	Started       bool   `protobuf:"varint,7,opt,name=started,proto3" json:"started,omitempty"`
-	Parked        bool   `protobuf:"varint,8,opt,name=parked,proto3" json:"parked,omitempty"`
-	Blocked       string `protobuf:"bytes,9,opt,name=blocked,proto3" json:"blocked,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	State          string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Native         string `protobuf:"bytes,3,opt,name=native,proto3" json:"native,omitempty"`
+	Reason         string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	ExitCode       int32  `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	Signal         int32  `protobuf:"varint,6,opt,name=signal,proto3" json:"signal,omitempty"`
+	Started        bool   `protobuf:"varint,7,opt,name=started,proto3" json:"started,omitempty"`
+	Parked         bool   `protobuf:"varint,8,opt,name=parked,proto3" json:"parked,omitempty"`
+	Blocked        string `protobuf:"bytes,9,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	Nodes          string `protobuf:"bytes,10,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	StartTime      int64  `protobuf:"varint,11,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	EndTime        int64  `protobuf:"varint,12,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	Restarts       int32  `protobuf:"varint,13,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	StartAwaited   bool   `protobuf:"varint,14,opt,name=start_awaited,json=startAwaited,proto3" json:"start_awaited,omitempty"`
+	StartDelay     int32  `protobuf:"varint,15,opt,name=start_delay,json=startDelay,proto3" json:"start_delay,omitempty"`
+	SuccessAwaited bool   `protobuf:"varint,16,opt,name=success_awaited,json=successAwaited,proto3" json:"success_awaited,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
@@ -946,6 +953,55 @@ func (x *JobStatus) GetBlocked() string {
 		return x.Blocked
 	}
 	return ""
+}
+
+func (x *JobStatus) GetNodes() string {
+	if x != nil {
+		return x.Nodes
+	}
+	return ""
+}
+
+func (x *JobStatus) GetStartTime() int64 {
+	if x != nil {
+		return x.StartTime
+	}
+	return 0
+}
+
+func (x *JobStatus) GetEndTime() int64 {
+	if x != nil {
+		return x.EndTime
+	}
+	return 0
+}
+
+func (x *JobStatus) GetRestarts() int32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
+func (x *JobStatus) GetStartAwaited() bool {
+	if x != nil {
+		return x.StartAwaited
+	}
+	return false
+}
+
+func (x *JobStatus) GetStartDelay() int32 {
+	if x != nil {
+		return x.StartDelay
+	}
+	return 0
+}
+
+func (x *JobStatus) GetSuccessAwaited() bool {
+	if x != nil {
+		return x.SuccessAwaited
+	}
+	return false
 }
 
 type StatusResponse struct {
@@ -1096,6 +1152,142 @@ func (x *HomeRequest) GetJob() *Handle {
 	return nil
 }
 
+type AnnounceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Job           *Handle                `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	RunningMs     int64                  `protobuf:"varint,3,opt,name=running_ms,json=runningMs,proto3" json:"running_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnnounceRequest) Reset() {
+	*x = AnnounceRequest{}
+	mi := &file_backend_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnnounceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnnounceRequest) ProtoMessage() {}
+
+func (x *AnnounceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnnounceRequest.ProtoReflect.Descriptor instead.
+func (*AnnounceRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *AnnounceRequest) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *AnnounceRequest) GetJob() *Handle {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *AnnounceRequest) GetRunningMs() int64 {
+	if x != nil {
+		return x.RunningMs
+	}
+	return 0
+}
+
+type SteerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Job           *Handle                `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Verb          string                 `protobuf:"bytes,3,opt,name=verb,proto3" json:"verb,omitempty"`
+	Args          []string               `protobuf:"bytes,4,rep,name=args,proto3" json:"args,omitempty"`
+	Step          string                 `protobuf:"bytes,5,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SteerRequest) Reset() {
+	*x = SteerRequest{}
+	mi := &file_backend_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SteerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SteerRequest) ProtoMessage() {}
+
+func (x *SteerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
+func (*SteerRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SteerRequest) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *SteerRequest) GetJob() *Handle {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *SteerRequest) GetVerb() string {
+	if x != nil {
+		return x.Verb
+	}
+	return ""
+}
+
+func (x *SteerRequest) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *SteerRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
 type FinishRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -1110,7 +1302,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1314,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1327,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{17}
+	return file_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FinishRequest) GetCluster() *Cluster {
@@ -1185,7 +1377,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1389,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1402,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{18}
+	return file_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RunRequest) GetConnection() uint64 {
@@ -1252,7 +1444,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1456,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1469,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{19}
+	return file_backend_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RunResponse) GetStdout() []byte {
@@ -1377,7 +1569,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x86\x02\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xe1\x03\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1387,7 +1579,17 @@ const file_backend_proto_rawDesc = "" +
 	"\x06signal\x18\x06 \x01(\x05R\x06signal\x12\x18\n" +
 	"\astarted\x18\a \x01(\bR\astarted\x12\x16\n" +
 	"\x06parked\x18\b \x01(\bR\x06parked\x12\x18\n" +
-	"\ablocked\x18\t \x01(\tR\ablocked\"C\n" +
+	"\ablocked\x18\t \x01(\tR\ablocked\x12\x14\n" +
+	"\x05nodes\x18\n" +
+	" \x01(\tR\x05nodes\x12\x1d\n" +
+	"\n" +
+	"start_time\x18\v \x01(\x03R\tstartTime\x12\x19\n" +
+	"\bend_time\x18\f \x01(\x03R\aendTime\x12\x1a\n" +
+	"\brestarts\x18\r \x01(\x05R\brestarts\x12#\n" +
+	"\rstart_awaited\x18\x0e \x01(\bR\fstartAwaited\x12\x1f\n" +
+	"\vstart_delay\x18\x0f \x01(\x05R\n" +
+	"startDelay\x12'\n" +
+	"\x0fsuccess_awaited\x18\x10 \x01(\bR\x0esuccessAwaited\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
 	"\vReadRequest\x125\n" +
@@ -1395,7 +1597,18 @@ const file_backend_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x03job\"r\n" +
 	"\vHomeRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
-	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\"\xd2\x01\n" +
+	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\"\x95\x01\n" +
+	"\x0fAnnounceRequest\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
+	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x1d\n" +
+	"\n" +
+	"running_ms\x18\x03 \x01(\x03R\trunningMs\"\xaf\x01\n" +
+	"\fSteerRequest\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
+	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x12\n" +
+	"\x04verb\x18\x03 \x01(\tR\x04verb\x12\x12\n" +
+	"\x04args\x18\x04 \x03(\tR\x04args\x12\x12\n" +
+	"\x04step\x18\x05 \x01(\tR\x04step\"\xd2\x01\n" +
 	"\rFinishRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
 	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x14\n" +
@@ -1424,12 +1637,15 @@ const file_backend_proto_rawDesc = "" +
 	"\x06Submit\x12!.jobrace.backend.v1.SubmitRequest\x1a\".jobrace.backend.v1.SubmitResponse\x12K\n" +
 	"\x04Find\x12\x1f.jobrace.backend.v1.FindRequest\x1a\".jobrace.backend.v1.StatusResponse\x12M\n" +
 	"\x06Status\x12\x1f.jobrace.backend.v1.JobsRequest\x1a\".jobrace.backend.v1.StatusResponse\x12C\n" +
-	"\x06Cancel\x12\x1f.jobrace.backend.v1.JobsRequest\x1a\x18.jobrace.backend.v1.Done2\xa1\x02\n" +
+	"\x06Cancel\x12\x1f.jobrace.backend.v1.JobsRequest\x1a\x18.jobrace.backend.v1.Done2\xec\x02\n" +
 	"\x04Home\x12@\n" +
 	"\x04Read\x12\x1f.jobrace.backend.v1.ReadRequest\x1a\x17.jobrace.backend.v1.Job\x12F\n" +
 	"\x04Park\x12\x1f.jobrace.backend.v1.HomeRequest\x1a\x1d.jobrace.backend.v1.JobStatus\x12H\n" +
-	"\x06Unpark\x12\x1f.jobrace.backend.v1.HomeRequest\x1a\x1d.jobrace.backend.v1.JobStatus\x12E\n" +
+	"\x06Unpark\x12\x1f.jobrace.backend.v1.HomeRequest\x1a\x1d.jobrace.backend.v1.JobStatus\x12I\n" +
+	"\bAnnounce\x12#.jobrace.backend.v1.AnnounceRequest\x1a\x18.jobrace.backend.v1.Done\x12E\n" +
 	"\x06Finish\x12!.jobrace.backend.v1.FinishRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
+	"\bSteering\x12C\n" +
+	"\x05Steer\x12 .jobrace.backend.v1.SteerRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
 	"\x05Shell\x12F\n" +
 	"\x03Run\x12\x1e.jobrace.backend.v1.RunRequest\x1a\x1f.jobrace.backend.v1.RunResponseB\"Z jobrace/shared/backend/backendpbb\x06proto3"
 
@@ -1445,38 +1661,40 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_backend_proto_goTypes = []any{
-	(*OpenRequest)(nil),    // 0: jobrace.backend.v1.OpenRequest
-	(*OpenResponse)(nil),   // 1: jobrace.backend.v1.OpenResponse
-	(*Done)(nil),           // 2: jobrace.backend.v1.Done
-	(*Cluster)(nil),        // 3: jobrace.backend.v1.Cluster
-	(*Option)(nil),         // 4: jobrace.backend.v1.Option
-	(*Component)(nil),      // 5: jobrace.backend.v1.Component
-	(*Job)(nil),            // 6: jobrace.backend.v1.Job
-	(*SubmitRequest)(nil),  // 7: jobrace.backend.v1.SubmitRequest
-	(*CheckResponse)(nil),  // 8: jobrace.backend.v1.CheckResponse
-	(*SubmitResponse)(nil), // 9: jobrace.backend.v1.SubmitResponse
-	(*FindRequest)(nil),    // 10: jobrace.backend.v1.FindRequest
-	(*Handle)(nil),         // 11: jobrace.backend.v1.Handle
-	(*JobsRequest)(nil),    // 12: jobrace.backend.v1.JobsRequest
-	(*JobStatus)(nil),      // 13: jobrace.backend.v1.JobStatus
-	(*StatusResponse)(nil), // 14: jobrace.backend.v1.StatusResponse
-	(*ReadRequest)(nil),    // 15: jobrace.backend.v1.ReadRequest
-	(*HomeRequest)(nil),    // 16: jobrace.backend.v1.HomeRequest
-	(*FinishRequest)(nil),  // 17: jobrace.backend.v1.FinishRequest
-	(*RunRequest)(nil),     // 18: jobrace.backend.v1.RunRequest
-	(*RunResponse)(nil),    // 19: jobrace.backend.v1.RunResponse
-	nil,                    // 20: jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	nil,                    // 21: jobrace.backend.v1.SubmitRequest.GpusEntry
+	(*OpenRequest)(nil),     // 0: jobrace.backend.v1.OpenRequest
+	(*OpenResponse)(nil),    // 1: jobrace.backend.v1.OpenResponse
+	(*Done)(nil),            // 2: jobrace.backend.v1.Done
+	(*Cluster)(nil),         // 3: jobrace.backend.v1.Cluster
+	(*Option)(nil),          // 4: jobrace.backend.v1.Option
+	(*Component)(nil),       // 5: jobrace.backend.v1.Component
+	(*Job)(nil),             // 6: jobrace.backend.v1.Job
+	(*SubmitRequest)(nil),   // 7: jobrace.backend.v1.SubmitRequest
+	(*CheckResponse)(nil),   // 8: jobrace.backend.v1.CheckResponse
+	(*SubmitResponse)(nil),  // 9: jobrace.backend.v1.SubmitResponse
+	(*FindRequest)(nil),     // 10: jobrace.backend.v1.FindRequest
+	(*Handle)(nil),          // 11: jobrace.backend.v1.Handle
+	(*JobsRequest)(nil),     // 12: jobrace.backend.v1.JobsRequest
+	(*JobStatus)(nil),       // 13: jobrace.backend.v1.JobStatus
+	(*StatusResponse)(nil),  // 14: jobrace.backend.v1.StatusResponse
+	(*ReadRequest)(nil),     // 15: jobrace.backend.v1.ReadRequest
+	(*HomeRequest)(nil),     // 16: jobrace.backend.v1.HomeRequest
+	(*AnnounceRequest)(nil), // 17: jobrace.backend.v1.AnnounceRequest
+	(*SteerRequest)(nil),    // 18: jobrace.backend.v1.SteerRequest
+	(*FinishRequest)(nil),   // 19: jobrace.backend.v1.FinishRequest
+	(*RunRequest)(nil),      // 20: jobrace.backend.v1.RunRequest
+	(*RunResponse)(nil),     // 21: jobrace.backend.v1.RunResponse
+	nil,                     // 22: jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	nil,                     // 23: jobrace.backend.v1.SubmitRequest.GpusEntry
 }
 var file_backend_proto_depIdxs = []int32{
 	4,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
 	5,  // 1: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
 	3,  // 2: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	6,  // 3: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
-	20, // 4: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	21, // 5: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
+	22, // 4: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	23, // 5: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
 	3,  // 6: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	3,  // 7: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	11, // 8: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
@@ -1486,35 +1704,43 @@ var file_backend_proto_depIdxs = []int32{
 	6,  // 12: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
 	3,  // 13: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	11, // 14: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 15: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 16: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
-	0,  // 17: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
-	7,  // 18: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
-	7,  // 19: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
-	10, // 20: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
-	12, // 21: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
-	12, // 22: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
-	15, // 23: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
-	16, // 24: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
-	16, // 25: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
-	17, // 26: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
-	18, // 27: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	1,  // 28: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	8,  // 29: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	9,  // 30: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	14, // 31: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	14, // 32: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 33: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	6,  // 34: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	13, // 35: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	13, // 36: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 37: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	19, // 38: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	28, // [28:39] is the sub-list for method output_type
-	17, // [17:28] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	3,  // 15: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 16: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 17: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 18: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 19: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 20: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
+	0,  // 21: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
+	7,  // 22: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
+	7,  // 23: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
+	10, // 24: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
+	12, // 25: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
+	12, // 26: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
+	15, // 27: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
+	16, // 28: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
+	16, // 29: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
+	17, // 30: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
+	19, // 31: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
+	18, // 32: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
+	20, // 33: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	1,  // 34: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	8,  // 35: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	9,  // 36: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	14, // 37: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	14, // 38: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	2,  // 39: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	6,  // 40: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	13, // 41: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	13, // 42: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 43: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	2,  // 44: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	2,  // 45: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	21, // 46: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	34, // [34:47] is the sub-list for method output_type
+	21, // [21:34] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1522,16 +1748,16 @@ func file_backend_proto_init() {
 	if File_backend_proto != nil {
 		return
 	}
-	file_backend_proto_msgTypes[17].OneofWrappers = []any{}
+	file_backend_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
-			NumServices:   4,
+			NumServices:   5,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

@@ -382,10 +382,11 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Home_Read_FullMethodName   = "/jobrace.backend.v1.Home/Read"
-	Home_Park_FullMethodName   = "/jobrace.backend.v1.Home/Park"
-	Home_Unpark_FullMethodName = "/jobrace.backend.v1.Home/Unpark"
-	Home_Finish_FullMethodName = "/jobrace.backend.v1.Home/Finish"
+	Home_Read_FullMethodName     = "/jobrace.backend.v1.Home/Read"
+	Home_Park_FullMethodName     = "/jobrace.backend.v1.Home/Park"
+	Home_Unpark_FullMethodName   = "/jobrace.backend.v1.Home/Unpark"
+	Home_Announce_FullMethodName = "/jobrace.backend.v1.Home/Announce"
+	Home_Finish_FullMethodName   = "/jobrace.backend.v1.Home/Finish"
 )
 
 // HomeClient is the client API for Home service.
@@ -395,6 +396,7 @@ type HomeClient interface {
 	Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*Job, error)
 	Park(ctx context.Context, in *HomeRequest, opts ...grpc.CallOption) (*JobStatus, error)
 	Unpark(ctx context.Context, in *HomeRequest, opts ...grpc.CallOption) (*JobStatus, error)
+	Announce(ctx context.Context, in *AnnounceRequest, opts ...grpc.CallOption) (*Done, error)
 	Finish(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*Done, error)
 }
 
@@ -436,6 +438,16 @@ func (c *homeClient) Unpark(ctx context.Context, in *HomeRequest, opts ...grpc.C
 	return out, nil
 }
 
+func (c *homeClient) Announce(ctx context.Context, in *AnnounceRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Home_Announce_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *homeClient) Finish(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*Done, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Done)
@@ -453,6 +465,7 @@ type HomeServer interface {
 	Read(context.Context, *ReadRequest) (*Job, error)
 	Park(context.Context, *HomeRequest) (*JobStatus, error)
 	Unpark(context.Context, *HomeRequest) (*JobStatus, error)
+	Announce(context.Context, *AnnounceRequest) (*Done, error)
 	Finish(context.Context, *FinishRequest) (*Done, error)
 	mustEmbedUnimplementedHomeServer()
 }
@@ -472,6 +485,9 @@ func (UnimplementedHomeServer) Park(context.Context, *HomeRequest) (*JobStatus, 
 }
 func (UnimplementedHomeServer) Unpark(context.Context, *HomeRequest) (*JobStatus, error) {
 	return nil, status.Error(codes.Unimplemented, "method Unpark not implemented")
+}
+func (UnimplementedHomeServer) Announce(context.Context, *AnnounceRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Announce not implemented")
 }
 func (UnimplementedHomeServer) Finish(context.Context, *FinishRequest) (*Done, error) {
 	return nil, status.Error(codes.Unimplemented, "method Finish not implemented")
@@ -551,6 +567,24 @@ func _Home_Unpark_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Home_Announce_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AnnounceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HomeServer).Announce(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Home_Announce_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HomeServer).Announce(ctx, req.(*AnnounceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Home_Finish_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(FinishRequest)
 	if err := dec(in); err != nil {
@@ -589,8 +623,114 @@ var Home_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Home_Unpark_Handler,
 		},
 		{
+			MethodName: "Announce",
+			Handler:    _Home_Announce_Handler,
+		},
+		{
 			MethodName: "Finish",
 			Handler:    _Home_Finish_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
+	Steering_Steer_FullMethodName = "/jobrace.backend.v1.Steering/Steer"
+)
+
+// SteeringClient is the client API for Steering service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type SteeringClient interface {
+	Steer(ctx context.Context, in *SteerRequest, opts ...grpc.CallOption) (*Done, error)
+}
+
+type steeringClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewSteeringClient(cc grpc.ClientConnInterface) SteeringClient {
+	return &steeringClient{cc}
+}
+
+func (c *steeringClient) Steer(ctx context.Context, in *SteerRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Steering_Steer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// SteeringServer is the server API for Steering service.
+// All implementations must embed UnimplementedSteeringServer
+// for forward compatibility.
+type SteeringServer interface {
+	Steer(context.Context, *SteerRequest) (*Done, error)
+	mustEmbedUnimplementedSteeringServer()
+}
+
+// UnimplementedSteeringServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedSteeringServer struct{}
+
+func (UnimplementedSteeringServer) Steer(context.Context, *SteerRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Steer not implemented")
+}
+func (UnimplementedSteeringServer) mustEmbedUnimplementedSteeringServer() {}
+func (UnimplementedSteeringServer) testEmbeddedByValue()                  {}
+
+// UnsafeSteeringServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to SteeringServer will
+// result in compilation errors.
+type UnsafeSteeringServer interface {
+	mustEmbedUnimplementedSteeringServer()
+}
+
+func RegisterSteeringServer(s grpc.ServiceRegistrar, srv SteeringServer) {
+	// If the following call panics, it indicates UnimplementedSteeringServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Steering_ServiceDesc, srv)
+}
+
+func _Steering_Steer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SteerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SteeringServer).Steer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Steering_Steer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SteeringServer).Steer(ctx, req.(*SteerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Steering_ServiceDesc is the grpc.ServiceDesc for Steering service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Steering_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Steering",
+	HandlerType: (*SteeringServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Steer",
+			Handler:    _Steering_Steer_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -19,6 +19,7 @@ var peerCases = []testCase{
 	{"ALoserDoesNot", aLoserDoesNot},
 	{"PendingJobsAreFoundAndCancelled", pendingJobsAreFoundAndCancelled},
 	{"ARunningJobIsCancelled", aRunningJobIsCancelled},
+	{"ASignalReachesTheScriptOrIsRefused", aSignalReachesTheScriptOrIsRefused},
 	{"UnknownJobsAreGone", unknownJobsAreGone},
 	{"SilenceIsNoEnd", silenceIsNoEnd},
 	{"SubmitSaysWhetherItMayHaveQueued", submitSaysWhetherItMayHaveQueued},
@@ -114,6 +115,23 @@ func aRunningJobIsCancelled(t *trial) {
 	}
 	t.check(t.client.Cancel(t.Context(), t.Cluster, []job.Handle{handle}))
 	if status := t.awaitEnd(handle); status.State != job.Cancelled {
+		t.Errorf("status %+v", status)
+	}
+}
+
+func aSignalReachesTheScriptOrIsRefused(t *trial) {
+	handle := t.submit(t.submission("trap 'exit 5' USR1; echo up >made; while :; do sleep 0.1; done"))
+	t.letThrough(handle)
+	t.await("the trap", func() bool { return t.file("made") != "" })
+	if err := t.client.Steer(t.Context(), t.Cluster, handle, job.Order{Verb: "unheard-of"}); !errors.Is(err, backend.ErrRefused) {
+		t.Errorf("an unknown order gave %v", err)
+	}
+	err := t.client.Steer(t.Context(), t.Cluster, handle, job.Order{Verb: "signal", Args: []string{"--signal=USR1", "--batch"}})
+	if errors.Is(err, backend.ErrRefused) {
+		t.Skip(err)
+	}
+	t.check(err)
+	if status := t.awaitEnd(handle); status.ExitCode != 5 {
 		t.Errorf("status %+v", status)
 	}
 }
@@ -237,6 +255,7 @@ func aStartedJobCannotBeParked(t *trial) {
 
 func finishRemovesAParkedJob(t *trial) {
 	handle := parked(t)
+	t.check(t.client.Announce(t.Context(), t.Cluster, handle, 0))
 	for range 2 {
 		t.check(t.client.Finish(t.Context(), t.Cluster, handle, job.Outcome{State: job.Completed, ExitCode: new(0)}))
 	}

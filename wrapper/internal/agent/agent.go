@@ -166,6 +166,9 @@ func (a *agent) scan(ctx context.Context) {
 			r.post(race.CancelAsked{})
 		}
 	}
+	for _, cluster := range a.store.TakeLookRequests() {
+		a.sites.Prompt(cluster)
+	}
 	for _, r := range fresh {
 		a.running.Go(func() { r.run(ctx) })
 	}

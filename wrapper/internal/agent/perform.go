@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
@@ -35,7 +36,7 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 			jobs = append(jobs, job.Handle{ID: id, Folder: folder})
 		}
 		return race.CancelSent{Effect: t.effect}, t.site.Cancel(ctx, jobs...)
-	case race.Park, race.Unpark, race.Finish:
+	case race.Park, race.Unpark, race.Announce, race.Finish:
 		return t.atHome(ctx)
 	case race.Fetch:
 		return t.fetch(ctx)
@@ -166,12 +167,12 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 	case race.Unpark:
 		status, err := home.Unpark(ctx, cluster, handle)
 		return race.Unparked{Status: status}, err
+	case race.Announce:
+		defer t.site.Poller.PromptForDependents()
+		return race.Announced{}, home.Announce(ctx, cluster, handle, time.Since(t.state.Winner().GrantedAt))
 	default:
-		if err := home.Finish(ctx, cluster, handle, t.state.FinishAs()); err != nil {
-			return nil, err
-		}
-		t.site.Poller.PromptForDependents()
-		return race.Finished{}, nil
+		defer t.site.Poller.PromptForDependents()
+		return race.Finished{}, home.Finish(ctx, cluster, handle, t.state.FinishAs())
 	}
 }
 

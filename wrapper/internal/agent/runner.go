@@ -32,6 +32,7 @@ type runner struct {
 	saved    []byte
 	underWay map[race.Effect]*task
 	inQuota  []bool
+	listed   bool
 	// stale says that no agent has followed the race for a while.
 	stale bool
 
@@ -171,6 +172,12 @@ func (r *runner) save() error {
 	}
 	if !r.agent.store.Holds(r.agent.lease) {
 		return store.ErrLeaseTaken
+	}
+	if _, standsIn := r.state.StandIn(); standsIn && !r.listed {
+		if err := r.files.ListAsStandIn(); err != nil {
+			return err
+		}
+		r.listed = true
 	}
 	if err = r.files.SaveState(encoded); err == nil {
 		r.saved = encoded

@@ -31,7 +31,10 @@ func cancelCommand() *cobra.Command {
 				return err
 			}
 			races, err := selectRaces(st, ids, true)
-			races = slices.DeleteFunc(races, func(r store.Race) bool { return !r.IsActive() })
+			races = slices.DeleteFunc(races, func(r store.Race) bool {
+				summary, _ := r.Summary()
+				return !r.IsActive() || summary.Ended()
+			})
 			for _, r := range races {
 				err = errors.Join(err, r.AskToCancel())
 			}

@@ -61,7 +61,7 @@ func explain(cmd *cobra.Command, args []string) error {
 	}
 	_ = call.Store.Resume()
 	call.Record.Job.ID = "ID"
-	return withSites(call, func(ctx context.Context, sites *site.Sites) error {
+	return withSites(call.Store, func(ctx context.Context, sites *site.Sites) error {
 		reports := make([]string, 1+len(call.Record.Lanes))
 		var asking sync.WaitGroup
 		asking.Go(func() { reports[0] = explainHome(ctx, sites, call) })
@@ -84,7 +84,7 @@ func explain(cmd *cobra.Command, args []string) error {
 func explainHome(ctx context.Context, sites *site.Sites, call *intake.Call) string {
 	title := call.Home.Name + " (home)"
 	if call.Local {
-		return title + " would get:\n  " + shell.Join(append([]string{call.Sbatch.Path}, call.HomeWords(call.Line.Words)...)...) + "\n"
+		return title + " would get:\n  " + shell.Join(append([]string{call.Sbatch.Path}, call.HomeWords(call.Line)...)...) + "\n"
 	}
 	entry, err := homeEntry(ctx, sites, call)
 	return title + explainEntry(ctx, entry, err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
@@ -14,6 +15,7 @@ import (
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/store"
 )
 
 // submitStaged is sbatch for a home that the real command does not reach: a cluster over SSH, or a plain machine.
@@ -29,7 +31,7 @@ func submitStaged(args []string) int {
 		return shim.Fail(err)
 	}
 	var id string
-	err = withSites(call, func(ctx context.Context, sites *site.Sites) (err error) {
+	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) (err error) {
 		id, err = stage(ctx, sites, call)
 		return err
 	})
@@ -54,13 +56,13 @@ func checkStageable(call *intake.Call) error {
 }
 
 // withSites gives a command connections and backends of its own, beside the agent's.
-func withSites(call *intake.Call, use func(context.Context, *site.Sites) error) error {
+func withSites(st store.Store, use func(context.Context, *site.Sites) error) error {
 	runtime, err := site.NewRuntimeDir()
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(runtime)
-	sites := site.New(call.Store, runtime, io.Discard)
+	sites := site.New(st, runtime, io.Discard)
 	defer sites.Close()
 	return use(context.Background(), sites)
 }
@@ -68,7 +70,10 @@ func withSites(call *intake.Call, use func(context.Context, *site.Sites) error) 
 func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.Entry, error) {
 	whole := call.Record.Job
 	if call.Record.Rules.HomeOut {
-		whole.Components = []job.Component{{Options: sbatch.Override(whole.Components[0].Options, job.Options{intake.Parking})}}
+		whole.Components = slices.Clone(whole.Components)
+		for i, component := range whole.Components {
+			whole.Components[i].Options = sbatch.Override(component.Options, job.Options{intake.Parking})
+		}
 	}
 	return sites.Entry(ctx, call.Record, whole, race.AtHome)
 }

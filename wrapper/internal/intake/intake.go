@@ -3,6 +3,7 @@
 package intake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/engine"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
 )
@@ -109,6 +111,7 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 		}
 		c.Request.StaysHome = unread.Error()
 	}
+	c.Request.StaysHome = cmp.Or(c.Request.StaysHome, engine.Recognise(c.Request.Job).StaysHome)
 	chosen := c.chosen(c.Request.Race)
 	switch {
 	case sbatch.IsQuery(c.Request.Job.Components[0].Options):
@@ -222,14 +225,42 @@ func (c *Call) leaveHomeOut(chosen []string) error {
 	return nil
 }
 
-// HomeWords returns the arguments for the real sbatch: home's configured options, which thus beat the
-// script's and yield to the command line's, and then words.
-func (c *Call) HomeWords(words []string) []string {
+// HomeWords returns the arguments for the real sbatch. Home's configured options come before line's,
+// so they beat the script's and yield to the user's own.
+func (c *Call) HomeWords(line sbatch.CommandLine) []string {
 	added := slices.Clone(c.Home.OptionSets()[0])
 	if c.Record.Rules.HomeOut {
 		added = append(added, sbatch.Word(Parking))
 	}
-	return append(added, words...)
+	dependency, _ := c.Request.Job.Components[0].Options.Get("dependency")
+	return line.WordsWith(added, TrueDependency(c.Store, dependency))
+}
+
+// TrueDependency returns the option, if one is needed, that makes a dependency on placeholders act on
+// what their jobs have really done.
+func TrueDependency(st store.Store, text string) []string {
+	dependency, changed := sbatch.ParseDependency(text), false
+	var ids []string
+	for _, term := range dependency.Terms {
+		ids = append(ids, term.Job)
+	}
+	if ids == nil {
+		return nil
+	}
+	for id, in := range st.StandIns(ids, time.Time{}) {
+		var started, succeeded bool
+		if !in.Started.IsZero() {
+			dependency, started = dependency.AfterStart(id, max(time.Since(in.Started), 0))
+		}
+		if in.State == "COMPLETED" {
+			dependency, succeeded = dependency.AfterSuccess(id)
+		}
+		changed = changed || started || succeeded
+	}
+	if !changed {
+		return nil
+	}
+	return []string{"--dependency=" + dependency.String()}
 }
 
 // Parking is the option that submits a job parked.

@@ -94,7 +94,9 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	}
 	// Workflow engines take these as the sign that all else is there.
 	isMarker := func(name string) bool {
-		return filepath.Base(name) == ".exitcode" || strings.HasSuffix(name, ".jobfinished") || strings.HasSuffix(name, ".jobfailed")
+		return slices.ContainsFunc([]string{".exitcode", ".jobfinished", ".jobfailed", "_result.pkl"}, func(marker string) bool {
+			return strings.HasSuffix(name, marker)
+		})
 	}
 	markers := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isMarker(name) })
 	if err := f.download(ctx, slices.DeleteFunc(files, isMarker), changes); err != nil {

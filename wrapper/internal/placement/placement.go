@@ -118,7 +118,7 @@ type Output struct {
 // Outputs returns the job's standard output and, if it is separate, its standard error.
 //
 // A stream is written at its mapped path if that is fetched anyway, so that the script can read its own log.
-// One that is appended to is not, because only this job's part of it may be added at home.
+// One that several jobs append to is not, because only this job's part of it may be added at home.
 func (p Placement) Outputs(j job.Job, attemptFolder string) []Output {
 	outputs := []Output{p.output(j.Stdout, j.Append, path.Join(attemptFolder, "stdout"))}
 	if j.Stderr != "" {
@@ -132,7 +132,7 @@ func (p Placement) output(home job.Pattern, appended bool, fallback string) Outp
 		return Output{Home: job.DevNull, There: job.DevNull, Folder: -1}
 	}
 	for i, folder := range p.Folders {
-		if there, found := folder.mapPattern(home); found && folder.Fetch && (folder.Shared || !appended) {
+		if there, found := folder.mapPattern(home); found && folder.Fetch && (folder.Shared || !appended || home.Expand("1", "") != home.Expand("2", "")) {
 			return Output{Home: home, There: there, Folder: i}
 		}
 	}

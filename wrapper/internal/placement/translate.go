@@ -13,7 +13,7 @@ import (
 
 // Translate returns the job as the cluster is to run it. j.Env must hold only the variables that travel.
 func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolder string) (job.Job, error) {
-	script, used := p.Rewrite(renameModules(string(j.Script), cluster.Modules))
+	script, used := p.Rewrite(nameStepOutputs(renameModules(string(j.Script), cluster.Modules), j.ID))
 	for _, there := range used {
 		if !shell.IsPlain(there) {
 			return job.Job{}, fmt.Errorf("the script names a folder that is %q there, which cannot be written into it safely; "+
@@ -50,6 +50,20 @@ var (
 	moduleCommand = lazyRegexp(`(?m)(?:^|[;&|(]|\bthen|\bdo)[ \t]*(?:module[ \t]+(?:load|add|try-load|swap|switch)|ml)[ \t][^;&|#\n]*`)
 	moduleWord    = lazyRegexp(`[^\s"']+`)
 )
+
+var stepOutput = lazyRegexp(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%j\S*`)
+
+// nameStepOutputs puts home's id in place of %j in the output files of srun.
+func nameStepOutputs(script, id string) string {
+	lines := strings.Split(script, "\n")
+	for i, line := range lines {
+		if before, after, found := strings.Cut(line, "srun "); found && id != "" {
+			withID := strings.NewReplacer("%%", "%%", "%j", id).Replace
+			lines[i] = before + "srun" + stepOutput().ReplaceAllStringFunc(" "+after, withID)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
 
 // renameModules maps the names that the script's module commands spell out.
 func renameModules(script string, names map[string]string) string {

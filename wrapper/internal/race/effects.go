@@ -45,6 +45,8 @@ const (
 
 	// Cancel: CancelSent.
 	Cancel Action = "cancel"
+	// Announce: Announced.
+	Announce Action = "announce"
 	// Fetch: Fetched.
 	Fetch Action = "fetch"
 	// Finish: Finished.

@@ -28,6 +28,9 @@ type Resumed struct{ Claims []Claim }
 func (e Resumed) apply(s *State, now time.Time) {
 	Claimed(e).apply(s, now)
 	s.Home.Open, s.Troubles = false, nil
+	if s.Home.Removed && s.Home.WatchUntil.IsZero() && s.misleadsDependents() {
+		s.Home.LookAt, s.Home.WatchUntil = now, now
+	}
 	for i := range s.Lanes {
 		s.Lanes[i].Full, s.Lanes[i].RetryAt = false, time.Time{}
 	}
@@ -82,10 +85,14 @@ func (e Reported) apply(s *State, now time.Time) {
 		return
 	}
 	home := &s.Home
+	if !e.AsOf.Before(home.WatchUntil) {
+		home.WatchUntil = time.Time{}
+	}
 	if !e.AsOf.Before(home.LookAt) {
-		home.LookAt = time.Time{}
+		home.LookAt = home.WatchUntil
 	}
 	s.noteHome(e.Status, now)
+	home.Status.Awaited = e.Status.Awaited
 	if e.Status.Eligible() && s.obstacle() == "" {
 		if home.EnterAt.IsZero() {
 			home.EnterAt = e.AsOf.Add(s.Rules.HeadStart)
@@ -100,6 +107,7 @@ func (s *State) noteHome(status job.Status, now time.Time) {
 		return
 	}
 	if status.State == job.Running && !known.Started {
+		// Many jobs fail in their first seconds.
 		s.Home.LookAt = now.Add(secondLook)
 	}
 	status.Handle, status.Started = known.Handle, status.Started || known.Started
@@ -233,6 +241,9 @@ func (e Signalled) apply(s *State, now time.Time) {
 	if a == nil {
 		return
 	}
+	if !a.began() && e.Signals.Start == gate.Began {
+		s.Home.LookAt = now
+	}
 	a.Signals = a.Signals.Merge(e.Signals)
 	a.learnOf(a.Signals.Ready)
 	a.learnOf(a.Signals.Granted())
@@ -349,10 +360,20 @@ func (e Fetched) apply(s *State, now time.Time) {
 	s.end(outcome, now)
 }
 
-// Finished says that the placeholder has been removed.
+// Announced says that the jobs that waited for the start have been released.
+type Announced struct{}
+
+func (Announced) apply(s *State, _ time.Time) { s.Home.Status.Awaited.Start = false }
+
+// Finished says that the placeholder has been removed, and its dependents dealt with.
 type Finished struct{}
 
-func (Finished) apply(s *State, _ time.Time) { s.Home.Removed = true }
+func (Finished) apply(s *State, now time.Time) {
+	if !s.Home.Removed && s.misleadsDependents() {
+		s.Home.LookAt, s.Home.WatchUntil = now.Add(secondLook), now.Add(lateDependents)
+	}
+	s.Home.Removed, s.Home.Status.Awaited = true, job.Awaited{}
+}
 
 // Swept says that the folder has been dealt with.
 type Swept struct{ Folder string }

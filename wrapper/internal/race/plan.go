@@ -89,6 +89,11 @@ func (s *State) needsFinish() bool {
 func (p *planner) planHome() {
 	home, folder := &p.Home, p.Home.Status.Folder
 	at := func(do Action, n int) { p.add(Effect{Do: do, Lane: AtHome, Folder: folder, Job: home.Status.ID, N: n}) }
+	lookWhenDue := func() {
+		if !home.LookAt.IsZero() && p.due(home.LookAt) {
+			at(Look, lookAgain)
+		}
+	}
 	switch {
 	case p.needsFinish():
 		at(Finish, 0)
@@ -96,6 +101,13 @@ func (p *planner) planHome() {
 	case p.Outcome != nil:
 		if home.Place != nil && !home.Swept {
 			at(Sweep, 0)
+		}
+		if home.Status.Awaited.Success && p.misleadsDependents() {
+			at(Finish, 1)
+		}
+		if !home.WatchUntil.IsZero() {
+			at(Poll, 0)
+			lookWhenDue()
 		}
 		return
 	case home.Removed:
@@ -108,7 +120,11 @@ func (p *planner) planHome() {
 	}
 
 	at(Poll, 0)
-	if p.Winner() != nil {
+	lookWhenDue()
+	if winner := p.Winner(); winner != nil {
+		if awaited := home.Status.Awaited; awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
+			at(Announce, 0)
+		}
 		return
 	}
 	if home.Place != nil {
@@ -132,8 +148,6 @@ func (p *planner) planHome() {
 		at(Look, lookForEnd+home.Signals.Runs)
 	case home.Signals.Start != "" && !home.Status.Started:
 		at(Look, lookForStart)
-	case !home.LookAt.IsZero() && p.due(home.LookAt):
-		at(Look, lookAgain)
 	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
 		at(Look, lookBeforeEntry)
 	}
@@ -206,6 +220,8 @@ func (p *planner) planWinner(a *Attempt) {
 		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForEnd + a.Signals.Runs})
 	case p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()):
 		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForCancel})
+	case !a.runner().Started:
+		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForStart})
 	}
 }
 

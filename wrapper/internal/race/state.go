@@ -55,7 +55,7 @@ type Home struct {
 	// Open says that the job has been seen eligible since then.
 	EnterAt time.Time `json:"enter_at,omitzero"`
 	Open    bool      `json:"open,omitempty"`
-	// LookAt is when to ask once more about a job that has started, since many fail in their first seconds.
+	// LookAt is when to ask about the job once more, because it or its winner has just started or ended.
 	LookAt time.Time `json:"look_at,omitzero"`
 	// ParkedFor is the number of the claim under which the job was read back parked and eligible.
 	ParkedFor  int  `json:"parked_for,omitempty"`
@@ -63,6 +63,8 @@ type Home struct {
 	CancelSent bool `json:"cancel_sent,omitempty"`
 	// Removed says that jobrace itself has taken the placeholder away.
 	Removed bool `json:"removed,omitempty"`
+	// WatchUntil is how long the removed placeholder of a success is watched for new dependents.
+	WatchUntil time.Time `json:"watch_until,omitzero"`
 
 	// The rest is for a home that is not the submitter's own scheduler, and so got its files as a peer does.
 	Place   *placement.Placement `json:"place,omitempty"`

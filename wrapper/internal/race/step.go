@@ -15,6 +15,8 @@ const (
 	firstRetry = 5 * time.Second
 	maxRetry   = 5 * time.Minute
 	secondLook = 5 * time.Second
+	// lateDependents is how long a success is watched for dependents that did not come through the shim.
+	lateDependents = 30 * time.Second
 	// cancelSettles is the pause between a cancel and the search that confirms it.
 	cancelSettles = 500 * time.Millisecond
 	// A gate that has not begun slowGate after its go is looked up. One that has still not begun
@@ -141,6 +143,11 @@ func (s *State) forgetOldAttempts() {
 
 func (s *State) hasLaneLeft() bool {
 	return slices.ContainsFunc(s.Lanes, func(lane Lane) bool { return lane.Out == "" })
+}
+
+// misleadsDependents reports whether the user's own scheduler shows a success as a cancelled job.
+func (s *State) misleadsDependents() bool {
+	return s.Winner() != nil && s.Rules.Placeholder && s.Home.Place == nil && s.FinishAs().State == job.Completed
 }
 
 func (s *State) needsFetchFromHome() bool {

@@ -108,6 +108,9 @@ func awaitEnd(call *intake.Call, r store.Race, exited <-chan int, stopReal func(
 		case hasReal:
 			stopReal()
 		}
+		if in, standsIn := r.StandIn(); standsIn && in.Signal != 0 {
+			return 1
+		}
 		return waitStatus(summary)
 	}
 }

@@ -1,7 +1,6 @@
 package shim
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -23,22 +22,19 @@ type realChild struct{ cmd *exec.Cmd }
 // The child's life is tied to the thread that starts it, which must therefore be the main one.
 func init() { runtime.LockOSThread() }
 
-func startReal(call *intake.Call, words []string, stdout, stderr io.Writer) (*realChild, error) {
-	defer call.Sbatch.MarkTrail()()
+func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdout, stderr io.Writer) (*realChild, error) {
+	defer called.MarkTrail()()
 	start := func(path string, args ...string) (*exec.Cmd, error) {
-		cmd := &exec.Cmd{Path: path, Args: args, Stdin: os.Stdin, Stdout: stdout, Stderr: stderr, WaitDelay: lingering, SysProcAttr: dieWithParent()}
-		if call.Input != nil {
-			cmd.Stdin = bytes.NewReader(call.Input)
-		}
+		cmd := &exec.Cmd{Path: path, Args: args, Stdin: stdin, Stdout: stdout, Stderr: stderr, WaitDelay: lingering, SysProcAttr: dieWithParent()}
 		return cmd, cmd.Start()
 	}
-	cmd, err := start(call.Sbatch.Path, append([]string{os.Args[0]}, words...)...)
+	cmd, err := start(called.Path, append([]string{os.Args[0]}, words...)...)
 	// As a shell would, run a wrapper that has no #! line.
 	if errors.Is(err, syscall.ENOEXEC) {
-		cmd, err = start("/bin/sh", append([]string{"sh", call.Sbatch.Path}, words...)...)
+		cmd, err = start("/bin/sh", append([]string{"sh", called.Path}, words...)...)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("running %s: %w", call.Sbatch.Path, err)
+		return nil, fmt.Errorf("running %s: %w", called.Path, err)
 	}
 	return &realChild{cmd}, nil
 }

@@ -3,8 +3,10 @@
 package shim
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"syscall"
 
@@ -17,8 +19,7 @@ import (
 // StagedCommand is the hidden jobrace command that submits to a home that the real sbatch does not reach.
 const StagedCommand = "submit-staged"
 
-// Sbatch returns the exit status, unless the real command has replaced the process.
-func Sbatch(args []string) int {
+func submitJob(args []string) int {
 	call, err := intake.Open(args)
 	if err == nil && call.Plain == "" {
 		if !call.Local {
@@ -66,35 +67,27 @@ func passThrough(call *intake.Call) int {
 	if call.Broken != nil {
 		warn("%v; the job goes to this cluster alone", call.Broken)
 	}
-	if !call.Sbatch.Nested {
-		resume()
+	words := call.Line.Words
+	if machine, hasRaces := resume(call.Sbatch); hasRaces && !call.Line.Has("clusters") {
+		dependency, _ := call.Line.Components[0].Get("dependency")
+		words = call.Line.WordsWith(nil, intake.TrueDependency(machine.Store, dependency))
 	}
-	if call.Input != nil {
-		child, err := startReal(call, call.Line.Words, os.Stdout, os.Stderr)
-		if err != nil {
-			return Fail(err)
-		}
-		return child.wait()
+	if call.Input == nil {
+		return execReal(call.Sbatch, words)
 	}
-	call.Sbatch.MarkTrail()
-	err := syscall.Exec(call.Sbatch.Path, append([]string{os.Args[0]}, call.Line.Words...), os.Environ())
-	if errors.Is(err, syscall.ENOEXEC) {
-		err = syscall.Exec("/bin/sh", append([]string{"sh", call.Sbatch.Path}, call.Line.Words...), os.Environ())
+	child, err := startReal(call.Sbatch, words, input(call), os.Stdout, os.Stderr)
+	if err != nil {
+		return Fail(err)
 	}
-	return Fail(fmt.Errorf("running %s: %w", call.Sbatch.Path, err))
+	return child.wait()
 }
 
-// resume starts an agent if races are waiting for one. It does nothing for the agent's own commands,
-// which run with JOBRACE=off.
-func resume() {
-	if base, err := store.Base(); err != nil || os.Getenv("JOBRACE") == "off" {
-		return
-	} else if _, err := os.Stat(base); err != nil {
-		return
+// input returns the real command's standard input, with whatever the shim has read of it.
+func input(call *intake.Call) io.Reader {
+	if call.Input == nil {
+		return os.Stdin
 	}
-	if machine, err := intake.ThisMachine(intake.FindReal("sbatch")); err == nil {
-		_ = machine.Store.Resume()
-	}
+	return bytes.NewReader(call.Input)
 }
 
 func submit(call *intake.Call) int {
@@ -104,13 +97,11 @@ func submit(call *intake.Call) int {
 	parsable := call.Request.Has("parsable") || call.Line.Unknown != nil
 	stdout := &replyReader{to: os.Stdout, announced: make(chan string, 1), parsable: parsable, hideID: quiet || raceWait && parsable}
 	stderr := &noticeFilter{to: os.Stderr}
-	var child *realChild
-	var err error
+	line, errorOutput := call.Line, io.Writer(os.Stderr)
 	if quiet {
-		child, err = startReal(call, call.HomeWords(call.Line.WordsWithoutQuiet()), stdout, stderr)
-	} else {
-		child, err = startReal(call, call.HomeWords(call.Line.Words), stdout, os.Stderr)
+		line, errorOutput = sbatch.ParseArgs(line.WordsWithoutQuiet()), stderr
 	}
+	child, err := startReal(call.Sbatch, call.HomeWords(line), input(call), stdout, errorOutput)
 	if err != nil {
 		return Fail(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/engine"
 	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
@@ -68,7 +69,36 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if command, err = client.Check(ctx, cluster, submission); err != nil {
 		return place, "", err
 	}
+	if err := e.meetsEngineNeeds(ctx, place); err != nil {
+		return place, "", err
+	}
 	return place, command, e.runCheck(ctx)
+}
+
+func (e Entry) meetsEngineNeeds(ctx context.Context, place placement.Placement) error {
+	needs := engine.Recognise(e.job)
+	for _, folder := range place.Folders {
+		if needs.SamePaths && folder.There != folder.Home {
+			return backend.Refused(fmt.Errorf("%s needs %s under the same name there, and it is %s; see `paths`", needs.Engine, folder.Home, folder.There))
+		}
+	}
+	if needs.Python == "" {
+		return nil
+	}
+	python, _ := place.Map(needs.Python)
+	probe := []string{python, "-c", fmt.Sprintf("import importlib.util as u; u.find_spec(%q) and print(1)", needs.Module)}
+	for _, pair := range e.job.Env {
+		if rewritten, _ := place.Rewrite(pair); strings.HasPrefix(pair, "PYTHONPATH=") {
+			probe = append([]string{"env", rewritten}, probe...)
+		}
+	}
+	cluster, _ := e.record.Federation.Cluster(e.name)
+	script := "{ :\n" + cluster.Setup + "\n} >/dev/null; " + shell.Join(probe...) + "; :"
+	found, err := e.fact(ctx, script, script)
+	if err == nil && found == "" {
+		err = backend.Refused(fmt.Errorf("%s needs %s with the module %s there", needs.Engine, python, needs.Module))
+	}
+	return err
 }
 
 // runCheck runs the cluster's own check, each line of which must succeed.
@@ -88,7 +118,11 @@ func (e Entry) runCheck(ctx context.Context) error {
 // Submission returns what the backend gets for an attempt in the given folder.
 func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
 	cluster, _ := e.record.Federation.Cluster(e.name)
-	translated, err := place.Translate(e.job, cluster, folder)
+	adapted := e.job
+	if !e.asHome {
+		adapted = engine.Adapt(adapted)
+	}
+	translated, err := place.Translate(adapted, cluster, folder)
 	if err != nil {
 		return backend.Submission{}, backend.Refused(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/engine"
 	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/placement"
 )
@@ -128,6 +129,12 @@ func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder 
 	add(j.Dir, true, true, false)
 	if _, inside := placement.Inside(j.Dir, j.SubmitDir); !inside && bytes.Contains(j.Script, []byte("SUBMIT_DIR")) {
 		add(j.SubmitDir, true, true, false)
+	}
+	needs := engine.Recognise(j)
+	for _, name := range slices.Concat(needs.Inputs, needs.Folders) {
+		if _, inside := placement.Inside(j.Dir, name); !inside {
+			add(name, true, slices.Contains(needs.Folders, name), false)
+		}
 	}
 	for _, name := range fed.Send {
 		add(s.atHome(name), true, false, true)

@@ -122,6 +122,15 @@ func (s *Site) Cancel(ctx context.Context, jobs ...job.Handle) error {
 	return err
 }
 
+// Steer passes a user's order to a job.
+func (s *Site) Steer(ctx context.Context, handle job.Handle, order job.Order) error {
+	client, cluster, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	return client.Steer(ctx, cluster, handle, order)
+}
+
 // Search returns the jobs of one attempt, from a query that begins after the call.
 func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) {
 	found, err := s.searches.call(ctx, folder)

@@ -115,6 +115,19 @@ func (s *Sites) backend(scheduler string) (*backend.Client, error) {
 	return s.backends[scheduler], nil
 }
 
+// Prompt asks for a query of the named cluster, or of store.ThisCluster.
+func (s *Sites) Prompt(cluster string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, site := range s.sites {
+		if id.name == cluster || cluster == store.ThisCluster && id.ssh == "" {
+			site.Poller.Prompt()
+			// A scheduler takes a moment to carry some orders out.
+			time.AfterFunc(3*time.Second, site.Poller.Prompt)
+		}
+	}
+}
+
 // Tidy removes what has outlived its use.
 func (s *Sites) Tidy() { s.mirrors.ExpireReplaced() }
 

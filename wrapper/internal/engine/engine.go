@@ -1,0 +1,83 @@
+// Package engine knows what the jobs of workflow engines need in order to run on a peer.
+package engine
+
+import (
+	"bytes"
+	"path"
+	"regexp"
+	"strings"
+
+	"jobrace/shared/job"
+)
+
+// Needs is empty for an ordinary job.
+type Needs struct {
+	// Engine is its name for messages.
+	Engine string
+	// StaysHome says why the job can work nowhere else.
+	StaysHome string
+	// Python must be able to import Module on the peer.
+	Python, Module string
+	// Inputs are sent, and Folders sent and fetched, besides the working folder.
+	Inputs, Folders []string
+	// SamePaths says that the job reads home's paths from files that are not rewritten.
+	SamePaths bool
+}
+
+// Recognise tells a job's engine from its script.
+func Recognise(j job.Job) Needs {
+	has := func(text string) bool { return bytes.Contains(j.Script, []byte(text)) }
+	switch {
+	case has("process_worker_pool"):
+		return Needs{StaysHome: "a Parsl worker must reach the machine that submitted it"}
+	case has("distributed.cli.dask_worker") || has("dask-worker tcp://") || has("dask worker tcp://"):
+		return Needs{StaysHome: "a Dask worker must reach the machine that submitted it"}
+	case has("CYLC_VERSION") || has("cylc__job__main"):
+		return Needs{StaysHome: "a Cylc task reports to its scheduler, and shares a status file with it"}
+	case has("nxf_stage"):
+		return nextflow(j)
+	case has(submititWorker):
+		logs, _, _ := strings.Cut(string(j.Stdout), "%")
+		return Needs{Engine: "submitit", Python: pythonBefore(j, "(?:-u )?"+submititWorker), Module: "submitit", Folders: []string{path.Dir(logs + "x")}}
+	case has("-m snakemake"):
+		return Needs{Engine: "Snakemake", Python: pythonBefore(j, "-m snakemake"), Module: "snakemake"}
+	case has("sbatch") && regexp.MustCompile(`(?m)^[^#\n]*\bsbatch(\s|$)`).Match(j.Script):
+		return Needs{StaysHome: "the script calls sbatch, and jobs submitted from a peer would stay there with their files"}
+	}
+	return Needs{}
+}
+
+const submititWorker = "-m submitit.core._submit"
+
+func pythonBefore(j job.Job, module string) string {
+	if match := regexp.MustCompile(`(/[^\s'"]+)['"]? ` + module).FindSubmatch(j.Script); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+// A task's folder holds only its scripts. Its wrapper links the inputs in from other tasks' folders.
+func nextflow(j job.Job) Needs {
+	if tool := regexp.MustCompile(`\b(docker|podman|singularity|apptainer|shifter|ch-run|conda|micromamba|spack)\b`).Find(j.Script); tool != nil {
+		return Needs{StaysHome: "the Nextflow task uses " + string(tool) + ", whose images and environments are at home"}
+	}
+	needs := Needs{Engine: "Nextflow", SamePaths: true}
+	staged := regexp.MustCompile(`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
+	for _, match := range staged.FindAllSubmatch(j.Script, -1) {
+		needs.Inputs = append(needs.Inputs, path.Clean(regexp.MustCompile(`\\(.)`).ReplaceAllString(string(match[1]), "$1")))
+	}
+	return needs
+}
+
+// Adapt returns the job as it must be to run under another id than j.ID.
+//
+// A submitit worker finds its task by SLURM_JOB_ID, which only srun's tasks can be given anew, and
+// requeues itself by that id. It therefore gets home's id, and an scontrol that turns it back.
+func Adapt(j job.Job) job.Job {
+	worker := regexp.MustCompile(`(?m)^(srun .*?)(\S+ (?:-u )?` + submititWorker + `)`)
+	j.Script = worker.ReplaceAll(j.Script, []byte(`mkdir -p "$${0%/*}/bin"
+printf '#!/bin/bash\nexec %q "$${@/#%s/%s}"\n' "$$(command -v scontrol)" "$$JOBRACE_ID" "$$SLURM_JOB_ID" >"$${0%/*}/bin/scontrol"
+chmod +x "$${0%/*}/bin/scontrol"
+${1}env "SLURM_JOB_ID=$$JOBRACE_ID" "PATH=$${0%/*}/bin:$$PATH" $2`))
+	return j
+}

@@ -1,0 +1,52 @@
+package slurmview
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ShowJob returns the corrected output of scontrol show job.
+func (v View) ShowJob(args Args) (string, error) {
+	command := slices.Concat(args.Without(), args.Operands)
+	if args.Has("json", "yaml") {
+		return v.correctDocument(command, args.Has("yaml"), stateFilter{asked: "all"}.correctQueueJob)
+	}
+	output, err := v.Run(command)
+	jobs := strings.Split("\n"+output, "\nJobId=")
+	for i, entry := range jobs {
+		// The name, which comes first, may hold anything.
+		start := strings.Index(entry, " UserId=")
+		if start < 0 {
+			continue
+		}
+		id, _, _ := strings.Cut(entry, " ")
+		settings := entry[start:]
+		_, uid, _ := strings.Cut(strings.TrimSuffix(setting(settings, "UserId"), ")"), "(")
+		in, standsIn := v.standInFor(id, uid, "", strings.TrimPrefix(setting(settings, "NodeList"), "(null)") != "")
+		if !standsIn {
+			continue
+		}
+		for key, value := range map[string]string{
+			"JobState": in.State, "Reason": reason(in), "ExitCode": exitCode(in), "Restarts": strconv.Itoa(in.Restarts),
+			"RunTime": clock(in.Elapsed(v.Now)), "NodeList": cmp.Or(in.Nodes, setting(settings, "NodeList")),
+			"EligibleTime": v.timestamp(in.Submitted, ""), "AccrueTime": v.timestamp(in.Submitted, ""),
+			"StartTime": v.timestamp(in.Started, "Unknown"), "EndTime": v.timestamp(expectedEnd(in, setting(settings, "TimeLimit")), "Unknown"),
+		} {
+			settings = strings.Replace(settings, " "+key+"="+setting(settings, key), " "+key+"="+value, 1)
+		}
+		jobs[i] = entry[:start] + settings
+	}
+	return strings.Join(jobs, "\nJobId=")[1:], err
+}
+
+// setting returns a value, which runs to the line's end or to the next word that holds an equals sign.
+func setting(settings, key string) string {
+	_, rest, _ := strings.Cut(settings, " "+key+"=")
+	rest, _, _ = strings.Cut(rest, "\n")
+	if next := strings.IndexByte(rest, '='); next >= 0 {
+		rest = rest[:max(strings.LastIndexByte(rest[:next], ' '), 0)]
+	}
+	return strings.TrimRight(rest, " ")
+}

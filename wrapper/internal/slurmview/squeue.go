@@ -1,0 +1,200 @@
+package slurmview
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/store"
+)
+
+// ErrUncorrected says that the real command should be run as the user gave it.
+var ErrUncorrected = errors.New("the command cannot be corrected")
+
+const separator = "\x1f"
+
+// SqueueSelection returns the ids that the command names, if any, and whether it lists jobs at all.
+func SqueueSelection(args Args) (ids []string, listsJobs bool) {
+	if args.Has("jobs") {
+		ids = JobIDs(slices.DeleteFunc(append(args.Values("jobs"), args.Operands...), func(list string) bool { return list == "" })...)
+	}
+	return ids, !args.Doubtful && !args.Has("steps", "help", "helpstate", "helpformat", "helpFormat", "usage", "version") &&
+		(!args.Has("long") || !args.Has("format"))
+}
+
+// A stateFilter is squeue's choice of states, widened to take in placeholders whatever they stand for.
+type stateFilter struct{ asked, added string }
+
+func newStateFilter(args Args) stateFilter {
+	f := stateFilter{asked: args.Get("states", os.Getenv("SQUEUE_STATES"))}
+	if f.asked == "" && args.Has("start") {
+		f.asked = "PD"
+	}
+	for _, state := range []string{"PENDING", "CANCELLED"} {
+		if f.asked != "" && !Selects(f.asked, state) {
+			f.added += "," + state
+		}
+	}
+	return f
+}
+
+func (f stateFilter) words() []string {
+	if f.asked == "" {
+		return nil
+	}
+	return []string{"--states=" + f.asked + f.added}
+}
+
+// keeps judges a row that has no stand-in: it goes only if the widening brought it in.
+func (f stateFilter) keeps(state string) bool {
+	return Selects(f.asked, state) || !Selects(f.added, state) && (state != "COMPLETING" || !Selects(f.added, "CANCELLED"))
+}
+
+func (f stateFilter) keepsStandIn(in store.StandIn) bool {
+	return f.asked == "" && in.Ended.IsZero() || Selects(f.asked, in.State)
+}
+
+// The hidden columns, which come before the user's. The columns for sorting follow them.
+const (
+	hiddenID = iota
+	hiddenState
+	hiddenUID
+	hiddenNodes
+	hiddenLimit
+	hiddenDependency
+	hiddenColumns
+)
+
+type queueRow struct {
+	// before is the text ahead of the row, such as the date or a cluster's name.
+	before       string
+	hidden, seen []string
+	standsIn     bool
+}
+
+// Squeue returns the corrected output, and the successes for which it saw a job still waiting.
+func (v View) Squeue(args Args) (string, []store.StandIn, error) {
+	filter := newStateFilter(args)
+	command := slices.Concat(args.Without("format", "Format", "long", "states", "iterate"), filter.words())
+	if args.Has("json", "yaml") {
+		out, err := v.correctDocument(slices.Concat(command, args.Operands), args.Has("yaml"), filter.correctQueueJob)
+		return out, nil, err
+	}
+	layout := newLayout(args)
+	order := newOrder(args)
+	output, err := v.Run(slices.Concat(command, []string{layout.option(order.fields)}, args.Operands))
+	if err != nil {
+		return "", nil, err
+	}
+	rows, tail, err := splitRows(output, hiddenColumns+len(order.fields), len(layout.columns))
+	if err != nil {
+		return "", nil, err
+	}
+
+	var kept []queueRow
+	var awaited []store.StandIn
+	var before, cluster string
+	for _, row := range rows {
+		if before += row.before; strings.Contains(row.before, "CLUSTER: ") {
+			cluster = strings.TrimSpace(row.before[strings.LastIndex(row.before, "CLUSTER: ")+len("CLUSTER: "):])
+		}
+		awaited = append(awaited, v.awaitedBy(row.hidden[hiddenDependency])...)
+		in, standsIn := v.standInFor(row.hidden[hiddenID], row.hidden[hiddenUID], cluster, row.hidden[hiddenNodes] != "")
+		if standsIn && !filter.keepsStandIn(in) || !standsIn && !filter.keeps(row.hidden[hiddenState]) {
+			continue
+		}
+		if row.standsIn = standsIn; standsIn {
+			v.correctRow(row, layout, order, in)
+		}
+		row.before, before = before, ""
+		kept = append(kept, row)
+	}
+	if cluster == "" {
+		order.moveStandIns(kept)
+	}
+
+	var out strings.Builder
+	if args.Has("long", "iterate") && !args.Has("noheader", "verbose") {
+		out.WriteString(v.Now.Format("Mon Jan 02 15:04:05 2006\n"))
+	}
+	for _, row := range kept {
+		out.WriteString(row.before + layout.prefix)
+		for i, column := range layout.columns {
+			out.WriteString(row.seen[i] + column.suffix)
+		}
+		out.WriteByte('\n')
+	}
+	return out.String() + before + tail, awaited, nil
+}
+
+func (v View) awaitedBy(dependency string) (awaited []store.StandIn) {
+	parsed := sbatch.ParseDependency(dependency)
+	for _, term := range parsed.Terms {
+		if _, misled := parsed.AfterSuccess(term.Job); misled && v.StandIns[term.Job].State == "COMPLETED" {
+			awaited = append(awaited, v.StandIns[term.Job])
+		}
+	}
+	return awaited
+}
+
+// splitRows counts separators and not lines, since a value may hold a line break.
+func splitRows(output string, hidden, seen int) (rows []queueRow, tail string, err error) {
+	pieces := strings.Split(output, separator)
+	if (len(pieces)-1)%(hidden+seen) != 0 {
+		return nil, "", ErrUncorrected
+	}
+	for ; len(pieces) > 1; pieces = pieces[hidden+seen:] {
+		if rows != nil {
+			pieces[0] = strings.TrimPrefix(pieces[0], "\n")
+		}
+		start := strings.LastIndexByte(pieces[0], '\n') + 1
+		row := queueRow{before: pieces[0][:start], hidden: pieces[:hidden], seen: pieces[hidden : hidden+seen]}
+		row.hidden[0] = pieces[0][start:]
+		rows = append(rows, row)
+	}
+	if rows == nil {
+		return nil, output, nil
+	}
+	return rows, strings.TrimPrefix(pieces[0], "\n"), nil
+}
+
+func (v View) correctRow(row queueRow, l layout, o order, in store.StandIn) {
+	values := v.queueValues(in, row.hidden[hiddenLimit])
+	for i, column := range l.columns {
+		if value, corrected := values[column.field]; corrected {
+			row.seen[i] = fit(value, column.width, column.right)
+		}
+	}
+	for i, field := range o.fields {
+		if value, corrected := values[field]; corrected {
+			row.hidden[hiddenColumns+i] = value
+		}
+	}
+}
+
+// queueValues goes by the lower-case names of --Format.
+func (v View) queueValues(in store.StandIn, limit string) map[string]string {
+	left := limit
+	if allowed, limited := parseClock(limit); limited {
+		left = shortClock(max(allowed-in.Elapsed(v.Now), 0))
+	}
+	place := in.Nodes
+	if place == "" || in.State == "FAILED" || in.State == "TIMEOUT" {
+		place = "(" + reason(in) + ")"
+	}
+	values := map[string]string{
+		"state": in.State, "statecompact": cmp.Or(stateCodes[in.State], "?"), "reason": reason(in), "reasonlist": place,
+		"nodelist": in.Nodes, "batchhost": cmp.Or(in.Nodes, "n/a"), "cluster": cmp.Or(in.Cluster, v.Cluster),
+		"timeused": shortClock(in.Elapsed(v.Now)), "timeleft": left, "exit_code": exitCode(in), "restartcnt": strconv.Itoa(in.Restarts),
+		"starttime": v.timestamp(in.Started, "N/A"), "endtime": v.timestamp(expectedEnd(in, limit), "N/A"),
+		"eligibletime": v.timestamp(in.Submitted, ""), "accruetime": v.timestamp(in.Submitted, ""),
+	}
+	if !in.Started.IsZero() {
+		values["pendingtime"] = strconv.Itoa(int(max(in.Started.Sub(in.Submitted), 0).Seconds()))
+	}
+	return values
+}

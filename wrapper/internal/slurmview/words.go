@@ -1,0 +1,213 @@
+package slurmview
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobrace/wrapper/internal/store"
+)
+
+// A View is what a correction needs to know.
+type View struct {
+	// Run runs the real command.
+	Run func(args []string) (stdout string, err error)
+	// Cluster is this machine's Slurm cluster.
+	Cluster  string
+	StandIns map[string]store.StandIn
+	Now      time.Time
+}
+
+// standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
+func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, bool) {
+	in, found := v.StandIns[id]
+	return in, found && !everRan && uid == ownUID() && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
+}
+
+func ownUID() string { return strconv.Itoa(os.Getuid()) }
+
+var stateCodes = map[string]string{
+	"BOOT_FAIL": "BF", "CANCELLED": "CA", "COMPLETED": "CD", "CONFIGURING": "CF", "COMPLETING": "CG", "DEADLINE": "DL",
+	"FAILED": "F", "NODE_FAIL": "NF", "OUT_OF_MEMORY": "OOM", "PENDING": "PD", "PREEMPTED": "PR", "RUNNING": "R",
+	"RESV_DEL_HOLD": "RD", "REQUEUE_FED": "RF", "REQUEUE_HOLD": "RH", "REQUEUED": "RQ", "RESIZING": "RS", "SIGNALING": "SI",
+	"SPECIAL_EXIT": "SE", "STAGE_OUT": "SO", "STOPPED": "ST", "SUSPENDED": "S", "TIMEOUT": "TO",
+}
+
+// baseState returns the state that a filter finds a job by when a flag hides it in the listing.
+func baseState(state string) string {
+	switch state {
+	case "RESV_DEL_HOLD", "REQUEUE_FED", "REQUEUE_HOLD", "REQUEUED", "SPECIAL_EXIT":
+		return "PENDING"
+	case "CONFIGURING", "RESIZING", "SIGNALING", "STOPPED":
+		return "RUNNING"
+	}
+	return state
+}
+
+// Selects reports whether a list of states, in full or as codes, takes in a job in this state.
+func Selects(list, state string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToUpper(list), ","), func(item string) bool {
+		return slices.Contains([]string{"ALL", state, stateCodes[state], baseState(state), stateCodes[baseState(state)]}, item) && item != ""
+	})
+}
+
+func exitCode(in store.StandIn) string { return fmt.Sprintf("%d:%d", in.ExitCode, in.Signal) }
+
+func reason(in store.StandIn) string {
+	switch {
+	case in.Reason != "":
+		return in.Reason
+	case in.State == "TIMEOUT":
+		return "TimeLimit"
+	case in.State == "FAILED":
+		return "NonZeroExitCode"
+	}
+	return "None"
+}
+
+// clock writes a duration as sacct and scontrol do.
+func clock(d time.Duration) string {
+	s := int64(d.Seconds())
+	if s >= 86400 {
+		return fmt.Sprintf("%d-%02d:%02d:%02d", s/86400, s/3600%24, s/60%60, s%60)
+	}
+	return fmt.Sprintf("%02d:%02d:%02d", s/3600, s/60%60, s%60)
+}
+
+// shortClock writes a duration as squeue does.
+func shortClock(d time.Duration) string {
+	text := clock(d)
+	if d < time.Hour {
+		text = text[len("00:"):]
+	}
+	return strings.TrimPrefix(text, "0")
+}
+
+// parseClock reads what clock and shortClock write.
+func parseClock(text string) (time.Duration, bool) {
+	var total time.Duration
+	parts := strings.FieldsFunc(text, func(r rune) bool { return r == ':' || r == '-' })
+	units := []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second}
+	if len(parts) < 2 || len(parts) > len(units) {
+		return 0, false
+	}
+	for i, part := range parts {
+		n, err := strconv.Atoi(part)
+		if err != nil {
+			return 0, false
+		}
+		total += time.Duration(n) * units[len(units)-len(parts)+i]
+	}
+	return total, true
+}
+
+// expectedEnd is when a job ended, or when its time limit will end it.
+func expectedEnd(in store.StandIn, limit string) time.Time {
+	if allowed, limited := parseClock(limit); limited && in.Ended.IsZero() && !in.Started.IsZero() {
+		return in.Started.Add(allowed)
+	}
+	return in.Ended
+}
+
+const standardTime = "2006-01-02T15:04:05"
+
+var strftimeLayouts = map[byte]string{
+	'Y': "2006", 'y': "06", 'm': "01", 'd': "02", 'e': "_2", 'j': "002", 'H': "15", 'I': "03", 'M': "04", 'S': "05", 'p': "PM",
+	'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'z': "-0700", 'Z': "MST",
+	'F': "2006-01-02", 'T': "15:04:05", 'X': "15:04:05", 'R': "15:04", 'D': "01/02/06", 'x': "01/02/06", 'c': time.ANSIC,
+}
+
+// timestamp writes a time as SLURM_TIME_FORMAT asks, or unknown for the zero time.
+func (v View) timestamp(t time.Time, unknown string) string {
+	if t.IsZero() {
+		return unknown
+	}
+	t = t.Local()
+	format := os.Getenv("SLURM_TIME_FORMAT")
+	if format == "relative" {
+		return t.Format(relativeLayout(t, v.Now))
+	}
+	if !strings.Contains(format, "%") {
+		return t.Format(standardTime)
+	}
+	var out strings.Builder
+	for i := 0; i < len(format); i++ {
+		if format[i] != '%' || i == len(format)-1 {
+			out.WriteByte(format[i])
+			continue
+		}
+		i++
+		switch layout, known := strftimeLayouts[format[i]]; {
+		case known:
+			out.WriteString(t.Format(layout))
+		case format[i] == 's':
+			out.WriteString(strconv.FormatInt(t.Unix(), 10))
+		default:
+			out.WriteByte(format[i])
+		}
+	}
+	return out.String()
+}
+
+func relativeLayout(t, now time.Time) string {
+	switch days := int(midnight(t).Sub(midnight(now)).Round(24*time.Hour).Hours() / 24); {
+	case t.Year() != now.Year():
+		return "2 Jan 2006"
+	case days == 0:
+		return "15:04:05"
+	case days == -1:
+		return "Ystday 15:04"
+	case days == 1:
+		return "Tomorr 15:04"
+	case days > 1 && days <= 6:
+		return "Mon 15:04"
+	}
+	return "2 Jan 15:04"
+}
+
+func midnight(t time.Time) time.Time {
+	year, month, day := t.Local().Date()
+	return time.Date(year, month, day, 0, 0, 0, 0, time.Local)
+}
+
+// parseTime reads the forms of time that sacct takes.
+func parseTime(text string, now time.Time) (time.Time, bool) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	named := map[string]time.Duration{"today": 0, "midnight": 0, "noon": 12 * time.Hour, "yesterday": -24 * time.Hour, "tomorrow": 24 * time.Hour}
+	if offset, found := named[text]; found {
+		return midnight(now).Add(offset), true
+	}
+	if offset, found := strings.CutPrefix(text, "now"); found {
+		digits := strings.TrimRight(offset, "abcdefghijklmnopqrstuvwxyz")
+		n, _ := strconv.Atoi(digits)
+		units := map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour, 'w': 7 * 24 * time.Hour}
+		return now.Add(time.Duration(n) * units[(offset[len(digits):] + "s")[0]]), true
+	}
+	year := strconv.Itoa(now.Year())
+	for _, date := range [][2]string{
+		{"2006-01-02", ""}, {"010206", ""}, {"1/2/06", ""}, {"1.2.06", ""}, {"2006 0102", year + " "}, {"2006 1/2", year + " "}, {"2006 1.2", year + " "},
+		{"2006-01-02", now.Format("2006-01-02") + "t"},
+	} {
+		for _, hour := range []string{"", "t15:04:05", "t15:04", "-15:04:05", "-15:04"} {
+			if t, err := time.ParseInLocation(date[0]+hour, date[1]+text, time.Local); err == nil {
+				return t, true
+			}
+		}
+	}
+	return time.Time{}, false
+}
+
+// fit cuts or pads text to a column's width. A width of 0 is no limit.
+func fit(text string, width int, right bool) string {
+	if width > 0 && len(text) > width {
+		text = text[:width]
+	}
+	padding := strings.Repeat(" ", max(width-len(text), 0))
+	if right {
+		return padding + text
+	}
+	return text + padding
+}
