@@ -58,8 +58,8 @@ func TestCase3TheShimNeverCallsItself(t *testing.T) {
 	// One file serves both machines, and jobrace is first on beta's PATH with that file too.
 	u := newUser(t, "head_start: 0s\nclusters:\n  beta: {scheduler: slurm, ssh: beta}\n  alpha: {scheduler: slurm, ssh: alpha}\n")
 	profile := fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s\n", prefix, u.shared("federation.yaml"))
-	u.must(testbed(profile, "root", "beta", "cat >/etc/profile.d/jobrace.sh"))
-	defer testbed("", "root", "beta", "rm /etc/profile.d/jobrace.sh")
+	u.must(u.testbed(profile, "root", "beta", "cat >/etc/profile.d/jobrace.sh"))
+	defer u.testbed("", "root", "beta", "rm /etc/profile.d/jobrace.sh")
 	u.admin("busy", "alpha")
 	u.wrap("beta", "sbatch", "echo beta >>"+u.shared("calls")+`; exec $real "$@"`)
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"env | grep -c ^JOBRACE=; :")
@@ -114,7 +114,7 @@ exec $real "$@"`)
 		u.configure(strings.Replace(alphaAndBeta, "ssh: beta", c[0], 1))
 		id := u.sbatch("--mem=1G job.sh")
 		u.awaitSibling(id, "beta", "skipped", c[1])
-		u.expect("squeue -h -o %T -j "+id, "PENDING\n")
+		u.expect("/usr/bin/squeue -h -o %T -j "+id, "PENDING\n")
 	}
 	u.configure(strings.Replace(alphaAndBeta, "ssh: beta", scratch+", drop: [mem]", 1))
 	id := u.sbatch("--mem=1G job.sh")
@@ -129,8 +129,8 @@ clusters:
   beta: {scheduler: slurm, ssh: beta, paths: {~: $SCRATCH/logs}}
   gamma: {scheduler: slurm, ssh: gamma, paths: {~: $SCRATCH/logs}}
 `)
-	u.must(testbed("export SCRATCH=/tmp/scratch\n", "root", "gamma", "cat >/etc/profile.d/scratch.sh"))
-	defer testbed("", "root", "gamma", "rm /etc/profile.d/scratch.sh")
+	u.must(u.testbed("export SCRATCH=/tmp/scratch\n", "root", "gamma", "cat >/etc/profile.d/scratch.sh"))
+	defer u.testbed("", "root", "gamma", "rm /etc/profile.d/scratch.sh")
 	u.admin("busy", "alpha", "gamma")
 	u.write("job.sh", "#!/bin/bash\n"+`printf '[%s]' "$PWD" "$SLURM_JOB_NAME" "$@"`)
 	id := u.sbatch(`-J 'a "b" $(c)!' job.sh "" "a b" "it's" '$HOME' '!x' $'new\nline'`)
@@ -235,7 +235,7 @@ func TestCase12ALostLinkIsNotALostJob(t *testing.T) {
 	u.admin("free", "alpha", "gamma")
 	u.await("beta unreachable", func() bool { return strings.Contains(u.statuses(id)[0].on("beta").Reason, "unreachable") })
 	u.expectRuns(id, "beta")
-	u.expect("squeue -h -o %T -j "+id, "PENDING\n")
+	u.expect("/usr/bin/squeue -h -o %T -j "+id, "PENDING\n")
 
 	u.admin("mend", "beta")
 	u.awaitState(id, "completed")

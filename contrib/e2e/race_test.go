@@ -34,10 +34,10 @@ func TestSlurmBackendConforms(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pool := remote.NewPool(onSite{remote.Local(os.Environ()), program, "alpha"})
+	pool := remote.NewPool(onSite{remote.Local(append(os.Environ(), "TESTBED="+u.testbedName)), program, "alpha"})
 	defer pool.Close()
 	backendtest.Suite{
-		Program: filepath.Join(share, "jobrace/libexec/jobrace/jobrace-backend-slurm"),
+		Program: filepath.Join(u.share, "jobrace/libexec/jobrace/jobrace-backend-slurm"),
 		Cluster: backend.Cluster{Name: "alpha", Spool: "/home/ada/" + u.name, Runner: pool},
 		Congest: func(*testing.T) func() {
 			u.admin("busy", "alpha")
@@ -159,7 +159,7 @@ func TestJobsStoppedAfterThePeersWereEnteredNeverRunThere(t *testing.T) {
 		u.awaitSibling(id, "beta", "pending", "")
 	}
 	for i, id := range ids {
-		u.run(stops[i] + id)
+		u.run("/usr/bin/" + stops[i] + id)
 	}
 	u.admin("free", "beta")
 	u.awaitEmpty("beta")
@@ -240,7 +240,7 @@ func TestOnlyTheWinnerSendsMail(t *testing.T) {
 	u.admin("free", "beta")
 	u.awaitState(id, "completed")
 	mail := func(site string) int {
-		return strings.Count(testbed("", "root", site, "cat /var/log/slurm/mail.log").stdout, u.name)
+		return strings.Count(u.testbed("", "root", site, "cat /var/log/slurm/mail.log").stdout, u.name)
 	}
 	u.await("the winner's mail", func() bool { return mail("beta") > 0 })
 	// Mail leaves in order, so once a later job's has come, the placeholder's would have.

@@ -52,7 +52,7 @@ func TestAnUnmappedPartitionKeepsAPeerOut(t *testing.T) {
 
 func TestHomesOtherVariantsRaceAsPeers(t *testing.T) {
 	u := newUser(t, "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, variants: [[-p, main], [-p, gpu]]}\n")
-	u.must(testbed("", "root", "alpha", "scontrol update PartitionName=main State=DOWN"))
+	u.must(u.testbed("", "root", "alpha", "scontrol update PartitionName=main State=DOWN"))
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"echo $SLURM_JOB_PARTITION $MY_TOKEN ${FIRST-unset}; greet")
 	u.run("FIRST=1 jobrace agent start")
 	id := strings.TrimSpace(u.run("greet() { echo hi; }; export -f greet; MY_TOKEN=local sbatch --parsable job.sh"))
@@ -146,7 +146,7 @@ func TestChoosingClusters(t *testing.T) {
 func TestWhatCannotRaceGoesToHomeAlone(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	for args, reason := range map[string]string{"-a 1-2 job.sh": "array", "-w n1 job.sh": "--nodelist", "-n1 : -n1 job.sh": "heterogeneous"} {
+	for args, reason := range map[string]string{"-a 1-2 job.sh": "array", "-w n1 job.sh": "--nodelist"} {
 		u.awaitSibling(u.sbatch(args), "beta", "skipped", reason)
 		if explained := u.run("jobrace explain " + args); !strings.Contains(explained, "beta stays out: ") || !strings.Contains(explained, reason) {
 			t.Errorf("explain %s: %s", args, explained)

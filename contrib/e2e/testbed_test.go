@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,14 +17,19 @@ import (
 // prefix is where jobrace is installed, as every site sees it.
 const prefix = "/opt/share/jobrace"
 
-var (
-	slurmSites = []string{"alpha", "beta", "gamma"}
+var slurmSites = []string{"alpha", "beta", "gamma", "zeta"}
+
+// A bed is one testbed, which serves one test at a time. Tests mostly wait, so several beds share few cores well.
+type bed struct {
+	testbedName string
 	// share is the host's name for /opt/share.
 	share string
-)
+}
+
+var idleBeds chan bed
 
 func TestMain(m *testing.M) {
-	status, err := withTestbed(m.Run)
+	status, err := withTestbeds(m.Run)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		status = 1
@@ -31,25 +37,46 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func withTestbed(run func() int) (int, error) {
+func withTestbeds(run func() int) (int, error) {
 	kept := os.Getenv("JOBRACE_TESTBED")
-	if err := os.Setenv("TESTBED", cmp.Or(kept, "e2e")); err != nil {
+	names := strings.Split(cmp.Or(kept, "e2e1,e2e2,e2e3"), ",")
+	idleBeds = make(chan bed, len(names))
+	for _, name := range names {
+		b := bed{testbedName: name}
+		if kept == "" {
+			if down := b.testbed("", "down"); down.status != 0 {
+				return 0, fmt.Errorf("%s", down)
+			}
+			defer b.testbed("", "down")
+		}
+		if err := b.prepare(); err != nil {
+			return 0, err
+		}
+		idleBeds <- b
+	}
+	if err := flag.Set("test.parallel", fmt.Sprint(len(names))); err != nil {
 		return 0, err
 	}
-	if kept == "" {
-		if down := testbed("", "down"); down.status != 0 {
-			return 0, fmt.Errorf("%s", down)
-		}
-		defer testbed("", "down")
-	}
-	if up := testbed("", append([]string{"up", "laptop"}, slurmSites...)...); up.status != 0 {
-		return 0, fmt.Errorf("%s", up)
-	}
-	share = strings.TrimSpace(testbed("", "path").stdout)
-	if output, err := exec.Command("../../install.sh", "--prefix", filepath.Join(share, "jobrace")).CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("installing: %w\n%s", err, output)
-	}
 	return run(), nil
+}
+
+func (b *bed) prepare() error {
+	if up := b.testbed("", append([]string{"up", "laptop"}, slurmSites...)...); up.status != 0 {
+		return fmt.Errorf("%s", up)
+	}
+	b.share = strings.TrimSpace(b.testbed("", "path").stdout)
+	if output, err := exec.Command("../../install.sh", "--prefix", filepath.Join(b.share, "jobrace")).CombinedOutput(); err != nil {
+		return fmt.Errorf("installing: %w\n%s", err, output)
+	}
+	return nil
+}
+
+// takeBed gives the test a bed of its own, and lets it run beside others.
+func takeBed(t *testing.T) bed {
+	t.Parallel()
+	b := <-idleBeds
+	t.Cleanup(func() { idleBeds <- b })
+	return b
 }
 
 type result struct {
@@ -61,8 +88,9 @@ func (r result) String() string {
 	return fmt.Sprintf("status %d, stdout %q, stderr %q", r.status, r.stdout, r.stderr)
 }
 
-func testbed(stdin string, args ...string) result {
+func (b bed) testbed(stdin string, args ...string) result {
 	cmd := exec.Command("../testbed/testbed", args...)
+	cmd.Env = append(os.Environ(), "TESTBED="+b.testbedName)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {

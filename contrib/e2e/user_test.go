@@ -27,6 +27,7 @@ const (
 // A user is ada with a project folder, a federation file and a state folder that no other test has.
 type user struct {
 	*testing.T
+	bed
 	// site is where she types. name is her project folder in ~, and her folder in the share.
 	site, name string
 	patience   time.Duration
@@ -35,7 +36,7 @@ type user struct {
 func newUser(t *testing.T, federation string) *user { return newUserOn(t, "alpha", federation) }
 
 func newUserOn(t *testing.T, site, federation string) *user {
-	u := &user{T: t, site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
+	u := &user{T: t, bed: takeBed(t), site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
 	u.admin("reset")
 	u.on(site, "mkdir ~/"+u.name+"; mkdir -m 777 "+u.shared(""))
 	u.configure(federation)
@@ -64,7 +65,7 @@ func (u *user) awaitRelease() string {
 func (u *user) release() { u.on(u.site, "touch "+u.shared("release")) }
 
 func (u *user) sharedFile(name string) string {
-	content, _ := os.ReadFile(filepath.Join(share, "rw", u.name, name))
+	content, _ := os.ReadFile(filepath.Join(u.share, "rw", u.name, name))
 	return string(content)
 }
 
@@ -94,28 +95,28 @@ func (u *user) must(r result) string {
 	return r.stdout
 }
 
-func (u *user) admin(args ...string) { u.Helper(); u.must(testbed("", args...)) }
+func (u *user) admin(args ...string) { u.Helper(); u.must(u.testbed("", args...)) }
 
 // on runs a command on a site with no jobrace in its environment.
 func (u *user) on(site, command string) string {
 	u.Helper()
-	return u.must(testbed("", "on", site, command))
+	return u.must(u.testbed("", "on", site, command))
 }
 
 func (u *user) environment() string {
 	return fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; ", prefix, u.shared("federation.yaml"), u.name)
 }
 
-func (u *user) try(command string) result { return testbed("", "on", u.site, u.environment()+command) }
+func (u *user) try(command string) result { return u.testbed("", "on", u.site, u.environment()+command) }
 
 func (u *user) run(command string) string { u.Helper(); return u.must(u.try(command)) }
 
 func (u *user) configure(federation string) {
-	u.must(testbed(federation, "on", u.site, "cat >"+u.shared("federation.yaml")))
+	u.must(u.testbed(federation, "on", u.site, "cat >"+u.shared("federation.yaml")))
 }
 
 func (u *user) write(name, content string) {
-	u.must(testbed(content, "on", u.site, u.environment()+"cat >"+shell.Quote(name)))
+	u.must(u.testbed(content, "on", u.site, u.environment()+"cat >"+shell.Quote(name)))
 }
 
 func (u *user) expect(command, want string) {
@@ -128,8 +129,8 @@ func (u *user) expect(command, want string) {
 // wrap puts a script in front of a site's command until the test ends. In it, $real is the command.
 func (u *user) wrap(site, command, body string) {
 	wrapper := "/usr/local/bin/" + command
-	u.must(testbed("#!/bin/bash\nreal=/usr/bin/"+command+"\n"+body+"\n", "root", site, "install -m 755 /dev/stdin "+wrapper))
-	u.Cleanup(func() { testbed("", "root", site, "rm -f "+wrapper) })
+	u.must(u.testbed("#!/bin/bash\nreal=/usr/bin/"+command+"\n"+body+"\n", "root", site, "install -m 755 /dev/stdin "+wrapper))
+	u.Cleanup(func() { u.testbed("", "root", site, "rm -f "+wrapper) })
 }
 
 func (u *user) sbatch(args string) string {
