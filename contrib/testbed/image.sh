@@ -6,7 +6,7 @@ use_image() {
   suite=$1 image=$base/image
   image_packages=(slurmctld slurmd slurm-client munge openssh-server openssh-client procps tini)
   case $suite in
-    trixie) image_packages+=(slurmdbd mariadb-server condor rsync iproute2 python3 git hyperfine tcsh tmux snakemake) ;;
+    trixie) image_packages+=(slurmdbd mariadb-server condor rsync iproute2 python3 git hyperfine tcsh tmux snakemake lmod) ;;
     *) image+=.$suite ;;
   esac
 }
