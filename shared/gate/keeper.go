@@ -46,8 +46,13 @@ func Seal(ctx context.Context, runner remote.Runner, folder string) (Signals, er
 
 func decide(ctx context.Context, runner remote.Runner, folder, link, create string) (Signals, error) {
 	script := fmt.Sprintf(`set -- %s
-# A folder that cannot be entered is missing only if its parent can be read.
-cd -- "$1" || { ls -- "${1%%/*}" >/dev/null && [ ! -e "$1" ] && exit %d; exit 1; }
+# A folder that cannot be entered is missing only if one above it can be read, and lacks the next name.
+cd -- "$1" || {
+  top=$1
+  until [[ $top != */* || -e ${top%%/*}/ || -L ${top%%/*} ]]; do top=${top%%/*}; done
+  names=$(cd -- "${top%%/*}/" && ls -A) && [[ $'\n'$names$'\n' != *$'\n'"${top##*/}"$'\n'* && ! -e $top ]] && exit %d
+  exit 1
+}
 %s
 [ -L %s ] || exit 1
 %s`, shell.Quote(folder), statusNoFolder, create, link, listLinks)
