@@ -96,7 +96,7 @@ func TestEachBadPeerShowsItsOwnErrorAndDelaysNothing(t *testing.T) {
 	u.admin("busy", "beta")
 	waiting := u.sbatch("job.sh")
 	for cluster, reason := range map[string]string{
-		"closed": "refused", "mute": "unreachable", "stranger": "host key", "locked": "needs login", "bare": "command not found",
+		"closed": "refused", "mute": "unreachable", "stranger": "host key", "locked": "needs login", "bare": "Slurm was not found there",
 		"typo": "did you mean `scheduler: slurm`", "refusing": "Invalid feature specification",
 	} {
 		u.awaitSibling(waiting, cluster, "skipped", reason)

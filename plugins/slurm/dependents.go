@@ -34,22 +34,15 @@ func (q queue) awaited() map[string]job.Awaited {
 	return all
 }
 
-// rewriteDependents gives every pending job the dependency that rewrite returns for it.
+// A rewrite returns the dependency that a job should have, and whether that is a change.
+type rewrite func(sbatch.Dependency) (sbatch.Dependency, bool)
+
+// rewriteDependents applies the rewrites to every pending job in q.
 // An update fails when its job has just ended, so only a job that still needs one counts as a failure.
-func rewriteDependents(ctx context.Context, cluster backend.Cluster, rewrite func(sbatch.Dependency) (sbatch.Dependency, bool)) error {
+func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, rewrites []rewrite) error {
 	const tries = 3
 	for try := 1; ; try++ {
-		q, err := readQueue(ctx, cluster, "")
-		if err != nil {
-			return err
-		}
-		var updates []string
-		for _, r := range q.rows {
-			rewritten, changed := rewrite(sbatch.ParseDependency(r.dependency))
-			if state, _ := parseState(r.state); changed && state == job.Pending {
-				updates = append(updates, shell.Join("scontrol", "update", "JobId="+sbatch.WithoutThrottle(r.name), "Dependency="+rewritten.String())+" || failed=1")
-			}
-		}
+		updates := q.updates(rewrites)
 		if len(updates) == 0 {
 			return nil
 		}
@@ -60,5 +53,26 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, rewrite fun
 		if try == tries {
 			return fmt.Errorf("releasing the jobs that depend on it: %s", result.Complaint())
 		}
+		if q, err = readQueue(ctx, cluster, ""); err != nil {
+			return err
+		}
 	}
+}
+
+func (q queue) updates(rewrites []rewrite) (commands []string) {
+	for _, r := range q.rows {
+		if state, _ := parseState(r.state); state != job.Pending || r.dependency == "" {
+			continue
+		}
+		dependency, needed := sbatch.ParseDependency(r.dependency), false
+		for _, apply := range rewrites {
+			var changed bool
+			dependency, changed = apply(dependency)
+			needed = needed || changed
+		}
+		if needed {
+			commands = append(commands, shell.Join("scontrol", "update", "JobId="+sbatch.WithoutThrottle(r.name), "Dependency="+dependency.String())+" || failed=1")
+		}
+	}
+	return commands
 }

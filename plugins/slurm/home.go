@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
@@ -24,9 +23,17 @@ func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, submitted job
 // that its scheduler holds to start one. A heterogeneous job is held as well, because backfill plans its
 // components first and then starts them without another look at the begin time.
 func (s *slurm) Park(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
+	return park(ctx, cluster, handle, job.Status.Eligible)
+}
+
+func (s *slurm) Repark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
+	return park(ctx, cluster, handle, func(status job.Status) bool { return status.State == job.Pending })
+}
+
+func park(ctx context.Context, cluster backend.Cluster, handle job.Handle, applies func(job.Status) bool) (job.Status, error) {
 	return change(ctx, cluster, handle, func(q queue, status job.Status) []string {
 		switch {
-		case !status.Eligible():
+		case !applies(status):
 		case len(q.rows) == 1 && !status.Parked:
 			return []string{setBeginTime(handle, sbatch.ParkingTime)}
 		case !status.Parked || slices.ContainsFunc(q.rows, func(r row) bool { return isTime(r.begins, heldParkingTime) && !r.held }):
@@ -60,7 +67,7 @@ func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, nee
 		if err != nil {
 			return job.Status{}, nil, err
 		}
-		status := q.statuses([]job.Handle{handle})[0]
+		status := q.status(handle)
 		return status, needs(q, status), nil
 	}
 	status, commands, err := read()
@@ -80,29 +87,4 @@ func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, nee
 	default:
 		return status, fmt.Errorf("scontrol update StartTime: %w", classify(update))
 	}
-}
-
-func (s *slurm) Announce(ctx context.Context, cluster backend.Cluster, handle job.Handle, running time.Duration) error {
-	s.rewriting.Lock()
-	defer s.rewriting.Unlock()
-	return rewriteDependents(ctx, cluster, func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterStart(handle.ID, running) })
-}
-
-// Finish cancels the placeholder. To dependents that is a failure, so after a success they are rewritten
-// first, and again afterwards for any that were submitted in between.
-func (s *slurm) Finish(ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome) error {
-	s.rewriting.Lock()
-	defer s.rewriting.Unlock()
-	afterSuccess := func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterSuccess(handle.ID) }
-	succeeded := outcome.State == job.Completed
-	if succeeded {
-		if err := rewriteDependents(ctx, cluster, afterSuccess); err != nil {
-			return err
-		}
-	}
-	silence := shell.Join("scontrol", "update", "JobId="+handle.ID, "MailType=NONE") + " 2>/dev/null\n"
-	if _, err := output(ctx, cluster, silence+shell.Join("scancel", "--quiet", "--", handle.ID)); err != nil || !succeeded {
-		return err
-	}
-	return rewriteDependents(ctx, cluster, afterSuccess)
 }

@@ -3,6 +3,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"regexp"
 	"sync"
 
 	"jobrace/shared/backend"
@@ -13,8 +16,12 @@ func main() { backend.Serve(&slurm{}) }
 
 type slurm struct {
 	partitions partitionCache
-	// rewriting keeps two races from rewriting the same dependent at once.
-	rewriting sync.Mutex
+	// desks holds a *desk for each cluster.
+	desks sync.Map
+}
+
+func clusterKey(cluster backend.Cluster) string {
+	return cluster.Name + "\x00" + cluster.Spool
 }
 
 // realCommands makes any jobrace shim on the cluster's PATH step aside. The gate removes it again.
@@ -26,11 +33,22 @@ const plainOutput = realCommands +
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 `
 
+const statusNotFound = 127
+
+var missingCommand = regexp.MustCompile(`line \d+: (sinfo|squeue|scancel|scontrol): `)
+
 func run(ctx context.Context, cluster backend.Cluster, script string) (remote.Result, error) {
-	return cluster.Runner.Run(ctx, remote.Command{Script: plainOutput + script})
+	result, err := cluster.Runner.Run(ctx, remote.Command{Script: plainOutput + script})
+	if missing := missingCommand.FindSubmatch(result.Stderr); err == nil && result.Status == statusNotFound && missing != nil {
+		err = fmt.Errorf("Slurm was not found there: a login shell has no %s on its PATH; check `ssh` and `scheduler`", missing[1]) //nolint:staticcheck // a name
+	}
+	return result, err
 }
 
 func output(ctx context.Context, cluster backend.Cluster, script string) (string, error) {
-	stdout, err := remote.Output(ctx, cluster.Runner, remote.Command{Script: plainOutput + script})
-	return string(stdout), err
+	result, err := run(ctx, cluster, script)
+	if err == nil && result.Status != 0 {
+		err = errors.New(result.Complaint())
+	}
+	return string(result.Stdout), err
 }

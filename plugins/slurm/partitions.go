@@ -26,7 +26,7 @@ type partitionEntry struct {
 }
 
 func (c *partitionCache) get(ctx context.Context, cluster backend.Cluster) (partitionList, error) {
-	stored, _ := c.entries.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, &partitionEntry{})
+	stored, _ := c.entries.LoadOrStore(clusterKey(cluster), &partitionEntry{})
 	entry := stored.(*partitionEntry)
 	entry.Lock()
 	defer entry.Unlock()

@@ -38,8 +38,9 @@ type row struct {
 
 // A queue is squeue's answer, and the cluster's time when it was given.
 type queue struct {
-	rows []row
-	now  int64
+	rows    []row
+	byOwner map[string][]row
+	now     int64
 }
 
 // readQueue lists one job, or for an empty id all of the user's. A list of ids would make the
@@ -65,7 +66,7 @@ func readQueue(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 // parseQueue insists on the header, so that an empty answer is not taken for an empty queue.
 func parseQueue(answer string) (queue, error) {
 	clock, listing, _ := strings.Cut(answer, "\n")
-	q := queue{now: number(clock)}
+	q := queue{now: number(clock), byOwner: map[string][]row{}}
 	sawHeader := false
 	for line := range strings.Lines(listing) {
 		f := strings.Split(line, separator)
@@ -82,7 +83,7 @@ func parseQueue(answer string) (queue, error) {
 			if number(f[3]) != 0 {
 				r.owner = f[3]
 			}
-			q.rows = append(q.rows, r)
+			q.rows, q.byOwner[r.owner] = append(q.rows, r), append(q.byOwner[r.owner], r)
 		}
 	}
 	if !sawHeader {
@@ -97,23 +98,40 @@ func number(s string) int64 {
 	return n
 }
 
-// statuses returns the status of each job. Those that the queue does not hold are Gone.
-func (q queue) statuses(jobs []job.Handle) []job.Status {
-	byOwner := map[string][]job.Status{}
-	for _, r := range q.rows {
-		status := r.status(q.now)
-		status.Folder = r.folder()
-		byOwner[r.owner] = append(byOwner[r.owner], status)
+// parts returns the rows of a job. usurped says that its id now belongs to another.
+func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
+	parts = q.byOwner[handle.ID]
+	if len(parts) == 0 {
+		return nil, false
 	}
+	// A site's wrapper may hide the command altogether, and a requeue renews the submit time.
+	otherGate := handle.Folder != "" && parts[0].folder() != "" && parts[0].folder() != handle.Folder
+	sameTime := slices.ContainsFunc(parts, func(r row) bool { return r.submitted == handle.Submitted || r.restarts > 0 })
+	if otherGate || handle.Submitted != 0 && !sameTime {
+		return nil, true
+	}
+	return parts, false
+}
+
+// status is Gone for a job that the queue does not hold.
+func (q queue) status(handle job.Handle) job.Status {
+	rows, _ := q.parts(handle)
+	parts := make([]job.Status, len(rows))
+	for i, r := range rows {
+		parts[i] = r.status(q.now)
+	}
+	status := combine(parts)
+	status.Handle = handle
+	return status
+}
+
+func (q queue) statuses(jobs []job.Handle) []job.Status {
 	statuses, awaited := make([]job.Status, len(jobs)), q.awaited()
 	for i, handle := range jobs {
-		parts := byOwner[handle.ID]
-		// Another gate under this id is another job. A site's wrapper may hide the command altogether.
-		if len(parts) > 0 && handle.Folder != "" && parts[0].Folder != "" && parts[0].Folder != handle.Folder {
-			parts = nil
+		statuses[i] = q.status(handle)
+		if _, usurped := q.parts(handle); !usurped {
+			statuses[i].Awaited = awaited[handle.ID]
 		}
-		statuses[i] = combine(parts)
-		statuses[i].Handle, statuses[i].Awaited = handle, awaited[handle.ID]
 	}
 	return statuses
 }
@@ -135,7 +153,7 @@ func (s *slurm) Status(ctx context.Context, cluster backend.Cluster, jobs []job.
 		return nil, err
 	}
 	statuses := q.statuses(jobs)
-	addAccounts(ctx, cluster, statuses)
+	q.addAccounts(ctx, cluster, statuses)
 	return statuses, nil
 }
 
@@ -154,10 +172,10 @@ func (s *slurm) Find(ctx context.Context, cluster backend.Cluster, folders []str
 }
 
 // addAccounts fills in how Gone jobs ended, where the site keeps accounts. Without them they stay Gone.
-func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
+func (q queue) addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
 	var ids []string
 	for _, status := range statuses {
-		if status.State == job.Gone {
+		if _, usurped := q.parts(status.Handle); status.State == job.Gone && !usurped {
 			ids = append(ids, status.ID)
 		}
 	}

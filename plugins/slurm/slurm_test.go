@@ -26,6 +26,8 @@ func TestTranslate(t *testing.T) {
 		{args: "--mem 1G -t 5", with: backend.Submission{Options: []string{"--mem-per-cpu=1", "-t", "9", "--site=x"}}, want: "--mem-per-cpu=1 -t 9 --site=x"},
 		{with: backend.Submission{Options: []string{"--output=x"}}, want: "refused: --output cannot be among"},
 
+		{with: backend.Submission{Drop: []string{"memm"}}, want: "refused: its `drop` names \"memm\""},
+
 		{args: "-p main"},
 		{args: "-p shared,main,odd", want: "--partition=shared"},
 		{args: "-p odd", want: "refused: it has no partition odd"},

@@ -49,7 +49,7 @@ func isTime(seconds int64, date string) bool {
 }
 
 func (r row) status(now int64) job.Status {
-	var status job.Status
+	status := job.Status{SubmitTime: r.submitted}
 	status.State, status.Native = parseState(r.state)
 	status.Started = r.restarts > 0 || status.State == job.Running || status.State.Ended() && r.nodes != ""
 	if status.Restarts = r.restarts; status.Started && status.State != job.Pending {

@@ -12,6 +12,13 @@ import (
 )
 
 func (s *slurm) Cancel(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) error {
+	if slices.ContainsFunc(jobs, func(handle job.Handle) bool { return handle.Submitted != 0 }) {
+		q, err := readQueue(ctx, cluster, "")
+		if err != nil {
+			return err
+		}
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(handle job.Handle) bool { return q.status(handle).State == job.Gone })
+	}
 	if len(jobs) == 0 {
 		return nil
 	}

@@ -16,6 +16,11 @@ func translate(submission backend.Submission, here partitionList) ([][]string, e
 	if submission.Job.Dialect != job.Slurm || len(submission.Job.Components) == 0 {
 		return nil, errors.New("only a Slurm job can go to this cluster")
 	}
+	for _, name := range submission.Drop {
+		if _, known := sbatch.Lookup(name); !known && !submission.AsHome {
+			return nil, fmt.Errorf("its `drop` names %q, which is no option of sbatch: correct the federation file", name)
+		}
+	}
 	components := make([][]string, len(submission.Job.Components))
 	for i := range components {
 		var err error

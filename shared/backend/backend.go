@@ -70,7 +70,14 @@ type Home interface {
 	// Announce releases the jobs that wait for a parked job to start, as if it had been running that long.
 	Announce(ctx context.Context, cluster Cluster, handle job.Handle, running time.Duration) error
 	// Finish removes a parked job so that those that depend on it proceed as if it had had this outcome.
+	// It may fail for a job that is neither parked nor over; the caller then parks or cancels that job.
 	Finish(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error
+}
+
+// Reparking is what a Home adds if its Park leaves a held or deferred job alone.
+type Reparking interface {
+	// Repark is Park for a job that runs elsewhere and has lost its parking. It parks any pending job.
+	Repark(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error)
 }
 
 // Steering is what a backend adds so that users' commands other than a cancel reach its jobs.

@@ -169,6 +169,14 @@ func (c *Client) Park(ctx context.Context, cluster Cluster, handle job.Handle) (
 	return statusFromWire(reply), err
 }
 
+// Repark implements Reparking. A backend that does not is asked to Park.
+func (c *Client) Repark(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error) {
+	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {
+		return pb.NewHomeClient(p.conn).Park(ctx, &pb.HomeRequest{Cluster: to, Job: handleToWire(handle), Again: true})
+	})
+	return statusFromWire(reply), err
+}
+
 // Unpark implements Home.
 func (c *Client) Unpark(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error) {
 	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {

@@ -125,7 +125,11 @@ func (s *server) Read(ctx context.Context, r *pb.ReadRequest) (*pb.Job, error) {
 }
 
 func (s *server) Park(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, error) {
-	return statusReply(s.home.Park(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob())))
+	park := s.home.Park
+	if reparking, reparks := s.home.(Reparking); reparks && r.GetAgain() {
+		park = reparking.Repark
+	}
+	return statusReply(park(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob())))
 }
 
 func (s *server) Unpark(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, error) {

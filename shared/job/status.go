@@ -28,6 +28,9 @@ type Handle struct {
 	// Folder is the attempt's folder, which tells the job from a later one with the same id.
 	// It is empty for a job that the user's own command submitted.
 	Folder string `json:"folder,omitempty"`
+	// Submitted is the SubmitTime of an earlier Status, or 0. It too tells the job from a later one:
+	// a scheduler that has crashed may give an id out again. That later job is not to be reported or touched.
+	Submitted int64 `json:"submitted,omitempty"`
 }
 
 // A Status is a job as its scheduler sees it.
@@ -54,6 +57,8 @@ type Status struct {
 	StartTime int64  `json:"start_time,omitempty"`
 	EndTime   int64  `json:"end_time,omitempty"`
 	Restarts  int    `json:"restarts,omitempty"`
+	// SubmitTime is when the scheduler took the job, if it tells.
+	SubmitTime int64 `json:"submit_time,omitempty"`
 
 	Awaited Awaited `json:"awaited,omitzero"`
 }

@@ -736,9 +736,11 @@ func (x *FindRequest) GetFolders() []string {
 }
 
 type Handle struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Folder        string                 `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Folder string                 `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	// The submit_time of an earlier JobStatus, or 0.
+	Submitted     int64 `protobuf:"varint,3,opt,name=submitted,proto3" json:"submitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +787,13 @@ func (x *Handle) GetFolder() string {
 		return x.Folder
 	}
 	return ""
+}
+
+func (x *Handle) GetSubmitted() int64 {
+	if x != nil {
+		return x.Submitted
+	}
+	return 0
 }
 
 type JobsRequest struct {
@@ -858,6 +867,7 @@ type JobStatus struct {
 	StartAwaited   bool   `protobuf:"varint,14,opt,name=start_awaited,json=startAwaited,proto3" json:"start_awaited,omitempty"`
 	StartDelay     int32  `protobuf:"varint,15,opt,name=start_delay,json=startDelay,proto3" json:"start_delay,omitempty"`
 	SuccessAwaited bool   `protobuf:"varint,16,opt,name=success_awaited,json=successAwaited,proto3" json:"success_awaited,omitempty"`
+	SubmitTime     int64  `protobuf:"varint,17,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1004,6 +1014,13 @@ func (x *JobStatus) GetSuccessAwaited() bool {
 	return false
 }
 
+func (x *JobStatus) GetSubmitTime() int64 {
+	if x != nil {
+		return x.SubmitTime
+	}
+	return 0
+}
+
 type StatusResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Jobs          []*JobStatus           `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
@@ -1101,9 +1118,11 @@ func (x *ReadRequest) GetJob() *Job {
 }
 
 type HomeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Job           *Handle                `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Job     *Handle                `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// For Park: the job runs elsewhere, so it is to be parked even if it is not eligible.
+	Again         bool `protobuf:"varint,3,opt,name=again,proto3" json:"again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1150,6 +1169,13 @@ func (x *HomeRequest) GetJob() *Handle {
 		return x.Job
 	}
 	return nil
+}
+
+func (x *HomeRequest) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
 }
 
 type AnnounceRequest struct {
@@ -1563,13 +1589,14 @@ const file_backend_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"^\n" +
 	"\vFindRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12\x18\n" +
-	"\afolders\x18\x02 \x03(\tR\afolders\"0\n" +
+	"\afolders\x18\x02 \x03(\tR\afolders\"N\n" +
 	"\x06Handle\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06folder\x18\x02 \x01(\tR\x06folder\"t\n" +
+	"\x06folder\x18\x02 \x01(\tR\x06folder\x12\x1c\n" +
+	"\tsubmitted\x18\x03 \x01(\x03R\tsubmitted\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xe1\x03\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x82\x04\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1589,15 +1616,18 @@ const file_backend_proto_rawDesc = "" +
 	"\rstart_awaited\x18\x0e \x01(\bR\fstartAwaited\x12\x1f\n" +
 	"\vstart_delay\x18\x0f \x01(\x05R\n" +
 	"startDelay\x12'\n" +
-	"\x0fsuccess_awaited\x18\x10 \x01(\bR\x0esuccessAwaited\"C\n" +
+	"\x0fsuccess_awaited\x18\x10 \x01(\bR\x0esuccessAwaited\x12\x1f\n" +
+	"\vsubmit_time\x18\x11 \x01(\x03R\n" +
+	"submitTime\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
 	"\vReadRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12)\n" +
-	"\x03job\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x03job\"r\n" +
+	"\x03job\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x03job\"\x88\x01\n" +
 	"\vHomeRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
-	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\"\x95\x01\n" +
+	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x14\n" +
+	"\x05again\x18\x03 \x01(\bR\x05again\"\x95\x01\n" +
 	"\x0fAnnounceRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
 	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x1d\n" +

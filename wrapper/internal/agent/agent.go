@@ -137,7 +137,7 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 	return false
 }
 
-// scan takes up new races and passes on cancels.
+// scan takes up new races and passes on requests.
 func (a *agent) scan(ctx context.Context) {
 	for key, r := range a.runners {
 		if r.over.Load() {
@@ -164,6 +164,14 @@ func (a *agent) scan(ctx context.Context) {
 		if r := a.runners[key]; r != nil && active[key] && !r.toldToCancel {
 			r.toldToCancel = true
 			r.post(race.CancelAsked{})
+		}
+	}
+	for _, key := range a.store.StayHomeRequests() {
+		if r := a.runners[key]; r != nil && !r.toldToStayHome {
+			if reason := r.files.AskedToStayHome(); reason != "" {
+				r.toldToStayHome = true
+				r.post(race.StayHomeAsked{Reason: reason})
+			}
 		}
 	}
 	for _, cluster := range a.store.TakeLookRequests() {

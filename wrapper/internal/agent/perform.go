@@ -33,10 +33,10 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 	case race.Cancel:
 		var jobs []job.Handle
 		for _, id := range strings.Fields(t.effect.Job) {
-			jobs = append(jobs, job.Handle{ID: id, Folder: folder})
+			jobs = append(jobs, t.handle(id))
 		}
 		return race.CancelSent{Effect: t.effect}, t.site.Cancel(ctx, jobs...)
-	case race.Park, race.Unpark, race.Announce, race.Finish:
+	case race.Park, race.Repark, race.Unpark, race.Announce, race.Finish:
 		return t.atHome(ctx)
 	case race.Fetch:
 		return t.fetch(ctx)
@@ -69,16 +69,21 @@ func (t *task) enter(ctx context.Context, admitted <-chan struct{}) (race.Event,
 			return nil, ctx.Err()
 		}
 	}
+	// Vetting changes nothing, and goes on for a while, or a quick winner would hide a broken peer.
+	vetting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, stop) })()
 	var place placement.Placement
-	entry, err := t.entry(ctx)
+	entry, err := t.entry(vetting)
 	if err == nil {
-		place, _, err = entry.Vet(ctx)
+		place, _, err = entry.Vet(vetting)
 	}
-	if err == nil {
+	unfit := err != nil && vetting.Err() == nil
+	if err == nil && ctx.Err() == nil {
 		err = t.site.Send(ctx, place)
 	}
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !unfit:
 		return nil, ctx.Err()
 	case err != nil:
 		t.warn(err)
@@ -164,6 +169,16 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 			return race.Parked{N: t.effect.N, Refusal: err.Error()}, nil
 		}
 		return race.Parked{N: t.effect.N, Status: status}, err
+	case race.Repark:
+		park := home.Park
+		if reparking, reparks := home.(backend.Reparking); reparks {
+			park = reparking.Repark
+		}
+		status, err := park(ctx, cluster, handle)
+		if err == nil && status.State == job.Pending && !status.Parked && !status.Started {
+			err = errors.New("its job has lost its parking, and cannot be parked again")
+		}
+		return race.Reparked{Status: status}, err
 	case race.Unpark:
 		status, err := home.Unpark(ctx, cluster, handle)
 		return race.Unparked{Status: status}, err
@@ -172,7 +187,11 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 		return race.Announced{}, home.Announce(ctx, cluster, handle, time.Since(t.state.Winner().GrantedAt))
 	default:
 		defer t.site.Poller.PromptForDependents()
-		return race.Finished{}, home.Finish(ctx, cluster, handle, t.state.FinishAs())
+		if err = home.Finish(ctx, cluster, handle, t.state.FinishAs()); err != nil {
+			// The job may have lost its parking.
+			t.site.Poller.Prompt()
+		}
+		return race.Finished{}, err
 	}
 }
 

@@ -40,10 +40,11 @@ type runner struct {
 	inbox []message
 	mail  chan struct{}
 
-	// toldToCancel belongs to the agent's loop, which reads failed once over is set.
-	toldToCancel bool
-	failed       bool
-	over         atomic.Bool
+	// The first two belong to the agent's loop, which reads failed once over is set.
+	toldToCancel   bool
+	toldToStayHome bool
+	failed         bool
+	over           atomic.Bool
 }
 
 // A message is an event, and the task that ended with it, if one did.
@@ -141,6 +142,13 @@ func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, boo
 		i := slices.IndexFunc(effects, func(e race.Effect) bool { return e.Do == race.TakeClaim })
 		if i < 0 && !r.parkedByAnother() {
 			return effects, true
+		}
+		if i >= 0 && effects[i].Lane != race.AtHome && !r.state.Rules.HomeOut {
+			// The agent's loop may not have seen the request yet.
+			if reason := r.files.AskedToStayHome(); reason != "" {
+				event = race.StayHomeAsked{Reason: reason}
+				continue
+			}
 		}
 		var claims []race.Claim
 		settled := r.persist(ctx, "take a claim", func() (err error) {

@@ -15,6 +15,8 @@ const (
 	maxRetry   = time.Minute
 	// firstLook gives a scheduler a moment to notice what its job has just told us.
 	firstLook = 200 * time.Millisecond
+	// lastWord is how long a peer that is no longer wanted may take to say why it could not be entered.
+	lastWord = 30 * time.Second
 )
 
 // A task is an effect under way. It sees the state as it was when the effect was asked for.
@@ -100,12 +102,17 @@ func (t *task) wake(ctx context.Context) {
 	t.runner.send(message{race.Tick{}, t})
 }
 
-func (t *task) handle() job.Handle { return job.Handle{ID: t.effect.Job, Folder: t.effect.Folder} }
+func (t *task) handle(id string) job.Handle {
+	if t.effect.Lane == race.AtHome {
+		return t.state.Home.Status.Handle
+	}
+	return job.Handle{ID: id, Folder: t.effect.Folder}
+}
 
 func (t *task) poll(ctx context.Context) {
-	interval := t.runner.cluster(t.effect.Lane).Poll
-	t.site.Poller.Watch(ctx, t.handle(), interval, func(status job.Status, asOf time.Time, err error) {
-		status.Handle = t.handle()
+	handle, interval := t.handle(t.effect.Job), t.runner.cluster(t.effect.Lane).Poll
+	t.site.Poller.Watch(ctx, handle, interval, func(status job.Status, asOf time.Time, err error) {
+		status.Handle = handle
 		t.report(race.Reported{Lane: t.effect.Lane, Status: status, AsOf: asOf.UTC()}, err)
 	})
 	if t.runner.stale {

@@ -14,7 +14,7 @@ type Action string
 const (
 	// Wake: Tick at the given time.
 	Wake Action = "wake"
-	// Poll: Reported, for the job, after every query of its cluster.
+	// Poll: Reported, for the job, after every query of its cluster. At home, N is 1 once the job's handle is complete.
 	Poll Action = "poll"
 	// Look: no event. It prompts queries of the cluster, ever more rarely.
 	Look Action = "look"
@@ -37,6 +37,8 @@ const (
 	TakeClaim Action = "claim"
 	// Park: Parked.
 	Park Action = "park"
+	// Repark: Reparked, once the job is parked or no longer pending.
+	Repark Action = "repark"
 	// Unpark: Unparked.
 	Unpark Action = "unpark"
 	// Grant and Seal: Signalled or FolderMissing.

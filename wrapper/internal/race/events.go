@@ -46,6 +46,16 @@ type CancelAsked struct{}
 
 func (CancelAsked) apply(s *State, _ time.Time) { s.Cancelled = s.Cancelled || s.Outcome == nil }
 
+// StayHomeAsked withdraws the peers for good. One that has its go may still begin, and is then the winner.
+// It means nothing if the user left home out.
+type StayHomeAsked struct{ Reason string }
+
+func (e StayHomeAsked) apply(s *State, _ time.Time) {
+	if s.KeptHome == "" && !s.Rules.HomeOut && s.Winner() == nil && !s.Home.Status.Started && s.Outcome == nil {
+		s.KeptHome = e.Reason
+	}
+}
+
 // Stalled says why an effect is failing.
 type Stalled struct {
 	Effect Effect
@@ -90,6 +100,13 @@ func (e Reported) apply(s *State, now time.Time) {
 	}
 	if !e.AsOf.Before(home.LookAt) {
 		home.LookAt = home.WatchUntil
+		if next := e.AsOf.Add(saveLook); !home.Removed && next.Before(home.LookAt) {
+			home.LookAt = next
+		}
+	}
+	if live := e.Status.State == job.Pending || e.Status.State == job.Running; live && s.Winner() != nil && e.AsOf.After(home.OverAt) {
+		// Whatever was done to end the job has not lasted.
+		home.Status.State, home.Removed, home.CancelSent = e.Status.State, false, false
 	}
 	s.noteHome(e.Status, now)
 	home.Status.Awaited = e.Status.Awaited
@@ -110,7 +127,11 @@ func (s *State) noteHome(status job.Status, now time.Time) {
 		// Many jobs fail in their first seconds.
 		s.Home.LookAt = now.Add(secondLook)
 	}
+	if status.State.Ended() {
+		s.Home.OverAt = now
+	}
 	status.Handle, status.Started = known.Handle, status.Started || known.Started
+	status.Submitted = cmp.Or(status.Submitted, status.SubmitTime)
 	s.Home.Status = status
 }
 
@@ -242,7 +263,7 @@ func (e Signalled) apply(s *State, now time.Time) {
 		return
 	}
 	if !a.began() && e.Signals.Start == gate.Began {
-		s.Home.LookAt = now
+		s.Home.LookAt, s.Home.WatchUntil = now, now.Add(saveWindow)
 	}
 	a.Signals = a.Signals.Merge(e.Signals)
 	a.learnOf(a.Signals.Ready)
@@ -320,6 +341,16 @@ func (e Parked) apply(s *State, now time.Time) {
 	}
 }
 
+// Reparked is home's status after its placeholder was parked again.
+type Reparked struct{ Status job.Status }
+
+func (e Reparked) apply(s *State, now time.Time) {
+	s.noteHome(e.Status, now)
+	if !s.Home.Removed {
+		s.Home.LookAt, s.Home.WatchUntil = now.Add(saveLook), now.Add(saveWindow)
+	}
+}
+
 // Unparked is home's status after unparking.
 type Unparked struct{ Status job.Status }
 
@@ -369,10 +400,14 @@ func (Announced) apply(s *State, _ time.Time) { s.Home.Status.Awaited.Start = fa
 type Finished struct{}
 
 func (Finished) apply(s *State, now time.Time) {
-	if !s.Home.Removed && s.misleadsDependents() {
+	switch {
+	case s.Home.Removed || s.Winner() == nil:
+	case s.misleadsDependents():
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(secondLook), now.Add(lateDependents)
+	default:
+		s.Home.LookAt, s.Home.WatchUntil = now.Add(saveWindow), now.Add(saveWindow)
 	}
-	s.Home.Removed, s.Home.Status.Awaited = true, job.Awaited{}
+	s.Home.Removed, s.Home.OverAt, s.Home.Status.Awaited = true, now, job.Awaited{}
 }
 
 // Swept says that the folder has been dealt with.

@@ -89,28 +89,42 @@ func (s *State) needsFinish() bool {
 func (p *planner) planHome() {
 	home, folder := &p.Home, p.Home.Status.Folder
 	at := func(do Action, n int) { p.add(Effect{Do: do, Lane: AtHome, Folder: folder, Job: home.Status.ID, N: n}) }
-	lookWhenDue := func() {
+	watch := func() {
+		if home.Status.Submitted == 0 {
+			at(Poll, 0)
+		} else {
+			at(Poll, 1)
+		}
 		if !home.LookAt.IsZero() && p.due(home.LookAt) {
 			at(Look, lookAgain)
 		}
 	}
 	switch {
+	case p.strays() && home.Status.Started:
+		watch()
+		at(Look, lookForCancel)
+		if !home.CancelSent {
+			at(Cancel, 0)
+		}
+		return
+	case p.strays():
+		watch()
+		at(Repark, 0)
+		return
 	case p.needsFinish():
+		watch()
 		at(Finish, 0)
 		return
-	case p.Outcome != nil:
-		if home.Place != nil && !home.Swept {
+	case p.Outcome != nil || home.Removed:
+		if p.Outcome != nil && home.Place != nil && !home.Swept {
 			at(Sweep, 0)
 		}
 		if home.Status.Awaited.Success && p.misleadsDependents() {
 			at(Finish, 1)
 		}
 		if !home.WatchUntil.IsZero() {
-			at(Poll, 0)
-			lookWhenDue()
+			watch()
 		}
-		return
-	case home.Removed:
 		return
 	case home.Status.State.Ended():
 		if p.Winner() == nil && p.holder() == nil {
@@ -119,8 +133,7 @@ func (p *planner) planHome() {
 		return
 	}
 
-	at(Poll, 0)
-	lookWhenDue()
+	watch()
 	if winner := p.Winner(); winner != nil {
 		if awaited := home.Status.Awaited; awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
 			at(Announce, 0)

@@ -15,7 +15,7 @@ import (
 )
 
 // TestRandomHistories drives Step through a model of the clusters, with kills, lost answers, twins, dying
-// gates, holds, cancels and at times a second agent. The script begins at most once; once the faults stop,
+// gates, holds, cancels, requests to stay home and at times a second agent. The script begins at most once; once the faults stop,
 // the race settles with the script run and nothing left queued.
 func TestRandomHistories(t *testing.T) {
 	for seed := range uint64(3000) {
@@ -149,6 +149,8 @@ func (w *world) advance(faulty bool) {
 		} else {
 			cancel(&w.home)
 		}
+	case w.chance(4):
+		w.hear(a, StayHomeAsked{Reason: "changed"})
 	default:
 		w.home.Blocked = map[string]string{"": "held"}[w.home.Blocked]
 	}
@@ -246,6 +248,9 @@ func (w *world) perform(e Effect, faulty bool) Event {
 	case Park:
 		w.home.Parked = w.home.Parked || w.home.Eligible()
 		return Parked{N: e.N, Status: w.home}
+	case Repark:
+		w.home.Parked = w.home.State == job.Pending
+		return Reparked{Status: w.home}
 	case Unpark:
 		w.home.Parked = false
 		return Unparked{Status: w.home}

@@ -29,6 +29,8 @@ type State struct {
 	// Claims[0] is claim.1. All but the last are void.
 	Claims    []Claim `json:"claims,omitempty"`
 	Cancelled bool    `json:"cancelled,omitempty"`
+	// KeptHome says why the peers have been withdrawn for good, at the user's request.
+	KeptHome string `json:"kept_home,omitempty"`
 	// Outcome is set once the job has ended and its files are home.
 	Outcome *job.Outcome `json:"outcome,omitempty"`
 	EndedAt time.Time    `json:"ended_at,omitzero"`
@@ -63,8 +65,11 @@ type Home struct {
 	CancelSent bool `json:"cancel_sent,omitempty"`
 	// Removed says that jobrace itself has taken the placeholder away.
 	Removed bool `json:"removed,omitempty"`
-	// WatchUntil is how long the removed placeholder of a success is watched for new dependents.
+	// WatchUntil is how long a placeholder is watched closely: for a parking or a removal that a crash
+	// undoes, and after a success for new dependents.
 	WatchUntil time.Time `json:"watch_until,omitzero"`
+	// OverAt is when the job was removed or seen to have ended. Only a later query can contradict that.
+	OverAt time.Time `json:"over_at,omitzero"`
 
 	// The rest is for a home that is not the submitter's own scheduler, and so got its files as a peer does.
 	Place   *placement.Placement `json:"place,omitempty"`
@@ -150,7 +155,8 @@ func New(rules Rules, home Home, lanes []Lane, submitted time.Time) State {
 	if rules.HomeOut {
 		rules.HeadStart = 0
 	}
-	home.EnterAt = submitted.Add(rules.HeadStart)
+	// The first look learns which job this is, before a crash could give its id to another.
+	home.EnterAt, home.LookAt = submitted.Add(rules.HeadStart), submitted
 	return State{Rules: rules, Home: home, Lanes: slices.Clone(lanes)}
 }
 
@@ -203,6 +209,12 @@ func (s State) givenToHome() bool {
 	return len(s.Claims) > 0 && s.Claims[len(s.Claims)-1].Lane == AtHome
 }
 
+// strays reports whether home's job could run, or does, although a peer has won.
+func (s State) strays() bool {
+	home := s.Home.Status
+	return s.Winner() != nil && !s.Home.Removed && !home.State.Ended() && (home.Started || home.State == job.Pending && !home.Parked)
+}
+
 // obstacle says why no peer may be in the race at present, or nothing if they may.
 func (s State) obstacle() string {
 	home := s.Home.Status
@@ -215,6 +227,8 @@ func (s State) obstacle() string {
 		return "the job was cancelled"
 	case home.State.Ended() || s.Outcome != nil:
 		return "home's job has ended"
+	case s.KeptHome != "":
+		return s.KeptHome
 	case s.givenToHome():
 		return "the race went back to home"
 	case home.Blocked != "":

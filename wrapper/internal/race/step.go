@@ -17,6 +17,10 @@ const (
 	secondLook = 5 * time.Second
 	// lateDependents is how long a success is watched for dependents that did not come through the shim.
 	lateDependents = 30 * time.Second
+	// saveWindow covers the five seconds for which Slurm may put off saving a change. A new placeholder
+	// is looked at each saveLook within it.
+	saveWindow = 8 * time.Second
+	saveLook   = 3 * time.Second
 	// cancelSettles is the pause between a cancel and the search that confirms it.
 	cancelSettles = 500 * time.Millisecond
 	// A gate that has not begun slowGate after its go is looked up. One that has still not begun

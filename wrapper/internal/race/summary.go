@@ -67,7 +67,24 @@ func (s State) Summary() Summary {
 	case s.Cancelled:
 		summary.Reason = joinTexts("being cancelled", summary.Reason)
 	}
+	switch {
+	case winner != nil && home.Started:
+		summary.Reason = joinTexts(s.secondRun(), summary.Reason)
+	case winner == nil && s.KeptHome != "":
+		summary.Reason = joinTexts(summary.Reason, "not raced: "+s.KeptHome)
+	}
 	return summary
+}
+
+// secondRun describes a placeholder that has started.
+func (s State) secondRun() string {
+	fate := "has ended"
+	if state := s.Home.Status.State; !state.Ended() {
+		fate = "is being cancelled"
+	} else if state == job.Cancelled {
+		fate = "was cancelled"
+	}
+	return s.Home.Cluster + " started the job too, because its parking was undone; that run " + fate
 }
 
 func laneOf(a *Attempt) int {
@@ -81,11 +98,15 @@ func (s State) homeSibling() Sibling {
 	status := s.Home.Status
 	sibling := Sibling{Cluster: s.Home.Cluster, JobID: status.ID, State: stateWord(status), Reason: cmp.Or(status.Blocked, status.Reason)}
 	switch {
+	case s.Winner() != nil && status.Started:
+		sibling.Reason = "started although " + s.obstacle()
 	case s.Home.Removed:
 		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle()
 	case status.State == job.Gone && s.Outcome != nil && s.Winner() == nil:
 		sibling.State = string(s.Outcome.State)
 	case status.State != job.Pending:
+	case s.strays():
+		sibling.Reason = "its parking was undone, and is being renewed"
 	case s.Winner() != nil:
 		sibling.State, sibling.Reason = ParkedState, "keeps the id while the job runs elsewhere"
 	case s.Rules.HomeOut:

@@ -89,6 +89,10 @@ func (p *player) play(words []string) {
 		p.step(Reported{Lane: AtHome, Status: statusFrom(words[1:]), AsOf: p.now})
 	case "parked":
 		p.step(Parked{N: len(p.claims), Status: statusFrom(words[1:])})
+	case "reparked":
+		p.step(Reparked{Status: statusFrom(words[1:])})
+	case "stay-home":
+		p.step(StayHomeAsked{Reason: strings.TrimSpace(words[1] + " " + rest)})
 	case "unparked":
 		p.step(Unparked{Status: statusFrom(words[1:])})
 	case "prepared":

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -215,9 +216,46 @@ func (r Race) IsActive() bool {
 // AskToCancel leaves a request that the agent, this one or the next, will carry out.
 func (r Race) AskToCancel() error { return touch(r.marker() + cancelSuffix) }
 
+// ErrHomeLeftOut says that a job cannot stay home, because its user chose other clusters.
+var ErrHomeLeftOut = errors.New("home is not among the clusters chosen for it")
+
+func (r Race) stayHomeRequest() string { return filepath.Join(r.store.Dir, "stayhome", r.Key) }
+
+// AskToStayHome leaves a request to withdraw all peers for good, so that home's job is a plain job.
+// No peer gets a claim afterwards, but one that holds a claim already may still begin, and is then the winner.
+// It does nothing to a settled race, and fails with ErrHomeLeftOut if home may not run the job.
+func (r Race) AskToStayHome(reason string) error {
+	record, err := r.Record()
+	switch {
+	case err != nil || !r.IsActive():
+		return err
+	case record.Rules.HomeOut:
+		return ErrHomeLeftOut
+	}
+	if err := os.MkdirAll(filepath.Dir(r.stayHomeRequest()), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(r.stayHomeRequest(), []byte(reason))
+}
+
+// AskedToStayHome returns the reason of such a request, or nothing if there is none.
+func (r Race) AskedToStayHome() string {
+	reason, err := os.ReadFile(r.stayHomeRequest())
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(string(reason), "it was asked to stay home")
+}
+
+// StayHomeRequests returns the keys of the races that have such a request.
+func (s Store) StayHomeRequests() []string {
+	keys, _ := names(filepath.Join(s.Dir, "stayhome"))
+	return keys
+}
+
 // Settle marks the race as needing no agent, and drops the user's script and variables.
 func (r Race) Settle() {
-	for _, name := range []string{r.file("script"), r.file("environ"), r.marker() + cancelSuffix, r.marker()} {
+	for _, name := range []string{r.file("script"), r.file("environ"), r.stayHomeRequest(), r.marker() + cancelSuffix, r.marker()} {
 		os.Remove(name)
 	}
 }

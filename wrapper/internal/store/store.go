@@ -4,6 +4,7 @@
 //	races/ID-TOKEN/state.json    the agent's progress; replaced whole
 //	races/ID-TOKEN/claim.N       who holds round N; a link, created once
 //	active/ID-TOKEN              the race needs an agent; with .cancel, the user has cancelled it
+//	stayhome/ID-TOKEN            why the user wants the peers withdrawn
 //	standins/ID-TOKEN            home's queue may hold a placeholder for it
 //	look/CLUSTER                 the user has changed a job there, and the agent should ask
 //	lease/N                      which agent serves them; a link, of which the highest counts
