@@ -30,6 +30,7 @@ func ParseDirectives(script []byte) Directives {
 	for line := range strings.Lines(string(script)) {
 		trimmed := strings.TrimSpace(line)
 		switch {
+		case commands > foreignReach && (strings.HasPrefix(line, "#BSUB") || strings.HasPrefix(line, "#PBS")):
 		case strings.HasPrefix(line, "#BSUB"):
 			lsf = d.addLine(lsf, line[len("#BSUB"):])
 			hasLSF = true
@@ -46,7 +47,7 @@ func ParseDirectives(script []byte) Directives {
 		case strings.HasPrefix(line, "#SLURM"):
 			words = d.addLine(words, line[len("#SLURM"):])
 		}
-		if line[0] != '#' && line != "\n" {
+		if line[0] != '#' {
 			commands++
 		}
 		if commands > foreignReach && !inHeader {
@@ -69,11 +70,14 @@ func ParseDirectives(script []byte) Directives {
 	return d
 }
 
-// foreignReach is how many lines of commands sbatch reads past in search of #PBS and #BSUB.
+// foreignReach is how many lines, other than comments, sbatch reads past in search of #PBS and #BSUB.
 const foreignReach = 100
 
 func (d *Directives) addLine(words [][]string, rest string) [][]string {
-	for {
+	if startsWithSeparator(rest) {
+		return append(words, nil)
+	}
+	for !startsWithSeparator(rest) {
 		word, after, err := nextWord(rest)
 		switch {
 		case err != nil:
@@ -81,13 +85,21 @@ func (d *Directives) addLine(words [][]string, rest string) [][]string {
 			return words
 		case word == "":
 			return words
-		case strings.EqualFold(word, "hetjob") || strings.EqualFold(word, "packjob"):
-			return append(words, nil)
 		}
 		words[len(words)-1] = append(words[len(words)-1], word)
 		rest = after
 	}
+	return words
 }
+
+// startsWithSeparator looks for the unquoted word that ends a line, and as a line's first begins a component.
+func startsWithSeparator(text string) bool {
+	text = strings.TrimLeft(text, spaces)
+	word := text[:strings.IndexAny(text+" ", spaces)]
+	return strings.EqualFold(word, "hetjob") || strings.EqualFold(word, "packjob")
+}
+
+const spaces = " \t\n\v\f\r"
 
 func (d *Directives) fail(err error) {
 	if d.Unknown == nil {
@@ -98,14 +110,13 @@ func (d *Directives) fail(err error) {
 // nextWord splits as sbatch does, which is not as a shell does: a backslash escapes even inside single
 // quotes, and an unquoted # ends the line even inside a word. An empty word ends the line too.
 func nextWord(line string) (word, rest string, err error) {
-	const spaces = " \t\n\v\f\r"
 	line = strings.TrimLeft(line, spaces)
 	var out []byte
 	var quote byte
 	escaped := false
 	for i := range len(line) {
 		switch c := line[i]; {
-		case quote == 0 && strings.IndexByte(spaces, c) >= 0:
+		case quote == 0 && strings.IndexByte(spaces, c) >= 0 && (!escaped || c != ' '):
 			return string(out), line[i:], nil
 		case escaped:
 			out, escaped = append(out, c), false

@@ -49,6 +49,8 @@ type Spec struct {
 	argument argument
 	// env names the option's variables; "*" is SBATCH_ and the name in capitals.
 	env string
+	// since is the release that added it, as 2411 for 24.11, or 0 if 22.05 has it.
+	since int
 }
 
 const (
@@ -58,12 +60,12 @@ const (
 	picksCluster = "picks the cluster itself"
 )
 
-// specs lists the options of every release from 22.05 to 26.05.
+// specs lists the options of every release from 22.05 to 26.05, and those announced for 26.11.
 var specs = []Spec{
 	{Name: "account", short: 'A', argument: required, env: "*", Class: Site},
 	{Name: "acctg-freq", argument: required, env: "*", Class: Site},
 	{Name: "array", short: 'a', argument: required, env: "SBATCH_ARRAY_INX", Class: StaysHome, Why: "makes a job array, and arrays do not race"},
-	{Name: "autocomplete", argument: required, Class: Query},
+	{Name: "autocomplete", since: 2302, argument: required, Class: Query},
 	{Name: "batch", argument: required, env: "*"},
 	{Name: "bb", argument: required, env: "SBATCH_BURST_BUFFER", Class: StaysHome, Why: needsHome},
 	{Name: "bbf", argument: required, Class: StaysHome, Why: needsHome},
@@ -72,10 +74,11 @@ var specs = []Spec{
 	{Name: "cluster-constraint", argument: required, env: "*", Class: StaysHome, Why: picksCluster},
 	{Name: "clusters", short: 'M', argument: required, env: "SLURM_CLUSTERS *", Class: StaysHome, Why: picksCluster},
 	{Name: "comment", argument: required},
-	{Name: "consolidate-segments"},
+	{Name: "consolidate-segments", since: 2511, env: "*"},
 	{Name: "constraint", short: 'C', argument: required, env: "*"},
 	{Name: "container", argument: required, env: "*", Class: StaysHome, Why: needsHome},
-	{Name: "container-id", argument: required, env: "*", Class: StaysHome, Why: needsHome},
+	{Name: "container-id", since: 2302, argument: required, env: "*", Class: StaysHome, Why: needsHome},
+	{Name: "container-type", since: 2605, argument: required, env: "*", Class: StaysHome, Why: needsHome},
 	{Name: "context", argument: required, Class: StaysHome, Why: needsHome},
 	{Name: "contiguous"},
 	{Name: "core-spec", short: 'S', argument: required, env: "*"},
@@ -92,8 +95,8 @@ var specs = []Spec{
 	{Name: "exclusive", argument: optional, env: "*"},
 	{Name: "export", argument: required, env: "*", Class: Mapped},
 	{Name: "export-file", argument: required, Class: StaysHome, Why: "sets an environment that jobrace cannot read"},
-	{Name: "external", Class: StaysHome, Why: needsHome},
-	{Name: "extra", argument: required, Class: Site},
+	{Name: "external", since: 2505, Class: StaysHome, Why: needsHome},
+	{Name: "extra", since: 2302, argument: required, Class: Site},
 	{Name: "extra-node-info", short: 'B', argument: required},
 	{Name: "get-user-env", argument: optional, env: "*"},
 	{Name: "gid", argument: required, Class: StaysHome, Why: changesUser},
@@ -120,7 +123,7 @@ var specs = []Spec{
 	{Name: "mem-bind", argument: required, env: "*"},
 	{Name: "mem-per-cpu", argument: required, env: "*"},
 	{Name: "mem-per-gpu", argument: required, env: "*"},
-	{Name: "mem-update", argument: required},
+	{Name: "mem-update", since: 2605, argument: required},
 	{Name: "mincpus", argument: required},
 	{Name: "network", argument: required, env: "*"},
 	{Name: "nice", argument: optional},
@@ -135,7 +138,7 @@ var specs = []Spec{
 	{Name: "ntasks-per-node", argument: required},
 	{Name: "ntasks-per-socket", argument: required},
 	{Name: "ntasks-per-tres", argument: required},
-	{Name: "oom-kill-step", argument: optional},
+	{Name: "oom-kill-step", since: 2411, argument: optional},
 	{Name: "open-mode", argument: required, env: "*", Class: Path},
 	{Name: "output", short: 'o', argument: required, env: "*", Class: Path},
 	{Name: "overcommit", short: 'O', env: "*"},
@@ -152,15 +155,15 @@ var specs = []Spec{
 	{Name: "reboot", Class: Site},
 	{Name: "requeue", argument: optional, env: "*"},
 	{Name: "reservation", argument: required, env: "*", Class: StaysHome, Why: "names a reservation of home"},
-	{Name: "resources", argument: required, Class: StaysHome, Why: needsHome},
-	{Name: "resv-ports", argument: optional},
-	{Name: "runtime", argument: required, Class: StaysHome, Why: needsHome},
-	{Name: "segment", argument: required},
+	{Name: "resources", since: 2511, argument: required, Class: StaysHome, Why: needsHome},
+	{Name: "resv-ports", since: 2405, argument: optional},
+	{Name: "runtime", since: 2611, argument: required, env: "*", Class: StaysHome, Why: needsHome},
+	{Name: "segment", since: 2405, argument: required, env: "SBATCH_SEGMENT_SIZE"},
 	{Name: "signal", argument: required, env: "*"},
 	{Name: "sockets-per-node", argument: required},
 	{Name: "spread-job", env: "*"},
-	{Name: "spread-segments"},
-	{Name: "stepmgr"},
+	{Name: "spread-segments", since: 2511, env: "*"},
+	{Name: "stepmgr", since: 2405},
 	{Name: "switches", argument: required, env: "SBATCH_REQ_SWITCH"},
 	{Name: "test-only", Class: Query},
 	{Name: "thread-spec", argument: required, env: "*"},
@@ -168,12 +171,12 @@ var specs = []Spec{
 	{Name: "time", short: 't', argument: required, env: "SBATCH_TIMELIMIT"},
 	{Name: "time-min", argument: required},
 	{Name: "tmp", argument: required},
-	{Name: "tres-bind", argument: required, env: "*"},
-	{Name: "tres-per-task", argument: required, env: "*", Class: Mapped},
+	{Name: "tres-bind", since: 2311, argument: required, env: "*"},
+	{Name: "tres-per-task", since: 2302, argument: required, env: "*", Class: Mapped},
 	{Name: "uid", argument: required, Class: StaysHome, Why: changesUser},
 	{Name: "usage", Class: Query},
 	{Name: "use-min-nodes", env: "*"},
-	{Name: "verbose", short: 'v', Class: Client},
+	{Name: "verbose", short: 'v', env: "SBATCH_DEBUG", Class: Client},
 	{Name: "version", short: 'V', Class: Query},
 	{Name: "wait", short: 'W', env: "*", Class: Client},
 	{Name: "wait-all-nodes", argument: required, env: "*"},
@@ -190,7 +193,7 @@ func (e UnknownOptionError) Error() string {
 	return fmt.Sprintf("jobrace does not know the option %s", e.Option)
 }
 
-// Lookup finds an option by its full name, its letter, or a prefix that no other option has.
+// Lookup finds an option by its full name, its letter, or a prefix that no other option has in some release.
 func Lookup(name string) (Spec, bool) {
 	if len(name) == 1 {
 		return lookupShort(name[0])
@@ -207,6 +210,7 @@ func lookupShort(letter byte) (Spec, bool) {
 	return Spec{}, false
 }
 
+// lookupLong gives a shared prefix to the oldest option: a release that has the others too rejects it.
 func lookupLong(name string) (Spec, bool) {
 	if full, found := aliases[name]; found {
 		name = full
@@ -217,8 +221,11 @@ func lookupLong(name string) (Spec, bool) {
 		if spec.Name == name {
 			return spec, true
 		}
-		if strings.HasPrefix(spec.Name, name) {
-			match = spec
+		switch {
+		case !strings.HasPrefix(spec.Name, name):
+		case matches == 0 || spec.since < match.since:
+			match, matches = spec, 1
+		case spec.since == match.since:
 			matches++
 		}
 	}

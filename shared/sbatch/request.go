@@ -152,6 +152,9 @@ func environmentOptions(env []string) job.Options {
 			}
 		}
 	}
+	if count, set := options.Get("switches"); set && values["SBATCH_WAIT4SWITCH"] != "" {
+		options = append(options, job.Option{Name: "switches", Value: count + "@" + values["SBATCH_WAIT4SWITCH"]})
+	}
 	return options
 }
 
