@@ -28,7 +28,7 @@ func clusterKey(cluster backend.Cluster) string {
 const realCommands = "export JOBRACE=off\n"
 
 // plainOutput keeps the user's preferences out of queries and cancels.
-const plainOutput = realCommands +
+const plainOutput = realCommands + "export JOBRACE_SHIMS=off\n" +
 	`unset "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SACCT_@}" "${!SINFO_@}"
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 `
