@@ -19,6 +19,9 @@ func Main(version string, args []string) int {
 	if len(args) > 0 && args[0] == shim.StagedCommand {
 		return submitStaged(args[1:])
 	}
+	if len(args) > 1 && args[0] == shim.AtHomeCommand {
+		return runAtHome(args[1], args[2:])
+	}
 	root := &cobra.Command{
 		Use:   "jobrace",
 		Short: "Race a job across clusters; the first to start it runs it",

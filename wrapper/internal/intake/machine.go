@@ -17,6 +17,9 @@ import (
 
 const slurm = "slurm"
 
+// ShimsVariable, set to off, makes squeue, sacct, scancel and scontrol the real commands. jobrace's own queries set it.
+const ShimsVariable = "JOBRACE_SHIMS"
+
 // A Machine is where jobrace is being run.
 type Machine struct {
 	Sbatch RealCommand
@@ -78,7 +81,7 @@ func askClusterName() string {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	ask := exec.CommandContext(ctx, "scontrol", "show", "config")
-	ask.Env = append(os.Environ(), "JOBRACE=off")
+	ask.Env = append(os.Environ(), ShimsVariable+"=off")
 	config, _ := ask.Output()
 	name := clusterNameIn(string(config))
 	if name != "" && os.MkdirAll(base, 0o700) == nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
@@ -28,7 +29,7 @@ func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdou
 		cmd := &exec.Cmd{Path: path, Args: args, Stdin: stdin, Stdout: stdout, Stderr: stderr, WaitDelay: lingering, SysProcAttr: dieWithParent()}
 		return cmd, cmd.Start()
 	}
-	cmd, err := start(called.Path, append([]string{os.Args[0]}, words...)...)
+	cmd, err := start(called.Path, append([]string{calledAs(called)}, words...)...)
 	// As a shell would, run a wrapper that has no #! line.
 	if errors.Is(err, syscall.ENOEXEC) {
 		cmd, err = start("/bin/sh", append([]string{"sh", called.Path}, words...)...)
@@ -37,6 +38,14 @@ func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdou
 		return nil, fmt.Errorf("running %s: %w", called.Path, err)
 	}
 	return &realChild{cmd}, nil
+}
+
+// calledAs returns the name that the real command puts in its messages: the one the user typed, if it is that command.
+func calledAs(called intake.RealCommand) string {
+	if name := filepath.Base(called.Path); name != filepath.Base(os.Args[0]) {
+		return name
+	}
+	return os.Args[0]
 }
 
 // wait returns the status that a shell would report.

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
+	"strconv"
 	"time"
 
-	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/slurmview"
 	"jobrace/wrapper/internal/store"
@@ -19,75 +18,83 @@ func Main(name string, args []string) int {
 	if name == "sbatch" {
 		return submitJob(args)
 	}
-	run, known := map[string]func(command) int{"squeue": squeue, "sacct": sacct, "scancel": scancel, "scontrol": scontrol}[name]
-	if !known {
+	if handlers[name] == nil {
 		return Fail(fmt.Errorf("this program stands in for Slurm's commands, and was run as %s", name))
 	}
-	c := command{name: name, args: args, real: intake.FindReal(name)}
-	if c.real.Path == "" {
-		Fail(fmt.Errorf("this machine has no %s; `jobrace status` and `jobrace cancel` work here", name))
-		return commandNotFound
+	called := intake.FindReal(name)
+	if called.Path == "" {
+		return handOver(AtHomeCommand, append([]string{name}, args...))
 	}
-	var hasRaces bool
-	if c.Machine, hasRaces = resume(c.real); !hasRaces {
-		return c.execReal()
+	machine, hasRaces := resume(called)
+	if !hasRaces {
+		return execReal(called, args)
 	}
-	return run(c)
+	return Correct(Home{Slurm: localSlurm{}, Store: machine.Store, Name: store.ThisCluster, Cluster: machine.Cluster, UID: os.Getuid()}, name, args)
 }
 
-const commandNotFound = 127
+var handlers = map[string]func(command) int{"squeue": squeue, "sacct": sacct, "scancel": scancel, "scontrol": scontrol}
+
+// AtHomeCommand is the hidden jobrace command that stands in for a Slurm command that this machine lacks.
+const AtHomeCommand = "at-home"
+
+// A Home is the cluster whose ids the user has.
+type Home struct {
+	Slurm Slurm
+	Store store.Store
+	// Name is what the agent knows it by. Cluster is its Slurm's own name, if that is known.
+	Name, Cluster string
+	UID           int
+}
+
+// Correct runs squeue, sacct, scancel or scontrol at home, corrected for the jobs that peers have won.
+func Correct(home Home, name string, args []string) int {
+	handler := handlers[name]
+	if handler == nil {
+		return Fail(fmt.Errorf("jobrace does not stand in for %s", name))
+	}
+	return handler(command{Home: home, name: name, args: args})
+}
 
 // A command is one call of a shim other than sbatch.
 type command struct {
+	Home
 	name string
 	args []string
-	real intake.RealCommand
-	intake.Machine
 }
 
 // resume starts an agent if races are waiting for one, and reports whether the user may have any races.
-// The agent's own commands run with JOBRACE=off, and have none.
+// Races outlive both JOBRACE=off and the federation file.
 func resume(called intake.RealCommand) (intake.Machine, bool) {
 	base, _ := store.Base()
-	if _, err := os.Stat(base); err != nil || called.Nested || os.Getenv("JOBRACE") == "off" {
+	if _, err := os.Stat(base); err != nil || called.Nested || os.Getenv(intake.ShimsVariable) == "off" {
 		return intake.Machine{}, false
 	}
 	machine, err := intake.ThisMachine(intake.FindReal("sbatch"))
-	if _, federated := federation.Locate(); err != nil || !federated {
+	if err != nil {
 		return machine, false
 	}
 	_ = machine.Store.Resume()
 	return machine, true
 }
 
-func (c command) execReal() int { return execReal(c.real, c.args) }
-
-// execReal replaces this process, and returns only if it cannot.
-func execReal(called intake.RealCommand, args []string) int {
-	called.MarkTrail()
-	err := syscall.Exec(called.Path, append([]string{os.Args[0]}, args...), os.Environ())
-	if errors.Is(err, syscall.ENOEXEC) {
-		err = syscall.Exec("/bin/sh", append([]string{"sh", called.Path}, args...), os.Environ())
-	}
-	return Fail(fmt.Errorf("running %s: %w", called.Path, err))
-}
+func (c command) execReal() int { return c.Slurm.Exec(c.name, c.args) }
 
 // runReal returns the real command's exit status.
 func (c command) runReal(args []string) int {
-	child, err := startReal(c.real, args, os.Stdin, os.Stdout, os.Stderr)
+	status, err := c.Slurm.Run(c.name, args, os.Stdout)
 	if err != nil {
 		return Fail(err)
 	}
-	return child.wait()
+	return status
 }
 
 // changeAtHome runs a command that may change home's jobs, and has the agent look at them afterwards.
 func (c command) changeAtHome(args []string) int {
 	if active, _ := c.Store.Active(); len(active) == 0 {
-		return execReal(c.real, args)
+		return c.Slurm.Exec(c.name, args)
 	}
 	status := c.runReal(args)
-	_ = c.Store.AskToLook(store.ThisCluster)
+	_ = c.Store.AskToLook(c.Name)
 	return status
 }
 
@@ -97,22 +104,19 @@ type failedQuery struct{ status int }
 func (failedQuery) Error() string { return "the real command failed" }
 
 // query returns the real command's output. Its error output goes to the user.
-func query(called intake.RealCommand, args []string) (string, error) {
+func query(slurm Slurm, name string, args []string) (string, error) {
 	var stdout bytes.Buffer
-	child, err := startReal(called, args, nil, &stdout, os.Stderr)
-	if err != nil {
-		return "", err
+	status, err := slurm.Run(name, args, &stdout)
+	if err == nil && status != 0 {
+		err = failedQuery{status}
 	}
-	if status := child.wait(); status != 0 {
-		return "", failedQuery{status}
-	}
-	return stdout.String(), nil
+	return stdout.String(), err
 }
 
 func (c command) view(standIns map[string]store.StandIn) slurmview.View {
 	return slurmview.View{
-		Cluster: c.Cluster, StandIns: standIns, Now: time.Now(),
-		Run: func(args []string) (string, error) { return query(c.real, args) },
+		Cluster: c.Cluster, UID: strconv.Itoa(c.UID), StandIns: standIns, Now: time.Now(),
+		Run: func(args []string) (string, error) { return query(c.Slurm, c.name, args) },
 	}
 }
 

@@ -3,6 +3,7 @@ package shim
 import (
 	"bytes"
 	"os"
+	"slices"
 
 	"jobrace/shared/sbatch"
 )
@@ -56,9 +57,13 @@ func (f *noticeFilter) Write(p []byte) (int, error) {
 
 func (f *noticeFilter) flush() { f.lines.flush(f.line) }
 
+// complaints are how the messages begin that --quiet lets through: Slurm's, and then getopt's.
+var complaints = []string{"error:", "fatal:", "unrecognized option", "invalid option", "option '", "option requires"}
+
 func (f *noticeFilter) line(line []byte) {
 	message, fromSbatch := bytes.CutPrefix(line, []byte("sbatch: "))
-	if !fromSbatch || bytes.HasPrefix(message, []byte("error:")) || bytes.HasPrefix(message, []byte("fatal:")) {
+	starts := func(word string) bool { return bytes.HasPrefix(message, []byte(word)) }
+	if !fromSbatch || slices.ContainsFunc(complaints, starts) {
 		_, _ = f.to.Write(line)
 	}
 }

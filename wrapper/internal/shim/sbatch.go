@@ -23,7 +23,7 @@ func submitJob(args []string) int {
 	call, err := intake.Open(args)
 	if err == nil && call.Plain == "" {
 		if !call.Local {
-			return handOver(args)
+			return handOver(StagedCommand, args)
 		}
 		err = call.ReadJob(os.Stdin)
 	}
@@ -55,10 +55,11 @@ func warn(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "jobrace: warning: "+format+"\n", args...)
 }
 
-func handOver(args []string) int {
+// handOver becomes a hidden jobrace command, which can reach other machines.
+func handOver(hidden string, args []string) int {
 	program, err := tree.Find("jobrace")
 	if err == nil {
-		err = syscall.Exec(program, append([]string{"jobrace", StagedCommand}, args...), os.Environ())
+		err = syscall.Exec(program, append([]string{"jobrace", hidden}, args...), os.Environ())
 	}
 	return Fail(err)
 }
@@ -92,7 +93,7 @@ func input(call *intake.Call) io.Reader {
 
 func submit(call *intake.Call) int {
 	raceWait := call.Line.Race.Has("race-wait")
-	quiet := call.Line.Has("quiet") && !call.Line.Has("verbose")
+	quiet := call.Line.Has("quiet") && !call.Request.Has("verbose")
 	// With an unknown option on the line, the script was not read, and a directive may ask for this form.
 	parsable := call.Request.Has("parsable") || call.Line.Unknown != nil
 	stdout := &replyReader{to: os.Stdout, announced: make(chan string, 1), parsable: parsable, hideID: quiet || raceWait && parsable}
@@ -130,12 +131,20 @@ func submit(call *intake.Call) int {
 	race, err := Record(call, id)
 	switch {
 	case err != nil && call.Record.Rules.HomeOut:
-		return Fail(fmt.Errorf("job %s cannot race, and will not start here; cancel it: %w", id, err))
+		return Fail(withdraw(id, err))
 	case err != nil:
 		warn("job %s stays on this cluster: %v", id, err)
 		return <-exited
 	}
 	return Await(call, race, exited, child.kill)
+}
+
+// withdraw cancels a job that was submitted parked and has no race, since nothing would ever run it.
+func withdraw(id string, cause error) error {
+	if _, err := query(localSlurm{}, "scancel", []string{id}); err != nil {
+		return fmt.Errorf("job %s cannot race, and will not start here; cancel it: %w", id, cause)
+	}
+	return fmt.Errorf("job %s cannot race, and has been cancelled: %w", id, cause)
 }
 
 // Record stores the race of the job that home has just accepted, and wakes the agent.

@@ -10,7 +10,6 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/slurmview"
 	"jobrace/wrapper/internal/store"
 )
@@ -95,12 +94,8 @@ func (c command) matchingJobs(args slurmview.Args, targets []string) ([]string, 
 			_ = os.Unsetenv(name)
 		}
 	}
-	squeue := intake.FindReal("squeue")
-	if squeue.Path == "" {
-		return nil, errors.New("this machine has no squeue to find the jobs with")
-	}
 	_ = os.Setenv("SLURM_BITSTR_LEN", "0")
-	listing, err := query(squeue, append(filters, "--all", "--noheader", "--format=%i"))
+	listing, err := query(c.Slurm, "squeue", append(filters, "--all", "--noheader", "--format=%i"))
 	ids := strings.Fields(listing)
 	for i, id := range ids {
 		ids[i], _, _ = strings.Cut(sbatch.WithoutThrottle(id), "+")

@@ -156,7 +156,7 @@ func (v View) mergeAccountDocuments(queries [][]string, byID, isYAML bool) (stri
 		}
 		for _, entry := range d.jobs {
 			j := asObject(entry)
-			in, standsIn := v.standInFor(text(j["job_id"]), ownUID(), text(j["cluster"]), text(j["nodes"]) != "None assigned")
+			in, standsIn := v.standInFor(text(j["job_id"]), v.UID, text(j["cluster"]), text(j["nodes"]) != "None assigned")
 			switch {
 			case !standsIn && i == 0:
 				merged.jobs = append(merged.jobs, j)

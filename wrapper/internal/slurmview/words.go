@@ -15,19 +15,17 @@ import (
 type View struct {
 	// Run runs the real command.
 	Run func(args []string) (stdout string, err error)
-	// Cluster is this machine's Slurm cluster.
-	Cluster  string
-	StandIns map[string]store.StandIn
-	Now      time.Time
+	// Cluster is home's name for itself, if that is known, and UID the user's number there.
+	Cluster, UID string
+	StandIns     map[string]store.StandIn
+	Now          time.Time
 }
 
 // standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
 func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, bool) {
 	in, found := v.StandIns[id]
-	return in, found && !everRan && uid == ownUID() && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
+	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
 }
-
-func ownUID() string { return strconv.Itoa(os.Getuid()) }
 
 var stateCodes = map[string]string{
 	"BOOT_FAIL": "BF", "CANCELLED": "CA", "COMPLETED": "CD", "CONFIGURING": "CF", "COMPLETING": "CG", "DEADLINE": "DL",

@@ -33,7 +33,11 @@ func (r Race) StandIn() (StandIn, bool) {
 		state.Cancelled = true
 	}
 	in, standsIn := state.StandIn()
-	return StandIn{StandIn: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}, standsIn && record.Home.Place == nil
+	// Where there is a Slurm, a race that was sent to another home has an id that this one's commands do not mean.
+	if withoutSlurm, _ := Open(""); record.Home.Place != nil && r.store != withoutSlurm {
+		standsIn = false
+	}
+	return StandIn{StandIn: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}, standsIn
 }
 
 func (r Race) listing() string { return filepath.Join(r.store.Dir, "standins", r.Key) }
