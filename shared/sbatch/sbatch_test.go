@@ -150,6 +150,8 @@ func TestDependenciesAfterASuccess(t *testing.T) {
 
 func FuzzResolve(f *testing.F) {
 	f.Add("-QJ a\x00--out=%5j\x00:\x00-n1\x00s\x00x", "#SBATCH -t '1' hetjob\n#PBS x")
+	f.Add("--race\x00a\x00-D\x00%\\\x00--export=A=\"x,\x00--", "#SBATCH -o 'a\\ b'#\n#SBATCH hetjob\n#JOBRACE off\n#PBS -l select=2:ncpus=4:mpiprocs=2")
+	f.Add("--wrap\x00x\x00-e%99999999999999999999a", "#BSUB -n 1, -cwd\n")
 	f.Fuzz(func(t *testing.T, joined, header string) {
 		args := strings.Split(joined, "\x00")
 		line := ParseArgs(args)
@@ -158,6 +160,9 @@ func FuzzResolve(f *testing.F) {
 		}
 		if line.Unknown == nil && ParseArgs(line.WordsWithoutQuiet()).Has("quiet") {
 			t.Errorf("%q is still quiet", line.WordsWithoutQuiet())
+		}
+		if same := line.WordsWith(nil, nil); !slices.Equal(same, line.Words) {
+			t.Errorf("adding nothing made %q of %q", same, line.Words)
 		}
 		if output := resolve(args, header).Job.Stdout.Expand("1", "n"); !strings.HasPrefix(output, "/") {
 			t.Errorf("the output is %q", output)
