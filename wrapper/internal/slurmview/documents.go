@@ -89,6 +89,11 @@ func text(value any) string {
 	return fmt.Sprint(value)
 }
 
+// leaderOr returns the id of a heterogeneous job's leader, or if there is none, the job's own.
+func leaderOr(leader, own any) string {
+	return cmp.Or(strings.TrimPrefix(text(leader), "0"), text(own))
+}
+
 func put(o object, key string, value any) {
 	switch old := o[key].(type) {
 	case nil:
@@ -123,7 +128,14 @@ func putExitCode(j object, in store.StandIn) {
 
 // correctQueueJob corrects a job of squeue or scontrol, and says whether the filter keeps it.
 func (f stateFilter) correctQueueJob(v View, j object) bool {
-	in, standsIn := v.standInFor(text(j["job_id"]), text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
+	if _, stateOnly := j["state"]; stateOnly {
+		in, standsIn := v.standInFor(text(j["job_id"]), v.UID, "", !Selects("PENDING,CANCELLED", text(j["state"])))
+		if standsIn {
+			put(j, "state", in.State)
+		}
+		return true
+	}
+	in, standsIn := v.standInFor(leaderOr(j["het_job_id"], j["job_id"]), text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
 	if !standsIn {
 		return f.keeps(text(j["job_state"]))
 	}
@@ -156,13 +168,13 @@ func (v View) mergeAccountDocuments(queries [][]string, byID, isYAML bool) (stri
 		}
 		for _, entry := range d.jobs {
 			j := asObject(entry)
-			in, standsIn := v.standInFor(text(j["job_id"]), v.UID, text(j["cluster"]), text(j["nodes"]) != "None assigned")
+			in, standsIn := v.standInFor(leaderOr(asObject(j["het"])["job_id"], j["job_id"]), v.UID, text(j["cluster"]), text(j["nodes"]) != "None assigned")
 			switch {
 			case !standsIn && i == 0:
 				merged.jobs = append(merged.jobs, j)
 			case standsIn && (i > 0 || byID):
 				v.correctAccountJob(j, in)
-				at := placeByID(merged.jobs, in.ID, func(other any) string { return text(asObject(other)["job_id"]) })
+				at := placeByID(merged.jobs, text(j["job_id"]), func(other any) string { return text(asObject(other)["job_id"]) })
 				merged.jobs = slices.Insert(merged.jobs, at, entry)
 			}
 		}

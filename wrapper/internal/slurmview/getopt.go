@@ -15,13 +15,13 @@ type Syntax string
 const (
 	SqueueSyntax Syntax = `accounts/A: all/a array/r Format/O: format/o: help helpstate helpformat helpFormat iterate/i: jobs/j:: long/l
 		licenses/L: clusters/M: cluster/M: me name/n: nodelist/w: node/w: nodes/w: noheader/h noconvert only-job-state partitions/p:
-		priority/P qos/q: reservation/R: sort/S: start steps/s:: states/t: usage user/u: users/u: verbose/v version/V json:: yaml::`
+		priority/P qos/q: reservation/R: running-over: running-under: sort/S: start steps/s:: states/t: usage user/u: users/u: verbose/v version/V json:: yaml::`
 	SacctSyntax Syntax = `allusers/a accounts/A: allocations/X brief/b batch-script/B completion/c constraints/C: delimiter: duplicates/D
 		helpformat/e helpreason helpstate endtime/E: env-vars file/f: flags/F: gid/g: group/g: help/h name: nnodes/i: ncpus/I: jobs/j:
 		timelimit-min/k: timelimit-max/K: long/l allclusters/L clusters/M: cluster/M: nodelist/N: noconvert units: noheader/n format/o:
 		fields/o: parsable/p parsable2/P qos/q: partition/r: reason/R: state/s: starttime/S: truncate/T user/u: uid/u: usage/U
 		verbose/v version/V wckeys/W: associations/x: json:: yaml::`
-	ScancelSyntax Syntax = `account/A: batch/b cron/c full/f help hurry/H interactive/i clusters/M: cluster/M: name/n: jobname/n: me
+	ScancelSyntax Syntax = `account/A: admin-comment: batch/b cron/c full/f help hurry/H interactive/i clusters/M: cluster/M: name/n: jobname/n: me
 		nodelist/w: partition/p: qos/q: quiet/Q reservation/R: sibling: signal/s: state/t: usage user/u: verbose/v version/V wckey:`
 	ScontrolSyntax Syntax = `all/a clusters/M: cluster/M: details/d future/F help/h oneliner/o quiet/Q uid/u: verbose/v version/V json:: yaml::`
 )

@@ -10,7 +10,7 @@ import (
 
 // fieldLetters gives the letter in --format and --sort of the fields that are corrected, hidden or sorted by.
 var fieldLetters = map[string]string{
-	"jobid": "A", "userid": "U", "timelimit": "l", "dependency": "E",
+	"jobarrayid": "i", "userid": "U", "timelimit": "l", "dependency": "E",
 	"state": "T", "statecompact": "t", "reason": "r", "reasonlist": "R", "nodelist": "N", "batchhost": "B",
 	"timeused": "M", "timeleft": "L", "starttime": "S", "endtime": "e",
 	"partition": "P", "username": "u", "name": "j", "account": "a", "qos": "q",
@@ -26,10 +26,8 @@ func fieldOf(letter string) string {
 }
 
 const (
-	defaultFormat = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R"
-	longFormat    = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
-	startFormat   = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
-	allLetters    = "abcdefghijklmnopqrtuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	startFormat = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
+	allLetters  = "abcdefghijklmnopqrtuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 )
 
 // A layout is the user's format for squeue, in either of its syntaxes.
@@ -52,19 +50,17 @@ func newLayout(args Args) layout {
 		letters, names = os.Getenv("SQUEUE_FORMAT"), os.Getenv("SQUEUE_FORMAT2")
 	}
 	switch {
-	case letters == "%all":
+	case strings.EqualFold(letters, "%all"):
 		letters = "%" + strings.Join(strings.Split(allLetters, ""), "|%")
 	case letters != "":
-	case names != "":
-		return namedLayout(names)
 	case args.Has("start"):
 		letters = startFormat
+	case names != "":
+		return namedLayout(names)
 	case args.Has("only-job-state"):
 		letters = "%.18i %.2t"
-	case args.Has("long"):
-		letters = longFormat
 	default:
-		letters = defaultFormat
+		return defaultLayout(args)
 	}
 	tokens := strings.Split(letters, "%")
 	l := layout{prefix: tokens[0]}
@@ -75,6 +71,17 @@ func newLayout(args Args) layout {
 		}
 	}
 	return l
+}
+
+func defaultLayout(args Args) layout {
+	names := "jobarrayid:.18 ,partition:.9 ,name:.8 ,username:.8 ,statecompact:.2 ,timeused:.10 ,numnodes:.6 ,reasonlist:0"
+	if args.Has("long") {
+		names = strings.NewReplacer("statecompact:.2", "state:.8", "numnodes", "timelimit:.9 ,numnodes").Replace(names)
+	}
+	if clusters := clustersNamed(args); args.Has("noheader") && (strings.Contains(clusters, ",") || clusters == "all") {
+		names = "cluster:10 ," + names
+	}
+	return namedLayout(names)
 }
 
 func namedLayout(names string) layout {
@@ -102,7 +109,7 @@ func sized(text string) (c column, rest string) {
 // option asks for the hidden columns, the extra ones and then the user's, each ending in the separator.
 func (l layout) option(extra []string) string {
 	var specs []string
-	for _, field := range append([]string{"jobid", "state", "userid", "nodelist", "timelimit", "dependency"}, extra...) {
+	for _, field := range append([]string{"jobarrayid", "state", "userid", "nodelist", "timelimit", "dependency"}, extra...) {
 		if l.named {
 			specs = append(specs, field+":")
 		} else {

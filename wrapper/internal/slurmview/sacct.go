@@ -91,14 +91,14 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 			merged, merged.rows = l, nil
 		}
 		for _, row := range l.rows {
-			in, standsIn := v.standInFor(row.cell(hiddenRawID), row.cell(hiddenOwner), row.cell(hiddenCluster), row.cell(hiddenNodeList) != "None assigned")
+			in, standsIn := v.standInFor(row.cell(hiddenShownID), row.cell(hiddenOwner), row.cell(hiddenCluster), row.cell(hiddenNodeList) != "None assigned")
 			switch {
 			case !standsIn && i == 0:
 				merged.rows = append(merged.rows, row)
 			case standsIn && (i > 0 || byID):
 				at := len(merged.rows)
 				if i > 0 {
-					at = placeByID(merged.rows, in.ID, func(row ledgerRow) string { return row.cell(hiddenRawID) })
+					at = placeByID(merged.rows, row.cell(hiddenRawID), func(row ledgerRow) string { return row.cell(hiddenRawID) })
 				}
 				merged.rows = slices.Insert(merged.rows, at, v.accountRows(l, row, in, args.Has("allocations"))...)
 			}
@@ -131,10 +131,10 @@ func (v View) accountRows(l ledger, row ledgerRow, in store.StandIn, allocations
 	}
 	values["reserved"] = values["planned"]
 	rows := []ledgerRow{l.corrected(row, values)}
-	if allocationsOnly || in.Started.IsZero() {
+	if allocationsOnly || in.Started.IsZero() || row.cell(hiddenRawID) != in.ID {
 		return rows
 	}
-	values["jobid"], values["jobidraw"], values["jobname"] = in.ID+".batch", in.ID+".batch", "batch"
+	values["jobid"], values["jobidraw"], values["jobname"] = row.cell(hiddenShownID)+".batch", in.ID+".batch", "batch"
 	for _, jobOnly := range []string{"partition", "user", "qos", "timelimit", "reason", "planned", "reserved", "workdir", "submitline"} {
 		values[jobOnly] = ""
 	}
@@ -144,6 +144,7 @@ func (v View) accountRows(l ledger, row ledgerRow, in store.StandIn, allocations
 // The hidden columns, which come before the user's.
 const (
 	hiddenRawID = iota
+	hiddenShownID
 	hiddenOwner
 	hiddenCluster
 	hiddenNodeList
@@ -151,7 +152,7 @@ const (
 )
 
 const (
-	hiddenAccountFormat  = "--format=JobIDRaw%40,UID%12,Cluster%80,NodeList%20"
+	hiddenAccountFormat  = "--format=JobIDRaw%40,JobID%40,UID%12,Cluster%80,NodeList%20"
 	defaultAccountFormat = "jobid,jobname,partition,account,alloccpus,state,exitcode"
 )
 

@@ -22,6 +22,9 @@ func (v View) ShowJob(args Args) (string, error) {
 			continue
 		}
 		id, _, _ := strings.Cut(entry, " ")
+		if strings.HasPrefix(entry, id+" HetJobId=") {
+			id = setting(entry, "HetJobId")
+		}
 		settings := entry[start:]
 		_, uid, _ := strings.Cut(strings.TrimSuffix(setting(settings, "UserId"), ")"), "(")
 		in, standsIn := v.standInFor(id, uid, "", strings.TrimPrefix(setting(settings, "NodeList"), "(null)") != "")

@@ -23,7 +23,7 @@ func SqueueSelection(args Args) (ids []string, listsJobs bool) {
 		ids = JobIDs(slices.DeleteFunc(append(args.Values("jobs"), args.Operands...), func(list string) bool { return list == "" })...)
 	}
 	return ids, !args.Doubtful && !args.Has("steps", "help", "helpstate", "helpformat", "helpFormat", "usage", "version") &&
-		(!args.Has("long") || !args.Has("format"))
+		(!args.Has("long", "Format") || !args.Has("format"))
 }
 
 // A stateFilter is squeue's choice of states, widened to take in placeholders whatever they stand for.
@@ -79,11 +79,18 @@ type queueRow struct {
 // Squeue returns the corrected output, and the successes for which it saw a job still waiting.
 func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	filter := newStateFilter(args)
-	command := slices.Concat(args.Without("format", "Format", "long", "states", "iterate"), filter.words())
 	if args.Has("json", "yaml") {
-		out, err := v.correctDocument(slices.Concat(command, args.Operands), args.Has("yaml"), filter.correctQueueJob)
+		out, err := v.correctDocument(slices.Concat(args.Without("states", "iterate"), filter.words(), args.Operands), args.Has("yaml"), filter.correctQueueJob)
 		return out, nil, err
 	}
+	// With --only-job-state the hidden columns would be empty.
+	replaced := []string{"format", "Format", "long", "states", "iterate", "only-job-state"}
+	// Only the headings tell which cluster a row is from.
+	dropHeadings := args.Has("noheader") && clustersNamed(args) != ""
+	if dropHeadings {
+		replaced = append(replaced, "noheader")
+	}
+	command := slices.Concat(args.Without(replaced...), filter.words())
 	layout := newLayout(args)
 	order := newOrder(args)
 	output, err := v.Run(slices.Concat(command, []string{layout.option(order.fields)}, args.Operands))
@@ -101,6 +108,11 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	for _, row := range rows {
 		if before += row.before; strings.Contains(row.before, "CLUSTER: ") {
 			cluster = strings.TrimSpace(row.before[strings.LastIndex(row.before, "CLUSTER: ")+len("CLUSTER: "):])
+		}
+		if dropHeadings {
+			if before, tail = "", ""; row.hidden[hiddenID] == "JOBID" {
+				continue
+			}
 		}
 		awaited = append(awaited, v.awaitedBy(row.hidden[hiddenDependency])...)
 		in, standsIn := v.standInFor(row.hidden[hiddenID], row.hidden[hiddenUID], cluster, row.hidden[hiddenNodes] != "")
@@ -130,6 +142,8 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	}
 	return out.String() + before + tail, awaited, nil
 }
+
+func clustersNamed(args Args) string { return args.Get("clusters", os.Getenv("SLURM_CLUSTERS")) }
 
 func (v View) awaitedBy(dependency string) (awaited []store.StandIn) {
 	parsed := sbatch.ParseDependency(dependency)
@@ -183,7 +197,7 @@ func (v View) queueValues(in store.StandIn, limit string) map[string]string {
 		left = shortClock(max(allowed-in.Elapsed(v.Now), 0))
 	}
 	place := in.Nodes
-	if place == "" || in.State == "FAILED" || in.State == "TIMEOUT" {
+	if place == "" || slices.Contains([]string{"FAILED", "TIMEOUT", "OUT_OF_MEMORY", "DEADLINE"}, in.State) {
 		place = "(" + reason(in) + ")"
 	}
 	values := map[string]string{

@@ -22,8 +22,10 @@ type View struct {
 }
 
 // standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
+// The components of a heterogeneous job, ID+0 and ID+1, share one.
 func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, bool) {
-	in, found := v.StandIns[id]
+	leader, _, _ := strings.Cut(id, "+")
+	in, found := v.StandIns[leader]
 	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
 }
 
@@ -60,6 +62,10 @@ func reason(in store.StandIn) string {
 		return in.Reason
 	case in.State == "TIMEOUT":
 		return "TimeLimit"
+	case in.State == "OUT_OF_MEMORY":
+		return "OutOfMemory"
+	case in.State == "FAILED" && in.Signal != 0:
+		return "RaisedSignal"
 	case in.State == "FAILED":
 		return "NonZeroExitCode"
 	}
