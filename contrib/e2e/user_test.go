@@ -103,6 +103,24 @@ func (u *user) on(site, command string) string {
 	return u.must(u.testbed("", "on", site, command))
 }
 
+func (u *user) root(site, command string) string {
+	u.Helper()
+	return u.must(u.testbed("", "root", site, command))
+}
+
+// reconfigure edits a site's slurm.conf with a sed script until the test ends.
+func (u *user) reconfigure(site, script string) {
+	u.Helper()
+	const conf = "/etc/slurm/slurm.conf"
+	u.Cleanup(func() {
+		u.admin("reset")
+		u.root(site, "mv "+conf+".saved "+conf)
+		u.admin("restart", site)
+	})
+	u.root(site, shell.Join("sed", "--in-place=.saved", script, conf))
+	u.admin("restart", site)
+}
+
 func (u *user) environment() string {
 	return fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; ", prefix, u.shared("federation.yaml"), u.name)
 }

@@ -72,6 +72,19 @@ start_munge() {
 
 start_slurm() {
   start_munge "$1"
+  start_slurm_daemons "$1"
+}
+
+# The site must run no job.
+restart_slurm() {
+  # shellcheck disable=SC2016
+  as_root "$1" bash -c 'pids=$(cat /var/lib/slurm/slurmctld/pid /run/slurmd-n?.pid)
+    kill $pids
+    for pid in $pids; do while kill -0 "$pid"; do sleep 0.05; done; done 2>/dev/null'
+  start_slurm_daemons "$1"
+}
+
+start_slurm_daemons() {
   as_root "$1" slurmctld
   await "$1's controller" as_root "$1" bash -c ": </dev/tcp/$1/6817"
   as_root "$1" sh -ec 'slurmd -N n1; slurmd -N n2'

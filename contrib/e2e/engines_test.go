@@ -1,0 +1,112 @@
+//go:build testbed
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const enginesPrefix = "/opt/share/engines"
+
+// installing keeps two beds from filling micromamba's cache at once.
+var installing sync.Mutex
+
+// installEngines puts the engines that Debian lacks where every site sees them.
+func (u *user) installEngines() {
+	installing.Lock()
+	defer installing.Unlock()
+	folder := filepath.Join(u.share, filepath.Base(enginesPrefix))
+	done := filepath.Join(folder, "installed")
+	if _, err := os.Stat(done); err == nil {
+		return
+	}
+	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
+		u.Skip("needs micromamba, to install submitit, dask-jobqueue and Parsl from conda-forge")
+	}
+	output, err := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--relocate-prefix", enginesPrefix,
+		"--override-channels", "--channel", "conda-forge", "python=3.13", "submitit=1.5.4", "dask-jobqueue=0.9.0", "parsl=2026.4.20", "mypy=1.20").CombinedOutput()
+	if err == nil {
+		err = os.WriteFile(done, nil, 0o644)
+	}
+	if err != nil {
+		u.Fatalf("installing the engines: %v\n%s", err, output)
+	}
+}
+
+// expectAllRanOn checks the number of races, and that one cluster completed them all.
+func (u *user) expectAllRanOn(cluster string, races int) {
+	u.Helper()
+	all := u.statuses()
+	if len(all) != races {
+		u.Errorf("%d races, want %d", len(all), races)
+	}
+	for _, s := range all {
+		if s = u.awaitState(s.ID, "completed"); s.Winner != cluster {
+			u.Errorf("status %+v", s)
+		}
+	}
+}
+
+func TestSnakemakeFinishesAWorkflowOnAPeer(t *testing.T) {
+	const rules = `rule count:
+    input: "sorted.txt"
+    output: "count.txt"
+    shell: "(head -n 1 {input}; hostname) >{output}"
+rule sort:
+    input: "numbers.txt"
+    output: "sorted.txt"
+    shell: "sort {input} >{output}"
+`
+	for name, mode := range map[string]string{"slurm": "--slurm --default-resources slurm_partition=main", "cluster": "--cluster sbatch"} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t, alphaAndBeta)
+			u.admin("busy", "alpha")
+			u.write("Snakefile", rules)
+			u.write("numbers.txt", "2\n1\n")
+			u.run("timeout 200 snakemake --jobs 2 " + mode)
+			u.expect("cat count.txt", "1\nbeta\n")
+			u.expectAllRanOn("beta", 2)
+		})
+	}
+}
+
+// runPython runs a program of testdata in the project folder, once mypy has passed it, and checks what it prints.
+func (u *user) runPython(name, want string) {
+	u.Helper()
+	program, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		u.Fatal(err)
+	}
+	u.write(name, string(program))
+	u.run(enginesPrefix + "/bin/mypy --disallow-untyped-defs --follow-untyped-imports --cache-dir=/opt/share/rw/mypy " + name)
+	u.expect("PATH=$PATH:"+enginesPrefix+"/bin; timeout 150 "+enginesPrefix+"/bin/python "+name, want)
+}
+
+func TestSubmititGetsItsResultsFromAPeer(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.installEngines()
+	u.admin("busy", "alpha")
+	u.runPython("submitit_tasks.py", "total=5 host='beta' same_id=True logged=True runs=2\n")
+	u.expectAllRanOn("beta", 2)
+}
+
+func TestDaskAndParslWorkersStayHome(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.installEngines()
+	for i, engine := range []string{"Dask", "Parsl"} {
+		u.runPython(strings.ToLower(engine)+"_worker.py", "alpha\n")
+		all := u.statuses()
+		explained := slices.ContainsFunc(all, func(s status) bool {
+			return s.on("beta").State == "skipped" && strings.Contains(s.on("beta").Reason, engine+" worker")
+		})
+		if len(all) != i+1 || !explained {
+			t.Errorf("no reason names %s: %+v", engine, all)
+		}
+	}
+}
