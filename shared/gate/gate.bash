@@ -69,22 +69,17 @@ jr_launch() {
 
 jr_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU)
 
-# Runs the script, and prints its pid and then its status. The gate cannot wait for it itself: bash loses
-# the status of a child that dies just as a trapped signal interrupts wait. Only bash's own notice tells
-# death by a signal from exit 137; such a status is printed with a minus sign.
+# Runs the script. It prints lines with its pid, with bash's notice if a signal killed it, and with its status.
+# Only that notice tells death by a signal from exit 137. The gate cannot wait for the script itself:
+# bash loses the status of a child that dies just as a trapped signal interrupts wait.
 jr_keep() {
-  local status notice
+  local status
   trap : "${jr_signals[@]}"
-  notice=$(
-    trap : "${jr_signals[@]}"
-    { (jr_launch >&6 6>&-); } 2>&1
-    exit
-  )
+  { (jr_launch); } 2>&1
   status=$?
   jr_signal "exit.$jr_restarts" "$status"
-  ((status <= 128)) || [[ -z $notice ]] || printf %s -
   printf %s "$status"
-} 6>&1 7>&2 2>/dev/null
+} 7>&2 2>/dev/null
 
 # A scheduler signals either the batch shell alone or all of the job's processes. The canary dies in the
 # second case, when the script has the signal already and must not get it twice.
@@ -100,12 +95,15 @@ jr_forward() {
   if kill -0 "$jr_canary"; then kill -s "$1" "$jr_child"; else jr_hatch; fi
 } 2>/dev/null
 
+# The keeper is a bash of its own, because bash gives no notice inside a substitution.
+if [[ $1 == jr_keep ]]; then jr_keep; exit; fi
+
 [[ -z $jr_gated ]] || jr_pass || exit 0
 jr_signal node "$jr_node"
 jr_decide start began
 [[ $jr_content == began ]] || exit 0
 
-exec 8< <(jr_keep)
+exec 8< <(exec "$BASH" -p "$0" jr_keep)
 read -r -u 8 jr_child
 jr_hatch
 for jr_name in "${jr_signals[@]}"; do
@@ -114,13 +112,13 @@ for jr_name in "${jr_signals[@]}"; do
 done
 (eval "$jr_on_begin") >/dev/null 2>&1
 # The time-out lets traps run in the versions of bash that put them off while reading.
-jr_status=
-while jr_part=; read -r -t 1 -u 8 jr_part; (($? > 128)); do jr_status+=$jr_part; done
-jr_status+=$jr_part
+jr_report=
+while jr_part=; read -r -d '' -t 1 -u 8 jr_part; (($? > 128)); do jr_report+=$jr_part; done
+jr_report+=$jr_part
+jr_status=${jr_report##*$'\n'}
 kill -s KILL "$jr_canary" 2>/dev/null
-if [[ $jr_status == -* ]]; then
+if [[ $jr_status != "$jr_report" ]] && ((jr_status > 128)); then
   # The scheduler then records the signal, as it would have without a gate.
-  jr_status=${jr_status#-}
   trap - "${jr_signals[@]}"
   ulimit -c 0
   kill "-$((jr_status - 128))" $$

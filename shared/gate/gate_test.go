@@ -103,21 +103,21 @@ func (r *rig) expect(name, want string) {
 }
 
 func TestTheScriptRunsAsItWouldWithoutAGate(t *testing.T) {
-	r := newRig(t, "#!/bin/bash -e\nprintf '[%s]' \"$@\" \"$V\" \"$S\" $JOBRACE_ID $JOBRACE_CLUSTER $(umask) ${JOBRACE-unset}; greet; cat; echo oops >&2; exit 7",
+	r := newRig(t, "#!/bin/bash -e\nprintf '[%s]' \"$@\" \"$V\" \"$S\" $JOBRACE_ID $JOBRACE_CLUSTER $(umask) ${JOBRACE-unset}; greet; module; cat; echo oops >&2; exit 7",
 		func(a *gate.Attempt) {
 			a.Job.Args = []string{"", "a b", "it's", "$HOME"}
 			a.Job.Env = []string{"V=x\n'y' $(z)", "BASH_FUNC_greet%%=() { echo hi\n}", "a.b=1"}
 			a.Job.Stdin, a.Job.Stderr = job.Literal(a.Folder)+"/setup", job.Literal(a.Job.Dir)+"/logs/%5j/%N"
 			a.Setup = "export S=set; set -- other; unset -v x"
 		})
-	cmd := r.start("ID=9", "JOBRACE=off")
+	cmd := r.start("ID=9", "JOBRACE=off", "BASH_FUNC_module%%=() { echo inherited\n}")
 	r.await("ready", func() bool { return r.signals().Ready == "9" })
 	r.expect("out", "")
 	r.grant("9")
 	if status, s := r.finish(cmd), r.signals(); status != 7 || s.Start != gate.Began || s.Runs != 1 || s.ExitCode != 7 || s.Node != "n7" {
 		t.Errorf("status %d, signals %+v", status, s)
 	}
-	r.expect("out", "[][a b][it's][$HOME][x\n'y' $(z)][set][42][beta][0027][unset]hi\n"+r.file("attempts/a/setup"))
+	r.expect("out", "[][a b][it's][$HOME][x\n'y' $(z)][set][42][beta][0027][unset]hi\ninherited\n"+r.file("attempts/a/setup"))
 	r.expect("logs/00042/n7", "oops\n")
 }
 
@@ -244,6 +244,22 @@ func TestATerminatedScriptIsRecorded(t *testing.T) {
 	}
 	r.finish(cmd)
 	r.await("the record", func() bool { return r.signals().ExitCode == 143 })
+}
+
+func TestTheGateEndsAsTheScriptDid(t *testing.T) {
+	for line, want := range map[string]string{
+		"kill -KILL $$": "signal: killed", "kill -TERM $$": "signal: terminated", "kill -USR1 $$": "signal: user defined signal 1",
+		"exit 137": "exit status 137",
+	} {
+		t.Run(line, func(t *testing.T) {
+			r := newRig(t, "#!/bin/sh\n"+line)
+			r.grant("1")
+			cmd := r.start("ID=1")
+			if r.finish(cmd); cmd.ProcessState.String() != want {
+				t.Errorf("the gate ended with %s, want %s", cmd.ProcessState, want)
+			}
+		})
+	}
 }
 
 func TestTheBellTellsOfSignals(t *testing.T) {
