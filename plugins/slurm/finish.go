@@ -92,7 +92,7 @@ func serve(ctx context.Context, cluster backend.Cluster, batch []*notice) error 
 	for _, n := range batch {
 		status := q.status(n.handle)
 		removes := n.remove && !status.State.Ended()
-		if _, usurped := q.parts(n.handle); usurped {
+		if status.Usurped {
 			continue
 		}
 		if removes && !status.Parked {

@@ -115,21 +115,20 @@ func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
 
 // status is Gone for a job that the queue does not hold.
 func (q queue) status(handle job.Handle) job.Status {
-	rows, _ := q.parts(handle)
+	rows, usurped := q.parts(handle)
 	parts := make([]job.Status, len(rows))
 	for i, r := range rows {
 		parts[i] = r.status(q.now)
 	}
 	status := combine(parts)
-	status.Handle = handle
+	status.Handle, status.Usurped = handle, usurped
 	return status
 }
 
 func (q queue) statuses(jobs []job.Handle) []job.Status {
 	statuses, awaited := make([]job.Status, len(jobs)), q.awaited()
 	for i, handle := range jobs {
-		statuses[i] = q.status(handle)
-		if _, usurped := q.parts(handle); !usurped {
+		if statuses[i] = q.status(handle); !statuses[i].Usurped {
 			statuses[i].Awaited = awaited[handle.ID]
 		}
 	}
@@ -153,7 +152,7 @@ func (s *slurm) Status(ctx context.Context, cluster backend.Cluster, jobs []job.
 		return nil, err
 	}
 	statuses := q.statuses(jobs)
-	q.addAccounts(ctx, cluster, statuses)
+	addAccounts(ctx, cluster, statuses)
 	return statuses, nil
 }
 
@@ -172,10 +171,10 @@ func (s *slurm) Find(ctx context.Context, cluster backend.Cluster, folders []str
 }
 
 // addAccounts fills in how Gone jobs ended, where the site keeps accounts. Without them they stay Gone.
-func (q queue) addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
+func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
 	var ids []string
 	for _, status := range statuses {
-		if _, usurped := q.parts(status.Handle); status.State == job.Gone && !usurped {
+		if status.State == job.Gone && !status.Usurped {
 			ids = append(ids, status.ID)
 		}
 	}
@@ -196,7 +195,7 @@ func (q queue) addAccounts(ctx context.Context, cluster backend.Cluster, statuse
 		}
 	}
 	for i, status := range statuses {
-		if recorded := combine(byOwner[status.ID]); status.State == job.Gone && recorded.State.Ended() {
+		if recorded := combine(byOwner[status.ID]); status.State == job.Gone && !status.Usurped && recorded.State.Ended() {
 			recorded.Handle, recorded.Awaited = status.Handle, status.Awaited
 			statuses[i] = recorded
 		}

@@ -120,7 +120,7 @@ func statusToWire(s job.Status) *pb.JobStatus {
 		Handle: handleToWire(s.Handle), State: string(s.State), Native: text(s.Native), Reason: text(s.Reason),
 		ExitCode: int32(s.ExitCode), Signal: int32(s.Signal), Started: s.Started, Parked: s.Parked, Blocked: text(s.Blocked),
 		Nodes: text(s.Nodes), StartTime: s.StartTime, EndTime: s.EndTime, Restarts: int32(s.Restarts), SubmitTime: s.SubmitTime,
-		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success,
+		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success, Usurped: s.Usurped,
 	}
 }
 
@@ -128,7 +128,7 @@ func statusFromWire(s *pb.JobStatus) job.Status {
 	return job.Status{
 		Handle: handleFromWire(s.GetHandle()), State: job.State(s.GetState()), Native: s.GetNative(), Reason: s.GetReason(),
 		ExitCode: int(s.GetExitCode()), Signal: int(s.GetSignal()),
-		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(), SubmitTime: s.GetSubmitTime(),
+		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(), SubmitTime: s.GetSubmitTime(), Usurped: s.GetUsurped(),
 		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()),
 		Awaited: job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
 	}

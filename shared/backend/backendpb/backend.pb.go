@@ -868,8 +868,10 @@ type JobStatus struct {
 	StartDelay     int32  `protobuf:"varint,15,opt,name=start_delay,json=startDelay,proto3" json:"start_delay,omitempty"`
 	SuccessAwaited bool   `protobuf:"varint,16,opt,name=success_awaited,json=successAwaited,proto3" json:"success_awaited,omitempty"`
 	SubmitTime     int64  `protobuf:"varint,17,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The job is gone, and its id now belongs to another.
+	Usurped       bool `protobuf:"varint,18,opt,name=usurped,proto3" json:"usurped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
@@ -1019,6 +1021,13 @@ func (x *JobStatus) GetSubmitTime() int64 {
 		return x.SubmitTime
 	}
 	return 0
+}
+
+func (x *JobStatus) GetUsurped() bool {
+	if x != nil {
+		return x.Usurped
+	}
+	return false
 }
 
 type StatusResponse struct {
@@ -1596,7 +1605,7 @@ const file_backend_proto_rawDesc = "" +
 	"\tsubmitted\x18\x03 \x01(\x03R\tsubmitted\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x82\x04\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x9c\x04\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1618,7 +1627,8 @@ const file_backend_proto_rawDesc = "" +
 	"startDelay\x12'\n" +
 	"\x0fsuccess_awaited\x18\x10 \x01(\bR\x0esuccessAwaited\x12\x1f\n" +
 	"\vsubmit_time\x18\x11 \x01(\x03R\n" +
-	"submitTime\"C\n" +
+	"submitTime\x12\x18\n" +
+	"\ausurped\x18\x12 \x01(\bR\ausurped\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
 	"\vReadRequest\x125\n" +

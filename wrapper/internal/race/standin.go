@@ -30,9 +30,9 @@ type StandIn struct {
 // StandIn reports whether home's own commands are wrong about the job, and what they should say.
 func (s State) StandIn() (StandIn, bool) {
 	in := StandIn{ID: s.Home.Status.ID, State: "FAILED", Ended: s.EndedAt, ExitCode: 1}
-	winner := s.Winner()
+	winner, ownsID := s.Winner(), !s.Home.Status.Usurped
 	if winner == nil {
-		return in, s.Rules.HomeOut && s.Outcome != nil && s.Outcome.State == job.Failed
+		return in, ownsID && s.Rules.HomeOut && s.Outcome != nil && s.Outcome.State == job.Failed
 	}
 	status := winner.runner()
 	in.Cluster, in.Handle, in.Restarts = s.Lanes[winner.Lane].Cluster, status.Handle, status.Restarts
@@ -62,7 +62,7 @@ func (s State) StandIn() (StandIn, bool) {
 	default:
 		in.State = "RUNNING"
 	}
-	return in, true
+	return in, ownsID
 }
 
 // Elapsed returns how long the latest run has taken.

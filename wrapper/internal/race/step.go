@@ -50,7 +50,7 @@ func Step(s State, now time.Time, event Event) (State, []Effect) {
 // conclude draws what follows from the facts, whichever event brought them.
 func (s *State) conclude(now time.Time) {
 	home, winner := s.Home.Status, s.Winner()
-	if winner != nil && s.Rules.Placeholder && s.Outcome == nil && home.State.Ended() && !home.Started {
+	if winner != nil && s.Rules.Placeholder && s.Outcome == nil && home.State.Ended() && !home.Started && !home.Usurped {
 		s.Cancelled = true
 	}
 	obstacle := s.obstacle()

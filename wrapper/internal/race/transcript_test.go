@@ -191,6 +191,7 @@ func (p *player) showStatus() {
 
 func statusFrom(words []string) job.Status {
 	status := job.Status{State: job.State(words[0]), Parked: slices.Contains(words, "parked")}
+	status.Usurped = slices.Contains(words, "usurped")
 	status.Started = status.State == job.Running || slices.Contains(words, "started")
 	if slices.Contains(words, "held") {
 		status.Blocked = "held"
