@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"jobrace/shared/backend"
@@ -41,17 +44,35 @@ type rewrite func(sbatch.Dependency) (sbatch.Dependency, bool)
 // An update fails when its job has just ended, so only a job that still needs one counts as a failure.
 func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, rewrites []rewrite) error {
 	const tries = 3
-	for try := 1; ; try++ {
-		updates := q.updates(rewrites)
-		if len(updates) == 0 {
+	rewritten := map[string]bool{}
+	var failure error
+	for try := 0; ; try++ {
+		var commands []string
+		for _, r := range q.rows {
+			if state, _ := parseState(r.state); state != job.Pending {
+				continue
+			}
+			name := sbatch.WithoutThrottle(r.name)
+			if dependency, changed := r.rewritten(rewrites); changed {
+				rewritten[name] = true
+				commands = append(commands, shell.Join("scontrol", "update", "JobId="+name, "Dependency="+dependency.String()))
+			} else if rewritten[name] && r.isStranded() {
+				delete(rewritten, name)
+				commands = append(commands, shell.Join("scontrol", "uhold", name)+" && "+shell.Join("scontrol", "release", name))
+			}
+		}
+		if commands == nil {
 			return nil
 		}
-		result, err := run(ctx, cluster, "failed=0\n"+strings.Join(updates, "\n")+"\nexit $failed")
-		if err != nil || result.Status == 0 {
+		if try > tries {
+			return fmt.Errorf("releasing the jobs that depend on it: %w", cmp.Or(failure, errors.New("scontrol did not apply the new dependency")))
+		}
+		result, err := run(ctx, cluster, "failed=0\n"+strings.Join(commands, " || failed=1\n")+" || failed=1\nexit $failed")
+		if err != nil {
 			return err
 		}
-		if try == tries {
-			return fmt.Errorf("releasing the jobs that depend on it: %s", result.Complaint())
+		if result.Status != 0 {
+			failure = errors.New(result.Complaint())
 		}
 		if q, err = readQueue(ctx, cluster, ""); err != nil {
 			return err
@@ -59,20 +80,19 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 	}
 }
 
-func (q queue) updates(rewrites []rewrite) (commands []string) {
-	for _, r := range q.rows {
-		if state, _ := parseState(r.state); state != job.Pending || r.dependency == "" {
-			continue
-		}
-		dependency, needed := sbatch.ParseDependency(r.dependency), false
-		for _, apply := range rewrites {
-			var changed bool
-			dependency, changed = apply(dependency)
-			needed = needed || changed
-		}
-		if needed {
-			commands = append(commands, shell.Join("scontrol", "update", "JobId="+sbatch.WithoutThrottle(r.name), "Dependency="+dependency.String())+" || failed=1")
-		}
+func (r row) rewritten(rewrites []rewrite) (dependency sbatch.Dependency, changed bool) {
+	dependency = sbatch.ParseDependency(r.dependency)
+	for _, apply := range rewrites {
+		var applied bool
+		dependency, applied = apply(dependency)
+		changed = changed || applied
 	}
-	return commands
+	return dependency, changed
+}
+
+// isStranded reports whether Slurm has given up on a dependency that can be met. An update does not change
+// its mind while the job's partition is down, and nothing does later but a hold and a release.
+func (r row) isStranded() bool {
+	failed := slices.ContainsFunc(sbatch.ParseDependency(r.dependency).Terms, func(term sbatch.Term) bool { return term.Failed })
+	return r.reason == "DependencyNeverSatisfied" && !r.held && !failed
 }

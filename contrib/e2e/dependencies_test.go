@@ -1,0 +1,105 @@
+//go:build testbed
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+// writeStage makes stage.sh NAME [STATUS], which prints the names of the stages before it and adds its own.
+func (u *user) writeStage() {
+	u.write("stage.sh", "#!/bin/bash\n"+u.noteRun()+"cat chain 2>/dev/null; echo $1 >>chain; exit ${2:-0}")
+}
+
+func (u *user) dependency(id string) string {
+	return strings.TrimSpace(u.on(u.site, "squeue -h -o %E -j "+id))
+}
+
+func (u *user) awaitDependency(id, text string) {
+	u.Helper()
+	u.await("the dependency of "+id+" become "+text, func() bool { return strings.Contains(u.dependency(id), text) })
+}
+
+func TestAPipelineMovesFromPeerToPeerWithItsFiles(t *testing.T) {
+	u := newUser(t, threeSites)
+	u.admin("busy", "alpha", "beta", "gamma")
+	u.writeStage()
+	first := u.sbatch("--race=alpha,beta stage.sh first")
+	second := u.sbatch("--race=alpha,gamma -d afterok:" + first + " stage.sh second")
+	third := u.sbatch("--race=alpha,beta -d afterok:" + first + ":" + second + " --kill-on-invalid-dep=yes stage.sh third")
+	u.admin("free", "beta", "gamma")
+	u.awaitState(third, "completed")
+	u.expect("cat slurm-"+third+".out chain", "first\nsecond\nfirst\nsecond\nthird\n")
+	for id, site := range map[string]string{first: "beta", second: "gamma", third: "beta"} {
+		u.expectRuns(id, site)
+	}
+	u.awaitEmpty()
+}
+
+func TestASingletonChainRunsInOrder(t *testing.T) {
+	u := newUser(t, threeSites)
+	u.admin("busy", "alpha")
+	u.writeStage()
+	// A failure does not break such a chain.
+	ids := strings.Fields(u.run("for link in one 'two 3' three; do sbatch --parsable -J chain -d singleton stage.sh $link; done"))
+	u.awaitState(ids[2], "completed")
+	u.expect("cat chain", "one\ntwo\nthree\n")
+	u.awaitEmpty()
+}
+
+func TestAfterWaitsForTheStartAndAfteranyForTheEnd(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha", "beta")
+	u.write("parent.sh", "#!/bin/bash\n"+u.awaitRelease()+"echo parent >result; exit 1")
+	parent := u.sbatch("parent.sh")
+	after, atEnd := u.sbatch("-d after:"+parent+" job.sh"), u.sbatch("-d afterany:"+parent+" --wrap 'cat result'")
+	either := u.sbatch("-d 'afterok:" + parent + "?after:" + parent + "' job.sh")
+	delayed := u.sbatch("-d after:" + parent + "+30 job.sh")
+	u.awaitSibling(parent, "beta", "pending", "")
+	u.awaitSibling(after, "beta", "skipped", "dependency")
+
+	u.admin("free", "beta")
+	u.awaitState(after, "completed")
+	u.awaitState(either, "completed")
+	u.awaitState(u.sbatch("-d after:"+parent+" job.sh"), "completed")
+	for _, id := range []string{atEnd, delayed} {
+		u.awaitDependency(id, "unfulfilled")
+	}
+	u.release()
+	u.awaitState(atEnd, "completed")
+	u.expect("cat slurm-"+atEnd+".out", "parent\n")
+}
+
+func TestDependentsMayComeLateAndFromTheRealSbatch(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.write("parent.sh", "#!/bin/bash\n"+u.awaitRelease()+"echo parent >result.$1; exit $1")
+	u.write("child.sh", "#!/bin/bash\n"+u.noteRun()+"cat result.$1")
+	good, bad := u.sbatch("parent.sh 0"), u.sbatch("parent.sh 1")
+	u.awaitState(good, "running")
+	u.awaitState(bad, "running")
+	var run, never []string
+	submit := func(sbatch, dependency string) string {
+		return strings.TrimSpace(u.run(sbatch + " --parsable -d " + dependency))
+	}
+	submitAll := func(sbatch string) {
+		run = append(run, submit(sbatch, "afterok:"+good+" child.sh 0"), submit(sbatch, "afternotok:"+bad+" child.sh 1"))
+		never = append(never, submit(sbatch, "afterok:"+bad+" job.sh"), submit(sbatch, "afternotok:"+good+" job.sh"))
+	}
+	submitAll("/usr/bin/sbatch")
+	u.release()
+	u.awaitState(good, "completed")
+	u.awaitState(bad, "failed")
+	run = append(run, submit("/usr/bin/sbatch", "afterok:"+good+" child.sh 0"))
+	submitAll("sbatch")
+
+	u.admin("free", "alpha")
+	for _, id := range run {
+		u.await("the output of "+id, func() bool { return u.try("cat slurm-"+id+".out").stdout == "parent\n" })
+	}
+	for _, id := range never {
+		u.awaitDependency(id, "failed")
+		u.expectRuns(id)
+	}
+}
