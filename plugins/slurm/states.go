@@ -48,6 +48,15 @@ func isTime(seconds int64, date string) bool {
 	return time.Unix(seconds, 0).Sub(parsed).Abs() < 24*time.Hour
 }
 
+// parseExit reads CODE:SIGNAL, and the raw wait status that squeue prints in Slurm 22.05.
+func parseExit(text string) (code, signal int) {
+	if before, after, found := strings.Cut(text, ":"); found {
+		return int(number(before)), int(number(after))
+	}
+	raw := int(number(text))
+	return raw >> 8 & 0xff, raw & 0x7f
+}
+
 func (r row) status(now int64) job.Status {
 	status := job.Status{SubmitTime: r.submitted}
 	status.State, status.Native = parseState(r.state)
@@ -57,8 +66,7 @@ func (r row) status(now int64) job.Status {
 	}
 	if status.State.Ended() {
 		status.EndTime = r.ended
-		code, signal, _ := strings.Cut(r.exit, ":")
-		status.ExitCode, status.Signal = int(number(code)), int(number(signal))
+		status.ExitCode, status.Signal = parseExit(r.exit)
 	}
 	if status.State != job.Pending {
 		return status
