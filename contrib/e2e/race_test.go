@@ -109,7 +109,9 @@ func TestTheHeadStartKeepsAQuickJobAtHome(t *testing.T) {
 func TestAHundredJobsOnIdleClustersEachBeginOnce(t *testing.T) {
 	u := newUser(t, "gate_timeout: 120s\n"+strings.ReplaceAll(threeSites, "slurm", "slurm, poll: 5s"))
 	u.patience = 4 * time.Minute
-	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"hostname | tee made.${JOBRACE_ID:-$SLURM_JOB_ID}; sleep 1\n")
+	// Home keeps its first jobs until the peers are under way, or it could run them all before a peer has one.
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+`hostname | tee made.${JOBRACE_ID:-$SLURM_JOB_ID}; sleep 1
+until [ "$JOBRACE_ID" ] || (($(grep -vc alpha `+u.shared("ledger")+`) >= 10)); do sleep 0.5; done`)
 	ids := strings.Fields(u.run("for i in $(seq 100); do sbatch --parsable job.sh; done"))
 	u.awaitEmpty()
 	u.awaitSettled()

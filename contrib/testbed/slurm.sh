@@ -78,7 +78,8 @@ start_slurm() {
 # The site must run no job.
 restart_slurm() {
   # shellcheck disable=SC2016
-  as_root "$1" bash -c 'pids=$(cat /var/lib/slurm/slurmctld/pid /run/slurmd-n?.pid)
+  as_root "$1" bash -c 'pids=$(cat /var/lib/slurm/slurmctld/pid /run/slurmd-*.pid)
+    rm /run/slurmd-*.pid
     kill $pids
     for pid in $pids; do while kill -0 "$pid"; do sleep 0.05; done; done 2>/dev/null'
   start_slurm_daemons "$1"
@@ -87,13 +88,13 @@ restart_slurm() {
 start_slurm_daemons() {
   as_root "$1" slurmctld
   await "$1's controller" as_root "$1" bash -c ": </dev/tcp/$1/6817"
-  as_root "$1" sh -ec 'slurmd -N n1; slurmd -N n2'
+  as_root "$1" bash -ec 'sinfo -hN -o %N | sort -u | xargs -n 1 slurmd -N'
   await "$1's nodes" slurm_nodes_idle "$1"
 }
 
 # A node that the controller has not heard from yet is "idle*" or "unknown", and starts no job.
 slurm_nodes_idle() {
-  [[ $(as_root "$1" sinfo -hN -o '%N %T' | sort -u) == $'n1 idle\nn2 idle' ]]
+  [[ $(as_root "$1" sinfo -hN -o %T | sort -u) == idle ]]
 }
 
 # set_open_slurm SITE true|false
