@@ -26,14 +26,11 @@ type Needs struct {
 
 // Recognise tells a job's engine from its script.
 func Recognise(j job.Job) Needs {
+	if why := tie(j.Script); why != "" {
+		return Needs{StaysHome: why}
+	}
 	has := func(text string) bool { return bytes.Contains(j.Script, []byte(text)) }
 	switch {
-	case has("process_worker_pool"):
-		return Needs{StaysHome: "a Parsl worker must reach the machine that submitted it"}
-	case has("distributed.cli.dask_worker") || has("dask-worker tcp://") || has("dask worker tcp://"):
-		return Needs{StaysHome: "a Dask worker must reach the machine that submitted it"}
-	case has("CYLC_VERSION") || has("cylc__job__main"):
-		return Needs{StaysHome: "a Cylc task reports to its scheduler, and shares a status file with it"}
 	case has("nxf_stage"):
 		return nextflow(j)
 	case has(submititWorker):
@@ -41,8 +38,6 @@ func Recognise(j job.Job) Needs {
 		return Needs{Engine: "submitit", Python: pythonBefore(j, "(?:-u )?"+submititWorker), Module: "submitit", Folders: []string{path.Dir(logs + "x")}}
 	case has("-m snakemake"):
 		return Needs{Engine: "Snakemake", Python: pythonBefore(j, "-m snakemake"), Module: "snakemake"}
-	case has("sbatch") && regexp.MustCompile(`(?m)^[^#\n]*\bsbatch(\s|$)`).Match(j.Script):
-		return Needs{StaysHome: "the script calls sbatch, and jobs submitted from a peer would stay there with their files"}
 	}
 	return Needs{}
 }

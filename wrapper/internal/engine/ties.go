@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"bytes"
+	"regexp"
+)
+
+const (
+	callsBack     = " must reach the machine that submitted it"
+	submitsOthers = ", and jobs submitted from a peer would stay there with their files"
+)
+
+// ties are the commands that work only at home. A pattern is compiled only if the script has its word,
+// since every call of sbatch pays for it. A line that has unless does not count.
+var ties = []struct{ word, pattern, unless, why string }{
+	{word: "process_worker_pool", why: "a Parsl worker" + callsBack},
+	{word: "dask", pattern: `distributed\.cli\.dask_worker|dask[- ]worker ['"]?(tcp|tls|ucx)://`, why: "a Dask worker" + callsBack},
+	{word: "batchspawner", why: "a JupyterHub server" + callsBack},
+	{word: "jupyter", pattern: `jupyter[- ](lab|notebook|server)(\s|$)`, why: "the script starts a Jupyter server, which you would look for at home"},
+	{word: "SLURM_SUBMIT_HOST", pattern: `\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`, why: "the script" + callsBack},
+	{word: "CYLC_VERSION", why: cylcTask},
+	{word: "cylc__job__main", why: cylcTask},
+	{word: "sbatch", pattern: `\bsbatch(\s|$)`, why: "the script calls sbatch" + submitsOthers},
+	// Snakemake's own jobs may repeat the options of the run that submitted them.
+	{
+		word: "snakemake", pattern: `\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|(--executor|\s-e)[= ]+(slurm|cluster-generic))([\s=]|$)`,
+		unless: "--target-jobs", why: "the script runs Snakemake, which may call sbatch" + submitsOthers,
+	},
+	{word: "nextflow", pattern: `\bnextflow\s(.*\s)?run\s`, why: "the script runs Nextflow, which may call sbatch" + submitsOthers},
+	{word: "Command=", pattern: `\bscontrol\s.*Command=`, why: "the script asks scontrol for its own path, which on a peer is the gate's"},
+}
+
+const cylcTask = "a Cylc task reports to its scheduler, and shares a status file with it"
+
+// tie says why the script can work only at home, or nothing.
+func tie(script []byte) string {
+	script = bytes.ReplaceAll(script, []byte("\\\n"), []byte(" "))
+	for _, t := range ties {
+		if !bytes.Contains(script, []byte(t.word)) {
+			continue
+		}
+		pattern := regexp.MustCompile(t.pattern)
+		for line := range bytes.Lines(script) {
+			command := withoutComment(line)
+			excused := t.unless != "" && bytes.Contains(command, []byte(t.unless))
+			if bytes.Contains(command, []byte(t.word)) && !excused && pattern.Match(command) {
+				return t.why
+			}
+		}
+	}
+	return ""
+}
+
+// withoutComment cuts at a # that starts a word, and so spares $# and ${name#prefix}.
+func withoutComment(line []byte) []byte {
+	for i, c := range line {
+		if c == '#' && (i == 0 || line[i-1] == ' ' || line[i-1] == '\t') {
+			return line[:i]
+		}
+	}
+	return line
+}
