@@ -22,7 +22,11 @@ const (
 // the scheduler frequent polls. A file that other jobs keep writing prompts ever more rarely.
 func (t *task) watchOutput(ctx context.Context) {
 	r := t.runner
-	if r.record.Job.Stdout == "" || r.record.Job.Stdout == job.DevNull {
+	output := r.record.Job.Stdout
+	if output == job.DevNull {
+		output = r.record.Job.Stderr
+	}
+	if output == "" || output == job.DevNull {
 		return
 	}
 	r.agent.outputWatches.Add(1)
@@ -34,7 +38,7 @@ func (t *task) watchOutput(ctx context.Context) {
 		if t.effect.N == 0 {
 			pause = max(idleWatch, time.Duration(r.agent.outputWatches.Load())*idleWatchCost)
 		}
-		if written := lastWritten(r.record.Job); written.After(seen) {
+		if written := lastWritten(output, r.record.Job.ID); written.After(seen) {
 			t.site.Poller.Prompt()
 			seen, pause, quiet = written, max(pause, quiet), min(2*quiet, r.cluster(t.effect.Lane).Poll)
 		}
@@ -46,10 +50,10 @@ func (t *task) watchOutput(ctx context.Context) {
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
-func lastWritten(j job.Job) (latest time.Time) {
-	names := []string{j.Stdout.Expand(j.ID, "")}
-	if names[0] != j.Stdout.Expand(j.ID, "node") {
-		names, _ = filepath.Glob(job.Pattern(globEscaper.Replace(string(j.Stdout))).Expand(j.ID, "*"))
+func lastWritten(output job.Pattern, id string) (latest time.Time) {
+	names := []string{output.Expand(id, "")}
+	if names[0] != output.Expand(id, "node") {
+		names, _ = filepath.Glob(job.Pattern(globEscaper.Replace(string(output))).Expand(id, "*"))
 	} else if folder, err := os.Open(filepath.Dir(names[0])); err == nil {
 		// Opening the folder makes an NFS client forget that the name was missing.
 		folder.Close()
