@@ -74,7 +74,7 @@ func TestAJobThatIsGivenAPlaceholdersIdIsLeftAlone(t *testing.T) {
 	u.admin("busy", "alpha")
 	u.run("/usr/bin/sbatch --hold -J " + u.name + " job.sh")
 	u.saveController("alpha", u.name)
-	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"exit 3")
 	id := u.sbatch("job.sh")
 	u.await("the script", func() bool { return len(u.runs(id)) > 0 })
 	submitted := strings.TrimSpace(u.on("alpha", "SLURM_TIME_FORMAT=%s squeue -h -o %V -j "+id))
@@ -83,11 +83,12 @@ func TestAJobThatIsGivenAPlaceholdersIdIsLeftAlone(t *testing.T) {
 	u.expect("/usr/bin/sbatch --parsable -J other --wrap true", id+"\n")
 
 	u.run("jobrace agent start")
+	u.awaitSibling(id, "alpha", "unknown", "gave the id to another")
 	u.release()
 	u.awaitSettled()
 	u.expect("/usr/bin/squeue -h -o '%j %T %S' -j "+id, "other PENDING N/A\n")
 	u.expect("squeue -h -o '%j %T' -j "+id, "other PENDING\n")
-	if s := u.statuses(id)[0]; s.State != "completed" {
+	if s := u.statuses(id)[0]; s.State != "failed" || *s.ExitCode != 3 {
 		t.Errorf("status %+v", s)
 	}
 }
