@@ -5,6 +5,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 // writeStage makes stage.sh NAME [STATUS], which prints the names of the stages before it and adds its own.
@@ -26,7 +27,7 @@ func TestAPipelineMovesFromPeerToPeerWithItsFiles(t *testing.T) {
 	u.admin("busy", "alpha", "beta", "gamma")
 	u.writeStage()
 	first := u.sbatch("--race=alpha,beta stage.sh first")
-	second := u.sbatch("--race=alpha,gamma -d afterok:" + first + " stage.sh second")
+	second := u.sbatch("--race=gamma -d afterok:" + first + " stage.sh second")
 	third := u.sbatch("--race=alpha,beta -d afterok:" + first + ":" + second + " --kill-on-invalid-dep=yes stage.sh third")
 	u.admin("free", "beta", "gamma")
 	u.awaitState(third, "completed")
@@ -102,4 +103,32 @@ func TestDependentsMayComeLateAndFromTheRealSbatch(t *testing.T) {
 		u.awaitDependency(id, "failed")
 		u.expectRuns(id)
 	}
+}
+
+func TestAnArrayAndAHeldJobMayDependOnARace(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha", "beta")
+	parent := u.sbatch("--wrap 'echo parent >result'")
+	array := u.sbatch("-a 1-3%2 -d afterok:" + parent + " -o task.%a --wrap 'cat result'")
+	held := u.sbatch("--hold -d afterok:" + parent + " job.sh")
+	u.admin("free", "beta")
+	u.awaitState(parent, "completed")
+	u.admin("free", "alpha")
+	u.awaitState(array, "completed")
+	u.expect("cat task.[123]; squeue -h -o '%r %E' -j "+held, "parent\nparent\nparent\nJobHeldUser (null)\n")
+	u.expectRuns(held)
+}
+
+func TestSqueueRescuesADependentThatTheAgentNeverSaw(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	parent := u.sbatch("job.sh")
+	u.awaitState(parent, "completed")
+	u.admin("free", "alpha")
+	u.patience = 2 * time.Minute
+	u.awaitSettled()
+	late := strings.TrimSpace(u.run("/usr/bin/sbatch --parsable -d afterok:" + parent + " job.sh"))
+	u.awaitDependency(late, "failed")
+	u.run("squeue")
+	u.await("the dependent", func() bool { return len(u.runs(late)) > 0 })
 }

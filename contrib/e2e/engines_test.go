@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,4 +110,57 @@ func TestDaskAndParslWorkersStayHome(t *testing.T) {
 			t.Errorf("no reason names %s: %+v", engine, all)
 		}
 	}
+}
+
+// Nextflow is not run here: this is the shape of its task folders, its submission and its poll.
+func TestNextflowsSubmitAndPollSequence(t *testing.T) {
+	u := newUser(t, threeSites)
+	u.admin("busy", "alpha", "gamma")
+	project := "/home/ada/" + u.name
+	task := project + "/work/cd/02"
+	u.run("mkdir -p work/ab/01 work/cd/02; echo upstream >work/ab/01/input.txt")
+	u.write(task+"/.command.sh", "cat input.txt >output.txt; hostname")
+	u.write(task+"/.command.run", fmt.Sprintf(`#!/bin/bash
+#SBATCH -J nf-copy_(1)
+#SBATCH -o %[2]s/.command.log
+#SBATCH --no-requeue
+#SBATCH --signal B:USR2@30
+nxf_stage() {
+    ln -s %[1]s/work/ab/01/input.txt input.txt
+}
+trap 'printf $? >%[2]s/.exitcode' EXIT
+touch %[2]s/.command.begin
+nxf_stage
+%[3]s/bin/bash -ue %[2]s/.command.sh
+`, project, task, u.awaitRelease()))
+	reply := u.run("cd " + task + "; sbatch .command.run 2>&1")
+	id := strings.TrimSpace(strings.TrimPrefix(reply, "Submitted batch job "))
+	const poll = "squeue --noheader -o '%i %t' -t all -p main -u ada"
+	shows := func(state string) bool { return slices.Contains(strings.Split(u.run(poll), "\n"), id+" "+state) }
+	u.awaitSibling(id, "beta", "skipped", "under the same name")
+	if !shows("PD") {
+		t.Errorf("the poll shows %q", u.run(poll))
+	}
+	u.admin("free", "gamma")
+	u.await("the poll show R", func() bool { return shows("R") })
+	u.release()
+	u.expect("cd "+task+"; timeout 50 sh -c 'until [ -s .exitcode ]; do sleep 0.01; done'; cat output.txt .command.log .exitcode", "upstream\ngamma\n0")
+	u.await("the poll show CD", func() bool { return shows("CD") })
+}
+
+// Cylc is not run here either. It submits from the home folder, which must not be sent anywhere.
+func TestCylcsSubmitAndPollSequence(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.write("job", "#!/bin/bash -l\n#SBATCH --output="+u.name+"/job.out\n#SBATCH -p gpu\n#SBATCH hetjob\n#SBATCH -p main\n"+
+		"export CYLC_VERSION=8.2.3\n"+u.noteRun()+"echo succeeded")
+	reply := u.run("cd; sbatch ~/" + u.name + "/job")
+	id := strings.TrimSpace(strings.TrimPrefix(reply, "Submitted batch job "))
+	u.awaitSibling(id, "beta", "skipped", "Cylc task")
+	u.expect("squeue -h -j "+id+" | awk '{print $1}' | sort", id+"+0\n"+id+"+1\n")
+	u.admin("free", "alpha")
+	u.await("the rows go", func() bool { return u.run("squeue -h -j "+id) == "" })
+	u.expect("cat job.out", "succeeded\n")
+	u.expectRuns(id, "alpha")
+	u.on("beta", "test ! -e "+u.name)
 }

@@ -119,7 +119,7 @@ func TestAWinnerKilledForItsMemoryEndsAsThePeerSays(t *testing.T) {
 	u := newUser(t, polledBeta)
 	u.reconfigure("beta", `$a JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=1\nJobAcctGatherParams=OverMemoryKill`)
 	u.admin("busy", "alpha")
-	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+`python3 -c 'import time; x = b"x" * 200_000_000; time.sleep(600)'`)
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"(head -c 200M /dev/zero; sleep 600) | tail -n 1")
 	id, there := u.begin("--mem=80M job.sh")
 	u.release()
 	u.awaitEmpty()

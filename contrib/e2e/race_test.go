@@ -46,6 +46,15 @@ func TestSlurmBackendConforms(t *testing.T) {
 	}.Run(t)
 }
 
+// logCancelDelay reports how long after the script's first line a loser's controller was asked to cancel it.
+func (u *user) logCancelDelay(loser sibling) {
+	u.Helper()
+	u.await("the script", func() bool { return u.sharedFile("ledger") != "" })
+	u.Log("the loser was cancelled", u.root(loser.Cluster, fmt.Sprintf(`began=$(date -r %s +%%s%%3N)
+cancelled=$(date +%%s%%3N -d "$(grep 'REQUEST_KILL_JOB JobId=%s ' /var/log/slurm/slurmctld.log | head -n 1 | cut -c 2-24)")
+echo -n $((cancelled - began))`, u.shared("ledger"), loser.JobID)), "ms after the script began")
+}
+
 func TestAPeerWinsAndTheFilesComeHome(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.admin("busy", "alpha", "beta", "gamma")
@@ -54,11 +63,12 @@ func TestAPeerWinsAndTheFilesComeHome(t *testing.T) {
 mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR ${MY_API_TOKEN-none}" >&2`, u.name))
 	id := strings.TrimSpace(u.run("LR=0.1 MY_API_TOKEN=hush sbatch --parsable job.sh"))
 	u.awaitSibling(id, "beta", "pending", "")
-	u.awaitSibling(id, "gamma", "pending", "")
+	loser := u.awaitSibling(id, "gamma", "pending", "")
 	u.write("input", "9\n8\n")
 
 	u.admin("free", "beta")
 	u.awaitEmpty("gamma")
+	u.logCancelDelay(loser)
 	u.admin("free", "alpha")
 	if s := u.awaitState(id, "running"); s.Winner != "beta" || s.on("alpha").State != "parked" {
 		t.Errorf("status %+v", s)
@@ -72,29 +82,57 @@ mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLUR
 		t.Errorf("status %+v", s)
 	}
 	u.expectRuns(id, "beta")
-
-	pid := u.agentPID()
-	u.expect("cat /proc/"+pid+"/comm", "jobrace\n")
-	backends := strings.Fields(u.run("pgrep -P " + pid + " -f jobrace-backend"))
-	u.await("the agent exit when idle", func() bool { return u.try("kill -0 "+pid).status != 0 })
-	if u.try("kill -0 "+backends[0]).status == 0 {
-		t.Error("the backend outlived the agent")
-	}
 }
 
 func TestHomeWinsAndThePeersAreCancelled(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.admin("busy", "alpha", "beta", "gamma")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
-	id := u.sbatch("-o %N-%j.log job.sh")
+	id := u.sbatch("-o /dev/null -e %N-%j.log job.sh")
 	u.awaitSibling(id, "beta", "pending", "")
-	u.awaitSibling(id, "gamma", "pending", "")
+	loser := u.awaitSibling(id, "gamma", "pending", "")
 	u.admin("free", "alpha")
 	u.awaitEmpty("beta", "gamma")
+	u.logCancelDelay(loser)
 	if s := u.awaitState(id, "running"); s.Winner != "alpha" {
 		t.Errorf("status %+v", s)
 	}
 	u.expectRuns(id, "alpha")
+
+	pid := u.agentPID()
+	u.expect("cat /proc/"+pid+"/comm", "jobrace\n")
+	backends := strings.Fields(u.run("pgrep -P " + pid + " -f jobrace-backend"))
+	u.run("scancel " + id)
+	u.await("the agent exit when idle", func() bool { return u.try("kill -0 "+pid).status != 0 })
+	if u.try("kill -0 "+backends[0]).status == 0 {
+		t.Error("the backend outlived the agent")
+	}
+}
+
+// With no output file to watch, the agent still takes home's job for pending when the peer's gate asks.
+func TestAPeerLosesToAStartThatWentUnnoticed(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha", "beta")
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
+	id := u.sbatch("-o /dev/null job.sh")
+	u.awaitSibling(id, "beta", "pending", "")
+	u.admin("free", "alpha")
+	u.await("the script", func() bool { return len(u.runs(id)) > 0 })
+	u.admin("free", "beta")
+	u.awaitSibling(id, "beta", "cancelled", "alpha started first")
+	u.awaitEmpty("beta")
+	u.expectRuns(id, "alpha")
+}
+
+func TestWaitReturnsTheWinnersStatusOnceItsFilesAreHome(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	// Fetching is slow here, so a --wait that went by the job's end would find no files.
+	u.wrap("beta", "tar", `sleep 1; exec $real "$@"`)
+	for ending, want := range map[string]string{"exit 0": "0", "exit 7": "7", "kill -KILL $$": "1"} {
+		u.write("job.sh", "#!/bin/bash\nhostname; echo made >result.$JOBRACE_ID; "+ending)
+		u.expect(`id=$(timeout 50 sbatch --parsable --wait job.sh); echo $?; cat slurm-$id.out result.$id`, want+"\nbeta\nmade\n")
+	}
 }
 
 func TestTheHeadStartKeepsAQuickJobAtHome(t *testing.T) {

@@ -31,6 +31,8 @@ type user struct {
 	// site is where she types. name is her project folder in ~, and her folder in the share.
 	site, name string
 	patience   time.Duration
+	// reconfigured lists the sites whose slurm.conf is to be put back.
+	reconfigured []string
 }
 
 func newUser(t *testing.T, federation string) *user { return newUserOn(t, "alpha", federation) }
@@ -47,6 +49,11 @@ func newUserOn(t *testing.T, site, federation string) *user {
 			t.Log(u.try("jobrace status; tail -n 60 $XDG_STATE_HOME/jobrace/*/agent.log").stdout)
 		}
 		u.try("jobrace agent stop")
+		for _, site := range u.reconfigured {
+			u.admin("reset")
+			u.root(site, "mv "+slurmConf+".saved "+slurmConf)
+			u.admin("restart", site)
+		}
 	})
 	return u
 }
@@ -108,16 +115,13 @@ func (u *user) root(site, command string) string {
 	return u.must(u.testbed("", "root", site, command))
 }
 
+const slurmConf = "/etc/slurm/slurm.conf"
+
 // reconfigure edits a site's slurm.conf with a sed script until the test ends.
 func (u *user) reconfigure(site, script string) {
 	u.Helper()
-	const conf = "/etc/slurm/slurm.conf"
-	u.Cleanup(func() {
-		u.admin("reset")
-		u.root(site, "mv "+conf+".saved "+conf)
-		u.admin("restart", site)
-	})
-	u.root(site, shell.Join("sed", "--in-place=.saved", script, conf))
+	u.root(site, shell.Join("sed", "--in-place=.saved", script, slurmConf))
+	u.reconfigured = append(u.reconfigured, site)
 	u.admin("restart", site)
 }
 
@@ -125,7 +129,9 @@ func (u *user) environment() string {
 	return fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; ", prefix, u.shared("federation.yaml"), u.name)
 }
 
-func (u *user) try(command string) result { return u.testbed("", "on", u.site, u.environment()+command) }
+func (u *user) try(command string) result {
+	return u.testbed("", "on", u.site, u.environment()+command)
+}
 
 func (u *user) run(command string) string { u.Helper(); return u.must(u.try(command)) }
 
@@ -188,8 +194,9 @@ func (u *user) statuses(ids ...string) []status {
 
 func (u *user) await(what string, holds func() bool) {
 	u.Helper()
-	for deadline := time.Now().Add(u.patience); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// Looking costs a login on the site, so a long wait looks less often.
+	for began := time.Now(); !holds(); time.Sleep(min(100*time.Millisecond+time.Since(began)/10, time.Second)) {
+		if time.Since(began) > u.patience {
 			u.Fatal("never saw", what)
 		}
 	}
