@@ -15,29 +15,45 @@ import (
 
 const enginesPrefix = "/opt/share/engines"
 
-// installing keeps two beds from filling micromamba's cache at once.
-var installing sync.Mutex
+// engines remembers a bed that has the engines, so that the others can link to its files.
+var engines struct {
+	sync.Mutex
+	folder string
+}
 
-// installEngines puts the engines that Debian lacks where every site sees them.
+// installEngines puts the engines that Debian lacks where every site sees them, and their programs in the project folder.
 func (u *user) installEngines() {
-	installing.Lock()
-	defer installing.Unlock()
-	folder := filepath.Join(u.share, filepath.Base(enginesPrefix))
-	done := filepath.Join(folder, "installed")
-	if _, err := os.Stat(done); err == nil {
-		return
-	}
 	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
 		u.Skip("needs micromamba, to install submitit, dask-jobqueue and Parsl from conda-forge")
 	}
-	output, err := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--relocate-prefix", enginesPrefix,
-		"--override-channels", "--channel", "conda-forge", "python=3.13", "submitit=1.5.4", "dask-jobqueue=0.9.0", "parsl=2026.4.20", "mypy=1.20").CombinedOutput()
-	if err == nil {
-		err = os.WriteFile(done, nil, 0o644)
+	programs, _ := filepath.Glob("testdata/*.py")
+	for _, name := range programs {
+		program, err := os.ReadFile(name)
+		if err != nil {
+			u.Fatal(err)
+		}
+		u.write(filepath.Base(name), string(program))
 	}
-	if err != nil {
-		u.Fatalf("installing the engines: %v\n%s", err, output)
+
+	engines.Lock()
+	defer engines.Unlock()
+	folder := filepath.Join(u.share, filepath.Base(enginesPrefix))
+	done := filepath.Join(folder, "installed")
+	if _, err := os.Stat(done); err != nil {
+		install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--relocate-prefix", enginesPrefix,
+			"--override-channels", "--channel", "conda-forge", "python=3.13", "submitit=1.5.4", "dask-jobqueue=0.9.0", "parsl=2026.4.20", "mypy=1.20")
+		if engines.folder != "" {
+			install = exec.Command("cp", "--archive", "--link", "--force", "--no-target-directory", engines.folder, folder)
+		}
+		output, err := install.CombinedOutput()
+		if err == nil {
+			err = os.WriteFile(done, nil, 0o644)
+		}
+		if err != nil {
+			u.Fatalf("installing the engines: %v\n%s", err, output)
+		}
 	}
+	engines.folder = folder
 }
 
 // expectAllRanOn checks the number of races, and that one cluster completed them all.
@@ -77,16 +93,16 @@ rule sort:
 	}
 }
 
-// runPython runs a program of testdata in the project folder, once mypy has passed it, and checks what it prints.
 func (u *user) runPython(name, want string) {
 	u.Helper()
-	program, err := os.ReadFile(filepath.Join("testdata", name))
-	if err != nil {
-		u.Fatal(err)
-	}
-	u.write(name, string(program))
-	u.run(enginesPrefix + "/bin/mypy --disallow-untyped-defs --follow-untyped-imports --cache-dir=/opt/share/rw/mypy " + name)
 	u.expect("PATH=$PATH:"+enginesPrefix+"/bin; timeout 150 "+enginesPrefix+"/bin/python "+name, want)
+}
+
+// This runs here because only here are the libraries that the programs import.
+func TestThePythonProgramsPassMypy(t *testing.T) {
+	u := newUser(t, "")
+	u.installEngines()
+	u.run("nice " + enginesPrefix + "/bin/mypy --disallow-untyped-defs --follow-untyped-imports --cache-dir=/dev/null *.py")
 }
 
 func TestSubmititGetsItsResultsFromAPeer(t *testing.T) {

@@ -39,7 +39,16 @@ func TestMain(m *testing.M) {
 
 func withTestbeds(run func() int) (int, error) {
 	kept := os.Getenv("JOBRACE_TESTBED")
-	names := strings.Split(cmp.Or(kept, "e2e1,e2e2,e2e3"), ",")
+	names := strings.Split(cmp.Or(kept, "e2e1,e2e2,e2e3,e2e4,e2e5"), ",")
+	installed, err := os.MkdirTemp("", "jobrace-e2e-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(installed)
+	installed = filepath.Join(installed, filepath.Base(prefix))
+	if output, err := exec.Command("../../install.sh", "--prefix", installed).CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("installing: %w\n%s", err, output)
+	}
 	idleBeds = make(chan bed, len(names))
 	for _, name := range names {
 		b := bed{testbedName: name}
@@ -49,7 +58,7 @@ func withTestbeds(run func() int) (int, error) {
 			}
 			defer b.testbed("", "down")
 		}
-		if err := b.prepare(); err != nil {
+		if err := b.prepare(installed); err != nil {
 			return 0, err
 		}
 		idleBeds <- b
@@ -60,13 +69,14 @@ func withTestbeds(run func() int) (int, error) {
 	return run(), nil
 }
 
-func (b *bed) prepare() error {
+// prepare starts the sites, and gives them a copy of the installed tree.
+func (b *bed) prepare(installed string) error {
 	if up := b.testbed("", append([]string{"up", "laptop"}, slurmSites...)...); up.status != 0 {
 		return fmt.Errorf("%s", up)
 	}
 	b.share = strings.TrimSpace(b.testbed("", "path").stdout)
-	if output, err := exec.Command("../../install.sh", "--prefix", filepath.Join(b.share, "jobrace")).CombinedOutput(); err != nil {
-		return fmt.Errorf("installing: %w\n%s", err, output)
+	if output, err := exec.Command("cp", "--archive", "--remove-destination", installed, b.share).CombinedOutput(); err != nil {
+		return fmt.Errorf("copying the installed tree: %w\n%s", err, output)
 	}
 	return nil
 }
