@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"gopkg.in/yaml.v3"
 
 	"jobrace/wrapper/internal/store"
@@ -23,6 +25,8 @@ type document struct {
 	top    object
 	jobs   []any
 	isYAML bool
+	// original is the text that it was read from.
+	original string
 }
 
 func (v View) readDocument(args []string, isYAML bool) (document, error) {
@@ -30,7 +34,7 @@ func (v View) readDocument(args []string, isYAML bool) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	d := document{isYAML: isYAML}
+	d := document{isYAML: isYAML, original: output}
 	if isYAML {
 		err = yaml.Unmarshal([]byte(output), &d.top)
 	} else {
@@ -61,13 +65,26 @@ func (d document) render() (string, error) {
 	return out.String(), err
 }
 
-// correctDocument keeps the jobs for which correct returns true.
-func (v View) correctDocument(args []string, isYAML bool, correct func(View, object) bool) (string, error) {
+// correctQueueDocument is Squeue and ShowJob for --json and --yaml.
+func (v View) correctQueueDocument(args []string, isYAML bool, filter stateFilter) (string, error) {
 	d, err := v.readDocument(args, isYAML)
 	if err != nil {
 		return "", err
 	}
-	d.jobs = slices.DeleteFunc(d.jobs, func(j any) bool { return !correct(v, asObject(j)) })
+	// Before 24.05, squeue ignores its filters for these forms.
+	meta := asObject(d.top["meta"])
+	if release := cmp.Or(text(asObject(meta["slurm"])["release"]), text(asObject(meta["Slurm"])["release"])); release != "" && release < "24" {
+		filter = stateFilter{asked: "all"}
+	}
+	changed := false
+	d.jobs = slices.DeleteFunc(d.jobs, func(entry any) bool {
+		corrected, kept := v.correctQueueJob(asObject(entry), filter)
+		changed = changed || corrected || !kept
+		return !kept
+	})
+	if !changed {
+		return d.original, nil
+	}
 	return d.render()
 }
 
@@ -110,15 +127,18 @@ func seconds(t time.Time) int64 { return max(t.Unix(), 0) }
 
 func putExitCode(j object, in store.StandIn) {
 	exit := asObject(j["exit_code"])
-	if exit == nil {
-		put(j, "exit_code", in.ExitCode)
+	if exit["return_code"] == nil {
+		put(j, "exit_code", waitStatus(in))
 		return
 	}
 	put(exit, "return_code", in.ExitCode)
 	switch {
 	case in.Signal != 0:
 		put(exit, "status", "SIGNALED")
-		put(asObject(exit["signal"]), "id", in.Signal)
+		put(asObject(exit["return_code"]), "set", false)
+		for key, value := range (object{"id": in.Signal, "name": strings.TrimPrefix(unix.SignalName(syscall.Signal(in.Signal)), "SIG")}) {
+			put(asObject(exit["signal"]), key, value)
+		}
 	case in.ExitCode != 0:
 		put(exit, "status", "ERROR")
 	default:
@@ -126,18 +146,17 @@ func putExitCode(j object, in store.StandIn) {
 	}
 }
 
-// correctQueueJob corrects a job of squeue or scontrol, and says whether the filter keeps it.
-func (f stateFilter) correctQueueJob(v View, j object) bool {
+func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 	if _, stateOnly := j["state"]; stateOnly {
 		in, standsIn := v.standInFor(text(j["job_id"]), v.UID, "", !Selects("PENDING,CANCELLED", text(j["state"])))
 		if standsIn {
 			put(j, "state", in.State)
 		}
-		return true
+		return standsIn, true
 	}
 	in, standsIn := v.standInFor(leaderOr(j["het_job_id"], j["job_id"]), text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
 	if !standsIn {
-		return f.keeps(text(j["job_state"]))
+		return false, f.keeps(text(j["job_state"]))
 	}
 	minutes, _ := strconv.Atoi(text(j["time_limit"]))
 	limit := clock(time.Duration(minutes) * time.Minute)
@@ -151,48 +170,63 @@ func (f stateFilter) correctQueueJob(v View, j object) bool {
 	}) {
 		put(j, key, value)
 	}
+	if !in.Started.IsZero() {
+		put(j, "tres_alloc_str", j["tres_req_str"])
+	}
 	putExitCode(j, in)
-	return f.keepsStandIn(in)
+	return true, f.keepsStandIn(in)
 }
 
 // mergeAccountDocuments is Sacct for --json and --yaml.
-func (v View) mergeAccountDocuments(queries [][]string, byID, isYAML bool) (string, error) {
-	var merged document
-	for i, query := range queries {
-		d, err := v.readDocument(query, isYAML)
-		if err != nil {
-			return "", err
+func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func(store.StandIn) bool, isYAML bool) (string, error) {
+	merged, err := v.readDocument(own, isYAML)
+	if err != nil {
+		return "", err
+	}
+	found := slices.Clone(merged.jobs)
+	merged.jobs = slices.DeleteFunc(merged.jobs, func(entry any) bool {
+		_, standsIn := v.accountStandIn(asObject(entry))
+		return standsIn
+	})
+	idOf := func(entry any) string { return text(asObject(entry)["job_id"]) }
+	for _, lookup := range lookups {
+		if !slices.Equal(lookup, own) {
+			d, err := v.readDocument(lookup, isYAML)
+			if err != nil {
+				return "", err
+			}
+			found = d.jobs
 		}
-		if i == 0 {
-			merged, merged.jobs = d, nil
-		}
-		for _, entry := range d.jobs {
-			j := asObject(entry)
-			in, standsIn := v.standInFor(leaderOr(asObject(j["het"])["job_id"], j["job_id"]), v.UID, text(j["cluster"]), text(j["nodes"]) != "None assigned")
-			switch {
-			case !standsIn && i == 0:
-				merged.jobs = append(merged.jobs, j)
-			case standsIn && (i > 0 || byID):
-				v.correctAccountJob(j, in)
-				at := placeByID(merged.jobs, text(j["job_id"]), func(other any) string { return text(asObject(other)["job_id"]) })
-				merged.jobs = slices.Insert(merged.jobs, at, entry)
+		for _, entry := range found {
+			if in, standsIn := v.accountStandIn(asObject(entry)); standsIn && shown(in) {
+				v.correctAccountJob(asObject(entry), in)
+				merged.jobs = slices.Insert(merged.jobs, placeByID(merged.jobs, idOf(entry), idOf), entry)
 			}
 		}
 	}
 	return merged.render()
 }
 
+func (v View) accountStandIn(j object) (store.StandIn, bool) {
+	in, standsIn := v.standInFor(leaderOr(asObject(j["het"])["job_id"], j["job_id"]), v.UID, text(j["cluster"]), text(j["nodes"]) != neverRan)
+	submitted, err := strconv.ParseInt(text(asObject(j["time"])["submission"]), 10, 64)
+	return in, standsIn && (err != nil || !isNamesake(in, time.Unix(submitted, 0)))
+}
+
 func (v View) correctAccountJob(j object, in store.StandIn) {
 	put(asObject(j["state"]), "current", accountState(in))
 	put(asObject(j["state"]), "reason", "None")
-	put(j, "nodes", cmp.Or(in.Nodes, "None assigned"))
+	put(j, "nodes", cmp.Or(in.Nodes, neverRan))
 	put(j, "cluster", cmp.Or(in.Cluster, v.Cluster))
 	put(j, "restart_cnt", in.Restarts)
 	put(j, "kill_request_user", "")
+	if tres := asObject(j["tres"]); tres != nil && !in.Started.IsZero() {
+		tres["allocated"] = tres["requested"]
+	}
 	for key, value := range map[string]int64{
 		"start": seconds(in.Started), "end": seconds(in.Ended), "eligible": seconds(in.Submitted), "elapsed": int64(in.Elapsed(v.Now).Seconds()),
 	} {
 		put(asObject(j["time"]), key, value)
 	}
-	putExitCode(j, in)
+	putExitCode(j, accounted(in))
 }

@@ -11,7 +11,7 @@ import (
 func (v View) ShowJob(args Args) (string, error) {
 	command := slices.Concat(args.Without(), args.Operands)
 	if args.Has("json", "yaml") {
-		return v.correctDocument(command, args.Has("yaml"), stateFilter{asked: "all"}.correctQueueJob)
+		return v.correctQueueDocument(command, args.Has("yaml"), stateFilter{asked: "all"})
 	}
 	output, err := v.Run(command)
 	jobs := strings.Split("\n"+output, "\nJobId=")
@@ -31,12 +31,22 @@ func (v View) ShowJob(args Args) (string, error) {
 		if !standsIn {
 			continue
 		}
-		for key, value := range map[string]string{
+		values := map[string]string{
 			"JobState": in.State, "Reason": reason(in), "ExitCode": exitCode(in), "Restarts": strconv.Itoa(in.Restarts),
 			"RunTime": clock(in.Elapsed(v.Now)), "NodeList": cmp.Or(in.Nodes, setting(settings, "NodeList")),
 			"EligibleTime": v.timestamp(in.Submitted, ""), "AccrueTime": v.timestamp(in.Submitted, ""),
 			"StartTime": v.timestamp(in.Started, "Unknown"), "EndTime": v.timestamp(expectedEnd(in, setting(settings, "TimeLimit")), "Unknown"),
-		} {
+		}
+		if !in.Started.IsZero() {
+			values["AllocTRES"] = setting(settings, "ReqTRES")
+			// Only a job that has started has this setting.
+			gap := "\n   "
+			if !strings.Contains(settings, gap+"NumNodes=") {
+				gap = " "
+			}
+			settings = strings.Replace(settings, " NumNodes=", " BatchHost="+in.Nodes+gap+"NumNodes=", 1)
+		}
+		for key, value := range values {
 			settings = strings.Replace(settings, " "+key+"="+setting(settings, key), " "+key+"="+value, 1)
 		}
 		jobs[i] = entry[:start] + settings

@@ -19,7 +19,8 @@ const separator = "\x1f"
 
 // SqueueSelection returns the ids that the command names, if any, and whether it lists jobs at all.
 func SqueueSelection(args Args) (ids []string, listsJobs bool) {
-	if args.Has("jobs") {
+	// Older releases list every job in a document, whichever are named.
+	if args.Has("jobs") && !args.Has("json", "yaml") {
 		ids = JobIDs(slices.DeleteFunc(append(args.Values("jobs"), args.Operands...), func(list string) bool { return list == "" })...)
 	}
 	return ids, !args.Doubtful && !args.Has("steps", "help", "helpstate", "helpformat", "helpFormat", "usage", "version") &&
@@ -80,7 +81,7 @@ type queueRow struct {
 func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	filter := newStateFilter(args)
 	if args.Has("json", "yaml") {
-		out, err := v.correctDocument(slices.Concat(args.Without("states", "iterate"), filter.words(), args.Operands), args.Has("yaml"), filter.correctQueueJob)
+		out, err := v.correctQueueDocument(slices.Concat(args.Without("states", "iterate"), filter.words(), args.Operands), args.Has("yaml"), filter)
 		return out, nil, err
 	}
 	// With --only-job-state the hidden columns would be empty.
@@ -180,6 +181,9 @@ func (v View) correctRow(row queueRow, l layout, o order, in store.StandIn) {
 	values := v.queueValues(in, row.hidden[hiddenLimit])
 	for i, column := range l.columns {
 		if value, corrected := values[column.field]; corrected {
+			if column.field == "exit_code" && !strings.Contains(row.seen[i], ":") {
+				value = strconv.Itoa(waitStatus(in))
+			}
 			row.seen[i] = fit(value, column.width, column.right)
 		}
 	}

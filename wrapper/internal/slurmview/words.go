@@ -56,6 +56,9 @@ func Selects(list, state string) bool {
 
 func exitCode(in store.StandIn) string { return fmt.Sprintf("%d:%d", in.ExitCode, in.Signal) }
 
+// waitStatus is the form in which older releases give an exit code.
+func waitStatus(in store.StandIn) int { return in.ExitCode<<8 | in.Signal }
+
 func reason(in store.StandIn) string {
 	switch {
 	case in.Reason != "":
