@@ -96,7 +96,7 @@ var otherCalls = []string{
 	scripted("#JOBRACE off", "sbatch <s.sh"),
 
 	"sbatch missing.sh", "sbatch .", "sbatch -", "sbatch ''", "sbatch", "echo ' ' | sbatch", "echo true | sbatch", `printf '#!/bin/sh\r\n' | sbatch`,
-	`printf '\xef\xbb\xbf#!/bin/sh\n' | sbatch`, `printf '#!/bin/sh\n\0' | sbatch`, "sbatch --wrap true job.sh", "sbatch --nice 5 job.sh",
+	`printf '\xef\xbb\xbf#!/bin/sh\n' | sbatch`, `printf '#!/bin/sh\n\0' | sbatch`, "sbatch --wrap true job.sh", "sbatch --wrap :", "sbatch --nice 5 job.sh",
 	"sbatch --nonsense job.sh", "sbatch -Q --nonsense job.sh", "sbatch -Z job.sh", "sbatch --par x job.sh", "sbatch -J", "sbatch -Q --time", "sbatch --hold=1 job.sh",
 	"sbatch -t never job.sh", "SBATCH_TIMELIMIT=never sbatch job.sh", "sbatch -Qv job.sh", "sbatch -Q -N 2 -n 1 -H job.sh",
 	"sbatch -p nowhere job.sh", "sbatch -Q -p nowhere job.sh", "SLURM_EXIT_ERROR=42 sbatch --mem=999G job.sh", "sbatch -W -p nowhere job.sh",
@@ -116,8 +116,8 @@ type answer struct {
 
 // describeNewJob prints the id of the job submitted since it last ran, its script and its description.
 const describeNewJob = withoutShims + `id=$(squeue -h -o '%i' | sed 's/[^0-9].*//' | sort -n | tail -n 1)
-[ "$id" != "$(cat ../.newest-$PPID 2>/dev/null)" ] || exit 0
-echo "$id" | tee ../.newest-$PPID; scontrol write batch_script "$id" -; printf '\1'; scontrol -o show job "$id"`
+[ "$id" != "$(cat $PWD.newest 2>/dev/null)" ] || exit 0
+echo "$id" | tee $PWD.newest; scontrol write batch_script "$id" -; printf '\1'; scontrol -o show job "$id"`
 
 var idsAndTimes = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}|\d{4,5}`)
 
@@ -227,5 +227,33 @@ echo earlier | tee kept >replaced; cp * ../raced`)
 	}
 	if diff := cmp.Diff(outcomes["real"], outcomes["raced"]); diff != "" {
 		t.Errorf("-home +peer:\n%s", diff)
+	}
+}
+
+func TestWaitExitsAsItWouldForAJobCancelledAtHome(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
+	for _, c := range []struct{ option, state, status string }{{"--hold", "PD", "0"}, {"", "R", "1"}} {
+		u.run("(sbatch -QW " + c.option + " job.sh; echo $?) >" + u.shared(c.state) + " 2>&1 &")
+		u.awaitOutput("squeue -h -o %t", c.state+"\n")
+		u.expectQuiet("scancel --me")
+		u.awaitOutput("cat "+u.shared(c.state), c.status+"\n")
+		u.awaitEmpty("alpha")
+	}
+}
+
+func TestAJobWhoseRaceCannotBeRecordedIsPlainOrCancelled(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.run("mkdir -p $XDG_STATE_HOME/jobrace; mkdir -m 500 $XDG_STATE_HOME/jobrace/slurm-alpha")
+	u.admin("busy", "alpha")
+	for _, option := range []string{"--race=beta", "--race-wait"} {
+		if r := u.try("sbatch " + option + " job.sh"); r.status != 1 || !strings.Contains(r.stderr, "has been cancelled") || len(u.queue("alpha")) > 0 {
+			t.Errorf("%s: %s", option, r)
+		}
+	}
+	u.admin("free", "alpha")
+	if r := u.try("sbatch --wait --wrap 'exit 4'"); r.status != 4 || !strings.Contains(r.stderr, "stays on this cluster") {
+		t.Error(r)
 	}
 }

@@ -36,7 +36,7 @@ func runAtHome(name string, args []string) int {
 		return distantSlurm{cluster.Name, pool}.Exec(name, args)
 	}
 	_ = machine.Store.Resume()
-	home := shim.Home{Slurm: distantSlurm{cluster.Name, pool}, Store: machine.Store, Name: cluster.Name}
+	home := shim.Home{Machine: machine, Slurm: distantSlurm{cluster.Name, pool}, Name: cluster.Name}
 	answer, err := remote.Output(context.Background(), pool, remote.Command{Script: `printf '%d %(%z)T' "$UID" -1`})
 	if err != nil {
 		return shim.Fail(fmt.Errorf("%s: %w", cluster.Name, err))

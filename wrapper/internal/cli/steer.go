@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +25,7 @@ func steerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		in, found := st.QueuedStandIns()[args[0]]
+		in, found := st.StandIns(args[:1], time.Time{})[args[0]]
 		if !found {
 			return fmt.Errorf("job %s is not on a peer", args[0])
 		}

@@ -236,6 +236,23 @@ func (c *Call) HomeWords(line sbatch.CommandLine) []string {
 	return line.WordsWith(added, TrueDependency(c.Store, dependency))
 }
 
+// PlainDependency returns the dependency of a job that does not race. It reads no more of standard input.
+func (c *Call) PlainDependency() string {
+	if c.Request.Job.Components == nil {
+		var script []byte
+		if len(c.Line.Operands) > 0 && c.Line.Operands[0] != "/dev/stdin" {
+			c.Local = true
+			script, _ = c.readScript(nil, ".")
+		}
+		c.Request = sbatch.Resolve(c.Line, script, sbatch.Caller{Env: os.Environ()})
+	}
+	if c.Request.Has("clusters") {
+		return ""
+	}
+	dependency, _ := c.Request.Job.Components[0].Options.Get("dependency")
+	return dependency
+}
+
 // TrueDependency returns the option, if one is needed, that makes a dependency on placeholders act on
 // what their jobs have really done.
 func TrueDependency(st store.Store, text string) []string {

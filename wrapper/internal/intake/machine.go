@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,22 +26,29 @@ type Machine struct {
 	Sbatch RealCommand
 	// Cluster is the name of the Slurm cluster that Sbatch submits to, if that can be told.
 	Cluster string
-	Store   store.Store
+	// QueueMemory is the longest that home's queue is taken to go on listing a job that has ended.
+	QueueMemory time.Duration
+	Store       store.Store
 }
 
 // ThisMachine looks at the machine whose real sbatch is given.
 func ThisMachine(sbatch RealCommand) (Machine, error) {
-	m := Machine{Sbatch: sbatch}
+	m := Machine{Sbatch: sbatch, QueueMemory: time.Hour}
 	if sbatch.Path != "" {
-		m.Cluster = localClusterName(sbatch.Path)
+		conf := readSlurmConf(sbatch.Path)
+		if m.Cluster = settingIn(conf, "ClusterName"); m.Cluster == "" {
+			m.Cluster = askClusterName()
+		}
+		seconds, _ := strconv.Atoi(settingIn(conf, "MinJobAge"))
+		m.QueueMemory += time.Duration(seconds) * time.Second
 	}
 	var err error
 	m.Store, err = store.Open(m.Cluster)
 	return m, err
 }
 
-// localClusterName reads slurm.conf where it can, because asking costs the controller a query.
-func localClusterName(sbatch string) string {
+// readSlurmConf returns the first slurm.conf that names a cluster. Asking would cost the controller a query.
+func readSlurmConf(sbatch string) string {
 	files := []string{os.Getenv("SLURM_CONF")}
 	if files[0] == "" {
 		files = []string{
@@ -48,23 +56,22 @@ func localClusterName(sbatch string) string {
 		}
 	}
 	for _, file := range files {
-		if conf, err := os.ReadFile(file); err == nil {
-			if name := clusterNameIn(string(conf)); name != "" {
-				return name
-			}
+		if conf, _ := os.ReadFile(file); settingIn(string(conf), "ClusterName") != "" {
+			return string(conf)
 		}
 	}
-	return askClusterName()
+	return ""
 }
 
-func clusterNameIn(settings string) (name string) {
+// settingIn returns a value of slurm.conf or of scontrol show config, in lower case.
+func settingIn(settings, name string) (found string) {
 	for line := range strings.Lines(settings) {
-		if key, value, _ := strings.Cut(line, "="); strings.EqualFold(strings.TrimSpace(key), "ClusterName") {
+		if key, value, _ := strings.Cut(line, "="); strings.EqualFold(strings.TrimSpace(key), name) {
 			value, _, _ = strings.Cut(value, "#")
-			name = strings.ToLower(strings.Trim(value, " \t\r\n\""))
+			found = strings.ToLower(strings.Trim(value, " \t\r\n\""))
 		}
 	}
-	return name
+	return found
 }
 
 // askClusterName asks scontrol once for each login node.
@@ -83,7 +90,7 @@ func askClusterName() string {
 	ask := exec.CommandContext(ctx, "scontrol", "show", "config")
 	ask.Env = append(os.Environ(), ShimsVariable+"=off")
 	config, _ := ask.Output()
-	name := clusterNameIn(string(config))
+	name := settingIn(string(config), "ClusterName")
 	if name != "" && os.MkdirAll(base, 0o700) == nil {
 		_ = atomicfile.Write(cache, []byte(name))
 	}

@@ -29,7 +29,7 @@ func Main(name string, args []string) int {
 	if !hasRaces {
 		return execReal(called, args)
 	}
-	return Correct(Home{Slurm: localSlurm{}, Store: machine.Store, Name: store.ThisCluster, Cluster: machine.Cluster, UID: os.Getuid()}, name, args)
+	return Correct(Home{Machine: machine, Slurm: localSlurm{}, Name: store.ThisCluster, UID: os.Getuid()}, name, args)
 }
 
 var handlers = map[string]func(command) int{"squeue": squeue, "sacct": sacct, "scancel": scancel, "scontrol": scontrol}
@@ -39,11 +39,11 @@ const AtHomeCommand = "at-home"
 
 // A Home is the cluster whose ids the user has.
 type Home struct {
+	intake.Machine
 	Slurm Slurm
-	Store store.Store
-	// Name is what the agent knows it by. Cluster is its Slurm's own name, if that is known.
-	Name, Cluster string
-	UID           int
+	// Name is what the agent knows it by.
+	Name string
+	UID  int
 }
 
 // Correct runs squeue, sacct, scancel or scontrol at home, corrected for the jobs that peers have won.
@@ -88,9 +88,9 @@ func (c command) runReal(args []string) int {
 	return status
 }
 
-// changeAtHome runs a command that may change home's jobs, and has the agent look at them afterwards.
-func (c command) changeAtHome(args []string) int {
-	if active, _ := c.Store.Active(); len(active) == 0 {
+// changeAtHome runs a command that may change these jobs, or with no ids any, and has the agent look at them afterwards.
+func (c command) changeAtHome(ids, args []string) int {
+	if len(c.Store.ActiveRaces(ids)) == 0 {
 		return c.Slurm.Exec(c.name, args)
 	}
 	status := c.runReal(args)

@@ -2,8 +2,6 @@ package shim
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -12,22 +10,23 @@ import (
 )
 
 func (c command) queuedStandIns(ids []string) map[string]store.StandIn {
-	standIns := c.Store.QueuedStandIns()
-	maps.DeleteFunc(standIns, func(id string, _ store.StandIn) bool { return ids != nil && !slices.Contains(ids, id) })
-	return standIns
+	return c.Store.QueuedStandIns(ids, c.QueueMemory)
 }
 
 func squeue(c command) int {
 	args := slurmview.SqueueSyntax.Parse(c.args)
 	ids, listsJobs := slurmview.SqueueSelection(args)
 	interval, _ := strconv.Atoi(args.Get("iterate", "0"))
-	active, _ := c.Store.Active()
-	// A listing that repeats may outlast a race that has no winner yet.
-	if !listsJobs || args.Has("iterate") && interval <= 0 || len(c.queuedStandIns(ids)) == 0 && (interval == 0 || len(active) == 0) {
+	if !listsJobs || args.Has("iterate") && interval <= 0 {
 		return c.execReal()
 	}
-	for {
-		output, awaited, err := c.view(c.queuedStandIns(ids)).Squeue(args)
+	standIns := c.queuedStandIns(ids)
+	// A listing that repeats may outlast a race that has no winner yet.
+	if len(standIns) == 0 && (interval == 0 || len(c.Store.ActiveRaces(ids)) == 0) {
+		return c.execReal()
+	}
+	for ; ; standIns = c.queuedStandIns(ids) {
+		output, awaited, err := c.view(standIns).Squeue(args)
 		for _, in := range awaited {
 			if !in.Race.IsActive() {
 				_ = in.Race.Reopen()

@@ -69,9 +69,8 @@ func passThrough(call *intake.Call) int {
 		warn("%v; the job goes to this cluster alone", call.Broken)
 	}
 	words := call.Line.Words
-	if machine, hasRaces := resume(call.Sbatch); hasRaces && !call.Line.Has("clusters") {
-		dependency, _ := call.Line.Components[0].Get("dependency")
-		words = call.Line.WordsWith(nil, intake.TrueDependency(machine.Store, dependency))
+	if machine, hasRaces := resume(call.Sbatch); hasRaces {
+		words = call.Line.WordsWith(nil, intake.TrueDependency(machine.Store, call.PlainDependency()))
 	}
 	if call.Input == nil {
 		return execReal(call.Sbatch, words)
@@ -123,14 +122,18 @@ func submit(call *intake.Call) int {
 	select {
 	case id = <-early:
 	case status := <-exited:
-		if id = sbatch.FindID(stdout.seen.String()); id == "" || status != 0 {
+		id = sbatch.FindID(stdout.seen.String())
+		if id == "" && status == 0 && call.Record.Rules.HomeOut {
+			return Fail(errors.New("sbatch printed no job id, so the job cannot race and will not start; find it with squeue and cancel it"))
+		}
+		if id == "" || status != 0 {
 			return status
 		}
 		exited <- status
 	}
 	race, err := Record(call, id)
 	switch {
-	case err != nil && call.Record.Rules.HomeOut:
+	case err != nil && (call.Record.Rules.HomeOut || raceWait):
 		return Fail(withdraw(id, err))
 	case err != nil:
 		warn("job %s stays on this cluster: %v", id, err)
@@ -139,10 +142,10 @@ func submit(call *intake.Call) int {
 	return Await(call, race, exited, child.kill)
 }
 
-// withdraw cancels a job that was submitted parked and has no race, since nothing would ever run it.
+// withdraw cancels a job that needs a race and has none: one submitted parked, or with --race-wait.
 func withdraw(id string, cause error) error {
 	if _, err := query(localSlurm{}, "scancel", []string{id}); err != nil {
-		return fmt.Errorf("job %s cannot race, and will not start here; cancel it: %w", id, cause)
+		return fmt.Errorf("job %s cannot race, and is still queued; cancel it: %w", id, cause)
 	}
 	return fmt.Errorf("job %s cannot race, and has been cancelled: %w", id, cause)
 }

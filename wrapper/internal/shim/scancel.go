@@ -1,7 +1,6 @@
 package shim
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -9,49 +8,58 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/slurmview"
 	"jobrace/wrapper/internal/store"
 )
+
+// scancelFilters are those that matchingJobs applies.
+var scancelFilters = []string{"account", "name", "partition", "qos", "reservation", "wckey", "nodelist", "user", "me"}
 
 // scancel keeps placeholders from the real command: it would not signal one, would take it for pending,
 // and by removing it would start its dependents before the files are home.
 func scancel(c command) int {
 	args := slurmview.ScancelSyntax.Parse(slices.Concat(scancelEnvironment(), c.args))
-	live := c.Store.QueuedStandIns()
+	targets, ids := slurmview.SplitJobLists(args.Operands...), slurmview.JobIDs(args.Operands...)
+	if args.Doubtful || args.Has("help", "usage", "version", "interactive", "sibling") || !c.aimsAtHome(args) {
+		return c.changeAtHome(ids, c.args)
+	}
+	c.awaitDecisions(ids)
+	live := c.queuedStandIns(ids)
 	maps.DeleteFunc(live, func(_ string, in store.StandIn) bool { return !in.Ended.IsZero() })
-	if len(live) == 0 || args.Doubtful || args.Has("help", "usage", "version", "interactive", "sibling") || !c.aimsAtHome(args) {
-		return c.changeAtHome(c.args)
+	filtered := args.Has(scancelFilters...)
+	if len(live) == 0 || targets == nil && !filtered && !args.Has("state") {
+		return c.changeAtHome(ids, c.args)
 	}
-	targets := strings.FieldsFunc(strings.Join(args.Operands, ","), func(r rune) bool { return r == ',' })
-	matching, err := c.matchingJobs(args, targets)
-	if err != nil {
-		return c.show("", err)
+	if filtered || targets == nil {
+		var err error
+		if ids, err = c.matchingJobs(args); err != nil {
+			return c.show("", err)
+		}
 	}
-	if len(targets) == 0 {
-		targets = matching
+	options := args.Without()
+	if targets == nil {
+		targets, options = ids, args.Without(scancelFilters...)
 	}
 
 	var others []string
 	status := 0
 	for _, target := range targets {
-		id := slurmview.JobIDs(target)[0]
-		in, standsIn := live[id]
-		switch state := args.Get("state", "all"); {
+		in, standsIn := live[slurmview.JobID(target)]
+		switch {
 		case !standsIn:
 			others = append(others, target)
-		case slices.Contains(matching, id) && slurmview.Selects(state, in.State) && hasWCKey(in.Job, args):
+		case slices.Contains(ids, in.ID) && slurmview.Selects(args.Get("state", "all"), in.State):
 			_, step, _ := strings.Cut(target, ".")
 			status = max(status, c.signal(in, args, step))
 		}
 	}
 	switch len(others) {
 	case len(targets):
-		return c.changeAtHome(c.args)
+		return c.changeAtHome(ids, c.args)
 	case 0:
 		return status
 	}
-	return max(status, c.changeAtHome(slices.Concat(args.Without(), others)))
+	return max(status, c.changeAtHome(slurmview.JobIDs(others...), slices.Concat(options, others)))
 }
 
 func scancelEnvironment() (words []string) {
@@ -66,47 +74,6 @@ func scancelEnvironment() (words []string) {
 		}
 	}
 	return words
-}
-
-func (c command) aimsAtHome(args slurmview.Args) bool {
-	clusters := strings.Split(strings.ToLower(cmp.Or(args.Get("clusters", os.Getenv("SLURM_CLUSTERS")), c.Cluster)), ",")
-	return slices.Contains(clusters, c.Cluster) && len(clusters) == 1 || clusters[0] == "all" && len(args.Operands) > 0
-}
-
-// matchingJobs returns the unfinished jobs that the filters other than state and wckey let through.
-func (c command) matchingJobs(args slurmview.Args, targets []string) ([]string, error) {
-	var filters []string
-	for _, name := range []string{"account", "name", "partition", "qos", "reservation", "nodelist", "user"} {
-		if args.Has(name) {
-			filters = append(filters, "--"+name+"="+args.Get(name, ""))
-		}
-	}
-	switch {
-	case len(filters) == 0 && len(targets) > 0:
-		return slurmview.JobIDs(targets...), nil
-	case len(filters) == 0 && !args.Has("me", "state", "wckey"):
-		return nil, nil
-	case !args.Has("user"):
-		filters = append(filters, "--me")
-	}
-	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "SQUEUE_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	_ = os.Setenv("SLURM_BITSTR_LEN", "0")
-	listing, err := query(c.Slurm, "squeue", append(filters, "--all", "--noheader", "--format=%i"))
-	ids := strings.Fields(listing)
-	for i, id := range ids {
-		ids[i], _, _ = strings.Cut(sbatch.WithoutThrottle(id), "+")
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), err
-}
-
-func hasWCKey(j job.Job, args slurmview.Args) bool {
-	key, _ := j.Components[0].Options.Get("wckey")
-	return args.Get("wckey", key) == key
 }
 
 func (c command) signal(in store.StandIn, args slurmview.Args, step string) int {

@@ -3,6 +3,7 @@ package shim
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -34,10 +35,8 @@ func scontrol(c command) int {
 		case len(word) < verb.letters || !strings.HasPrefix(verb.name, word):
 		case verb.name == "show":
 			return c.showJob(args, operands)
-		case verb.name == "update":
-			return c.updateJob(args, operands)
 		default:
-			return c.orderJobs(args, verb.name, operands, nil)
+			return c.orderJobs(args, readOrder(verb.name, operands))
 		}
 	}
 	return c.execReal()
@@ -59,65 +58,158 @@ func (c command) showJob(args slurmview.Args, operands []string) int {
 	if list != "" {
 		ids = slurmview.JobIDs(list)
 	}
-	if standIns := c.queuedStandIns(ids); isJob && len(standIns) > 0 {
+	if !isJob {
+		return c.execReal()
+	}
+	if standIns := c.queuedStandIns(ids); len(standIns) > 0 {
 		return c.show(c.view(standIns).ShowJob(args))
 	}
 	return c.execReal()
 }
 
-func (c command) updateJob(args slurmview.Args, operands []string) int {
-	for i := range operands {
-		if list, rest, isJob := namedJobs(operands[i:]); isJob && (i == 0 || strings.Contains(operands[i], "=")) {
-			return c.orderJobs(args, "update", []string{list}, slices.Concat(operands[:i], rest))
-		}
-	}
-	return c.execReal()
+// A jobOrder is one of scontrol's commands that change jobs.
+type jobOrder struct {
+	verb string
+	// targets are items of job lists. names pick the jobs instead.
+	targets, names []string
+	settings       []string
 }
 
-// orderJobs sends an order to the winners among the named jobs, and leaves the others to the real command.
-func (c command) orderJobs(args slurmview.Args, verb string, operands, settings []string) int {
-	var targets []string
+func readUpdate(operands []string) jobOrder {
+	order := jobOrder{verb: "update"}
+	for i := range operands {
+		if list, rest, isJob := namedJobs(operands[i:]); isJob && (i == 0 || strings.Contains(operands[i], "=")) {
+			order.targets, order.settings = slurmview.SplitJobLists(list), slices.Concat(operands[:i], rest)
+			return order
+		}
+	}
+	if i := slices.IndexFunc(operands, func(operand string) bool { return sets(operand, "jobname") }); i >= 0 {
+		_, name, _ := strings.Cut(operands[i], "=")
+		order.names, order.settings = []string{name}, slices.Concat(operands[:i], operands[i+1:])
+	}
+	return order
+}
+
+func readOrder(verb string, operands []string) jobOrder {
+	if verb == "update" {
+		return readUpdate(operands)
+	}
+	order := jobOrder{verb: verb}
 	for _, operand := range operands {
-		list := operand
-		if named, _, isJob := namedJobs([]string{operand}); isJob {
-			list = named
-		}
-		if list != "" && (list[0] < '0' || list[0] > '9') {
-			settings = append(settings, operand)
-		} else if list != "" {
-			targets = append(targets, strings.Split(list, ",")...)
+		switch list, _, isJob := namedJobs([]string{operand}); {
+		case isJob && list == "":
+		case isJob:
+			order.targets = append(order.targets, slurmview.SplitJobLists(list)...)
+		case sets(operand, "name", "jobname") && slices.Contains([]string{"hold", "uhold", "release"}, verb):
+			order.names = append(order.names, list)
+		case strings.IndexAny(operand, "0123456789") == 0:
+			order.targets = append(order.targets, slurmview.SplitJobLists(operand)...)
+		default:
+			order.settings = append(order.settings, operand)
 		}
 	}
-	standIns := c.queuedStandIns(targets)
-	others := slices.DeleteFunc(slices.Clone(targets), func(id string) bool { return standIns[id].ID != "" })
-	if len(others) == len(targets) {
-		return c.changeAtHome(c.args)
+	return order
+}
+
+// sets reports whether a setting such as "Dep=afterok:1" or "TimeLimit-=5" has one of the keys.
+func sets(setting string, keys ...string) bool {
+	key, _, _ := strings.Cut(strings.ToLower(setting), "=")
+	key = strings.TrimRight(key, "+-")
+	return len(key) >= 3 && slices.ContainsFunc(keys, func(full string) bool { return strings.HasPrefix(full, key) })
+}
+
+func (o jobOrder) words(args slurmview.Args, targets, settings []string) []string {
+	list := strings.Join(targets, ",")
+	if o.verb == "update" {
+		return slices.Concat(args.Without(), []string{o.verb, "JobId=" + list}, settings)
 	}
-	atHome := func(ids, settings []string) []string {
-		if verb == "update" {
-			return slices.Concat(args.Without(), []string{verb, "JobId=" + strings.Join(ids, ",")}, settings)
+	return slices.Concat(args.Without(), []string{o.verb}, settings, []string{list})
+}
+
+// orderJobs sends an order to the winners among its jobs, and leaves the others to the real command.
+func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
+	for _, name := range order.names {
+		if len(c.Store.ActiveRaces(nil)) == 0 {
+			return c.execReal()
 		}
-		return slices.Concat(args.Without(), []string{verb}, settings, []string{strings.Join(ids, ",")})
+		named, err := c.matchingJobs(slurmview.ScancelSyntax.Parse([]string{"--name=" + name}))
+		if err != nil {
+			return c.show("", err)
+		}
+		order.targets = append(order.targets, named...)
+	}
+	ids := slurmview.JobIDs(order.targets...)
+	if ids == nil {
+		return c.execReal()
+	}
+	if undecided := c.awaitDecisions(ids); len(undecided) > 0 && order.verb == "update" {
+		return Fail(fmt.Errorf("job %s may be starting on a peer, and cannot be changed until that is known; see `jobrace status %[1]s`", undecided[0].ID()))
+	}
+	standIns := c.queuedStandIns(ids)
+	others := slices.DeleteFunc(slices.Clone(order.targets), func(target string) bool { return standIns[slurmview.JobID(target)].ID != "" })
+	if len(others) == len(order.targets) {
+		return c.orderAtHome(order, others, c.args)
 	}
 	status := 0
-	for _, id := range targets {
-		in, standsIn := standIns[id]
-		if !standsIn {
-			continue
-		}
-		outcome := steer(in, job.Order{Verb: verb, Args: settings})
+	for _, id := range slices.Sorted(maps.Keys(standIns)) {
+		outcome := steer(standIns[id], job.Order{Verb: order.verb, Args: order.settings})
 		// These show in the placeholder's row.
-		shown := slices.DeleteFunc(slices.Clone(settings), func(setting string) bool {
-			key, _, _ := strings.Cut(strings.ToLower(setting), "=")
-			return !slices.Contains([]string{"name", "jobname", "comment", "timelimit"}, key)
-		})
-		if outcome == 0 && verb == "update" && len(shown) > 0 {
-			outcome = c.runReal(atHome([]string{id}, shown))
+		shown := slices.DeleteFunc(slices.Clone(order.settings), func(setting string) bool { return !sets(setting, "name", "jobname", "comment", "timelimit") })
+		if outcome == 0 && order.verb == "update" && len(shown) > 0 {
+			outcome = c.runReal(order.words(args, []string{id}, shown))
 		}
 		status = max(status, outcome)
 	}
 	if len(others) > 0 {
-		status = max(status, c.changeAtHome(atHome(others, settings)))
+		status = max(status, c.orderAtHome(order, others, order.words(args, others, order.settings)))
+	}
+	return status
+}
+
+// homeSettings matter only at home, so a change to them leaves the siblings on peers as good as before.
+var homeSettings = []string{
+	"dependency", "starttime", "eligibletime", "priority", "nice", "resetaccruetime", "account", "qos", "wckey", "excnodelist", "name", "jobname", "comment", "extra",
+}
+
+// orderAtHome runs the real command on jobs that no peer has won. Siblings were submitted with the
+// old settings, so a job that gets others stays home.
+func (c command) orderAtHome(order jobOrder, targets, words []string) int {
+	ids := slurmview.JobIDs(targets...)
+	races := c.Store.ActiveRaces(ids)
+	if len(races) == 0 || order.verb != "update" {
+		return c.changeAtHome(ids, words)
+	}
+	outdating := slices.IndexFunc(order.settings, func(setting string) bool { return !sets(setting, homeSettings...) })
+	unparking := slices.ContainsFunc(order.settings, func(setting string) bool { return sets(setting, "starttime", "eligibletime") })
+	for _, r := range races {
+		if record, _ := r.Record(); record.Rules.HomeOut && (outdating >= 0 || unparking) {
+			return Fail(fmt.Errorf("job %s may run only on other clusters, which would not get this change; cancel it and submit it again", r.ID()))
+		}
+	}
+	status := c.runReal(words)
+	// A failure does not say which of several jobs were changed.
+	if outdating >= 0 && (status == 0 || len(targets) > 1) {
+		key, _, _ := strings.Cut(order.settings[outdating], "=")
+		status = max(status, c.keepHome(races, "its "+key+" was changed with scontrol update"))
+	}
+	_ = c.Store.AskToLook(c.Name)
+	return status
+}
+
+// keepHome withdraws the races' siblings. It fails for a job that a peer may have won in the meantime.
+func (c command) keepHome(races []store.Race, reason string) (status int) {
+	var ids []string
+	for _, r := range races {
+		if err := r.AskToStayHome(reason); err != nil {
+			status = Fail(fmt.Errorf("job %s may still run on a peer with its old settings: %w", r.ID(), err))
+		}
+		ids = append(ids, r.ID())
+	}
+	c.awaitDecisions(ids)
+	for _, r := range races {
+		if _, standsIn := r.StandIn(); standsIn || r.IsBeingDecided() {
+			status = Fail(fmt.Errorf("a peer took job %s before the change, with its old settings; see `jobrace status %[1]s`", r.ID()))
+		}
 	}
 	return status
 }

@@ -1,17 +1,16 @@
 package store
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
 )
-
-// queueMemory is how long a controller is taken to go on listing a job that has ended. Slurm's default is five minutes.
-const queueMemory = time.Hour
 
 // A StandIn is a race whose placeholder home's commands must not show as it is.
 type StandIn struct {
@@ -45,37 +44,74 @@ func (r Race) listing() string { return filepath.Join(r.store.Dir, "standins", r
 // ListAsStandIn makes the race one of QueuedStandIns.
 func (r Race) ListAsStandIn() error { return touch(r.listing()) }
 
-// QueuedStandIns returns, by id, the stand-ins that home's queue may list. Its cost does not grow with history.
-func (s Store) QueuedStandIns() map[string]StandIn {
+// QueuedStandIns returns, by id, the stand-ins that home's queue may list: all, or those of the given ids.
+// memory is how long the queue lists a job that has ended. The cost does not grow with history.
+func (s Store) QueuedStandIns(ids []string, memory time.Duration) map[string]StandIn {
 	keys, _ := names(filepath.Join(s.Dir, "standins"))
-	slices.Sort(keys)
-	standIns := map[string]StandIn{}
-	for _, key := range keys {
-		r := s.Race(key)
-		in, standsIn := r.StandIn()
-		if standsIn {
-			standIns[in.ID] = in
-		}
-		if time.Since(r.changed()) > queueMemory && !r.IsActive() {
+	return s.standInsAmong(keys, ids, func(r Race) bool {
+		forgotten := time.Since(r.changed()) > memory && !r.IsActive()
+		if forgotten {
 			os.Remove(r.listing())
+		}
+		return !forgotten
+	})
+}
+
+// StandIns returns, by id, the stand-ins of the given ids, or with none given, those that had not ended by since.
+func (s Store) StandIns(ids []string, since time.Time) map[string]StandIn {
+	keys, _ := names(filepath.Join(s.Dir, "races"))
+	return s.standInsAmong(keys, ids, func(r Race) bool { return ids != nil || !r.changed().Before(since) || r.IsActive() })
+}
+
+// standInsAmong lets the newest race speak for an id that has had several.
+func (s Store) standInsAmong(keys, ids []string, wanted func(Race) bool) map[string]StandIn {
+	standIns := map[string]StandIn{}
+	for _, r := range s.racesOf(keys, ids) {
+		delete(standIns, r.ID())
+		if !wanted(r) {
+			continue
+		}
+		if in, standsIn := r.StandIn(); standsIn {
+			standIns[r.ID()] = in
 		}
 	}
 	return standIns
 }
 
-// StandIns returns, by id, the stand-ins of the given ids, or with none given, those that had not ended by since.
-func (s Store) StandIns(ids []string, since time.Time) map[string]StandIn {
-	latest, _ := s.Latest()
-	standIns := map[string]StandIn{}
-	for id, r := range latest {
-		if ids != nil && !slices.Contains(ids, id) || ids == nil && r.changed().Before(since) && !r.IsActive() {
-			continue
-		}
-		if in, standsIn := r.StandIn(); standsIn {
-			standIns[id] = in
+// racesOf returns the races of the given ids, or all with none given. Those of one id come oldest first.
+func (s Store) racesOf(keys, ids []string) (races []Race) {
+	named := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		named[id] = true
+	}
+	for _, key := range keys {
+		if r := s.Race(key); ids == nil || named[r.ID()] {
+			races = append(races, r)
 		}
 	}
-	return standIns
+	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.Key, b.Key) })
+	return races
+}
+
+// ActiveRaces returns the races that need an agent: all, or those of the given ids.
+func (s Store) ActiveRaces(ids []string) []Race {
+	active, _ := s.Active()
+	return s.racesOf(slices.Collect(maps.Keys(active)), ids)
+}
+
+// IsBeingDecided reports whether a peer holds the claim, and it is not yet known if its script has begun.
+func (r Race) IsBeingDecided() bool {
+	claims, _ := r.Claims()
+	if len(claims) == 0 || claims[len(claims)-1].Lane == race.AtHome || !r.IsActive() {
+		return false
+	}
+	record, err := r.Record()
+	if err != nil {
+		return false
+	}
+	state, _ := r.State(record)
+	attempt := state.Attempt(claims[len(claims)-1].Folder)
+	return attempt != nil && attempt.Signals.Start == ""
 }
 
 func (r Race) changed() time.Time {
