@@ -18,7 +18,7 @@ import (
 
 const slurm = "slurm"
 
-// ShimsVariable, set to off, makes squeue, sacct, scancel and scontrol the real commands. jobrace's own queries set it.
+// ShimsVariable makes squeue, sacct, scancel and scontrol the real commands if it is off, as in jobrace's own queries.
 const ShimsVariable = "JOBRACE_SHIMS"
 
 // A Machine is where jobrace is being run.

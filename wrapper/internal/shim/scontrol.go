@@ -49,7 +49,7 @@ func namedJobs(operands []string) (list string, rest []string, isJob bool) {
 	if !attached && len(rest) > 0 {
 		list, rest = rest[0], rest[1:]
 	}
-	return list, rest, entity != "" && (strings.HasPrefix("jobid", entity) || entity == "jobs")
+	return list, rest, slices.Contains([]string{"j", "jo", "job", "jobs", "jobi", "jobid"}, entity)
 }
 
 func (c command) showJob(args slurmview.Args, operands []string) int {

@@ -143,7 +143,7 @@ func newOrder(args Args) order {
 		if fieldOf(letter) == "" {
 			break
 		}
-		if o.fields = append(o.fields, fieldOf(letter)); strings.Contains("TtNMLSe", letter) {
+		if o.fields = append(o.fields, fieldOf(letter)); strings.ContainsAny(letter, "TtNMLSe") {
 			o.descending = key[0] == '-'
 			return o
 		}
