@@ -90,6 +90,19 @@ func TestAJobThatSubmitsStaysHomeAndItsChildRaces(t *testing.T) {
 	u.expectRuns(parent, "alpha")
 }
 
+func TestASubmissionInAHelperIsSeenAndOneInDisguiseStaysOnThePeer(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.write("next.sh", "sbatch job.sh")
+	u.awaitSibling(u.sbatch("--wrap 'sh next.sh'"), "beta", "skipped", "in next.sh, the script calls sbatch")
+
+	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+"s=s; ${s}batch --quiet --wait -o child.out --wrap hostname")
+	parent := u.sbatch("parent.sh")
+	u.awaitState(parent, "completed")
+	u.expect("cat child.out", "beta\n")
+	u.expectRuns(parent, "beta")
+}
+
 func TestSlurm2205IsHomeAndPeer(t *testing.T) {
 	for _, sites := range [][2]string{{"zeta", "alpha"}, {"alpha", "zeta"}} {
 		home, peer := sites[0], sites[1]

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"jobrace/shared/job"
@@ -11,7 +14,10 @@ import (
 
 func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 	for body, want := range map[string]string{
-		"sbatch next.sh": "calls sbatch",
+		"sbatch next.sh":                                                         "calls sbatch",
+		`echo "next is $(sbatch next.sh)"`:                                       "calls sbatch",
+		`echo "sbatch next.sh" | bash`:                                           "calls sbatch",
+		`echo "again"; sbatch next.sh`:                                           "calls sbatch",
 		"[ $# = 0 ] && id=$(/usr/bin/sbatch \"$0\")":                             "calls sbatch",
 		"snakemake -j 9 \\\n  --executor slurm":                                  "runs Snakemake",
 		"python -m snakemake --profile=cluster":                                  "runs Snakemake",
@@ -25,6 +31,7 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 		"# Submit with: sbatch job.sh\ntrue # or sbatch -p gpu job.sh": "",
 		"cat job.sbatch.log; echo $SLURM_SUBMIT_HOST":                  "",
 		"snakemake --cores 8": "",
+		`[ "$1" ] || { echo "usage: sbatch $0 <input>" >&2; exit 1; }`:                        "",
 		"/usr/bin/python3 -m snakemake --target-jobs a: --executor slurm-jobstep --profile x": "",
 		"jupyter nbconvert --execute notebook.ipynb":                                          "",
 		"scontrol show job $SLURM_JOB_ID":                                                     "",
@@ -32,6 +39,39 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 		got := Recognise(job.Job{Script: []byte("#!/bin/bash\n" + body + "\n")}).StaysHome
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("for %q the reason is %q, want %q", body, got, want)
+		}
+	}
+}
+
+func TestHelpersThatWorkOnlyAtHome(t *testing.T) {
+	dir := t.TempDir()
+	for name, source := range map[string]string{
+		"next.sh":   "sbatch job.sh",
+		"outer.sh":  "bash outer.sh; . ./next.sh",
+		"loop.sh":   "./loop.sh",
+		"launch.py": "subprocess.run(\n    [\"sbatch\", script])",
+		"train.py":  "\"\"\"sbatch job.sh runs this.\"\"\"\n# os.system('sbatch job.sh')",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := syscall.Mkfifo(filepath.Join(dir, "pipe.sh"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for body, culprit := range map[string]string{
+		"./next.sh":                             "next.sh",
+		"true && bash -e " + dir + "/next.sh":   "next.sh",
+		`source "$SLURM_SUBMIT_DIR/outer.sh"`:   "next.sh",
+		"srun -n 1 python3 -u \\\n launch.py 3": "launch.py",
+
+		"python train.py":                      "",
+		"cp next.sh results # ./next.sh":       "",
+		"sh loop.sh; sh pipe.sh; ./missing.sh": "",
+	} {
+		got := HelperTie(job.Job{Dir: dir, Script: []byte("#!/bin/bash\n" + body + "\n")})
+		if culprit == "" && got != "" || culprit != "" && got != "in "+culprit+", "+callsSbatch {
+			t.Errorf("for %q the reason is %q, want one that names %q", body, got, culprit)
 		}
 	}
 }

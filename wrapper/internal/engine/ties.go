@@ -8,6 +8,7 @@ import (
 const (
 	callsBack     = " must reach the machine that submitted it"
 	submitsOthers = ", and jobs submitted from a peer would stay there with their files"
+	callsSbatch   = "the script calls sbatch" + submitsOthers
 )
 
 // ties are the commands that work only at home. A pattern is compiled only if the script has its word,
@@ -20,7 +21,7 @@ var ties = []struct{ word, pattern, unless, why string }{
 	{word: "SLURM_SUBMIT_HOST", pattern: `\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`, why: "the script" + callsBack},
 	{word: "CYLC_VERSION", why: cylcTask},
 	{word: "cylc__job__main", why: cylcTask},
-	{word: "sbatch", pattern: `\bsbatch(\s|$)`, why: "the script calls sbatch" + submitsOthers},
+	{word: "sbatch", pattern: `\bsbatch(\s|$)`, why: callsSbatch},
 	// Snakemake's own jobs may repeat the options of the run that submitted them.
 	{
 		word: "snakemake", pattern: `\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|(--executor|\s-e)[= ]+(slurm|cluster-generic))([\s=]|$)`,
@@ -34,7 +35,7 @@ const cylcTask = "a Cylc task reports to its scheduler, and shares a status file
 
 // tie says why the script can work only at home, or nothing.
 func tie(script []byte) string {
-	script = bytes.ReplaceAll(script, []byte("\\\n"), []byte(" "))
+	script = joinLines(script)
 	for _, t := range ties {
 		if !bytes.Contains(script, []byte(t.word)) {
 			continue
@@ -43,7 +44,7 @@ func tie(script []byte) string {
 		for line := range bytes.Lines(script) {
 			command := withoutComment(line)
 			excused := t.unless != "" && bytes.Contains(command, []byte(t.unless))
-			if bytes.Contains(command, []byte(t.word)) && !excused && pattern.Match(command) {
+			if bytes.Contains(command, []byte(t.word)) && !excused && pattern.Match(withoutMessages(command)) {
 				return t.why
 			}
 		}
@@ -59,4 +60,12 @@ func withoutComment(line []byte) []byte {
 		}
 	}
 	return line
+}
+
+func joinLines(script []byte) []byte { return bytes.ReplaceAll(script, []byte("\\\n"), []byte(" ")) }
+
+// withoutMessages removes each echo of plain quoted text, such as a usage note, that feeds no pipe or file.
+func withoutMessages(line []byte) []byte {
+	const quoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
+	return regexp.MustCompile(`\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|`+quoted+`))+\s*(?:$|;|&&|\|\|)`).ReplaceAll(line, nil)
 }

@@ -111,7 +111,7 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 		}
 		c.Request.StaysHome = unread.Error()
 	}
-	c.Request.StaysHome = cmp.Or(c.Request.StaysHome, engine.Recognise(c.Request.Job).StaysHome)
+	c.Request.StaysHome = cmp.Or(c.Request.StaysHome, engine.Recognise(c.Request.Job).StaysHome, engine.HelperTie(c.Request.Job))
 	chosen := c.chosen(c.Request.Race)
 	switch {
 	case sbatch.IsQuery(c.Request.Job.Components[0].Options):
