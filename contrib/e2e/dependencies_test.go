@@ -72,6 +72,33 @@ func TestAfterWaitsForTheStartAndAfteranyForTheEnd(t *testing.T) {
 	u.expect("cat slurm-"+atEnd+".out", "parent\n")
 }
 
+// Each kind is tried on a job that home ran and on one that a peer ran, so Slurm itself says what is right.
+func TestEveryKindOfDependencyActsAsOnOneCluster(t *testing.T) {
+	kinds := []string{"after", "afterany", "afterok", "afternotok", "aftercorr", "afterburstbuffer"}
+	for name, ending := range map[string]string{"success": "exit 0", "failure": "exit 1", "cancel": "scancel $SLURM_JOB_ID; sleep 600"} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t, alphaAndBeta)
+			u.write("parent.sh", "#!/bin/bash\n"+u.awaitRelease()+ending)
+			plain, raced := u.sbatch("--no-race parent.sh"), u.sbatch("--race=beta parent.sh")
+			depend := func(parent string) []string {
+				return strings.Fields(u.run("for kind in " + strings.Join(kinds, " ") + "; do /usr/bin/sbatch --parsable -d $kind:" + parent + " job.sh; done"))
+			}
+			onPlain, onRaced := depend(plain), depend(raced)
+			u.awaitState(raced, "running")
+			u.release()
+			u.await("every dependent run or be given up", func() bool {
+				return u.run("/usr/bin/squeue -h -o %E | grep -v failed; :") == ""
+			})
+			for i, kind := range kinds {
+				if want, got := len(u.runs(onPlain[i])), len(u.runs(onRaced[i])); got != want {
+					t.Errorf("%s ran %d times after the race, and %d after the plain job", kind, got, want)
+				}
+			}
+			u.expectRuns(onRaced[0], "alpha")
+		})
+	}
+}
+
 func TestDependentsMayComeLateAndFromTheRealSbatch(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
@@ -130,5 +157,25 @@ func TestSqueueRescuesADependentThatTheAgentNeverSaw(t *testing.T) {
 	late := strings.TrimSpace(u.run("/usr/bin/sbatch --parsable -d afterok:" + parent + " job.sh"))
 	u.awaitDependency(late, "failed")
 	u.run("squeue")
+	u.await("the dependent", func() bool { return len(u.runs(late)) > 0 })
+}
+
+// While its partition is down, Slurm does not notice that a dependency on which it gave up has been removed.
+func TestARescueThatIsInterruptedIsFinished(t *testing.T) {
+	u := newUser(t, strings.Replace(alphaAndBeta, "{scheduler: slurm}", "{scheduler: slurm, poll: 1s}", 1))
+	u.admin("busy", "alpha")
+	u.wrap("alpha", "scontrol", u.pausingAt("*Dependency=*", true))
+	u.wrap("alpha", "squeue", `$real "$@"; status=$?; [[ ! -d `+u.shared("reached")+" ]] || echo >>"+u.shared("polls")+"; exit $status")
+	parent := u.sbatch("job.sh")
+	u.awaitState(parent, "completed")
+	u.awaitEmpty("alpha")
+	late := strings.TrimSpace(u.run("/usr/bin/sbatch --parsable -d afterok:" + parent + " job.sh"))
+	u.await("two polls after the rewrite", func() bool { return len(u.sharedFile("polls")) >= 2 })
+	u.killAgent()
+	u.run("touch " + u.shared("killed") + "; jobrace agent start")
+	u.await("the dependent revived", func() bool {
+		return !strings.Contains(u.on("alpha", "squeue -h -o %r -j "+late), "NeverSatisfied")
+	})
+	u.admin("free", "alpha")
 	u.await("the dependent", func() bool { return len(u.runs(late)) > 0 })
 }

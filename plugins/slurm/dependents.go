@@ -44,24 +44,24 @@ type rewrite func(sbatch.Dependency) (sbatch.Dependency, bool)
 // An update fails when its job has just ended, so only a job that still needs one counts as a failure.
 func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, rewrites []rewrite) error {
 	const tries = 3
-	rewritten := map[string]bool{}
 	var failure error
-	for try := 0; ; try++ {
+	for try := 0; len(rewrites) > 0; try++ {
 		var commands []string
+		misled := false
 		for _, r := range q.rows {
 			if state, _ := parseState(r.state); state != job.Pending {
 				continue
 			}
 			name := sbatch.WithoutThrottle(r.name)
 			if dependency, changed := r.rewritten(rewrites); changed {
-				rewritten[name] = true
+				misled = true
 				commands = append(commands, shell.Join("scontrol", "update", "JobId="+name, "Dependency="+dependency.String()))
-			} else if rewritten[name] && r.isStranded() {
-				delete(rewritten, name)
-				commands = append(commands, shell.Join("scontrol", "uhold", name)+" && "+shell.Join("scontrol", "release", name))
+			} else if r.isStranded() {
+				// An interrupted call may have rewritten it. The trap keeps this one from leaving it held.
+				commands = append(commands, "(trap '' HUP TERM; "+shell.Join("scontrol", "uhold", name)+" && "+shell.Join("scontrol", "release", name)+")")
 			}
 		}
-		if commands == nil {
+		if commands == nil || try > tries && !misled {
 			return nil
 		}
 		if try > tries {
@@ -78,6 +78,7 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 			return err
 		}
 	}
+	return nil
 }
 
 func (r row) rewritten(rewrites []rewrite) (dependency sbatch.Dependency, changed bool) {

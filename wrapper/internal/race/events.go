@@ -108,8 +108,11 @@ func (e Reported) apply(s *State, now time.Time) {
 		// Whatever was done to end the job has not lasted.
 		home.Status.State, home.Removed, home.CancelSent = e.Status.State, false, false
 	}
+	// A query can show the dependents as put right while Finish is only half done, so only its end counts.
+	rescuing := home.Status.Awaited.Success && home.Removed && s.misleadsDependents()
 	s.noteHome(e.Status, now)
 	home.Status.Awaited = e.Status.Awaited
+	home.Status.Awaited.Success = home.Status.Awaited.Success || rescuing
 	if e.Status.Eligible() && s.obstacle() == "" {
 		if home.EnterAt.IsZero() {
 			home.EnterAt = e.AsOf.Add(s.Rules.HeadStart)
