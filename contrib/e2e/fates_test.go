@@ -129,6 +129,19 @@ func TestAWinnerKilledForItsMemoryEndsAsThePeerSays(t *testing.T) {
 	}
 }
 
+// This rewrites the peer's answer into what Slurm says where it has cgroups.
+func TestOutOfMemoryIsReportedAsSuch(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.wrap("beta", "squeue", `$real "$@" | sed -E 's/FAILED(.*\x1f)0:9\x1f/OUT_OF_MEMORY\10:125\x1f/'`)
+	id := u.sbatch("--wrap 'kill -KILL $$'")
+	u.expectFailure(id, "OUT_OF_MEMORY")
+	u.expect("sacct -X -n -P -o ExitCode -j "+id, "0:125\n")
+	if code := *u.statuses(id)[0].ExitCode; code != 137 {
+		t.Errorf("exit code %d, want the script's", code)
+	}
+}
+
 func TestAPeerWithoutAccountsStillGivesSacctTheResult(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.admin("busy", "alpha", "beta")

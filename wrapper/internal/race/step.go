@@ -165,11 +165,14 @@ func (s *State) end(outcome job.Outcome, now time.Time) {
 	}
 }
 
+// lastSignal is Linux's. A higher number is a scheduler's own mark, as Slurm's 125 is for lack of memory.
+const lastSignal = 64
+
 // outcomeOf prefers the scheduler's word, and falls back on the gate's record.
 func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
 	outcome := job.Outcome{State: status.State}
 	switch {
-	case status.Signal != 0 && status.ExitCode == 0 && status.Started:
+	case status.Signal != 0 && status.Signal <= lastSignal && status.ExitCode == 0 && status.Started:
 		outcome.ExitCode = new(128 + status.Signal)
 	case status.State == job.Completed || status.ExitCode != 0:
 		outcome.ExitCode = &status.ExitCode
