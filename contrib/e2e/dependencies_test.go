@@ -74,6 +74,7 @@ func TestAfterWaitsForTheStartAndAfteranyForTheEnd(t *testing.T) {
 
 // Each kind is tried on a job that home ran and on one that a peer ran, so Slurm itself says what is right.
 func TestEveryKindOfDependencyActsAsOnOneCluster(t *testing.T) {
+	t.Parallel()
 	kinds := []string{"after", "afterany", "afterok", "afternotok", "aftercorr", "afterburstbuffer"}
 	for name, ending := range map[string]string{"success": "exit 0", "failure": "exit 1", "cancel": "scancel $SLURM_JOB_ID; sleep 600"} {
 		t.Run(name, func(t *testing.T) {

@@ -71,6 +71,7 @@ func (u *user) expectAllRanOn(cluster string, races int) {
 }
 
 func TestSnakemakeFinishesAWorkflowOnAPeer(t *testing.T) {
+	t.Parallel()
 	const rules = `rule count:
     input: "sorted.txt"
     output: "count.txt"

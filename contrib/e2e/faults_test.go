@@ -145,6 +145,7 @@ func (u *user) pausingAt(pattern string, after bool) string {
 }
 
 func TestCase8KillingTheAgentAtEachStepLeavesOneRunAndNoOrphan(t *testing.T) {
+	t.Parallel()
 	type step struct {
 		name, site, command, pattern string
 	}

@@ -184,6 +184,7 @@ func TestCase9APeerSharesHomesFolder(t *testing.T) {
 }
 
 func TestCase10ALostReplyIsLookedUpAndTwinsRunOnce(t *testing.T) {
+	t.Parallel()
 	for name, wrapper := range map[string]string{
 		"lost":            `$real "$@" >/dev/null; echo "sbatch: error: Socket timed out on send/recv operation" >&2; exit 1`,
 		"lost twins":      `$real "$@" >/dev/null; $real "$@" >/dev/null; exit 255`,

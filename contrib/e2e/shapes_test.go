@@ -104,6 +104,7 @@ func TestASubmissionInAHelperIsSeenAndOneInDisguiseStaysOnThePeer(t *testing.T) 
 }
 
 func TestSlurm2205IsHomeAndPeer(t *testing.T) {
+	t.Parallel()
 	for _, sites := range [][2]string{{"zeta", "alpha"}, {"alpha", "zeta"}} {
 		home, peer := sites[0], sites[1]
 		t.Run("home "+home, func(t *testing.T) {
