@@ -144,10 +144,12 @@ var (
 		"squeue -h -j $ids", "squeue --noheader -o '%i %t' -t all -u $USER", "squeue --noheader --format='%i %t' --job $ids",
 		"squeue -j 99999999", "squeue --nonsense", "squeue -t nonsense", "squeue -u nobody", "squeue -o",
 		`scontrol show job | tr ' ' '\n' | grep -E '^(JobId|JobState|ExitCode|RunTime|StartTime|NodeList|Restarts)=' | paste - - - - - - -`,
+		`scontrol -o show job | grep JobState=RUNNING | sed -E 's/ .* (Alloc)?TRES=(\S*) .*/ \2/'`,
 		"scontrol -o show job 99999999", "scontrol show partition",
 	}
 	accountQueries = []string{
-		"sacct -X", "sacct -X -b", "sacct -j $ids -X -o jobid%-12,state%20,exitcode,elapsed,start,end,nodelist,ncpus,alloctres%60,cputime",
+		"sacct -X", "sacct -X -b", "sacct -Xl -j $ids", "sacct --long -XP --name twin", "sacct -lbXnp", "sacct -l -o state",
+		"sacct -j $ids -X -o jobid%-12,state%20,exitcode,elapsed,start,end,nodelist,ncpus,alloctres%60,cputime",
 		"sacct -X -s R", "sacct -X -S now-1hour -E now -s CD,F", "sacct -X -S today -E now -s CA", "sacct -X -s PD -j $ids -S now",
 		"sacct -X -S now+1hour -E now+2hours -s CD", "sacct -S 2001-01-01 -E 2001-01-02", "sacct -X --name other", "sacct -Xnp --delimiter=';;' -o JobID,State",
 		"SACCT_FORMAT=jobid,state sacct -X", "sacct -X -o jobidraw%20,nodelist%8,elapsed%4,uid%2,submitline%-12,state%-5,exitcode",

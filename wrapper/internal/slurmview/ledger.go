@@ -2,6 +2,7 @@ package slurmview
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -40,10 +41,18 @@ type ledgerRow []string
 
 // withFormat spells out the default format, which a hidden one would otherwise replace.
 func withFormat(args Args, hidden string, query []string) []string {
-	if args.Has("format", "brief", "long") {
+	if args.Has("format", "brief") {
 		return slices.Concat([]string{hidden}, query)
 	}
 	return slices.Concat([]string{hidden, "--format=" + cmp.Or(os.Getenv("SACCT_FORMAT"), defaultAccountFormat)}, query)
+}
+
+// withLongSpelledOut turns --long, which sacct refuses beside a hidden format, into the columns that it has in this release.
+func (v View) withLongSpelledOut(args Args) (Args, error) {
+	oneJob := "--jobs=" + slices.Min(slices.Collect(maps.Keys(v.StandIns)))
+	output, err := v.Run(append(args.Without("noheader", "jobs", "parsable", "delimiter"), "--parsable2", oneJob))
+	titles, _, _ := strings.Cut(output, "\n")
+	return SacctSyntax.Parse(append(args.Without("long", "brief"), "--format="+strings.ReplaceAll(titles, "|", ","))), err
 }
 
 func (v View) readLedger(args Args, query []string) (ledger, error) {

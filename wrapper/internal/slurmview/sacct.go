@@ -75,6 +75,12 @@ func accounted(in store.StandIn) store.StandIn {
 // Sacct returns the corrected output. The accounts hold a placeholder as pending or cancelled and never
 // eligible, so filters on state and time miss it: it is asked for by id, in a second query if need be.
 func (v View) Sacct(args Args, w Window) (string, error) {
+	if args.Has("long") && !args.Has("json", "yaml") {
+		var err error
+		if args, err = v.withLongSpelledOut(args); err != nil {
+			return "", err
+		}
+	}
 	own := args.Without("noheader")
 	byID := w.IDs != nil && !args.Has("state", "starttime", "endtime")
 	lookups := [][]string{own}
@@ -158,6 +164,7 @@ func (v View) accountRows(l ledger, row ledgerRow, in store.StandIn, allocations
 	if !in.Started.IsZero() {
 		values["alloccpus"], values["ncpus"] = row[hiddenCPUs], row[hiddenCPUs]
 		values["allocnodes"], values["alloctres"] = row[hiddenNodeCount], row[hiddenTRES]
+		values["consumedenergy"], values["consumedenergyraw"] = "", ""
 	}
 	rows := []ledgerRow{l.corrected(row, values)}
 	if allocationsOnly || in.Started.IsZero() || row[hiddenRawID] != in.ID {

@@ -58,8 +58,9 @@ func (v View) ShowJob(args Args) (string, error) {
 func setting(settings, key string) string {
 	_, rest, _ := strings.Cut(settings, " "+key+"=")
 	rest, _, _ = strings.Cut(rest, "\n")
-	if next := strings.IndexByte(rest, '='); next >= 0 {
-		rest = rest[:max(strings.LastIndexByte(rest[:next], ' '), 0)]
+	words := strings.Split(rest, " ")
+	if next := slices.IndexFunc(words[1:], func(word string) bool { return strings.Contains(word, "=") }); next >= 0 {
+		words = words[:1+next]
 	}
-	return strings.TrimRight(rest, " ")
+	return strings.TrimRight(strings.Join(words, " "), " ")
 }
