@@ -142,7 +142,7 @@ var (
 		"squeue -t all -o 'job %A: %.12T|%-3t|%10j|%M %L %l|%S %e %V|%N %B|%C %D'",
 		"squeue -t all -O JobID:.9,State,StateCompact:4,TimeUsed,NodeList:12,exit_code,StartTime:25,EndTime:25,RestartCnt",
 		"squeue -h -j $ids", "squeue --noheader -o '%i %t' -t all -u $USER", "squeue --noheader --format='%i %t' --job $ids",
-		"squeue -j 99999999", "squeue --nonsense", "squeue -t nonsense", "squeue -u nobody", "squeue -o",
+		"squeue -j 99999999", "squeue $ids", "squeue --nonsense", "squeue -t nonsense", "squeue -u nobody", "squeue -o",
 		`scontrol show job | tr ' ' '\n' | grep -E '^(JobId|JobState|ExitCode|RunTime|StartTime|NodeList|Restarts)=' | paste - - - - - - -`,
 		`scontrol -o show job | grep JobState=RUNNING | sed -E 's/ .* (Alloc)?TRES=(\S*) .*/ \2/'`,
 		"scontrol -o show job 99999999", "scontrol show partition",

@@ -24,7 +24,7 @@ func SqueueSelection(args Args) (ids []string, listsJobs bool) {
 		ids = JobIDs(slices.DeleteFunc(append(args.Values("jobs"), args.Operands...), func(list string) bool { return list == "" })...)
 	}
 	return ids, !args.Doubtful && !args.Has("steps", "help", "helpstate", "helpformat", "helpFormat", "usage", "version") &&
-		(!args.Has("long", "Format") || !args.Has("format"))
+		(!args.Has("long", "Format") || !args.Has("format")) && (args.Operands == nil || args.Has("jobs"))
 }
 
 // A stateFilter is squeue's choice of states, widened to take in placeholders whatever they stand for.
