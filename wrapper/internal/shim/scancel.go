@@ -24,7 +24,8 @@ func scancel(c command) int {
 		return c.changeAtHome(ids, c.args)
 	}
 	c.awaitDecisions(ids)
-	live := c.queuedStandIns(ids)
+	queued := c.queuedStandIns(ids)
+	live := maps.Clone(queued)
 	maps.DeleteFunc(live, func(_ string, in store.StandIn) bool { return !in.Ended.IsZero() })
 	filtered := args.Has(scancelFilters...)
 	if len(live) == 0 || targets == nil && !filtered && !args.Has("state") {
@@ -38,7 +39,9 @@ func scancel(c command) int {
 	}
 	options := args.Without()
 	if targets == nil {
-		targets, options = ids, args.Without(scancelFilters...)
+		// The agent is removing the placeholders of ended jobs, and Slurm 22.05 rejects an id that has just gone.
+		targets = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !queued[slurmview.JobID(id)].Ended.IsZero() })
+		options = args.Without(scancelFilters...)
 	}
 
 	var others []string
