@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -51,9 +52,17 @@ func cancelCommand() *cobra.Command {
 func awaitCancels(races []store.Race) {
 	for deadline := time.Now().Add(cancelPatience); len(races) > 0 && time.Now().Before(deadline); {
 		time.Sleep(50 * time.Millisecond)
-		races = slices.DeleteFunc(races, func(r store.Race) bool { return !r.IsActive() })
+		races = slices.DeleteFunc(races, isGone)
 	}
 	for _, r := range races {
 		fmt.Fprintf(os.Stderr, "jobrace: warning: job %s is not yet gone from every cluster; see `jobrace status %[1]s`\n", r.ID())
 	}
+}
+
+// isGone does not wait for the race to settle: the agent watches a removed placeholder for some seconds more.
+func isGone(r store.Race) bool {
+	summary, _ := r.Summary()
+	return !r.IsActive() || summary.Ended() && !slices.ContainsFunc(summary.Siblings, func(s race.Sibling) bool {
+		return !slices.Contains([]string{"skipped", "cancelled", "completed", "failed"}, s.State)
+	})
 }
