@@ -31,7 +31,7 @@ func TestWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 }
 
 func TestAPeerThatGaveUpIsEnteredAgain(t *testing.T) {
-	u := newUser(t, "gate_timeout: 3s\n"+alphaAndBeta)
+	u := newUser(t, "gate_timeout: 10s\n"+alphaAndBeta)
 	u.admin("busy", "alpha", "beta")
 	id := u.sbatch("job.sh")
 	first := u.awaitSibling(id, "beta", "pending", "")
@@ -163,7 +163,7 @@ func TestCase8KillingTheAgentAtEachStepLeavesOneRunAndNoOrphan(t *testing.T) {
 				continue
 			}
 			t.Run(fmt.Sprintf("%s/after=%v", step.name, after), func(t *testing.T) {
-				u := newUser(t, "gate_timeout: 3s\n"+threeSites)
+				u := newUser(t, "gate_timeout: 10s\n"+threeSites)
 				u.admin("busy", "alpha", "beta", "gamma")
 				u.wrap(step.site, step.command, u.pausingAt(step.pattern, after))
 				id := u.sbatch("job.sh")
