@@ -19,6 +19,10 @@ placeholder: true
 send: [~/data/small]
 fetch: [/scratch/ada/out]
 
+# A cluster that would need more than this copied stays out. "jobrace sync" copies any amount.
+max_send: 1GiB
+max_files: 50000
+
 clusters:
   # With no "ssh", a cluster is this machine.
   campus:
@@ -52,6 +56,8 @@ clusters:
       - module load StdEnv
     # The cluster stays out of a race unless this succeeds there.
     check: test -d /datasets/imagenet
+    # Paths, commands and modules that the job names but that need not be looked for here.
+    assume: [/local/cache, matlab]
 
     # jobrace's own folder; compute nodes must be able to write it. Default: ~/.jobrace.
     spool: $SCRATCH/.jobrace

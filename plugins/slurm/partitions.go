@@ -14,6 +14,8 @@ const partitionsLife = 10 * time.Minute
 type partitionList struct {
 	names       []string
 	defaultName string
+	// maxTimes holds each partition's time limit as sinfo prints it.
+	maxTimes map[string]string
 }
 
 // A partitionCache spares the controller one query for each job. Losing it costs only that query.
@@ -33,14 +35,16 @@ func (c *partitionCache) get(ctx context.Context, cluster backend.Cluster) (part
 	if time.Since(entry.readAt) < partitionsLife {
 		return entry.list, nil
 	}
-	listing, err := output(ctx, cluster, "sinfo --all --noheader --format=partition:%P")
+	listing, err := output(ctx, cluster, "sinfo --all --noheader --format='partition:%P %l'")
 	if err != nil {
 		return partitionList{}, err
 	}
-	entry.list, entry.readAt = partitionList{}, time.Now()
+	entry.list, entry.readAt = partitionList{maxTimes: map[string]string{}}, time.Now()
 	for line := range strings.Lines(listing) {
 		if name, found := strings.CutPrefix(strings.TrimSpace(line), "partition:"); found {
+			name, maxTime, _ := strings.Cut(name, " ")
 			name, isDefault := strings.CutSuffix(name, "*")
+			entry.list.maxTimes[name] = maxTime
 			entry.list.names = append(entry.list.names, name)
 			if isDefault {
 				entry.list.defaultName = name

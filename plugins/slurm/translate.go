@@ -71,6 +71,9 @@ func translateComponent(submission backend.Submission, index int, here partition
 	}
 	// The configured words go along as written, since they may hold a site's own options.
 	options = sbatch.Override(options, configured)
+	if err := checkTime(slices.Concat(options, configured), here); err != nil && !submission.AsHome {
+		return nil, err
+	}
 	var words []string
 	for _, option := range options {
 		if !configured.Has(option.Name) {

@@ -14,7 +14,7 @@ import (
 
 var clusterKeys = []string{
 	"scheduler", "ssh", "options", "drop", "variants", "partitions", "gpus", "modules",
-	"paths", "env", "setup", "check", "spool", "max_queued", "poll", "slots", "disabled",
+	"paths", "env", "setup", "check", "assume", "spool", "max_queued", "poll", "slots", "disabled",
 }
 
 const nameRule = "must start with a letter or digit and hold only letters, digits, _, - and ."
@@ -89,6 +89,8 @@ func (r *reader) setting(c *Cluster, f field) {
 		c.Setup = r.script(f)
 	case "check":
 		c.Check = r.script(f)
+	case "assume":
+		c.Assume = list(f, r.text)
 	case "spool":
 		c.Spool = r.remotePath(f)
 	case "max_queued":
@@ -175,7 +177,11 @@ func (r *reader) optionName(f field) string {
 	return name
 }
 
+// translation takes "" for "none", but not a value that was left out.
 func (r *reader) translation(_ string, entry field) string {
+	if entry.value.Kind == yaml.ScalarNode && !isNull(entry.value) && entry.value.Value == "" {
+		return ""
+	}
 	return r.text(entry)
 }
 

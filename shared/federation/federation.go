@@ -10,6 +10,8 @@ const (
 	DefaultPoll        = 60 * time.Second
 	DefaultMaxQueued   = 20
 	DefaultSlots       = 1
+	DefaultMaxSend     = 1 << 30
+	DefaultMaxFiles    = 50_000
 	DefaultSpool       = "~/.jobrace"
 )
 
@@ -26,6 +28,9 @@ type Federation struct {
 	// Send and Fetch hold paths on this machine, each absolute or starting with ~.
 	Send  []string `json:"send,omitempty"`
 	Fetch []string `json:"fetch,omitempty"`
+	// MaxSend, in bytes, and MaxFiles bound the copy of one folder. Zero stands for the default.
+	MaxSend  int64 `json:"max_send,omitempty"`
+	MaxFiles int   `json:"max_files,omitempty"`
 	// Clusters are in the file's order.
 	Clusters []Cluster `json:"clusters"`
 }
@@ -43,15 +48,17 @@ type Cluster struct {
 	GPUs       map[string]string `json:"gpus,omitempty"`
 	Modules    map[string]string `json:"modules,omitempty"`
 	// Paths maps a folder here (absolute, or starting with ~) to one there, which is expanded there.
-	Paths     map[string]string `json:"paths,omitempty"`
-	Env       map[string]string `json:"env,omitempty"`
-	Setup     string            `json:"setup,omitempty"`
-	Check     string            `json:"check,omitempty"`
-	Spool     string            `json:"spool"`
-	MaxQueued int               `json:"max_queued"`
-	Poll      time.Duration     `json:"poll"`
-	Slots     int               `json:"slots"`
-	Disabled  bool              `json:"disabled,omitempty"`
+	Paths map[string]string `json:"paths,omitempty"`
+	Env   map[string]string `json:"env,omitempty"`
+	Setup string            `json:"setup,omitempty"`
+	Check string            `json:"check,omitempty"`
+	// Assume names the paths, commands and modules that need not be looked for there. "*" stands for all.
+	Assume    []string      `json:"assume,omitempty"`
+	Spool     string        `json:"spool"`
+	MaxQueued int           `json:"max_queued"`
+	Poll      time.Duration `json:"poll"`
+	Slots     int           `json:"slots"`
+	Disabled  bool          `json:"disabled,omitempty"`
 }
 
 // Cluster returns the entry with that name.

@@ -53,6 +53,9 @@ var mistakes = []struct {
 	{"clusters: &all\n  <<: *all\n", 2, "its own anchor"},
 	{withSettings("<<: defaults"), 4, "<< must be a mapping"},
 
+	{"max_send: 1000\n", 1, "a size with a unit"},
+	{"max_send: 0GiB\n", 1, "a size between"},
+
 	// Keys.
 	{"cluster:\n", 1, `unknown key "cluster"; did you mean "clusters"?`},
 	{"head-start: 5s\n", 1, `did you mean "head_start"?`},

@@ -9,7 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var topKeys = []string{"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "clusters"}
+var topKeys = []string{"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "max_send", "max_files", "clusters"}
 
 // Parse checks a federation file's content and fills in the defaults; path only names the file.
 // A file with no clusters is not an error. An error is one line, PATH:LINE: cause.
@@ -56,6 +56,10 @@ func (r *reader) federation(federation *Federation, file field) {
 			federation.Send = list(f.tildeAsText(), r.localPath)
 		case "fetch":
 			federation.Fetch = list(f.tildeAsText(), r.localPath)
+		case "max_send":
+			federation.MaxSend = r.size(f)
+		case "max_files":
+			federation.MaxFiles = r.count(f)
 		case "clusters":
 			for _, entry := range r.fields(f, "a mapping from each cluster's name to its settings") {
 				federation.Clusters = append(federation.Clusters, r.cluster(entry))

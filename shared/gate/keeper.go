@@ -92,10 +92,9 @@ printf %%s "$bell"`, shell.Quote(path.Join(parent, "bell")), shell.Quote(last))
 func parseLinks(listing []byte) map[string]Signals {
 	signals := map[string]Signals{}
 	for fields := strings.Split(string(listing), "\x00"); len(fields) > 3; fields = fields[3:] {
-		whole, _, _ := strings.Cut(fields[2], ".")
-		seconds, _ := strconv.ParseInt(whole, 10, 64)
+		seconds, _ := strconv.ParseFloat(fields[2], 64)
 		folder := path.Dir(fields[0])
-		signals[folder] = signals[folder].Merge(signal(path.Base(fields[0]), fields[1], time.Unix(seconds, 0).UTC()))
+		signals[folder] = signals[folder].Merge(signal(path.Base(fields[0]), fields[1], time.UnixMilli(int64(seconds*1000)).UTC()))
 	}
 	return signals
 }

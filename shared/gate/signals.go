@@ -43,6 +43,8 @@ type Signals struct {
 	// Runs is 1 more than the restart count of the latest run that ended, and ExitCode is its status.
 	Runs     int `json:"runs,omitempty"`
 	ExitCode int `json:"exit_code,omitempty"`
+	// EndedAt is when that run ended, by the same clock as StartedAt.
+	EndedAt time.Time `json:"ended_at,omitzero"`
 }
 
 // Granted returns the id of the job that the verdict lets through, if any.
@@ -66,7 +68,7 @@ func (s Signals) Merge(other Signals) Signals {
 		s.StartedAt = other.StartedAt
 	}
 	if other.Runs > s.Runs {
-		s.Runs, s.ExitCode = other.Runs, other.ExitCode
+		s.Runs, s.ExitCode, s.EndedAt = other.Runs, other.ExitCode, other.EndedAt
 	}
 	return s
 }
@@ -80,7 +82,7 @@ func signal(name, content string, created time.Time) Signals {
 	case "verdict":
 		return Signals{Verdict: content}
 	case "start":
-		return Signals{Start: content, StartedAt: created}
+		return Signals{Start: content, StartedAt: created.Truncate(time.Second)}
 	case "node":
 		// The name goes into paths at home.
 		if !strings.Contains(content, "/") && !strings.HasPrefix(content, ".") {
@@ -92,7 +94,7 @@ func signal(name, content string, created time.Time) Signals {
 	if err != nil || codeErr != nil {
 		return Signals{}
 	}
-	return Signals{Runs: restarts + 1, ExitCode: code}
+	return Signals{Runs: restarts + 1, ExitCode: code, EndedAt: created}
 }
 
 func after(s, prefix string) string {

@@ -31,6 +31,8 @@ const (
 )
 
 type agent struct {
+	// ctx ends when the agent stops serving.
+	ctx   context.Context
 	store store.Store
 	lease store.Holder
 	sites *site.Sites
@@ -92,8 +94,10 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	log.Info("agent started", "host", host, "pid", me.PID)
 	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}}
 	a.sites = site.New(st, me.Runtime, os.Stderr)
-	a.sites.Tidy()
 	ctx, stop := context.WithCancel(ctx)
+	a.ctx = ctx
+	st.Reserve()
+	a.running.Go(func() { a.tidy(ctx) })
 	idle := a.loop(ctx, rings)
 	stop()
 	a.running.Wait()

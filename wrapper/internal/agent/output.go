@@ -2,12 +2,10 @@ package agent
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/outputfile"
 	"jobrace/wrapper/internal/site"
 )
 
@@ -38,30 +36,12 @@ func (t *task) watchOutput(ctx context.Context) {
 		if t.effect.N == 0 {
 			pause = max(idleWatch, time.Duration(r.agent.outputWatches.Load())*idleWatchCost)
 		}
-		if written := lastWritten(output, r.record.Job.ID); written.After(seen) {
+		if _, file := outputfile.Newest(output, r.record.Job.ID); file != nil && file.ModTime().After(seen) {
 			t.site.Poller.Prompt()
-			seen, pause, quiet = written, max(pause, quiet), min(2*quiet, r.cluster(t.effect.Lane).Poll)
+			seen, pause, quiet = file.ModTime(), max(pause, quiet), min(2*quiet, r.cluster(t.effect.Lane).Poll)
 		}
 		if !site.Sleep(ctx, pause) {
 			return
 		}
 	}
-}
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-
-func lastWritten(output job.Pattern, id string) (latest time.Time) {
-	names := []string{output.Expand(id, "")}
-	if names[0] != output.Expand(id, "node") {
-		names, _ = filepath.Glob(job.Pattern(globEscaper.Replace(string(output))).Expand(id, "*"))
-	} else if folder, err := os.Open(filepath.Dir(names[0])); err == nil {
-		// Opening the folder makes an NFS client forget that the name was missing.
-		folder.Close()
-	}
-	for _, name := range names {
-		if info, err := os.Stat(name); err == nil && info.ModTime().After(latest) {
-			latest = info.ModTime()
-		}
-	}
-	return latest
 }

@@ -76,11 +76,14 @@ func (t *task) enter(ctx context.Context, admitted <-chan struct{}) (race.Event,
 	var place placement.Placement
 	entry, err := t.entry(vetting)
 	if err == nil {
+		err = t.resting()
+	}
+	if err == nil {
 		place, _, err = entry.Vet(vetting)
 	}
 	unfit := err != nil && vetting.Err() == nil
 	if err == nil && ctx.Err() == nil {
-		err = t.site.Send(ctx, place)
+		place, err = t.site.Send(ctx, t.runner.record.Federation, place)
 	}
 	switch {
 	case ctx.Err() != nil && !unfit:
@@ -89,6 +92,7 @@ func (t *task) enter(ctx context.Context, admitted <-chan struct{}) (race.Event,
 		t.warn(err)
 		return race.Rebuffed{Lane: t.effect.Lane, Reason: err.Error(), Final: errors.Is(err, backend.ErrRefused)}, nil
 	}
+	t.runner.agent.tidySpool(t.site, place)
 	return race.Prepared{Lane: t.effect.Lane, Place: place}, nil
 }
 
@@ -100,7 +104,7 @@ func (t *task) submit(ctx context.Context) race.Event {
 		submission, err = entry.Submission(*t.state.Attempt(t.effect.Folder).Place, t.effect.Folder)
 	}
 	if err == nil {
-		submitted.Job, err = t.site.Submit(ctx, submission)
+		submitted.Job, err = entry.Submit(ctx, submission)
 	} else {
 		err = backend.Later(err)
 	}
@@ -125,7 +129,10 @@ func (t *task) refresh(ctx context.Context) (race.Event, error) {
 	refreshed := race.Refreshed{Folder: t.effect.Folder}
 	place, err := t.place(bounded)
 	if err == nil {
-		err = t.site.Refresh(bounded, place)
+		err = t.resting()
+	}
+	if err == nil {
+		err = t.site.Refresh(bounded, t.runner.record.Federation, place)
 	}
 	if err != nil {
 		refreshed.Failure = err.Error()
@@ -146,7 +153,7 @@ func (t *task) place(ctx context.Context) (placement.Placement, error) {
 	if err != nil {
 		return placement.Placement{}, err
 	}
-	return t.site.Place(ctx, t.runner.record.Federation, whole)
+	return t.site.Place(ctx, t.runner.record.Federation, whole, t.runner.record.SubmittedAt)
 }
 
 func (t *task) signalled(signals gate.Signals, err error) (race.Event, error) {
@@ -193,23 +200,4 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 		}
 		return race.Finished{}, err
 	}
-}
-
-func (t *task) fetch(ctx context.Context) (race.Event, error) {
-	place, err := t.place(ctx)
-	if err != nil {
-		return nil, err
-	}
-	signals, err := t.site.Listener.Read(ctx, t.effect.Folder)
-	if err != nil {
-		return nil, err
-	}
-	fetched := race.Fetched{Folder: t.effect.Folder, Signals: signals.Merge(t.state.Home.Signals)}
-	if t.effect.Lane != race.AtHome {
-		fetched.Signals = signals.Merge(t.state.Attempt(t.effect.Folder).Signals)
-	}
-	if fetched.Signals.Start == gate.Began {
-		fetched.Remark, err = t.site.Fetch(ctx, t.runner.record.Job, place, t.effect.Folder, fetched.Signals)
-	}
-	return fetched, err
 }

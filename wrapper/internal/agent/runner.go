@@ -3,12 +3,14 @@ package agent
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"jobrace/shared/federation"
@@ -61,6 +63,7 @@ func newRunner(a *agent, files store.Race, record store.Record, state race.State
 	}
 	r.post(race.Resumed{Claims: claims})
 	r.syncQuotas(nil)
+	a.sites.Track(record, state)
 	return r
 }
 
@@ -122,6 +125,7 @@ func (r *runner) run(ctx context.Context) {
 		if !ok {
 			return
 		}
+		r.agent.sites.Track(r.record, r.state)
 		if len(effects) == 0 {
 			r.log.Info("settled", "state", r.state.Summary().State)
 			r.files.Settle()
@@ -198,6 +202,9 @@ func (r *runner) persist(ctx context.Context, what string, write func() error) b
 		err := write()
 		if err == nil {
 			return true
+		}
+		if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && r.agent.store.SpendReserve() {
+			continue
 		}
 		if first {
 			r.log.Warn("cannot "+what, "error", err)

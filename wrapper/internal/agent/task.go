@@ -45,6 +45,8 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 		})
 	case race.Look:
 		go t.look(ctx)
+	case race.Follow:
+		go t.repeat(ctx, t.follow)
 	case race.WatchOutput:
 		go t.watchOutput(ctx)
 	case race.Enter:

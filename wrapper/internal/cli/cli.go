@@ -31,7 +31,7 @@ func Main(version string, args []string) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), agentCommand(), demoCommand(), steerCommand())
+	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), logsCommand(), syncCommand(), agentCommand(), demoCommand(), steerCommand())
 	root.SetArgs(args)
 	err := root.Execute()
 	if status := exitStatus(0); errors.As(err, &status) {

@@ -2,20 +2,24 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"jobrace/shared/federation"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
 )
 
-// listedFiles is how many of a folder's files are named.
-const listedFiles = 20
+// listedNames is how many files or variables of one kind are named.
+const listedNames = 20
 
 func explainCommand() *cobra.Command {
 	return &cobra.Command{
@@ -70,6 +74,9 @@ func explain(cmd *cobra.Command, args []string) error {
 				text := " stays out: " + lane.Out + "\n"
 				if lane.Out == "" {
 					entry, err := sites.Entry(ctx, call.Record, call.Record.Job, i)
+					if why := call.Store.Resting(lane.Cluster, time.Now()); why != "" && !call.Record.Rules.HomeOut {
+						err = errors.New(why)
+					}
 					text = explainEntry(ctx, entry, err)
 				}
 				reports[i+1] = lane.Cluster + text
@@ -101,6 +108,9 @@ func explainEntry(ctx context.Context, entry site.Entry, err error) string {
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, " would get:\n  %s\n", command)
+	travelling, withheld := entry.Variables()
+	listNames(&out, "  variables:", travelling)
+	listNames(&out, "  variables that look like secrets, and go only if --export names them:", withheld)
 	for _, folder := range place.Folders {
 		if folder.Shared {
 			fmt.Fprintf(&out, "  %s: shared with home, so nothing is copied\n", folder.There)
@@ -112,13 +122,27 @@ func explainEntry(ctx context.Context, entry site.Entry, err error) string {
 		if err != nil {
 			return staysOut(err)
 		}
-		fmt.Fprintf(&out, "  %s: %d to copy from %s (%d bytes), %d to delete\n", folder.There, len(delta.Copy), folder.Home, delta.Bytes, len(delta.Delete))
-		for _, name := range delta.Copy[:min(len(delta.Copy), listedFiles)] {
+		fmt.Fprintf(&out, "  %s: %d to copy from %s (%s), %d to delete\n",
+			folder.There, len(delta.Copy), folder.Home, federation.FormatSize(delta.Bytes), len(delta.Delete))
+		for _, name := range shortened(delta.Copy) {
 			fmt.Fprintf(&out, "    %s\n", printable(name))
 		}
-		if more := len(delta.Copy) - listedFiles; more > 0 {
-			fmt.Fprintf(&out, "    and %d more\n", more)
-		}
+		listNames(&out, "    changed there, and used as they are:", delta.Theirs)
+		listNames(&out, "    not copied, since they look like credentials:", delta.Private)
 	}
 	return out.String()
+}
+
+// shortened returns the first names, and a count of the rest.
+func shortened(names []string) []string {
+	if len(names) <= listedNames {
+		return names
+	}
+	return append(names[:listedNames:listedNames], fmt.Sprintf("and %d more", len(names)-listedNames))
+}
+
+func listNames(out io.Writer, title string, names []string) {
+	if len(names) > 0 {
+		fmt.Fprintln(out, title, printable(strings.Join(shortened(names), ", ")))
+	}
 }

@@ -64,6 +64,13 @@ func withSites(st store.Store, use func(context.Context, *site.Sites) error) err
 	defer os.RemoveAll(runtime)
 	sites := site.New(st, runtime, io.Discard)
 	defer sites.Close()
+	active, _ := st.Active()
+	for key := range active {
+		if record, err := st.Race(key).Record(); err == nil {
+			state, _ := st.Race(key).State(record)
+			sites.Track(record, state)
+		}
+	}
 	return use(context.Background(), sites)
 }
 
@@ -85,7 +92,7 @@ func stage(ctx context.Context, sites *site.Sites, call *intake.Call) (string, e
 	}
 	place, _, err := entry.Vet(ctx)
 	if err == nil {
-		err = entry.Send(ctx, place)
+		place, err = entry.Send(ctx, call.Record.Federation, place)
 	}
 	if err != nil {
 		return "", err

@@ -1,227 +1,239 @@
 package mirror
 
 import (
-	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"jobrace/shared/remote"
-	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/placement"
 )
 
-// A Run is the job whose files are fetched.
+// A Run is the job whose files are fetched. Its times are by the peer's clock.
 type Run struct {
 	// Label goes into the names of conflict copies: CLUSTER-ID.
 	Label string
-	// Began is when the script began, by the peer's clock.
-	Began time.Time
-	// Outputs names the job's streams within the folder. No rule leaves them out.
-	Outputs []string
+	// Ended is zero if it is not known when the job last could write.
+	Began, Ended time.Time
+	// Streams names the job's output files within the folder, which have been delivered.
+	Streams []string
 }
 
-// clockSlack covers coarse timestamps, and a spool and a working folder on different file servers.
-const clockSlack = 2 * time.Second
-
 const (
-	statusMissing = 44
-	statusIsFile  = 45
+	// clockSlack covers coarse timestamps, and a spool and a working folder on different file servers.
+	clockSlack = 2 * time.Second
+	// Beside other jobs, a file counts as theirs if it changes over sharedSlack after the end. They get until
+	// sharedWait after the end to show that.
+	sharedSlack = 500 * time.Millisecond
+	sharedWait  = 1500 * time.Millisecond
 )
 
-// Fetch brings home what has changed on the peer since the run began. It deletes nothing, follows no
+// Fetch brings home what changed on the peer during the run. It deletes nothing, follows no
 // link, and writes only inside the folder. It returns what the user should know about the result.
 func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run Run) (remarks []string, err error) {
-	t, err := s.takeTurn(ctx, peer, folder.Prefix)
-	if err != nil {
+	m := s.mirror(peer, folder.Prefix)
+	if err := m.fetching.take(ctx); err != nil {
 		return nil, err
 	}
-	defer t.release()
+	defer m.fetching.release()
+	if err := turn(peer.Slots).take(ctx); err != nil {
+		return nil, err
+	}
+	defer turn(peer.Slots).release()
 	f := fetch{exchange: s.begin(peer, folder), job: run}
-	err = f.bringHome(ctx)
-	if len(f.conflicts) > 0 {
-		remarks = append(remarks, "changed on both sides, so the job's version is "+f.conflicts[0]+andMore(len(f.conflicts)-1))
-	}
-	if len(f.hidden) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%s%s looks like a credential and stayed there; list its folder in `fetch` to have it copied",
-			filepath.Join(f.There, f.hidden[0]), andMore(len(f.hidden)-1)))
-	}
-	return remarks, errors.Join(err, f.save())
+	err = errors.Join(f.bringHome(ctx), f.save())
+	f.remark("changed on both sides, so the job's version is %s", "", f.conflicts)
+	f.remark("%s looks like a credential and stayed there; list its folder in `fetch` to have it copied", f.There, f.private)
+	f.remark("%s changed after the job's end and stayed there", f.There, f.late)
+	f.remark("%s cannot be read, and what it holds stayed there", f.There, f.closed)
+	return f.remarks, fullAtHome(err, f.Home)
 }
 
 type fetch struct {
 	*exchange
-	job               Run
-	conflicts, hidden []string
+	job Run
+	// changes is the latest that is known of each name, and restless the names that changed while they were copied.
+	changes  listing
+	restless []string
+	// open holds the files that a process on the peer's login node has open for writing.
+	open map[string]bool
+
+	conflicts, private, late, closed []string
 }
 
+func (f *fetch) size(name string) int64 { return f.changes[name].Size }
+
 func (f *fetch) bringHome(ctx context.Context) error {
-	changes, err := f.listChanges(ctx)
+	if err := f.listChanges(ctx); err != nil {
+		return err
+	}
+	names, err := f.wanted(ctx)
 	if err != nil {
 		return err
 	}
-	names := f.choose(changes)
+	markers := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isMarker(name) })
+	for _, names := range [][]string{slices.DeleteFunc(names, isMarker), markers} {
+		for pass := 1; len(names) > 0; pass++ {
+			if pass > passes {
+				return fmt.Errorf("%s keeps changing there", firstOf(f.There, names))
+			}
+			f.restless = nil
+			if err := f.download(ctx, f.due(names)); err != nil {
+				return err
+			}
+			names = f.restless
+		}
+	}
+	return nil
+}
+
+// isMarker knows the files that workflow engines take as the sign that all else is there.
+func isMarker(name string) bool {
+	return slices.ContainsFunc([]string{".exitcode", ".jobfinished", ".jobfailed", "_result.pkl"}, func(marker string) bool {
+		return strings.HasSuffix(name, marker)
+	})
+}
+
+// wanted returns, in order, the changes that the rules let through and that home has not had.
+func (f *fetch) wanted(ctx context.Context) ([]string, error) {
+	names := f.unexchanged(slices.Sorted(maps.Keys(f.changes)))
+	// The peer's own virtual environments show by markers that need not have changed.
+	asked := map[string]bool{}
+	for _, name := range names {
+		for folder := name; folder != "." && !asked[folder+"/"+environmentMarkers[0]]; folder = filepath.Dir(folder) {
+			for _, marker := range environmentMarkers {
+				asked[folder+"/"+marker] = folder != name || f.changes[name].Kind == kindFolder
+			}
+		}
+	}
+	maps.DeleteFunc(asked, func(_ string, isFolder bool) bool { return !isFolder })
+	found, err := f.stat(ctx, slices.Concat(slices.Collect(maps.Keys(asked)), f.job.Streams))
+	if err != nil {
+		return nil, err
+	}
+	f.locked(func() {
+		for _, name := range f.job.Streams {
+			if ours := localStamp(filepath.Join(f.Home, name)); ours.exists() && found[name].exists() {
+				f.manifest.put(name, record{Home: ours, There: found[name].stamp})
+			}
+		}
+	})
+	isEnvironment := func(folder string) bool {
+		return f.rules.isEnvironmentAtHome(folder) ||
+			slices.ContainsFunc(environmentMarkers, func(marker string) bool { return found[folder+"/"+marker].exists() })
+	}
+	spool, _ := placement.Inside(f.There, f.peer.Spool)
+	verdicts := map[string]bool{".": false}
+	var leftOut func(name string, isFolder bool) bool
+	leftOut = func(name string, isFolder bool) bool {
+		if _, judged := verdicts[name]; !judged {
+			verdicts[name] = leftOut(filepath.Dir(name), true) || name == spool || filepath.Base(name) == IgnoreFile
+			if !verdicts[name] {
+				why := f.rules.omits(name, isFolder, isEnvironment)
+				if verdicts[name] = why != ""; why == Credential {
+					f.private = append(f.private, name)
+				}
+			}
+		}
+		return verdicts[name]
+	}
+	f.closed = slices.DeleteFunc(f.closed, func(name string) bool { return leftOut(name, true) })
+	return slices.DeleteFunc(names, func(name string) bool {
+		return f.only != "." && name != f.only || leftOut(name, f.changes[name].Kind == kindFolder) || slices.Contains(f.job.Streams, name)
+	}), nil
+}
+
+func (f *fetch) unexchanged(names []string) (kept []string) {
+	f.locked(func() {
+		kept = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			theirs := f.changes[name]
+			if !theirs.exists() || theirs.Kind == kindOther {
+				return true
+			}
+			_, onPeer := f.unchanged(name, localStamp(filepath.Join(f.Home, name)), theirs.stamp)
+			return onPeer
+		})
+	})
+	return kept
+}
+
+// due leaves out what was written after the job's end, and what other jobs are seen to be still writing.
+func (f *fetch) due(names []string) []string {
+	others := f.tenancy(f.job.Label)
+	return slices.DeleteFunc(f.unexchanged(names), func(name string) bool {
+		theirs := f.changes[name]
+		written := theirs.modified
+		if theirs.changed.Before(written) {
+			written = theirs.changed
+		}
+		switch {
+		case others.streams[name]:
+			return true
+		case theirs.Kind == kindFolder:
+			return false
+		case others.mayOwn(name, theirs.changed):
+			return f.open[name] || written.After(f.job.Ended.Add(sharedSlack))
+		case written.After(f.job.Ended.Add(clockSlack)):
+			f.late = append(f.late, name)
+			return true
+		}
+		return false
+	})
+}
+
+// download brings the named versions home, and notes those that have changed on the peer meanwhile.
+func (f *fetch) download(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
 	if err := os.MkdirAll(f.Home, 0o777); err != nil {
 		return err
 	}
-	var files []string
-	for _, name := range names {
-		switch s := changes[name]; s.Kind {
-		case kindFolder:
-			_, err = f.makeFolder(name)
-		case kindLink:
-			err = f.install(name, s, func(temp string) error {
-				target, _ := strconv.Unquote(s.Target)
-				return os.Symlink(target, temp)
-			})
-		case kindFile:
-			files = append(files, name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	// Workflow engines take these as the sign that all else is there.
-	isMarker := func(name string) bool {
-		return slices.ContainsFunc([]string{".exitcode", ".jobfinished", ".jobfailed", "_result.pkl"}, func(marker string) bool {
-			return strings.HasSuffix(name, marker)
-		})
-	}
-	markers := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isMarker(name) })
-	if err := f.download(ctx, slices.DeleteFunc(files, isMarker), changes); err != nil {
-		return err
-	}
-	return f.download(ctx, markers, changes)
-}
-
-func (f *fetch) listChanges(ctx context.Context) (map[string]stamp, error) {
-	pruned := []string{"-name", tempPrefix + "*", "-o", "-type", "d", "!", "-readable"}
-	for _, name := range ignoredFolders {
-		pruned = append(pruned, "-o", "-name", name)
-	}
-	if f.rules.userHome == "." && f.only == "." {
-		pruned = append(pruned, "-o", "-path", "./.*")
-	}
-	start := "./" + f.only
-	if f.only == "." {
-		start = "."
-	}
-	script := fmt.Sprintf(`[ -e %[1]s ] || exit %[2]d
-[ -d %[3]s ] || exit %[4]d
-cd -- %[3]s && find %[5]s -ignore_readdir_race \( %[6]s \) -prune -o -newerct @%[7]d %[8]s`,
-		shell.Quote(filepath.Join(f.There, f.only)), statusMissing, shell.Quote(f.There), statusIsFile,
-		shell.Quote(start), shell.Join(pruned...), max(f.job.Began.Add(-clockSlack).Unix(), 0), listingFormat)
-	result, err := f.peer.Runner.Run(ctx, remote.Command{Script: script, Patience: slowCommand})
-	switch {
-	case err != nil || result.Status == statusMissing:
-		return nil, err
-	case result.Status == statusIsFile && f.only == ".":
-		f.narrowToFile()
-		f.rules.only = f.only
-		return f.listChanges(ctx)
-	case result.Status != 0:
-		return nil, errors.New(result.Complaint())
-	}
-	changes := parseListing(result.Stdout).stamps
-	outputs, err := f.stat(ctx, f.job.Outputs)
-	maps.Copy(changes, outputs.stamps)
-	return changes, err
-}
-
-// choose returns, in order, the changes that the rules let through and that home has not had.
-func (f *fetch) choose(changes map[string]stamp) []string {
-	spool, _ := placement.Inside(f.There, f.peer.Spool)
-	verdicts := map[string]bool{".": false}
-	var leftOut func(name string) bool
-	leftOut = func(name string) bool {
-		if _, judged := verdicts[name]; !judged {
-			isBuilt := func(marker string) bool { return changes[name+"/"+marker].exists() }
-			above := leftOut(filepath.Dir(name))
-			verdicts[name] = above || name == spool || f.rules.ignores(name) ||
-				changes[name].Kind != kindFile && (slices.ContainsFunc(environmentMarkers, isBuilt) || isEnvironment(filepath.Join(f.Home, name)))
-			if !above && f.rules.hides(name) {
-				f.hidden = append(f.hidden, name)
-			}
-		}
-		return verdicts[name]
-	}
-	var names []string
-	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		isOutput := slices.Contains(f.job.Outputs, name)
-		if _, inScope := placement.Inside(f.only, name); !inScope && f.only != "." || !isOutput && leftOut(name) {
-			continue
-		}
-		if _, onPeer := f.unchanged(name, stamp{Kind: kindOther}, changes[name]); !onPeer {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (f *fetch) download(ctx context.Context, names []string, changes map[string]stamp) error {
-	if len(names) == 0 {
-		return nil
-	}
-	awaited := map[string]bool{}
-	for _, name := range names {
-		awaited[name] = true
-	}
-	archive, archiving := io.Pipe()
-	unpacked := make(chan error, 1)
-	go func() {
-		err := f.unpack(archive, awaited, changes)
-		archive.CloseWithError(err)
-		unpacked <- err
-	}()
-	// Status 1 says that a file changed while it was read. Its stamp is the earlier one, so it will come again.
-	script := `TAR_OPTIONS= tar -c -f - --no-recursion --hard-dereference --ignore-failed-read --null -T -; [ $? -le 1 ]`
-	_, err := f.run(ctx, remote.Command{Script: script, Stdin: nameList(names), Stdout: archiving, Patience: 2 * time.Minute})
-	archiving.CloseWithError(err)
-	if unpackErr := <-unpacked; unpackErr != nil {
-		return unpackErr
-	}
+	staging, err := f.newStaging()
 	if err != nil {
 		return err
 	}
-	// Another job may have removed a file of its own since the listing.
-	missed, err := f.stat(ctx, slices.Collect(maps.Keys(awaited)))
-	for name := range missed.stamps {
-		return fmt.Errorf("cannot read %s there; make it readable or remove it", filepath.Join(f.There, name))
+	defer os.RemoveAll(staging)
+	var files []string
+	var bytes int64
+	f.locked(func() {
+		for _, name := range names {
+			r := f.manifest.records[name]
+			r.Got = f.changes[name].stamp
+			f.manifest.put(name, r)
+		}
+	})
+	if err := f.save(); err != nil {
+		return err
 	}
-	return err
-}
-
-// unpack takes from the archive only the regular files that were asked for.
-func (f *fetch) unpack(from io.Reader, awaited map[string]bool, changes map[string]stamp) error {
-	archive := tar.NewReader(from)
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			_, err = io.Copy(io.Discard, from)
-			return err
+	for _, name := range names {
+		switch theirs := f.changes[name]; theirs.Kind {
+		case kindFolder:
+			_, err = f.makeFolder(name)
+		case kindLink:
+			link := filepath.Join(staging, "link")
+			if err = os.Symlink(theirs.target(), link); err == nil {
+				err = f.install(name, link)
+			}
+		default:
+			files, bytes = append(files, name), bytes+theirs.Size
 		}
 		if err != nil {
 			return err
 		}
-		name := strings.TrimPrefix(header.Name, "./")
-		if !awaited[name] || header.Typeflag != tar.TypeReg {
-			continue
-		}
-		s := changes[name]
-		if err := f.install(name, s, func(temp string) error { return writeFile(temp, archive, s) }); err != nil {
-			return err
-		}
-		delete(awaited, name)
 	}
+	f.progress.Expect(bytes)
+	small, large := f.bySize(files, f.size)
+	err = f.pace.inSlices(small, f.size, func(names []string) error { return f.downloadSmall(ctx, names, staging) })
+	for _, names := range split(large, f.size, largeBatch) {
+		if err == nil {
+			err = f.downloadLarge(ctx, names)
+		}
+	}
+	return err
 }

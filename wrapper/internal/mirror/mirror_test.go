@@ -1,8 +1,9 @@
 package mirror
 
 import (
+	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,89 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"jobrace/shared/remote"
 	"jobrace/wrapper/internal/placement"
 )
-
-// files maps names to contents. A name ending in / is a folder, and a content starting with -> is a link.
-type files map[string]string
-
-type pair struct {
-	*testing.T
-	placement.Folder
-	set  *Set
-	peer Peer
-	// edits gives each write a time of its own, however quickly the test runs.
-	edits time.Duration
-}
-
-func newPair(t *testing.T, atHome files) *pair {
-	t.Parallel()
-	root := t.TempDir()
-	pool := remote.NewLocalPool(os.Environ())
-	t.Cleanup(func() { pool.Close() })
-	p := &pair{
-		T: t, Folder: placement.Folder{Prefix: placement.Prefix{Home: root + "/home/p", There: root + "/the peer's/p"}},
-		set:  &Set{State: root + "/state", Manifests: root + "/state/m", Replaced: root + "/state/r", UserHome: root + "/home"},
-		peer: Peer{Runner: pool, Identity: "beta", Spool: root + "/spool"},
-	}
-	p.write(p.Home, atHome)
-	return p
-}
-
-func (p *pair) check(err error) {
-	p.Helper()
-	if err != nil {
-		p.Fatal(err)
-	}
-}
-
-func (p *pair) write(root string, contents files) {
-	p.check(os.MkdirAll(root, 0o755))
-	for name, content := range contents {
-		full := root + "/" + name
-		p.check(os.MkdirAll(filepath.Dir(full), 0o755))
-		if target, isLink := strings.CutPrefix(content, "->"); isLink {
-			p.check(os.Symlink(target, full))
-		} else if !strings.HasSuffix(name, "/") {
-			p.edits += time.Second
-			p.check(os.WriteFile(full, []byte(content), 0o640))
-			p.check(os.Chtimes(full, time.Time{}, time.Unix(1e9, 0).Add(p.edits)))
-		}
-	}
-}
-
-func (p *pair) expect(root string, want files) {
-	p.Helper()
-	got := files{}
-	p.check(filepath.WalkDir(root, func(full string, _ fs.DirEntry, err error) error {
-		name := strings.TrimPrefix(full, root+"/")
-		children, _ := os.ReadDir(full)
-		if target, err := os.Readlink(full); err == nil {
-			got[name] = "->" + target
-		} else if content, err := os.ReadFile(full); err == nil {
-			got[name] = string(content)
-		} else if len(children) == 0 && full != root {
-			got[name+"/"] = ""
-		}
-		return err
-	}))
-	if diff := cmp.Diff(want, got); diff != "" {
-		p.Errorf("%s (-want +got):\n%s", root, diff)
-	}
-}
-
-func (p *pair) send() { p.Helper(); p.check(p.set.Send(p.Context(), p.peer, p.Folder)) }
-
-func (p *pair) fetch(run Run) string {
-	p.Helper()
-	run.Label = "beta-1"
-	remarks, err := p.set.Fetch(p.Context(), p.peer, p.Folder, run)
-	p.check(err)
-	return strings.Join(remarks, "; ")
-}
 
 var awkward = files{
 	"a b/it's \"x\"": "1", "new\nline": "2", "-rf": "3", "日本語": "4", "\xff": "5", `back\slash`: "6", "$(x)*": "",
@@ -104,7 +25,7 @@ func TestAwkwardNamesMakeTheTripBothWays(t *testing.T) {
 	p.check(os.Chmod(p.Home+"/-rf", 0o751))
 	p.send()
 	p.expect(p.There, awkward)
-	if delta, err := p.set.Preview(t.Context(), p.peer, p.Folder); err != nil || len(delta.Copy) > 0 {
+	if delta, err := p.set.Preview(t.Context(), p.peer, p.Folder, Limits{}); err != nil || len(delta.Copy) > 0 {
 		t.Errorf("a second send would copy %q, %v", delta.Copy, err)
 	}
 	p.Home += "2"
@@ -130,7 +51,7 @@ func TestSendRefusesToOverwriteWhatItDidNotPutThere(t *testing.T) {
 	p.write(p.There, files{"same": "1", "other": "2"})
 	refuses := func(name string) {
 		t.Helper()
-		if err := p.set.Send(t.Context(), p.peer, p.Folder); !errors.As(err, &RefusedError{}) || !strings.HasPrefix(err.Error(), p.Home+"/"+name) {
+		if err := p.trySend(Limits{}); !errors.As(err, &RefusedError{}) || !strings.HasPrefix(err.Error(), p.Home+"/"+name) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -156,9 +77,10 @@ func TestNestedFoldersDoNotConflict(t *testing.T) {
 }
 
 func TestCredentialsAndMachineBoundFilesStayHome(t *testing.T) {
-	kept := files{"job.sh": "1", "sub/.hidden": "1"}
+	kept := files{"job.sh": "1", "sub/id_map.csv": "1"}
 	all := files{
-		".bashrc": "", ".config/x": "", "sub/.env.local": "", "sub/k.pem": "", "id_rsa": "", "sub/.netrc": "", "sub/.git/x": "", "state/environ": "",
+		".bashrc": "", ".config/x": "", "sub/.hidden": "", "deploy": "-----BEGIN OPENSSH PRIVATE KEY-----\n",
+		"sub/.env.local": "", "sub/k.pem": "", "id_rsa": "", "sub/.netrc": "", "sub/.git/x": "", "state/environ": "",
 		"v/pyvenv.cfg": "", "v/bin/python": "", "sub/__pycache__/x": "", "slurm-1.out": "", "x.jobrace-beta-1": "",
 	}
 	maps.Copy(all, kept)
@@ -181,10 +103,10 @@ func TestFetchLosesNoVersion(t *testing.T) {
 	p.check(os.Remove(p.There + "/deleted"))
 	p.write(p.Home, files{"both": "user", "edited": "user", "clash": "user"})
 	want := files{
-		"updated": "job", "made/x": "job", "slurm-1.out": "log", "deleted": "1", "edited": "user",
+		"updated": "job", "made/x": "job", "deleted": "1", "edited": "user",
 		"both": "user", "both.jobrace-beta-1": "job", "clash": "user", "clash.jobrace-beta-1": "job",
 	}
-	if remarks := p.fetch(Run{Outputs: []string{"slurm-1.out"}}); !strings.Contains(remarks, "both.jobrace-beta-1 (and 1 more)") || !strings.Contains(remarks, "id_map") {
+	if remarks := p.fetch(Run{Streams: []string{"slurm-1.out"}}); !strings.Contains(remarks, "both.jobrace-beta-1 (and 1 more)") || !strings.Contains(remarks, "id_map") {
 		t.Error(remarks)
 	}
 	p.expect(p.Home, want)
@@ -193,7 +115,7 @@ func TestFetchLosesNoVersion(t *testing.T) {
 	// An agent killed before it stored the manifest fetches again.
 	p.check(os.RemoveAll(p.set.Manifests))
 	p.check(os.Remove(p.There + "/edited"))
-	p.fetch(Run{Outputs: []string{"slurm-1.out"}})
+	p.fetch(Run{Streams: []string{"slurm-1.out"}})
 	p.expect(p.Home, want)
 	// A conflict counts as exchanged, so the next job gets home's version.
 	p.send()
@@ -218,22 +140,112 @@ func TestFetchFollowsNoLinkAtHome(t *testing.T) {
 	p.expect(p.Home, files{"dir": "->" + outside, "file": "->" + outside + "/x", "dir.jobrace-beta-1/x": "job", "file.jobrace-beta-1": "job"})
 }
 
-func TestAListingCannotNameWhatIsOutside(t *testing.T) {
-	var listing string
-	for _, name := range []string{"./../x", "./a/../../x", "/etc/x", ".//etc/x", "./..", ".", "./", "./ok"} {
-		listing += name + "\x00ff\x001\x001.5\x00644\x00\x00"
+func TestAFolderAboveALimitIsRefusedUntilItIsThere(t *testing.T) {
+	p := newPair(t, files{"a": "1", "data/x": "22", "data/y": "22"})
+	for limits, want := range map[Limits]string{{Bytes: 4}: "more than 4 B to copy", {Files: 3}: "more than 3 files"} {
+		if err := p.trySend(limits); !errors.As(err, &RefusedError{}) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "such as /data,") {
+			t.Errorf("got %v", err)
+		}
 	}
-	if diff := cmp.Diff(map[string]stamp{"ok": {Kind: kindFile, Size: 1, MTime: 15e8, Mode: 0o644}}, parseListing([]byte(listing)).stamps); diff != "" {
-		t.Error(diff)
+	if localStamp(p.There).exists() {
+		t.Error("a refused folder was made")
+	}
+	p.write(p.There, files{"data/x": "22", "data/y": "22"})
+	p.check(p.trySend(Limits{Bytes: 4, Files: 3}))
+	p.expect(p.There, files{"a": "1", "data/x": "22", "data/y": "22"})
+}
+
+func TestAFileMayBecomeAFolderAndBack(t *testing.T) {
+	p := newPair(t, nil)
+	for _, version := range []files{{"x": "1"}, {"x/y": "2"}, {"x": "->y"}, {"x/y/z": "3"}, {"x": "4"}} {
+		p.check(os.RemoveAll(p.Home + "/x"))
+		p.write(p.Home, version)
+		p.send()
+		p.expect(p.There, version)
 	}
 }
 
-func TestAFolderAboveTheLimitIsRefused(t *testing.T) {
-	p := newPair(t, files{"sparse": ""})
-	p.check(os.Truncate(p.Home+"/sparse", maxBytes+1))
-	if err := p.set.Send(t.Context(), p.peer, p.Folder); err == nil || !strings.Contains(err.Error(), "1 GiB") {
-		t.Errorf("got %v", err)
+func TestAbsoluteLinksAreMappedBothWays(t *testing.T) {
+	p := newPair(t, files{"in": "->/home/ada/data"})
+	p.peer.Prefixes = []placement.Prefix{{Home: "/home/ada", There: "/u/ada"}}
+	p.send()
+	p.write(p.There, files{"out": "->/u/ada/out"})
+	p.fetch(Run{})
+	p.expect(p.There, files{"in": "->/u/ada/data", "out": "->/u/ada/out"})
+	p.expect(p.Home, files{"in": "->/home/ada/data", "out": "->/home/ada/out"})
+}
+
+func TestFetchGoesByHomesRules(t *testing.T) {
+	p := newPair(t, files{IgnoreFile: "*.tmp\n"})
+	p.send()
+	p.write(p.There, files{IgnoreFile: "result\n", "result": "1", "a.tmp": "1", "env/pyvenv.cfg": "", "env/lib/x": "", ".git/x": ""})
+	p.fetch(Run{})
+	p.expect(p.Home, files{IgnoreFile: "*.tmp\n", "result": "1"})
+}
+
+func TestMarkersLandLast(t *testing.T) {
+	p := newPair(t, nil)
+	p.write(p.There, files{".exitcode": "0", "a.jobfinished": "", "z": "1"})
+	var sawResultAlone bool
+	p.peer.Runner = runnerFunc(func(ctx context.Context, command remote.Command) (remote.Result, error) {
+		early := localStamp(p.Home+"/.exitcode").exists() || localStamp(p.Home+"/a.jobfinished").exists()
+		sawResultAlone = sawResultAlone || !early && localStamp(p.Home+"/z").exists()
+		return p.pool.Run(ctx, command)
+	})
+	p.fetch(Run{})
+	p.expect(p.Home, files{".exitcode": "0", "a.jobfinished": "", "z": "1"})
+	if !sawResultAlone {
+		t.Error("a marker came with the result")
 	}
+}
+
+func TestWhatAnotherJobIsWritingWaitsForThatJob(t *testing.T) {
+	p := newPair(t, nil)
+	p.write(p.There, files{"mine": "1"})
+	theirs, err := os.Create(p.There + "/theirs")
+	p.check(err)
+	p.peer.Tenants = func() []Tenant {
+		return []Tenant{{Label: "beta-2", Began: time.Unix(1, 0), Folders: []string{p.There}}}
+	}
+	p.fetch(Run{})
+	p.expect(p.Home, files{"mine": "1"})
+	p.check(theirs.Close())
+	p.peer.Tenants = nil
+	p.fetch(Run{})
+	p.expect(p.Home, files{"mine": "1", "theirs": ""})
+}
+
+func TestAManifestWithoutIntentsOpens(t *testing.T) {
+	p := newPair(t, files{"x": "new"})
+	p.write(p.There, files{"x": "old"})
+	there := localStamp(p.There + "/x")
+	p.check(os.MkdirAll(p.set.Manifests, 0o700))
+	p.check(os.WriteFile(p.set.manifestFile("beta", p.Prefix), fmt.Appendf(nil,
+		`{"version":1,"files":{"\"x\"":{"home":{"kind":"f","size":3,"mtime":1,"mode":416},"there":{"kind":"f","size":3,"mtime":%d,"mode":%d}}}}`,
+		there.MTime, there.Mode), 0o600))
+	p.send()
+	p.expect(p.There, files{"x": "new"})
+}
+
+func TestOnlyLongUnusedMirrorsAndKeptFilesExpire(t *testing.T) {
+	p := newPair(t, files{"sent": "1", "edited": "1", "replaced": "1"})
+	p.send()
+	p.write(p.There, files{"replaced": "2"})
+	p.fetch(Run{})
+	p.write(p.There, files{"edited": "2", "own": "2"})
+	tidyAfter := func(age time.Duration) {
+		for _, name := range []string{p.set.manifestFile("beta", p.Prefix), p.set.Replaced + "/beta-1"} {
+			p.check(os.Chtimes(name, time.Time{}, time.Now().Add(-age)))
+		}
+		p.set.Tidy()
+		p.check(p.set.Expire(t.Context(), p.peer, filepath.Dir(p.There)))
+	}
+	tidyAfter(keepReplaced - time.Hour)
+	p.expect(p.There, files{"sent": "1", "edited": "2", "replaced": "2", "own": "2"})
+	p.expect(filepath.Join(p.set.Replaced, "beta-1", p.Home), files{"replaced": "1"})
+	tidyAfter(keepUnused + time.Hour)
+	p.expect(p.There, files{"edited": "2", "own": "2"})
+	p.expect(p.set.Replaced, files{})
 }
 
 func TestASharedFolderIsToldFromACopy(t *testing.T) {
@@ -245,16 +257,4 @@ func TestASharedFolderIsToldFromACopy(t *testing.T) {
 			t.Errorf("%s: %v, %v", there, got, err)
 		}
 	}
-}
-
-func TestAStreamIsDeliveredOnce(t *testing.T) {
-	p := newPair(t, files{"appended": "old\n", "replaced": "old\n"})
-	p.write(p.There, files{"appended": "new\n", "replaced": "new\n"})
-	for range 2 {
-		for _, name := range []string{"appended", "replaced"} {
-			stream := placement.Prefix{Home: p.Home + "/" + name, There: p.There + "/" + name}
-			p.check(p.set.Deliver(t.Context(), p.peer.Runner, stream, name == "appended", "beta-1"))
-		}
-	}
-	p.expect(p.Home, files{"appended": "old\nnew\n", "replaced": "new\n"})
 }

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -16,73 +17,99 @@ import (
 	"jobrace/wrapper/internal/placement"
 )
 
-// listingFormat makes find print what parseListing reads. %Y is the kind behind a link.
-const listingFormat = `-printf '%p\0%y%Y\0%s\0%T@\0%m\0%l\0'`
+const (
+	// versionFormat makes find print what tells versions apart; listingFormat adds the kind behind a link, and the change time.
+	versionFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0'`
+	listingFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0%Y\0%C@\0'`
 
-// slowCommand is the patience for commands that may work on many files before they print anything.
-const slowCommand = 10 * time.Minute
+	// slowCommand is the patience for commands that may work on many files before they print anything.
+	slowCommand = 10 * time.Minute
+	// transferPatience is how long a transfer may stand still.
+	transferPatience = 2 * time.Minute
+)
 
-// A listing is stamps on the peer, and which of its links lead to folders.
-type listing struct {
-	stamps      map[string]stamp
-	linksFolder map[string]bool
+// An entry is a name on the peer.
+type entry struct {
+	stamp
+	mode              uint32
+	modified, changed time.Time
+	linksFolder       bool
+	// version is find's own text, in versionFormat.
+	version string
 }
 
+type listing map[string]entry
+
 // parseListing drops every name that is not inside the folder, whatever the peer says.
-func parseListing(output []byte) listing {
-	l := listing{stamps: map[string]stamp{}, linksFolder: map[string]bool{}}
-	for f := strings.Split(string(output), "\x00"); len(f) > 6; f = f[6:] {
+func (e *exchange) parseListing(output string) listing {
+	l := listing{}
+	toHome := placement.Placement{Prefixes: e.peer.Prefixes}.Reversed()
+	for {
+		var f [8]string
+		start, whole := output, true
+		for i := range f {
+			if f[i], output, whole = strings.Cut(output, "\x00"); !whole {
+				return l
+			}
+		}
 		name, found := strings.CutPrefix(f[0], "./")
 		if !found || name != path.Clean(name) || name == "." || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
 			continue
 		}
-		s := stamp{Kind: kindOther}
-		switch {
-		case strings.HasPrefix(f[1], kindFolder):
-			s = stamp{Kind: kindFolder}
-		case strings.HasPrefix(f[1], kindLink):
-			s = stamp{Kind: kindLink, Target: strconv.Quote(f[5])}
-			l.linksFolder[name] = f[1] == kindLink+kindFolder
-		case strings.HasPrefix(f[1], kindFile):
-			size, _ := strconv.ParseInt(f[2], 10, 64)
-			mode, _ := strconv.ParseUint(f[4], 8, 32)
-			s = stamp{Kind: kindFile, Size: size, MTime: parseNanoseconds(f[3]), Mode: uint32(mode) & 0o777}
+		mode, _ := strconv.ParseUint(f[4], 8, 32)
+		n := entry{
+			stamp: stamp{Kind: f[1]}, mode: uint32(mode) & 0o777, modified: parseTime(f[3]), changed: parseTime(f[7]),
+			version: start[:len(start)-len(output)-len(f[6])-len(f[7])-2],
 		}
-		l.stamps[name] = s
+		switch f[1] {
+		case kindFolder:
+		case kindLink:
+			n.Target, n.linksFolder = strconv.Quote(toHome.Relink(f[5])), f[6] == kindFolder
+		case kindFile:
+			n.Size, _ = strconv.ParseInt(f[2], 10, 64)
+			n.MTime, n.Mode = n.modified.UnixNano(), n.mode
+		default:
+			n.Kind = kindOther
+		}
+		l[name] = n
 	}
-	return l
 }
 
-func parseNanoseconds(text string) int64 {
-	whole, fraction, _ := strings.Cut(text, ".")
+func parseTime(text string) time.Time {
+	whole, fraction, _ := strings.Cut(strings.TrimSpace(text), ".")
 	seconds, _ := strconv.ParseInt(whole, 10, 64)
 	nanoseconds, _ := strconv.ParseInt((fraction + "000000000")[:9], 10, 64)
-	return seconds*1e9 + nanoseconds
+	return time.Unix(seconds, nanoseconds)
 }
 
-func nameList(names []string) io.Reader {
+func nameList(names []string) string {
 	var list strings.Builder
 	for _, name := range names {
 		list.WriteString("./" + name + "\x00")
 	}
-	return strings.NewReader(list.String())
+	return list.String()
 }
 
-// run runs a command in the peer's folder.
-func (e *exchange) run(ctx context.Context, command remote.Command) ([]byte, error) {
-	command.Script = "cd -- " + shell.Quote(e.There) + " || exit\n" + command.Script
-	return remote.Output(ctx, e.peer.Runner, command)
+// findEach is a command that prints those of the names on its input that exist.
+func findEach(format string) string {
+	return "xargs -0r sh -c " + shell.Quote(`find "$@" -maxdepth 0 `+format+` 2>/dev/null; :`) + " find"
 }
 
-// stat stamps the named files on the peer. Those that are missing are left out, as all are if the folder is.
+// run runs a command in the peer's folder, with messages in English and none of the user's settings for tar.
+func (e *exchange) run(ctx context.Context, command remote.Command) (string, error) {
+	command.Script = "export LC_ALL=C TAR_OPTIONS=; cd -- " + shell.Quote(e.There) + " || exit\n" + command.Script
+	output, err := remote.Output(ctx, e.peer.Runner, command)
+	return string(output), err
+}
+
+// stat lists the named files on the peer. Those that are missing are left out, as all are if the folder is.
 func (e *exchange) stat(ctx context.Context, names []string) (listing, error) {
 	if len(names) == 0 {
-		return parseListing(nil), nil
+		return listing{}, nil
 	}
-	find := `find "$@" -maxdepth 0 ` + listingFormat + ` 2>/dev/null; :`
-	script := "cd -- " + shell.Quote(e.There) + " || exit 0\nxargs -0 sh -c " + shell.Quote(find) + " find"
-	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: script, Stdin: nameList(names)})
-	return parseListing(output), err
+	script := "cd -- " + shell.Quote(e.There) + " || exit 0\n" + findEach(listingFormat)
+	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: script, Stdin: strings.NewReader(nameList(names)), Patience: transferPatience})
+	return e.parseListing(string(output)), err
 }
 
 // digests returns the SHA-256 of each named file on the peer, in order.
@@ -90,9 +117,9 @@ func (e *exchange) digests(ctx context.Context, names []string) ([]string, error
 	if len(names) == 0 {
 		return nil, nil
 	}
-	output, err := e.run(ctx, remote.Command{Script: "xargs -0 sha256sum", Stdin: nameList(names), Patience: slowCommand})
+	output, err := e.run(ctx, remote.Command{Script: "xargs -0 sha256sum", Stdin: strings.NewReader(nameList(names)), Patience: slowCommand})
 	var digests []string
-	for line := range strings.Lines(string(output)) {
+	for line := range strings.Lines(output) {
 		// A line starts with a backslash if the name in it is escaped.
 		digest, _, _ := strings.Cut(strings.TrimPrefix(line, `\`), " ")
 		digests = append(digests, digest)
@@ -103,15 +130,36 @@ func (e *exchange) digests(ctx context.Context, names []string) ([]string, error
 	return digests, err
 }
 
+// readPiece copies at most size bytes of a file on the peer, from offset on.
+func readPiece(ctx context.Context, runner remote.Runner, name string, offset, size int64, to io.Writer) error {
+	script := fmt.Sprintf("LC_ALL=C dd if=%s bs=256K iflag=skip_bytes,count_bytes skip=%d count=%d status=none", shell.Quote(name), offset, size)
+	_, err := remote.Output(ctx, runner, remote.Command{Script: script, Stdout: &limitedWriter{to, size}, Patience: transferPatience})
+	return err
+}
+
+// A limitedWriter keeps a peer from filling home's memory or disk with more than was asked for.
+type limitedWriter struct {
+	to   io.Writer
+	left int64
+}
+
+func (w *limitedWriter) Write(p []byte) (int, error) {
+	if w.left -= int64(len(p)); w.left < 0 {
+		return 0, errors.New("the peer sent more than was asked for")
+	}
+	return w.to.Write(p)
+}
+
 // IsShared reports whether the two paths are one file or folder. A network filesystem shows the same
 // inode number and change time on all its clients, and nobody can set the latter.
 func IsShared(ctx context.Context, runner remote.Runner, folder placement.Prefix) (bool, error) {
 	inode, before := identify(folder.Home)
-	script := "find -H " + shell.Quote(folder.There) + ` -maxdepth 0 -printf '%i %C@' 2>/dev/null; :`
+	// Opening it makes an NFS client drop the change time that it has cached.
+	script := fmt.Sprintf(`{ [ -p %[1]s ] || true <%[1]s; find -H %[1]s -maxdepth 0 -printf '%%i %%C@'; } 2>/dev/null; :`, shell.Quote(folder.There))
 	output, err := remote.Output(ctx, runner, remote.Command{Script: script})
 	theirInode, changed, _ := strings.Cut(string(output), " ")
 	_, after := identify(folder.Home)
-	at := parseNanoseconds(changed)
+	at := parseTime(changed).UnixNano()
 	return inode != "" && theirInode == inode && before <= at && at <= after, err
 }
 

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,29 +19,55 @@ const (
 
 var (
 	// ignoredFolders are skipped wherever they are.
-	ignoredFolders = []string{".git", "__pycache__", ".jobrace"}
+	ignoredFolders = []string{".git", "__pycache__"}
 	// environmentMarkers make the folder that holds them a virtual environment, built for one machine.
 	environmentMarkers = []string{"pyvenv.cfg", "conda-meta"}
-	credentialPatterns = []string{".env*", "*.pem", "id_*", ".netrc", ".ssh", ".aws", ".gnupg", ".git-credentials"}
-	schedulerLog       = regexp.MustCompile(`^slurm-[0-9]+(_[0-9]+)?\.out$`)
+	credentialNames    = []string{".netrc", ".ssh", ".aws", ".gnupg", ".git-credentials", ".pgpass", ".kube", ".pypirc"}
+	// dataExtensions tell a list such as id_map.csv from a key such as id_cluster.example.org.
+	dataExtensions = strings.Fields(".txt .csv .tsv .json .yaml .yml .xml .dat .log .out .py .sh .r .c .cpp .h .npy .npz .pkl .pt .h5 .nc .parquet .png .jpg")
+	schedulerLog   = regexp.MustCompile(`^slurm-[0-9]+(_[0-9]+)?\.out$`)
+)
+
+// An Omission says why a name is not copied. It is empty for one that is.
+type Omission string
+
+// The omissions.
+const (
+	Ignored     Omission = "is listed in " + IgnoreFile
+	Environment Omission = "is a virtual environment"
+	Credential  Omission = "looks like a credential"
+	DotFile     Omission = "is a dot-file of ~"
+	ByDefault   Omission = "is left out by default"
 )
 
 // rules say which names of one folder are left out, in both directions.
 type rules struct {
-	// state is the state folder's name within the folder, and userHome that of the user's home, if they are in it.
-	state, userHome string
-	listed          bool
-	only            string
+	root string
+	// state is the state folder's name within the folder, if it is in it.
+	state string
+	// holdsHome says that the folder is the user's home, or above it.
+	holdsHome, listed bool
+	only              string
+	// top is the outermost folder whose ignore file counts. patterns caches them by folder.
+	top      string
+	patterns map[string][]ignorePattern
 }
 
 func (s *Set) rules(folder string, listed bool, only string) rules {
-	within := func(name string) string {
-		if relative, inside := placement.Inside(physical(folder), physical(name)); inside {
-			return relative
-		}
-		return ""
+	r := rules{root: physical(folder), listed: listed, only: only, top: "/", patterns: map[string][]ignorePattern{}}
+	if state, inside := placement.Inside(r.root, physical(s.State)); inside {
+		r.state = state
 	}
-	return rules{state: within(s.State), userHome: within(s.UserHome), listed: listed, only: only}
+	home := physical(s.UserHome)
+	_, r.holdsHome = placement.Inside(r.root, home)
+	if _, inside := placement.Inside(home, r.root); inside {
+		r.top = home
+	}
+	if listed {
+		// A folder that the user lists is wanted, whatever the folders above it say.
+		r.top = r.root
+	}
+	return r
 }
 
 func physical(name string) string {
@@ -49,28 +77,99 @@ func physical(name string) string {
 	return name
 }
 
-// ignores judges the last element of name. The caller has judged the folders above it.
-func (r rules) ignores(name string) bool {
-	if name == r.only {
+// omits judges the last element of name. The caller has judged the folders above it.
+// isEnvironment is asked only about a folder.
+func (r rules) omits(name string, isFolder bool, isEnvironment func(name string) bool) Omission {
+	base := filepath.Base(name)
+	switch {
+	case name == r.only:
+		return ""
+	case name == r.state || base == ".jobrace" || strings.Contains(base, conflictMarker):
+		return ByDefault
+	case base[0] == '.' && r.holdsHome:
+		return DotFile
+	case !r.listed && isCredentialName(base, isFolder):
+		return Credential
+	}
+	switch pattern := r.byIgnoreFiles(name, isFolder); {
+	case pattern != nil && !pattern.includes:
+		return Ignored
+	case pattern != nil && pattern.literal:
+		// A wildcard, as in the common !*/, is not meant to take in .git.
+	case slices.Contains(ignoredFolders, base) || strings.HasPrefix(base, "slurm-") && schedulerLog.MatchString(base):
+		return ByDefault
+	case isFolder && isEnvironment(name):
+		return Environment
+	}
+	return ""
+}
+
+// byIgnoreFiles asks the nearest ignore file first.
+func (r rules) byIgnoreFiles(name string, isFolder bool) (decisive *ignorePattern) {
+	full := strings.TrimSuffix(r.root, "/") + "/" + name
+	for end := len(full); decisive == nil; {
+		end = strings.LastIndexByte(full[:end], '/')
+		if end < len(strings.TrimSuffix(r.top, "/")) {
+			break
+		}
+		patterns, read := r.patterns[full[:end]]
+		if !read {
+			text, _ := os.ReadFile(full[:end+1] + IgnoreFile)
+			patterns = parseIgnore(string(text))
+			r.patterns[full[:end]] = patterns
+		}
+		decisive = lastMatch(patterns, full[end+1:], isFolder)
+	}
+	return decisive
+}
+
+func isCredentialName(base string, isFolder bool) bool {
+	switch {
+	case strings.HasPrefix(base, ".env") || slices.Contains(credentialNames, base):
+		return true
+	case isFolder:
 		return false
 	}
-	base := filepath.Base(name)
-	return name == r.state || slices.Contains(ignoredFolders, base) ||
-		strings.Contains(base, conflictMarker) || schedulerLog.MatchString(base) ||
-		base[0] == '.' && filepath.Dir(name) == r.userHome || r.hides(name)
+	return strings.HasSuffix(base, ".pem") ||
+		strings.HasPrefix(base, "id_") && !slices.Contains(dataExtensions, strings.ToLower(filepath.Ext(base)))
 }
 
-// hides reports whether name is left out because it looks like a credential.
-func (r rules) hides(name string) bool {
-	return !r.listed && slices.ContainsFunc(credentialPatterns, func(pattern string) bool {
-		matched, _ := filepath.Match(pattern, filepath.Base(name))
-		return matched
-	})
+// isPrivateKey finds the keys that their names do not give away.
+func (r rules) isPrivateKey(name string, s stamp) bool {
+	const largestKey = 16 << 10
+	if extension := filepath.Ext(name); r.listed || s.Kind != kindFile || s.Size > largestKey || extension != "" && extension != ".key" {
+		return false
+	}
+	file, err := os.Open(filepath.Join(r.root, name))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, 64)
+	_, _ = io.ReadFull(file, start)
+	return bytes.HasPrefix(start, []byte("-----BEGIN ")) && bytes.Contains(start, []byte("PRIVATE KEY"))
 }
 
-func isEnvironment(folder string) bool {
+func (r rules) isEnvironmentAtHome(name string) bool {
 	return slices.ContainsFunc(environmentMarkers, func(marker string) bool {
-		_, err := os.Lstat(filepath.Join(folder, marker))
+		_, err := os.Lstat(filepath.Join(r.root, name, marker))
 		return err == nil
 	})
+}
+
+// Omits says why a send of the folder leaves out a name in it, and which folder above the name, or the
+// name itself, is the cause.
+func (s *Set) Omits(folder placement.Folder, name string) (why Omission, cause string) {
+	r := s.rules(folder.Home, folder.Listed, ".")
+	for part := range strings.SplitSeq(name, "/") {
+		cause = filepath.Join(cause, part)
+		found := localStamp(filepath.Join(r.root, cause))
+		if why = r.omits(cause, found.Kind == kindFolder, r.isEnvironmentAtHome); why != "" {
+			return why, cause
+		}
+		if r.isPrivateKey(cause, found) {
+			return Credential, cause
+		}
+	}
+	return "", ""
 }

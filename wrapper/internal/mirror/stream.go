@@ -1,62 +1,219 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"os"
 	"path/filepath"
-	"time"
+	"strings"
+	"syscall"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/atomicfile"
 	"jobrace/wrapper/internal/placement"
 )
 
-// Deliver brings home an output stream that was written outside the mirrored folders, and removes the
-// peer's copy so that a repeat does nothing. Like the scheduler, it replaces the file or appends to it.
-func (s *Set) Deliver(ctx context.Context, runner remote.Runner, stream placement.Prefix, appended bool, label string) error {
-	there := shell.Quote(stream.There)
-	present, err := runner.Run(ctx, remote.Command{Script: "[ -e " + there + " ]"})
+const (
+	streamPiece = 2 << 20
+	// overlap is how much is read again, to notice that a requeued job has begun its file afresh.
+	overlap = 4 << 10
+)
+
+// A Stream is a job's output file, which grows at home, in place, as it does on the peer.
+type Stream struct {
+	placement.Prefix
+	set      *Set
+	runner   remote.Runner
+	label    string
+	appended bool
+	// ledger is the file that says how much of an appended stream is home.
+	ledger string
+
+	busy turn
+	// left is the size that home's file was left with, or -1 before the first write.
+	left int64
+}
+
+// Stream returns the one Stream for a file of an attempt. Like the scheduler, it replaces home's file or appends to it.
+func (s *Set) Stream(runner remote.Runner, file placement.Prefix, appended bool, label, attempt string) *Stream {
+	key := fmt.Sprintf("%x", sha256.Sum256([]byte(attempt+"\x00"+file.Home)))[:32]
+	stored, _ := s.streams.LoadOrStore(key, &Stream{
+		Prefix: file, set: s, runner: runner, label: label, appended: appended,
+		ledger: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
+	})
+	return stored.(*Stream)
+}
+
+// Advance brings home one piece, and reports whether there is more. It leaves alone a file that something
+// else has written to since, such as another job with the same output name.
+func (s *Stream) Advance(ctx context.Context) (more bool, err error) {
+	if err := s.busy.take(ctx); err != nil {
+		return false, err
+	}
+	defer s.busy.release()
+	if ours := localStamp(physical(s.Home)); !s.appends() && s.left >= 0 && ours.Size != s.left {
+		return false, nil
+	}
+	more, err = s.step(ctx)
+	return more, fullAtHome(err, filepath.Dir(s.Home))
+}
+
+// Finish brings home the rest of a stream whose job has ended. It is safe to repeat.
+func (s *Stream) Finish(ctx context.Context) error {
+	if err := s.busy.take(ctx); err != nil {
+		return err
+	}
+	defer s.busy.release()
+	present, err := s.runner.Run(ctx, remote.Command{Script: "[ -e " + shell.Quote(s.There) + " ]"})
 	if err != nil || present.Status != 0 {
 		return err
 	}
-	target := physical(stream.Home)
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
+	// Bytes that came earlier may have been rewritten since.
+	doubtful := !s.appends() && localStamp(physical(s.Home)).Size > 0
+	if err = s.drain(ctx); err == nil && doubtful {
+		err = s.verify(ctx)
 	}
-	temp, err := os.OpenFile(filepath.Join(filepath.Dir(target), tempPrefix+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
+	if err == nil {
+		atomicfile.Sync(physicalFile(s.Home))
+		s.set.streams.Delete(filepath.Base(s.ledger))
 	}
-	defer os.Remove(temp.Name())
-	defer temp.Close()
-	if _, err := remote.Output(ctx, runner, remote.Command{Script: "cat -- " + there, Stdout: temp, Patience: 2 * time.Minute}); err != nil {
-		return err
+	return fullAtHome(err, filepath.Dir(s.Home))
+}
+
+// physicalFile names the file behind a link, or nothing for a pipe or a device, which cannot be flushed.
+func physicalFile(name string) string {
+	if name = physical(name); localStamp(name).Kind != kindFile {
+		return ""
 	}
-	if kind := localStamp(target).Kind; appended || kind != kindFile && kind != "" {
-		err = appendTo(target, temp)
-	} else if err = errors.Join(temp.Sync(), s.Keep(target, label)); err == nil {
-		err = os.Rename(temp.Name(), target)
+	return name
+}
+
+func (s *Stream) appends() bool {
+	return s.appended || localStamp(physical(s.Home)).Kind == kindOther
+}
+
+func (s *Stream) drain(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		more, err = s.step(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	_, err = remote.Output(ctx, runner, remote.Command{Script: "rm -f -- " + there})
 	return err
 }
 
-func appendTo(name string, content io.ReadSeeker) error {
-	if _, err := content.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+func (s *Stream) verify(ctx context.Context) error {
+	theirs, err := remote.Output(ctx, s.runner, remote.Command{Script: "sha256sum <" + shell.Quote(s.There), Patience: slowCommand})
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
-	// A device or a pipe cannot be flushed.
-	_ = file.Sync()
-	return errors.Join(err, file.Close())
+	if ours, err := localDigest(s.Home); err != nil || strings.HasPrefix(string(theirs), ours) {
+		return err
+	}
+	if err := s.restart(); err != nil {
+		return err
+	}
+	return s.drain(ctx)
+}
+
+// restart empties home's file in place, so that tail -f goes on.
+func (s *Stream) restart() error {
+	if err := s.set.keep(physical(s.Home), s.label, nil); err != nil {
+		return err
+	}
+	s.left = 0
+	return os.Truncate(s.Home, 0)
+}
+
+func (s *Stream) step(ctx context.Context) (more bool, err error) {
+	if err := os.MkdirAll(filepath.Dir(s.Home), 0o777); err != nil {
+		return false, err
+	}
+	if s.appends() {
+		return s.appendPiece(ctx)
+	}
+	size := localStamp(physical(s.Home)).Size
+	from := max(size-overlap, 0)
+	var piece bytes.Buffer
+	if err := readPiece(ctx, s.runner, s.There, from, streamPiece, &piece); err != nil {
+		return false, err
+	}
+	fresh, continues := bytes.CutPrefix(piece.Bytes(), readAt(s.Home, from, size-from))
+	if !continues {
+		return true, s.restart()
+	}
+	written, err := appendTo(s.Home, fresh)
+	s.left = size + int64(written)
+	return piece.Len() == streamPiece, err
+}
+
+// An appendNote is stored before each piece is appended, and so tells after a crash how much of it arrived.
+// It is a stored format.
+type appendNote struct {
+	// From is the piece's offset on the peer, and At the size of home's file before it.
+	From int64 `json:"from"`
+	At   int64 `json:"at"`
+	Size int64 `json:"size"`
+}
+
+func (s *Stream) appendPiece(ctx context.Context) (more bool, err error) {
+	var last appendNote
+	if data, err := os.ReadFile(s.ledger); err == nil {
+		_ = json.Unmarshal(data, &last)
+	}
+	var piece bytes.Buffer
+	if err := readPiece(ctx, s.runner, s.There, last.From, last.Size+streamPiece, &piece); err != nil {
+		return false, err
+	}
+	var arrived int64
+	if landed := readAt(physicalFile(s.Home), last.At, last.Size); bytes.HasPrefix(piece.Bytes(), landed) {
+		arrived = int64(len(landed))
+	}
+	fresh := piece.Bytes()[arrived:]
+	fresh = fresh[:min(len(fresh), streamPiece)]
+	next := appendNote{From: last.From + arrived, At: localStamp(physical(s.Home)).Size, Size: int64(len(fresh))}
+	if next.Size > 0 {
+		if err := s.note(next); err != nil {
+			return false, err
+		}
+	}
+	written, err := appendTo(s.Home, fresh)
+	if done := (appendNote{From: next.From + int64(written)}); done != last {
+		err = errors.Join(err, s.note(done))
+	}
+	return len(fresh) == streamPiece, err
+}
+
+func (s *Stream) note(n appendNote) error {
+	data, err := json.Marshal(n)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(s.ledger), 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(s.ledger, data)
+}
+
+// readAt returns what there is of a range of a file.
+func readAt(name string, offset, size int64) []byte {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	data := make([]byte, size)
+	n, _ := file.ReadAt(data, offset)
+	return data[:n]
+}
+
+func appendTo(name string, data []byte) (int, error) {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	written, err := file.Write(data)
+	return written, errors.Join(err, file.Close())
 }

@@ -36,17 +36,30 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 
 // OwnVariables returns the variables that go to another machine: those that the user set, as told by
 // their difference from a fresh login's, less the host-specific ones and those that look like secrets.
-// A variable in named goes in any case.
-func OwnVariables(env, freshLogin, named []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+// A variable in named goes in any case. withheld names those that stay only because they look like secrets.
+func OwnVariables(env, freshLogin, named []string) (travelling, withheld []string) {
+	// A variable that repeats a secret's value, in a header or a list of options, gives it away too.
+	const shortestSecret = 8
+	var secrets []string
+	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
-		if slices.Contains(named, name) {
-			return false
+		if secretName().MatchString(name) && len(value) >= shortestSecret && value[0] != '/' && !slices.Contains(named, name) {
+			secrets = append(secrets, value)
 		}
-		return !shell.IsName(name) || slices.Contains(freshLogin, pair) ||
-			schedulerVariable().MatchString(name) || hostVariable().MatchString(name) ||
-			secretName().MatchString(name) || urlWithPassword().MatchString(value)
-	})
+	}
+	for _, pair := range env {
+		switch name, value, _ := strings.Cut(pair, "="); {
+		case slices.Contains(named, name):
+			travelling = append(travelling, pair)
+		case !shell.IsName(name) || slices.Contains(freshLogin, pair) || schedulerVariable().MatchString(name) || hostVariable().MatchString(name):
+		case secretName().MatchString(name) || urlWithPassword().MatchString(value) ||
+			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) }):
+			withheld = append(withheld, name)
+		default:
+			travelling = append(travelling, pair)
+		}
+	}
+	return travelling, withheld
 }
 
 // AllVariables returns the variables for a sibling on this same machine.

@@ -16,6 +16,8 @@ type Placement struct {
 	Prefixes []Prefix `json:"prefixes,omitempty"`
 	// Folders are what is copied. The first is the working folder.
 	Folders []Folder `json:"folders"`
+	// Remarks are what the user should know about the copy, if the job runs there.
+	Remarks []string `json:"remarks,omitempty"`
 }
 
 // A Prefix is a folder at home and its counterpart.
@@ -54,6 +56,25 @@ func (p Placement) Map(home string) (string, bool) {
 		}
 	}
 	return home, false
+}
+
+// Relink returns what a link with that content must hold on the cluster. Unlike Map, it cleans nothing away.
+func (p Placement) Relink(target string) string {
+	for _, prefix := range p.longestFirst() {
+		if _, found := Inside(prefix.Home, target); found && prefix.Home != "/" {
+			return prefix.There + target[len(prefix.Home):]
+		}
+	}
+	return target
+}
+
+// Reversed returns a Placement that maps the cluster's paths to home's.
+func (p Placement) Reversed() Placement {
+	var reversed Placement
+	for _, prefix := range p.Prefixes {
+		reversed.Prefixes = append(reversed.Prefixes, Prefix{Home: prefix.There, There: prefix.Home})
+	}
+	return reversed
 }
 
 func (p Placement) longestFirst() []Prefix {
@@ -96,6 +117,10 @@ func startsPath(before string) bool {
 	switch {
 	case n == 0 || strings.HasSuffix(before, ":-"):
 		return true
+	case before[n-1] == ':':
+		// In host:/home the path is another machine's, unlike in /bin:/home and $PATH:/home.
+		word := before[strings.LastIndexAny(before[:n-1], " \t\n=\"':")+1 : n-1]
+		return word == "" || strings.ContainsAny(word, "/$") && !strings.Contains(word, "@") || word[0] == '.'
 	case n >= 2 && before[n-2] == '-' && (n == 2 || !isNameByte(before[n-3])):
 		return true
 	}

@@ -20,18 +20,8 @@ func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolde
 				"map it to a plainer name with `paths`", there)
 		}
 	}
-	rewriteAll := func(texts []string) []string {
-		rewritten := make([]string, len(texts))
-		for i, text := range texts {
-			rewritten[i], _ = p.Rewrite(text)
-		}
-		return rewritten
-	}
 	outputs := p.Outputs(j, attemptFolder)
-	j.Script, j.Args, j.Env = []byte(script), rewriteAll(j.Args), rewriteAll(j.Env)
-	for _, name := range slices.Sorted(maps.Keys(cluster.Env)) {
-		j.Env = append(j.Env, name+"="+cluster.Env[name])
-	}
+	j.Script, j.Args, j.Env = []byte(script), p.rewriteAll(j.Args), p.Variables(j.Env, cluster)
 	j.Dir, _ = p.Map(j.Dir)
 	j.SubmitDir, _ = p.Map(j.SubmitDir)
 	for _, prefix := range p.longestFirst() {
@@ -46,9 +36,27 @@ func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolde
 	return j, nil
 }
 
+func (p Placement) rewriteAll(texts []string) []string {
+	rewritten := make([]string, len(texts))
+	for i, text := range texts {
+		rewritten[i], _ = p.Rewrite(text)
+	}
+	return rewritten
+}
+
+// Variables returns the variables that travel as the cluster gets them, followed by the cluster's own.
+func (p Placement) Variables(travelling []string, cluster federation.Cluster) []string {
+	env := p.rewriteAll(travelling)
+	for _, name := range slices.Sorted(maps.Keys(cluster.Env)) {
+		env = append(env, name+"="+cluster.Env[name])
+	}
+	return env
+}
+
 var (
-	moduleCommand = lazyRegexp(`(?m)(?:^|[;&|(]|\bthen|\bdo)[ \t]*(?:module[ \t]+(?:load|add|try-load|swap|switch)|ml)[ \t][^;&|#\n]*`)
-	moduleWord    = lazyRegexp(`[^\s"']+`)
+	moduleCommand      = lazyRegexp(`(?m)(?:^|[;&|(]|\bthen|\bdo)[ \t]*(?:module[ \t]+(?:load|add|try-load|swap|switch)|ml)[ \t][^;&|#\n]*`)
+	moduleWord         = lazyRegexp(`[^\s)]+`)
+	emptyModuleCommand = lazyRegexp(`\b(module[ \t]+(load|add|try-load)|ml)[ \t]+$`)
 )
 
 var stepOutput = lazyRegexp(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%j\S*`)
@@ -71,12 +79,15 @@ func renameModules(script string, names map[string]string) string {
 		return script
 	}
 	return moduleCommand().ReplaceAllStringFunc(script, func(command string) string {
-		return moduleWord().ReplaceAllStringFunc(command, func(word string) string {
-			mapped, found := names[word]
-			if !found {
+		renamed := moduleWord().ReplaceAllStringFunc(command, func(word string) string {
+			name := strings.Trim(word, `"'`)
+			mapped, found := names[name]
+			if !found || word != name && (word[0] != word[len(word)-1] || len(word) != len(name)+2) {
 				return word
 			}
 			return shell.Join(strings.Fields(mapped)...)
 		})
+		// A module command with nothing left to load would fail.
+		return emptyModuleCommand().ReplaceAllString(renamed, ": ")
 	})
 }

@@ -23,6 +23,8 @@ const (
 	WatchOutput Action = "watch-output"
 	// Listen: Signalled whenever the folder's links change.
 	Listen Action = "listen"
+	// Follow: no event. It brings the output of a job that has begun home as it is written.
+	Follow Action = "follow"
 
 	// Enter: ClusterFull if the cluster is at max_queued; then Prepared, once the files are there, or Rebuffed.
 	Enter Action = "enter"

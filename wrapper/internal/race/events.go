@@ -389,7 +389,7 @@ func (e Fetched) apply(s *State, now time.Time) {
 	Signalled{e.Folder, e.Signals}.apply(s, now)
 	outcome := s.outcomeOf(s.Home.Status, s.Home.Signals)
 	if winner := s.Winner(); winner != nil {
-		outcome = s.outcomeOf(winner.runner(), winner.Signals)
+		outcome = s.outcomeOf(winner.Runner(), winner.Signals)
 	}
 	outcome.Reason = joinTexts(outcome.Reason, e.Remark)
 	s.end(outcome, now)

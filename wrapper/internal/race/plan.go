@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 )
 
@@ -142,6 +143,9 @@ func (p *planner) planHome() {
 	}
 	if home.Place != nil {
 		at(Listen, 0)
+		if home.Signals.Start == gate.Began {
+			at(Follow, 0)
+		}
 	} else if !home.Status.Started && !home.Status.Parked {
 		urgency := 0
 		if p.firstAttempt(func(a *Attempt) bool { return a.Withdrawn == "" }) != nil {
@@ -198,7 +202,7 @@ func (p *planner) planAttempt(a *Attempt) {
 		return
 	case a.Unsure:
 		at(Search, "", 0)
-	case a.began() && a.runner().State.Ended():
+	case a.began() && a.Runner().State.Ended():
 		at(Fetch, "", 0)
 		return
 	}
@@ -209,6 +213,7 @@ func (p *planner) planAttempt(a *Attempt) {
 	}
 	switch n := len(p.Claims); {
 	case a.began():
+		at(Follow, "", 0)
 		p.planWinner(a)
 	case !a.GrantedAt.IsZero():
 		p.due(a.GrantedAt.Add(p.Rules.GateTimeout + lateLinks))
@@ -233,7 +238,7 @@ func (p *planner) planWinner(a *Attempt) {
 		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForEnd + a.Signals.Runs})
 	case p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()):
 		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForCancel})
-	case !a.runner().Started:
+	case !a.Runner().Started:
 		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForStart})
 	}
 }

@@ -34,7 +34,7 @@ func (s State) StandIn() (StandIn, bool) {
 	if winner == nil {
 		return in, ownsID && s.Rules.HomeOut && s.Outcome != nil && s.Outcome.State == job.Failed
 	}
-	status := winner.runner()
+	status := winner.Runner()
 	in.Cluster, in.Handle, in.Restarts = s.Lanes[winner.Lane].Cluster, status.Handle, status.Restarts
 	in.Started, in.ExitCode = winner.Signals.StartedAt, 0
 	if status.StartTime != 0 {

@@ -242,8 +242,8 @@ func (s State) obstacle() string {
 func (a *Attempt) began() bool  { return a.Signals.Start == gate.Began }
 func (a *Attempt) sealed() bool { return a.Signals.Start == gate.Never }
 
-// runner returns the status of the job that the verdict let through.
-func (a *Attempt) runner() job.Status {
+// Runner returns the status of the job that the verdict let through.
+func (a *Attempt) Runner() job.Status {
 	for _, status := range a.Jobs {
 		if status.ID == a.Signals.Granted() {
 			return status

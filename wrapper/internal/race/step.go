@@ -89,7 +89,7 @@ func (s *State) review(a *Attempt, obstacle string, now time.Time) {
 		s.giveUp(a, "its gate was shut", false, now)
 	case !a.GrantedAt.IsZero() && !now.Before(a.GrantedAt.Add(s.Rules.GateTimeout+lateLinks)):
 		s.giveUp(a, "its gate was opened, but the script did not begin", false, now)
-	case len(a.Jobs) > 0 && len(a.liveJobs()) == 0 || a.runner().State.Ended():
+	case len(a.Jobs) > 0 && len(a.liveJobs()) == 0 || a.Runner().State.Ended():
 		// The links may not have been read yet. Sealing reads them, and judgeEnded then finds the cause.
 		a.Withdrawn = endedUnheard
 	}

@@ -50,7 +50,7 @@ func (s State) Summary() Summary {
 	}
 	runner, place := home, summary.Siblings[0]
 	if winner != nil {
-		runner, place = winner.runner(), summary.Siblings[winner.Lane+1]
+		runner, place = winner.Runner(), summary.Siblings[winner.Lane+1]
 	}
 	if winner != nil || home.Started {
 		summary.Winner, summary.WinnerJob = place.Cluster, runner.ID
@@ -131,7 +131,7 @@ func (s State) laneSibling(index int) Sibling {
 	}
 	switch {
 	case latest != nil && latest.began():
-		status := latest.runner()
+		status := latest.Runner()
 		sibling = Sibling{Cluster: lane.Cluster, JobID: status.ID, State: string(job.Running)}
 		if s.Outcome != nil {
 			sibling.State = string(s.Outcome.State)

@@ -2,15 +2,17 @@ package site
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/engine"
+	"jobrace/wrapper/internal/needs"
 	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
@@ -23,12 +25,16 @@ type Entry struct {
 	job     job.Job
 	variant int
 	asHome  bool
+	// job holds the variables that travel, wholeEnv all that were submitted, and homeLogin those of a fresh login.
+	wholeEnv, homeLogin []string
+	// withheld names the user's own variables that stay home as secrets.
+	withheld []string
 }
 
 // Entry readies whole, the record's job with its script and environment, for a lane or for race.AtHome.
 func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, lane int) (Entry, error) {
 	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
-	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: lane == race.AtHome}
+	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: lane == race.AtHome, wholeEnv: whole.Env}
 	home, cluster, err := e.AsHome(ctx)
 	if err == nil {
 		e.job, err = home.Read(ctx, cluster, whole)
@@ -44,12 +50,23 @@ func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, l
 		e.job.Env = placement.AllVariables(whole.Env)
 		return e, nil
 	}
-	login, err := s.login.get(ctx)
-	if err != nil {
+	if e.homeLogin, err = s.login.get(ctx); err != nil {
 		return e, fmt.Errorf("reading this machine's login environment: %w", err)
 	}
-	e.job.Env = placement.OwnVariables(whole.Env, login, record.Named)
+	e.job.Env, e.withheld = placement.OwnVariables(whole.Env, e.homeLogin, record.Named)
 	return e, nil
+}
+
+// Variables names the user's variables that go to another machine, and those that are withheld as secrets.
+func (e Entry) Variables() (travelling, withheld []string) {
+	if e.ssh == "" {
+		return nil, nil
+	}
+	for _, pair := range e.job.Env {
+		name, _, _ := strings.Cut(pair, "=")
+		travelling = append(travelling, name)
+	}
+	return travelling, e.withheld
 }
 
 // Vet says whether the cluster can take the job, and where its files would go. It changes nothing there.
@@ -59,7 +76,7 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if err != nil {
 		return place, "", err
 	}
-	if place, err = e.Place(ctx, e.record.Federation, e.job); err != nil {
+	if place, err = e.Place(ctx, e.record.Federation, e.job, e.record.SubmittedAt); err != nil {
 		return place, "", err
 	}
 	submission, err := e.Submission(place, place.AttemptFolder("ID"))
@@ -69,50 +86,49 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if command, err = client.Check(ctx, cluster, submission); err != nil {
 		return place, "", err
 	}
-	if err := e.meetsEngineNeeds(ctx, place); err != nil {
+	if err := e.checks.refusal(requestOf(submission), e.record.SubmittedAt); err != nil {
 		return place, "", err
 	}
-	return place, command, e.runCheck(ctx)
+	return place, command, e.preflight(ctx, place)
 }
 
-func (e Entry) meetsEngineNeeds(ctx context.Context, place placement.Placement) error {
-	needs := engine.Recognise(e.job)
-	for _, folder := range place.Folders {
-		if needs.SamePaths && folder.There != folder.Home {
-			return backend.Refused(fmt.Errorf("%s needs %s under the same name there, and it is %s; see `paths`", needs.Engine, folder.Home, folder.There))
-		}
+// requestOf is the same for submissions that a scheduler cannot tell apart but by their names.
+func requestOf(submission backend.Submission) string {
+	var own []job.Options
+	for _, component := range submission.Job.Components {
+		own = append(own, slices.DeleteFunc(slices.Clone(component.Options), func(option job.Option) bool {
+			return slices.Contains([]string{"job-name", "output", "error", "wrap", "export", "comment"}, option.Name)
+		}))
 	}
-	if needs.Python == "" {
-		return nil
-	}
-	python, _ := place.Map(needs.Python)
-	probe := []string{python, "-c", fmt.Sprintf("import importlib.util as u; u.find_spec(%q) and print(1)", needs.Module)}
-	for _, pair := range e.job.Env {
-		if rewritten, _ := place.Rewrite(pair); strings.HasPrefix(pair, "PYTHONPATH=") {
-			probe = append([]string{"env", rewritten}, probe...)
-		}
-	}
-	cluster, _ := e.record.Federation.Cluster(e.name)
-	script := "{ :\n" + cluster.Setup + "\n} >/dev/null; " + shell.Join(probe...) + "; :"
-	found, err := e.fact(ctx, script, script)
-	if err == nil && found == "" {
-		err = backend.Refused(fmt.Errorf("%s needs %s with the module %s there", needs.Engine, python, needs.Module))
-	}
-	return err
+	return fmt.Sprint("request ", own, submission.Job.Dir, submission.Options, submission.Drop, submission.Partitions, submission.GPUs)
 }
 
-// runCheck runs the cluster's own check, each line of which must succeed.
-func (e Entry) runCheck(ctx context.Context) error {
+// Submit is the site's, and spares the scheduler the like of a job that it has just refused.
+func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
+	id, err := e.Site.Submit(ctx, submission)
+	if errors.Is(err, backend.ErrRefused) {
+		if !e.asHome && !strings.Contains(err.Error(), "`") {
+			err = fmt.Errorf("%w; change the request there with `options: [--NAME=VALUE]` or `drop: [NAME]`", err)
+		}
+		e.checks.refuse(requestOf(submission), err)
+	}
+	return id, err
+}
+
+// setup returns the lines that run before the script: the cluster's own, then the loading of the modules that
+// the user had loaded at submission.
+func (e Entry) setup() string {
 	cluster, _ := e.record.Federation.Cluster(e.name)
-	if cluster.Check == "" {
-		return nil
+	if e.ssh == "" || e.asHome {
+		return cluster.Setup
 	}
-	result, err := e.runner.Run(ctx, remote.Command{Script: "cd; set -e; eval " + shell.Quote(cluster.Check)})
-	if err == nil && result.Status != 0 {
-		first, _, _ := strings.Cut(cluster.Check, "\n")
-		err = backend.Refused(fmt.Errorf("its check (%s) failed: %s", first, result.Complaint()))
+	whole := e.job
+	whole.Env = e.wholeEnv
+	lines := cluster.Setup
+	for _, module := range needs.InheritedModules(whole, e.homeLogin, cluster.Modules) {
+		lines += "\nmodule load " + shell.Quote(module)
 	}
-	return err
+	return lines
 }
 
 // Submission returns what the backend gets for an attempt in the given folder.
@@ -127,7 +143,7 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 		return backend.Submission{}, backend.Refused(err)
 	}
 	return backend.Submission{
-		Attempt: gate.Attempt{Job: translated, Folder: folder, Timeout: e.record.Rules.GateTimeout, Setup: cluster.Setup, AsHome: e.asHome},
+		Attempt: gate.Attempt{Job: translated, Folder: folder, Timeout: e.record.Rules.GateTimeout, Setup: e.setup(), AsHome: e.asHome},
 		Options: cluster.OptionSets()[e.variant], Drop: cluster.Drop, Partitions: cluster.Partitions, GPUs: cluster.GPUs,
 	}, nil
 }

@@ -1,13 +1,15 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
-	"jobrace/shared/gate"
+	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
@@ -15,84 +17,77 @@ import (
 	"jobrace/wrapper/internal/placement"
 )
 
+func limitsOf(fed federation.Federation) mirror.Limits {
+	return mirror.Limits{Bytes: cmp.Or(fed.MaxSend, federation.DefaultMaxSend), Files: cmp.Or(fed.MaxFiles, federation.DefaultMaxFiles)}
+}
+
 // Send brings the job's folders up to date on the cluster, in turn with other transfers.
-func (s *Site) Send(ctx context.Context, place placement.Placement) error {
-	release, err := take(ctx, s.copying)
-	if err != nil {
-		return err
-	}
-	defer release()
-	return s.Refresh(ctx, place)
+// It returns the placement with what the user should know about them.
+func (s *Site) Send(ctx context.Context, fed federation.Federation, place placement.Placement) (placement.Placement, error) {
+	return s.send(ctx, fed, place, s.sending)
 }
 
 // Refresh is Send for a job whose allocation is waiting: it does not queue behind other folders.
-func (s *Site) Refresh(ctx context.Context, place placement.Placement) error {
-	peer, err := s.peer(ctx, place.Spool, true)
-	if err != nil {
-		return err
-	}
+func (s *Site) Refresh(ctx context.Context, fed federation.Federation, place placement.Placement) error {
+	_, err := s.send(ctx, fed, place, nil)
+	return err
+}
+
+func (s *Site) send(ctx context.Context, fed federation.Federation, place placement.Placement, slots chan struct{}) (placement.Placement, error) {
+	peer, err := s.peer(ctx, place, true)
+	peer.Slots = slots
 	for _, folder := range place.Folders {
-		switch info, statErr := os.Stat(folder.Home); {
+		var remarks []string
+		switch {
+		case err != nil:
+			return place, err
 		case folder.Shared:
 		case folder.Send:
-			err = s.all.mirrors.Send(ctx, peer, folder)
-		case statErr == nil && info.IsDir():
+			remarks, err = s.all.mirrors.Send(ctx, peer, folder, limitsOf(fed))
+		case isFolder(folder.Home):
 			_, err = remote.Output(ctx, s.runner, remote.Command{Script: "mkdir -p -- " + shell.Quote(folder.There)})
 		default:
 			_, err = remote.Output(ctx, s.runner, remote.Command{Script: "mkdir -p -- " + shell.Quote(path.Dir(folder.There))})
 		}
-		if err != nil {
-			return err
-		}
+		place.Remarks = slices.Concat(place.Remarks, remarks)
 	}
-	return nil
+	return place, err
 }
 
 // Preview returns what Send would copy from one folder.
-func (s *Site) Preview(ctx context.Context, place placement.Placement, folder placement.Folder) (mirror.Delta, error) {
-	peer, err := s.peer(ctx, place.Spool, false)
+func (e Entry) Preview(ctx context.Context, place placement.Placement, folder placement.Folder) (*mirror.Delta, error) {
+	peer, err := e.peer(ctx, place, false)
 	if err != nil {
-		return mirror.Delta{}, err
+		return nil, err
 	}
-	return s.all.mirrors.Preview(ctx, peer, folder)
+	return e.all.mirrors.Preview(ctx, peer, folder, limitsOf(e.record.Federation))
 }
 
-// Fetch brings home the outputs and files of a job that has ended in the attempt's folder.
-// It returns what the user should know about them.
-func (s *Site) Fetch(ctx context.Context, j job.Job, place placement.Placement, attempt string, signals gate.Signals) (string, error) {
-	release, err := take(ctx, s.copying)
+// Sync makes one folder the same on both sides, as far as prefer allows.
+func (s *Site) Sync(ctx context.Context, place placement.Placement, folder placement.Folder, prefer mirror.Side, progress mirror.Progress) (mirror.Synced, error) {
+	peer, err := s.peer(ctx, place, true)
+	if err != nil {
+		return mirror.Synced{}, err
+	}
+	return s.all.mirrors.Sync(ctx, peer, folder, prefer, s.name+"-"+time.Now().Format("20060102-150405"), progress)
+}
+
+// Fetch brings home the outputs and files of a job that has ended. It returns what the user should know about them.
+func (s *Site) Fetch(ctx context.Context, run Run) (string, error) {
+	peer, err := s.peer(ctx, run.Place, true)
 	if err != nil {
 		return "", err
 	}
-	defer release()
-	peer, err := s.peer(ctx, place.Spool, true)
+	peer.Slots = s.fetching
+	mirrored, err := s.finishStreams(ctx, run)
 	if err != nil {
 		return "", err
 	}
-	label := s.name + "-" + j.ID
-	outputs := place.Outputs(j, attempt)
-	if err := s.addSchedulerLog(ctx, attempt, signals, outputs[len(outputs)-1].There.Expand(j.ID, signals.Node)); err != nil {
-		return "", err
-	}
-	mirrored := map[int][]string{}
-	for _, output := range outputs {
-		stream := placement.Prefix{Home: output.Home.Expand(j.ID, signals.Node), There: output.There.Expand(j.ID, signals.Node)}
-		switch {
-		case output.Home == job.DevNull:
-		case output.Folder >= 0:
-			name, _ := placement.Inside(place.Folders[output.Folder].Home, stream.Home)
-			mirrored[output.Folder] = append(mirrored[output.Folder], name)
-		default:
-			if err := s.all.mirrors.Deliver(ctx, s.runner, stream, j.Append, label); err != nil {
-				return "", fmt.Errorf("delivering %s: %w", stream.Home, err)
-			}
-		}
-	}
-	var remarks []string
+	remarks := slices.Clone(run.Place.Remarks)
 	// The working folder comes last, because engines wait for a marker in it.
-	for i := len(place.Folders) - 1; i >= 0; i-- {
-		if folder := place.Folders[i]; folder.Fetch && !folder.Shared {
-			said, err := s.all.mirrors.Fetch(ctx, peer, folder, mirror.Run{Label: label, Began: signals.StartedAt, Outputs: mirrored[i]})
+	for i, folder := range slices.Backward(run.Place.Folders) {
+		if folder.Fetch && !folder.Shared {
+			said, err := s.all.mirrors.Fetch(ctx, peer, folder, mirror.Run{Label: s.label(run), Began: run.Signals.StartedAt, Ended: run.ended(), Streams: mirrored[i]})
 			if err != nil {
 				return "", fmt.Errorf("fetching %s: %w", folder.There, err)
 			}
@@ -102,13 +97,35 @@ func (s *Site) Fetch(ctx context.Context, j job.Job, place placement.Placement, 
 	return strings.Join(remarks, "; "), nil
 }
 
-// addSchedulerLog moves what the scheduler said to the winner, such as that its time ran out, to its error output.
-func (s *Site) addSchedulerLog(ctx context.Context, attempt string, signals gate.Signals, stderr string) error {
-	logs := shell.Quote(gate.LogPrefix(attempt)) + "*"
-	if id := signals.Granted(); id != "" {
-		logs = shell.Quote(gate.LogPrefix(attempt) + id)
+// finishStreams returns the names of the output files in each mirrored folder.
+func (s *Site) finishStreams(ctx context.Context, run Run) (map[int][]string, error) {
+	release, err := take(ctx, s.finishing)
+	if err != nil {
+		return nil, err
 	}
-	script := fmt.Sprintf(`for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`, logs, shell.Quote(stderr))
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
-	return err
+	defer release()
+	if err := s.addSchedulerLog(ctx, run); err != nil {
+		return nil, err
+	}
+	mirrored := map[int][]string{}
+	for _, file := range run.streams() {
+		if err := s.stream(run, file).Finish(ctx); err != nil {
+			return nil, fmt.Errorf("delivering %s: %w", file.Home, err)
+		}
+		if file.folder >= 0 {
+			name, _ := placement.Inside(run.Place.Folders[file.folder].Home, file.Home)
+			mirrored[file.folder] = append(mirrored[file.folder], name)
+		}
+	}
+	return mirrored, nil
+}
+
+// ended returns when the script exited, if that was the job's end. The tasks of a job that was killed outlive
+// its script, and a run after a requeue may have left no record.
+func (r Run) ended() time.Time {
+	byItself := r.Status.State == job.Completed || r.Status.State == job.Failed && r.Status.ExitCode != 0 && r.Status.ExitCode == r.Signals.ExitCode
+	if !byItself || r.Signals.Runs <= r.Status.Restarts || r.Signals.ExitCode > 128 {
+		return time.Time{}
+	}
+	return r.Signals.EndedAt
 }

@@ -10,7 +10,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
@@ -70,8 +72,20 @@ func (s *Site) atHome(configured string) string {
 	return filepath.Clean(configured)
 }
 
-// Place works out where the job's folders are on this cluster.
-func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job) (placement.Placement, error) {
+// workFolder is where the spool holds the folders that no mapping covers.
+const workFolder = "work"
+
+// isShared may give the answer that a job submitted just before got.
+func (s *Site) isShared(ctx context.Context, name placement.Prefix, submitted time.Time) (bool, error) {
+	answer, err := s.checks.recall(ctx, fmt.Sprintf("shared %q", name), submitted, func() (string, error) {
+		shared, err := mirror.IsShared(s.all.ctx, s.runner, name)
+		return strconv.FormatBool(shared), err
+	})
+	return answer == "true", err
+}
+
+// Place works out where the folders of a job submitted at the given time are on this cluster.
+func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, submitted time.Time) (placement.Placement, error) {
 	spool, err := s.expand(ctx, s.spool)
 	if err != nil {
 		return placement.Placement{}, err
@@ -103,11 +117,11 @@ func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job) 
 	for _, folder := range outermostFirst {
 		var mapped bool
 		folder.There, mapped = place.Map(folder.Home)
-		if folder.Shared, err = mirror.IsShared(ctx, s.runner, folder.Prefix); err != nil {
+		if folder.Shared, err = s.isShared(ctx, folder.Prefix, submitted); err != nil {
 			return place, err
 		}
 		if !mapped && !folder.Shared {
-			folder.There = path.Join(spool, "work", folder.Home)
+			folder.There = path.Join(spool, workFolder, folder.Home)
 		}
 		if !mapped {
 			place.Prefixes = append(place.Prefixes, folder.Prefix)
@@ -145,14 +159,23 @@ func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder 
 	return folders
 }
 
+const identityFact = "id of "
+
 // peer names the cluster's filesystem by a link in the spool, which clusters that share it both see.
 // Only with create is anything written there.
-func (s *Site) peer(ctx context.Context, spool string, create bool) (mirror.Peer, error) {
-	script := fmt.Sprintf("readlink -- %s/id; :", shell.Quote(spool))
+func (s *Site) peer(ctx context.Context, place placement.Placement, create bool) (mirror.Peer, error) {
+	script := fmt.Sprintf(`printf %%s "$(readlink -- %s/id)"`, shell.Quote(place.Spool))
 	if create {
-		script = fmt.Sprintf("umask 077; mkdir -p -- %[1]s/attempts || exit; ln -sT %[2]s %[1]s/id 2>/dev/null; readlink -- %[1]s/id",
-			shell.Quote(spool), rand.Text())
+		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
+			shell.Quote(place.Spool), rand.Text()) + script
 	}
-	id, err := s.fact(ctx, "id of "+spool, script)
-	return mirror.Peer{Runner: s.runner, Identity: strings.TrimSpace(id), Spool: spool}, err
+	id, err := s.fact(ctx, identityFact+place.Spool, script)
+	if err != nil {
+		return mirror.Peer{}, mirror.FullOnPeer(err, place.Spool)
+	}
+	rsync, err := s.fact(ctx, "rsync", "type -P rsync; echo")
+	return mirror.Peer{
+		Runner: s.runner, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
+		Rsync: strings.TrimSpace(rsync), Open: s.converse, Tenants: func() []mirror.Tenant { return s.tenantsOf(id) },
+	}, err
 }

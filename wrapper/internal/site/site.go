@@ -20,8 +20,9 @@ import (
 // A Site is one cluster. Its methods are safe for concurrent use.
 type Site struct {
 	identity
-	all    *Sites
-	runner remote.Runner
+	all      *Sites
+	runner   remote.Runner
+	converse remote.Opener
 
 	// Queue bounds the user's pending siblings there.
 	Queue Quota
@@ -31,16 +32,26 @@ type Site struct {
 
 	cancels  *batcher[job.Handle, struct{}]
 	searches *batcher[string, []job.Status]
-	// submitting lets one submission run at a time, and copying two transfers. Neither can then take
-	// the sessions that verdicts and cancels need.
-	submitting, copying chan struct{}
+	lookups  *batcher[string, map[string]bool]
+	outputs  *batcher[string, map[string]string]
+	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
+	submitting, sending, fetching, following, finishing chan struct{}
 
 	// facts caches answers that do not change while an agent runs.
-	facts sync.Map
+	facts  sync.Map
+	checks memo
+	// tidied holds the day on which each spool was last tidied.
+	tidied sync.Map
 }
 
-func newSite(all *Sites, id identity, runner remote.Runner) *Site {
-	s := &Site{identity: id, all: all, runner: runner, submitting: make(chan struct{}, 1), copying: make(chan struct{}, 2)}
+func newSite(all *Sites, id identity, runner remote.Runner, converse remote.Opener) *Site {
+	slots := func(n int) chan struct{} { return make(chan struct{}, n) }
+	s := &Site{
+		identity: id, all: all, runner: runner, converse: converse,
+		submitting: slots(1), sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2),
+	}
+	s.lookups = newBatcher(all.ctx, 0, s.lookUp)
+	s.outputs = newBatcher(all.ctx, outputRest, s.outputVersions)
 	s.Poller = newPoller(all.ctx, s.status)
 	s.Listener = newListener(all.ctx, runner)
 	s.cancels = newBatcher(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {

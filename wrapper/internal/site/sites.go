@@ -37,6 +37,8 @@ type Sites struct {
 	backends map[string]*backend.Client
 
 	login loginEnvironment
+	// tenants holds, by token, the races whose jobs run where their files must be fetched from.
+	tenants sync.Map
 }
 
 // identity holds the settings that make two entries different clusters.
@@ -62,7 +64,7 @@ func New(st store.Store, runtimeDir string, log io.Writer) *Sites {
 		socketDir: runtimeDir, log: log,
 		mirrors: &mirror.Set{
 			State: filepath.Dir(st.Dir), UserHome: home,
-			Manifests: filepath.Join(st.Dir, "manifests"), Replaced: filepath.Join(st.Dir, "replaced"),
+			Manifests: filepath.Join(st.Dir, "manifests"), Replaced: filepath.Join(st.Dir, "replaced"), Streams: filepath.Join(st.Dir, "streams"),
 		},
 		sites: map[identity]*Site{}, pools: map[string]*remote.Pool{}, backends: map[string]*backend.Client{},
 	}
@@ -83,7 +85,7 @@ func (s *Sites) For(cluster federation.Cluster) *Site {
 		}
 	}
 	if s.sites[id] == nil {
-		s.sites[id] = newSite(s, id, plainSpoken{s.pools[cluster.SSH]})
+		s.sites[id] = newSite(s, id, plainSpoken{s.pools[cluster.SSH]}, s.pools[cluster.SSH].Open)
 	}
 	return s.sites[id]
 }
@@ -129,7 +131,7 @@ func (s *Sites) Prompt(cluster string) {
 }
 
 // Tidy removes what has outlived its use.
-func (s *Sites) Tidy() { s.mirrors.ExpireReplaced() }
+func (s *Sites) Tidy() { s.mirrors.Tidy() }
 
 // Close ends the backends and the connections.
 func (s *Sites) Close() {
@@ -157,6 +159,9 @@ func neutralEnvironment() []string {
 	})
 }
 
+// listVariables needs no GNU env, which a laptop may lack.
+const listVariables = `for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done`
+
 // loginEnvironment is the variables of a fresh login on this machine.
 type loginEnvironment struct {
 	mu     sync.Mutex
@@ -172,9 +177,7 @@ func (l *loginEnvironment) get(ctx context.Context) ([]string, error) {
 	}
 	pool := remote.NewPool(remote.Local(neutralEnvironment()))
 	defer pool.Close()
-	// bash's own list needs no GNU env, which a laptop may lack.
-	script := `for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done`
-	listing, err := remote.Output(ctx, pool, remote.Command{Script: script})
+	listing, err := remote.Output(ctx, pool, remote.Command{Script: listVariables})
 	if err == nil {
 		l.env, l.readAt = strings.Split(string(listing), "\x00"), time.Now()
 	}

@@ -1,0 +1,79 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/store"
+)
+
+// run describes the job that has begun in the effect's folder.
+func (t *task) run(ctx context.Context) (site.Run, error) {
+	place, err := t.place(ctx)
+	run := site.Run{Job: t.runner.record.Job, Place: place, Attempt: t.effect.Folder, Signals: t.state.Home.Signals, Status: t.state.Home.Status}
+	if t.effect.Lane != race.AtHome {
+		attempt := t.state.Attempt(t.effect.Folder)
+		run.Signals, run.Status = attempt.Signals, attempt.Runner()
+	}
+	return run, err
+}
+
+// follow never returns an event: it goes on until it is no longer wanted.
+func (t *task) follow(ctx context.Context) (race.Event, error) {
+	run, err := t.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var failing bool
+	t.site.Follow(ctx, run, func(err error) {
+		if err != nil || failing {
+			t.report(race.Tick{}, err)
+		}
+		failing = err != nil
+	})
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func (t *task) fetch(ctx context.Context) (race.Event, error) {
+	run, err := t.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	signals, err := t.site.Listener.Read(ctx, t.effect.Folder)
+	if err != nil {
+		return nil, err
+	}
+	run.Signals = signals.Merge(run.Signals)
+	fetched := race.Fetched{Folder: t.effect.Folder, Signals: run.Signals}
+	if run.Signals.Start != gate.Began {
+		return fetched, nil
+	}
+	t.noteRun(run)
+	fetched.Remark, err = t.site.Fetch(ctx, run)
+	return fetched, err
+}
+
+// noteRun counts the jobs that fail as soon as they begin on a peer. One that was cancelled says nothing either way.
+func (t *task) noteRun(run site.Run) {
+	if t.effect.Lane == race.AtHome || t.state.Cancelled || run.Status.State == job.Cancelled || run.Signals.EndedAt.IsZero() {
+		return
+	}
+	quickly := run.Signals.ExitCode != 0 && run.Signals.EndedAt.Sub(run.Signals.StartedAt) < store.QuickFailure
+	if err := t.runner.agent.store.NoteRun(t.runner.cluster(t.effect.Lane).Name, run.Job.ID, quickly, time.Now()); err != nil {
+		t.warn(err)
+	}
+}
+
+// resting returns why the lane's cluster is to be left alone for now. A job that may not run at home goes there all the same.
+func (t *task) resting() error {
+	if why := t.runner.agent.store.Resting(t.runner.cluster(t.effect.Lane).Name, time.Now()); why != "" && !t.state.Rules.HomeOut {
+		return errors.New(why)
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/site"
+)
+
+// tidy clears the state folder of what has outlived its use, for as long as the agent runs.
+func (a *agent) tidy(ctx context.Context) {
+	for {
+		a.sites.Tidy()
+		a.store.Tidy(time.Now())
+		if !site.Sleep(ctx, time.Hour) {
+			return
+		}
+		a.store.Reserve()
+	}
+}
+
+// tidySpool does the same on a cluster that is in use anyway, so that no connection is made for it.
+func (a *agent) tidySpool(cluster *site.Site, place placement.Placement) {
+	go func() {
+		if err := cluster.Tidy(a.ctx, place, a.store.ActiveTokens); err != nil && a.ctx.Err() == nil {
+			a.log.Warn("cannot tidy the spool", "spool", place.Spool, "error", err)
+		}
+	}()
+}

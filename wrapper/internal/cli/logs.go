@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/outputfile"
+	"jobrace/wrapper/internal/store"
+)
+
+const (
+	followEvery = 200 * time.Millisecond
+	// reviveEvery is how often a follower makes sure that an agent runs.
+	reviveEvery = 10 * time.Second
+)
+
+func logsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use:     "logs [-f] ID",
+		Short:   "Print a job's output, wherever it runs",
+		Long:    "Print what has come home of a job's output. Its error output, if separate, goes to standard error.",
+		Example: "  jobrace logs 1042\n  jobrace logs -f 1042",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			st, err := resumeStore()
+			if err != nil {
+				return err
+			}
+			races, err := findRaces(st, ids)
+			if err != nil {
+				return err
+			}
+			return printLogs(st, races[0], follow, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job has ended and its output is home")
+	return cmd
+}
+
+func printLogs(st store.Store, r store.Race, follow bool, stdout, stderr io.Writer) error {
+	record, err := r.Record()
+	if err != nil {
+		return err
+	}
+	id := record.Job.ID
+	tails := []*tail{{pattern: record.Job.Stdout, to: stdout}, {pattern: record.Job.Stderr, to: stderr}}
+	for revived := time.Now(); ; time.Sleep(followEvery) {
+		// The state is read first, so that the files are whole if it says that the job has ended.
+		settled := !r.IsActive()
+		summary, err := r.Summary()
+		if err != nil {
+			return err
+		}
+		// Until the job begins, a file of that name is an earlier job's.
+		for _, t := range tails {
+			if summary.Winner != "" || settled {
+				err = errors.Join(err, t.printMore(id))
+			}
+		}
+		switch over := settled || summary.Ended(); {
+		case err != nil:
+			return err
+		case follow && !over:
+		case tails[0].found || tails[1].found:
+			return nil
+		case summary.Winner == "" && !over:
+			return fmt.Errorf("job %s has not begun; `jobrace logs -f %[1]s` waits for it", id)
+		default:
+			return fmt.Errorf("job %s has no output in %s", id, record.Job.Stdout.Expand(id, "NODE"))
+		}
+		if time.Since(revived) > reviveEvery {
+			_, revived = st.Resume(), time.Now()
+		}
+	}
+}
+
+// A tail prints one output file as it grows.
+type tail struct {
+	pattern job.Pattern
+	to      io.Writer
+	found   bool
+	offset  int64
+}
+
+func (t *tail) printMore(id string) error {
+	name, info := outputfile.Newest(t.pattern, id)
+	if info == nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// A requeued job begins its file afresh.
+	if t.found = true; info.Size() < t.offset {
+		t.offset = 0
+	}
+	n, err := io.Copy(t.to, io.NewSectionReader(file, t.offset, info.Size()-t.offset))
+	t.offset += n
+	return err
+}

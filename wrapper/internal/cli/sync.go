@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/site"
+)
+
+func syncCommand() *cobra.Command {
+	var prefer string
+	cmd := &cobra.Command{
+		Use:   "sync [CLUSTER...]",
+		Short: "Copy this folder to the clusters now, and settle differences",
+		Long: "Copy this folder, and those in `send`, to the clusters, whatever their size. Edits made there to files that\n" +
+			"home has are brought home. A file that has changed on both sides needs --prefer; the losing version is kept.",
+		Example: "  jobrace sync\n  jobrace sync --prefer peer beta",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			side := mirror.Side(prefer)
+			if !slices.Contains([]mirror.Side{mirror.Neither, mirror.HomeSide, mirror.PeerSide}, side) {
+				return fmt.Errorf("--prefer takes home or peer, not %q", prefer)
+			}
+			return syncClusters(cmd.OutOrStdout(), names, side)
+		},
+	}
+	cmd.Flags().StringVar(&prefer, "prefer", "", "whose version counts where both have changed: home or peer")
+	return cmd
+}
+
+func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
+	path, found := federation.Locate()
+	if !found {
+		return errors.New("there is no federation file at " + path)
+	}
+	fed, err := federation.Load(path)
+	if err != nil {
+		return err
+	}
+	machine, err := intake.ThisMachine(intake.FindReal("sbatch"))
+	if err != nil {
+		return err
+	}
+	clusters, err := clustersToSync(fed, machine, names)
+	if err != nil {
+		return err
+	}
+	dir, err := syscall.Getwd()
+	if err != nil {
+		return fmt.Errorf("the working folder cannot be named: %w", err)
+	}
+	return withSites(machine.Store, func(ctx context.Context, sites *site.Sites) (failure error) {
+		for _, cluster := range clusters {
+			if err := syncCluster(ctx, out, sites.For(cluster), fed, cluster.Name, dir, prefer); err != nil {
+				failure = errors.Join(failure, fmt.Errorf("%s: %w", cluster.Name, err))
+			}
+		}
+		return failure
+	})
+}
+
+// clustersToSync returns those named, or else all that are enabled. This machine's own cluster is never among them.
+func clustersToSync(fed *federation.Federation, machine intake.Machine, names []string) ([]federation.Cluster, error) {
+	for _, name := range names {
+		if _, known := fed.Cluster(name); !known {
+			return nil, fmt.Errorf("%s lists no cluster %s", fed.Path, name)
+		}
+	}
+	clusters := slices.DeleteFunc(slices.Clone(fed.Clusters), func(cluster federation.Cluster) bool {
+		home, local, _ := machine.Home(fed)
+		return local && cluster.Name == home.Name || !slices.Contains(names, cluster.Name) && (len(names) > 0 || cluster.Disabled)
+	})
+	if len(clusters) == 0 {
+		return nil, errors.New("there is no other cluster to copy to")
+	}
+	return clusters, nil
+}
+
+func syncCluster(ctx context.Context, out io.Writer, cluster *site.Site, fed *federation.Federation, name, dir string, prefer mirror.Side) error {
+	place, err := cluster.Place(ctx, *fed, job.Job{Dir: dir, SubmitDir: dir}, time.Now())
+	if err != nil {
+		return err
+	}
+	var differing bool
+	for _, folder := range place.Folders {
+		if folder.Shared {
+			fmt.Fprintf(out, "%s: %s is shared with home\n", name, printable(folder.There))
+		}
+		if folder.Shared || !folder.Send {
+			continue
+		}
+		bar := &progressBar{to: io.Discard, title: name}
+		if isTerminal(os.Stderr) {
+			bar.to = os.Stderr
+		}
+		did, err := cluster.Sync(ctx, place, folder, prefer, bar)
+		bar.erase()
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n", name, printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
+		listNames(out, "  brought home:", did.Fetched)
+		listNames(out, "  kept there with the suffix "+did.Suffix+":", did.SetAside)
+		listNames(out, "  changed on both sides:", did.Differing)
+		differing = differing || len(did.Differing) > 0
+	}
+	switch {
+	case differing && prefer == mirror.Neither:
+		return errors.New("some files differ; choose with --prefer home or --prefer peer")
+	case differing:
+		return errors.New("some names are a folder on one side and a file on the other; rename them, or use --prefer home")
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+const (
+	statusMissing = 44
+	statusIsFile  = 45
+)
+
+// listChanges finds what has changed on the peer since the run began.
+func (f *fetch) listChanges(ctx context.Context) error {
+	start := "."
+	if f.only != "." {
+		start = shell.Quote("./" + f.only)
+	}
+	find := fmt.Sprintf(`find %s -ignore_readdir_race \( %s \) -prune -o`, start, shell.Join(f.pruned()...))
+	since := fmt.Sprintf("-newerct @%d", max(f.job.Began.Add(-clockSlack).Unix(), 0))
+	// The answer is the time, the open files, and a listing in which a folder that cannot be read has empty fields.
+	script := fmt.Sprintf(`[ -e %[1]s ] || exit %[2]d
+[ -d %[3]s ] || exit %[4]d
+cd -- %[3]s || exit
+%[5]s
+date +%%s.%%N; printf '\0==\0'
+%[6]s
+printf '\0==\0'
+# Opening a file makes an NFS client drop the times that it has cached.
+[ "$(stat -f -c %%T .)" != nfs ] || %[7]s -type f -exec head -qc0 {} + 2>/dev/null
+%[7]s -type d ! \( -readable -executable \) -prune %[8]s -printf '%%p\0\0\0\0\0\0\0\0' -o %[8]s %[9]s`,
+		shell.Quote(filepath.Join(f.There, f.only)), statusMissing, shell.Quote(f.There), statusIsFile,
+		f.waitForOthers(), f.listOpenFiles(), find, since, listingFormat)
+	result, err := f.peer.Runner.Run(ctx, remote.Command{Script: script, Patience: slowCommand})
+	parts := strings.SplitN(string(result.Stdout), "\x00==\x00", 3)
+	switch {
+	case err != nil || result.Status == statusMissing:
+		return err
+	case result.Status == statusIsFile && f.only == ".":
+		f.narrowToFile()
+		return f.listChanges(ctx)
+	case result.Status != 0 || len(parts) < 3:
+		return errors.New(result.Complaint())
+	}
+	if f.job.Ended.IsZero() {
+		f.job.Ended = parseTime(parts[0])
+	}
+	f.open = map[string]bool{}
+	for name := range strings.SplitSeq(parts[1], "\x00") {
+		f.open[name] = true
+	}
+	f.changes = f.parseListing(parts[2])
+	var renamed []string
+	for _, name := range slices.Sorted(maps.Keys(f.changes)) {
+		switch theirs := f.changes[name]; {
+		case strings.HasPrefix(theirs.version, "./"+name+"\x00\x00"):
+			f.closed = append(f.closed, name)
+		case theirs.Kind == kindFolder && theirs.modified.Before(f.job.Began.Add(-clockSlack)) && !localStamp(filepath.Join(f.Home, name)).exists():
+			renamed = append(renamed, name)
+		}
+	}
+	return f.listWhole(ctx, renamed)
+}
+
+// listWhole adds all that is in some folders. A folder that was renamed is new, though nothing in it has changed.
+func (f *fetch) listWhole(ctx context.Context, folders []string) error {
+	if len(folders) == 0 {
+		return nil
+	}
+	script := "xargs -0 sh -c " + shell.Quote(`find "$@" `+listingFormat+` 2>/dev/null; :`) + " find"
+	output, err := f.run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(nameList(folders)), Patience: slowCommand})
+	maps.Copy(f.changes, f.parseListing(output))
+	return err
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+// pruned returns find's test for the folders that are not worth searching.
+func (f *fetch) pruned() []string {
+	tests := []string{"-name", "*" + conflictMarker + "*", "-o", "-name", ".jobrace"}
+	if f.only != "." {
+		return []string{"-false"}
+	}
+	if f.rules.holdsHome {
+		tests = append(tests, "-o", "-name", ".?*")
+	}
+	for _, name := range ignoredFolders {
+		if f.rules.omits(name, true, f.rules.isEnvironmentAtHome) != "" {
+			tests = append(tests, "-o", "-name", name)
+		}
+	}
+	children, _ := os.ReadDir(f.Home)
+	for _, child := range children {
+		const mostTests = 600
+		if !child.IsDir() || len(tests) > mostTests {
+			continue
+		}
+		if why := f.rules.omits(child.Name(), true, f.rules.isEnvironmentAtHome); why == Ignored || why == Environment {
+			tests = append(tests, "-o", "-path", "./"+globEscaper.Replace(child.Name()))
+		}
+	}
+	return tests
+}
+
+// waitForOthers is a command that gives other jobs a moment to show which files they are still writing.
+func (f *fetch) waitForOthers() string {
+	if len(f.tenancy(f.job.Label).here) == 0 || f.job.Ended.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf(`for _ in {1..%d}; do (($(date +%%s%%3N) < %d)) || break; sleep 0.1; done`,
+		sharedWait.Milliseconds()/100, f.job.Ended.Add(sharedWait).UnixMilli())
+}
+
+// listOpenFiles is a command that sees the files of jobs that run on the login node itself, as on a plain machine.
+func (f *fetch) listOpenFiles() string {
+	if len(f.tenancy(f.job.Label).here) == 0 {
+		return ""
+	}
+	return `here=$(pwd -P)
+find /proc/[0-9]*/fd -maxdepth 1 -type l -perm -u+w -printf '%l\0' 2>/dev/null |
+  while IFS= read -r -d '' name; do [[ $name != "$here"/* ]] || printf '%s\0' "${name#"$here"/}"; done`
+}

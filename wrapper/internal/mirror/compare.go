@@ -1,0 +1,244 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// A RefusedError says that the folder cannot be sent until the user does something.
+type RefusedError struct{ Reason string }
+
+func (e RefusedError) Error() string { return e.Reason }
+
+// A Delta is what a send has to do.
+type Delta struct {
+	// Copy is in order, so that a folder comes before what it holds.
+	Copy   []string
+	Delete []string
+	Bytes  int64
+	// Theirs have changed on the peer alone, and Differing on both sides. Private stay home as credentials.
+	Theirs, Differing, Private []string
+
+	home  map[string]stamp
+	there listing
+	// retyped says that a name to delete is to be copied afterwards, as a file in place of a folder or the reverse.
+	retyped    bool
+	unreadable []string
+}
+
+func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
+	var since int
+	e.locked(func() { since = e.manifest.fetches })
+	delta := &Delta{home: map[string]stamp{}}
+	if err := e.walk(ctx, delta, limits); err != nil {
+		return nil, err
+	}
+	names, removed := slices.Sorted(maps.Keys(delta.home)), e.removed(delta.home)
+	var err error
+	if delta.there, err = e.stat(ctx, slices.Concat(names, removed)); err != nil {
+		return nil, err
+	}
+	others := e.tenancy("")
+	var doubtful []string
+	e.locked(func() {
+		// What a fetch has brought since the walk began is the same on both sides, whatever the stamps say.
+		skip := func(name string) bool { return others.streams[name] || e.manifest.fetchedAt[name] > since }
+		e.sortRemoved(delta, slices.DeleteFunc(removed, skip), others)
+		doubtful = e.sortPresent(delta, slices.DeleteFunc(names, skip), others)
+	})
+	delta.Copy = slices.DeleteFunc(delta.Copy, func(name string) bool {
+		private := e.rules.isPrivateKey(name, delta.home[name])
+		if private {
+			delta.Private = append(delta.Private, name)
+		}
+		return private
+	})
+	for _, name := range delta.Copy {
+		delta.Bytes += delta.home[name].Size
+	}
+	if err := e.withinLimits(delta.Copy, delta.home, limits); err != nil {
+		return nil, err
+	}
+	if len(delta.Differing) > 0 && limits != (Limits{}) {
+		return delta, nil
+	}
+	return delta, e.settleByContent(ctx, doubtful, delta)
+}
+
+// walk stamps all that is to be mirrored at home. Whenever it has found more new files than the limits allow,
+// it asks whether the peer has them, so that a huge folder is refused without being read to its end.
+func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error {
+	var unasked, missing []string
+	var bytes int64
+	note := func(name string, s stamp) error {
+		delta.home[name] = s
+		e.manifest.mu.Lock()
+		_, known := e.manifest.records[name]
+		e.manifest.mu.Unlock()
+		if known {
+			return nil
+		}
+		if unasked, bytes = append(unasked, name), bytes+s.Size; !limits.exceeded(len(unasked), bytes) {
+			return nil
+		}
+		there, err := e.stat(ctx, unasked)
+		missing = append(missing, slices.DeleteFunc(unasked, func(name string) bool { return there[name].exists() })...)
+		unasked, bytes = nil, 0
+		if err != nil {
+			return err
+		}
+		return e.withinLimits(missing, delta.home, limits)
+	}
+	var visit func(folder string) error
+	visit = func(folder string) error {
+		children, err := os.ReadDir(filepath.Join(e.rules.root, folder))
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case folder != "." && os.IsPermission(err):
+			delta.unreadable = append(delta.unreadable, folder)
+		case err != nil && (folder == "." || !isGone(err)):
+			return RefusedError{"cannot copy the folder: " + err.Error()}
+		}
+		for _, child := range children {
+			name := child.Name()
+			if folder != "." {
+				name = folder + "/" + name
+			}
+			why := e.rules.omits(name, child.IsDir(), e.rules.isEnvironmentAtHome)
+			if why == Credential {
+				delta.Private = append(delta.Private, name)
+			}
+			if why != "" || child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+				continue
+			}
+			if s := localStamp(e.rules.root + "/" + name); s.exists() {
+				if err = note(name, s); err == nil && s.Kind == kindFolder {
+					err = visit(name)
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	if e.only == "." {
+		return visit(".")
+	}
+	return note(e.only, localStamp(filepath.Join(e.Home, e.only)))
+}
+
+func isGone(err error) bool { return os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) }
+
+// removed returns the names that were exchanged and are no longer at home. One that is merely ignored is not among them.
+func (e *exchange) removed(home map[string]stamp) (names []string) {
+	e.locked(func() {
+		for name := range e.manifest.records {
+			if !home[name].exists() {
+				names = append(names, name)
+			}
+		}
+	})
+	return slices.DeleteFunc(names, func(name string) bool {
+		for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
+			if home[above].Kind == kindLink {
+				return false
+			}
+		}
+		_, err := os.Lstat(filepath.Join(e.Home, name))
+		return !isGone(err)
+	})
+}
+
+func (e *exchange) sortRemoved(delta *Delta, names []string, others tenancy) {
+	// A folder comes after what it held.
+	slices.Sort(names)
+	for _, name := range slices.Backward(names) {
+		theirs := delta.there[name].stamp
+		switch r := e.manifest.records[name].given(stamp{}, theirs); {
+		case others.mayBeUsing(name, r) && theirs.exists():
+		case theirs.exists() && theirs == r.There:
+			delta.Delete = append(delta.Delete, name)
+		case !theirs.exists() || r.Got != theirs:
+			e.manifest.forget(name)
+		}
+	}
+}
+
+// sortPresent returns the names that only their content can decide.
+func (e *exchange) sortPresent(delta *Delta, names []string, others tenancy) (doubtful []string) {
+	for _, name := range names {
+		ours, theirs, r := delta.home[name], delta.there[name], e.manifest.records[name]
+		switch {
+		case !theirs.exists():
+			if ours != r.Home || ours.Kind != kindFile || !others.mayBeUsing(name, r) {
+				delta.Copy = append(delta.Copy, name)
+			}
+			continue
+		case ours.Kind != kindFile && ours == theirs.stamp:
+			e.manifest.put(name, record{Home: ours, There: ours, Made: r.Made})
+			continue
+		case ours.Kind == kindFolder && theirs.linksFolder && theirs.stamp != r.There:
+			// The user keeps this folder elsewhere on the peer.
+			e.manifest.put(name, record{Home: ours, There: ours})
+			continue
+		}
+		atHome, onPeer := e.unchanged(name, ours, theirs.stamp)
+		sameShape := (ours.Kind == kindFolder) == (theirs.Kind == kindFolder)
+		switch {
+		case atHome && onPeer:
+		case onPeer && sameShape:
+			delta.Copy = append(delta.Copy, name)
+		case onPeer:
+			delta.Delete, delta.retyped = append(delta.Delete, name), true
+		case atHome && others.mayOwn(name, theirs.changed) && sameShape:
+		case atHome && sameShape:
+			delta.Theirs = append(delta.Theirs, name)
+		case ours.Kind == kindFile && theirs.Kind == kindFile && ours.Size == theirs.Size:
+			doubtful = append(doubtful, name)
+		default:
+			delta.Differing = append(delta.Differing, name)
+		}
+	}
+	return doubtful
+}
+
+// settleByContent records the files that are the same on both sides, and counts the others as differing.
+func (e *exchange) settleByContent(ctx context.Context, names []string, delta *Delta) error {
+	// Reading a large copy that the user made takes long, so what has been learnt is kept if time runs out.
+	for _, batch := range split(names, func(name string) int64 { return delta.home[name].Size }, largeBatch) {
+		digests, err := e.digests(ctx, batch)
+		if err != nil {
+			return err
+		}
+		for i, name := range batch {
+			ours, err := localDigest(filepath.Join(e.Home, name))
+			switch {
+			case err != nil:
+				return err
+			case ours != digests[i]:
+				delta.Differing = append(delta.Differing, name)
+			default:
+				e.locked(func() { e.manifest.put(name, record{Home: delta.home[name], There: delta.there[name].stamp}) })
+			}
+		}
+	}
+	slices.Sort(delta.Differing)
+	return nil
+}
+
+func (e *exchange) refuseDifferences(delta *Delta) error {
+	if len(delta.Differing) == 0 {
+		return nil
+	}
+	return RefusedError{fmt.Sprintf("%s differs from the version there, which jobrace did not put there; "+
+		"choose with `jobrace sync --prefer home` or `--prefer peer`", firstOf(e.Home, delta.Differing))}
+}

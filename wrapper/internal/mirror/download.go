@@ -1,0 +1,166 @@
+package mirror
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"jobrace/shared/remote"
+)
+
+// newStaging makes a folder for files on their way. It removes what a killed fetch of this mirror left,
+// and what any other left over a day ago.
+func (f *fetch) newStaging() (string, error) {
+	own := tempPrefix + filepath.Base(f.manifest.file)[:8] + "-"
+	children, _ := os.ReadDir(f.Home)
+	for _, child := range children {
+		if !strings.HasPrefix(child.Name(), tempPrefix) {
+			continue
+		}
+		if info, err := child.Info(); strings.HasPrefix(child.Name(), own) || err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(f.Home, child.Name()))
+		}
+	}
+	return os.MkdirTemp(f.Home, own)
+}
+
+func (f *fetch) downloadSmall(ctx context.Context, names []string, staging string) error {
+	temps := map[string]string{}
+	var bytes int64
+	for i, name := range names {
+		temps[name], bytes = filepath.Join(staging, strconv.Itoa(i)), bytes+f.size(name)
+	}
+	if err := haveRoom(staging, bytes); err != nil {
+		return err
+	}
+	archive, archiving := io.Pipe()
+	unpacked := make(chan error, 1)
+	go func() {
+		err := f.unpack(archive, temps)
+		archive.CloseWithError(err)
+		unpacked <- err
+	}()
+	// Status 1 says that a file changed while it was read, which the next listing shows too.
+	script := `tar -c -b 512 -f - --no-recursion --hard-dereference --ignore-failed-read --null -T -; [ $? -le 1 ]`
+	_, err := f.run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(nameList(names)), Stdout: archiving, Patience: transferPatience})
+	archiving.CloseWithError(err)
+	if unpackErr := <-unpacked; unpackErr != nil {
+		return unpackErr
+	}
+	if err != nil {
+		return err
+	}
+	return f.installSteady(ctx, names, func(name string) string { return temps[name] })
+}
+
+// unpack takes from the archive only the regular files that were asked for, at the sizes that were listed.
+func (f *fetch) unpack(from io.Reader, temps map[string]string) error {
+	archive := tar.NewReader(from)
+	buffer := make([]byte, 128<<10)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			_, err = io.Copy(io.Discard, from)
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		name := strings.TrimPrefix(header.Name, "./")
+		if temps[name] == "" || header.Typeflag != tar.TypeReg || header.Size != f.size(name) {
+			continue
+		}
+		file, err := os.OpenFile(temps[name], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.CopyBuffer(struct{ io.Writer }{file}, archive, buffer)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		f.progress.Advance(header.Size)
+	}
+}
+
+// downloadLarge keeps what has arrived for the next try, unless it fills the disk.
+func (f *fetch) downloadLarge(ctx context.Context, names []string) error {
+	staging := filepath.Join(f.Home, lastingStaging(names, func(name string) stamp { return f.changes[name].stamp }))
+	err := f.fetchLarge(ctx, names, staging)
+	if err != nil && !isFull(err) && f.allSteady(ctx, names) {
+		return err
+	}
+	defer os.RemoveAll(staging)
+	if isFull(err) {
+		return err
+	}
+	if err != nil {
+		f.restless = append(f.restless, names...)
+		return nil
+	}
+	return f.installSteady(ctx, names, func(name string) string { return filepath.Join(staging, name) })
+}
+
+// allSteady reports false if the peer says that one of the files has changed, and then notes how.
+func (f *fetch) allSteady(ctx context.Context, names []string) bool {
+	now, err := f.stat(ctx, names)
+	steady := true
+	for _, name := range names {
+		if err == nil && now[name].stamp != f.changes[name].stamp {
+			f.changes[name], steady = now[name], false
+		}
+	}
+	return steady
+}
+
+// installSteady puts in place the files that are on the peer as they were before they were read.
+func (f *fetch) installSteady(ctx context.Context, names []string, temp func(name string) string) error {
+	now, err := f.stat(ctx, names)
+	if err != nil {
+		return err
+	}
+	var steady []string
+	// The files must be on the disk before the manifest says so, or a power cut would pass for an edit.
+	var flushing errgroup.Group
+	flushing.SetLimit(16)
+	for _, name := range names {
+		theirs := f.changes[name].stamp
+		if now[name].stamp != theirs {
+			f.changes[name], f.restless = now[name], append(f.restless, name)
+			continue
+		}
+		steady = append(steady, name)
+		flushing.Go(func() error {
+			if arrived := localStamp(temp(name)); arrived.Kind != kindFile || arrived.Size != theirs.Size {
+				return fmt.Errorf("cannot read %s there; make it readable or remove it", filepath.Join(f.There, name))
+			}
+			return finishFile(temp(name), theirs)
+		})
+	}
+	if err := flushing.Wait(); err != nil {
+		return err
+	}
+	for _, name := range steady {
+		if err := f.install(name, temp(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishFile gives a file its mode and time, and flushes it.
+func finishFile(name string, s stamp) error {
+	file, err := openPlain(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Chmod(os.FileMode(s.Mode)), file.Close(), os.Chtimes(name, time.Time{}, s.modified()))
+}

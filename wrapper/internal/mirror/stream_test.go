@@ -1,0 +1,72 @@
+package mirror
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"jobrace/wrapper/internal/placement"
+)
+
+func (p *pair) stream(name string, appended bool) *Stream {
+	return p.set.Stream(p.peer.Runner, placement.Prefix{Home: p.Home + "/" + name, There: p.There + "/" + name}, appended, "beta-1", "attempt")
+}
+
+// advance has the peer's file hold the text, and brings home what is new.
+func (p *pair) advance(appended bool, text string) {
+	p.Helper()
+	p.write(p.There, files{"out": text})
+	for more := true; more; {
+		var err error
+		more, err = p.stream("out", appended).Advance(p.Context())
+		p.check(err)
+	}
+}
+
+func TestOutputGrowsInPlaceAndBeginsAfreshWithTheJob(t *testing.T) {
+	p := newPair(t, files{"out": "an earlier job's"})
+	before, err := os.Stat(p.Home + "/out")
+	p.check(err)
+	long := strings.Repeat("line\n", streamPiece/2)
+	for _, text := range []string{"a", "ab", "ab" + long, "requeued", "REQUEUED, and longer"} {
+		p.advance(false, text)
+		p.expect(p.Home, files{"out": text})
+		p.restart()
+	}
+	if after, err := os.Stat(p.Home + "/out"); err != nil || !os.SameFile(before, after) {
+		t.Error("tail -f would have lost the file", err)
+	}
+	if kept, _ := os.ReadFile(filepath.Join(p.set.Replaced, "beta-1", p.Home, "out")); string(kept) != "an earlier job's" {
+		t.Errorf("kept %q", kept)
+	}
+}
+
+func TestFinishNoticesARewrittenStart(t *testing.T) {
+	p := newPair(t, nil)
+	rest := strings.Repeat("x", 2*overlap)
+	p.advance(false, "first"+rest)
+	p.write(p.There, files{"out": "again" + rest + "end"})
+	p.check(p.stream("out", false).Finish(t.Context()))
+	p.expect(p.Home, files{"out": "again" + rest + "end"})
+}
+
+func TestAppendedOutputArrivesOnceAmongOthers(t *testing.T) {
+	p := newPair(t, files{"out": "old "})
+	p.advance(true, "a")
+	_, err := appendTo(p.Home+"/out", []byte(" other "))
+	p.check(err)
+	p.restart()
+	p.advance(true, "ab")
+
+	// The agent dies with half of the next piece appended.
+	p.check(p.stream("out", true).note(appendNote{From: 2, At: int64(len("old a other b")), Size: 2}))
+	_, err = appendTo(p.Home+"/out", []byte("c"))
+	p.check(err)
+	p.write(p.There, files{"out": "abcde"})
+	for range 2 {
+		p.restart()
+		p.check(p.stream("out", true).Finish(t.Context()))
+		p.expect(p.Home, files{"out": "old a other bcde"})
+	}
+}

@@ -1,0 +1,225 @@
+package site
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/needs"
+	"jobrace/wrapper/internal/placement"
+)
+
+// A trace is where a path leads, once the links that are copied with it have been followed.
+type trace struct {
+	placement.Prefix
+	// copied says that it will be there. If not, omitted may say why, and cause is the name at home that is left out.
+	copied  bool
+	omitted mirror.Omission
+	cause   string
+	viaLink bool
+}
+
+func (p preflight) trace(name placement.Prefix) trace {
+	t := trace{Prefix: name}
+	const mostLinks = 16
+	for range mostLinks {
+		t.omitted = ""
+		followed := false
+		for _, folder := range p.place.Folders {
+			rest, inside := placement.Inside(folder.There, t.There)
+			if _, above := placement.Inside(t.There, folder.There); above && !folder.Shared && (folder.Send || !inside || isFolder(folder.Home)) {
+				t.copied, t.Home = true, path.Join(folder.Home, strings.Repeat("../", strings.Count(folder.There, "/")-strings.Count(t.There, "/")))
+				return t
+			}
+			if !inside || !folder.Send || folder.Shared {
+				continue
+			}
+			if why, cause := p.all.mirrors.Omits(folder, rest); why != "" {
+				t.omitted, t.cause = why, path.Join(folder.Home, cause)
+				continue
+			}
+			if t.Prefix, followed = p.throughLink(folder.Prefix, rest); followed {
+				break
+			}
+			_, err := os.Lstat(t.Home)
+			t.copied = err == nil
+			return t
+		}
+		if t.viaLink = t.viaLink || followed; !followed {
+			break
+		}
+	}
+	return t
+}
+
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// throughLink follows the first link on the way to a name in a mirrored folder, on both sides.
+func (p preflight) throughLink(folder placement.Prefix, name string) (at placement.Prefix, followed bool) {
+	at = folder
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		if target, err := os.Readlink(path.Join(at.Home, part)); err == nil {
+			rest := path.Join(parts[i+1:]...)
+			if path.IsAbs(target) {
+				return placement.Prefix{Home: path.Join(target, rest), There: path.Join(p.place.Relink(target), rest)}, true
+			}
+			return placement.Prefix{Home: path.Join(at.Home, target, rest), There: path.Join(at.There, target, rest)}, true
+		}
+		at = placement.Prefix{Home: path.Join(at.Home, part), There: path.Join(at.There, part)}
+	}
+	return at, false
+}
+
+func (p preflight) copied(there string) string {
+	if t := p.trace(placement.Prefix{There: there}); t.copied {
+		return t.Home
+	}
+	return ""
+}
+
+// findPaths looks for all paths at once, and reports the first that is missing.
+func (p preflight) findPaths(ctx context.Context, paths []needs.Path) error {
+	failures := make([]error, len(paths))
+	var looking sync.WaitGroup
+	for i, need := range paths {
+		looking.Go(func() { failures[i] = p.findPath(ctx, need) })
+	}
+	looking.Wait()
+	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
+		return failures[i]
+	}
+	return nil
+}
+
+func (p preflight) findPath(ctx context.Context, need needs.Path) error {
+	t := p.trace(need.Prefix)
+	if p.assumed(need.Home, t.Home) {
+		return nil
+	}
+	if t.copied {
+		return p.fitsMachine(ctx, need, t.Home)
+	}
+	_, mapped := p.place.Map(t.Home)
+	if need.Made && mapped && !t.viaLink && t.omitted == "" && need.Unset == "" {
+		return nil
+	}
+	found, err := p.checks.recall(ctx, "path "+t.There, p.record.SubmittedAt, func() (string, error) {
+		present, err := p.lookups.call(p.all.ctx, t.There)
+		if present[t.There] {
+			return "present", err
+		}
+		return "", err
+	})
+	own := ownFolder(t.Home)
+	switch {
+	case err != nil:
+		return err
+	case found == "" || need.Unset != "":
+		return backend.Refused(p.missing(need, t))
+	case mapped || own == "" || need.Role != "" || p.ssh == "":
+		return nil
+	}
+	if shared, err := p.isShared(ctx, t.Prefix, p.record.SubmittedAt); shared || err != nil {
+		return err
+	}
+	return backend.Refused(fmt.Errorf("the job names %s, which is yours and is another folder there; accept that with `paths: {%s: %[2]s}`, "+
+		"or have it copied with `send: [%s]` or `fetch: [%[3]s]`", t.Home, yamlWord(own), yamlWord(t.Home)))
+}
+
+// ownFolder returns the outermost of the user's own folders that hold a path, if the path is the user's.
+// All of the system is root's, so root has none.
+func ownFolder(name string) (own string) {
+	for ; name != "/" && os.Getuid() != 0; name = filepath.Dir(name) {
+		info, err := os.Stat(name)
+		if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+			break
+		}
+		own = name
+	}
+	return own
+}
+
+func (p preflight) missing(need needs.Path, t trace) error {
+	what := strings.TrimSpace(need.Role + " " + t.There)
+	if t.viaLink {
+		what += " (behind " + need.Home + ")"
+	}
+	if need.In != "" {
+		what += ", which " + need.In + " names"
+	}
+	home := yamlWord(p.withTilde(t.Home))
+	assume := fmt.Sprintf("if the job does without it, `assume: [%s]`", home)
+	there, _ := p.place.Map(t.Home)
+	switch {
+	case need.Unset != "":
+		return fmt.Errorf("the job finds %s by $%s, which is not set there; set it with `env: {%[2]s: VALUE}`, or %s", need.Home, need.Unset, assume)
+	case t.omitted == mirror.Environment:
+		return fmt.Errorf("it lacks %s, and %s %s, which is not copied; build it there, or name one with `paths: {%s: PATH}`",
+			what, t.cause, t.omitted, yamlWord(p.withTilde(t.cause)))
+	case t.omitted != "":
+		return fmt.Errorf("it lacks %s, since %s %s; copy it with `send: [%s]`, or %s", what, t.cause, t.omitted, home, assume)
+	case need.In != "" && there != t.There:
+		return fmt.Errorf("it lacks %s; only the job's script is rewritten, so use a relative path or $HOME in that file, or %s", what, assume)
+	case need.Role != "":
+		return fmt.Errorf("it lacks %s; give its name there with `paths: {%s: PATH}`", what, home)
+	case need.Output:
+		return fmt.Errorf("it lacks %s, where the job would write; have it made and brought home with `fetch: [%s]`, or map it with `paths: {%[2]s: PATH}`", what, home)
+	default:
+		return fmt.Errorf("it lacks %s; give its name there with `paths: {%s: PATH}`, copy it with `send: [%[2]s]`, or %s", what, home, assume)
+	}
+}
+
+func (s *Site) withTilde(name string) string {
+	if rest, inside := placement.Inside(s.all.mirrors.UserHome, name); inside && rest != "." {
+		return "~/" + rest
+	}
+	return name
+}
+
+// machines holds what uname calls the processors that a program may be built for.
+var machines = map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "aarch64", elf.EM_PPC64: "ppc64", elf.EM_RISCV: "riscv"}
+
+// fitsMachine refuses a copied program that was built for another processor.
+func (p preflight) fitsMachine(ctx context.Context, need needs.Path, home string) error {
+	if need.Role == "" {
+		return nil
+	}
+	program, err := elf.Open(home)
+	if err != nil {
+		return nil //nolint:nilerr // a script runs anywhere
+	}
+	defer program.Close()
+	theirs, err := p.fact(ctx, "machine", "uname -m")
+	if built := machines[program.Machine]; err == nil && !strings.HasPrefix(theirs, built) {
+		err = backend.Refused(errors.New(home + " is built for " + built + ", and the cluster is " + strings.TrimSpace(theirs) +
+			"; build it in the script, or if its compute nodes differ, `assume: [" + yamlWord(p.withTilde(home)) + "]`"))
+	}
+	return err
+}
+
+// lookUp reports which of the paths the user can reach there.
+func (s *Site) lookUp(ctx context.Context, names []string) (map[string]bool, error) {
+	script := "for name in " + shell.Join(names...) + `; do [[ ! -r $name && ! -x $name ]] || printf '%s\0' "$name"; done`
+	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	present := map[string]bool{}
+	for name := range strings.SplitSeq(string(output), "\x00") {
+		present[name] = true
+	}
+	return present, err
+}

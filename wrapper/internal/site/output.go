@@ -1,0 +1,110 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/placement"
+)
+
+const (
+	// All of a cluster's output files are looked at together, each outputRest, plus outputCost for each file.
+	outputRest = time.Second
+	outputCost = 10 * time.Millisecond
+	// outputRetry is the pause after a failure.
+	outputRetry = 5 * time.Second
+)
+
+// A stream is an output file that has to be brought home. folder is as in placement.Output.
+type stream struct {
+	placement.Prefix
+	folder int
+}
+
+func (r Run) streams() (streams []stream) {
+	for _, output := range r.Place.Outputs(r.Job, r.Attempt) {
+		if output.Home != job.DevNull && (output.Folder < 0 || !r.Place.Folders[output.Folder].Shared) {
+			file := placement.Prefix{Home: output.Home.Expand(r.Job.ID, r.Signals.Node), There: output.There.Expand(r.Job.ID, r.Signals.Node)}
+			streams = append(streams, stream{file, output.Folder})
+		}
+	}
+	return streams
+}
+
+func (s *Site) stream(run Run, file stream) *mirror.Stream {
+	return s.all.mirrors.Stream(s.runner, file.Prefix, run.Job.Append, s.label(run), run.Attempt)
+}
+
+// Follow makes a running job's output files grow at home, until ctx ends. It tells report how each round went.
+func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
+	streams := run.streams()
+	var names []string
+	for _, file := range streams {
+		names = append(names, file.There)
+	}
+	seen := map[string]string{}
+	for len(streams) > 0 && ctx.Err() == nil {
+		versions, err := s.outputs.call(ctx, names...)
+		for _, file := range streams {
+			if version := versions[file.There]; err == nil && version != "" && version != seen[file.There] {
+				var more bool
+				if more, err = s.advance(ctx, s.stream(run, file)); err == nil && !more {
+					seen[file.There] = version
+				}
+			}
+		}
+		if ctx.Err() == nil {
+			report(err)
+		}
+		if err != nil {
+			Sleep(ctx, outputRetry)
+		}
+	}
+}
+
+// advance gives one stream the cluster's one turn for output, for about a second at most.
+func (s *Site) advance(ctx context.Context, stream *mirror.Stream) (more bool, err error) {
+	release, err := take(ctx, s.following)
+	if err != nil {
+		return true, err
+	}
+	defer release()
+	more = true
+	for began := time.Now(); more && err == nil && time.Since(began) < outputRest; {
+		more, err = stream.Advance(ctx)
+	}
+	return more, err
+}
+
+// outputVersions returns the size and time of each file that exists. Opening it makes an NFS client forget what it has cached.
+func (s *Site) outputVersions(ctx context.Context, names []string) (map[string]string, error) {
+	Sleep(ctx, time.Duration(len(names))*outputCost)
+	script := "set -- " + shell.Join(names...) + `
+{ for name; do [[ -f $name ]] && true <"$name"; done; find -H "$@" -maxdepth 0 -type f -printf '%p\0%s %T@\0'; } 2>/dev/null; :`
+	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	versions := map[string]string{}
+	for fields := strings.Split(string(output), "\x00"); len(fields) > 2; fields = fields[2:] {
+		versions[fields[0]] = fields[1]
+	}
+	return versions, err
+}
+
+// addSchedulerLog moves what the scheduler said to the winner, such as that its time ran out, to its error output.
+func (s *Site) addSchedulerLog(ctx context.Context, run Run) error {
+	logs := shell.Quote(gate.LogPrefix(run.Attempt)) + "*"
+	if id := run.Signals.Granted(); id != "" {
+		logs = shell.Quote(gate.LogPrefix(run.Attempt) + id)
+	}
+	outputs := run.Place.Outputs(run.Job, run.Attempt)
+	stderr := outputs[len(outputs)-1].There.Expand(run.Job.ID, run.Signals.Node)
+	script := fmt.Sprintf(`for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`, logs, shell.Quote(stderr))
+	_, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	return err
+}

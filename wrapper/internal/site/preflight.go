@@ -1,0 +1,186 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/federation"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/engine"
+	"jobrace/wrapper/internal/needs"
+	"jobrace/wrapper/internal/placement"
+)
+
+// softwarePatience allows for module commands, which are slow on some sites.
+const softwarePatience = 2 * time.Minute
+
+// A preflight looks on a cluster for what one job needs.
+type preflight struct {
+	Entry
+	cluster federation.Cluster
+	place   placement.Placement
+	// env is what the job starts with there.
+	env []string
+}
+
+func (e Entry) preflight(ctx context.Context, place placement.Placement) error {
+	cluster, _ := e.record.Federation.Cluster(e.name)
+	p := preflight{Entry: e, cluster: cluster, place: place}
+	if e.asHome || e.ssh == "" && !slices.ContainsFunc(place.Folders, func(folder placement.Folder) bool { return !folder.Shared }) {
+		return p.runCheck(ctx)
+	}
+	login, err := p.ask(ctx, listVariables, 0)
+	if err != nil {
+		return err
+	}
+	p.env = slices.Concat(strings.Split(login, "\x00"), place.Variables(e.job.Env, cluster))
+	whole := e.job
+	whole.Env = e.wholeEnv
+	found := needs.Survey{
+		Job: whole, Cluster: cluster, Place: place, HomeLogin: e.homeLogin, PeerEnv: p.env, Preloaded: e.setup(), Copied: p.copied,
+	}.Find()
+	if !slices.Contains(cluster.Assume, "*") {
+		if err := p.findPaths(ctx, found.Paths); err != nil {
+			return err
+		}
+		if err := p.findSoftware(ctx, found.Steps); err != nil {
+			return err
+		}
+	}
+	if err := p.meetEngineNeeds(ctx, found); err != nil {
+		return err
+	}
+	return p.runCheck(ctx)
+}
+
+// ask returns the output of a script that changes nothing, which may be the answer that an earlier job got.
+func (e Entry) ask(ctx context.Context, script string, patience time.Duration) (string, error) {
+	return e.checks.recall(ctx, script, e.record.SubmittedAt, func() (string, error) {
+		output, err := remote.Output(e.all.ctx, e.runner, remote.Command{Script: script, Patience: patience})
+		return string(output), err
+	})
+}
+
+func (p preflight) assumed(names ...string) bool {
+	return slices.ContainsFunc(p.cluster.Assume, func(assumed string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			_, inside := placement.Inside(p.atHome(assumed), name)
+			return inside
+		})
+	})
+}
+
+// replay returns a script that takes the steps on the login node, and prints the number of the first needed one that fails.
+// The user's setup and script are never run there: they may expect a job's variables and a compute node.
+func (p preflight) replay(steps []needs.Step) string {
+	script := "cd\n"
+	for _, pair := range p.place.Variables(p.job.Env, p.cluster) {
+		if name, _, _ := strings.Cut(pair, "="); name == "PATH" || name == "MODULEPATH" || name == "PYTHONPATH" {
+			script += "export " + shell.Quote(pair) + "\n"
+		}
+	}
+	for i, step := range steps {
+		script += step.Script + " >/dev/null 2>&1"
+		if step.Need != "" && !p.assumed(step.Name, needs.HomeName(step.Name, p.cluster.Modules)) {
+			script += fmt.Sprintf(" || { echo %d; exit 0; }", i)
+		}
+		script += "\n"
+	}
+	return script
+}
+
+// judge runs a script that prints nothing if all is well, and has refusal say what anything else means.
+func (p preflight) judge(ctx context.Context, script string, refusal func(said string) error) error {
+	_, err := p.checks.recall(ctx, script, p.record.SubmittedAt, func() (string, error) {
+		said, err := remote.Output(p.all.ctx, p.runner, remote.Command{Script: script, Patience: softwarePatience})
+		if err == nil && len(said) > 0 {
+			err = backend.Refused(refusal(strings.TrimSpace(string(said))))
+		}
+		return "passed", err
+	})
+	return err
+}
+
+func (p preflight) findSoftware(ctx context.Context, steps []needs.Step) error {
+	if !slices.ContainsFunc(steps, func(step needs.Step) bool { return step.Need != "" }) {
+		return nil
+	}
+	return p.judge(ctx, p.replay(steps)+":", func(said string) error {
+		i, err := strconv.Atoi(said)
+		if err != nil || i < 0 || i >= len(steps) {
+			return fmt.Errorf("looking for the job's software gave %q", said)
+		}
+		return p.lacks(steps[i])
+	})
+}
+
+func (p preflight) lacks(step needs.Step) error {
+	assume := fmt.Sprintf("if the job does without it, `assume: [%s]`", yamlWord(step.Name))
+	switch step.Need {
+	case needs.Module:
+		name := yamlWord(needs.HomeName(step.Name, p.cluster.Modules))
+		return fmt.Errorf("it cannot load the module %s; give its name there with `modules: {%s: NAME}`, or drop it with `modules: {%[2]s: \"\"}`", step.Name, name)
+	case needs.Environment:
+		return fmt.Errorf("it cannot activate the conda environment %s; create it there, or %s", step.Name, assume)
+	case needs.Inherited:
+		there, _ := p.place.Map(step.Activated)
+		activate := "source " + shell.Quote(path.Join(there, "bin", "activate"))
+		if slices.Contains(p.wholeEnv, "CONDA_PREFIX="+step.Activated) {
+			activate = "source CONDA/bin/activate " + shell.Quote(there)
+		}
+		return fmt.Errorf("%s comes from %s, which was active at submission and does not travel; activate it in the script or with `setup: %s`, or %s",
+			step.Name, step.Activated, activate, assume)
+	default:
+		return fmt.Errorf("it has no command %s; provide it with `setup: module load NAME`, or %s", step.Name, assume)
+	}
+}
+
+func (p preflight) meetEngineNeeds(ctx context.Context, found needs.Needs) error {
+	wants := engine.Recognise(p.job)
+	for _, folder := range p.place.Folders {
+		if wants.SamePaths && folder.There != folder.Home {
+			return backend.Refused(fmt.Errorf("%s needs %s under the same name there, and it is %s; if it can be made there, `paths: {%s: %[4]s}`",
+				wants.Engine, folder.Home, folder.There, yamlWord(folder.Home)))
+		}
+	}
+	if wants.Python == "" || found.Prelude < 0 {
+		return nil
+	}
+	python, _ := p.place.Map(wants.Python)
+	probe := shell.Join(python, "-c", fmt.Sprintf("import importlib.util as u; exit(not u.find_spec(%q))", wants.Module))
+	return p.judge(ctx, p.replay(found.Steps[:found.Prelude])+probe+" >/dev/null || echo missing", func(string) error {
+		return fmt.Errorf("%s needs %s with the module %s there; install it, or load it with `setup: module load NAME`", wants.Engine, python, wants.Module)
+	})
+}
+
+// runCheck runs the cluster's own check, each line of which must succeed.
+func (p preflight) runCheck(ctx context.Context) error {
+	if p.cluster.Check == "" {
+		return nil
+	}
+	script := "cd; set -e; eval " + shell.Quote(p.cluster.Check)
+	_, err := p.checks.recall(ctx, script, p.record.SubmittedAt, func() (string, error) {
+		result, err := p.runner.Run(p.all.ctx, remote.Command{Script: script})
+		if err == nil && result.Status != 0 {
+			first, _, _ := strings.Cut(p.cluster.Check, "\n")
+			err = backend.Refused(fmt.Errorf("its check (%s) failed: %s; mend that there, or change `check:`", first, result.Complaint()))
+		}
+		return "passed", err
+	})
+	return err
+}
+
+// yamlWord writes text so that it can stand inside YAML's brackets.
+func yamlWord(text string) string {
+	if shell.IsPlain(strings.TrimPrefix(text, "~/")) && !strings.ContainsAny(text, ",:@%") {
+		return text
+	}
+	return strconv.Quote(text)
+}

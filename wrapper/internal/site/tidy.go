@@ -1,0 +1,46 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"jobrace/shared/gate"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/placement"
+)
+
+// An attempt's folder is removed when its race settles. These are the days after which one goes that was left behind.
+const (
+	unbegunDays = 30
+	begunDays   = 90
+)
+
+// Tidy removes from the spool, at most once a day, what has outlived its use. It spares the attempts of the races
+// whose tokens active returns, and any that holds a job's output.
+func (s *Site) Tidy(ctx context.Context, place placement.Placement, active func() []string) error {
+	if last, known := s.tidied.Swap(place.Spool, time.Now().YearDay()); known && last == time.Now().YearDay() {
+		return nil
+	}
+	script := fmt.Sprintf(`cd -- %s && [[ -z $(find tidied -mtime 0 2>/dev/null) ]] && touch tidied && cd attempts || exit 0
+echo due
+find . -mindepth 1 -maxdepth 1 -type d -mtime +%d -printf '%%P\n' | while IFS= read -r name; do
+  for token in %s; do [[ $name != "$token".* ]] || continue 2; done
+  if [[ $(readlink "./$name/start") == %s ]]; then
+    [[ $(find "./$name" -maxdepth 0 -mtime +%d) && ! -s $name/stdout && ! -s $name/stderr ]] || continue
+  fi
+  rm -rf "./$name"
+done`, shell.Quote(place.Spool), unbegunDays, shell.Join(active()...), gate.Began, begunDays)
+	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script, Patience: 10 * time.Minute})
+	if err != nil || !strings.HasPrefix(string(output), "due") {
+		return err
+	}
+	peer, err := s.peer(ctx, place, false)
+	if err != nil {
+		return err
+	}
+	return s.all.mirrors.Expire(ctx, peer, path.Join(place.Spool, workFolder))
+}

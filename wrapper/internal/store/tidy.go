@@ -1,0 +1,66 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const (
+	keepRecords = 30 * 24 * time.Hour
+	// keepStandIns is longer, because only the record can tell sacct how a job ended that a peer won.
+	keepStandIns = 365 * 24 * time.Hour
+	reserveSize  = 128 << 10
+)
+
+// Tidy removes, at most once a day, the records of races that were settled long ago.
+func (s Store) Tidy(now time.Time) {
+	mark := filepath.Join(s.Dir, "tidied")
+	if info, err := os.Stat(mark); err == nil && now.Sub(info.ModTime()) < 24*time.Hour || touch(mark) != nil {
+		return
+	}
+	entries, _ := os.ReadDir(filepath.Join(s.Dir, "races"))
+	for _, entry := range entries {
+		r := s.Race(entry.Name())
+		info, err := entry.Info()
+		if err != nil || now.Sub(info.ModTime()) < keepRecords || r.IsActive() {
+			continue
+		}
+		if _, err := r.Record(); errors.Is(err, ErrNewerFormat) {
+			continue
+		}
+		if _, standsIn := r.StandIn(); !standsIn || now.Sub(info.ModTime()) > keepStandIns {
+			os.Remove(r.listing())
+			os.RemoveAll(r.file(""))
+		}
+	}
+}
+
+// ActiveTokens returns the names with which the attempts of all unsettled races begin.
+func (s Store) ActiveTokens() (tokens []string) {
+	active, _ := s.Active()
+	for key := range active {
+		tokens = append(tokens, s.Race(key).token())
+	}
+	return tokens
+}
+
+func (s Store) reserve() string { return filepath.Join(s.Dir, "reserve") }
+
+// Reserve sets some room aside, which SpendReserve gives back so that a full disk can still be reported.
+func (s Store) Reserve() {
+	if _, err := os.Stat(s.reserve()); err == nil {
+		return
+	}
+	// A filesystem that compresses would set nothing aside for zeros.
+	filling := make([]byte, reserveSize)
+	_, _ = rand.Read(filling)
+	if os.WriteFile(s.reserve(), filling, 0o600) != nil {
+		s.SpendReserve()
+	}
+}
+
+// SpendReserve reports whether there was a reserve.
+func (s Store) SpendReserve() bool { return os.Remove(s.reserve()) == nil }
