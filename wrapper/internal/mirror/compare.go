@@ -235,10 +235,12 @@ func (e *exchange) settleByContent(ctx context.Context, names []string, delta *D
 	return nil
 }
 
-func (e *exchange) refuseDifferences(delta *Delta) error {
-	if len(delta.Differing) == 0 {
-		return nil
+// compareStrictly refuses a folder that has changed on both sides.
+func (e *exchange) compareStrictly(ctx context.Context, limits Limits) (*Delta, error) {
+	delta, err := e.compare(ctx, limits)
+	if err != nil || len(delta.Differing) == 0 {
+		return delta, err
 	}
-	return RefusedError{fmt.Sprintf("%s differs from the version there, which jobrace did not put there; "+
+	return nil, RefusedError{fmt.Sprintf("%s differs from the version there, which jobrace did not put there; "+
 		"choose with `jobrace sync --prefer home` or `--prefer peer`", firstOf(e.Home, delta.Differing))}
 }

@@ -34,7 +34,8 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	began := time.Now()
 	e := s.begin(peer, folder)
 	e.markUsed()
-	err = errors.Join(e.send(ctx, limits, e.refuseDifferences), e.save())
+	err = e.send(ctx, func() (*Delta, error) { return e.compareStrictly(ctx, limits) })
+	err = errors.Join(err, e.save())
 	if ctx.Err() == nil {
 		m.lastSend.began, m.lastSend.remarks, m.lastSend.err = began, e.remarks, err
 	}
@@ -43,21 +44,13 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 
 // Preview returns what Send would do, and changes nothing.
 func (s *Set) Preview(ctx context.Context, peer Peer, folder placement.Folder, limits Limits) (*Delta, error) {
-	e := s.begin(peer, folder)
-	delta, err := e.compare(ctx, limits)
-	if err != nil {
-		return nil, err
-	}
-	return delta, e.refuseDifferences(delta)
+	return s.begin(peer, folder).compareStrictly(ctx, limits)
 }
 
-// send stops before it copies anything that accept rejects.
-func (e *exchange) send(ctx context.Context, limits Limits, accept func(*Delta) error) error {
+// send carries out what plan returns, and asks it again if files have changed meanwhile.
+func (e *exchange) send(ctx context.Context, plan func() (*Delta, error)) error {
 	for pass := 1; ; pass++ {
-		delta, err := e.compare(ctx, limits)
-		if err == nil {
-			err = accept(delta)
-		}
+		delta, err := plan()
 		if err != nil {
 			return err
 		}

@@ -48,16 +48,22 @@ func (s *Set) Sync(ctx context.Context, peer Peer, folder placement.Folder, pref
 	} else {
 		did.Fetched, err = e.takeTheirs(ctx, delta, prefer == PeerSide, label)
 	}
-	if err == nil {
-		err = e.send(ctx, Limits{}, func(delta *Delta) error {
-			did.Differing = delta.Differing
-			delta.Copy = slices.DeleteFunc(delta.Copy, func(name string) bool {
-				return slices.ContainsFunc(delta.Differing, func(blocked string) bool { return strings.HasPrefix(name, blocked+"/") })
-			})
-			did.Sent, did.Deleted = did.Sent+len(delta.Copy), did.Deleted+len(delta.Delete)
-			return nil
-		})
+	if err != nil {
+		return did, errors.Join(err, e.save())
 	}
+	outdated := len(did.SetAside)+len(did.Fetched) > 0
+	err = e.send(ctx, func() (*Delta, error) {
+		if outdated {
+			if delta, err = e.compare(ctx, Limits{}); err != nil {
+				return nil, err
+			}
+		}
+		delta.Copy = slices.DeleteFunc(delta.Copy, func(name string) bool {
+			return slices.ContainsFunc(delta.Differing, func(blocked string) bool { return strings.HasPrefix(name, blocked+"/") })
+		})
+		did.Sent, did.Deleted, did.Differing, outdated = did.Sent+len(delta.Copy), did.Deleted+len(delta.Delete), delta.Differing, true
+		return delta, nil
+	})
 	return did, errors.Join(err, e.save())
 }
 

@@ -116,7 +116,7 @@ func (p preflight) findPath(ctx context.Context, need needs.Path) error {
 		return p.fitsMachine(ctx, need, t.Home)
 	}
 	_, mapped := p.place.Map(t.Home)
-	if need.Made && mapped && !t.viaLink && t.omitted == "" && need.Unset == "" {
+	if need.Made && mapped && !t.viaLink && need.Unset == "" {
 		return nil
 	}
 	found, err := p.checks.recall(ctx, "path "+t.There, p.record.SubmittedAt, func() (string, error) {
