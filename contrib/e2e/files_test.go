@@ -198,5 +198,5 @@ func TestOldAttemptsAreClearedFromTheSpool(t *testing.T) {
 	u.on("beta", "mkdir -p "+spool+"/attempts; cd "+spool+`/attempts; mkdir old.1 recent.1 undelivered.1
 ln -s began undelivered.1/start; echo 1 >undelivered.1/stdout; touch -d '100 days ago' old.1 undelivered.1`)
 	u.awaitState(u.sbatch("--race=beta job.sh"), "completed")
-	u.await("a tidy spool", func() bool { return u.on("beta", "ls "+spool+"/attempts") == "recent.1\nundelivered.1\n" })
+	u.await("a tidy spool", func() bool { return u.on("beta", "ls -I bell "+spool+"/attempts") == "recent.1\nundelivered.1\n" })
 }

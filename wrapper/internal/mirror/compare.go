@@ -183,6 +183,9 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others tenancy) (do
 				delta.Copy = append(delta.Copy, name)
 			}
 			continue
+		case ours == theirs.stamp && theirs.unmapped:
+			delta.Copy = append(delta.Copy, name)
+			continue
 		case ours.Kind != kindFile && ours == theirs.stamp:
 			e.manifest.put(name, record{Home: ours, There: ours, Made: r.Made})
 			continue

@@ -167,6 +167,8 @@ func TestAFileMayBecomeAFolderAndBack(t *testing.T) {
 
 func TestAbsoluteLinksAreMappedBothWays(t *testing.T) {
 	p := newPair(t, files{"in": "->/home/ada/data"})
+	// The mapping may come after the first copy.
+	p.send()
 	p.peer.Prefixes = []placement.Prefix{{Home: "/home/ada", There: "/u/ada"}}
 	p.send()
 	p.write(p.There, files{"out": "->/u/ada/out"})

@@ -34,6 +34,8 @@ type entry struct {
 	mode              uint32
 	modified, changed time.Time
 	linksFolder       bool
+	// unmapped says that a link names a folder of home that has another name there.
+	unmapped bool
 	// version is find's own text, in versionFormat.
 	version string
 }
@@ -43,7 +45,8 @@ type listing map[string]entry
 // parseListing drops every name that is not inside the folder, whatever the peer says.
 func (e *exchange) parseListing(output string) listing {
 	l := listing{}
-	toHome := placement.Placement{Prefixes: e.peer.Prefixes}.Reversed()
+	toPeer := placement.Placement{Prefixes: e.peer.Prefixes}
+	toHome := toPeer.Reversed()
 	for {
 		var f [8]string
 		start, whole := output, true
@@ -65,6 +68,7 @@ func (e *exchange) parseListing(output string) listing {
 		case kindFolder:
 		case kindLink:
 			n.Target, n.linksFolder = strconv.Quote(toHome.Relink(f[5])), f[6] == kindFolder
+			n.unmapped = toPeer.Relink(toHome.Relink(f[5])) != f[5]
 		case kindFile:
 			n.Size, _ = strconv.ParseInt(f[2], 10, 64)
 			n.MTime, n.Mode = n.modified.UnixNano(), n.mode
