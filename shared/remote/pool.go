@@ -47,12 +47,15 @@ func NewPool(transport Transport) *Pool {
 	return &Pool{transport: transport, login: true, door: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 }
 
-// NewLocalPool returns a Runner for this machine whose commands see exactly the variables of env.
-func NewLocalPool(env []string) *Pool {
-	pool := NewPool(Local(env))
+// NewPlainPool returns a Runner that reads no login scripts, and so starts sooner.
+func NewPlainPool(transport Transport) *Pool {
+	pool := NewPool(transport)
 	pool.login = false
 	return pool
 }
+
+// NewLocalPool returns a Runner for this machine whose commands see exactly the variables of env.
+func NewLocalPool(env []string) *Pool { return NewPlainPool(Local(env)) }
 
 // Run implements Runner.
 func (p *Pool) Run(ctx context.Context, command Command) (Result, error) {

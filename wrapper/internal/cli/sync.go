@@ -60,14 +60,16 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	if err != nil {
 		return fmt.Errorf("the working folder cannot be named: %w", err)
 	}
-	return withSites(machine.Store, func(ctx context.Context, sites *site.Sites) (failure error) {
-		for _, cluster := range clusters {
-			if err := syncCluster(ctx, out, sites.For(cluster), fed, cluster.Name, dir, prefer); err != nil {
-				failure = errors.Join(failure, fmt.Errorf("%s: %w", cluster.Name, err))
-			}
+	var failure error
+	for _, cluster := range clusters {
+		err := withSites(machine.Store, func(ctx context.Context, sites *site.Sites) error {
+			return syncCluster(ctx, out, sites.ForFiles(cluster), fed, cluster.Name, dir, prefer)
+		})
+		if err != nil {
+			failure = errors.Join(failure, fmt.Errorf("%s: %w", cluster.Name, err))
 		}
-		return failure
-	})
+	}
+	return failure
 }
 
 // clustersToSync returns those named, or else all that are enabled. This machine's own cluster is never among them.

@@ -34,8 +34,6 @@ type Delta struct {
 }
 
 func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
-	var since int
-	e.locked(func() { since = e.manifest.fetches })
 	delta := &Delta{home: map[string]stamp{}}
 	if err := e.walk(ctx, delta, limits); err != nil {
 		return nil, err
@@ -49,9 +47,10 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	var doubtful []string
 	e.locked(func() {
 		// What a fetch has brought since the walk began is the same on both sides, whatever the stamps say.
-		skip := func(name string) bool { return others.streams[name] || e.manifest.fetchedAt[name] > since }
+		skip := func(name string) bool { return others.streams[name] || e.manifest.fetchedAt[name] > e.fetchesBefore }
 		e.sortRemoved(delta, slices.DeleteFunc(removed, skip), others)
 		doubtful = e.sortPresent(delta, slices.DeleteFunc(names, skip), others)
+		e.fetchesBefore = e.manifest.fetches
 	})
 	delta.Copy = slices.DeleteFunc(delta.Copy, func(name string) bool {
 		private := e.rules.isPrivateKey(name, delta.home[name])
@@ -78,7 +77,9 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 	var unasked, missing []string
 	var bytes int64
 	note := func(name string, s stamp) error {
-		delta.home[name] = s
+		if delta.home[name] = s; limits == (Limits{}) {
+			return nil
+		}
 		e.manifest.mu.Lock()
 		_, known := e.manifest.records[name]
 		e.manifest.mu.Unlock()

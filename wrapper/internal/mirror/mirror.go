@@ -98,10 +98,12 @@ type exchange struct {
 	peer  Peer
 	rules rules
 	// only is the name of the single file, or ".".
-	only       string
-	manifest   *manifest
-	neighbours map[placement.Prefix]map[string]record
-	pace       pace
+	only     string
+	manifest *manifest
+	// fetchesBefore is the manifest's count of fetches before the latest comparison began.
+	fetchesBefore int
+	neighbours    map[placement.Prefix]map[string]record
+	pace          pace
 	// progress is told of the bytes still to move, and of those that have moved.
 	progress Progress
 	remarks  []string
@@ -123,7 +125,13 @@ func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
 		Prefix: folder.Prefix, set: s, peer: peer, only: ".", manifest: &s.mirror(peer, folder.Prefix).manifest,
 		neighbours: map[placement.Prefix]map[string]record{}, progress: unwatched{},
 	}
-	e.locked(e.manifest.reload)
+	// The manifest is read while the folder is, and whoever needs it waits for the lock.
+	e.manifest.mu.Lock()
+	e.fetchesBefore = e.manifest.fetches
+	go func() {
+		defer e.manifest.mu.Unlock()
+		e.manifest.reload()
+	}()
 	e.rules = s.rules(e.Home, folder.Listed, e.only)
 	if info, err := os.Stat(folder.Home); err == nil && !info.IsDir() {
 		e.narrowToFile()

@@ -51,6 +51,7 @@ func (s *Set) Sync(ctx context.Context, peer Peer, folder placement.Folder, pref
 	if err != nil {
 		return did, errors.Join(err, e.save())
 	}
+	e.locked(func() { e.fetchesBefore = e.manifest.fetches })
 	outdated := len(did.SetAside)+len(did.Fetched) > 0
 	err = e.send(ctx, func() (*Delta, error) {
 		if outdated {

@@ -73,7 +73,18 @@ func New(st store.Store, runtimeDir string, log io.Writer) *Sites {
 }
 
 // For returns the site of a cluster. It does no I/O.
-func (s *Sites) For(cluster federation.Cluster) *Site {
+func (s *Sites) For(cluster federation.Cluster) *Site { return s.site(cluster, remote.NewPool) }
+
+// ForFiles is For in a command that only copies files. It does without the cluster's login scripts, which can take
+// seconds, unless they may set a variable in its paths.
+func (s *Sites) ForFiles(cluster federation.Cluster) *Site {
+	if strings.Contains(fmt.Sprint(cluster.Spool, cluster.Paths), "$") {
+		return s.For(cluster)
+	}
+	return s.site(cluster, remote.NewPlainPool)
+}
+
+func (s *Sites) site(cluster federation.Cluster, newPool func(remote.Transport) *remote.Pool) *Site {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	id := identity{cluster.Name, cluster.Scheduler, cluster.SSH, cluster.Spool, cluster.Slots}
@@ -81,7 +92,7 @@ func (s *Sites) For(cluster federation.Cluster) *Site {
 		if cluster.SSH == "" {
 			s.pools[""] = remote.NewLocalPool(neutralEnvironment())
 		} else {
-			s.pools[cluster.SSH] = remote.NewPool(sshlink.New(cluster.SSH))
+			s.pools[cluster.SSH] = newPool(sshlink.New(cluster.SSH))
 		}
 	}
 	if s.sites[id] == nil {
