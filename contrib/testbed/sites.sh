@@ -129,6 +129,20 @@ configure_user() {
   install "${owner[@]}" -m 600 "$dir/id_ed25519.pub" "$root$home/.ssh/authorized_keys"
 }
 
+# Lmod's login script starts Lua several times to compute a few variables, which was most of the cost
+# of a login. This one has them ready. A bash that runs a command gets the functions through BASH_ENV.
+configure_modules() {
+  local root=$1 profile=/etc/profile.d/lmod.sh variables
+  [[ -e $root$profile ]] || return 0
+  variables=$(chroot "$root" env -i PATH=/usr/bin /bin/sh -c ". $profile; export -p" | grep -E '^export (BASH_ENV|LMOD_|MANPATH|MODULEPATH)')
+  write_file 644 "$root$profile" <<PROFILE
+if [ -z "\${MODULEPATH_ROOT:-}" ]; then
+$variables
+fi
+if [ -z "\${BASH_EXECUTION_STRING:-}" ]; then . "/usr/share/lmod/lmod/init/\${BASH_VERSION:+ba}sh"; fi
+PROFILE
+}
+
 configure_sshd() {
   local site=$1 root=$2
   mkdir -p "$root/run/sshd"
@@ -190,6 +204,7 @@ start_site() {
   mount -t overlay overlay -o "lowerdir=$image,upperdir=$dir/$site/upper,workdir=$dir/$site/work" "$root"
   configure_names "$root"
   configure_user "$site" "$root"
+  configure_modules "$root"
   configure_sshd "$site" "$root"
   "configure_$(kind "$site")" "$site" "$root"
   plug_in "$site"
