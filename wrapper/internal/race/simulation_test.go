@@ -149,7 +149,7 @@ func (w *world) advance(faulty bool) {
 		} else {
 			cancel(&w.home)
 		}
-	case w.chance(4):
+	case w.chance(3):
 		w.hear(a, StayHomeAsked{Reason: "changed"})
 	default:
 		w.home.Blocked = map[string]string{"": "held"}[w.home.Blocked]
