@@ -56,6 +56,8 @@ clusters:
       - module load StdEnv
     # The cluster stays out of a race unless this succeeds there.
     check: test -d /datasets/imagenet
+    # How an HTCondor container job is run here. The image and the job's command are added to it.
+    container: apptainer exec --nv
     # Paths, commands and modules that the job names but that need not be looked for here.
     assume: [/local/cache, matlab]
 

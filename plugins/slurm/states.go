@@ -79,7 +79,7 @@ func (r row) status(now int64) job.Status {
 	status.Parked = ownHold || isTime(r.begins, sbatch.ParkingTime)
 	switch {
 	case r.held && !ownHold || status.Native != "PENDING":
-		status.Blocked = "held"
+		status.Blocked, status.Held = "held", status.Started
 	case r.dependency != "":
 		status.Blocked = "waiting for a dependency"
 	case !status.Parked && r.begins > now && r.begins > r.submitted+1:

@@ -39,6 +39,12 @@ type Submission struct {
 	Drop []string
 	// Partitions and GPUs map home's names to this cluster's.
 	Partitions, GPUs map[string]string
+	// Container is the command that runs a program in an image there, if the cluster has one.
+	Container string
+	// Needs lists the paths outside the working folder that the job names, and that the login node has.
+	Needs []string
+	// Assume is the cluster's list of what need not be looked for.
+	Assume []string
 }
 
 // Peer is what every backend can do.

@@ -71,6 +71,7 @@ func jobToWire(j job.Job) *pb.Job {
 		Env: convert(j.Env, func(pair string) []byte { return []byte(pair) }),
 		Dir: j.Dir, SubmitDir: j.SubmitDir,
 		Stdin: string(j.Stdin), Stdout: string(j.Stdout), Stderr: string(j.Stderr), Append: j.Append,
+		Inputs: j.Inputs, Outputs: j.Outputs,
 	}
 }
 
@@ -86,7 +87,7 @@ func jobFromWire(j *pb.Job) job.Job {
 		Env: convert(j.GetEnv(), func(pair []byte) string { return string(pair) }),
 		Dir: j.GetDir(), SubmitDir: j.GetSubmitDir(),
 		Stdin: job.Pattern(j.GetStdin()), Stdout: job.Pattern(j.GetStdout()), Stderr: job.Pattern(j.GetStderr()),
-		Append: j.GetAppend(),
+		Append: j.GetAppend(), Inputs: j.GetInputs(), Outputs: j.GetOutputs(),
 	}
 }
 
@@ -94,6 +95,7 @@ func submissionToWire(cluster *pb.Cluster, s Submission) *pb.SubmitRequest {
 	return &pb.SubmitRequest{
 		Cluster: cluster, Job: jobToWire(s.Job), Folder: s.Folder, GateTimeoutMs: s.Timeout.Milliseconds(),
 		Setup: s.Setup, AsHome: s.AsHome, Options: s.Options, Drop: s.Drop, Partitions: s.Partitions, Gpus: s.GPUs,
+		Container: s.Container, Needs: convert(s.Needs, text), Assume: s.Assume,
 	}
 }
 
@@ -104,15 +106,16 @@ func submissionFromWire(r *pb.SubmitRequest) Submission {
 			Timeout: time.Duration(r.GetGateTimeoutMs()) * time.Millisecond,
 		},
 		Options: r.GetOptions(), Drop: r.GetDrop(), Partitions: r.GetPartitions(), GPUs: r.GetGpus(),
+		Container: r.GetContainer(), Needs: r.GetNeeds(), Assume: r.GetAssume(),
 	}
 }
 
 func handleToWire(h job.Handle) *pb.Handle {
-	return &pb.Handle{Id: h.ID, Folder: h.Folder, Submitted: h.Submitted}
+	return &pb.Handle{Id: h.ID, Folder: h.Folder, Submitted: h.Submitted, Server: h.Server}
 }
 
 func handleFromWire(h *pb.Handle) job.Handle {
-	return job.Handle{ID: h.GetId(), Folder: h.GetFolder(), Submitted: h.GetSubmitted()}
+	return job.Handle{ID: h.GetId(), Folder: h.GetFolder(), Submitted: h.GetSubmitted(), Server: h.GetServer()}
 }
 
 func statusToWire(s job.Status) *pb.JobStatus {
@@ -121,6 +124,7 @@ func statusToWire(s job.Status) *pb.JobStatus {
 		ExitCode: int32(s.ExitCode), Signal: int32(s.Signal), Started: s.Started, Parked: s.Parked, Blocked: text(s.Blocked),
 		Nodes: text(s.Nodes), StartTime: s.StartTime, EndTime: s.EndTime, Restarts: int32(s.Restarts), SubmitTime: s.SubmitTime,
 		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success, Usurped: s.Usurped,
+		Held: s.Held,
 	}
 }
 
@@ -129,13 +133,16 @@ func statusFromWire(s *pb.JobStatus) job.Status {
 		Handle: handleFromWire(s.GetHandle()), State: job.State(s.GetState()), Native: s.GetNative(), Reason: s.GetReason(),
 		ExitCode: int(s.GetExitCode()), Signal: int(s.GetSignal()),
 		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(), SubmitTime: s.GetSubmitTime(), Usurped: s.GetUsurped(),
-		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()),
+		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()), Held: s.GetHeld(),
 		Awaited: job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
 	}
 }
 
 func finishToWire(cluster *pb.Cluster, h job.Handle, outcome job.Outcome) *pb.FinishRequest {
-	request := &pb.FinishRequest{Cluster: cluster, Job: handleToWire(h), State: string(outcome.State), Reason: text(outcome.Reason)}
+	request := &pb.FinishRequest{
+		Cluster: cluster, Job: handleToWire(h), State: string(outcome.State), Reason: text(outcome.Reason),
+		Signal: int32(outcome.Signal), Winner: outcome.Cluster, Seconds: outcome.Seconds,
+	}
 	if outcome.ExitCode != nil {
 		request.ExitCode = new(int32(*outcome.ExitCode))
 	}
@@ -143,7 +150,7 @@ func finishToWire(cluster *pb.Cluster, h job.Handle, outcome job.Outcome) *pb.Fi
 }
 
 func outcomeFromWire(r *pb.FinishRequest) job.Outcome {
-	outcome := job.Outcome{State: job.State(r.GetState()), Reason: r.GetReason()}
+	outcome := job.Outcome{State: job.State(r.GetState()), Reason: r.GetReason(), Signal: int(r.GetSignal()), Cluster: r.GetWinner(), Seconds: r.GetSeconds()}
 	if r.ExitCode != nil {
 		outcome.ExitCode = new(int(r.GetExitCode()))
 	}

@@ -14,7 +14,7 @@ import (
 
 var clusterKeys = []string{
 	"scheduler", "ssh", "options", "drop", "variants", "partitions", "gpus", "modules",
-	"paths", "env", "setup", "check", "assume", "spool", "max_queued", "poll", "slots", "disabled",
+	"paths", "env", "setup", "check", "container", "assume", "spool", "max_queued", "poll", "slots", "disabled",
 }
 
 const nameRule = "must start with a letter or digit and hold only letters, digits, _, - and ."
@@ -89,6 +89,8 @@ func (r *reader) setting(c *Cluster, f field) {
 		c.Setup = r.script(f)
 	case "check":
 		c.Check = r.script(f)
+	case "container":
+		c.Container = r.text(f)
 	case "assume":
 		c.Assume = list(f, r.text)
 	case "spool":

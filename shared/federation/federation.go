@@ -52,6 +52,8 @@ type Cluster struct {
 	Env   map[string]string `json:"env,omitempty"`
 	Setup string            `json:"setup,omitempty"`
 	Check string            `json:"check,omitempty"`
+	// Container is the command, in shell words, that runs a program in an image there.
+	Container string `json:"container,omitempty"`
 	// Assume names the paths, commands and modules that need not be looked for there. "*" stands for all.
 	Assume    []string      `json:"assume,omitempty"`
 	Spool     string        `json:"spool"`

@@ -52,12 +52,25 @@ jr_pass() {
   [[ $jr_content == "go:$jr_job" ]]
 }
 
+jr_leave() {
+  eval "$jr_on_lose"
+  exit 0
+}
+
 jr_launch() {
   exec 2>&7 7>&-
   echo "$BASHPID"
-  mkdir -p -- "${jr_stdout%/*}/" "${jr_stderr%/*}/" || exit
-  if [[ $jr_append ]]; then exec >>"$jr_stdout"; else exec >"$jr_stdout"; fi || exit
-  if [[ -z $jr_stderr ]]; then exec 2>&1; elif [[ $jr_append ]]; then exec 2>>"$jr_stderr"; else exec 2>"$jr_stderr"; fi || exit
+  if [[ $jr_carried ]]; then
+    exec >&9 9>&-
+  else
+    mkdir -p -- "${jr_stdout%/*}/" "${jr_stderr%/*}/" || exit
+    if [[ $jr_append ]]; then exec >>"$jr_stdout"; else exec >"$jr_stdout"; fi || exit
+  fi
+  if [[ -z $jr_stderr ]]; then
+    exec 2>&1
+  elif [[ -z $jr_carried ]]; then
+    if [[ $jr_append ]]; then exec 2>>"$jr_stderr"; else exec 2>"$jr_stderr"; fi || exit
+  fi
   cd -- "$jr_dir" || exit
   unset JOBRACE
   export JOBRACE_ID=$jr_id JOBRACE_CLUSTER=$jr_cluster
@@ -98,11 +111,12 @@ jr_forward() {
 # The keeper is a bash of its own, because bash gives no notice inside a substitution.
 if [[ $1 == jr_keep ]]; then jr_keep; exit; fi
 
-[[ -z $jr_gated ]] || jr_pass || exit 0
+[[ -z $jr_gated ]] || jr_pass || jr_leave
 jr_signal node "$jr_node"
 jr_decide start began
-[[ $jr_content == began ]] || exit 0
+[[ $jr_content == began ]] || jr_leave
 
+[[ -z $jr_carried ]] || exec 9>&1
 exec 8< <(exec "$BASH" -p "$0" jr_keep)
 read -r -u 8 jr_child
 jr_hatch
@@ -117,6 +131,7 @@ while jr_part=; read -r -d '' -t 1 -u 8 jr_part; (($? > 128)); do jr_report+=$jr
 jr_report+=$jr_part
 jr_status=${jr_report##*$'\n'}
 kill -s KILL "$jr_canary" 2>/dev/null
+eval "$jr_on_end"
 if [[ $jr_status != "$jr_report" ]] && ((jr_status > 128)); then
   # The scheduler then records the signal, as it would have without a gate.
   trap - "${jr_signals[@]}"

@@ -21,7 +21,13 @@ const statusNoFolder = 44
 
 // listLinks lists the folders among the positional parameters. Opening a folder makes an NFS client
 // drop what it has cached about it, which looking up a name does not.
-const listLinks = `find "$@" -mindepth 1 -maxdepth 1 -type l -printf '%p\0%l\0%T@\0' 2>/dev/null; :`
+const listLinks = `find "$@" -mindepth 1 -maxdepth 1 -type l -printf '%p\0%l\0%T@\0' 2>/dev/null
+for folder; do
+  [[ -f $folder/journal ]] || continue
+  turns=0
+  while IFS= read -r line; do case $line in 00[459]' ('* | 01[23]' ('*) ((++turns)) ;; esac; done <"$folder/journal"
+  printf '%s\0%s\0\0' "$folder/journal" "$turns"
+done; :`
 
 // Observe reads the signals of many attempts in one command.
 func Observe(ctx context.Context, runner remote.Runner, folders []string) (map[string]Signals, error) {

@@ -9,6 +9,9 @@
 //	start    by the gate: began; by the agent: never
 //	node     by the gate: where the script runs
 //	exit.N   by the gate: the script's status in the run after N restarts
+//
+// A job that is not under the gate's script leaves no exit link. Its scheduler keeps a log in HTCondor's
+// format instead, in the file journal.
 package gate
 
 import (
@@ -45,6 +48,9 @@ type Signals struct {
 	ExitCode int `json:"exit_code,omitempty"`
 	// EndedAt is when that run ended, by the same clock as StartedAt.
 	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Journal says that there is one. Turns counts its evictions, ends, holds and releases, for which no bell rings.
+	Journal bool `json:"journal,omitempty"`
+	Turns   int  `json:"turns,omitempty"`
 }
 
 // Granted returns the id of the job that the verdict lets through, if any.
@@ -52,6 +58,9 @@ func (s Signals) Granted() string { return after(s.Verdict, goPrefix) }
 
 // Unfit returns why the gate found that the script could not run there, if it did.
 func (s Signals) Unfit() string { return after(s.Verdict, unfitPrefix) }
+
+// News grows with each sign that the scheduler has something new to say of the job.
+func (s Signals) News() int { return s.Runs + s.Turns }
 
 // Merge adds a later or earlier reading. Links never change, so the order does not matter.
 func (s Signals) Merge(other Signals) Signals {
@@ -67,6 +76,7 @@ func (s Signals) Merge(other Signals) Signals {
 	if s.StartedAt.IsZero() {
 		s.StartedAt = other.StartedAt
 	}
+	s.Journal, s.Turns = s.Journal || other.Journal, max(s.Turns, other.Turns)
 	if other.Runs > s.Runs {
 		s.Runs, s.ExitCode, s.EndedAt = other.Runs, other.ExitCode, other.EndedAt
 	}
@@ -83,6 +93,9 @@ func signal(name, content string, created time.Time) Signals {
 		return Signals{Verdict: content}
 	case "start":
 		return Signals{Start: content, StartedAt: created.Truncate(time.Second)}
+	case "journal":
+		turns, _ := strconv.Atoi(content)
+		return Signals{Journal: true, Turns: turns}
 	case "node":
 		// The name goes into paths at home.
 		if !strings.Contains(content, "/") && !strings.HasPrefix(content, ".") {

@@ -37,6 +37,13 @@ type Dialect struct {
 	ID, Restarts, Node string
 	// OnBegin is a shell command for the winner alone, run beside the script. It may be empty.
 	OnBegin string
+	// OnEnd is one that runs after the script, however that has ended. It may be empty.
+	OnEnd string
+	// OnLose is one that runs in a job that may not begin, just before it exits. It may be empty.
+	OnLose string
+	// Carried says that the job has passed another gate, and that this one has come along in its sandbox.
+	// The script's output then goes where the gate's own does.
+	Carried bool
 }
 
 // Path returns the file that a backend submits in place of the user's script.
@@ -46,23 +53,40 @@ func Path(folder string) string { return path.Join(folder, "gate") }
 // What the scheduler writes there is added to the winner's error output.
 func LogPrefix(folder string) string { return path.Join(folder, "log.") }
 
+// JournalPath returns the file in which a scheduler may log the job's events.
+func JournalPath(folder string) string { return path.Join(folder, "journal") }
+
 // Stage creates the attempt's folder with the gate and the script in it. It is safe to repeat.
 func Stage(ctx context.Context, runner remote.Runner, cluster string, attempt Attempt, dialect Dialect) error {
+	files, err := Files(cluster, attempt, dialect)
+	if err != nil {
+		return err
+	}
+	return Put(ctx, runner, attempt.Folder, files)
+}
+
+// Files returns, by name, what Stage puts in the attempt's folder.
+func Files(cluster string, attempt Attempt, dialect Dialect) (map[string]string, error) {
 	if attempt.Job.Interpreter() == nil {
-		return errors.New("the script does not start with #! and an interpreter")
+		return nil, errors.New("the script does not start with #! and an interpreter")
 	}
 	var setup string
 	if attempt.Setup != "" {
 		setup = "jr_command=(\"$@\")\n" + attempt.Setup + "\nexec \"${jr_command[@]}\"\n"
 	}
-	var archive bytes.Buffer
-	files := tar.NewWriter(&archive)
-	for name, content := range map[string]string{
+	return map[string]string{
 		"gate":   settings(cluster, attempt, dialect) + gateScript,
 		"script": string(attempt.Job.Script),
 		"env":    exports(attempt.Job.Env),
 		"setup":  setup,
-	} {
+	}, nil
+}
+
+// Put creates a private folder with these files in it, all executable. It is safe to repeat.
+func Put(ctx context.Context, runner remote.Runner, folder string, contents map[string]string) error {
+	var archive bytes.Buffer
+	files := tar.NewWriter(&archive)
+	for name, content := range contents {
 		if err := files.WriteHeader(&tar.Header{Name: name, Mode: 0o700, Size: int64(len(content))}); err != nil {
 			return err
 		}
@@ -73,7 +97,7 @@ func Stage(ctx context.Context, runner remote.Runner, cluster string, attempt At
 	if err := files.Close(); err != nil {
 		return err
 	}
-	script := fmt.Sprintf("umask 077; mkdir -p -- %[1]s && tar -xmo -f - -C %[1]s", shell.Quote(attempt.Folder))
+	script := fmt.Sprintf("umask 077; mkdir -p -- %[1]s && tar -xmo -f - -C %[1]s", shell.Quote(folder))
 	_, err := remote.Output(ctx, runner, remote.Command{Script: script, Stdin: &archive})
 	return err
 }
@@ -99,7 +123,8 @@ func settings(cluster string, attempt Attempt, dialect Dialect) string {
 		"jr_id=" + id,
 		"jr_cluster=" + shell.Quote(cluster),
 		"jr_folder=" + shell.Quote(attempt.Folder),
-		"jr_gated=" + flag(!attempt.AsHome),
+		"jr_gated=" + flag(!attempt.AsHome && !dialect.Carried),
+		"jr_carried=" + flag(dialect.Carried),
 		fmt.Sprintf("jr_timeout=%.0f", attempt.Timeout.Seconds()),
 		"jr_dir=" + shell.Quote(j.Dir),
 		"jr_stdin=" + patternWord(stdin),
@@ -108,6 +133,8 @@ func settings(cluster string, attempt Attempt, dialect Dialect) string {
 		"jr_append=" + flag(j.Append),
 		"jr_command=(" + shell.Join(command...) + ")",
 		"jr_on_begin=" + shell.Quote(dialect.OnBegin),
+		"jr_on_end=" + shell.Quote(dialect.OnEnd),
+		"jr_on_lose=" + shell.Quote(dialect.OnLose),
 		"",
 	}, "\n")
 }

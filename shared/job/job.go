@@ -7,8 +7,14 @@ import (
 	"strings"
 )
 
-// Slurm is the Dialect of a job whose options are sbatch's.
-const Slurm = "slurm"
+// The dialects.
+const (
+	// Slurm is the Dialect of a job whose options are sbatch's.
+	Slurm = "slurm"
+	// HTCondor is the Dialect of a job whose options are submit commands, with all macros expanded.
+	// Its Script only names the program. Package crossover makes one that runs it.
+	HTCondor = "htcondor"
+)
 
 // A Job is what the user submitted. Its paths are absolute: home's in a race record, and the
 // receiving cluster's by the time that a backend is asked to submit it.
@@ -36,6 +42,10 @@ type Job struct {
 	Stdout Pattern `json:"stdout"`
 	Stderr Pattern `json:"stderr,omitempty"`
 	Append bool    `json:"append,omitempty"`
+
+	// Inputs and Outputs are the files and folders that the job declares. They travel wherever they lie.
+	Inputs  []string `json:"inputs,omitempty"`
+	Outputs []string `json:"outputs,omitempty"`
 }
 
 // A Component is one request for resources.

@@ -31,6 +31,8 @@ type Handle struct {
 	// Submitted is the SubmitTime of an earlier Status, or 0. It too tells the job from a later one:
 	// a scheduler that has crashed may give an id out again. That later job is not to be reported or touched.
 	Submitted int64 `json:"submitted,omitempty"`
+	// Server names the queue that took the user's own command, on a cluster that may have several.
+	Server string `json:"server,omitempty"`
 }
 
 // A Status is a job as its scheduler sees it.
@@ -51,6 +53,9 @@ type Status struct {
 	// Blocked says what, other than parking, keeps a pending job from being eligible:
 	// a hold, a begin time or a dependency.
 	Blocked string `json:"blocked,omitempty"`
+	// Held says that the job is on hold until someone releases it, and Reason why. A backend may leave it
+	// unset for a job that has never started.
+	Held bool `json:"held,omitempty"`
 
 	// These describe the job's latest run, where the scheduler tells. Times are in seconds since 1970.
 	Nodes     string `json:"nodes,omitempty"`
@@ -94,4 +99,9 @@ type Outcome struct {
 	// ExitCode is nil if the script did not run to an end that anyone recorded.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Reason   string `json:"reason,omitempty"`
+	// Signal is the one that killed the script, if one did. ExitCode is then 128 more.
+	Signal int `json:"signal,omitempty"`
+	// Cluster is where the script ran, and Seconds for how long. They are set only for a home's Finish.
+	Cluster string `json:"cluster,omitempty"`
+	Seconds int64  `json:"seconds,omitempty"`
 }

@@ -340,6 +340,8 @@ type Job struct {
 	Stdout        string                 `protobuf:"bytes,13,opt,name=stdout,proto3" json:"stdout,omitempty"`
 	Stderr        string                 `protobuf:"bytes,14,opt,name=stderr,proto3" json:"stderr,omitempty"`
 	Append        bool                   `protobuf:"varint,15,opt,name=append,proto3" json:"append,omitempty"`
+	Inputs        []string               `protobuf:"bytes,16,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Outputs       []string               `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -479,6 +481,20 @@ func (x *Job) GetAppend() bool {
 	return false
 }
 
+func (x *Job) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Job) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 type SubmitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -491,6 +507,9 @@ type SubmitRequest struct {
 	Drop          []string               `protobuf:"bytes,8,rep,name=drop,proto3" json:"drop,omitempty"`
 	Partitions    map[string]string      `protobuf:"bytes,9,rep,name=partitions,proto3" json:"partitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Gpus          map[string]string      `protobuf:"bytes,10,rep,name=gpus,proto3" json:"gpus,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Container     string                 `protobuf:"bytes,11,opt,name=container,proto3" json:"container,omitempty"`
+	Needs         []string               `protobuf:"bytes,12,rep,name=needs,proto3" json:"needs,omitempty"`
+	Assume        []string               `protobuf:"bytes,13,rep,name=assume,proto3" json:"assume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +610,27 @@ func (x *SubmitRequest) GetPartitions() map[string]string {
 func (x *SubmitRequest) GetGpus() map[string]string {
 	if x != nil {
 		return x.Gpus
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *SubmitRequest) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetAssume() []string {
+	if x != nil {
+		return x.Assume
 	}
 	return nil
 }
@@ -740,7 +780,8 @@ type Handle struct {
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Folder string                 `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
 	// The submit_time of an earlier JobStatus, or 0.
-	Submitted     int64 `protobuf:"varint,3,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Submitted     int64  `protobuf:"varint,3,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Server        string `protobuf:"bytes,4,opt,name=server,proto3" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -794,6 +835,13 @@ func (x *Handle) GetSubmitted() int64 {
 		return x.Submitted
 	}
 	return 0
+}
+
+func (x *Handle) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
 }
 
 type JobsRequest struct {
@@ -870,6 +918,7 @@ type JobStatus struct {
 	SubmitTime     int64  `protobuf:"varint,17,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
 	// The job is gone, and its id now belongs to another.
 	Usurped       bool `protobuf:"varint,18,opt,name=usurped,proto3" json:"usurped,omitempty"`
+	Held          bool `protobuf:"varint,19,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1026,6 +1075,13 @@ func (x *JobStatus) GetSubmitTime() int64 {
 func (x *JobStatus) GetUsurped() bool {
 	if x != nil {
 		return x.Usurped
+	}
+	return false
+}
+
+func (x *JobStatus) GetHeld() bool {
+	if x != nil {
+		return x.Held
 	}
 	return false
 }
@@ -1328,9 +1384,13 @@ type FinishRequest struct {
 	Cluster *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Job     *Handle                `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
 	// completed, failed or cancelled.
-	State         string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
-	ExitCode      *int32 `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	State    string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	ExitCode *int32 `protobuf:"varint,4,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Reason   string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Signal   int32  `protobuf:"varint,6,opt,name=signal,proto3" json:"signal,omitempty"`
+	// Where the script ran, and for how long.
+	Winner        string `protobuf:"bytes,7,opt,name=winner,proto3" json:"winner,omitempty"`
+	Seconds       int64  `protobuf:"varint,8,opt,name=seconds,proto3" json:"seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1398,6 +1458,27 @@ func (x *FinishRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *FinishRequest) GetSignal() int32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *FinishRequest) GetWinner() string {
+	if x != nil {
+		return x.Winner
+	}
+	return ""
+}
+
+func (x *FinishRequest) GetSeconds() int64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
 }
 
 type RunRequest struct {
@@ -1551,7 +1632,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
 	"\x04bare\x18\x03 \x01(\bR\x04bare\"A\n" +
 	"\tComponent\x124\n" +
-	"\aoptions\x18\x01 \x03(\v2\x1a.jobrace.backend.v1.OptionR\aoptions\"\x8a\x03\n" +
+	"\aoptions\x18\x01 \x03(\v2\x1a.jobrace.backend.v1.OptionR\aoptions\"\xbc\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1571,7 +1652,9 @@ const file_backend_proto_rawDesc = "" +
 	"\x05stdin\x18\f \x01(\tR\x05stdin\x12\x16\n" +
 	"\x06stdout\x18\r \x01(\tR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x0e \x01(\tR\x06stderr\x12\x16\n" +
-	"\x06append\x18\x0f \x01(\bR\x06append\"\x9a\x04\n" +
+	"\x06append\x18\x0f \x01(\bR\x06append\x12\x16\n" +
+	"\x06inputs\x18\x10 \x03(\tR\x06inputs\x12\x18\n" +
+	"\aoutputs\x18\x11 \x03(\tR\aoutputs\"\xe6\x04\n" +
 	"\rSubmitRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12)\n" +
 	"\x03job\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x03job\x12\x16\n" +
@@ -1585,7 +1668,10 @@ const file_backend_proto_rawDesc = "" +
 	"partitions\x18\t \x03(\v21.jobrace.backend.v1.SubmitRequest.PartitionsEntryR\n" +
 	"partitions\x12?\n" +
 	"\x04gpus\x18\n" +
-	" \x03(\v2+.jobrace.backend.v1.SubmitRequest.GpusEntryR\x04gpus\x1a=\n" +
+	" \x03(\v2+.jobrace.backend.v1.SubmitRequest.GpusEntryR\x04gpus\x12\x1c\n" +
+	"\tcontainer\x18\v \x01(\tR\tcontainer\x12\x14\n" +
+	"\x05needs\x18\f \x03(\tR\x05needs\x12\x16\n" +
+	"\x06assume\x18\r \x03(\tR\x06assume\x1a=\n" +
 	"\x0fPartitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -1598,14 +1684,15 @@ const file_backend_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"^\n" +
 	"\vFindRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12\x18\n" +
-	"\afolders\x18\x02 \x03(\tR\afolders\"N\n" +
+	"\afolders\x18\x02 \x03(\tR\afolders\"f\n" +
 	"\x06Handle\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\x12\x1c\n" +
-	"\tsubmitted\x18\x03 \x01(\x03R\tsubmitted\"t\n" +
+	"\tsubmitted\x18\x03 \x01(\x03R\tsubmitted\x12\x16\n" +
+	"\x06server\x18\x04 \x01(\tR\x06server\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x9c\x04\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xb0\x04\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1628,7 +1715,8 @@ const file_backend_proto_rawDesc = "" +
 	"\x0fsuccess_awaited\x18\x10 \x01(\bR\x0esuccessAwaited\x12\x1f\n" +
 	"\vsubmit_time\x18\x11 \x01(\x03R\n" +
 	"submitTime\x12\x18\n" +
-	"\ausurped\x18\x12 \x01(\bR\ausurped\"C\n" +
+	"\ausurped\x18\x12 \x01(\bR\ausurped\x12\x12\n" +
+	"\x04held\x18\x13 \x01(\bR\x04held\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
 	"\vReadRequest\x125\n" +
@@ -1648,13 +1736,16 @@ const file_backend_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x12\n" +
 	"\x04verb\x18\x03 \x01(\tR\x04verb\x12\x12\n" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12\x12\n" +
-	"\x04step\x18\x05 \x01(\tR\x04step\"\xd2\x01\n" +
+	"\x04step\x18\x05 \x01(\tR\x04step\"\x9c\x02\n" +
 	"\rFinishRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
 	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x14\n" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12 \n" +
 	"\texit_code\x18\x04 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reasonB\f\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06signal\x18\x06 \x01(\x05R\x06signal\x12\x16\n" +
+	"\x06winner\x18\a \x01(\tR\x06winner\x12\x18\n" +
+	"\aseconds\x18\b \x01(\x03R\asecondsB\f\n" +
 	"\n" +
 	"_exit_code\"{\n" +
 	"\n" +

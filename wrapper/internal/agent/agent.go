@@ -42,8 +42,8 @@ type agent struct {
 	// abandoned holds the races that cannot be read. The next agent tries them again.
 	abandoned map[string]bool
 	running   sync.WaitGroup
-	// outputWatches counts the races that watch an output file, which share a budget.
-	outputWatches atomic.Int64
+	// These count the races that watch an output file, or a journal. Each kind shares a budget.
+	outputWatches, journalWatches atomic.Int64
 	// newest is the time of the submission whose SSH agent is in use.
 	newest time.Time
 }
@@ -124,7 +124,8 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 				a.log.Warn("cannot renew the lease", "error", err)
 			}
 		}
-		if a.scan(ctx); len(a.runners) > 0 {
+		a.scan(ctx)
+		if kept := a.store.IsKept(); kept || len(a.runners) > 0 {
 			busyAt = time.Now()
 		} else if time.Since(busyAt) > idleLimit {
 			return true

@@ -38,6 +38,8 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 		return race.CancelSent{Effect: t.effect}, t.site.Cancel(ctx, jobs...)
 	case race.Park, race.Repark, race.Unpark, race.Announce, race.Finish:
 		return t.atHome(ctx)
+	case race.PutOnHold, race.Release:
+		return race.HoldPassed{Effect: t.effect}, t.site.Steer(ctx, t.handle(t.effect.Job), t.holdOrder())
 	case race.Fetch:
 		return t.fetch(ctx)
 	case race.Sweep:
@@ -194,10 +196,29 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 		return race.Announced{}, home.Announce(ctx, cluster, handle, time.Since(t.state.Winner().GrantedAt))
 	default:
 		defer t.site.Poller.PromptForDependents()
-		if err = home.Finish(ctx, cluster, handle, t.state.FinishAs()); err != nil {
+		if err = home.Finish(ctx, cluster, handle, t.outcome()); err != nil {
 			// The job may have lost its parking.
 			t.site.Poller.Prompt()
 		}
 		return race.Finished{}, err
 	}
+}
+
+// holdOrder stops a running job, which a plain hold would not. A placeholder is told why.
+func (t *task) holdOrder() job.Order {
+	switch {
+	case t.effect.Do == race.Release:
+		return job.Order{Verb: "release"}
+	case t.effect.Lane == race.AtHome:
+		return job.Order{Verb: "hold", Args: []string{"Reason=on " + t.state.Summary().Winner + ": " + t.state.Hold.Reason}}
+	}
+	return job.Order{Verb: "requeuehold"}
+}
+
+func (t *task) outcome() job.Outcome {
+	outcome := t.state.FinishAs()
+	if in, standsIn := t.state.StandIn(); standsIn {
+		outcome.Cluster, outcome.Seconds = in.Cluster, int64(in.Elapsed(time.Now()).Seconds())
+	}
+	return outcome
 }

@@ -117,6 +117,9 @@ func (t *task) poll(ctx context.Context) {
 		status.Handle = handle
 		t.report(race.Reported{Lane: t.effect.Lane, Status: status, AsOf: asOf.UTC()}, err)
 	})
+	if t.effect.Lane == race.AtHome && t.runner.record.Journal.File != "" {
+		go t.watchJournal(ctx)
+	}
 	if t.runner.stale {
 		t.site.Poller.Prompt()
 	}

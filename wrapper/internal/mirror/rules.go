@@ -25,6 +25,7 @@ var (
 	credentialNames    = []string{".netrc", ".ssh", ".aws", ".gnupg", ".git-credentials", ".pgpass", ".kube", ".pypirc"}
 	// dataExtensions tell a list such as id_map.csv from a key such as id_cluster.example.org.
 	dataExtensions = strings.Fields(".txt .csv .tsv .json .yaml .yml .xml .dat .log .out .py .sh .r .c .cpp .h .npy .npz .pkl .pt .h5 .nc .parquet .png .jpg")
+	bearerToken    = regexp.MustCompile(`^bt_u[0-9]+(-|$)`)
 	schedulerLog   = regexp.MustCompile(`^slurm-[0-9]+(_[0-9]+)?\.out$`)
 )
 
@@ -130,7 +131,7 @@ func isCredentialName(base string, isFolder bool) bool {
 	case isFolder:
 		return false
 	}
-	return strings.HasSuffix(base, ".pem") ||
+	return strings.HasSuffix(base, ".pem") || strings.HasPrefix(base, "x509up") || bearerToken.MatchString(base) ||
 		strings.HasPrefix(base, "id_") && !slices.Contains(dataExtensions, strings.ToLower(filepath.Ext(base)))
 }
 
@@ -145,9 +146,13 @@ func (r rules) isPrivateKey(name string, s stamp) bool {
 		return false
 	}
 	defer file.Close()
+	// A grid proxy has its key behind a certificate.
 	start := make([]byte, 64)
-	_, _ = io.ReadFull(file, start)
-	return bytes.HasPrefix(start, []byte("-----BEGIN ")) && bytes.Contains(start, []byte("PRIVATE KEY"))
+	if _, _ = io.ReadFull(file, start); !bytes.HasPrefix(start, []byte("-----BEGIN ")) {
+		return false
+	}
+	rest, _ := io.ReadAll(io.LimitReader(file, largestKey))
+	return bytes.Contains(append(start, rest...), []byte("PRIVATE KEY"))
 }
 
 func (r rules) isEnvironmentAtHome(name string) bool {

@@ -105,6 +105,9 @@ func (s Survey) Find() Needs {
 	if stdin := s.Job.Stdin; stdin != "" && stdin.Expand("1", "a") == stdin.Expand("2", "b") {
 		r.named(r.literal(stdin.Expand("", "")), Path{})
 	}
+	for _, input := range s.Job.Inputs {
+		r.named(r.literal(input), Path{})
+	}
 	r.job()
 	return r.Needs
 }

@@ -69,3 +69,6 @@ func AllVariables(env []string) []string {
 		return schedulerVariable().MatchString(name) && name != "JOBRACE_CONFIG"
 	})
 }
+
+// IsHostVariable reports whether a variable describes the submit machine, so that another machine has its own.
+func IsHostVariable(name string) bool { return hostVariable().MatchString(name) }

@@ -16,6 +16,8 @@ type Placement struct {
 	Prefixes []Prefix `json:"prefixes,omitempty"`
 	// Folders are what is copied. The first is the working folder.
 	Folders []Folder `json:"folders"`
+	// Needs are the other paths there that the job names.
+	Needs []string `json:"needs,omitempty"`
 	// Remarks are what the user should know about the copy, if the job runs there.
 	Remarks []string `json:"remarks,omitempty"`
 }

@@ -22,6 +22,13 @@ func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolde
 	}
 	outputs := p.Outputs(j, attemptFolder)
 	j.Script, j.Args, j.Env = []byte(script), p.rewriteAll(j.Args), p.Variables(j.Env, cluster)
+	if j.Dialect == job.HTCondor {
+		options := slices.Clone(j.Components[0].Options)
+		for i := range options {
+			options[i].Value, _ = p.Rewrite(options[i].Value)
+		}
+		j.Components, j.Inputs, j.Outputs = []job.Component{{Options: options}}, p.rewriteAll(j.Inputs), p.rewriteAll(j.Outputs)
+	}
 	j.Dir, _ = p.Map(j.Dir)
 	j.SubmitDir, _ = p.Map(j.SubmitDir)
 	for _, prefix := range p.longestFirst() {

@@ -49,6 +49,9 @@ const (
 
 	// Cancel: CancelSent.
 	Cancel Action = "cancel"
+	// PutOnHold and Release, of the winner or at home of its placeholder: HoldPassed.
+	PutOnHold Action = "hold"
+	Release   Action = "release"
 	// Announce: Announced.
 	Announce Action = "announce"
 	// Fetch: Fetched.

@@ -88,6 +88,7 @@ type Reported struct {
 }
 
 func (e Reported) apply(s *State, now time.Time) {
+	s.noteHold(e)
 	if e.Lane != AtHome {
 		if a := s.Attempt(e.Status.Folder); a != nil {
 			a.note(e.Status)
@@ -405,7 +406,7 @@ type Finished struct{}
 
 func (Finished) apply(s *State, now time.Time) {
 	switch {
-	case s.Home.Removed || s.Winner() == nil:
+	case s.Home.Removed || s.Winner() == nil || s.Rules.Faithful:
 	case s.misleadsDependents():
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(secondLook), now.Add(lateDependents)
 	default:

@@ -161,8 +161,8 @@ func (p *planner) planHome() {
 		at(Cancel, 0)
 	case p.Cancelled:
 		at(Look, lookForCancel)
-	case home.Signals.Runs > 0:
-		at(Look, lookForEnd+home.Signals.Runs)
+	case home.Signals.News() > 0:
+		at(Look, lookForEnd+home.Signals.News())
 	case home.Signals.Start != "" && !home.Status.Started:
 		at(Look, lookForStart)
 	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
@@ -211,10 +211,14 @@ func (p *planner) planAttempt(a *Attempt) {
 	for _, id := range a.liveJobs() {
 		at(Poll, id, 0)
 	}
+	if !a.began() && a.Signals.Turns > 0 {
+		at(Look, "", lookForEnd+a.Signals.Turns)
+	}
 	switch n := len(p.Claims); {
 	case a.began():
 		at(Follow, "", 0)
 		p.planWinner(a)
+		p.planHold(a)
 	case !a.GrantedAt.IsZero():
 		p.due(a.GrantedAt.Add(p.Rules.GateTimeout + lateLinks))
 		if p.due(a.GrantedAt.Add(slowGate)) {
@@ -234,8 +238,8 @@ func (p *planner) planWinner(a *Attempt) {
 		p.add(cancel)
 	}
 	switch {
-	case a.Signals.Runs > 0:
-		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForEnd + a.Signals.Runs})
+	case a.Signals.News() > 0:
+		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForEnd + a.Signals.News()})
 	case p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()):
 		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForCancel})
 	case !a.Runner().Started:

@@ -31,6 +31,7 @@ type State struct {
 	Cancelled bool    `json:"cancelled,omitempty"`
 	// KeptHome says why the peers have been withdrawn for good, at the user's request.
 	KeptHome string `json:"kept_home,omitempty"`
+	Hold     Hold   `json:"hold,omitzero"`
 	// Outcome is set once the job has ended and its files are home.
 	Outcome *job.Outcome `json:"outcome,omitempty"`
 	EndedAt time.Time    `json:"ended_at,omitzero"`
@@ -47,6 +48,8 @@ type Rules struct {
 	Placeholder bool          `json:"placeholder"`
 	// HomeOut says that the user left home out. Its job was submitted parked, and stays so.
 	HomeOut bool `json:"home_out,omitempty"`
+	// Faithful says that home's placeholder can take on the winner's true outcome, and shares its holds.
+	Faithful bool `json:"faithful,omitempty"`
 }
 
 // Home is the job that owns the id.

@@ -89,7 +89,7 @@ func (s *State) review(a *Attempt, obstacle string, now time.Time) {
 		s.giveUp(a, "its gate was shut", false, now)
 	case !a.GrantedAt.IsZero() && !now.Before(a.GrantedAt.Add(s.Rules.GateTimeout+lateLinks)):
 		s.giveUp(a, "its gate was opened, but the script did not begin", false, now)
-	case len(a.Jobs) > 0 && len(a.liveJobs()) == 0 || a.Runner().State.Ended():
+	case len(a.Jobs) > 0 && (len(a.liveJobs()) == 0 || a.Jobs[0].Held) || a.Runner().State.Ended():
 		// The links may not have been read yet. Sealing reads them, and judgeEnded then finds the cause.
 		a.Withdrawn = endedUnheard
 	}
@@ -104,6 +104,10 @@ func (s *State) judgeEnded(a *Attempt, now time.Time) {
 	switch {
 	case a.Signals.Unfit() != "" || a.Signals.Verdict == gate.GaveUp:
 		s.review(a, "", now)
+	case ended.Held:
+		s.giveUp(a, "its job was held there: "+ended.Reason, true, now)
+	case ended.State == job.Failed && ended.Reason != "":
+		s.giveUp(a, "its job failed there: "+ended.Reason, true, now)
 	case ended.State == job.Cancelled:
 		s.giveUp(a, "its job was cancelled there", true, now)
 	case a.Signals.Ready == "" && ended.State == job.Failed:
@@ -151,7 +155,7 @@ func (s *State) hasLaneLeft() bool {
 
 // misleadsDependents reports whether the user's own scheduler shows a success as a cancelled job.
 func (s *State) misleadsDependents() bool {
-	return s.Winner() != nil && s.Rules.Placeholder && s.Home.Place == nil && s.FinishAs().State == job.Completed
+	return s.Winner() != nil && s.Rules.Placeholder && !s.Rules.Faithful && s.Home.Place == nil && s.FinishAs().State == job.Completed
 }
 
 func (s *State) needsFetchFromHome() bool {
@@ -173,7 +177,7 @@ func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
 	outcome := job.Outcome{State: status.State}
 	switch {
 	case status.Signal != 0 && status.Signal <= lastSignal && status.ExitCode == 0 && status.Started:
-		outcome.ExitCode = new(128 + status.Signal)
+		outcome.ExitCode, outcome.Signal = new(128+status.Signal), status.Signal
 	case status.State == job.Completed || status.ExitCode != 0:
 		outcome.ExitCode = &status.ExitCode
 	case record.Runs > 0:
@@ -181,7 +185,7 @@ func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
 	}
 	switch {
 	case status.State == job.Failed && status.Native != "FAILED":
-		outcome.Reason = status.Native
+		outcome.Reason = joinTexts(status.Native, status.Reason)
 	case status.State != job.Gone:
 	case record.Runs > 0 && record.ExitCode == 0:
 		outcome.State = job.Completed

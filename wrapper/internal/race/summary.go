@@ -102,6 +102,8 @@ func (s State) homeSibling() Sibling {
 		sibling.Reason = "started although " + s.obstacle()
 	case status.Usurped:
 		sibling.Reason = "its scheduler lost the job, and gave the id to another"
+	case s.Home.Removed && s.Rules.Faithful && s.Outcome != nil:
+		sibling.State, sibling.Reason = string(s.Outcome.State), s.obstacle()
 	case s.Home.Removed:
 		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle()
 	case status.State == job.Gone && s.Outcome != nil && s.Winner() == nil:

@@ -89,7 +89,12 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if err := e.checks.refusal(requestOf(submission), e.record.SubmittedAt); err != nil {
 		return place, "", err
 	}
-	return place, command, e.preflight(ctx, place)
+	if place.Needs, err = e.preflight(ctx, place); err != nil || place.Needs == nil {
+		return place, command, err
+	}
+	submission.Needs = place.Needs
+	command, err = client.Check(ctx, cluster, submission)
+	return place, command, err
 }
 
 // requestOf is the same for submissions that a scheduler cannot tell apart but by their names.
@@ -107,7 +112,7 @@ func requestOf(submission backend.Submission) string {
 func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
 	id, err := e.Site.Submit(ctx, submission)
 	if errors.Is(err, backend.ErrRefused) {
-		if !e.asHome && !strings.Contains(err.Error(), "`") {
+		if !e.asHome && e.scheduler != job.HTCondor && !strings.Contains(err.Error(), "`") {
 			err = fmt.Errorf("%w; change the request there with `options: [--NAME=VALUE]` or `drop: [NAME]`", err)
 		}
 		e.checks.refuse(requestOf(submission), err)
@@ -145,5 +150,6 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 	return backend.Submission{
 		Attempt: gate.Attempt{Job: translated, Folder: folder, Timeout: e.record.Rules.GateTimeout, Setup: e.setup(), AsHome: e.asHome},
 		Options: cluster.OptionSets()[e.variant], Drop: cluster.Drop, Partitions: cluster.Partitions, GPUs: cluster.GPUs,
+		Container: cluster.Container, Needs: place.Needs, Assume: cluster.Assume,
 	}, nil
 }

@@ -13,7 +13,11 @@ import (
 )
 
 // rescanEvery bounds the delay when a ring is missed, or a link shows later than its ring.
-const rescanEvery = 5 * time.Second
+// journalRescan takes its place while a job runs whose end rings no bell.
+const (
+	rescanEvery   = 5 * time.Second
+	journalRescan = time.Second
+)
 
 // A Listener follows the gates of one cluster through its filesystem, at no cost to the scheduler.
 type Listener struct {
@@ -82,12 +86,12 @@ func (l *Listener) present() []*ear {
 func (l *Listener) run() {
 	var bell string
 	var scanned time.Time
-	pause := time.Second
+	pause, every := time.Second, rescanEvery
 	for ears := l.present(); ears != nil; ears = l.present() {
 		var err error
-		if time.Since(scanned) >= rescanEvery {
+		if time.Since(scanned) >= every {
 			scanned = time.Now()
-			err = l.scan(ears)
+			every, err = l.scan(ears)
 		} else {
 			var reading string
 			if reading, err = gate.AwaitBell(l.ctx, l.runner, path.Dir(ears[0].folder), bell); reading != bell {
@@ -106,17 +110,22 @@ func (l *Listener) run() {
 	}
 }
 
-func (l *Listener) scan(ears []*ear) error {
+// scan returns how soon the next one is due.
+func (l *Listener) scan(ears []*ear) (time.Duration, error) {
 	folders := make([]string, len(ears))
 	for i, e := range ears {
 		folders[i] = e.folder
 	}
 	signals, err := l.readings.call(l.ctx, folders...)
 	if err != nil {
-		return err
+		return rescanEvery, err
 	}
+	next := rescanEvery
 	for _, e := range ears {
-		e.tell(signals[e.folder], nil)
+		seen := signals[e.folder]
+		if e.tell(seen, nil); seen.Journal && seen.Start == gate.Began {
+			next = journalRescan
+		}
 	}
-	return nil
+	return next, nil
 }

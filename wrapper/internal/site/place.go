@@ -150,6 +150,18 @@ func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder 
 			add(name, true, slices.Contains(needs.Folders, name), false)
 		}
 	}
+	for _, name := range j.Inputs {
+		if inside, omitted := s.locate(j.Dir, name); !inside && !omitted {
+			add(name, true, false, false)
+		}
+	}
+	for _, name := range j.Outputs {
+		if inside, omitted := s.locate(j.Dir, name); !inside || omitted {
+			// An earlier result is sent, so that the new one may replace it.
+			_, err := os.Lstat(name)
+			add(name, err == nil && !omitted, true, false)
+		}
+	}
 	for _, name := range fed.Send {
 		add(s.atHome(name), true, false, true)
 	}
@@ -157,6 +169,16 @@ func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder 
 		add(s.atHome(name), false, true, true)
 	}
 	return folders
+}
+
+// locate says whether a declared file lies in the working folder, and whether the mirrors' rules leave it out.
+func (s *Site) locate(dir, name string) (inside, omitted bool) {
+	rest, inside := placement.Inside(dir, name)
+	if !inside {
+		dir, rest = "/", name[1:]
+	}
+	why, _ := s.all.mirrors.Omits(placement.Folder{Prefix: placement.Prefix{Home: dir}}, rest)
+	return inside, why != ""
 }
 
 const identityFact = "id of "

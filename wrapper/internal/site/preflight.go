@@ -11,6 +11,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
+	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/engine"
@@ -30,15 +31,16 @@ type preflight struct {
 	env []string
 }
 
-func (e Entry) preflight(ctx context.Context, place placement.Placement) error {
+// preflight returns the paths that the job needs there, besides its working folder and its declared files.
+func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]string, error) {
 	cluster, _ := e.record.Federation.Cluster(e.name)
 	p := preflight{Entry: e, cluster: cluster, place: place}
 	if e.asHome || e.ssh == "" && !slices.ContainsFunc(place.Folders, func(folder placement.Folder) bool { return !folder.Shared }) {
-		return p.runCheck(ctx)
+		return nil, p.runCheck(ctx)
 	}
 	login, err := p.ask(ctx, listVariables, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	p.env = slices.Concat(strings.Split(login, "\x00"), place.Variables(e.job.Env, cluster))
 	whole := e.job
@@ -46,18 +48,35 @@ func (e Entry) preflight(ctx context.Context, place placement.Placement) error {
 	found := needs.Survey{
 		Job: whole, Cluster: cluster, Place: place, HomeLogin: e.homeLogin, PeerEnv: p.env, Preloaded: e.setup(), Copied: p.copied,
 	}.Find()
+	var outside []string
 	if !slices.Contains(cluster.Assume, "*") {
 		if err := p.findPaths(ctx, found.Paths); err != nil {
-			return err
+			return nil, err
 		}
 		if err := p.findSoftware(ctx, found.Steps); err != nil {
-			return err
+			return nil, err
 		}
+		outside = p.undeclared(found.Paths)
 	}
 	if err := p.meetEngineNeeds(ctx, found); err != nil {
-		return err
+		return nil, err
 	}
-	return p.runCheck(ctx)
+	return outside, p.runCheck(ctx)
+}
+
+func (p preflight) undeclared(paths []needs.Path) (there []string) {
+	known := slices.Concat([]string{p.job.Dir}, p.job.Inputs, p.job.Outputs)
+	for _, need := range paths {
+		related := slices.ContainsFunc(known, func(name string) bool {
+			_, inside := placement.Inside(name, need.Home)
+			_, above := placement.Inside(need.Home, name)
+			return inside || above
+		})
+		if !related && !p.assumed(need.Home) {
+			there = append(there, need.There)
+		}
+	}
+	return there
 }
 
 // ask returns the output of a script that changes nothing, which may be the answer that an earlier job got.
@@ -77,6 +96,11 @@ func (p preflight) assumed(names ...string) bool {
 	})
 }
 
+// isStoodIn reports whether the backend brings its own version of a command.
+func (p preflight) isStoodIn(step needs.Step) bool {
+	return p.scheduler == job.HTCondor && step.Name == "srun"
+}
+
 // replay returns a script that takes the steps on the login node, and prints the number of the first needed one that fails.
 // The user's setup and script are never run there: they may expect a job's variables and a compute node.
 func (p preflight) replay(steps []needs.Step) string {
@@ -88,7 +112,7 @@ func (p preflight) replay(steps []needs.Step) string {
 	}
 	for i, step := range steps {
 		script += step.Script + " >/dev/null 2>&1"
-		if step.Need != "" && !p.assumed(step.Name, needs.HomeName(step.Name, p.cluster.Modules)) {
+		if step.Need != "" && !p.isStoodIn(step) && !p.assumed(step.Name, needs.HomeName(step.Name, p.cluster.Modules)) {
 			script += fmt.Sprintf(" || { echo %d; exit 0; }", i)
 		}
 		script += "\n"

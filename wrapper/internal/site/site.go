@@ -72,7 +72,7 @@ func newSite(all *Sites, id identity, runner remote.Runner, converse remote.Open
 }
 
 func missingBackend(scheduler string, err error) error {
-	if near := federation.Suggest(scheduler, []string{"slurm", "host"}); near != "" && near != scheduler {
+	if near := federation.Suggest(scheduler, []string{"slurm", "htcondor", "host"}); near != "" && near != scheduler {
 		return fmt.Errorf("%w; did you mean `scheduler: %s`?", err, near)
 	}
 	return err

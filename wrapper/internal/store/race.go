@@ -38,7 +38,16 @@ type Record struct {
 	// StaysHome says why no peer is entered, if none is.
 	StaysHome string `json:"stays_home,omitempty"`
 	// SSHAgent is the submitter's SSH_AUTH_SOCK, which may be newer than the agent's own.
-	SSHAgent string `json:"ssh_agent,omitempty"`
+	SSHAgent string  `json:"ssh_agent,omitempty"`
+	Journal  Journal `json:"journal,omitzero"`
+}
+
+// A Journal is a file on this machine in which home's scheduler logs the job's events, maybe among other jobs'.
+type Journal struct {
+	File string `json:"file"`
+	// From is its size at submission, and Marks are how the lines begin that are worth a query.
+	From  int64    `json:"from,omitempty"`
+	Marks []string `json:"marks"`
 }
 
 // NewToken returns a name for a race that is unique, and sorts by time.

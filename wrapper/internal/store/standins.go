@@ -33,7 +33,8 @@ func (r Race) StandIn() (StandIn, bool) {
 	}
 	in, standsIn := state.StandIn()
 	// Where there is a Slurm, a race that was sent to another home has an id that this one's commands do not mean.
-	if withoutSlurm, _ := Open(""); record.Home.Place != nil && r.store != withoutSlurm {
+	hasSlurm := strings.HasPrefix(filepath.Base(r.store.Dir), "slurm-")
+	if record.Home.Place != nil && hasSlurm || record.Job.Dialect == job.HTCondor {
 		standsIn = false
 	}
 	return StandIn{StandIn: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}, standsIn

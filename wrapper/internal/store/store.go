@@ -7,6 +7,7 @@
 //	stayhome/ID-TOKEN            why the user wants the peers withdrawn
 //	standins/ID-TOKEN            home's queue may hold a placeholder for it
 //	look/CLUSTER                 the user has changed a job there, and the agent should ask
+//	keep/TOKEN                   a link to a file; while that exists, an idle agent stays
 //	lease/N                      which agent serves them; a link, of which the highest counts
 package store
 
@@ -38,6 +39,22 @@ func Open(localCluster string) (Store, error) {
 		return Store{filepath.Join(base, "local")}, err
 	}
 	return Store{filepath.Join(base, "slurm-"+strings.ReplaceAll(localCluster, "/", "_"))}, err
+}
+
+// OpenAccessPoint returns the store for a machine that has HTCondor and no Slurm. Such machines get one
+// each, since each has a queue of its own. One that already keeps races in the store of no cluster stays with that.
+func OpenAccessPoint(host string) (Store, error) {
+	shared, err := Open("")
+	own := Store{filepath.Join(filepath.Dir(shared.Dir), "htcondor-"+host)}
+	if _, missing := os.Stat(own.Dir); missing != nil && exists(filepath.Join(shared.Dir, "races")) {
+		return shared, err
+	}
+	return own, err
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
 }
 
 // Log returns the path of the agent's log.

@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/store"
+)
+
+const (
+	journalWatch = 250 * time.Millisecond
+	// Races with a journal share a budget of one look each journalWatchCost.
+	journalWatchCost = 5 * time.Millisecond
+	// journalLag is how long a scheduler's queue may take to show what its log says.
+	journalLag = time.Second
+)
+
+// watchJournal prompts a query of home whenever its scheduler logs that the job has started, ended, or been held or released.
+func (t *task) watchJournal(ctx context.Context) {
+	watches, journal := &t.runner.agent.journalWatches, t.runner.record.Journal
+	watches.Add(1)
+	defer watches.Add(-1)
+	for site.Sleep(ctx, max(journalWatch, time.Duration(watches.Load())*journalWatchCost)) {
+		if readOn(&journal) {
+			t.site.Poller.Prompt()
+			time.AfterFunc(journalLag, t.site.Poller.Prompt)
+		}
+	}
+}
+
+// readOn moves past the journal's new whole lines, and reports whether one of them bears a mark.
+func readOn(journal *store.Journal) (marked bool) {
+	file, err := os.Open(journal.File)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil || size == journal.From {
+		return false
+	}
+	if size < journal.From {
+		journal.From = 0
+	}
+	for lines := bufio.NewReader(io.NewSectionReader(file, journal.From, size-journal.From)); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return marked
+		}
+		journal.From += int64(len(line))
+		marked = marked || slices.ContainsFunc(journal.Marks, func(mark string) bool { return strings.HasPrefix(line, mark) })
+	}
+}

@@ -1,0 +1,59 @@
+package race
+
+import (
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// Hold keeps a winner and its placeholder on hold together, in a race whose rules are Faithful.
+// Whichever of them departs from what they last agreed on is followed by the other.
+type Hold struct {
+	Agreed bool `json:"agreed,omitempty"`
+	// Home and Winner are as last seen, and Reason says why the winner is held.
+	Home   bool   `json:"home,omitempty"`
+	Winner bool   `json:"winner,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// PassedAt is when one was last made to follow the other. Only a later query counts.
+	PassedAt time.Time `json:"passed_at,omitzero"`
+	// Stopping says that the winner has been put on hold, and has not yet shown it.
+	Stopping bool `json:"stopping,omitempty"`
+}
+
+// HoldPassed says that the scheduler took the request of a PutOnHold or Release effect.
+type HoldPassed struct{ Effect Effect }
+
+func (e HoldPassed) apply(s *State, now time.Time) {
+	held := e.Effect.Do == PutOnHold
+	s.Hold = Hold{Agreed: held, Home: held, Winner: held, PassedAt: now, Stopping: held && e.Effect.Lane != AtHome}
+}
+
+func (s *State) noteHold(e Reported) {
+	hold, winner := &s.Hold, s.Winner()
+	switch {
+	case !s.Rules.Faithful || winner == nil || e.AsOf.Before(hold.PassedAt):
+	case e.Lane == AtHome:
+		hold.Home = e.Status.Held
+	case e.Status.Folder == winner.Folder && e.Status.ID == winner.Signals.Granted() && (e.Status.Held || !hold.Stopping):
+		if hold.Winner, hold.Stopping = e.Status.Held, false; hold.Winner {
+			hold.Reason = e.Status.Reason
+		}
+	}
+	if hold.Home == hold.Winner {
+		hold.Agreed = hold.Home
+	}
+}
+
+func (p *planner) planHold(winner *Attempt) {
+	if p.Hold.Home == p.Hold.Winner || p.Cancelled || p.Home.Removed || p.Home.Status.State != job.Pending {
+		return
+	}
+	effect := Effect{Do: PutOnHold, Lane: AtHome, Job: p.Home.Status.ID}
+	if p.Hold.Agreed {
+		effect.Do = Release
+	}
+	if p.Hold.Home != p.Hold.Agreed {
+		effect.Lane, effect.Folder, effect.Job = winner.Lane, winner.Folder, winner.Signals.Granted()
+	}
+	p.add(effect)
+}
