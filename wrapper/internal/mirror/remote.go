@@ -49,7 +49,8 @@ func (e *exchange) parseListing(output string) listing {
 	toHome := toPeer.Reversed()
 	for {
 		var f [8]string
-		start, whole := output, true
+		var whole bool
+		start := output
 		for i := range f {
 			if f[i], output, whole = strings.Cut(output, "\x00"); !whole {
 				return l

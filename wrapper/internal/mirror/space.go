@@ -18,7 +18,7 @@ const spareRoom = 256 << 10
 func haveRoom(folder string, needed int64) error {
 	var disk unix.Statfs_t
 	if unix.Statfs(folder, &disk) != nil || disk.Blocks == 0 {
-		return nil
+		return nil //nolint:nilerr // the write will tell
 	}
 	if free := int64(disk.Bavail) * int64(disk.Bsize); needed+spareRoom > free { //nolint:unconvert // the types differ between systems
 		return fmt.Errorf("%w: %s more must be free", syscall.ENOSPC, federation.FormatSize(needed+spareRoom-free))

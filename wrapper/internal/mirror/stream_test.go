@@ -9,8 +9,8 @@ import (
 	"jobrace/wrapper/internal/placement"
 )
 
-func (p *pair) stream(name string, appended bool) *Stream {
-	return p.set.Stream(p.peer.Runner, placement.Prefix{Home: p.Home + "/" + name, There: p.There + "/" + name}, appended, "beta-1", "attempt")
+func (p *pair) stream(appended bool) *Stream {
+	return p.set.Stream(p.peer.Runner, placement.Prefix{Home: p.Home + "/out", There: p.There + "/out"}, appended, "beta-1", "attempt")
 }
 
 // advance has the peer's file hold the text, and brings home what is new.
@@ -19,7 +19,7 @@ func (p *pair) advance(appended bool, text string) {
 	p.write(p.There, files{"out": text})
 	for more := true; more; {
 		var err error
-		more, err = p.stream("out", appended).Advance(p.Context())
+		more, err = p.stream(appended).Advance(p.Context())
 		p.check(err)
 	}
 }
@@ -47,7 +47,7 @@ func TestFinishNoticesARewrittenStart(t *testing.T) {
 	rest := strings.Repeat("x", 2*overlap)
 	p.advance(false, "first"+rest)
 	p.write(p.There, files{"out": "again" + rest + "end"})
-	p.check(p.stream("out", false).Finish(t.Context()))
+	p.check(p.stream(false).Finish(t.Context()))
 	p.expect(p.Home, files{"out": "again" + rest + "end"})
 }
 
@@ -60,13 +60,13 @@ func TestAppendedOutputArrivesOnceAmongOthers(t *testing.T) {
 	p.advance(true, "ab")
 
 	// The agent dies with half of the next piece appended.
-	p.check(p.stream("out", true).note(appendNote{From: 2, At: int64(len("old a other b")), Size: 2}))
+	p.check(p.stream(true).note(appendNote{From: 2, At: int64(len("old a other b")), Size: 2}))
 	_, err = appendTo(p.Home+"/out", []byte("c"))
 	p.check(err)
 	p.write(p.There, files{"out": "abcde"})
 	for range 2 {
 		p.restart()
-		p.check(p.stream("out", true).Finish(t.Context()))
+		p.check(p.stream(true).Finish(t.Context()))
 		p.expect(p.Home, files{"out": "old a other bcde"})
 	}
 }

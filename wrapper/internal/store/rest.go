@@ -13,10 +13,12 @@ import (
 	"jobrace/wrapper/internal/atomicfile"
 )
 
+// QuickFailure is how soon a winner must fail to count against its cluster.
+const QuickFailure = 10 * time.Second
+
 const (
-	// A cluster is rested once restAfter winners in a row have failed there within QuickFailure.
-	restAfter    = 3
-	QuickFailure = 10 * time.Second
+	// A cluster is rested after restAfter quick failures in a row.
+	restAfter = 3
 	// Each failure after a rest doubles the next.
 	firstRest   = 10 * time.Minute
 	longestRest = 6 * time.Hour
