@@ -28,22 +28,24 @@ func (o onSite) Start(ctx context.Context, command string) (remote.Process, erro
 	return o.Transport.Start(ctx, "exec "+shell.Join(o.program, "on", o.site, command))
 }
 
-func TestSlurmBackendConforms(t *testing.T) {
-	u := newUser(t, "")
+func TestSlurmBackendConforms(t *testing.T) { newUser(t, "").checkConformance("slurm") }
+
+// checkConformance runs the backends' suite on the user's site.
+func (u *user) checkConformance(scheduler string) {
 	program, err := filepath.Abs("../testbed/testbed")
 	if err != nil {
-		t.Fatal(err)
+		u.Fatal(err)
 	}
-	pool := remote.NewPool(onSite{remote.Local(append(os.Environ(), "TESTBED="+u.testbedName)), program, "alpha"})
+	pool := remote.NewPool(onSite{remote.Local(append(os.Environ(), "TESTBED="+u.testbedName)), program, u.site})
 	defer pool.Close()
 	backendtest.Suite{
-		Program: filepath.Join(u.share, "jobrace/libexec/jobrace/jobrace-backend-slurm"),
-		Cluster: backend.Cluster{Name: "alpha", Spool: "/home/ada/" + u.name, Runner: pool},
+		Program: filepath.Join(u.share, "jobrace/libexec/jobrace", backend.ProgramPrefix+scheduler),
+		Cluster: backend.Cluster{Name: u.site, Spool: strings.TrimSpace(u.run("pwd")), Runner: pool},
 		Congest: func(*testing.T) func() {
-			u.admin("busy", "alpha")
-			return func() { u.admin("free", "alpha") }
+			u.admin("busy", u.site)
+			return func() { u.admin("free", u.site) }
 		},
-	}.Run(t)
+	}.Run(u.T)
 }
 
 // logCancelDelay reports how long after the script's first line a loser's controller was asked to cancel it.

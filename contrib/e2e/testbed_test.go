@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -26,7 +27,17 @@ type bed struct {
 	share string
 }
 
-var idleBeds chan bed
+// A yard is the beds that have the same sites. They are started when a test first needs one.
+type yard struct {
+	sites []string
+	start func() error
+	idle  chan bed
+}
+
+var (
+	slurmYard = &yard{sites: append([]string{"laptop"}, slurmSites...)}
+	poolYard  = &yard{sites: []string{"delta", "epsilon", "gamma", "laptop"}}
+)
 
 func TestMain(m *testing.M) {
 	status, err := withTestbeds(m.Run)
@@ -49,29 +60,46 @@ func withTestbeds(run func() int) (int, error) {
 	if output, err := exec.Command("../../install.sh", "--prefix", installed).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("installing: %w\n%s", err, output)
 	}
-	idleBeds = make(chan bed, len(names))
-	for _, name := range names {
-		b := bed{testbedName: name}
-		if kept == "" {
-			if down := b.testbed("", "down"); down.status != 0 {
-				return 0, fmt.Errorf("%s", down)
-			}
-			defer b.testbed("", "down")
-		}
-		if err := b.prepare(installed); err != nil {
-			return 0, err
-		}
-		idleBeds <- b
+	var poolNames []string
+	for _, name := range names[:min(len(names), 2)] {
+		poolNames = append(poolNames, name+"p")
 	}
-	if err := flag.Set("test.parallel", fmt.Sprint(len(names))); err != nil {
+	for y, names := range map[*yard][]string{slurmYard: names, poolYard: poolNames} {
+		y.idle = make(chan bed, len(names))
+		y.start = sync.OnceValue(func() error { return y.prepare(names, installed) })
+		for _, name := range names {
+			if b := (bed{testbedName: name}); kept == "" {
+				if down := b.testbed("", "down"); down.status != 0 {
+					return 0, fmt.Errorf("%s", down)
+				}
+				defer b.testbed("", "down")
+			}
+		}
+	}
+	// The beds bound how many tests run. One that waits for a bed must not keep another yard's idle.
+	if err := flag.Set("test.parallel", "1000"); err != nil {
 		return 0, err
 	}
 	return run(), nil
 }
 
+func (y *yard) prepare(names []string, installed string) error {
+	beds := make([]bed, len(names))
+	for i, name := range names {
+		beds[i].testbedName = name
+		if err := beds[i].prepare(y.sites, installed); err != nil {
+			return err
+		}
+	}
+	for _, b := range beds {
+		y.idle <- b
+	}
+	return nil
+}
+
 // prepare starts the sites, and gives them a copy of the installed tree.
-func (b *bed) prepare(installed string) error {
-	if up := b.testbed("", append([]string{"up", "laptop"}, slurmSites...)...); up.status != 0 {
+func (b *bed) prepare(sites []string, installed string) error {
+	if up := b.testbed("", append([]string{"up"}, sites...)...); up.status != 0 {
 		return fmt.Errorf("%s", up)
 	}
 	b.share = strings.TrimSpace(b.testbed("", "path").stdout)
@@ -82,10 +110,13 @@ func (b *bed) prepare(installed string) error {
 }
 
 // takeBed gives the test a bed of its own, and lets it run beside others.
-func takeBed(t *testing.T) bed {
+func (y *yard) takeBed(t *testing.T) bed {
 	t.Parallel()
-	b := <-idleBeds
-	t.Cleanup(func() { idleBeds <- b })
+	if err := y.start(); err != nil {
+		t.Fatal(err)
+	}
+	b := <-y.idle
+	t.Cleanup(func() { y.idle <- b })
 	return b
 }
 

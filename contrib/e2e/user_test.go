@@ -38,7 +38,11 @@ type user struct {
 func newUser(t *testing.T, federation string) *user { return newUserOn(t, "alpha", federation) }
 
 func newUserOn(t *testing.T, site, federation string) *user {
-	u := &user{T: t, bed: takeBed(t), site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
+	return slurmYard.newUser(t, site, federation)
+}
+
+func (y *yard) newUser(t *testing.T, site, federation string) *user {
+	u := &user{T: t, bed: y.takeBed(t), site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
 	u.admin("reset")
 	u.on(site, "mkdir ~/"+u.name+"; mkdir -m 777 "+u.shared(""))
 	u.configure(federation)

@@ -141,6 +141,7 @@ func files(t *testing.T, root string) []string {
 func wholeTree(t *testing.T) []string {
 	t.Helper()
 	paths := []string{"bin/jobrace", "bin/sbatch", "bin/squeue", "bin/sacct", "bin/scancel", "bin/scontrol", shim, manifest}
+	paths = append(paths, "bin/condor_submit", "bin/condor_submit_dag", "bin/condor_rm", "bin/condor_hold", "bin/condor_release")
 	plugins, err := os.ReadDir(filepath.Join(repository, "plugins"))
 	check(t, err)
 	for _, plugin := range plugins {

@@ -30,6 +30,7 @@ NEGOTIATOR_MIN_INTERVAL = 1
 SCHEDD_INTERVAL = 2
 SCHEDD_MIN_INTERVAL = 1
 UPDATE_INTERVAL = 2
+PERIODIC_EXPR_INTERVAL = 2
 CONF
   # As on most shared pools, epsilon's execute side does not claim the submit side's files.
   [[ $site != epsilon ]] || printf '%s = execute\n' {STARTD,STARTER}.{FILESYSTEM,UID}_DOMAIN

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/crossover"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
@@ -69,10 +70,18 @@ func statusOf(handle job.Handle, token, exit string, runnerLives bool) job.Statu
 }
 
 func (host) Check(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
+	submission, err := crossover.ToSlurm(submission)
+	if err != nil {
+		return "", err
+	}
 	return shell.Join("bash", gate.Path(submission.Folder)), checkFit(ctx, cluster, submission)
 }
 
 func (host) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
+	submission, err := crossover.ToSlurm(submission)
+	if err != nil {
+		return "", err
+	}
 	if err := checkFit(ctx, cluster, submission); err != nil {
 		return "", err
 	}

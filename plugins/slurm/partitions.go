@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ type partitionList struct {
 	defaultName string
 	// maxTimes holds each partition's time limit as sinfo prints it.
 	maxTimes map[string]string
+	// declaresDisk says that some node has a TmpDisk.
+	declaresDisk bool
 }
 
 // A partitionCache spares the controller one query for each job. Losing it costs only that query.
@@ -35,17 +38,21 @@ func (c *partitionCache) get(ctx context.Context, cluster backend.Cluster) (part
 	if time.Since(entry.readAt) < partitionsLife {
 		return entry.list, nil
 	}
-	listing, err := output(ctx, cluster, "sinfo --all --noheader --format='partition:%P %l'")
+	listing, err := output(ctx, cluster, "sinfo --all --noheader --format='partition:%P %d %l'")
 	if err != nil {
 		return partitionList{}, err
 	}
 	entry.list, entry.readAt = partitionList{maxTimes: map[string]string{}}, time.Now()
 	for line := range strings.Lines(listing) {
 		if name, found := strings.CutPrefix(strings.TrimSpace(line), "partition:"); found {
-			name, maxTime, _ := strings.Cut(name, " ")
+			name, rest, _ := strings.Cut(name, " ")
+			disk, maxTime, _ := strings.Cut(rest, " ")
+			entry.list.declaresDisk = entry.list.declaresDisk || disk != "0"
 			name, isDefault := strings.CutSuffix(name, "*")
 			entry.list.maxTimes[name] = maxTime
-			entry.list.names = append(entry.list.names, name)
+			if !slices.Contains(entry.list.names, name) {
+				entry.list.names = append(entry.list.names, name)
+			}
 			if isDefault {
 				entry.list.defaultName = name
 			}

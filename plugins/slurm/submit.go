@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/crossover"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
@@ -16,11 +17,19 @@ import (
 )
 
 func (s *slurm) Check(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
+	submission, err := crossover.ToSlurm(submission)
+	if err != nil {
+		return "", err
+	}
 	words, err := s.command(ctx, cluster, submission)
 	return shell.Join(words...), err
 }
 
 func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
+	submission, err := crossover.ToSlurm(submission)
+	if err != nil {
+		return "", err
+	}
 	words, err := s.command(ctx, cluster, submission)
 	if err != nil {
 		return "", err

@@ -14,7 +14,7 @@ import (
 // translate returns the options of each of the job's components as this cluster is to get them.
 func translate(submission backend.Submission, here partitionList) ([][]string, error) {
 	if submission.Job.Dialect != job.Slurm || len(submission.Job.Components) == 0 {
-		return nil, errors.New("only a Slurm job can go to this cluster")
+		return nil, errors.New("only a Slurm or an HTCondor job can go to this cluster")
 	}
 	for _, name := range submission.Drop {
 		if _, known := sbatch.Lookup(name); !known && !submission.AsHome {
@@ -51,6 +51,8 @@ func translateComponent(submission backend.Submission, index int, here partition
 			// The gate opens the script's outputs, but srun inherits the mode for those of its steps.
 			options = append(options, option)
 		case spec.Class == sbatch.Path || spec.Class == sbatch.Client || option.Name == "job-name":
+		case option.Name == "tmp" && !here.declaresDisk && j.Origin == job.HTCondor:
+			// Nearly every HTCondor job asks for disk, and a cluster that declares none would refuse them all.
 		case option.Name == "export":
 			options = append(options, job.Option{Name: option.Name, Value: sbatch.ExportNames(option.Value)})
 		case submission.AsHome || spec.Class == sbatch.Portable:

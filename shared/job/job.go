@@ -24,6 +24,8 @@ type Job struct {
 	Name string `json:"name"`
 	// Dialect names the scheduler in whose terms the options are written.
 	Dialect string `json:"dialect"`
+	// Origin is the dialect that a backend has translated it from, if it has.
+	Origin string `json:"-"`
 	// Components has one element unless the job is heterogeneous.
 	Components []Component `json:"components"`
 	// DefaultQueue is the partition that home gives a job that names none.

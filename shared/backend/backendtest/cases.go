@@ -64,7 +64,7 @@ func aWinnerRunsItsScript(t *trial) {
 		t.Errorf("status %+v", status)
 	}
 	want := `[][a b][it's][$HOME][:]["][a,b $(c) '` + "\xff][4242][" + t.Cluster.Name + "]"
-	if got := t.file("out.4242"); got != want || t.file("made") != "made\n" || t.signals(handle).ExitCode != 3 {
+	if got := t.file("out.4242"); got != want || t.file("made") != "made\n" || !t.recorded(handle, 3) {
 		t.Errorf("output %q, want %q; signals %+v", got, want, t.signals(handle))
 	}
 }
@@ -75,7 +75,9 @@ func aLoserDoesNot(t *trial) {
 	t.await("ready", func() bool { return t.signals(handle).Ready != "" })
 	_, err := gate.Seal(t.Context(), t.Cluster.Runner, handle.Folder)
 	t.check(err)
-	if t.awaitEnd(handle); t.file("made") != "" || t.file("out.4242") != "winner\n" {
+	// A scheduler may hold a job whose gate has failed, until it is cancelled.
+	t.await("the job stop", func() bool { status := t.status(handle); return status.State.Ended() || status.Held })
+	if t.file("made") != "" || t.file("out.4242") != "winner\n" {
 		t.Errorf("made %q, output %q", t.file("made"), t.file("out.4242"))
 	}
 }
@@ -120,9 +122,9 @@ func aRunningJobIsCancelled(t *trial) {
 }
 
 func aSignalReachesTheScriptOrIsRefused(t *trial) {
-	handle := t.submit(t.submission("trap 'exit 5' USR1; echo up >made; while :; do sleep 0.1; done"))
+	handle := t.submit(t.submission("trap 'exit 5' USR1; echo up; while :; do sleep 0.1; done"))
 	t.letThrough(handle)
-	t.await("the trap", func() bool { return t.file("made") != "" })
+	t.await("the trap", func() bool { return t.file("out.4242") != "" })
 	if err := t.client.Steer(t.Context(), t.Cluster, handle, job.Order{Verb: "unheard-of"}); !errors.Is(err, backend.ErrRefused) {
 		t.Errorf("an unknown order gave %v", err)
 	}
@@ -244,8 +246,8 @@ func aParkedJobWaitsUntilUnparked(t *trial) {
 }
 
 func aStartedJobCannotBeParked(t *trial) {
-	handle := t.submitAsHome("echo ran >>runs; sleep 600")
-	t.await("the script", func() bool { return t.file("runs") != "" })
+	handle := t.submitAsHome("echo ran; sleep 600")
+	t.await("the script", func() bool { return t.file("out."+handle.ID) != "" })
 	status, err := t.client.Park(t.Context(), t.Cluster, handle)
 	t.check(err)
 	if status.Parked || status.Eligible() || !status.Started {

@@ -162,6 +162,12 @@ func (t *trial) signals(handle job.Handle) gate.Signals {
 	return signals[handle.Folder]
 }
 
+// recorded reports whether the attempt's folder tells of the job's end: by its status, or else in a journal.
+func (t *trial) recorded(handle job.Handle, status int) bool {
+	signals := t.signals(handle)
+	return signals.ExitCode == status || signals.Runs == 0 && signals.Turns > 0
+}
+
 // letThrough waits for the gate to name the job, and opens it.
 func (t *trial) letThrough(handle job.Handle) {
 	t.Helper()

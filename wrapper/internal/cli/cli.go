@@ -22,11 +22,17 @@ func Main(version string, args []string) int {
 	if len(args) > 1 && args[0] == shim.AtHomeCommand {
 		return runAtHome(args[1], args[2:])
 	}
+	if len(args) > 0 && args[0] == shim.StagedCondorCommand {
+		return submitToDistantPool(args[1:])
+	}
+	if len(args) > 1 && args[0] == shim.AtPoolCommand {
+		return runAtPool(args[1], args[2:])
+	}
 	root := &cobra.Command{
 		Use:   "jobrace",
 		Short: "Race a job across clusters; the first to start it runs it",
-		Long: "jobrace's sbatch queues a job on every cluster of your federation file, lets the first to\n" +
-			"start it run it, cancels the rest and brings the results home. This command shows and steers those races.",
+		Long: "jobrace's sbatch and condor_submit queue a job on every cluster of your federation file, let the first to\n" +
+			"start it run it, cancel the rest and bring the results home. This command shows and steers those races.",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -75,7 +81,7 @@ func findRaces(st store.Store, ids []string) ([]store.Race, error) {
 		if r, found := latest[id]; found {
 			races = append(races, r)
 		} else {
-			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments says why a job is not raced", id))
+			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments or submit file says why a job is not raced", id))
 		}
 	}
 	return races, err

@@ -16,6 +16,7 @@ import (
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/store"
 )
 
 // listedNames is how many files or variables of one kind are named.
@@ -23,11 +24,14 @@ const listedNames = 20
 
 func explainCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:                "explain [SBATCH ARGUMENTS]",
-		Short:              "Say what sbatch would do on each cluster, and submit nothing",
-		Example:            "  jobrace explain --time=1:00:00 job.sh",
+		Use:                "explain [SBATCH ARGUMENTS | SUBMIT FILE]",
+		Short:              "Say what a submission would do on each cluster, and submit nothing",
+		Example:            "  jobrace explain --time=1:00:00 job.sh\n  jobrace explain job.sub",
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if words, isCondor := condorArguments(args); isCondor {
+				return explainCondor(cmd.OutOrStdout(), words)
+			}
 			if len(args) > 0 && args[0] == "sbatch" {
 				args = args[1:]
 			}
@@ -63,18 +67,24 @@ func explain(cmd *cobra.Command, args []string) error {
 			call.Plain, shell.Join(append([]string{call.Sbatch.Path}, call.Line.Words...)...))
 		return nil
 	}
-	_ = call.Store.Resume()
 	call.Record.Job.ID = "ID"
-	return withSites(call.Store, func(ctx context.Context, sites *site.Sites) error {
-		reports := make([]string, 1+len(call.Record.Lanes))
+	return explainRace(cmd.OutOrStdout(), call.Store, call.Record, func(ctx context.Context, sites *site.Sites) string {
+		return explainHome(ctx, sites, call)
+	})
+}
+
+func explainRace(out io.Writer, st store.Store, record store.Record, home func(context.Context, *site.Sites) string) error {
+	_ = st.Resume()
+	return withSites(st, func(ctx context.Context, sites *site.Sites) error {
+		reports := make([]string, 1+len(record.Lanes))
 		var asking sync.WaitGroup
-		asking.Go(func() { reports[0] = explainHome(ctx, sites, call) })
-		for i, lane := range call.Record.Lanes {
+		asking.Go(func() { reports[0] = home(ctx, sites) })
+		for i, lane := range record.Lanes {
 			asking.Go(func() {
 				text := " stays out: " + lane.Out + "\n"
 				if lane.Out == "" {
-					entry, err := sites.Entry(ctx, call.Record, call.Record.Job, i)
-					if why := call.Store.Resting(lane.Cluster, time.Now()); why != "" && !call.Record.Rules.HomeOut {
+					entry, err := sites.Entry(ctx, record, record.Job, i)
+					if why := st.Resting(lane.Cluster, time.Now()); why != "" && !record.Rules.HomeOut {
 						err = errors.New(why)
 					}
 					text = explainEntry(ctx, entry, err)
@@ -83,7 +93,7 @@ func explain(cmd *cobra.Command, args []string) error {
 			})
 		}
 		asking.Wait()
-		fmt.Fprint(cmd.OutOrStdout(), strings.Join(reports, ""))
+		fmt.Fprint(out, strings.Join(reports, ""))
 		return nil
 	})
 }

@@ -1,4 +1,4 @@
-// Package intake turns a call of sbatch into a race's record, or a reason why there is none.
+// Package intake turns a call of sbatch or condor_submit into a race's record, or a reason why there is none.
 // The shim links it, so it must stay clear of gRPC and SSH.
 package intake
 

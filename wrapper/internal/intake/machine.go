@@ -18,7 +18,7 @@ import (
 
 const slurm = "slurm"
 
-// ShimsVariable makes squeue, sacct, scancel and scontrol the real commands if it is off, as in jobrace's own queries.
+// ShimsVariable makes the shims that submit nothing the real commands if it is off, as in jobrace's own queries.
 const ShimsVariable = "JOBRACE_SHIMS"
 
 // A Machine is where jobrace is being run.
@@ -43,7 +43,11 @@ func ThisMachine(sbatch RealCommand) (Machine, error) {
 		m.QueueMemory += time.Duration(seconds) * time.Second
 	}
 	var err error
-	m.Store, err = store.Open(m.Cluster)
+	if host, _ := os.Hostname(); sbatch.Path == "" && FindReal("condor_submit").Path != "" {
+		m.Store, err = store.OpenAccessPoint(host)
+	} else {
+		m.Store, err = store.Open(m.Cluster)
+	}
 	return m, err
 }
 

@@ -95,6 +95,9 @@ func onTrail(path string, info os.FileInfo) bool {
 	return false
 }
 
+// IsScript reports whether the command is a script, and so a site's wrapper.
+func (c RealCommand) IsScript() bool { return isScript(c.Path) }
+
 func isScript(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {

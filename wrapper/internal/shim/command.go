@@ -18,8 +18,11 @@ func Main(name string, args []string) int {
 	if name == "sbatch" {
 		return submitJob(args)
 	}
+	if handler := condorHandlers[name]; handler != nil {
+		return handler(name, args)
+	}
 	if handlers[name] == nil {
-		return Fail(fmt.Errorf("this program stands in for Slurm's commands, and was run as %s", name))
+		return Fail(fmt.Errorf("this program stands in for Slurm's and HTCondor's commands, and was run as %s", name))
 	}
 	called := intake.FindReal(name)
 	if called.Path == "" {

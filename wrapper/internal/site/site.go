@@ -148,6 +148,11 @@ func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) 
 	return slices.DeleteFunc(slices.Clone(found), func(status job.Status) bool { return status.Folder != folder }), err
 }
 
+// Run runs a script on the cluster's login node.
+func (s *Site) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
+	return s.runner.Run(ctx, command)
+}
+
 // Grant opens an attempt's gate for one job.
 func (s *Site) Grant(ctx context.Context, folder, id string) (gate.Signals, error) {
 	return gate.Grant(ctx, s.runner, folder, id)
@@ -158,12 +163,15 @@ func (s *Site) Seal(ctx context.Context, folder string) (gate.Signals, error) {
 	return gate.Seal(ctx, s.runner, folder)
 }
 
+// JournalSuffix and a folder's name make that of a journal that had to be named before the folder was made.
+const JournalSuffix = ".journal"
+
 // Sweep removes an attempt's folder.
 func (s *Site) Sweep(ctx context.Context, folder string) error {
 	if !strings.Contains(folder, "/attempts/") {
 		return fmt.Errorf("%s is not an attempt's folder", folder)
 	}
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "rm -rf -- " + shell.Quote(folder)})
+	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "rm -rf -- " + shell.Join(folder, folder+JournalSuffix)})
 	return err
 }
 

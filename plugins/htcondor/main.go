@@ -1,0 +1,71 @@
+// Command jobrace-backend-htcondor speaks to HTCondor through its ordinary commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+func main() { backend.Serve(&htcondor{}) }
+
+// All that it remembers only spares the pools work.
+type htcondor struct {
+	// pools holds a *pool for each cluster, and schedds the name of the schedd that took each attempt.
+	pools, schedds sync.Map
+}
+
+// prelude makes jobrace's own shims step aside, and defines `at SCHEDD COMMAND ARGUMENTS`.
+// The schedd of this machine is not named, since looking a name up costs the collector a query.
+const prelude = `export JOBRACE_SHIMS=off
+at() {
+  if [[ -z $1 || $1 == "$HOSTNAME" || $1 == "$HOSTNAME".* ]]; then "${@:2}"; else "$2" -name "$1" "${@:3}"; fi
+}
+`
+
+func at(schedd string, words ...string) string {
+	return shell.Join(append([]string{"at", schedd}, words...)...)
+}
+
+const statusNotFound = 127
+
+var missingCommand = regexp.MustCompile(`line \d+: (condor_\w+): `)
+
+func run(ctx context.Context, cluster backend.Cluster, script string) (remote.Result, error) {
+	result, err := cluster.Runner.Run(ctx, remote.Command{Script: prelude + script})
+	if missing := missingCommand.FindSubmatch(result.Stderr); err == nil && result.Status == statusNotFound && missing != nil {
+		err = fmt.Errorf("HTCondor was not found there: a login shell has no %s on its PATH; check `ssh` and `scheduler`", missing[1])
+	}
+	return result, err
+}
+
+const answerEnd = "\n==jobrace==\n"
+
+// ask runs commands that must all succeed, and returns the output of each. An answer that was cut short is an error.
+func ask(ctx context.Context, cluster backend.Cluster, commands ...string) ([]string, error) {
+	if len(commands) == 0 {
+		return nil, nil
+	}
+	var script strings.Builder
+	for _, command := range commands {
+		fmt.Fprintf(&script, "{ %s\n} || exit\nprintf %%s %s\n", command, shell.Quote(answerEnd))
+	}
+	result, err := run(ctx, cluster, script.String())
+	answers := strings.Split(string(result.Stdout), answerEnd)
+	switch {
+	case err != nil:
+		return nil, err
+	case result.Status != 0:
+		return nil, errors.New(result.Complaint())
+	case len(answers) != len(commands)+1:
+		return nil, errors.New("HTCondor's answer is incomplete")
+	}
+	return answers[:len(commands)], nil
+}

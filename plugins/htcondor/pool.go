@@ -1,0 +1,204 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/condor"
+	"jobrace/shared/shell"
+)
+
+const (
+	answerLife = 10 * time.Minute
+	// doubtLife is how long it counts that a pool has no such slot: one may join it, or the user may have mended the job.
+	doubtLife = 30 * time.Second
+)
+
+// A pool holds what has been learnt of one, which spares its collector a query for each job.
+type pool struct {
+	mu      sync.Mutex
+	answers map[string]answer
+
+	barring sync.Mutex
+	// bar says why the gate could not work there at barredAt.
+	bar      string
+	barredAt time.Time
+
+	rescheduling sync.Mutex
+	rescheduled  map[string]time.Time
+}
+
+type answer struct {
+	text  string
+	until time.Time
+}
+
+func (h *htcondor) pool(cluster backend.Cluster) *pool {
+	stored, _ := h.pools.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, &pool{answers: map[string]answer{}, rescheduled: map[string]time.Time{}})
+	return stored.(*pool)
+}
+
+func (p *pool) recall(ctx context.Context, cluster backend.Cluster, command string) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if known := p.answers[command]; time.Now().Before(known.until) {
+		return known.text, nil
+	}
+	answers, err := ask(ctx, cluster, command)
+	if err != nil {
+		return "", backend.Later(err)
+	}
+	text, life := strings.TrimSpace(answers[0]), answerLife
+	if text == "" {
+		life = doubtLife
+	}
+	p.answers[command] = answer{text, time.Now().Add(life)}
+	return text, nil
+}
+
+func (p *pool) hasSlot(ctx context.Context, cluster backend.Cluster, constraint string) (bool, error) {
+	name, err := p.recall(ctx, cluster, shell.Join("condor_status", "-limit", "1", "-af", "Name", "-constraint", constraint))
+	return name != "", err
+}
+
+// A site is how an access point is set up.
+type site struct {
+	// sharing selects the slots that have its files and users. It is empty if there are none.
+	sharing string
+	home    string
+	// wholeEnvironment says that getenv = true is allowed.
+	wholeEnvironment bool
+}
+
+func (p *pool) site(ctx context.Context, cluster backend.Cluster) (site, error) {
+	text, err := p.recall(ctx, cluster, `condor_config_val FILESYSTEM_DOMAIN UID_DOMAIN && echo "$HOME" && { condor_config_val SUBMIT_ALLOW_GETENV 2>&1; :; }`)
+	lines := strings.Split(text, "\n")
+	if err != nil {
+		return site{}, err
+	}
+	if len(lines) < 4 {
+		return site{}, backend.Later(fmt.Errorf("condor_config_val gave %q", text))
+	}
+	s := site{home: lines[2], wholeEnvironment: !strings.EqualFold(lines[3], "false")}
+	sharing := fmt.Sprintf("TARGET.FileSystemDomain == %s && TARGET.UidDomain == %s", condor.Quote(lines[0]), condor.Quote(lines[1]))
+	shares, err := p.hasSlot(ctx, cluster, strings.ReplaceAll(sharing, "TARGET.", ""))
+	if shares {
+		s.sharing = sharing
+	}
+	return s, err
+}
+
+// noteHold remembers that the pool does not let the gate work, so that the next jobs are not sent there only to be held.
+func (p *pool) noteHold(reason string) {
+	if reason = holdReason(reason); strings.HasPrefix(reason, gateRefused) {
+		p.barring.Lock()
+		defer p.barring.Unlock()
+		p.bar, p.barredAt = reason, time.Now()
+	}
+}
+
+func (p *pool) barred() error {
+	p.barring.Lock()
+	defer p.barring.Unlock()
+	if time.Since(p.barredAt) < answerLife {
+		return backend.Refused(errors.New(p.bar))
+	}
+	return nil
+}
+
+// A demand is what a slot must be, in its own terms, and the words for that.
+type demand struct{ constraint, what string }
+
+// checkMatch refuses a job that none of the pool's slots could take even if it were free.
+// A pool with no slots at all may get some for it.
+func (p *pool) checkMatch(ctx context.Context, cluster backend.Cluster, demands []demand) error {
+	var all []string
+	for _, d := range demands {
+		all = append(all, "("+d.constraint+")")
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	if matches, err := p.hasSlot(ctx, cluster, strings.Join(all, " && ")); matches || err != nil {
+		return err
+	}
+	if hasAny, err := p.hasSlot(ctx, cluster, "true"); !hasAny || err != nil {
+		return err
+	}
+	const remedy = "change the request there with `options` or `drop`, or if such slots come on demand, `assume: [slots]`"
+	for _, d := range demands {
+		if matches, err := p.hasSlot(ctx, cluster, d.constraint); err != nil {
+			return err
+		} else if !matches {
+			return backend.Refused(fmt.Errorf("no slot there can ever match %s; %s", d.what, remedy))
+		}
+	}
+	return backend.Refused(errors.New("no slot there can ever match all that the job asks for at once; " + remedy))
+}
+
+// demandsOf leaves out what only a match can decide.
+func demandsOf(d *condor.Description) (demands []demand) {
+	for _, command := range d.Commands() {
+		line := command.Name + " = " + command.Value
+		resource, isRequest := strings.CutPrefix(command.Name, "request_")
+		switch amount, err := strconv.Atoi(strings.TrimRight(command.Value, unitOf(command.Name))); {
+		case strings.Contains(command.Value, "$"):
+		case isRequest && err == nil && amount > 0:
+			demands = append(demands, demand{fmt.Sprintf("(TotalSlot%[1]s ?: %[1]s) >= %d", resource, amount), line})
+		case command.Name == "requirements":
+			if constraint, known := inSlotTerms(command.Value, d); known {
+				demands = append(demands, demand{constraint, line})
+			}
+		case command.Name == "docker_image":
+			demands = append(demands, demand{"HasDocker", "a job of the docker universe"})
+		case command.Name == "container_image":
+			demands = append(demands, demand{"HasContainer", "a job of the container universe"})
+		case gpuTests[command.Name] != "" && d.Get("request_gpus") != "" && (err == nil || !strings.HasSuffix(command.Name, "memory")):
+			if test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name], command.Value), d); known {
+				demands = append(demands, demand{"countMatches(" + test + ", AvailableGPUs) > 0", line})
+			}
+		}
+	}
+	return demands
+}
+
+var gpuTests = map[string]string{
+	"require_gpus": "%s", "gpus_minimum_memory": "GlobalMemoryMb >= %s",
+	"gpus_minimum_capability": "Capability >= %s", "gpus_maximum_capability": "Capability <= %s",
+}
+
+// unitOf returns the suffix for the unit that a command's number is in.
+func unitOf(command string) string {
+	return map[string]string{"request_memory": "M", "gpus_minimum_memory": "M", "request_disk": "K"}[command]
+}
+
+// inSlotTerms fills the job's attributes into an expression, and has it ask what a slot has in all, not what it has left.
+// It fails if the expression needs an attribute that only the queued job will have.
+func inSlotTerms(expression string, d *condor.Description) (constraint string, known bool) {
+	known = true
+	constraint = condor.ReplaceReferences(expression, func(scope, name string) string {
+		lower := strings.ToLower(name)
+		own := d.Get("+" + name)
+		switch {
+		case scope != "target" && own != "":
+			condor.ReplaceReferences(own, func(_, name string) string { known = known && (condor.IsTrue(name) || condor.IsFalse(name)); return "" })
+			return "(" + own + ")"
+		case scope == "my" || scope == "" && slices.ContainsFunc(jobAttributes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) }):
+			known = false
+		case slices.Contains([]string{"cpus", "memory", "disk", "gpus"}, lower):
+			return fmt.Sprintf("(TotalSlot%[1]s ?: %[1]s)", name)
+		}
+		return name
+	})
+	return constraint, known
+}
+
+// jobAttributes are how the names begin that mean the job's attribute when they are given no scope.
+var jobAttributes = strings.Fields("request num job last machineattr owner qdate clusterid procid imagesize diskusage memoryusage")

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/gate"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+const descriptionFile = "job.sub"
+
+func (h *htcondor) Check(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
+	s, err := h.prepare(ctx, cluster, submission)
+	if err != nil {
+		return "", err
+	}
+	// Variables may hold private values, and are not for showing.
+	s.description.Unset("environment")
+	text, err := s.description.Text()
+	command := shell.Join("condor_submit", path.Join(submission.Folder, descriptionFile))
+	return command + strings.ReplaceAll("\n"+strings.TrimSuffix(text, "\n"), "\n", "\n    "), err
+}
+
+// submitScript ends by printing the name of the schedd, if a site's wrapper chose another than the usual one.
+// Its arguments are the description, the job's constraint and the file for that name.
+const submitScript = `unset JOBRACE JOBRACE_SHIMS
+condor_submit -terse "$1" || exit
+while IFS= read -r program; do
+  [[ $(head -c 2 -- "$program" | tr -d '\0') == '#!' && -z $(condor_q -constraint "$2" -af ClusterId) ]] || continue
+  name=$(condor_q -global -constraint "$2" -af GlobalJobId)
+  [[ $name == *'#'* ]] && echo "${name%%#*}" >"$3" && printf '\nschedd: %s\n' "${name%%#*}"
+  break
+done 2>/dev/null < <(type -ap condor_submit)
+:`
+
+var (
+	terseReply = regexp.MustCompile(`(?m)^(\d+\.\d+) - \d+\.\d+\s*$`)
+	scheddLine = regexp.MustCompile(`(?m)^schedd: (\S+)\n\z`)
+)
+
+func (h *htcondor) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
+	s, err := h.prepare(ctx, cluster, submission)
+	if err != nil {
+		return "", err
+	}
+	if err := s.stage(ctx, cluster.Runner); err != nil {
+		return "", err
+	}
+	folder := submission.Folder
+	arguments := shell.Join(path.Join(folder, descriptionFile), fmt.Sprintf("%s =?= %q", attemptAttribute, tagOf(folder)), scheddFile(folder))
+	result, err := run(ctx, cluster, fmt.Sprintf("umask %03o; cd -- %s || exit\nset -- %s\n%s", submission.Job.Umask, shell.Quote(folder), arguments, submitScript))
+	if err != nil {
+		return "", backend.LaterIfNotRun(fmt.Errorf("condor_submit: %w", err))
+	}
+	if result.Status != 0 {
+		return "", classify(result)
+	}
+	id := terseReply.FindSubmatch(result.Stdout)
+	if id == nil {
+		return "", errors.New("condor_submit printed no job id")
+	}
+	var schedd string
+	if match := scheddLine.FindSubmatch(result.Stdout); match != nil {
+		schedd = string(match[1])
+	}
+	h.schedds.Store(cluster.Name+folder, schedd)
+	return string(id[1]), nil
+}
+
+// statusTooLarge is how a sibling's preparation says that its folder cannot be carried.
+const statusTooLarge = 46
+
+func (s *sibling) stage(ctx context.Context, runner remote.Runner) error {
+	if err := gate.Put(ctx, runner, s.Folder, s.files); err != nil {
+		return backend.Later(err)
+	}
+	if s.preparation == "" {
+		return nil
+	}
+	result, err := runner.Run(ctx, remote.Command{Script: s.preparation, Patience: packingPatience})
+	switch {
+	case err != nil:
+		return backend.Later(err)
+	case result.Status == statusTooLarge:
+		return backend.Refused(errors.New(result.Complaint()))
+	case result.Status != 0:
+		return backend.Later(errors.New(result.Complaint()))
+	}
+	return nil
+}
+
+// What condor_submit says when a job may have been queued all the same, and when it was turned down for a reason that passes.
+var (
+	lostAnswers     = []string{"timed out", "Timed out", "errno=110", "Failed to commit job submission into the queue.\n\x00", "CEDAR:6003", "CEDAR:6004"}
+	passingRefusals = []string{"Can't find address", "Failed to connect", "MAX_JOBS_", "Number of submitted jobs would exceed"}
+)
+
+func classify(result remote.Result) error {
+	complaint := errors.New(result.Complaint())
+	mentions := func(phrase string) bool { return strings.Contains(string(result.Stderr)+"\x00", phrase) }
+	switch {
+	case result.Status > 128 || len(result.Stderr) == 0 || slices.ContainsFunc(lostAnswers, mentions):
+		return complaint
+	case slices.ContainsFunc(passingRefusals, mentions):
+		return backend.Later(complaint)
+	default:
+		return backend.Refused(complaint)
+	}
+}

@@ -1,0 +1,117 @@
+package condor
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// The attributes that a Marker adds to the jobs that ask for a race.
+const (
+	TokenAttribute    = "JobraceId"
+	RaceAttribute     = "JobraceRace"
+	ClustersAttribute = "JobraceClusters"
+	GetenvAttribute   = "JobraceGetenv"
+)
+
+// The words with which a Marker's lines stop a submission. Each is followed by the value of race_clusters.
+const (
+	UnknownCluster = "jobrace-unknown-cluster:"
+	NeedsHome      = "jobrace-needs-home:"
+)
+
+// A Marker has condor_submit tag the jobs of a description that says race = true, and leave all others as they are.
+type Marker struct {
+	Token string
+	// Clusters are all that may be named. Chosen stands in for race_clusters if that is not set.
+	Clusters, Chosen []string
+	// Home is the cluster that gets the jobs. If it is not chosen, they are submitted parked.
+	Home string
+	// Commands are added to the jobs that race.
+	Commands []string
+}
+
+// Append returns the value for the last -append option.
+//
+// condor_submit reads it before each queue statement, when that statement's variables are not yet known, and
+// expands the attributes later, for each job. So the attributes, not the conditions, say which jobs race.
+func (m Marker) Append() string {
+	names := strings.ReplaceAll(strings.Join(m.Clusters, "|"), ".", "[.]")
+	return fmt.Sprintf(`if defined race
+  jobrace_asked = true
+  if $(race)
+  elif defined $(race)
+    jobrace_asked = false
+  endif
+  if $(jobrace_asked)
+    if defined race_clusters
+      jobrace_clusters = $(race_clusters)
+    else
+      jobrace_clusters = %[1]s
+    endif
+    jobrace_known = regexp("^[ ,]*((%[2]s)([ ,]+|$))*$", "$(jobrace_clusters)")
+    if ! $INT(jobrace_known)
+      error : %[3]s $(jobrace_clusters)
+    endif
+    jobrace_hosts = regexp("^(f|false|no|0|)$", "$(race)", "i") || size("$(jobrace_clusters)") == 0 || stringListMember("%[4]s", "$(jobrace_clusters)")
+    jobrace_able = regexp("^(vanilla|docker|container|5)$", "$(universe:vanilla)", "i") && "$(max_materialize)$(max_idle)$(materialize_max_idle)" == ""
+    if $INT(jobrace_able)
+      %[5]s
+      MY.JobraceRace = "$(race)"
+      MY.JobraceClusters = "$(jobrace_clusters)"
+      MY.MaxHosts = $INT(jobrace_hosts)
+      %[6]s
+    elif ! $INT(jobrace_hosts)
+      error : %[7]s $(jobrace_clusters)
+    endif
+  endif
+endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), strings.Join(m.Commands, "\n      "), NeedsHome)
+}
+
+// TagAll returns the lines that tag any job, and tell what the ad would not: the description's own getenv and requirements.
+func (m Marker) TagAll() string {
+	return `MY.JobraceId = "` + m.Token + `"
+MY.JobraceGetenv = "$(getenv)"
+MY.JobraceRequirements = $(requirements:true)`
+}
+
+// Constraint selects the tagged jobs.
+func (m Marker) Constraint() string { return TokenAttribute + " =?= " + Quote(m.Token) }
+
+// IsTrue reports whether condor_submit takes a value for true.
+func IsTrue(value string) bool {
+	number, err := strconv.ParseFloat(value, 64)
+	return err == nil && number != 0 || isOneOf(value, "t", "true", "yes")
+}
+
+// IsFalse reports whether condor_submit takes a value for false.
+func IsFalse(value string) bool {
+	number, err := strconv.ParseFloat(value, 64)
+	return err == nil && number == 0 || isOneOf(value, "f", "false", "no", "")
+}
+
+func isOneOf(value string, words ...string) bool {
+	for _, word := range words {
+		if strings.EqualFold(value, word) {
+			return true
+		}
+	}
+	return false
+}
+
+// EventStart returns how the first line begins of a job's event in a user log.
+func EventStart(code int, id string) string {
+	var cluster, proc int
+	_, _ = fmt.Sscanf(id, "%d.%d", &cluster, &proc)
+	return fmt.Sprintf("%03d (%03d.%03d.", code, cluster, proc)
+}
+
+// The codes of events in a user log.
+const (
+	Executing  = 1
+	Evicted    = 4
+	Terminated = 5
+	Aborted    = 9
+	Held       = 12
+	Released   = 13
+)

@@ -1,0 +1,112 @@
+# shellcheck shell=bash disable=SC2154
+# Runs an HTCondor job where there is no HTCondor: its sandbox, its transfers and its retries.
+# The settings above this line describe the job. It starts in the job's initial folder.
+
+jr_complain() { echo "jobrace: $*" >&2; }
+
+# Copies a file, or merges a folder, to a name whose folder may be new.
+jr_copy() {
+  mkdir -p -- "$(dirname -- "$2")" && cp -RLT --preserve=mode -- "$1" "$2"
+}
+
+jr_list_files() { find "$jr_sandbox" -maxdepth 1 -xtype f -printf '%s.%T@ %f\0'; }
+
+jr_transfer_in() {
+  local i entry
+  for ((i = 0; i < ${#jr_inputs[@]}; i += 2)); do
+    jr_copy "${jr_inputs[i]}" "$jr_sandbox/${jr_inputs[i + 1]}" || return
+  done
+  if [[ $jr_copy_program == true && ($jr_sandboxed || ! -x $jr_program) ]]; then
+    jr_path=$jr_sandbox/${jr_program##*/}
+    jr_copy "$jr_program" "$jr_path" && chmod u+x -- "$jr_path" || return
+  fi
+  while IFS= read -r -d '' entry; do jr_came_in[$entry]=1; done < <(jr_list_files)
+}
+
+jr_deliver() {
+  local i destination=$2
+  for ((i = 0; i < ${#jr_remaps[@]}; i += 2)); do
+    [[ ${jr_remaps[i]} != "$2" && ${jr_remaps[i]} != "$1" ]] || destination=${jr_remaps[i + 1]}
+  done
+  [[ $destination != */ || -d $jr_sandbox/$1 ]] || destination+=${2##*/}
+  [[ -e $jr_sandbox/$1 ]] || { jr_complain "the job did not make its output $1"; return 1; }
+  [[ $destination == /dev/null ]] || jr_copy "$jr_sandbox/$1" "$destination"
+}
+
+# Without a list, the outputs are the new and changed files at the top of the sandbox.
+jr_transfer_out() {
+  local i entry failed=0
+  for ((i = 0; i < ${#jr_outputs[@]}; i += 2)); do
+    jr_deliver "${jr_outputs[i]}" "${jr_outputs[i + 1]}" || failed=1
+  done
+  [[ $jr_lists_outputs == true ]] || while IFS= read -r -d '' entry; do
+    [[ ${jr_came_in[$entry]} ]] || jr_deliver "${entry#* }" "${entry#* }" || failed=1
+  done < <(jr_list_files)
+  return "$failed"
+}
+
+jr_launch() {
+  exec 2>&7 7>&-
+  [[ -z $jr_sandboxed ]] || cd -- "$jr_sandbox" || exit
+  export _CONDOR_SCRATCH_DIR=$jr_sandbox _CONDOR_JOB_IWD=$PWD BATCH_SYSTEM=HTCondor TMPDIR=$jr_sandbox TMP=$jr_sandbox TEMP=$jr_sandbox
+  for jr_name in OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS NUMEXPR_NUM_THREADS JULIA_NUM_THREADS GOMAXPROCS; do
+    [[ ${!jr_name} ]] || export "$jr_name=$jr_cpus"
+  done
+  exec "${jr_runtime[@]}" "$jr_path" "$@"
+}
+
+# Leaves the status in jr_status, and in jr_signal the signal that killed the program. Only bash's notice
+# tells that from a status above 128.
+jr_run() {
+  { (jr_launch "$@"); } 7>&2 2>"$jr_scratch/notice"
+  jr_status=$? jr_signal=
+  if [[ -s $jr_scratch/notice ]] && ((jr_status > 128)); then jr_signal=$((jr_status - 128)); fi
+}
+
+# A retry reads its input and writes its output from the start.
+jr_rewind() {
+  [[ ! -f /dev/stdin ]] || exec </dev/stdin
+  if [[ /dev/stdout -ef /dev/stderr ]]; then
+    [[ ! -f /dev/stdout ]] || exec >/dev/stdout 2>&1
+  else
+    [[ ! -f /dev/stdout ]] || exec >/dev/stdout
+    [[ ! -f /dev/stderr ]] || exec 2>/dev/stderr
+  fi
+}
+
+jr_clear() { chmod -R u+rwX -- "$1" 2>/dev/null; rm -rf -- "$1"; }
+
+jr_scratch=$(mktemp -d "${SLURM_TMPDIR:-${TMPDIR:-/tmp}}/jobrace-job.XXXXXX") || exit
+jr_sandbox=$jr_scratch/sandbox
+trap 'jr_clear "$jr_scratch"' EXIT
+# The scheduler signals the program too. As after an eviction, nothing is then transferred.
+trap 'jr_stopped=1' TERM INT HUP
+
+for ((jr_try = 0; ; jr_try++)); do
+  declare -A jr_came_in=()
+  jr_path=$jr_program
+  if ! mkdir -- "$jr_sandbox" || ! jr_transfer_in; then
+    jr_complain "cannot copy the job's inputs to $jr_sandbox"
+    exit 1
+  fi
+  [[ $jr_stopped ]] || jr_run "$@"
+  if [[ $jr_stopped ]]; then
+    jr_signal=${jr_signal:-15}
+    break
+  fi
+  if [[ $jr_sandboxed && ($jr_when != ON_SUCCESS || $jr_status == "$jr_success") ]] && ! jr_transfer_out; then
+    [[ $jr_status != "$jr_success" ]] || jr_status=$((jr_success == 1 ? 2 : 1))
+    break
+  fi
+  [[ $jr_status != "$jr_success" && $jr_status != "$jr_futile" ]] && ((jr_try < jr_retries)) || break
+  jr_clear "$jr_sandbox"
+  jr_rewind
+done
+
+if [[ $jr_signal ]]; then
+  jr_clear "$jr_scratch"
+  trap - TERM INT HUP EXIT
+  ulimit -c 0
+  kill "-$jr_signal" $$
+fi
+exit "${jr_status:-1}"

@@ -1,0 +1,185 @@
+package shim
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/condor"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/store"
+)
+
+// StagedCondorCommand is the hidden jobrace command that submits to a pool that the real condor_submit does not reach.
+const StagedCondorCommand = "condor-submit-staged"
+
+// mostRaces bounds what one submission costs the schedd, the state folder and the agent.
+const mostRaces = 1000
+
+func condorSubmit(args []string) int {
+	inDAG := restoreSettings()
+	call, err := intake.OpenCondor(args)
+	if err == nil && call.Plain == "" && !call.Local {
+		return handOver(StagedCondorCommand, args)
+	}
+	if err == nil && (call.Plain == "" || call.Broken != nil) {
+		err = call.ReadDescription(os.Stdin)
+	}
+	if err != nil {
+		return Fail(err)
+	}
+	if call.Plain == "" && !inDAG && store.InsideJob() {
+		if _, alive := call.Store.Agent(); !alive {
+			if setting, chooses := call.Source.Last("race_clusters"); chooses && !strings.Contains(setting.Value, call.Home.Name) {
+				return Fail(errors.New("no agent is running, and none starts inside a job"))
+			}
+			call.Plain = "no agent is running"
+		}
+	}
+	if call.Plain == "" {
+		return submitMarked(call, inDAG)
+	}
+	if call.Broken != nil {
+		warn("%v; the job goes to this pool alone", call.Broken)
+	}
+	if call.Input == nil {
+		return execReal(call.Submit, args)
+	}
+	child, err := startReal(call.Submit, args, bytes.NewReader(call.Input), os.Stdout, os.Stderr)
+	if err != nil {
+		return Fail(err)
+	}
+	return child.wait()
+}
+
+// RunCondorSubmit runs the real command. If the marker's lines make it fail, the error says why in the user's terms.
+func RunCondorSubmit(call *intake.CondorCall, words []string, stdout io.Writer) (status int, err error) {
+	stdin := io.Reader(os.Stdin)
+	if call.Input != nil {
+		stdin = bytes.NewReader(call.Input)
+	}
+	var stderr bytes.Buffer
+	child, err := startReal(call.Submit, words, stdin, stdout, &stderr)
+	if err != nil {
+		return 1, err
+	}
+	return Relay(call, child.wait(), stderr.Bytes())
+}
+
+// Relay passes on the real command's error output, unless it is about the marker's lines.
+func Relay(call *intake.CondorCall, status int, stderr []byte) (int, error) {
+	if err := call.Blame(string(stderr)); status != 0 && err != nil {
+		// The real command has left its line unfinished.
+		fmt.Fprintln(os.Stderr)
+		return status, err
+	}
+	_, _ = os.Stderr.Write(stderr)
+	return status, nil
+}
+
+func submitMarked(call *intake.CondorCall, inDAG bool) int {
+	status, err := RunCondorSubmit(call, call.Words(), os.Stdout)
+	if err != nil {
+		return Fail(err)
+	}
+	if status != 0 {
+		return status
+	}
+	if limit, late := call.Source.Last("max_materialize", "max_idle", "materialize_max_idle"); late {
+		if _, asked := call.Source.Last("race"); asked {
+			warn("%s: jobs with %s do not race, and stay on this pool", limit.Where, limit.Name)
+		}
+	}
+	ads, err := markedJobs(call)
+	if err != nil {
+		warn("the jobs do not race, and any that race_clusters keeps off this pool will not start: %v", err)
+		return 0
+	}
+	var stranded []condor.Ad
+	var cause error
+	environ := os.Environ()
+	for _, ad := range ads {
+		if !condor.IsTrue(ad.Text(condor.RaceAttribute)) {
+			continue
+		}
+		record, err := call.Record(ad, environ)
+		if err == nil {
+			_, err = call.Store.Add(record)
+		}
+		if cause = cmp.Or(cause, err); err != nil && isParked(ad) {
+			stranded = append(stranded, ad)
+		}
+	}
+	if inDAG {
+		// An agent that ends with the DAG is better than none.
+		os.Unsetenv("_CONDOR_JOB_AD")
+	}
+	switch cause = cmp.Or(cause, call.Store.Resume()); {
+	case stranded != nil:
+		return Fail(removeStranded(call, stranded, cause))
+	case cause != nil:
+		warn("the jobs stay on this pool: %v", cause)
+	}
+	return 0
+}
+
+func isParked(ad condor.Ad) bool { return ad.Expression("MaxHosts") == "0" }
+
+// markedJobs reads back the jobs that the real command has just queued with the marker's attributes.
+func markedJobs(call *intake.CondorCall) ([]condor.Ad, error) {
+	query := func(options ...string) ([]condor.Ad, error) {
+		text, err := condorOutput(call, "condor_q", append(options, "-long", "-constraint", call.Marker.Constraint())...)
+		return condor.ParseAds(text), err
+	}
+	var where []string
+	ads, err := query("-limit", strconv.Itoa(mostRaces+1))
+	// A site's wrapper may have chosen another schedd.
+	if _, asked := call.Source.Last("race"); len(ads) == 0 && asked && call.Submit.IsScript() {
+		where = []string{"-global"}
+		if ads, err = query("-global", "-limit", strconv.Itoa(mostRaces+1)); len(ads) > 0 {
+			err = nil
+		}
+	}
+	if len(ads) <= mostRaces {
+		return ads, err
+	}
+	if _, chooses := call.Source.Last("race_clusters"); chooses && isParked(ads[0]) || call.Marker.Chosen != nil && isParked(ads[0]) {
+		return query(where...)
+	}
+	warn("only %d jobs of one submission race; the others stay on this pool", mostRaces)
+	return ads[:mostRaces], err
+}
+
+// condorOutput runs another of HTCondor's tools, from PATH or else from beside the real condor_submit.
+func condorOutput(call *intake.CondorCall, name string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command(cmp.Or(intake.FindReal(name).Path, filepath.Join(filepath.Dir(call.Submit.Path), name)), args...)
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %s", name, cmp.Or(strings.Join(strings.Fields(stderr.String()), " "), err.Error()))
+	}
+	return string(stdout), err
+}
+
+// removeStranded removes jobs that were submitted parked, and have no race.
+func removeStranded(call *intake.CondorCall, ads []condor.Ad, cause error) error {
+	var words []string
+	if call.Submit.IsScript() {
+		words = []string{"-name", ads[0].Schedd()}
+	}
+	for _, ad := range ads {
+		words = append(words, ad.ID())
+	}
+	if _, err := condorOutput(call, "condor_rm", words...); err != nil {
+		return fmt.Errorf("job %s cannot race, and is still queued; remove it: %w", ads[0].ID(), cause)
+	}
+	return fmt.Errorf("job %s cannot race, and has been removed: %w", ads[0].ID(), cause)
+}
