@@ -85,6 +85,9 @@ func (r row) status(now int64) job.Status {
 	case !status.Parked && r.begins > now && r.begins > r.submitted+1:
 		status.Blocked = "waiting for its begin time"
 	}
+	if !status.Parked && r.started > now {
+		status.ExpectedStart = r.started
+	}
 	return status
 }
 

@@ -53,6 +53,9 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	pb.RegisterBackendServer(grpcServer, s)
 	pb.RegisterPeerServer(grpcServer, s)
 	pb.RegisterSteeringServer(grpcServer, s)
+	if surveying, surveys := p.peer.(Surveying); surveys {
+		pb.RegisterSurveyingServer(grpcServer, surveyServer{base: s, backend: surveying})
+	}
 	if s.home, _ = p.peer.(Home); s.home != nil {
 		pb.RegisterHomeServer(grpcServer, s)
 	}

@@ -124,7 +124,7 @@ func statusToWire(s job.Status) *pb.JobStatus {
 		ExitCode: int32(s.ExitCode), Signal: int32(s.Signal), Started: s.Started, Parked: s.Parked, Blocked: text(s.Blocked),
 		Nodes: text(s.Nodes), StartTime: s.StartTime, EndTime: s.EndTime, Restarts: int32(s.Restarts), SubmitTime: s.SubmitTime,
 		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success, Usurped: s.Usurped,
-		Held: s.Held,
+		Held: s.Held, ExpectedStart: s.ExpectedStart,
 	}
 }
 
@@ -134,7 +134,8 @@ func statusFromWire(s *pb.JobStatus) job.Status {
 		ExitCode: int(s.GetExitCode()), Signal: int(s.GetSignal()),
 		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(), SubmitTime: s.GetSubmitTime(), Usurped: s.GetUsurped(),
 		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()), Held: s.GetHeld(),
-		Awaited: job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
+		ExpectedStart: s.GetExpectedStart(),
+		Awaited:       job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
 	}
 }
 

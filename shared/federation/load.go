@@ -30,7 +30,7 @@ func locate(machineWide string) (path string, found bool) {
 		}
 		return named, true
 	}
-	own := userFile()
+	own := UserFile()
 	for _, candidate := range []string{own, machineWide} {
 		// A dangling link counts, since the user meant there to be a file.
 		if _, err := os.Lstat(candidate); err == nil {
@@ -40,7 +40,8 @@ func locate(machineWide string) (path string, found bool) {
 	return own, false
 }
 
-func userFile() string {
+// UserFile returns where the user's own file belongs, or nothing if there is no home folder.
+func UserFile() string {
 	folder := os.Getenv("XDG_CONFIG_HOME")
 	// The XDG specification says to ignore a relative path.
 	if !filepath.IsAbs(folder) {

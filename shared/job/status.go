@@ -62,6 +62,8 @@ type Status struct {
 	StartTime int64  `json:"start_time,omitempty"`
 	EndTime   int64  `json:"end_time,omitempty"`
 	Restarts  int    `json:"restarts,omitempty"`
+	// ExpectedStart is when the scheduler thinks that a pending job will start, if it tells.
+	ExpectedStart int64 `json:"expected_start,omitempty"`
 	// SubmitTime is when the scheduler took the job, if it tells.
 	SubmitTime int64 `json:"submit_time,omitempty"`
 	// Usurped says that the job is Gone and that its id belongs to another: the scheduler lost it, and nobody cancelled it.

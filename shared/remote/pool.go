@@ -62,6 +62,9 @@ func (p *Pool) Run(ctx context.Context, command Command) (Result, error) {
 	if strings.ContainsRune(command.Script, 0) {
 		return Result{}, NotRun(errors.New("a shell command cannot hold a NUL byte"))
 	}
+	if relay := p.relay(); relay != nil {
+		return relay.Run(ctx, command)
+	}
 	w, err := p.acquire(ctx)
 	if err != nil {
 		return Result{}, NotRun(err)

@@ -16,6 +16,9 @@ type Opener func(ctx context.Context, script string) (io.ReadWriteCloser, error)
 func (p *Pool) Open(ctx context.Context, script string) (io.ReadWriteCloser, error) {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
+	if relay := p.relay(); relay != nil {
+		return relay.Open(ctx, script)
+	}
 	process, err := p.transport.Start(ctx, fmt.Sprintf(bootstrap, "-c"))
 	if err != nil {
 		return nil, NotRun(err)

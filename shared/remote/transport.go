@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// ErrNeedsLogin marks a failure that only the user can mend, by authenticating. Nothing in jobrace prompts.
+// ErrNeedsLogin marks a failure that only the user can mend, by authenticating. No Transport prompts.
 var ErrNeedsLogin = errors.New("needs login")
 
 // A Transport starts processes on one machine. It is safe for concurrent use.

@@ -917,8 +917,10 @@ type JobStatus struct {
 	SuccessAwaited bool   `protobuf:"varint,16,opt,name=success_awaited,json=successAwaited,proto3" json:"success_awaited,omitempty"`
 	SubmitTime     int64  `protobuf:"varint,17,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
 	// The job is gone, and its id now belongs to another.
-	Usurped       bool `protobuf:"varint,18,opt,name=usurped,proto3" json:"usurped,omitempty"`
-	Held          bool `protobuf:"varint,19,opt,name=held,proto3" json:"held,omitempty"`
+	Usurped bool `protobuf:"varint,18,opt,name=usurped,proto3" json:"usurped,omitempty"`
+	Held    bool `protobuf:"varint,19,opt,name=held,proto3" json:"held,omitempty"`
+	// When the scheduler expects a pending job to start, if it tells.
+	ExpectedStart int64 `protobuf:"varint,40,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1084,6 +1086,13 @@ func (x *JobStatus) GetHeld() bool {
 		return x.Held
 	}
 	return false
+}
+
+func (x *JobStatus) GetExpectedStart() int64 {
+	if x != nil {
+		return x.ExpectedStart
+	}
+	return 0
 }
 
 type StatusResponse struct {
@@ -1609,6 +1618,234 @@ func (x *RunResponse) GetStatus() int32 {
 	return 0
 }
 
+type SurveyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Options       []string               `protobuf:"bytes,2,rep,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyRequest) Reset() {
+	*x = SurveyRequest{}
+	mi := &file_backend_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyRequest) ProtoMessage() {}
+
+func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
+func (*SurveyRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SurveyRequest) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *SurveyRequest) GetOptions() []string {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+type Partition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Default       bool                   `protobuf:"varint,2,opt,name=default,proto3" json:"default,omitempty"`
+	MaxSeconds    int64                  `protobuf:"varint,3,opt,name=max_seconds,json=maxSeconds,proto3" json:"max_seconds,omitempty"`
+	HasGpus       bool                   `protobuf:"varint,4,opt,name=has_gpus,json=hasGpus,proto3" json:"has_gpus,omitempty"`
+	GpuTypes      []string               `protobuf:"bytes,5,rep,name=gpu_types,json=gpuTypes,proto3" json:"gpu_types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Partition) Reset() {
+	*x = Partition{}
+	mi := &file_backend_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Partition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Partition) ProtoMessage() {}
+
+func (x *Partition) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Partition.ProtoReflect.Descriptor instead.
+func (*Partition) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Partition) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Partition) GetDefault() bool {
+	if x != nil {
+		return x.Default
+	}
+	return false
+}
+
+func (x *Partition) GetMaxSeconds() int64 {
+	if x != nil {
+		return x.MaxSeconds
+	}
+	return 0
+}
+
+func (x *Partition) GetHasGpus() bool {
+	if x != nil {
+		return x.HasGpus
+	}
+	return false
+}
+
+func (x *Partition) GetGpuTypes() []string {
+	if x != nil {
+		return x.GpuTypes
+	}
+	return nil
+}
+
+type SurveyResponse struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Version        string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Name           string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Identity       string                 `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
+	Partitions     []*Partition           `protobuf:"bytes,4,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	Accounts       []string               `protobuf:"bytes,5,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	DefaultAccount string                 `protobuf:"bytes,6,opt,name=default_account,json=defaultAccount,proto3" json:"default_account,omitempty"`
+	MaxSubmitted   int32                  `protobuf:"varint,7,opt,name=max_submitted,json=maxSubmitted,proto3" json:"max_submitted,omitempty"`
+	MaxArraySize   int32                  `protobuf:"varint,8,opt,name=max_array_size,json=maxArraySize,proto3" json:"max_array_size,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *SurveyResponse) Reset() {
+	*x = SurveyResponse{}
+	mi := &file_backend_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyResponse) ProtoMessage() {}
+
+func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyResponse.ProtoReflect.Descriptor instead.
+func (*SurveyResponse) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *SurveyResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *SurveyResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SurveyResponse) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *SurveyResponse) GetPartitions() []*Partition {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *SurveyResponse) GetAccounts() []string {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *SurveyResponse) GetDefaultAccount() string {
+	if x != nil {
+		return x.DefaultAccount
+	}
+	return ""
+}
+
+func (x *SurveyResponse) GetMaxSubmitted() int32 {
+	if x != nil {
+		return x.MaxSubmitted
+	}
+	return 0
+}
+
+func (x *SurveyResponse) GetMaxArraySize() int32 {
+	if x != nil {
+		return x.MaxArraySize
+	}
+	return 0
+}
+
 var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
@@ -1692,7 +1929,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x06server\x18\x04 \x01(\tR\x06server\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xb0\x04\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xd7\x04\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1716,7 +1953,8 @@ const file_backend_proto_rawDesc = "" +
 	"\vsubmit_time\x18\x11 \x01(\x03R\n" +
 	"submitTime\x12\x18\n" +
 	"\ausurped\x18\x12 \x01(\bR\ausurped\x12\x12\n" +
-	"\x04held\x18\x13 \x01(\bR\x04held\"C\n" +
+	"\x04held\x18\x13 \x01(\bR\x04held\x12%\n" +
+	"\x0eexpected_start\x18( \x01(\x03R\rexpectedStart\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
 	"\vReadRequest\x125\n" +
@@ -1760,7 +1998,28 @@ const file_backend_proto_rawDesc = "" +
 	"\vRunResponse\x12\x16\n" +
 	"\x06stdout\x18\x01 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\fR\x06stderr\x12\x16\n" +
-	"\x06status\x18\x03 \x01(\x05R\x06status2T\n" +
+	"\x06status\x18\x03 \x01(\x05R\x06status\"`\n" +
+	"\rSurveyRequest\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12\x18\n" +
+	"\aoptions\x18\x02 \x03(\tR\aoptions\"\x92\x01\n" +
+	"\tPartition\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\adefault\x18\x02 \x01(\bR\adefault\x12\x1f\n" +
+	"\vmax_seconds\x18\x03 \x01(\x03R\n" +
+	"maxSeconds\x12\x19\n" +
+	"\bhas_gpus\x18\x04 \x01(\bR\ahasGpus\x12\x1b\n" +
+	"\tgpu_types\x18\x05 \x03(\tR\bgpuTypes\"\xa9\x02\n" +
+	"\x0eSurveyResponse\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\bidentity\x18\x03 \x01(\tR\bidentity\x12=\n" +
+	"\n" +
+	"partitions\x18\x04 \x03(\v2\x1d.jobrace.backend.v1.PartitionR\n" +
+	"partitions\x12\x1a\n" +
+	"\baccounts\x18\x05 \x03(\tR\baccounts\x12'\n" +
+	"\x0fdefault_account\x18\x06 \x01(\tR\x0edefaultAccount\x12#\n" +
+	"\rmax_submitted\x18\a \x01(\x05R\fmaxSubmitted\x12$\n" +
+	"\x0emax_array_size\x18\b \x01(\x05R\fmaxArraySize2T\n" +
 	"\aBackend\x12I\n" +
 	"\x04Open\x12\x1f.jobrace.backend.v1.OpenRequest\x1a .jobrace.backend.v1.OpenResponse2\x87\x03\n" +
 	"\x04Peer\x12M\n" +
@@ -1778,7 +2037,11 @@ const file_backend_proto_rawDesc = "" +
 	"\bSteering\x12C\n" +
 	"\x05Steer\x12 .jobrace.backend.v1.SteerRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
 	"\x05Shell\x12F\n" +
-	"\x03Run\x12\x1e.jobrace.backend.v1.RunRequest\x1a\x1f.jobrace.backend.v1.RunResponseB\"Z jobrace/shared/backend/backendpbb\x06proto3"
+	"\x03Run\x12\x1e.jobrace.backend.v1.RunRequest\x1a\x1f.jobrace.backend.v1.RunResponse2\xa7\x01\n" +
+	"\tSurveying\x12O\n" +
+	"\x06Survey\x12!.jobrace.backend.v1.SurveyRequest\x1a\".jobrace.backend.v1.SurveyResponse\x12I\n" +
+	"\n" +
+	"TryParking\x12!.jobrace.backend.v1.SurveyRequest\x1a\x18.jobrace.backend.v1.DoneB\"Z jobrace/shared/backend/backendpbb\x06proto3"
 
 var (
 	file_backend_proto_rawDescOnce sync.Once
@@ -1792,7 +2055,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_backend_proto_goTypes = []any{
 	(*OpenRequest)(nil),     // 0: jobrace.backend.v1.OpenRequest
 	(*OpenResponse)(nil),    // 1: jobrace.backend.v1.OpenResponse
@@ -1816,16 +2079,19 @@ var file_backend_proto_goTypes = []any{
 	(*FinishRequest)(nil),   // 19: jobrace.backend.v1.FinishRequest
 	(*RunRequest)(nil),      // 20: jobrace.backend.v1.RunRequest
 	(*RunResponse)(nil),     // 21: jobrace.backend.v1.RunResponse
-	nil,                     // 22: jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	nil,                     // 23: jobrace.backend.v1.SubmitRequest.GpusEntry
+	(*SurveyRequest)(nil),   // 22: jobrace.backend.v1.SurveyRequest
+	(*Partition)(nil),       // 23: jobrace.backend.v1.Partition
+	(*SurveyResponse)(nil),  // 24: jobrace.backend.v1.SurveyResponse
+	nil,                     // 25: jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	nil,                     // 26: jobrace.backend.v1.SubmitRequest.GpusEntry
 }
 var file_backend_proto_depIdxs = []int32{
 	4,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
 	5,  // 1: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
 	3,  // 2: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	6,  // 3: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
-	22, // 4: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	23, // 5: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
+	25, // 4: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	26, // 5: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
 	3,  // 6: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	3,  // 7: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	11, // 8: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
@@ -1841,37 +2107,43 @@ var file_backend_proto_depIdxs = []int32{
 	11, // 18: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
 	3,  // 19: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	11, // 20: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
-	0,  // 21: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
-	7,  // 22: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
-	7,  // 23: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
-	10, // 24: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
-	12, // 25: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
-	12, // 26: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
-	15, // 27: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
-	16, // 28: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
-	16, // 29: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
-	17, // 30: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
-	19, // 31: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
-	18, // 32: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
-	20, // 33: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	1,  // 34: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	8,  // 35: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	9,  // 36: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	14, // 37: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	14, // 38: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 39: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	6,  // 40: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	13, // 41: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	13, // 42: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 43: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	2,  // 44: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	2,  // 45: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	21, // 46: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	34, // [34:47] is the sub-list for method output_type
-	21, // [21:34] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	3,  // 21: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	23, // 22: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
+	0,  // 23: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
+	7,  // 24: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
+	7,  // 25: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
+	10, // 26: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
+	12, // 27: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
+	12, // 28: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
+	15, // 29: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
+	16, // 30: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
+	16, // 31: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
+	17, // 32: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
+	19, // 33: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
+	18, // 34: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
+	20, // 35: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	22, // 36: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
+	22, // 37: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
+	1,  // 38: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	8,  // 39: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	9,  // 40: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	14, // 41: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	14, // 42: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	2,  // 43: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	6,  // 44: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	13, // 45: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	13, // 46: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 47: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	2,  // 48: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	2,  // 49: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	21, // 50: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	24, // 51: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	2,  // 52: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	38, // [38:53] is the sub-list for method output_type
+	23, // [23:38] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1886,9 +2158,9 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   27,
 			NumExtensions: 0,
-			NumServices:   5,
+			NumServices:   6,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

@@ -842,3 +842,151 @@ var Shell_ServiceDesc = grpc.ServiceDesc{
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "backend.proto",
 }
+
+const (
+	Surveying_Survey_FullMethodName     = "/jobrace.backend.v1.Surveying/Survey"
+	Surveying_TryParking_FullMethodName = "/jobrace.backend.v1.Surveying/TryParking"
+)
+
+// SurveyingClient is the client API for Surveying service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Surveying is optional. It serves jobrace init and jobrace doctor, and no race.
+type SurveyingClient interface {
+	// Survey describes the cluster, and changes nothing. It is refused where the scheduler is not installed.
+	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyResponse, error)
+	// TryParking submits a held job with these options, parks it and removes it.
+	TryParking(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*Done, error)
+}
+
+type surveyingClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewSurveyingClient(cc grpc.ClientConnInterface) SurveyingClient {
+	return &surveyingClient{cc}
+}
+
+func (c *surveyingClient) Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SurveyResponse)
+	err := c.cc.Invoke(ctx, Surveying_Survey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *surveyingClient) TryParking(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Surveying_TryParking_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// SurveyingServer is the server API for Surveying service.
+// All implementations must embed UnimplementedSurveyingServer
+// for forward compatibility.
+//
+// Surveying is optional. It serves jobrace init and jobrace doctor, and no race.
+type SurveyingServer interface {
+	// Survey describes the cluster, and changes nothing. It is refused where the scheduler is not installed.
+	Survey(context.Context, *SurveyRequest) (*SurveyResponse, error)
+	// TryParking submits a held job with these options, parks it and removes it.
+	TryParking(context.Context, *SurveyRequest) (*Done, error)
+	mustEmbedUnimplementedSurveyingServer()
+}
+
+// UnimplementedSurveyingServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedSurveyingServer struct{}
+
+func (UnimplementedSurveyingServer) Survey(context.Context, *SurveyRequest) (*SurveyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Survey not implemented")
+}
+func (UnimplementedSurveyingServer) TryParking(context.Context, *SurveyRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method TryParking not implemented")
+}
+func (UnimplementedSurveyingServer) mustEmbedUnimplementedSurveyingServer() {}
+func (UnimplementedSurveyingServer) testEmbeddedByValue()                   {}
+
+// UnsafeSurveyingServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to SurveyingServer will
+// result in compilation errors.
+type UnsafeSurveyingServer interface {
+	mustEmbedUnimplementedSurveyingServer()
+}
+
+func RegisterSurveyingServer(s grpc.ServiceRegistrar, srv SurveyingServer) {
+	// If the following call panics, it indicates UnimplementedSurveyingServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Surveying_ServiceDesc, srv)
+}
+
+func _Surveying_Survey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SurveyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SurveyingServer).Survey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Surveying_Survey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SurveyingServer).Survey(ctx, req.(*SurveyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Surveying_TryParking_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SurveyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SurveyingServer).TryParking(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Surveying_TryParking_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SurveyingServer).TryParking(ctx, req.(*SurveyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Surveying_ServiceDesc is the grpc.ServiceDesc for Surveying service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Surveying_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Surveying",
+	HandlerType: (*SurveyingServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Survey",
+			Handler:    _Surveying_Survey_Handler,
+		},
+		{
+			MethodName: "TryParking",
+			Handler:    _Surveying_TryParking_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}

@@ -51,7 +51,7 @@ func circumstances(ctx context.Context, s *settings, hops route) string {
 	facts := []string{describeFile(s.userConfigFile())}
 	for _, h := range hops {
 		files := slices.Concat(h.paths("identityfile"), h.certificateFiles(), h.knownHostsFiles())
-		for _, file := range append(files, h.option("controlpath")) {
+		for _, file := range append(files, h.option("controlpath"), h.target.ownMaster()) {
 			facts = append(facts, describeFile(file))
 		}
 		facts = append(facts, h.agentSocket())

@@ -25,6 +25,8 @@ type failure struct {
 	text string
 	// programMayGetIn is set where the ssh program has means that the built-in client lacks.
 	programMayGetIn bool
+	// loginHelps is set where Login mends it, although no credential is lacking.
+	loginHelps bool
 }
 
 func fail(kind failureKind, format string, args ...any) *failure {
@@ -48,13 +50,14 @@ func loginNeeded(h *host, why, remedy string) *failure {
 	if remedy != "" {
 		remedy += ", or "
 	}
-	return fail(needsLogin, "%v: %s %s; %slog in with `ssh %s` and a ControlMaster",
-		remote.ErrNeedsLogin, h.name(), why, remedy, h.target.commandLine())
+	return fail(needsLogin, "%v: %s %s; %srun `jobrace login`", remote.ErrNeedsLogin, h.name(), why, remedy)
 }
 
 func unknownHostKey(h *host) *failure {
-	return fail(rejected, "the host key of %s is not in known_hosts; run `ssh %s` once and check the fingerprint",
+	f := fail(rejected, "the host key of %s is not in known_hosts; run `ssh %s` or `jobrace login` once and check the fingerprint",
 		h.name(), h.target.commandLine())
+	f.loginHelps = true
+	return f
 }
 
 // changedHostKey takes the place of the old key, as file:line.

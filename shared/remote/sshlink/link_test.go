@@ -223,7 +223,7 @@ func TestPromptsAreNeverAnswered(t *testing.T) {
 						}
 					}
 				}}), way)
-				if err := wantFailure(t, u.link("beta"), "keyboard-interactive", "ControlMaster"); !errors.Is(err, remote.ErrNeedsLogin) {
+				if err := wantFailure(t, u.link("beta"), "keyboard-interactive", "jobrace login"); !errors.Is(err, remote.ErrNeedsLogin) {
 					t.Errorf("%q does not wrap ErrNeedsLogin", err)
 				}
 			})

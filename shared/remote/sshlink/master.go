@@ -14,27 +14,39 @@ import (
 // fromLastMaster returns the route from the last hop that has a live control master, or nil if none has.
 func (r route) fromLastMaster(ctx context.Context, s *settings) route {
 	for i, h := range slices.Backward(r) {
-		if hasLiveMaster(ctx, s, h) {
+		if socket := liveMaster(ctx, s, h); socket != "" {
 			first := *h
-			first.master = h.option("controlpath")
+			first.master = socket
 			return append(route{&first}, r[i+1:]...)
 		}
 	}
 	return nil
 }
 
-func hasLiveMaster(ctx context.Context, s *settings, h *host) bool {
-	if strings.HasSuffix(h.option("controlmaster"), "ask") {
-		return false // Such a master prompts for every session.
+// liveMaster prefers jobrace's own, which exists only where the user's did not do.
+func liveMaster(ctx context.Context, s *settings, h *host) string {
+	sockets := []string{h.target.ownMaster()}
+	// A master that asks prompts for every session.
+	if !strings.HasSuffix(h.option("controlmaster"), "ask") {
+		sockets = append(sockets, h.option("controlpath"))
 	}
-	socket := h.option("controlpath")
-	if info, err := os.Stat(socket); err != nil || info.Mode()&os.ModeSocket == 0 {
-		return false
+	for _, socket := range sockets {
+		if masterLives(ctx, s, h.target, socket) {
+			return socket
+		}
 	}
+	return ""
+}
+
+func masterLives(ctx context.Context, s *settings, t target, socket string) bool {
+	info, err := os.Stat(socket)
+	return err == nil && info.Mode()&os.ModeSocket != 0 && tellMaster(ctx, s, t, socket, "check") == nil
+}
+
+func tellMaster(ctx context.Context, s *settings, t target, socket, order string) error {
 	ctx, cancel := context.WithTimeout(ctx, localTimeout)
 	defer cancel()
-	args := slices.Concat(masterArgs(socket), []string{"-O", "check"}, h.target.args())
-	return unattended(ctx, s.program, args...).Run() == nil
+	return unattended(ctx, s.program, slices.Concat(masterArgs(socket), []string{"-O", order}, t.args())...).Run()
 }
 
 // watchMaster returns when p exits, or after failing all processes on p's master because its link died.
@@ -95,6 +107,11 @@ func masterAnswers(life context.Context, s *settings, hops route) bool {
 }
 
 func silentMaster(h *host) *failure {
-	return fail(transient, "the control master for %s does not answer; end it with `ssh -O exit %s`, then log in again",
+	if h.master == h.target.ownMaster() {
+		return fail(transient, "the login to %s does not answer; if the network is up, run `jobrace login`", h.name())
+	}
+	f := fail(transient, "the control master for %s does not answer; end it with `ssh -O exit %s`, or run `jobrace login`",
 		h.name(), h.target.commandLine())
+	f.loginHelps = true
+	return f
 }

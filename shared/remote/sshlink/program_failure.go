@@ -24,7 +24,7 @@ func explainProgramFailure(hops route, stderr string) *failure {
 	h := hops.destination()
 	if h.master != "" {
 		if strings.Contains(stderr, "Session open refused by peer") {
-			return fail(masterFull, "%s allows no more sessions on your control master; close another ssh session to it", h.name())
+			return fail(masterFull, "%s allows no more sessions on your control master; close another ssh session to it, or run `jobrace login`", h.name())
 		}
 		return fail(transient, "the control master for %s has ended; log in again if this persists", h.name())
 	}

@@ -38,6 +38,7 @@ func Main(version string, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), logsCommand(), syncCommand(), agentCommand(), demoCommand(), steerCommand())
+	root.AddCommand(append(loginCommands(), initCommand(), doctorCommand())...)
 	root.SetArgs(args)
 	err := root.Execute()
 	if status := exitStatus(0); errors.As(err, &status) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"jobrace/shared/federation"
 	"jobrace/shared/shell"
@@ -38,7 +39,7 @@ func explainCommand() *cobra.Command {
 			if len(args) == 1 && (args[0] == "-h" || args[0] == "--help") {
 				return cmd.Help()
 			}
-			if len(args) == 0 && isTerminal(os.Stdin) {
+			if info, err := os.Stdin.Stat(); len(args) == 0 && err == nil && info.Mode()&os.ModeCharDevice != 0 {
 				args = []string{"--wrap=true"}
 			}
 			return explain(cmd, args)
@@ -47,8 +48,7 @@ func explainCommand() *cobra.Command {
 }
 
 func isTerminal(file *os.File) bool {
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	return term.IsTerminal(int(file.Fd()))
 }
 
 func explain(cmd *cobra.Command, args []string) error {

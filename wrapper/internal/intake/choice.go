@@ -52,14 +52,18 @@ func chosenNames(choice string, fed *federation.Federation) ([]string, error) {
 		return nil, errors.New("--race needs the names of clusters, such as --race=" + strings.Join(fed.Names(), ","))
 	}
 	for _, name := range names {
-		if _, known := fed.Cluster(name); known {
-			continue
+		if _, known := fed.Cluster(name); !known {
+			return nil, UnknownCluster(name, fed)
 		}
-		hint := "it has " + strings.Join(fed.Names(), ", ")
-		if near := federation.Suggest(name, fed.Names()); near != "" {
-			hint = fmt.Sprintf("did you mean %q?", near)
-		}
-		return nil, fmt.Errorf("there is no cluster %q in %s; %s", name, fed.Path, hint)
 	}
 	return names, nil
+}
+
+// UnknownCluster is the error for a name that the file lacks.
+func UnknownCluster(name string, fed *federation.Federation) error {
+	hint := "it has " + strings.Join(fed.Names(), ", ")
+	if near := federation.Suggest(name, fed.Names()); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return fmt.Errorf("there is no cluster %q in %s; %s", name, fed.Path, hint)
 }

@@ -27,6 +27,7 @@ import (
 type Sites struct {
 	ctx       context.Context
 	stop      context.CancelFunc
+	store     store.Store
 	socketDir string
 	log       io.Writer
 	mirrors   *mirror.Set
@@ -61,7 +62,7 @@ func NewRuntimeDir() (string, error) {
 func New(st store.Store, runtimeDir string, log io.Writer) *Sites {
 	home, _ := os.UserHomeDir()
 	s := &Sites{
-		socketDir: runtimeDir, log: log,
+		store: st, socketDir: runtimeDir, log: log,
 		mirrors: &mirror.Set{
 			State: filepath.Dir(st.Dir), UserHome: home,
 			Manifests: filepath.Join(st.Dir, "manifests"), Replaced: filepath.Join(st.Dir, "replaced"), Streams: filepath.Join(st.Dir, "streams"),
@@ -96,7 +97,8 @@ func (s *Sites) site(cluster federation.Cluster, newPool func(remote.Transport) 
 		}
 	}
 	if s.sites[id] == nil {
-		s.sites[id] = newSite(s, id, plainSpoken{s.pools[cluster.SSH]}, s.pools[cluster.SSH].Open)
+		runner := &accessNoter{Runner: plainSpoken{s.pools[cluster.SSH]}, store: s.store, cluster: cluster.Name}
+		s.sites[id] = newSite(s, id, runner, s.pools[cluster.SSH].Open)
 	}
 	return s.sites[id]
 }

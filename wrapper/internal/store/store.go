@@ -8,6 +8,8 @@
 //	standins/ID-TOKEN            home's queue may hold a placeholder for it
 //	look/CLUSTER                 the user has changed a job there, and the agent should ask
 //	keep/TOKEN                   a link to a file; while that exists, an idle agent stays
+//	disabled/CLUSTER             until when the user keeps it out of races
+//	logins/CLUSTER               it needs a login, unless the file named in this one exists
 //	lease/N                      which agent serves them; a link, of which the highest counts
 package store
 

@@ -1,0 +1,106 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "jobrace/shared/backend/backendpb"
+)
+
+// Surveying is what a backend adds for jobrace init and jobrace doctor. No race needs it.
+type Surveying interface {
+	// Survey describes the cluster, and changes nothing. It is refused where the scheduler is not installed.
+	Survey(ctx context.Context, cluster Cluster) (Survey, error)
+	// TryParking finds out whether the site lets Home.Park work. It submits a held job with the options, and removes it.
+	TryParking(ctx context.Context, cluster Cluster, options []string) error
+}
+
+// A Survey is what a scheduler says of itself and of the user. What it does not tell is left zero.
+type Survey struct {
+	// Version includes the scheduler's name.
+	Version string
+	// Name is the cluster's own. Identity is the same from all of its login nodes, and differs between clusters.
+	Name, Identity string
+	Partitions     []Partition
+	Accounts       []string
+	DefaultAccount string
+	// MaxSubmitted is how many jobs the user may have in the queue.
+	MaxSubmitted, MaxArraySize int
+}
+
+// A Partition is a queue that a job may name.
+type Partition struct {
+	Name    string
+	Default bool
+	// MaxTime is zero if there is no limit.
+	MaxTime time.Duration
+	HasGPUs bool
+	// GPUTypes holds the names by which a job may ask for them.
+	GPUTypes []string
+}
+
+type surveyServer struct {
+	pb.UnimplementedSurveyingServer
+	base    *server
+	backend Surveying
+}
+
+func (s surveyServer) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.SurveyResponse, error) {
+	found, err := s.backend.Survey(ctx, s.base.cluster(r.GetCluster()))
+	return &pb.SurveyResponse{
+		Version: text(found.Version), Name: text(found.Name), Identity: text(found.Identity),
+		Accounts: convert(found.Accounts, text), DefaultAccount: text(found.DefaultAccount),
+		MaxSubmitted: int32(found.MaxSubmitted), MaxArraySize: int32(found.MaxArraySize),
+		Partitions: convert(found.Partitions, func(p Partition) *pb.Partition {
+			return &pb.Partition{
+				Name: text(p.Name), Default: p.Default, MaxSeconds: int64(p.MaxTime.Seconds()), HasGpus: p.HasGPUs, GpuTypes: convert(p.GPUTypes, text),
+			}
+		}),
+	}, errorToWire(err)
+}
+
+func (s surveyServer) TryParking(ctx context.Context, r *pb.SurveyRequest) (*pb.Done, error) {
+	return &pb.Done{}, errorToWire(s.backend.TryParking(ctx, s.base.cluster(r.GetCluster()), r.GetOptions()))
+}
+
+// callSurveying fails with errors.ErrUnsupported for a backend that lacks the service.
+func callSurveying[Reply any](ctx context.Context, c *Client, cluster Cluster, options []string,
+	method func(pb.SurveyingClient, context.Context, *pb.SurveyRequest, ...grpc.CallOption) (Reply, error),
+) (Reply, error) {
+	var lacking bool
+	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (Reply, error) {
+		reply, err := method(pb.NewSurveyingClient(p.conn), ctx, &pb.SurveyRequest{Cluster: to, Options: options})
+		lacking = status.Code(err) == codes.Unimplemented
+		return reply, err
+	})
+	if lacking {
+		err = errors.ErrUnsupported
+	}
+	return reply, err
+}
+
+// Survey implements Surveying. It fails with errors.ErrUnsupported if the backend does not.
+func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
+	r, err := callSurveying(ctx, c, cluster, nil, pb.SurveyingClient.Survey)
+	return Survey{
+		Version: r.GetVersion(), Name: r.GetName(), Identity: r.GetIdentity(), Accounts: r.GetAccounts(), DefaultAccount: r.GetDefaultAccount(),
+		MaxSubmitted: int(r.GetMaxSubmitted()), MaxArraySize: int(r.GetMaxArraySize()),
+		Partitions: convert(r.GetPartitions(), func(p *pb.Partition) Partition {
+			return Partition{
+				Name: p.GetName(), Default: p.GetDefault(), MaxTime: time.Duration(p.GetMaxSeconds()) * time.Second,
+				HasGPUs: p.GetHasGpus(), GPUTypes: p.GetGpuTypes(),
+			}
+		}),
+	}, err
+}
+
+// TryParking implements Surveying. It fails with errors.ErrUnsupported if the backend does not.
+func (c *Client) TryParking(ctx context.Context, cluster Cluster, options []string) error {
+	_, err := callSurveying(ctx, c, cluster, options, pb.SurveyingClient.TryParking)
+	return err
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobrace/shared/federation"
+	"jobrace/wrapper/internal/doctor"
+	"jobrace/wrapper/internal/site"
+)
+
+func doctorCommand() *cobra.Command {
+	var probe, asJSON bool
+	var wait time.Duration
+	cmd := &cobra.Command{
+		Use:   "doctor [CLUSTER...]",
+		Short: "Check the installation and each cluster, and say how to mend what fails",
+		Long: "Check PATH, the federation file, and each cluster's connection, scheduler and spool. At home it also submits one held\n" +
+			"job, parks it and removes it. The exit status is 1 if a check fails; a warning does not count.",
+		Example:           "  jobrace doctor\n  jobrace doctor --probe beta",
+		ValidArgsFunction: completeClusters,
+		RunE: interruptible(func(ctx context.Context, cmd *cobra.Command, names []string) error {
+			if wait <= 0 {
+				return fmt.Errorf("--wait must be longer than %s", wait)
+			}
+			if !probe {
+				wait = 0
+			}
+			var all []doctor.Check
+			err := examine(ctx, names, wait, func(checks ...doctor.Check) {
+				if all = append(all, checks...); !asJSON && ctx.Err() == nil {
+					printChecks(cmd.OutOrStdout(), checks)
+				}
+			})
+			if err == nil && asJSON {
+				err = printJSON(cmd.OutOrStdout(), all)
+			}
+			if err == nil && slices.ContainsFunc(all, func(c doctor.Check) bool { return c.Level == doctor.Failed }) {
+				return exitStatus(1)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&probe, "probe", false, "also run a one-line job on each cluster, through its gate")
+	cmd.Flags().DurationVar(&wait, "wait", 2*time.Minute, "how long that job may wait in the queue")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array of the checks")
+	return cmd
+}
+
+// examine reports the checks of this machine, and then those of each cluster.
+func examine(ctx context.Context, names []string, probeFor time.Duration, report func(...doctor.Check)) error {
+	s, err := loadSetting()
+	if err != nil {
+		remedy := "correct that, or start again with `jobrace init --force`"
+		if _, found := federation.Locate(); !found {
+			remedy = "run `jobrace init`"
+		}
+		report(doctor.CheckPath(), doctor.Judge("file", "", err, remedy))
+		return nil
+	}
+	clusters, err := s.named(names)
+	if err != nil {
+		return err
+	}
+	home := doctor.Judge("home", cmp.Or(append(s.homes, "")...), s.homeless, "give this machine's cluster an entry without `ssh`, and every other an `ssh`")
+	report(doctor.CheckPath(), doctor.Judge("file", s.Path, nil, ""), home, doctor.CheckState(s.Store))
+	_ = s.Store.Resume()
+	return withSites(s.Store, func(_ context.Context, sites *site.Sites) error {
+		results, now := make([]chan []doctor.Check, len(clusters)), time.Now()
+		for i, cluster := range clusters {
+			visit := doctor.Visit{
+				Site: sites.For(cluster), Cluster: cluster, IsHome: slices.Contains(s.homes, cluster.Name), ProbeFor: probeFor, GateTimeout: s.GateTimeout,
+				Absent: cmp.Or(s.Store.Disabled(now)[cluster.Name], s.Store.Resting(cluster.Name, now)),
+			}
+			results[i] = make(chan []doctor.Check, 1)
+			go func() { results[i] <- visit.Run(ctx) }()
+		}
+		for _, result := range results {
+			report(<-result...)
+		}
+		return nil
+	})
+}
+
+func printChecks(out io.Writer, checks []doctor.Check) {
+	fmt.Fprintln(out, cmp.Or(checks[0].Cluster, "this machine"))
+	for _, check := range checks {
+		fmt.Fprintf(out, "  %-7s  %-10s  %s\n", check.Level, check.Subject, printable(check.Text))
+		if check.Remedy != "" {
+			fmt.Fprintf(out, "  %-7s  %-10s  %s\n", "", "remedy:", printable(check.Remedy))
+		}
+	}
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

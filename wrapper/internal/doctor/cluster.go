@@ -1,0 +1,213 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/shared/sbatch"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/site"
+)
+
+// A Visit is the checks of one cluster.
+type Visit struct {
+	Site    *site.Site
+	Cluster federation.Cluster
+	IsHome  bool
+	// Absent says why the cluster is kept out of races for now, if it is.
+	Absent string
+	// ProbeFor is how long a test job may take. Zero submits none.
+	ProbeFor, GateTimeout time.Duration
+}
+
+// Run makes the checks in order, and leaves out those that an earlier failure makes pointless.
+func (v Visit) Run(ctx context.Context) (checks []Check) {
+	passes := func(check Check) bool {
+		if check.Cluster = v.Cluster.Name; check.Level != "" {
+			checks = append(checks, check)
+		}
+		return check.Level != Failed && ctx.Err() == nil
+	}
+	if v.Absent != "" {
+		passes(Check{Subject: "enabled", Level: Warning, Text: v.Absent, Remedy: "run `jobrace enable " + v.Cluster.Name + "`"})
+	}
+	if !passes(v.connection(ctx)) || !passes(v.tools(ctx)) {
+		return checks
+	}
+	survey, scheduler := v.scheduler(ctx)
+	schedules := passes(scheduler)
+	if schedules {
+		passes(v.names(survey))
+	}
+	passes(v.paths(ctx))
+	passes(v.ownCheck(ctx))
+	if !passes(v.spool(ctx)) || !schedules {
+		return checks
+	}
+	if passes(v.parking(ctx)); v.ProbeFor > 0 {
+		passes(v.probe(ctx))
+	}
+	return checks
+}
+
+func (v Visit) output(ctx context.Context, script string) (string, error) {
+	output, err := remote.Output(ctx, v.Site, remote.Command{Script: script})
+	return strings.TrimSpace(string(output)), err
+}
+
+func (v Visit) edit(what string) string {
+	return fmt.Sprintf("correct %s of %s in the federation file", what, v.Cluster.Name)
+}
+
+func (v Visit) connection(ctx context.Context) Check {
+	who, err := v.output(ctx, `echo "$(id -un) on $HOSTNAME"`)
+	if v.Cluster.SSH == "" {
+		return Judge("connection", "this machine", err, "see that bash is on PATH")
+	}
+	remedy := "try `ssh " + v.Cluster.SSH + " bash --version`, or " + v.edit("`ssh`")
+	if err != nil {
+		// A link's error ends with the next step.
+		if cause, next, has := strings.Cut(err.Error(), "; "); has {
+			err, remedy = errors.New(cause), strings.Replace(next, "`jobrace login`", "`jobrace login "+v.Cluster.Name+"`", 1)
+		}
+	}
+	return Judge("connection", who, err, remedy)
+}
+
+const missingTools = `((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 402)) || echo "bash 4.2"
+for tool in find tar stat ln head; do [[ $("$tool" --version 2>/dev/null) == *GNU* ]] || echo "GNU $tool"; done`
+
+func (v Visit) tools(ctx context.Context) Check {
+	missing, err := v.output(ctx, missingTools)
+	if err == nil && missing != "" {
+		err = errors.New("a login shell lacks " + strings.ReplaceAll(missing, "\n", ", "))
+	}
+	return Judge("tools", "bash, coreutils, find and tar", err, "put them on PATH in ~/.bash_profile there")
+}
+
+func (v Visit) scheduler(ctx context.Context) (backend.Survey, Check) {
+	survey, err := v.Site.Survey(ctx)
+	if errors.Is(err, errors.ErrUnsupported) {
+		survey.Version, err = v.output(ctx, "uname -sr")
+		survey.Version = v.Cluster.Scheduler + ", on " + survey.Version
+	}
+	remedy := "try again later; if the scheduler's own commands fail there too, tell the site"
+	if errors.Is(err, backend.ErrRefused) {
+		remedy = "load the scheduler in ~/.bash_profile there, or " + v.edit("`scheduler` or `ssh`")
+	}
+	return survey, Judge("scheduler", survey.Version, err, remedy)
+}
+
+// names looks for the partitions, GPU types and accounts that the federation file gives the cluster.
+func (v Visit) names(survey backend.Survey) Check {
+	if v.Cluster.Scheduler != job.Slurm {
+		return Check{}
+	}
+	var partitions, gpus, problems []string
+	for _, p := range survey.Partitions {
+		partitions, gpus = append(partitions, p.Name), append(gpus, p.GPUTypes...)
+	}
+	var looked bool
+	look := func(kind string, known []string, wanted ...string) {
+		for _, name := range strings.FieldsFunc(strings.Join(wanted, ","), func(c rune) bool { return c == ',' }) {
+			if looked = true; !slices.Contains(known, name) {
+				slices.Sort(known)
+				problems = append(problems, fmt.Sprintf("it lists no %s %s, but %s", kind, name, cmp.Or(strings.Join(slices.Compact(slices.Clone(known)), ", "), "none")))
+			}
+		}
+	}
+	look("partition", partitions, slices.Sorted(maps.Values(v.Cluster.Partitions))...)
+	look("GPU type", gpus, slices.Sorted(maps.Values(v.Cluster.GPUs))...)
+	for _, words := range v.Cluster.OptionSets() {
+		options := sbatch.ParseArgs(words).Components[0]
+		partition, _ := options.Get("partition")
+		look("partition", partitions, partition)
+		if account, _ := options.Get("account"); len(survey.Accounts) > 0 {
+			look("account", survey.Accounts, strings.ToLower(account))
+		}
+	}
+	switch {
+	case !looked:
+		return Check{}
+	case len(problems) == 0:
+		return Judge("names", "its partitions, GPU types and accounts exist", nil, "")
+	}
+	// A site may hide a partition, or rewrite a name as it takes the job.
+	return Check{Subject: "names", Level: Warning, Text: strings.Join(slices.Compact(problems), "; "), Remedy: v.edit("`options`, `partitions` or `gpus`")}
+}
+
+func (v Visit) paths(ctx context.Context) Check {
+	if len(v.Cluster.Paths) == 0 {
+		return Check{}
+	}
+	var folders []string
+	for _, configured := range slices.Sorted(maps.Values(v.Cluster.Paths)) {
+		folder, err := v.Site.Expand(ctx, configured)
+		if err != nil {
+			return Judge("paths", "", err, v.edit("`paths`"))
+		}
+		folders = append(folders, folder)
+	}
+	return Judge("paths", strings.Join(folders, ", "), nil, "")
+}
+
+func (v Visit) ownCheck(ctx context.Context) Check {
+	if v.Cluster.Check == "" {
+		return Check{}
+	}
+	_, err := v.output(ctx, "cd; set -e; eval "+shell.Quote(v.Cluster.Check))
+	return Judge("check", "passes", err, "provide there what it looks for, or "+v.edit("`check`"))
+}
+
+// spoolTrial does what a gate does: it writes a file, runs it, and makes a link.
+const spoolTrial = `umask 077
+mkdir -p -- "$1" && trial=$(mktemp -d "$1/doctor.XXXXXX") || exit
+trap 'rm -rf -- "$trial"' EXIT
+echo : >"$trial/gate" && ln -sT trial "$trial/link"`
+
+func (v Visit) spool(ctx context.Context) Check {
+	spool, err := v.Site.Expand(ctx, v.Cluster.Spool)
+	if err == nil {
+		_, err = v.output(ctx, "set -- "+shell.Quote(spool)+"\n"+spoolTrial)
+	}
+	return Judge("spool", spool, err, v.edit("`spool`")+": it must be a folder with room, which compute nodes can write too")
+}
+
+func (v Visit) parking(ctx context.Context) Check {
+	if !v.IsHome {
+		return Check{}
+	}
+	err := v.Site.TryParking(ctx, v.Cluster.OptionSets()[0])
+	switch {
+	case errors.Is(err, errors.ErrUnsupported):
+		return Check{}
+	case errors.Is(err, backend.ErrLater):
+		return Check{Subject: "parking", Level: Warning, Text: "not tried: " + err.Error(), Remedy: "give the cluster the `options` that the site demands of every job"}
+	}
+	return Judge("parking", "a held test job was parked and removed", err,
+		"no peer can win while this is home; ask the site to allow that change, or submit from another cluster")
+}
+
+func (v Visit) probe(ctx context.Context) Check {
+	ctx, cancel := context.WithTimeout(ctx, v.ProbeFor)
+	defer cancel()
+	outcome, err := v.Site.Probe(ctx, v.Cluster, v.GateTimeout)
+	if errors.As(err, &site.StillQueuedError{}) {
+		return Check{Subject: "probe", Level: Warning, Text: err.Error(), Remedy: "wait longer, as with `jobrace doctor --probe --wait 1h " + v.Cluster.Name + "`"}
+	}
+	remedy := "see that compute nodes can write `spool`, and that `setup` works there"
+	if errors.Is(err, backend.ErrRefused) || errors.Is(err, backend.ErrLater) {
+		remedy = "give the cluster the `options` that the site demands of every job"
+	}
+	return Judge("probe", outcome, err, remedy)
+}

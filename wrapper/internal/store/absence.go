@@ -1,0 +1,66 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"jobrace/wrapper/internal/atomicfile"
+)
+
+func (s Store) put(folder, name, content string) error {
+	if err := os.MkdirAll(filepath.Join(s.Dir, folder), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(s.Dir, folder, name), []byte(content))
+}
+
+// Disable keeps a cluster out of all races until the given time, or for a zero time until Enable.
+func (s Store) Disable(cluster string, until time.Time) error {
+	return s.put("disabled", cluster, until.UTC().Format(time.RFC3339))
+}
+
+// Enable undoes Disable, and ends a rest.
+func (s Store) Enable(cluster string) error {
+	for _, file := range []string{filepath.Join(s.Dir, "disabled", cluster), s.streakFile(cluster)} {
+		if err := os.Remove(file); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Disabled returns the clusters that are disabled at present, each with a reason for the user.
+func (s Store) Disabled(now time.Time) map[string]string {
+	clusters, _ := names(filepath.Join(s.Dir, "disabled"))
+	reasons := map[string]string{}
+	for _, cluster := range clusters {
+		content, err := os.ReadFile(filepath.Join(s.Dir, "disabled", cluster))
+		switch until, _ := time.Parse(time.RFC3339, string(content)); {
+		case errors.Is(err, os.ErrNotExist):
+		case until.IsZero():
+			reasons[cluster] = fmt.Sprintf("disabled until `jobrace enable %s`", cluster)
+		case now.Before(until):
+			reasons[cluster] = fmt.Sprintf("disabled until %s, or `jobrace enable %s`", until.Local().Format("Jan 2 15:04"), cluster)
+		}
+	}
+	return reasons
+}
+
+// NoteLogin records that a cluster lets jobrace in only while the file mark exists, or for an empty one, not at all.
+func (s Store) NoteLogin(cluster, mark string) error { return s.put("logins", cluster, mark) }
+
+// NoteAccess records that a cluster has let jobrace in.
+func (s Store) NoteAccess(cluster string) {
+	if s.NeedsLogin(cluster) {
+		os.Remove(filepath.Join(s.Dir, "logins", cluster))
+	}
+}
+
+// NeedsLogin goes by the last connection, or the end of the last login. It uses no network.
+func (s Store) NeedsLogin(cluster string) bool {
+	mark, err := os.ReadFile(filepath.Join(s.Dir, "logins", cluster))
+	return err == nil && !exists(string(mark))
+}
