@@ -7,10 +7,13 @@ KEEP_SHELL_FILES = xargs -0 sh -c 'for file; do case $$file in *.sh | *.bash) ;;
 	*) head -n 1 "$$file" | grep -Eaq "^\#!.*[/ ](ba|da|k)?sh( |$$)" || continue ;; \
 	esac; printf "%s\0" "$$file"; done' sh
 
-.PHONY: build install uninstall demo test lint generate clean
+.PHONY: build packages install uninstall demo test lint generate clean
 
 build:
 	./install.sh --prefix build/dist
+
+packages:
+	contrib/packaging/build.sh build/packages linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 install:
 	./install.sh --prefix "$(PREFIX)"

@@ -18,7 +18,8 @@ usage() {
   cat <<'USAGE'
 usage: install.sh [--prefix DIR] [--uninstall]
 
-Builds jobrace with Go, and puts its commands in DIR/bin and the rest in DIR/libexec/jobrace.
+Builds jobrace with Go, and puts its commands in DIR/bin its man pages and shell completions in
+DIR/share, and the rest in DIR/libexec/jobrace.
 It never replaces or removes a file that it did not install.
 
   --prefix DIR  where to install (default: ~/.local)
@@ -61,7 +62,7 @@ read_manifest() {
   exists "$prefix/$manifest" || return 0
   [[ -f $prefix/$manifest && $(head -n 1 "$prefix/$manifest") == "$manifest_header" ]] ||
     die "$prefix/$manifest is not jobrace's own; move it away or choose another --prefix"
-  installed=$(grep -E "^[^ ]+ (bin|$libexec)/[A-Za-z0-9][A-Za-z0-9_.-]*\$" "$prefix/$manifest" || true)
+  installed=$(grep -E "^[^ ]+ (bin|$libexec|share(/[a-z][a-z0-9_.-]*)+)/[A-Za-z0-9_][A-Za-z0-9_.-]*\$" "$prefix/$manifest" || true)
 }
 
 installed_paths() { cut -d ' ' -f 2 <<<"$installed" | sort -u; }
@@ -76,6 +77,7 @@ put() {
   local draft
   draft=$(draft_of "$1")
   rm -f "$draft"
+  mkdir -p "${draft%/*}"
   cp -RP "$stage/$1" "$draft"
   mv -f "$draft" "$prefix/$1"
 }
@@ -109,6 +111,8 @@ wanted_paths() {
   echo "$libexec/jobrace-shim"
   echo bin/jobrace
   for name in "${shims[@]}"; do echo "bin/$name"; done
+  # The manuals are known only once they have been made.
+  [[ -z $stage ]] || (cd "$stage" && find share -type f)
 }
 
 require_writable_folder() {
@@ -123,6 +127,7 @@ check_prefix() {
   local path foreign=false
   require_writable_folder "$prefix/bin"
   require_writable_folder "$prefix/$libexec"
+  require_writable_folder "$prefix/share/man/man1"
   if [[ -L $prefix/bin && ! $prefix/bin/.. -ef $prefix/ && ! $prefix/bin/../libexec -ef $prefix/libexec ]]; then
     die "$prefix/bin is a link to another folder, from which the commands would not find" \
       "../$libexec; use --prefix with that folder's parent, or another --prefix"
@@ -139,6 +144,7 @@ check_prefix() {
 
 describe_version() {
   # Without the test, an unpacked release would take the version of a repository around it.
+  [[ -z ${JOBRACE_VERSION:-} ]] || { echo "$JOBRACE_VERSION" && return; }
   [[ -e $source_dir/.git ]] && git -C "$source_dir" describe --tags --always --dirty 2>/dev/null || echo dev
 }
 
@@ -157,6 +163,13 @@ build_tree() {
   go_build "$stage/$libexec/jobrace-shim" ./wrapper/cmd/jobrace-shim
   for name in $(backends); do go_build "$stage/$libexec/jobrace-backend-$name" "./plugins/$name"; done
   for name in "${shims[@]}"; do ln -s "../$libexec/jobrace-shim" "$stage/bin/$name"; done
+  local writer=$stage/bin/jobrace
+  # A program built for another platform cannot be run here.
+  if [[ -n ${GOOS:-}${GOARCH:-} ]]; then
+    writer=$stage/native-jobrace
+    GOOS='' GOARCH='' go_build "$writer" ./wrapper/cmd/jobrace
+  fi
+  "$writer" write-manuals "$stage/share" || die "writing the manuals failed; nothing was changed"
 }
 
 place_tree() {
@@ -226,6 +239,7 @@ install_jobrace() {
   place_tree
   echo "Installed jobrace $version in ${prefix:-/}"
   advise_on_path
+  printf '\nNext: jobrace init\n'
 }
 
 uninstall_jobrace() {
@@ -259,6 +273,7 @@ absolute_prefix() {
 }
 
 action=install_jobrace
+stage=
 prefix=\~/.local
 while (($#)); do
   case $1 in

@@ -137,7 +137,9 @@ func files(t *testing.T, root string) []string {
 	return slices.Sorted(maps.Keys(tree))
 }
 
-// wholeTree lists the files of a complete installation.
+func isManPage(path string) bool { return strings.HasPrefix(path, "share/man/man1/") }
+
+// wholeTree lists the files of a complete installation, less the man pages.
 func wholeTree(t *testing.T) []string {
 	t.Helper()
 	paths := []string{"bin/jobrace", "bin/sbatch", "bin/squeue", "bin/sacct", "bin/scancel", "bin/scontrol", shim, manifest}
@@ -149,6 +151,7 @@ func wholeTree(t *testing.T) []string {
 			paths = append(paths, "libexec/jobrace/jobrace-backend-"+plugin.Name())
 		}
 	}
+	paths = append(paths, "share/bash-completion/completions/jobrace", "share/zsh/site-functions/_jobrace", "share/fish/vendor_completions.d/jobrace.fish")
 	slices.Sort(paths)
 	return paths
 }

@@ -43,20 +43,21 @@ func TestInstallation(t *testing.T) {
 }
 
 func checkTree(t *testing.T, prefix string) {
-	assertEqual(t, wholeTree(t), files(t, prefix))
+	assertEqual(t, wholeTree(t), slices.DeleteFunc(files(t, prefix), isManPage))
 	tree := snapshot(t, prefix)
 	assertEqual(t, "../"+shim, tree["bin/sbatch"])
 	for path := range tree {
 		info, err := os.Stat(filepath.Join(prefix, path))
 		check(t, err)
 		want := fs.FileMode(0o755)
-		if path == manifest {
+		isText := path == manifest || strings.HasPrefix(path, "share/") && !info.IsDir()
+		if isText {
 			want = 0o644
 		}
 		if info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v, want %v", path, info.Mode().Perm(), want)
 		}
-		if info.IsDir() || path == manifest {
+		if info.IsDir() || isText {
 			continue
 		}
 		build, err := buildinfo.ReadFile(filepath.Join(prefix, path))

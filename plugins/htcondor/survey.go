@@ -20,7 +20,7 @@ func (*htcondor) Survey(ctx context.Context, cluster backend.Cluster) (backend.S
 		return backend.Survey{}, backend.Refused(errors.New("a login shell has no condor_version on its PATH"))
 	}
 	answers, err := ask(ctx, cluster, `condor_version | awk 'NR == 1 {print $2}'`, `echo "${HOSTNAME%%.*}"`,
-		`condor_config_val FULL_HOSTNAME`, `condor_config_val MAX_JOBS_PER_OWNER || :`, `condor_q -totals`)
+		`condor_config_val FULL_HOSTNAME`, `condor_config_val MAX_JOBS_PER_OWNER || :`, `condor_q -totals 2>/dev/null || ! echo "HTCondor does not answer: condor_q fails" >&2`)
 	if err != nil {
 		return backend.Survey{}, err
 	}

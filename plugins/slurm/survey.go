@@ -44,7 +44,9 @@ func (*slurm) Survey(ctx context.Context, cluster backend.Cluster) (backend.Surv
 	case result.Status == statusNoSlurm:
 		return backend.Survey{}, backend.Refused(errors.New("a login shell has no sinfo on its PATH"))
 	case result.Status != 0:
-		return backend.Survey{}, errors.New(result.Complaint())
+		// Slurm ends its complaints with the verdict.
+		complaint := strings.Split(result.Complaint(), "; ")
+		return backend.Survey{}, errors.New("Slurm does not answer: " + complaint[len(complaint)-1]) //nolint:staticcheck // a name
 	}
 	return parseSurvey(string(result.Stdout)), nil
 }

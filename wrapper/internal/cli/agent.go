@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,11 +20,12 @@ const notRunning = exitStatus(3)
 
 func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "agent",
-		Short: "Start, stop or ask about the background process",
-		Long:  "The agent starts on demand and exits when it is idle, so these commands are rarely needed.",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "agent",
+		Short:   "Start, stop or ask about the background process",
+		Long:    "The agent starts on demand and exits when it is idle, so these commands are rarely needed.",
+		Example: "  jobrace agent status\n  jobrace agent stop",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	withStore := func(use, short string, run func(*cobra.Command, store.Store) error) *cobra.Command {
 		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,6 +42,7 @@ func agentCommand() *cobra.Command {
 			return st.StopAgent()
 		}),
 		withStore("status", "Say whether the agent is running; the exit status is 3 if not", describeAgent),
+		withStore("keep", "Stay in the foreground, and start an agent whenever races lack one", keepAgent),
 		&cobra.Command{Use: "run STORE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
@@ -57,6 +60,16 @@ func startAgent(cmd *cobra.Command, st store.Store) error {
 		return err
 	}
 	return describeAgent(cmd, st)
+}
+
+// keepAgent is for a service manager. It runs until it is ended by a signal.
+func keepAgent(_ *cobra.Command, st store.Store) error {
+	const lookEvery = 5 * time.Second
+	for ; ; time.Sleep(lookEvery) {
+		if err := st.Resume(); err != nil {
+			return err
+		}
+	}
 }
 
 func describeAgent(cmd *cobra.Command, st store.Store) error {

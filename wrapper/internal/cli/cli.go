@@ -38,7 +38,8 @@ func Main(version string, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), logsCommand(), syncCommand(), agentCommand(), demoCommand(), steerCommand())
-	root.AddCommand(append(loginCommands(), initCommand(), doctorCommand())...)
+	root.AddCommand(append(loginCommands(), initCommand(), doctorCommand(), schemaCommand(), manualsCommand())...)
+	arrange(root)
 	root.SetArgs(args)
 	err := root.Execute()
 	if status := exitStatus(0); errors.As(err, &status) {

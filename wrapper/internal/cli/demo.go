@@ -42,7 +42,8 @@ func demoCommand() *cobra.Command {
 		Short: "Race a job over three pretend clusters on this machine",
 		Long: "Race a job over three one-slot clusters on this machine, two of them busy. It uses the real shim, agent,\n" +
 			"backend and gate, in a temporary folder that it removes. It needs no scheduler, network or configuration.",
-		Args: cobra.NoArgs,
+		Example: "  jobrace demo",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Taking SIGPIPE too lets the demo clean up after `jobrace demo | head`.
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)

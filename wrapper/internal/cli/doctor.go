@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,6 +63,7 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 		remedy := "correct that, or start again with `jobrace init --force`"
 		if _, found := federation.Locate(); !found {
 			remedy = "run `jobrace init`"
+			err = errors.New(strings.TrimSuffix(err.Error(), initHint))
 		}
 		report(doctor.CheckPath(), doctor.Judge("file", "", err, remedy))
 		return nil
@@ -69,7 +72,7 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 	if err != nil {
 		return err
 	}
-	home := doctor.Judge("home", cmp.Or(append(s.homes, "")...), s.homeless, "give this machine's cluster an entry without `ssh`, and every other an `ssh`")
+	home := doctor.Judge("home", strings.Join(slices.Compact(s.homes), " and "), s.homeless, "give this machine's cluster an entry without `ssh`, and every other an `ssh`")
 	report(doctor.CheckPath(), doctor.Judge("file", s.Path, nil, ""), home, doctor.CheckState(s.Store))
 	_ = s.Store.Resume()
 	return withSites(s.Store, func(_ context.Context, sites *site.Sites) error {

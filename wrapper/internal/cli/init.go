@@ -100,7 +100,7 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 		return err
 	}
 	if len(missed) > 0 {
-		return fmt.Errorf("%s is not in the file; once that is mended, run `jobrace init --force %s`", strings.Join(missed, ", "), strings.Join(hosts, " "))
+		return fmt.Errorf("the file lacks %s; once that is mended, run `jobrace init --force %s`", strings.Join(missed, ", "), strings.Join(hosts, " "))
 	}
 	return nil
 }

@@ -24,13 +24,15 @@ type setting struct {
 	homeless error
 }
 
+const initHint = "; `jobrace init` writes one"
+
 func loadSetting() (s setting, err error) {
 	if s.Machine, err = intake.ThisMachine(intake.FindReal("sbatch")); err != nil {
 		return s, err
 	}
 	path, found := federation.Locate()
 	if !found {
-		return s, fmt.Errorf("there is no federation file at %s; `jobrace init` writes one", path)
+		return s, errors.New("there is no federation file at " + path + initHint)
 	}
 	if s.Federation, err = federation.Load(path); err != nil {
 		return s, err

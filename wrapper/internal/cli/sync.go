@@ -36,6 +36,7 @@ func syncCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&prefer, "prefer", "", "whose version counts where both have changed: home or peer")
+	_ = cmd.RegisterFlagCompletionFunc("prefer", cobra.FixedCompletions([]string{"home", "peer"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

@@ -30,20 +30,26 @@ type Finding struct {
 }
 
 // Inspect returns a finding for each scheduler at an SSH target, or on this machine for an empty one.
+// One that is installed and does not answer is an error only if no other does: many machines have stray clients.
 func Inspect(ctx context.Context, sites *site.Sites, target string) (found []Finding, err error) {
+	var silent error
 	for _, scheduler := range []string{job.Slurm, job.HTCondor} {
 		f := Finding{Cluster: federation.Cluster{Name: NameOf(target), Scheduler: scheduler, SSH: target, Spool: federation.DefaultSpool}}
 		there := sites.For(f.Cluster)
-		if f.Survey, err = there.Survey(ctx); errors.Is(err, backend.ErrRefused) {
+		if f.Survey, err = there.Survey(ctx); err != nil {
+			if !errors.Is(err, backend.ErrRefused) {
+				silent = cmp.Or(silent, err)
+			}
 			continue
-		} else if err != nil {
-			return nil, err
 		}
 		if target == "" {
 			f.Cluster.Name = NameOf(cmp.Or(f.Name, scheduler))
 		}
 		f.Scratch, _ = there.Expand(ctx, "$SCRATCH")
 		found = append(found, f)
+	}
+	if found == nil {
+		return nil, silent
 	}
 	return found, nil
 }

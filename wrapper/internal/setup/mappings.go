@@ -72,7 +72,8 @@ func mapPartitions(home, peer []backend.Partition) (mapped []mapping, lacking []
 	return mapped, lacking
 }
 
-// distance prefers the same GPUs, then enough time, then the default, and then the nearest time limit.
+// distance prefers the same GPUs, then enough time, then the default unless the partition is for GPUs, and then
+// the nearest time limit.
 func distance(ours, theirs backend.Partition) []int64 {
 	unless := func(good bool) int64 {
 		if good {
@@ -82,5 +83,5 @@ func distance(ours, theirs backend.Partition) []int64 {
 	}
 	limit := func(p backend.Partition) time.Duration { return cmp.Or(p.MaxTime, math.MaxInt64) }
 	_, lacking := mapGPUs([]backend.Partition{ours}, []backend.Partition{theirs})
-	return []int64{int64(len(lacking)), unless(limit(theirs) >= limit(ours)), unless(theirs.Default), int64((limit(theirs) - limit(ours)).Abs())}
+	return []int64{int64(len(lacking)), unless(limit(theirs) >= limit(ours)), unless(theirs.Default != ours.HasGPUs), int64((limit(theirs) - limit(ours)).Abs())}
 }
