@@ -54,7 +54,7 @@ func loginNeeded(h *host, why, remedy string) *failure {
 }
 
 func unknownHostKey(h *host) *failure {
-	f := fail(rejected, "the host key of %s is not in known_hosts; run `ssh %s` or `jobrace login` once and check the fingerprint",
+	f := fail(rejected, "the host key of %s is not in known_hosts; run `ssh %s` once, or `jobrace login`, and check the fingerprint",
 		h.name(), h.target.commandLine())
 	f.loginHelps = true
 	return f
