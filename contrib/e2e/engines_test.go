@@ -110,8 +110,8 @@ func TestSubmititGetsItsResultsFromAPeer(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.installEngines()
 	u.admin("busy", "alpha")
-	u.runPython("submitit_tasks.py", "total=5 host='beta' same_id=True logged=True runs=2\n")
-	u.expectAllRanOn("beta", 2)
+	u.runPython("submitit_tasks.py", "total=5 host='beta' same_id=True logged=True runs=2\n[(11, True), (22, True)]\n")
+	u.expectAllRanOn("beta", 3)
 }
 
 func TestDaskAndParslWorkersStayHome(t *testing.T) {

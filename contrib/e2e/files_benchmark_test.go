@@ -23,11 +23,7 @@ timed() { sync; local began=${EPOCHREALTIME/.}; "$@" >/dev/null; echo $((${EPOCH
 
 // BenchmarkCopy gives the time of jobrace sync over that of rsync -a, as medians of runs that alternate.
 func BenchmarkCopy(b *testing.B) {
-	if err := slurmYard.start(); err != nil {
-		b.Fatal(err)
-	}
-	bed := <-slurmYard.idle
-	defer func() { slurmYard.idle <- bed }()
+	bed := slurmYard.borrow(b)
 	run := func(b *testing.B, script string) string {
 		r := bed.testbed("", "on", "alpha", copyBench+script)
 		if r.status != 0 {

@@ -135,7 +135,7 @@ func TestChoosingClusters(t *testing.T) {
 	u.awaitState(refused, "failed")
 	u.expectRuns(refused)
 
-	for args, want := range map[string]string{"--race=bata": `did you mean "beta"`, "--race=beta -a 1-3": "arrays do not race"} {
+	for args, want := range map[string]string{"--race=bata": `did you mean "beta"`, "--race=beta -w n1": "--nodelist"} {
 		if r := u.try("sbatch " + args + " job.sh"); r.status != 1 || r.stdout != "" || !strings.Contains(r.stderr, want) {
 			t.Errorf("%s: %s", args, r)
 		}
@@ -146,7 +146,7 @@ func TestChoosingClusters(t *testing.T) {
 func TestWhatCannotRaceGoesToHomeAlone(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	for args, reason := range map[string]string{"-a 1-2 job.sh": "array", "-w n1 job.sh": "--nodelist"} {
+	for args, reason := range map[string]string{"--deadline=now+1day job.sh": "--deadline", "-w n1 job.sh": "--nodelist"} {
 		u.awaitSibling(u.sbatch(args), "beta", "skipped", reason)
 		if explained := u.run("jobrace explain " + args); !strings.Contains(explained, "beta stays out: ") || !strings.Contains(explained, reason) {
 			t.Errorf("explain %s: %s", args, explained)

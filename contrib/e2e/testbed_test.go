@@ -112,6 +112,10 @@ func (b *bed) prepare(sites []string, installed string) error {
 // takeBed gives the test a bed of its own, and lets it run beside others.
 func (y *yard) takeBed(t *testing.T) bed {
 	t.Parallel()
+	return y.borrow(t)
+}
+
+func (y *yard) borrow(t testing.TB) bed {
 	if err := y.start(); err != nil {
 		t.Fatal(err)
 	}

@@ -176,11 +176,17 @@ type status struct {
 	ID, State, Winner, Reason string
 	ExitCode                  *int `json:"exit_code"`
 	Siblings                  []sibling
+	Tasks                     struct {
+		Total, Completed  int
+		Failed, Cancelled string
+		Wasted            int `json:"wasted_starts"`
+	}
 }
 
 type sibling struct {
 	Cluster, State, Reason string
 	JobID                  string `json:"job_id"`
+	Tasks                  struct{ Pending, Running, Ended int }
 }
 
 func (s status) on(cluster string) sibling {

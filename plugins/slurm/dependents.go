@@ -19,7 +19,7 @@ import (
 func (q queue) awaited() map[string]job.Awaited {
 	all := map[string]job.Awaited{}
 	for _, r := range q.rows {
-		if state, _ := parseState(r.state); state != job.Pending {
+		if !r.isPending() {
 			continue
 		}
 		dependency := sbatch.ParseDependency(r.dependency)
@@ -37,8 +37,17 @@ func (q queue) awaited() map[string]job.Awaited {
 	return all
 }
 
-// A rewrite returns the dependency that a job should have, and whether that is a change.
-type rewrite func(sbatch.Dependency) (sbatch.Dependency, bool)
+// A rewrite returns a row with the dependency that it should have, and whether that is a change.
+// It narrows the row's name if only some of its tasks are concerned.
+type rewrite func(row) (row, bool)
+
+func forWholeRows(apply func(sbatch.Dependency) (sbatch.Dependency, bool)) rewrite {
+	return func(r row) (row, bool) {
+		dependency, changed := apply(sbatch.ParseDependency(r.dependency))
+		r.dependency = dependency.String()
+		return r, changed
+	}
+}
 
 // rewriteDependents applies the rewrites to every pending job in q.
 // An update fails when its job has just ended, so only a job that still needs one counts as a failure.
@@ -49,14 +58,15 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 		var commands []string
 		misled := false
 		for _, r := range q.rows {
-			if state, _ := parseState(r.state); state != job.Pending {
+			if !r.isPending() {
 				continue
 			}
-			name := sbatch.WithoutThrottle(r.name)
-			if dependency, changed := r.rewritten(rewrites); changed {
+			if updates := r.rewritten(rewrites); updates != nil {
 				misled = true
-				commands = append(commands, shell.Join("scontrol", "update", "JobId="+name, "Dependency="+dependency.String()))
-			} else if r.isStranded() {
+				for _, update := range updates {
+					commands = append(commands, shell.Join("scontrol", "update", "JobId="+update.name, "Dependency="+update.dependency))
+				}
+			} else if name := r.name; r.isStranded() {
 				// An interrupted call may have rewritten it. The trap keeps this one from leaving it held.
 				commands = append(commands, "(trap '' HUP TERM; "+shell.Join("scontrol", "uhold", name)+" && "+shell.Join("scontrol", "release", name)+")")
 			}
@@ -74,21 +84,29 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 		if result.Status != 0 {
 			failure = errors.New(result.Complaint())
 		}
-		if q, err = readQueue(ctx, cluster, ""); err != nil {
+		if q, err = readJobs(ctx, cluster, q.named); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r row) rewritten(rewrites []rewrite) (dependency sbatch.Dependency, changed bool) {
-	dependency = sbatch.ParseDependency(r.dependency)
+// rewritten returns the row as it should be, or if only parts of it should change, those.
+func (r row) rewritten(rewrites []rewrite) (parts []row) {
+	wholly := false
 	for _, apply := range rewrites {
-		var applied bool
-		dependency, applied = apply(dependency)
-		changed = changed || applied
+		switch next, changed := apply(r); {
+		case !changed:
+		case next.name == r.name:
+			r, wholly = next, true
+		default:
+			parts = append(parts, next)
+		}
 	}
-	return dependency, changed
+	if wholly {
+		return []row{r}
+	}
+	return parts
 }
 
 // isStranded reports whether Slurm has given up on a dependency that can be met. An update does not change

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"jobrace/shared/backend"
@@ -15,15 +15,19 @@ import (
 
 func (s *slurm) Announce(ctx context.Context, cluster backend.Cluster, handle job.Handle, running time.Duration) error {
 	started := func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterStart(handle.ID, running) }
-	return s.deliver(ctx, cluster, &notice{handle: handle, rewrite: started})
+	return s.deliver(ctx, cluster, &notice{handle: handle, rewrite: forWholeRows(started)})
 }
 
 // Finish cancels the placeholder. To dependents that is a failure, so after a success they are rewritten
 // first, and again afterwards for any that were submitted in between.
 func (s *slurm) Finish(ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome) error {
 	n := &notice{handle: handle, remove: true}
-	if outcome.State == job.Completed {
-		n.rewrite = func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterSuccess(handle.ID) }
+	switch array, task := sbatch.SplitTasks(handle.ID); {
+	case outcome.State != job.Completed:
+	case task.IsZero():
+		n.rewrite = forWholeRows(func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterSuccess(handle.ID) })
+	default:
+		n.rewrite = afterTasks(array, task)
 	}
 	return s.deliver(ctx, cluster, n)
 }
@@ -35,55 +39,24 @@ type notice struct {
 	rewrite rewrite
 	remove  bool
 
-	served bool
-	err    error
+	err error
 }
 
-// deskRest is the least time between two batches, in which the next one gathers.
-const deskRest = time.Second
+const noticeRest = 300 * time.Millisecond
 
-// A desk serves one cluster's notices in batches. They share their scans of the queue, and no two
-// rewrite the same dependent at once.
-type desk struct {
-	mu      sync.Mutex
-	waiting []*notice
-
-	// serving guards servedAt and the results in the notices.
-	serving  sync.Mutex
-	servedAt time.Time
-}
-
-// deliver has whichever caller is first in line serve all who wait, since a connection lasts only as long as its call.
+// deliver lets notices share their scans of the queue, and keeps two from rewriting the same dependent at once.
 func (s *slurm) deliver(ctx context.Context, cluster backend.Cluster, n *notice) error {
-	stored, _ := s.desks.LoadOrStore(clusterKey(cluster), &desk{})
-	d := stored.(*desk)
-	d.mu.Lock()
-	d.waiting = append(d.waiting, n)
-	d.mu.Unlock()
-
-	d.serving.Lock()
-	defer d.serving.Unlock()
-	if n.served {
-		return n.err
-	}
-	time.Sleep(time.Until(d.servedAt.Add(deskRest)))
-	d.mu.Lock()
-	batch := d.waiting
-	d.waiting = nil
-	d.mu.Unlock()
-	err := serve(ctx, cluster, batch)
-	d.servedAt = time.Now()
-	for _, each := range batch {
-		if each.served = true; each.err == nil {
-			each.err = err
-		}
-	}
-	return n.err
+	err := atDesk(&s.notices, clusterKey(cluster), noticeRest, n, func(batch []*notice) error { return serve(ctx, cluster, batch) })
+	return cmp.Or(n.err, err)
 }
 
 // serve returns the error that concerns the whole batch.
 func serve(ctx context.Context, cluster backend.Cluster, batch []*notice) error {
-	q, err := readQueue(ctx, cluster, "")
+	var handles []job.Handle
+	for _, n := range batch {
+		handles = append(handles, job.Handle{ID: n.handle.ID})
+	}
+	q, err := readJobs(ctx, cluster, handles)
 	if err != nil {
 		return err
 	}
@@ -113,12 +86,15 @@ func serve(ctx context.Context, cluster backend.Cluster, batch []*notice) error 
 	}
 	var script strings.Builder
 	for _, id := range placeholders {
-		script.WriteString(shell.Join("scontrol", "update", "JobId="+id, "MailType=NONE") + " 2>/dev/null\n")
+		// The last task of an array sends the mail about all of them.
+		if partsIn(q.byOwner, id)[0].tasks.IsZero() {
+			script.WriteString(shell.Join("scontrol", "update", "JobId="+id, "MailType=NONE") + " 2>/dev/null\n")
+		}
 	}
 	if _, err := output(ctx, cluster, script.String()+"scancel --quiet -- "+shell.Join(placeholders...)); err != nil || after == nil {
 		return err
 	}
-	if q, err = readQueue(ctx, cluster, ""); err != nil {
+	if q, err = readJobs(ctx, cluster, handles); err != nil {
 		return err
 	}
 	return rewriteDependents(ctx, cluster, q, after)

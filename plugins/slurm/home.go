@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
+	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
@@ -23,7 +25,13 @@ func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, submitted job
 // that its scheduler holds to start one. A heterogeneous job is held as well, because backfill plans its
 // components first and then starts them without another look at the begin time.
 func (s *slurm) Park(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
-	return park(ctx, cluster, handle, job.Status.Eligible)
+	array, task := sbatch.SplitTasks(handle.ID)
+	if task.IsZero() {
+		return park(ctx, cluster, handle, job.Status.Eligible)
+	}
+	p := &parking{handle: handle}
+	err := atDesk(&s.parkings, clusterKey(cluster)+"\x00"+array, 0, p, func(batch []*parking) error { return parkTasks(ctx, cluster, batch) })
+	return p.status, cmp.Or(err, p.err)
 }
 
 func (s *slurm) Repark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
@@ -34,7 +42,7 @@ func park(ctx context.Context, cluster backend.Cluster, handle job.Handle, appli
 	return change(ctx, cluster, handle, func(q queue, status job.Status) []string {
 		switch {
 		case !applies(status):
-		case len(q.rows) == 1 && !status.Parked:
+		case (len(q.rows) == 1 || !q.rows[0].tasks.IsZero()) && !status.Parked:
 			return []string{setBeginTime(handle, sbatch.ParkingTime)}
 		case !status.Parked || slices.ContainsFunc(q.rows, func(r row) bool { return isTime(r.begins, heldParkingTime) && !r.held }):
 			return []string{setBeginTime(handle, heldParkingTime), shell.Join("scontrol", "uhold", handle.ID)}
@@ -63,7 +71,7 @@ func setBeginTime(handle job.Handle, when string) string {
 // Reading first keeps a begin time of the user's own from being overwritten.
 func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, needs func(queue, job.Status) []string) (job.Status, error) {
 	read := func() (job.Status, []string, error) {
-		q, err := readQueue(ctx, cluster, handle.ID)
+		q, err := readJob(ctx, cluster, handle.ID)
 		if err != nil {
 			return job.Status{}, nil, err
 		}
@@ -78,13 +86,23 @@ func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, nee
 	if err != nil {
 		return job.Status{}, err
 	}
-	status, commands, err = read()
-	switch {
-	case commands == nil:
-		return status, err
-	case update.Status == 0:
-		return status, backend.Refused(errors.New("scontrol accepted a new StartTime, but the site did not apply it"))
-	default:
-		return status, fmt.Errorf("scontrol update StartTime: %w", classify(update))
+	if status, commands, err = read(); commands != nil {
+		err = unapplied(update)
 	}
+	return status, err
+}
+
+func readJob(ctx context.Context, cluster backend.Cluster, name string) (queue, error) {
+	if array, task := sbatch.SplitTasks(name); !task.IsZero() {
+		return readArray(ctx, cluster, array)
+	}
+	return readQueue(ctx, cluster, name)
+}
+
+// unapplied says why a job does not have the begin time that an update gave it.
+func unapplied(update remote.Result) error {
+	if update.Status == 0 {
+		return backend.Refused(errors.New("scontrol accepted a new StartTime, but the site did not apply it"))
+	}
+	return fmt.Errorf("scontrol update StartTime: %w", classify(update))
 }

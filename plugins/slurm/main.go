@@ -16,8 +16,8 @@ func main() { backend.Serve(&slurm{}) }
 
 type slurm struct {
 	partitions partitionCache
-	// desks holds a *desk for each cluster.
-	desks sync.Map
+	// These hold a desk for each cluster, and one for each array.
+	notices, parkings sync.Map
 }
 
 func clusterKey(cluster backend.Cluster) string {

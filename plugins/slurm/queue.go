@@ -11,6 +11,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
 
@@ -34,6 +35,14 @@ type row struct {
 	started, ended    int64
 	exit              string
 	nodes, command    string
+	// tasks is empty unless the row is part of an array.
+	tasks    job.Indices
+	throttle int
+}
+
+func (r row) isPending() bool {
+	state, _ := parseState(r.state)
+	return state == job.Pending
 }
 
 // A queue is squeue's answer, and the cluster's time when it was given.
@@ -41,6 +50,8 @@ type queue struct {
 	rows    []row
 	byOwner map[string][]row
 	now     int64
+	// named is what readJobs was given.
+	named []job.Handle
 }
 
 // readQueue lists one job, or for an empty id all of the user's. A list of ids would make the
@@ -78,7 +89,10 @@ func parseQueue(answer string) (queue, error) {
 			r := row{
 				id: f[0], name: f[1], owner: f[2], state: f[4], reason: f[5], held: f[6] == "0", restarts: int(number(f[7])),
 				dependency: strings.TrimPrefix(f[8], "(null)"), submitted: number(f[9]), begins: number(f[10]),
-				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), command: f[15],
+				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), command: f[15], throttle: job.UnknownThrottle,
+			}
+			if _, r.tasks = sbatch.SplitTasks(r.name); !r.tasks.IsZero() {
+				r.name = sbatch.JoinTasks(r.owner, r.tasks)
 			}
 			if number(f[3]) != 0 {
 				r.owner = f[3]
@@ -98,9 +112,22 @@ func number(s string) int64 {
 	return n
 }
 
+// partsIn returns the rows of a job, or the row of one task.
+func partsIn(byOwner map[string][]row, name string) []row {
+	id, task := sbatch.SplitTasks(name)
+	if task.IsZero() {
+		return byOwner[id]
+	}
+	index, _ := task.Bounds()
+	if i := slices.IndexFunc(byOwner[id], func(r row) bool { return r.tasks.Has(index) }); i >= 0 {
+		return byOwner[id][i : i+1]
+	}
+	return nil
+}
+
 // parts returns the rows of a job. usurped says that its id now belongs to another.
 func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
-	parts = q.byOwner[handle.ID]
+	parts = partsIn(q.byOwner, handle.ID)
 	if len(parts) == 0 {
 		return nil, false
 	}
@@ -116,12 +143,12 @@ func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
 // status is Gone for a job that the queue does not hold.
 func (q queue) status(handle job.Handle) job.Status {
 	rows, usurped := q.parts(handle)
-	parts := make([]job.Status, len(rows))
-	for i, r := range rows {
-		parts[i] = r.status(q.now)
-	}
-	status := combine(parts)
+	status := combine(rows, q.now)
 	status.Handle, status.Usurped = handle, usurped
+	if len(rows) > 0 && !rows[0].tasks.IsZero() && rows[0].owner == handle.ID {
+		status.Tasks = tasksOf(rows, q.now)
+		status.Tasks.Awaited = q.awaitedTasks(handle.ID)
+	}
 	return status
 }
 
@@ -147,7 +174,7 @@ func (s *slurm) Status(ctx context.Context, cluster backend.Cluster, jobs []job.
 	if len(jobs) == 0 {
 		return nil, nil
 	}
-	q, err := readQueue(ctx, cluster, "")
+	q, err := readJobs(ctx, cluster, jobs)
 	if err != nil {
 		return nil, err
 	}
@@ -161,43 +188,14 @@ func (s *slurm) Find(ctx context.Context, cluster backend.Cluster, folders []str
 	if err != nil {
 		return nil, err
 	}
-	var jobs []job.Handle
+	jobs, err := batchedJobs(ctx, cluster, q, folders)
+	if err != nil {
+		return nil, err
+	}
 	for _, r := range q.rows {
 		if r.id == r.owner && slices.Contains(folders, r.folder()) {
 			jobs = append(jobs, job.Handle{ID: r.id, Folder: r.folder()})
 		}
 	}
 	return q.statuses(jobs), nil
-}
-
-// addAccounts fills in how Gone jobs ended, where the site keeps accounts. Without them they stay Gone.
-func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
-	var ids []string
-	for _, status := range statuses {
-		if status.State == job.Gone && !status.Usurped {
-			ids = append(ids, status.ID)
-		}
-	}
-	if len(ids) == 0 {
-		return
-	}
-	listing, err := output(ctx, cluster, shell.Join("sacct", "--allocations", "--noheader", "--parsable2",
-		"--format=JobID,State,ExitCode,NodeList,Start,End", "--jobs="+strings.Join(ids, ","))+` --user="$UID"`)
-	if err != nil {
-		return
-	}
-	byOwner := map[string][]job.Status{}
-	for line := range strings.Lines(listing) {
-		if f := strings.Split(strings.TrimSpace(line), "|"); len(f) == 6 {
-			owner := f[0][:strings.IndexAny(f[0]+"_", "_+")]
-			r := row{state: f[1], exit: f[2], nodes: strings.TrimPrefix(f[3], "None assigned"), started: number(f[4]), ended: number(f[5])}
-			byOwner[owner] = append(byOwner[owner], r.status(0))
-		}
-	}
-	for i, status := range statuses {
-		if recorded := combine(byOwner[status.ID]); status.State == job.Gone && !status.Usurped && recorded.State.Ended() {
-			recorded.Handle, recorded.Awaited = status.Handle, status.Awaited
-			statuses[i] = recorded
-		}
-	}
 }

@@ -94,9 +94,13 @@ func (r row) status(now int64) job.Status {
 // precedence says which part's state is that of a whole array or heterogeneous job.
 var precedence = []job.State{job.Unknown, job.Running, job.Pending, job.Failed, job.Cancelled, job.Completed}
 
-func combine(parts []job.Status) job.Status {
-	if len(parts) == 0 {
+func combine(rows []row, now int64) job.Status {
+	if len(rows) == 0 {
 		return job.Status{State: job.Gone}
+	}
+	parts := make([]job.Status, len(rows))
+	for i, r := range rows {
+		parts[i] = r.status(now)
 	}
 	whole := slices.MinFunc(parts, func(a, b job.Status) int {
 		return slices.Index(precedence, a.State) - slices.Index(precedence, b.State)
@@ -104,7 +108,7 @@ func combine(parts []job.Status) job.Status {
 	var nodes []string
 	for _, part := range parts {
 		whole.Started = whole.Started || part.Started
-		whole.Parked = whole.Parked && part.Parked
+		whole.Parked = whole.Parked && (part.Parked || part.State.Ended() && !rows[0].tasks.IsZero())
 		if part.Nodes != "" && !slices.Contains(nodes, part.Nodes) {
 			nodes = append(nodes, part.Nodes)
 		}

@@ -17,34 +17,40 @@ import (
 )
 
 func (s *slurm) Check(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
-	submission, err := crossover.ToSlurm(submission)
-	if err != nil {
-		return "", err
-	}
-	words, err := s.command(ctx, cluster, submission)
-	return shell.Join(words...), err
+	request, err := s.request(ctx, cluster, &submission)
+	return shell.Join(gated(request, submission.Folder)...), err
 }
 
 func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
-	submission, err := crossover.ToSlurm(submission)
+	request, err := s.request(ctx, cluster, &submission)
+	if err == nil {
+		err = stage(ctx, cluster, submission)
+	}
 	if err != nil {
 		return "", err
 	}
-	words, err := s.command(ctx, cluster, submission)
-	if err != nil {
-		return "", err
-	}
+	return submit(ctx, cluster, submission.Job.Dir, gated(request, submission.Folder))
+}
+
+func stage(ctx context.Context, cluster backend.Cluster, submission backend.Submission) error {
 	attempt := submission.Attempt
 	attempt.Job.Env = append(slices.Clone(attempt.Job.Env), "SLURM_SUBMIT_DIR="+attempt.Job.SubmitDir)
 	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "${SLURM_RESTART_COUNT:-0}", Node: "${HOSTNAME%%.*}"}
-	if !attempt.AsHome {
+	switch {
+	case attempt.Job.Task != nil:
+		// It may be queued in a batch. Mail about an array is home's.
+		dialect.ID = "${SLURM_ARRAY_TASK_ID:+${SLURM_ARRAY_JOB_ID}_}${SLURM_ARRAY_TASK_ID:-$SLURM_JOB_ID}"
+	case !attempt.AsHome:
 		dialect.OnBegin = turnMailOn(submission)
 	}
 	if err := gate.Stage(ctx, cluster.Runner, cluster.Name, attempt, dialect); err != nil {
-		return "", backend.Later(err)
+		return backend.Later(err)
 	}
-	script := realCommands + "unset SBATCH_WAIT SBATCH_ARRAY_INX SBATCH_INPUT\n" +
-		"cd -- " + shell.Quote(attempt.Job.Dir) + " && " + shell.Join(words...)
+	return nil
+}
+
+func submit(ctx context.Context, cluster backend.Cluster, dir string, words []string) (string, error) {
+	script := realCommands + "unset SBATCH_WAIT SBATCH_ARRAY_INX SBATCH_INPUT\n" + "cd -- " + shell.Quote(dir) + " && " + shell.Join(words...)
 	result, err := cluster.Runner.Run(ctx, remote.Command{Script: script})
 	if err != nil {
 		return "", backend.LaterIfNotRun(fmt.Errorf("sbatch: %w", err))
@@ -58,22 +64,38 @@ func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission 
 	return "", errors.New("sbatch printed no job id")
 }
 
-func (s *slurm) command(ctx context.Context, cluster backend.Cluster, submission backend.Submission) ([]string, error) {
+// request turns the submission into Slurm's terms, and returns the options of each of its components.
+func (s *slurm) request(ctx context.Context, cluster backend.Cluster, submission *backend.Submission) (_ [][]string, err error) {
+	if *submission, err = crossover.ToSlurm(*submission); err != nil {
+		return nil, err
+	}
 	partitions, err := s.partitions.get(ctx, cluster)
 	if err != nil {
 		return nil, backend.Later(err)
 	}
-	components, err := translate(submission, partitions)
+	components, err := translate(*submission, partitions)
 	if err != nil {
 		return nil, backend.Refused(err)
 	}
-	// Slurm opens these before the gate runs, so they must not be the user's files.
-	log := string(job.Literal(gate.LogPrefix(submission.Folder))) + "%j"
-	words := slices.Concat([]string{"sbatch"}, components[0], []string{"--output=" + log, "--error=" + log})
-	for _, options := range components[1:] {
-		words = slices.Concat(words, []string{":"}, options)
+	return components, nil
+}
+
+// gated returns the command that queues an attempt's gate.
+func gated(components [][]string, folder string) []string {
+	return command(components, string(job.Literal(gate.LogPrefix(folder)))+"%j", gate.Path(folder))
+}
+
+// command names a log, which Slurm opens before the script runs and so must not be a file of the user's.
+func command(components [][]string, log, script string) []string {
+	words := []string{"sbatch"}
+	for i, options := range components {
+		if i == 0 {
+			words = slices.Concat(words, options, []string{"--output=" + log, "--error=" + log})
+		} else {
+			words = slices.Concat(words, []string{":"}, options)
+		}
 	}
-	return append(words, gate.Path(submission.Folder)), nil
+	return append(words, script)
 }
 
 // turnMailOn returns the command by which the winner asks for the mail that no sibling was submitted with.

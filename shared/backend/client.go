@@ -23,7 +23,7 @@ const (
 	startRetry = 2 * time.Second
 )
 
-// A Client is a Peer, a Home and a Steering that runs a backend's program: at the first call, and again after a crash.
+// A Client has every service of a backend, and runs a backend's program: at the first call, and again after a crash.
 type Client struct {
 	program, socketDir string
 	log                io.Writer

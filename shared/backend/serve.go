@@ -59,6 +59,13 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if s.home, _ = p.peer.(Home); s.home != nil {
 		pb.RegisterHomeServer(grpcServer, s)
 	}
+	arrays := &arrayServer{cluster: s.cluster}
+	if arrays.spreading, _ = p.peer.(Spreading); arrays.spreading != nil {
+		pb.RegisterSpreadingServer(grpcServer, arrays)
+	}
+	if arrays.batching, _ = p.peer.(Batching); arrays.batching != nil {
+		pb.RegisterBatchingServer(grpcServer, arrays)
+	}
 	return nil
 }
 

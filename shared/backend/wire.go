@@ -72,6 +72,7 @@ func jobToWire(j job.Job) *pb.Job {
 		Dir: j.Dir, SubmitDir: j.SubmitDir,
 		Stdin: string(j.Stdin), Stdout: string(j.Stdout), Stderr: string(j.Stderr), Append: j.Append,
 		Inputs: j.Inputs, Outputs: j.Outputs,
+		Array: optionalToWire(j.Array, arrayToWire), Task: optionalToWire(j.Task, taskToWire),
 	}
 }
 
@@ -88,6 +89,7 @@ func jobFromWire(j *pb.Job) job.Job {
 		Dir: j.GetDir(), SubmitDir: j.GetSubmitDir(),
 		Stdin: job.Pattern(j.GetStdin()), Stdout: job.Pattern(j.GetStdout()), Stderr: job.Pattern(j.GetStderr()),
 		Append: j.GetAppend(), Inputs: j.GetInputs(), Outputs: j.GetOutputs(),
+		Array: optionalFromWire(j.GetArray(), arrayFromWire), Task: optionalFromWire(j.GetTask(), taskFromWire),
 	}
 }
 
@@ -125,6 +127,7 @@ func statusToWire(s job.Status) *pb.JobStatus {
 		Nodes: text(s.Nodes), StartTime: s.StartTime, EndTime: s.EndTime, Restarts: int32(s.Restarts), SubmitTime: s.SubmitTime,
 		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success, Usurped: s.Usurped,
 		Held: s.Held, ExpectedStart: s.ExpectedStart,
+		Tasks: optionalToWire(s.Tasks, tasksToWire),
 	}
 }
 
@@ -136,6 +139,7 @@ func statusFromWire(s *pb.JobStatus) job.Status {
 		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()), Held: s.GetHeld(),
 		ExpectedStart: s.GetExpectedStart(),
 		Awaited:       job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
+		Tasks:         optionalFromWire(s.GetTasks(), tasksFromWire),
 	}
 }
 

@@ -39,16 +39,19 @@ jr_fault() {
 }
 
 jr_pass() {
-  local fault deadline=$((SECONDS + jr_timeout))
+  local fault pipe='' deadline=$((SECONDS + jr_timeout))
   if ! jr_read verdict; then
     fault=$(jr_fault)
     if [[ $fault ]]; then jr_decide verdict "unfit:$fault"; else jr_decide ready "$jr_job"; fi
   fi
+  # Reading a pipe that stays empty is a pause that starts no process.
   until jr_read verdict; do
     [[ -d $jr_folder ]] || exit 1
     ((SECONDS <= deadline)) || jr_decide verdict gave-up
-    sleep 0.05
+    [[ $pipe ]] || { exec {pipe}<> <(:); } 2>/dev/null
+    read -r -t 0.05 -u "$pipe" 2>/dev/null || (($? > 128)) || sleep 0.05
   done
+  [[ -z $pipe ]] || exec {pipe}>&-
   [[ $jr_content == "go:$jr_job" ]]
 }
 
@@ -73,7 +76,7 @@ jr_launch() {
   fi
   cd -- "$jr_dir" || exit
   unset JOBRACE
-  export JOBRACE_ID=$jr_id JOBRACE_CLUSTER=$jr_cluster
+  export JOBRACE_ID=$jr_id JOBRACE_CLUSTER=$jr_cluster JOBRACE_SIBLING=$jr_job
   # shellcheck source=/dev/null
   . "$jr_folder/env" 2>/dev/null
   [[ ! -s $jr_folder/setup ]] || exec /bin/bash "$jr_folder/setup" "${jr_command[@]}" <"$jr_stdin"

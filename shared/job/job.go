@@ -48,6 +48,10 @@ type Job struct {
 	// Inputs and Outputs are the files and folders that the job declares. They travel wherever they lie.
 	Inputs  []string `json:"inputs,omitempty"`
 	Outputs []string `json:"outputs,omitempty"`
+
+	// At most one of these is set. An array's file names keep the fields that differ from task to task.
+	Array *Array `json:"array,omitempty"`
+	Task  *Task  `json:"task,omitempty"`
 }
 
 // A Component is one request for resources.

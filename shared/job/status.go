@@ -70,6 +70,8 @@ type Status struct {
 	Usurped bool `json:"usurped,omitempty"`
 
 	Awaited Awaited `json:"awaited,omitzero"`
+	// Tasks is set for a whole array. It is not stored.
+	Tasks *Tasks `json:"-"`
 }
 
 // Awaited says what other pending jobs need to hear of a job.

@@ -38,7 +38,7 @@ func ParseDependency(text string) Dependency {
 		}
 		for target := range strings.SplitSeq(jobs, ":") {
 			id, delay, _ := strings.Cut(target, "+")
-			d.Terms = append(d.Terms, Term{Kind: strings.ToLower(kind), Job: id, Delay: delay, Failed: state == "failed)"})
+			d.Terms = append(d.Terms, Term{Kind: strings.ToLower(kind), Job: strings.TrimSuffix(id, "_*"), Delay: delay, Failed: state == "failed)"})
 		}
 	}
 	return d
@@ -79,6 +79,18 @@ func (d Dependency) AfterSuccess(id string) (rewritten Dependency, changed bool)
 		}
 		return term, term.Job == id && (term.Kind == "afterok" && term.Delay != neverDelay || term.Kind == "aftercorr")
 	})
+}
+
+// AfterEnd is AfterSuccess for a job whose placeholder may stay queued.
+func (d Dependency) AfterEnd(id string) (rewritten Dependency, changed bool) {
+	d, succeeded := d.AfterSuccess(id)
+	d, ended := d.rewrite(func(term Term) (Term, bool) { return term, term.Job == id && term.Kind == "afterany" })
+	return d, succeeded || ended
+}
+
+// AfterCorresponding returns the dependency of a task whose counterpart in array id has succeeded.
+func (d Dependency) AfterCorresponding(id string) (rewritten Dependency, changed bool) {
+	return d.rewrite(func(term Term) (Term, bool) { return term, term.Job == id && term.Kind == "aftercorr" })
 }
 
 // rewrite replaces each term by what judge returns, and drops those that it says are met.

@@ -28,13 +28,17 @@ func setFiles(j *job.Job, options job.Options, user string) {
 		case name == "":
 			name = fallback
 		}
-		pattern := string(reducePattern(name, j.Name, user))
+		pattern := string(reducePattern(name, j.Name, user, j.Array != nil))
 		if !filepath.IsAbs(name) {
 			pattern = filepath.Join(string(job.Literal(j.Dir)), pattern)
 		}
 		return job.Pattern(filepath.Clean(pattern))
 	}
-	j.Stdin, j.Stdout, j.Stderr = file("input", ""), file("output", "slurm-%j.out"), file("error", "")
+	output := "slurm-%j.out"
+	if j.Array != nil {
+		output = "slurm-%A_%a.out"
+	}
+	j.Stdin, j.Stdout, j.Stderr = file("input", ""), file("output", output), file("error", "")
 	if j.Stderr == j.Stdout {
 		j.Stderr = ""
 	}
@@ -43,7 +47,7 @@ func setFiles(j *job.Job, options job.Options, user string) {
 }
 
 // reducePattern fills in all of Slurm's filename pattern that is known at submission.
-func reducePattern(name, jobName, user string) job.Pattern {
+func reducePattern(name, jobName, user string, isArray bool) job.Pattern {
 	if strings.Contains(name, `\`) {
 		return job.Literal(strings.NewReplacer(`\\`, `\`, `\`, "").Replace(name))
 	}
@@ -62,6 +66,10 @@ func reducePattern(name, jobName, user string) job.Pattern {
 		width, _ := strconv.Atoi(digits)
 		width = min(width, 10)
 		number := func(n int64) job.Pattern { return job.Pattern(fmt.Sprintf("%0*d", width, n)) }
+		if isArray && strings.Contains("Aab", field[:1]) {
+			out, name = out+job.Pattern(fmt.Sprintf("%%%.0d%c", width, field[0])), field[1:]
+			continue
+		}
 		switch field[0] {
 		case 'j', 'J', 'A':
 			out += job.Pattern(fmt.Sprintf("%%%.0dj", width))

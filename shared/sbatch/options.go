@@ -64,7 +64,7 @@ const (
 var specs = []Spec{
 	{Name: "account", short: 'A', argument: required, env: "*", Class: Site},
 	{Name: "acctg-freq", argument: required, env: "*", Class: Site},
-	{Name: "array", short: 'a', argument: required, env: "SBATCH_ARRAY_INX", Class: StaysHome, Why: "makes a job array, and arrays do not race"},
+	{Name: "array", short: 'a', argument: required, env: "SBATCH_ARRAY_INX", Class: Timing},
 	{Name: "autocomplete", since: 2302, argument: required, Class: Query},
 	{Name: "batch", argument: required, env: "*"},
 	{Name: "bb", argument: required, env: "SBATCH_BURST_BUFFER", Class: StaysHome, Why: needsHome},

@@ -84,6 +84,11 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	if j.Name = name; options.Has("job-name") {
 		j.Name, _ = options.Get("job-name")
 	}
+	if text, set := options.Get("array"); set {
+		if array, err := ParseArray(text); err == nil {
+			j.Array = &array
+		}
+	}
 	setFiles(&j, options, caller.User)
 	request := Request{Race: directives.Race}
 	export, _ := options.Get("export")
@@ -167,6 +172,8 @@ func whyHome(request Request, line CommandLine, directives Directives) string {
 		return directives.Unknown.Error()
 	case directives.ForeignUnknown != nil && !request.Has("ignore-pbs"):
 		return directives.ForeignUnknown.Error()
+	case request.Has("array") && j.Array == nil:
+		return "--array has a form that jobrace does not know"
 	case j.Interpreter() == nil:
 		return "the script names no interpreter"
 	}

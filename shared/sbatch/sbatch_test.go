@@ -129,7 +129,7 @@ func TestCase11TheIdIsFoundInEveryShapeOfReply(t *testing.T) {
 func TestDependenciesAfterASuccess(t *testing.T) {
 	for shown, want := range map[string]string{
 		"afterok:1(unfulfilled)":                           "",
-		"afterok:1(failed),afterany:2_*(unfulfilled)":      "afterany:2_*",
+		"afterok:1(failed),afterany:2_*(unfulfilled)":      "afterany:2",
 		"afterok:1:2,singleton":                            "afterok:2,singleton",
 		"afterok:2(unfulfilled)?afterok:1(unfulfilled)":    "",
 		"afternotok:1(unfulfilled),after:3+5(unfulfilled)": "afterok:1+404,after:3+5",

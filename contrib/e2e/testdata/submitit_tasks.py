@@ -1,4 +1,4 @@
-"""Submits a plain task and one that checkpoints and requeues itself, and prints what came back."""
+"""Submits a plain task, an array, and a task that checkpoints and requeues itself, and prints what came back."""
 
 import os
 import signal
@@ -27,6 +27,8 @@ class Resumes(submitit.helpers.Checkpointable):
 executor = submitit.AutoExecutor(folder="logs/%j")
 executor.update_parameters(timeout_min=30, slurm_partition="main")
 plain, resumes = executor.submit(add, 2, 3), executor.submit(Resumes())
+mapped = executor.map_array(add, [1, 2], [10, 20])
 total, host, job_id = plain.result()
 logged = "completed successfully" in (plain.stdout() or "")
 print(f"{total=} {host=} same_id={job_id == plain.job_id} {logged=} runs={resumes.result()}")
+print([(task.result()[0], task.result()[2] == task.job_id) for task in mapped])

@@ -342,6 +342,8 @@ type Job struct {
 	Append        bool                   `protobuf:"varint,15,opt,name=append,proto3" json:"append,omitempty"`
 	Inputs        []string               `protobuf:"bytes,16,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Outputs       []string               `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Array         *Array                 `protobuf:"bytes,30,opt,name=array,proto3" json:"array,omitempty"`
+	Task          *Task                  `protobuf:"bytes,31,opt,name=task,proto3" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +493,20 @@ func (x *Job) GetInputs() []string {
 func (x *Job) GetOutputs() []string {
 	if x != nil {
 		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Job) GetArray() *Array {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *Job) GetTask() *Task {
+	if x != nil {
+		return x.Task
 	}
 	return nil
 }
@@ -920,7 +936,8 @@ type JobStatus struct {
 	Usurped bool `protobuf:"varint,18,opt,name=usurped,proto3" json:"usurped,omitempty"`
 	Held    bool `protobuf:"varint,19,opt,name=held,proto3" json:"held,omitempty"`
 	// When the scheduler expects a pending job to start, if it tells.
-	ExpectedStart int64 `protobuf:"varint,40,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	ExpectedStart int64  `protobuf:"varint,40,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	Tasks         *Tasks `protobuf:"bytes,30,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1093,6 +1110,13 @@ func (x *JobStatus) GetExpectedStart() int64 {
 		return x.ExpectedStart
 	}
 	return 0
+}
+
+func (x *JobStatus) GetTasks() *Tasks {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
 }
 
 type StatusResponse struct {
@@ -1490,6 +1514,521 @@ func (x *FinishRequest) GetSeconds() int64 {
 	return 0
 }
 
+// Sets of tasks are written as 1-9:2,20.
+type Array struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Indices       string                 `protobuf:"bytes,1,opt,name=indices,proto3" json:"indices,omitempty"`
+	Throttle      int32                  `protobuf:"varint,2,opt,name=throttle,proto3" json:"throttle,omitempty"`
+	Context       string                 `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Array) Reset() {
+	*x = Array{}
+	mi := &file_backend_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Array) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Array) ProtoMessage() {}
+
+func (x *Array) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Array.ProtoReflect.Descriptor instead.
+func (*Array) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Array) GetIndices() string {
+	if x != nil {
+		return x.Indices
+	}
+	return ""
+}
+
+func (x *Array) GetThrottle() int32 {
+	if x != nil {
+		return x.Throttle
+	}
+	return 0
+}
+
+func (x *Array) GetContext() string {
+	if x != nil {
+		return x.Context
+	}
+	return ""
+}
+
+type Task struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Array         string                 `protobuf:"bytes,1,opt,name=array,proto3" json:"array,omitempty"`
+	Index         int32                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Env           []string               `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty"`
+	StaysHome     string                 `protobuf:"bytes,4,opt,name=stays_home,json=staysHome,proto3" json:"stays_home,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Task) Reset() {
+	*x = Task{}
+	mi := &file_backend_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Task) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Task) ProtoMessage() {}
+
+func (x *Task) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Task.ProtoReflect.Descriptor instead.
+func (*Task) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Task) GetArray() string {
+	if x != nil {
+		return x.Array
+	}
+	return ""
+}
+
+func (x *Task) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Task) GetEnv() []string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Task) GetStaysHome() string {
+	if x != nil {
+		return x.StaysHome
+	}
+	return ""
+}
+
+type Tasks struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Waiting   string                 `protobuf:"bytes,1,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Live      string                 `protobuf:"bytes,2,opt,name=live,proto3" json:"live,omitempty"`
+	Completed string                 `protobuf:"bytes,3,opt,name=completed,proto3" json:"completed,omitempty"`
+	Failed    string                 `protobuf:"bytes,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Cancelled string                 `protobuf:"bytes,5,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Running   string                 `protobuf:"bytes,6,opt,name=running,proto3" json:"running,omitempty"`
+	ExitCode  int32                  `protobuf:"varint,7,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	// 0 for none, and -1 if it is not known.
+	Throttle      int32  `protobuf:"varint,8,opt,name=throttle,proto3" json:"throttle,omitempty"`
+	Awaited       string `protobuf:"bytes,9,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tasks) Reset() {
+	*x = Tasks{}
+	mi := &file_backend_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tasks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tasks) ProtoMessage() {}
+
+func (x *Tasks) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tasks.ProtoReflect.Descriptor instead.
+func (*Tasks) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Tasks) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
+func (x *Tasks) GetLive() string {
+	if x != nil {
+		return x.Live
+	}
+	return ""
+}
+
+func (x *Tasks) GetCompleted() string {
+	if x != nil {
+		return x.Completed
+	}
+	return ""
+}
+
+func (x *Tasks) GetFailed() string {
+	if x != nil {
+		return x.Failed
+	}
+	return ""
+}
+
+func (x *Tasks) GetCancelled() string {
+	if x != nil {
+		return x.Cancelled
+	}
+	return ""
+}
+
+func (x *Tasks) GetRunning() string {
+	if x != nil {
+		return x.Running
+	}
+	return ""
+}
+
+func (x *Tasks) GetExitCode() int32 {
+	if x != nil {
+		return x.ExitCode
+	}
+	return 0
+}
+
+func (x *Tasks) GetThrottle() int32 {
+	if x != nil {
+		return x.Throttle
+	}
+	return 0
+}
+
+func (x *Tasks) GetAwaited() string {
+	if x != nil {
+		return x.Awaited
+	}
+	return ""
+}
+
+type TaskRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Array         *Job                   `protobuf:"bytes,2,opt,name=array,proto3" json:"array,omitempty"`
+	Index         int32                  `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskRequest) Reset() {
+	*x = TaskRequest{}
+	mi := &file_backend_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskRequest) ProtoMessage() {}
+
+func (x *TaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskRequest.ProtoReflect.Descriptor instead.
+func (*TaskRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *TaskRequest) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *TaskRequest) GetArray() *Job {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *TaskRequest) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+type ArrayRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Array         *Handle                `protobuf:"bytes,2,opt,name=array,proto3" json:"array,omitempty"`
+	Throttle      int32                  `protobuf:"varint,3,opt,name=throttle,proto3" json:"throttle,omitempty"`
+	Tasks         string                 `protobuf:"bytes,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArrayRequest) Reset() {
+	*x = ArrayRequest{}
+	mi := &file_backend_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArrayRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArrayRequest) ProtoMessage() {}
+
+func (x *ArrayRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArrayRequest.ProtoReflect.Descriptor instead.
+func (*ArrayRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ArrayRequest) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *ArrayRequest) GetArray() *Handle {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *ArrayRequest) GetThrottle() int32 {
+	if x != nil {
+		return x.Throttle
+	}
+	return 0
+}
+
+func (x *ArrayRequest) GetTasks() string {
+	if x != nil {
+		return x.Tasks
+	}
+	return ""
+}
+
+type BatchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Submissions   []*SubmitRequest       `protobuf:"bytes,1,rep,name=submissions,proto3" json:"submissions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchRequest) Reset() {
+	*x = BatchRequest{}
+	mi := &file_backend_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchRequest) ProtoMessage() {}
+
+func (x *BatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
+func (*BatchRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *BatchRequest) GetSubmissions() []*SubmitRequest {
+	if x != nil {
+		return x.Submissions
+	}
+	return nil
+}
+
+type BatchResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Results       []*Submitted           `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchResponse) Reset() {
+	*x = BatchResponse{}
+	mi := &file_backend_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchResponse) ProtoMessage() {}
+
+func (x *BatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
+func (*BatchResponse) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *BatchResponse) GetResults() []*Submitted {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// An id, or else the code and the message with which Submit would have failed.
+type Submitted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Code          uint32                 `protobuf:"varint,2,opt,name=code,proto3" json:"code,omitempty"`
+	Error         string                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Submitted) Reset() {
+	*x = Submitted{}
+	mi := &file_backend_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Submitted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Submitted) ProtoMessage() {}
+
+func (x *Submitted) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Submitted.ProtoReflect.Descriptor instead.
+func (*Submitted) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Submitted) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Submitted) GetCode() uint32 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *Submitted) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type RunRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
@@ -1502,7 +2041,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +2053,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +2066,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{20}
+	return file_backend_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RunRequest) GetConnection() uint64 {
@@ -1569,7 +2108,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +2120,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +2133,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{21}
+	return file_backend_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RunResponse) GetStdout() []byte {
@@ -1628,7 +2167,7 @@ type SurveyRequest struct {
 
 func (x *SurveyRequest) Reset() {
 	*x = SurveyRequest{}
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1640,7 +2179,7 @@ func (x *SurveyRequest) String() string {
 func (*SurveyRequest) ProtoMessage() {}
 
 func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1653,7 +2192,7 @@ func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
 func (*SurveyRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{22}
+	return file_backend_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SurveyRequest) GetCluster() *Cluster {
@@ -1683,7 +2222,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +2234,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +2247,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{23}
+	return file_backend_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Partition) GetName() string {
@@ -1762,7 +2301,7 @@ type SurveyResponse struct {
 
 func (x *SurveyResponse) Reset() {
 	*x = SurveyResponse{}
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1774,7 +2313,7 @@ func (x *SurveyResponse) String() string {
 func (*SurveyResponse) ProtoMessage() {}
 
 func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1787,7 +2326,7 @@ func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyResponse.ProtoReflect.Descriptor instead.
 func (*SurveyResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{24}
+	return file_backend_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SurveyResponse) GetVersion() string {
@@ -1869,7 +2408,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
 	"\x04bare\x18\x03 \x01(\bR\x04bare\"A\n" +
 	"\tComponent\x124\n" +
-	"\aoptions\x18\x01 \x03(\v2\x1a.jobrace.backend.v1.OptionR\aoptions\"\xbc\x03\n" +
+	"\aoptions\x18\x01 \x03(\v2\x1a.jobrace.backend.v1.OptionR\aoptions\"\x9b\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1891,7 +2430,9 @@ const file_backend_proto_rawDesc = "" +
 	"\x06stderr\x18\x0e \x01(\tR\x06stderr\x12\x16\n" +
 	"\x06append\x18\x0f \x01(\bR\x06append\x12\x16\n" +
 	"\x06inputs\x18\x10 \x03(\tR\x06inputs\x12\x18\n" +
-	"\aoutputs\x18\x11 \x03(\tR\aoutputs\"\xe6\x04\n" +
+	"\aoutputs\x18\x11 \x03(\tR\aoutputs\x12/\n" +
+	"\x05array\x18\x1e \x01(\v2\x19.jobrace.backend.v1.ArrayR\x05array\x12,\n" +
+	"\x04task\x18\x1f \x01(\v2\x18.jobrace.backend.v1.TaskR\x04task\"\xe6\x04\n" +
 	"\rSubmitRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12)\n" +
 	"\x03job\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x03job\x12\x16\n" +
@@ -1929,7 +2470,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x06server\x18\x04 \x01(\tR\x06server\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xd7\x04\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x88\x05\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1954,7 +2495,8 @@ const file_backend_proto_rawDesc = "" +
 	"submitTime\x12\x18\n" +
 	"\ausurped\x18\x12 \x01(\bR\ausurped\x12\x12\n" +
 	"\x04held\x18\x13 \x01(\bR\x04held\x12%\n" +
-	"\x0eexpected_start\x18( \x01(\x03R\rexpectedStart\"C\n" +
+	"\x0eexpected_start\x18( \x01(\x03R\rexpectedStart\x12/\n" +
+	"\x05tasks\x18\x1e \x01(\v2\x19.jobrace.backend.v1.TasksR\x05tasks\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
 	"\vReadRequest\x125\n" +
@@ -1985,7 +2527,44 @@ const file_backend_proto_rawDesc = "" +
 	"\x06winner\x18\a \x01(\tR\x06winner\x12\x18\n" +
 	"\aseconds\x18\b \x01(\x03R\asecondsB\f\n" +
 	"\n" +
-	"_exit_code\"{\n" +
+	"_exit_code\"W\n" +
+	"\x05Array\x12\x18\n" +
+	"\aindices\x18\x01 \x01(\tR\aindices\x12\x1a\n" +
+	"\bthrottle\x18\x02 \x01(\x05R\bthrottle\x12\x18\n" +
+	"\acontext\x18\x03 \x01(\tR\acontext\"c\n" +
+	"\x04Task\x12\x14\n" +
+	"\x05array\x18\x01 \x01(\tR\x05array\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x10\n" +
+	"\x03env\x18\x03 \x03(\tR\x03env\x12\x1d\n" +
+	"\n" +
+	"stays_home\x18\x04 \x01(\tR\tstaysHome\"\xf6\x01\n" +
+	"\x05Tasks\x12\x18\n" +
+	"\awaiting\x18\x01 \x01(\tR\awaiting\x12\x12\n" +
+	"\x04live\x18\x02 \x01(\tR\x04live\x12\x1c\n" +
+	"\tcompleted\x18\x03 \x01(\tR\tcompleted\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\tR\x06failed\x12\x1c\n" +
+	"\tcancelled\x18\x05 \x01(\tR\tcancelled\x12\x18\n" +
+	"\arunning\x18\x06 \x01(\tR\arunning\x12\x1b\n" +
+	"\texit_code\x18\a \x01(\x05R\bexitCode\x12\x1a\n" +
+	"\bthrottle\x18\b \x01(\x05R\bthrottle\x12\x18\n" +
+	"\aawaited\x18\t \x01(\tR\aawaited\"\x89\x01\n" +
+	"\vTaskRequest\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12-\n" +
+	"\x05array\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x05array\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x05R\x05index\"\xa9\x01\n" +
+	"\fArrayRequest\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x120\n" +
+	"\x05array\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x05array\x12\x1a\n" +
+	"\bthrottle\x18\x03 \x01(\x05R\bthrottle\x12\x14\n" +
+	"\x05tasks\x18\x04 \x01(\tR\x05tasks\"S\n" +
+	"\fBatchRequest\x12C\n" +
+	"\vsubmissions\x18\x01 \x03(\v2!.jobrace.backend.v1.SubmitRequestR\vsubmissions\"H\n" +
+	"\rBatchResponse\x127\n" +
+	"\aresults\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.SubmittedR\aresults\"E\n" +
+	"\tSubmitted\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04code\x18\x02 \x01(\rR\x04code\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"{\n" +
 	"\n" +
 	"RunRequest\x12\x1e\n" +
 	"\n" +
@@ -2035,7 +2614,15 @@ const file_backend_proto_rawDesc = "" +
 	"\bAnnounce\x12#.jobrace.backend.v1.AnnounceRequest\x1a\x18.jobrace.backend.v1.Done\x12E\n" +
 	"\x06Finish\x12!.jobrace.backend.v1.FinishRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
 	"\bSteering\x12C\n" +
-	"\x05Steer\x12 .jobrace.backend.v1.SteerRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
+	"\x05Steer\x12 .jobrace.backend.v1.SteerRequest\x1a\x18.jobrace.backend.v1.Done2\xf2\x02\n" +
+	"\tSpreading\x12@\n" +
+	"\x04Task\x12\x1f.jobrace.backend.v1.TaskRequest\x1a\x17.jobrace.backend.v1.Job\x12K\n" +
+	"\bThrottle\x12 .jobrace.backend.v1.ArrayRequest\x1a\x1d.jobrace.backend.v1.JobStatus\x12D\n" +
+	"\x06Acquit\x12 .jobrace.backend.v1.ArrayRequest\x1a\x18.jobrace.backend.v1.Done\x12I\n" +
+	"\vCancelTasks\x12 .jobrace.backend.v1.ArrayRequest\x1a\x18.jobrace.backend.v1.Done\x12E\n" +
+	"\x06Recall\x12 .jobrace.backend.v1.ArrayRequest\x1a\x19.jobrace.backend.v1.Tasks2^\n" +
+	"\bBatching\x12R\n" +
+	"\vSubmitBatch\x12 .jobrace.backend.v1.BatchRequest\x1a!.jobrace.backend.v1.BatchResponse2O\n" +
 	"\x05Shell\x12F\n" +
 	"\x03Run\x12\x1e.jobrace.backend.v1.RunRequest\x1a\x1f.jobrace.backend.v1.RunResponse2\xa7\x01\n" +
 	"\tSurveying\x12O\n" +
@@ -2055,7 +2642,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_backend_proto_goTypes = []any{
 	(*OpenRequest)(nil),     // 0: jobrace.backend.v1.OpenRequest
 	(*OpenResponse)(nil),    // 1: jobrace.backend.v1.OpenResponse
@@ -2077,73 +2664,102 @@ var file_backend_proto_goTypes = []any{
 	(*AnnounceRequest)(nil), // 17: jobrace.backend.v1.AnnounceRequest
 	(*SteerRequest)(nil),    // 18: jobrace.backend.v1.SteerRequest
 	(*FinishRequest)(nil),   // 19: jobrace.backend.v1.FinishRequest
-	(*RunRequest)(nil),      // 20: jobrace.backend.v1.RunRequest
-	(*RunResponse)(nil),     // 21: jobrace.backend.v1.RunResponse
-	(*SurveyRequest)(nil),   // 22: jobrace.backend.v1.SurveyRequest
-	(*Partition)(nil),       // 23: jobrace.backend.v1.Partition
-	(*SurveyResponse)(nil),  // 24: jobrace.backend.v1.SurveyResponse
-	nil,                     // 25: jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	nil,                     // 26: jobrace.backend.v1.SubmitRequest.GpusEntry
+	(*Array)(nil),           // 20: jobrace.backend.v1.Array
+	(*Task)(nil),            // 21: jobrace.backend.v1.Task
+	(*Tasks)(nil),           // 22: jobrace.backend.v1.Tasks
+	(*TaskRequest)(nil),     // 23: jobrace.backend.v1.TaskRequest
+	(*ArrayRequest)(nil),    // 24: jobrace.backend.v1.ArrayRequest
+	(*BatchRequest)(nil),    // 25: jobrace.backend.v1.BatchRequest
+	(*BatchResponse)(nil),   // 26: jobrace.backend.v1.BatchResponse
+	(*Submitted)(nil),       // 27: jobrace.backend.v1.Submitted
+	(*RunRequest)(nil),      // 28: jobrace.backend.v1.RunRequest
+	(*RunResponse)(nil),     // 29: jobrace.backend.v1.RunResponse
+	(*SurveyRequest)(nil),   // 30: jobrace.backend.v1.SurveyRequest
+	(*Partition)(nil),       // 31: jobrace.backend.v1.Partition
+	(*SurveyResponse)(nil),  // 32: jobrace.backend.v1.SurveyResponse
+	nil,                     // 33: jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	nil,                     // 34: jobrace.backend.v1.SubmitRequest.GpusEntry
 }
 var file_backend_proto_depIdxs = []int32{
 	4,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
 	5,  // 1: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
-	3,  // 2: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	6,  // 3: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
-	25, // 4: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	26, // 5: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
-	3,  // 6: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	3,  // 7: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 8: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
-	11, // 9: jobrace.backend.v1.JobStatus.handle:type_name -> jobrace.backend.v1.Handle
-	13, // 10: jobrace.backend.v1.StatusResponse.jobs:type_name -> jobrace.backend.v1.JobStatus
-	3,  // 11: jobrace.backend.v1.ReadRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	6,  // 12: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
-	3,  // 13: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 14: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 15: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 16: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 17: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 18: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 19: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 20: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 21: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	23, // 22: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
-	0,  // 23: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
-	7,  // 24: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
-	7,  // 25: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
-	10, // 26: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
-	12, // 27: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
-	12, // 28: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
-	15, // 29: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
-	16, // 30: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
-	16, // 31: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
-	17, // 32: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
-	19, // 33: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
-	18, // 34: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
-	20, // 35: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	22, // 36: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
-	22, // 37: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
-	1,  // 38: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	8,  // 39: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	9,  // 40: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	14, // 41: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	14, // 42: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 43: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	6,  // 44: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	13, // 45: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	13, // 46: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 47: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	2,  // 48: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	2,  // 49: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	21, // 50: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	24, // 51: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
-	2,  // 52: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
-	38, // [38:53] is the sub-list for method output_type
-	23, // [23:38] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	20, // 2: jobrace.backend.v1.Job.array:type_name -> jobrace.backend.v1.Array
+	21, // 3: jobrace.backend.v1.Job.task:type_name -> jobrace.backend.v1.Task
+	3,  // 4: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	6,  // 5: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
+	33, // 6: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	34, // 7: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
+	3,  // 8: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	3,  // 9: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 10: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
+	11, // 11: jobrace.backend.v1.JobStatus.handle:type_name -> jobrace.backend.v1.Handle
+	22, // 12: jobrace.backend.v1.JobStatus.tasks:type_name -> jobrace.backend.v1.Tasks
+	13, // 13: jobrace.backend.v1.StatusResponse.jobs:type_name -> jobrace.backend.v1.JobStatus
+	3,  // 14: jobrace.backend.v1.ReadRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	6,  // 15: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
+	3,  // 16: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 17: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 18: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 19: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 20: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 21: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 22: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 23: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 24: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	6,  // 25: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
+	3,  // 26: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	11, // 27: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
+	7,  // 28: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
+	27, // 29: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
+	3,  // 30: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	31, // 31: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
+	0,  // 32: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
+	7,  // 33: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
+	7,  // 34: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
+	10, // 35: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
+	12, // 36: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
+	12, // 37: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
+	15, // 38: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
+	16, // 39: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
+	16, // 40: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
+	17, // 41: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
+	19, // 42: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
+	18, // 43: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
+	23, // 44: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
+	24, // 45: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
+	24, // 46: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
+	24, // 47: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
+	24, // 48: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
+	25, // 49: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
+	28, // 50: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	30, // 51: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
+	30, // 52: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
+	1,  // 53: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	8,  // 54: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	9,  // 55: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	14, // 56: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	14, // 57: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	2,  // 58: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	6,  // 59: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	13, // 60: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	13, // 61: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 62: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	2,  // 63: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	2,  // 64: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	6,  // 65: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
+	13, // 66: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 67: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
+	2,  // 68: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
+	22, // 69: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
+	26, // 70: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
+	29, // 71: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	32, // 72: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	2,  // 73: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	53, // [53:74] is the sub-list for method output_type
+	32, // [32:53] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -2158,9 +2774,9 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   35,
 			NumExtensions: 0,
-			NumServices:   6,
+			NumServices:   8,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

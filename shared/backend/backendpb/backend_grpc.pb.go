@@ -738,6 +738,362 @@ var Steering_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Spreading_Task_FullMethodName        = "/jobrace.backend.v1.Spreading/Task"
+	Spreading_Throttle_FullMethodName    = "/jobrace.backend.v1.Spreading/Throttle"
+	Spreading_Acquit_FullMethodName      = "/jobrace.backend.v1.Spreading/Acquit"
+	Spreading_CancelTasks_FullMethodName = "/jobrace.backend.v1.Spreading/CancelTasks"
+	Spreading_Recall_FullMethodName      = "/jobrace.backend.v1.Spreading/Recall"
+)
+
+// SpreadingClient is the client API for Spreading service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type SpreadingClient interface {
+	Task(ctx context.Context, in *TaskRequest, opts ...grpc.CallOption) (*Job, error)
+	Throttle(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*JobStatus, error)
+	Acquit(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*Done, error)
+	CancelTasks(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*Done, error)
+	Recall(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*Tasks, error)
+}
+
+type spreadingClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewSpreadingClient(cc grpc.ClientConnInterface) SpreadingClient {
+	return &spreadingClient{cc}
+}
+
+func (c *spreadingClient) Task(ctx context.Context, in *TaskRequest, opts ...grpc.CallOption) (*Job, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Job)
+	err := c.cc.Invoke(ctx, Spreading_Task_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *spreadingClient) Throttle(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*JobStatus, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(JobStatus)
+	err := c.cc.Invoke(ctx, Spreading_Throttle_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *spreadingClient) Acquit(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Spreading_Acquit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *spreadingClient) CancelTasks(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Spreading_CancelTasks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *spreadingClient) Recall(ctx context.Context, in *ArrayRequest, opts ...grpc.CallOption) (*Tasks, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Tasks)
+	err := c.cc.Invoke(ctx, Spreading_Recall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// SpreadingServer is the server API for Spreading service.
+// All implementations must embed UnimplementedSpreadingServer
+// for forward compatibility.
+type SpreadingServer interface {
+	Task(context.Context, *TaskRequest) (*Job, error)
+	Throttle(context.Context, *ArrayRequest) (*JobStatus, error)
+	Acquit(context.Context, *ArrayRequest) (*Done, error)
+	CancelTasks(context.Context, *ArrayRequest) (*Done, error)
+	Recall(context.Context, *ArrayRequest) (*Tasks, error)
+	mustEmbedUnimplementedSpreadingServer()
+}
+
+// UnimplementedSpreadingServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedSpreadingServer struct{}
+
+func (UnimplementedSpreadingServer) Task(context.Context, *TaskRequest) (*Job, error) {
+	return nil, status.Error(codes.Unimplemented, "method Task not implemented")
+}
+func (UnimplementedSpreadingServer) Throttle(context.Context, *ArrayRequest) (*JobStatus, error) {
+	return nil, status.Error(codes.Unimplemented, "method Throttle not implemented")
+}
+func (UnimplementedSpreadingServer) Acquit(context.Context, *ArrayRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Acquit not implemented")
+}
+func (UnimplementedSpreadingServer) CancelTasks(context.Context, *ArrayRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelTasks not implemented")
+}
+func (UnimplementedSpreadingServer) Recall(context.Context, *ArrayRequest) (*Tasks, error) {
+	return nil, status.Error(codes.Unimplemented, "method Recall not implemented")
+}
+func (UnimplementedSpreadingServer) mustEmbedUnimplementedSpreadingServer() {}
+func (UnimplementedSpreadingServer) testEmbeddedByValue()                   {}
+
+// UnsafeSpreadingServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to SpreadingServer will
+// result in compilation errors.
+type UnsafeSpreadingServer interface {
+	mustEmbedUnimplementedSpreadingServer()
+}
+
+func RegisterSpreadingServer(s grpc.ServiceRegistrar, srv SpreadingServer) {
+	// If the following call panics, it indicates UnimplementedSpreadingServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Spreading_ServiceDesc, srv)
+}
+
+func _Spreading_Task_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpreadingServer).Task(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Spreading_Task_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpreadingServer).Task(ctx, req.(*TaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Spreading_Throttle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ArrayRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpreadingServer).Throttle(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Spreading_Throttle_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpreadingServer).Throttle(ctx, req.(*ArrayRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Spreading_Acquit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ArrayRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpreadingServer).Acquit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Spreading_Acquit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpreadingServer).Acquit(ctx, req.(*ArrayRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Spreading_CancelTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ArrayRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpreadingServer).CancelTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Spreading_CancelTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpreadingServer).CancelTasks(ctx, req.(*ArrayRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Spreading_Recall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ArrayRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpreadingServer).Recall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Spreading_Recall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpreadingServer).Recall(ctx, req.(*ArrayRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Spreading_ServiceDesc is the grpc.ServiceDesc for Spreading service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Spreading_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Spreading",
+	HandlerType: (*SpreadingServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Task",
+			Handler:    _Spreading_Task_Handler,
+		},
+		{
+			MethodName: "Throttle",
+			Handler:    _Spreading_Throttle_Handler,
+		},
+		{
+			MethodName: "Acquit",
+			Handler:    _Spreading_Acquit_Handler,
+		},
+		{
+			MethodName: "CancelTasks",
+			Handler:    _Spreading_CancelTasks_Handler,
+		},
+		{
+			MethodName: "Recall",
+			Handler:    _Spreading_Recall_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
+	Batching_SubmitBatch_FullMethodName = "/jobrace.backend.v1.Batching/SubmitBatch"
+)
+
+// BatchingClient is the client API for Batching service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type BatchingClient interface {
+	SubmitBatch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
+}
+
+type batchingClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewBatchingClient(cc grpc.ClientConnInterface) BatchingClient {
+	return &batchingClient{cc}
+}
+
+func (c *batchingClient) SubmitBatch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchResponse)
+	err := c.cc.Invoke(ctx, Batching_SubmitBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// BatchingServer is the server API for Batching service.
+// All implementations must embed UnimplementedBatchingServer
+// for forward compatibility.
+type BatchingServer interface {
+	SubmitBatch(context.Context, *BatchRequest) (*BatchResponse, error)
+	mustEmbedUnimplementedBatchingServer()
+}
+
+// UnimplementedBatchingServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedBatchingServer struct{}
+
+func (UnimplementedBatchingServer) SubmitBatch(context.Context, *BatchRequest) (*BatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SubmitBatch not implemented")
+}
+func (UnimplementedBatchingServer) mustEmbedUnimplementedBatchingServer() {}
+func (UnimplementedBatchingServer) testEmbeddedByValue()                  {}
+
+// UnsafeBatchingServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to BatchingServer will
+// result in compilation errors.
+type UnsafeBatchingServer interface {
+	mustEmbedUnimplementedBatchingServer()
+}
+
+func RegisterBatchingServer(s grpc.ServiceRegistrar, srv BatchingServer) {
+	// If the following call panics, it indicates UnimplementedBatchingServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Batching_ServiceDesc, srv)
+}
+
+func _Batching_SubmitBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BatchingServer).SubmitBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Batching_SubmitBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BatchingServer).SubmitBatch(ctx, req.(*BatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Batching_ServiceDesc is the grpc.ServiceDesc for Batching service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Batching_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Batching",
+	HandlerType: (*BatchingServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "SubmitBatch",
+			Handler:    _Batching_SubmitBatch_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
 	Shell_Run_FullMethodName = "/jobrace.backend.v1.Shell/Run"
 )
 

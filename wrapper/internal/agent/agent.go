@@ -39,6 +39,9 @@ type agent struct {
 	log   *slog.Logger
 
 	runners map[string]*runner
+	// live holds the same runners for one another, and nudged asks for a scan.
+	live   sync.Map
+	nudged chan struct{}
 	// abandoned holds the races that cannot be read. The next agent tries them again.
 	abandoned map[string]bool
 	running   sync.WaitGroup
@@ -92,7 +95,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	}
 
 	log.Info("agent started", "host", host, "pid", me.PID)
-	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}}
+	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}, nudged: make(chan struct{}, 1)}
 	a.sites = site.New(st, me.Runtime, os.Stderr)
 	ctx, stop := context.WithCancel(ctx)
 	a.ctx = ctx
@@ -136,10 +139,18 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 		case <-ctx.Done():
 			return false
 		case <-rings:
+		case <-a.nudged:
 		case <-ticker.C:
 		}
 	}
 	return false
+}
+
+func (a *agent) nudge() {
+	select {
+	case a.nudged <- struct{}{}:
+	default:
+	}
 }
 
 // scan takes up new races and passes on requests.
@@ -147,7 +158,13 @@ func (a *agent) scan(ctx context.Context) {
 	for key, r := range a.runners {
 		if r.over.Load() {
 			delete(a.runners, key)
-			a.abandoned[key] = r.failed
+			if a.live.Delete(key); r.failed {
+				a.abandoned[key] = true
+			}
+		} else if !r.record.Spreads() {
+			continue
+		} else if request, asked := r.files.TakeThrottleRequest(); asked {
+			r.post(request)
 		}
 	}
 	active, err := a.store.Active()
@@ -165,6 +182,7 @@ func (a *agent) scan(ctx context.Context) {
 				continue
 			}
 			a.runners[key], fresh = r, append(fresh, r)
+			a.live.Store(key, r)
 		}
 		if r := a.runners[key]; r != nil && active[key] && !r.toldToCancel {
 			r.toldToCancel = true

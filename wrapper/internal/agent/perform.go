@@ -193,9 +193,16 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 		return race.Unparked{Status: status}, err
 	case race.Announce:
 		defer t.site.Poller.PromptForDependents()
-		return race.Announced{}, home.Announce(ctx, cluster, handle, time.Since(t.state.Winner().GrantedAt))
+		var running time.Duration
+		if winner := t.state.Winner(); winner != nil {
+			running = time.Since(winner.GrantedAt)
+		}
+		return race.Announced{}, home.Announce(ctx, cluster, handle, running)
 	default:
 		defer t.site.Poller.PromptForDependents()
+		if kept, err := t.keepAsAnchor(ctx, cluster); kept || err != nil {
+			return race.Finished{Kept: kept}, err
+		}
 		if err = home.Finish(ctx, cluster, handle, t.outcome()); err != nil {
 			// The job may have lost its parking.
 			t.site.Poller.Prompt()

@@ -35,6 +35,8 @@ type runner struct {
 	underWay map[race.Effect]*task
 	inQuota  []bool
 	listed   bool
+	// told is what a task's array has last been told.
+	told race.News
 	// stale says that no agent has followed the race for a while.
 	stale bool
 
@@ -79,6 +81,12 @@ func (r *runner) send(m message) {
 	}
 }
 
+func (r *runner) hasMail() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.inbox) > 0
+}
+
 func (r *runner) receive(ctx context.Context) (message, bool) {
 	for ctx.Err() == nil {
 		r.mu.Lock()
@@ -121,6 +129,11 @@ func (r *runner) run(ctx context.Context) {
 			m.ended.stop()
 			delete(r.underWay, m.ended.effect)
 		}
+		if r.state.Array != nil && r.hasMail() {
+			// An array hears from many tasks at once, and is stored once for all.
+			r.state, _ = race.Step(r.state, time.Now().UTC(), m.event)
+			continue
+		}
 		effects, ok := r.step(ctx, m.event)
 		if !ok {
 			return
@@ -129,8 +142,10 @@ func (r *runner) run(ctx context.Context) {
 		if len(effects) == 0 {
 			r.log.Info("settled", "state", r.state.Summary().State)
 			r.files.Settle()
+			r.tellArray(m.event, true)
 			return
 		}
+		r.tellArray(m.event, false)
 		r.reconcile(ctx, effects)
 	}
 }
@@ -185,7 +200,7 @@ func (r *runner) save() error {
 	if !r.agent.store.Holds(r.agent.lease) {
 		return store.ErrLeaseTaken
 	}
-	if _, standsIn := r.state.StandIn(); standsIn && !r.listed {
+	if _, standsIn := r.state.StandIn(); (standsIn || r.state.Array != nil && r.state.Array.Dealt) && !r.listed {
 		if err := r.files.ListAsStandIn(); err != nil {
 			return err
 		}

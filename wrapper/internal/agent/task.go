@@ -47,6 +47,8 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 		go t.look(ctx)
 	case race.Follow:
 		go t.repeat(ctx, t.follow)
+	case race.Propose, race.Oversee, race.File, race.Discard, race.SetThrottle, race.Recall, race.Acquit, race.CancelTasks:
+		go t.repeat(ctx, t.forArray)
 	case race.WatchOutput:
 		go t.watchOutput(ctx)
 	case race.Enter:

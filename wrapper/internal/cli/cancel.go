@@ -34,6 +34,9 @@ func cancelCommand() *cobra.Command {
 			races, err := selectRaces(st, ids, true)
 			races = slices.DeleteFunc(races, func(r store.Race) bool {
 				summary, _ := r.Summary()
+				if r.IsTask() && !r.IsActive() && summary.ID != "" && !summary.Ended() {
+					err = errors.Join(err, fmt.Errorf("task %s is on no peer; cancel it with your scheduler's command", summary.ID))
+				}
 				return !r.IsActive() || summary.Ended()
 			})
 			for _, r := range races {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/store"
@@ -82,6 +84,9 @@ func findRaces(st store.Store, ids []string) ([]store.Race, error) {
 	for _, id := range ids {
 		if r, found := latest[id]; found {
 			races = append(races, r)
+		} else if array, task := sbatch.SplitTasks(strings.Replace(id, ".", "_", 1)); task.Len() == 1 && latest[array].Key != "" {
+			index, _ := task.Bounds()
+			races = append(races, latest[array].Task(index))
 		} else {
 			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments or submit file says why a job is not raced", id))
 		}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
@@ -67,7 +68,11 @@ func explain(cmd *cobra.Command, args []string) error {
 			call.Plain, shell.Join(append([]string{call.Sbatch.Path}, call.Line.Words...)...))
 		return nil
 	}
-	call.Record.Job.ID = "ID"
+	if call.Record.Job.ID = "ID"; call.Record.Spreads() {
+		_, last := call.Record.Job.Array.Indices.Bounds()
+		fmt.Fprintf(cmd.OutOrStdout(), "Peers would get windows of the array's tasks from the back. This is task %d.\n", last)
+		call.Record.Job = sbatch.Task(call.Record.Job, last)
+	}
 	return explainRace(cmd.OutOrStdout(), call.Store, call.Record, func(ctx context.Context, sites *site.Sites) string {
 		return explainHome(ctx, sites, call)
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/outputfile"
 	"jobrace/wrapper/internal/store"
 )
@@ -33,21 +34,32 @@ func logsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			races, err := findRaces(st, ids)
+			id, task := sbatch.SplitTasks(ids[0])
+			races, err := findRaces(st, []string{id})
 			if err != nil {
 				return err
 			}
-			return printLogs(st, races[0], follow, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return printLogs(st, races[0], task, follow, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job has ended and its output is home")
 	return cmd
 }
 
-func printLogs(st store.Store, r store.Race, follow bool, stdout, stderr io.Writer) error {
+func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdout, stderr io.Writer) error {
 	record, err := r.Record()
 	if err != nil {
 		return err
+	}
+	switch array := record.Job.Array; {
+	case array != nil && task.Len() == 1 && task.Without(array.Indices).IsZero():
+		index, _ := task.Bounds()
+		record.Job = sbatch.Task(record.Job, index)
+	case array != nil:
+		first, _ := array.Indices.Bounds()
+		return fmt.Errorf("job %s is an array; name one of its tasks, as in %[1]s_%d", record.Job.ID, first)
+	case !task.IsZero():
+		return fmt.Errorf("job %s is not an array", record.Job.ID)
 	}
 	id := record.Job.ID
 	tails := []*tail{{pattern: record.Job.Stdout, to: stdout}, {pattern: record.Job.Stderr, to: stderr}}
@@ -57,6 +69,9 @@ func printLogs(st store.Store, r store.Race, follow bool, stdout, stderr io.Writ
 		summary, err := r.Summary()
 		if err != nil {
 			return err
+		}
+		if array := r.Array(); array != nil && task.Without(array.Over).IsZero() {
+			settled = true
 		}
 		// Until the job begins, a file of that name is an earlier job's.
 		for _, t := range tails {

@@ -49,6 +49,9 @@ func submitStaged(args []string) int {
 }
 
 func checkStageable(call *intake.Call) error {
+	if call.Request.Has("array") {
+		return fmt.Errorf("an array has to be submitted on %s itself", call.Home.Name)
+	}
 	if why := call.Plain + call.Request.StaysHome; why != "" {
 		return fmt.Errorf("this job has to be submitted on %s itself: %s", call.Home.Name, why)
 	}

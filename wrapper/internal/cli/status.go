@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -73,6 +74,7 @@ func selectRaces(st store.Store, ids []string, all bool) ([]store.Race, error) {
 	if err != nil {
 		return nil, err
 	}
+	races = slices.DeleteFunc(races, store.Race.IsTask)
 	active, err := st.Active()
 	var shown []store.Race
 	for i, r := range races {
@@ -97,7 +99,9 @@ func printRaces(out io.Writer, summaries []race.Summary) error {
 
 func printRace(out io.Writer, summary race.Summary) error {
 	headline := fmt.Sprintf("%s  %s  %s", summary.ID, summary.Name, summary.State)
-	if summary.Winner != "" {
+	if tasks := summary.Tasks; tasks != nil {
+		headline += fmt.Sprintf(", %d of %d tasks completed", tasks.Completed, tasks.Total)
+	} else if summary.Winner != "" {
 		headline += " on " + summary.Winner
 	}
 	if summary.ExitCode != nil && *summary.ExitCode != 0 {
@@ -113,9 +117,20 @@ func printRace(out io.Writer, summary race.Summary) error {
 		if id == "" {
 			id = "-"
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", sibling.Cluster, printable(id), sibling.State, printable(sibling.Reason))
+		state := sibling.State
+		if share := sibling.Tasks; share != nil {
+			state += fmt.Sprintf("\t%d ended\t%d running\t%d pending", share.Ended, share.Running, share.Pending)
+		}
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", sibling.Cluster, printable(id), state, printable(sibling.Reason))
 	}
-	return table.Flush()
+	err := table.Flush()
+	if tasks := summary.Tasks; tasks != nil && !tasks.Failed.IsZero() {
+		fmt.Fprintf(out, "  failed: --array=%s\n", tasks.Failed)
+	}
+	if tasks := summary.Tasks; tasks != nil && !tasks.Cancelled.IsZero() {
+		fmt.Fprintf(out, "  cancelled: --array=%s\n", tasks.Cancelled)
+	}
+	return err
 }
 
 // printable keeps what a cluster said from steering the terminal.

@@ -71,7 +71,7 @@ func nextflow(j job.Job) Needs {
 func Adapt(j job.Job) job.Job {
 	worker := regexp.MustCompile(`(?m)^(srun .*?)(\S+ (?:-u )?` + submititWorker + `)`)
 	j.Script = worker.ReplaceAll(j.Script, []byte(`mkdir -p "$${0%/*}/bin"
-printf '#!/bin/bash\nexec %q "$${@/#%s/%s}"\n' "$$(command -v scontrol)" "$$JOBRACE_ID" "$$SLURM_JOB_ID" >"$${0%/*}/bin/scontrol"
+printf '#!/bin/bash\nexec %q "$${@/#%s/%s}"\n' "$$(command -v scontrol)" "$$JOBRACE_ID" "$$JOBRACE_SIBLING" >"$${0%/*}/bin/scontrol"
 chmod +x "$${0%/*}/bin/scontrol"
 ${1}env "SLURM_JOB_ID=$$JOBRACE_ID" "PATH=$${0%/*}/bin:$$PATH" $2`))
 	return j

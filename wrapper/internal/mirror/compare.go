@@ -43,7 +43,7 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	if delta.there, err = e.stat(ctx, slices.Concat(names, removed)); err != nil {
 		return nil, err
 	}
-	others := e.tenancy("")
+	others := e.tenancy()
 	var doubtful []string
 	e.locked(func() {
 		// What a fetch has brought since the walk began is the same on both sides, whatever the stamps say.

@@ -45,7 +45,7 @@ func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) err
 	}
 	defer m.sending.release()
 	e := s.begin(peer, placement.Folder{Prefix: folder})
-	if len(e.tenancy("").here) > 0 || time.Since(localStamp(e.manifest.file).modified()) < keepUnused {
+	if len(e.tenancy().here) > 0 || time.Since(localStamp(e.manifest.file).modified()) < keepUnused {
 		return nil
 	}
 	var names []string

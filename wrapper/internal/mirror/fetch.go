@@ -22,6 +22,8 @@ type Run struct {
 	Began, Ended time.Time
 	// Streams names the job's output files within the folder, which have been delivered.
 	Streams []string
+	// Array is the same for the tasks of one array, which may share a fetch.
+	Array string
 }
 
 const (
@@ -37,26 +39,39 @@ const (
 // link, and writes only inside the folder. It returns what the user should know about the result.
 func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run Run) (remarks []string, err error) {
 	m := s.mirror(peer, folder.Prefix)
+	p := m.lobby.join(run)
 	if err := m.fetching.take(ctx); err != nil {
 		return nil, err
 	}
 	defer m.fetching.release()
+	if p.served {
+		return p.remarks, p.err
+	}
 	if err := turn(peer.Slots).take(ctx); err != nil {
 		return nil, err
 	}
 	defer turn(peer.Slots).release()
-	f := fetch{exchange: s.begin(peer, folder), job: run}
+	f := fetch{exchange: s.begin(peer, folder)}
+	// Tasks that began together end together, and then need not be waited for there.
+	for began := time.Now(); run.Array != "" && time.Since(began) < sharedSlack && f.tenancy().anyRuns(); {
+		time.Sleep(sharedSlack / 10)
+	}
+	m.lobby.close(p)
+	f.job, f.labels = p.Run, p.labels
 	err = errors.Join(f.bringHome(ctx), f.save())
 	f.remark("changed on both sides, so the job's version is %s", "", f.conflicts)
 	f.remark("%s looks like a credential and stayed there; list its folder in `fetch` to have it copied", f.There, f.private)
 	f.remark("%s changed after the job's end and stayed there", f.There, f.late)
 	f.remark("%s cannot be read, and what it holds stayed there", f.There, f.closed)
-	return f.remarks, fullAtHome(err, f.Home)
+	p.served, p.remarks, p.err = ctx.Err() == nil, f.remarks, fullAtHome(err, f.Home)
+	return p.remarks, p.err
 }
 
 type fetch struct {
 	*exchange
 	job Run
+	// labels are those of all the runs that job stands for.
+	labels []string
 	// changes is the latest that is known of each name, and restless the names that changed while they were copied.
 	changes  listing
 	restless []string
@@ -164,7 +179,7 @@ func (f *fetch) unexchanged(names []string) (kept []string) {
 
 // due leaves out what was written after the job's end, and what other jobs are seen to be still writing.
 func (f *fetch) due(names []string) []string {
-	others := f.tenancy(f.job.Label)
+	others := f.tenancy(f.labels...)
 	return slices.DeleteFunc(f.unexchanged(names), func(name string) bool {
 		theirs := f.changes[name]
 		written := theirs.modified

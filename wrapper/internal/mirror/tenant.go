@@ -14,6 +14,8 @@ type Tenant struct {
 	Label string
 	// Began is zero while the job is being let through its gate.
 	Began time.Time
+	// Ended says that its script has exited.
+	Ended bool
 	// Folders are those that will be fetched for it, by their names on the peer. It has none on other peers.
 	Folders []string
 	// Streams are its output files, by their names at home. They travel on their own.
@@ -27,7 +29,7 @@ type tenancy struct {
 	there   string
 }
 
-func (e *exchange) tenancy(ownLabel string) tenancy {
+func (e *exchange) tenancy(ownLabels ...string) tenancy {
 	t := tenancy{streams: map[string]bool{}, there: e.There}
 	if e.peer.Tenants == nil {
 		return t
@@ -38,7 +40,7 @@ func (e *exchange) tenancy(ownLabel string) tenancy {
 				t.streams[name] = true
 			}
 		}
-		if tenant.Label != ownLabel && slices.ContainsFunc(tenant.Folders, func(folder string) bool {
+		if !slices.Contains(ownLabels, tenant.Label) && slices.ContainsFunc(tenant.Folders, func(folder string) bool {
 			_, below := placement.Inside(e.There, folder)
 			_, above := placement.Inside(folder, e.There)
 			return below || above
@@ -47,6 +49,11 @@ func (e *exchange) tenancy(ownLabel string) tenancy {
 		}
 	}
 	return t
+}
+
+// anyRuns reports whether another job may still write.
+func (t tenancy) anyRuns() bool {
+	return slices.ContainsFunc(t.here, func(tenant Tenant) bool { return !tenant.Ended })
 }
 
 // mayOwn reports whether another job may have made a change of that time, and so will fetch it.

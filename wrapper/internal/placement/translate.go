@@ -8,12 +8,13 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
 
 // Translate returns the job as the cluster is to run it. j.Env must hold only the variables that travel.
 func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolder string) (job.Job, error) {
-	script, used := p.Rewrite(nameStepOutputs(renameModules(string(j.Script), cluster.Modules), j.ID))
+	script, used := p.Rewrite(nameStepOutputs(renameModules(string(j.Script), cluster.Modules), j))
 	for _, there := range used {
 		if !shell.IsPlain(there) {
 			return job.Job{}, fmt.Errorf("the script names a folder that is %q there, which cannot be written into it safely; "+
@@ -28,6 +29,9 @@ func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolde
 			options[i].Value, _ = p.Rewrite(options[i].Value)
 		}
 		j.Components, j.Inputs, j.Outputs = []job.Component{{Options: options}}, p.rewriteAll(j.Inputs), p.rewriteAll(j.Outputs)
+	}
+	if j.Task != nil {
+		j.Env = append(j.Env, j.Task.Env...)
 	}
 	j.Dir, _ = p.Map(j.Dir)
 	j.SubmitDir, _ = p.Map(j.SubmitDir)
@@ -66,14 +70,17 @@ var (
 	emptyModuleCommand = lazyRegexp(`\b(module[ \t]+(load|add|try-load)|ml)[ \t]+$`)
 )
 
-var stepOutput = lazyRegexp(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%j\S*`)
+var stepOutput = lazyRegexp(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%[0-9]*[jAab]\S*`)
 
-// nameStepOutputs puts home's id in place of %j in the output files of srun.
-func nameStepOutputs(script, id string) string {
+// nameStepOutputs puts home's id in place of %j in the output files of srun, and a task's own numbers in place of %A and %a.
+func nameStepOutputs(script string, j job.Job) string {
 	lines := strings.Split(script, "\n")
 	for i, line := range lines {
-		if before, after, found := strings.Cut(line, "srun "); found && id != "" {
-			withID := strings.NewReplacer("%%", "%%", "%j", id).Replace
+		if before, after, found := strings.Cut(line, "srun "); found && j.ID != "" {
+			withID := strings.NewReplacer("%%", "%%", "%j", j.ID).Replace
+			if j.Task != nil {
+				withID = func(word string) string { return sbatch.FillTask(word, *j.Task) }
+			}
 			lines[i] = before + "srun" + stepOutput().ReplaceAllStringFunc(" "+after, withID)
 		}
 	}

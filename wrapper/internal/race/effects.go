@@ -60,6 +60,25 @@ const (
 	Finish Action = "finish"
 	// Sweep: Swept, after one try.
 	Sweep Action = "sweep"
+
+	// The rest are an array's. For the first four N is a task's index.
+
+	// Propose gives the task its race and that race its terms, and Oversee passes orders on to it. Heard follows
+	// whenever its news change.
+	Propose Action = "propose"
+	Oversee Action = "oversee"
+	// File: Filed.
+	File Action = "file"
+	// Discard: Discarded.
+	Discard Action = "discard"
+	// SetThrottle, to N: Throttled.
+	SetThrottle Action = "throttle"
+	// Recall, for the tasks in Job: Recalled.
+	Recall Action = "recall"
+	// Acquit, for the tasks in Job: Acquitted.
+	Acquit Action = "acquit"
+	// CancelTasks, for those in Job: CancelSent.
+	CancelTasks Action = "cancel-tasks"
 )
 
 // An Effect is comparable, so the caller can tell which of those asked for are already under way.
@@ -69,8 +88,10 @@ type Effect struct {
 	// Folder names the attempt. Job is one id, or for Cancel several with spaces between.
 	Folder, Job string
 	// N is a claim's number; otherwise it tells one repetition from the next.
-	N  int
-	At time.Time
+	N int
+	// Round is that of a task's terms, or an order.
+	Round int
+	At    time.Time
 }
 
 func (e Effect) String() string {

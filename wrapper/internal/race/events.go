@@ -28,7 +28,7 @@ type Resumed struct{ Claims []Claim }
 func (e Resumed) apply(s *State, now time.Time) {
 	Claimed(e).apply(s, now)
 	s.Home.Open, s.Troubles = false, nil
-	if s.Home.Removed && s.Home.WatchUntil.IsZero() && s.misleadsDependents() {
+	if s.Home.Removed && s.Home.WatchUntil.IsZero() && s.MisleadsDependents() {
 		s.Home.LookAt, s.Home.WatchUntil = now, now
 	}
 	for i := range s.Lanes {
@@ -110,11 +110,13 @@ func (e Reported) apply(s *State, now time.Time) {
 		home.Status.State, home.Removed, home.CancelSent = e.Status.State, false, false
 	}
 	// A query can show the dependents as put right while Finish is only half done, so only its end counts.
-	rescuing := home.Status.Awaited.Success && home.Removed && s.misleadsDependents()
+	rescuing := home.Status.Awaited.Success && home.Removed && s.MisleadsDependents()
 	s.noteHome(e.Status, now)
 	home.Status.Awaited = e.Status.Awaited
 	home.Status.Awaited.Success = home.Status.Awaited.Success || rescuing
-	if e.Status.Eligible() && s.obstacle() == "" {
+	if home.Status.Tasks = nil; s.Array != nil {
+		s.noteTasks(e)
+	} else if e.Status.Eligible() && s.obstacle() == "" {
 		if home.EnterAt.IsZero() {
 			home.EnterAt = e.AsOf.Add(s.Rules.HeadStart)
 		}
@@ -207,6 +209,7 @@ func (e Submitted) apply(s *State, now time.Time) {
 		s.giveUp(a, e.Reason, e.Failure == Refused, now)
 		// A refusal is still checked against the queue: a site's wrapper may fail after it has submitted.
 		a.Clear = e.Failure == TryLater
+		s.Lanes[a.Lane].Limited = a.Clear
 	}
 }
 
@@ -402,14 +405,18 @@ type Announced struct{}
 func (Announced) apply(s *State, _ time.Time) { s.Home.Status.Awaited.Start = false }
 
 // Finished says that the placeholder has been removed, and its dependents dealt with.
-type Finished struct{}
+// Kept says that it stays after all, as its array's anchor.
+type Finished struct{ Kept bool }
 
-func (Finished) apply(s *State, now time.Time) {
+func (e Finished) apply(s *State, now time.Time) {
 	switch {
-	case s.Home.Removed || s.Winner() == nil || s.Rules.Faithful:
-	case s.misleadsDependents():
+	case e.Kept:
+		s.Task.Kept, s.Home.Status.Awaited = true, job.Awaited{}
+		return
+	case s.Home.Removed || s.Rules.Faithful:
+	case s.MisleadsDependents() && s.Task == nil:
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(secondLook), now.Add(lateDependents)
-	default:
+	case s.Winner() != nil:
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(saveWindow), now.Add(saveWindow)
 	}
 	s.Home.Removed, s.Home.OverAt, s.Home.Status.Awaited = true, now, job.Awaited{}

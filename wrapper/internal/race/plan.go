@@ -19,8 +19,12 @@ type planner struct {
 
 func (s *State) plan(now time.Time) []Effect {
 	p := planner{State: s, now: now}
-	p.planClaim()
-	p.planHome()
+	if s.Array != nil {
+		p.planArray()
+	} else {
+		p.planClaim()
+		p.planHome()
+	}
 	for lane := range s.Lanes {
 		if s.wouldEnter(lane) && p.due(s.Lanes[lane].RetryAt) {
 			p.add(Effect{Do: Enter, Lane: lane})
@@ -56,7 +60,7 @@ func (s *State) claimable() bool {
 }
 
 func (s *State) wouldEnter(lane int) bool {
-	return s.claimable() && s.Home.Open && s.Lanes[lane].Out == "" && !s.Occupies(lane)
+	return s.Array == nil && s.isOpen(lane) && s.claimable() && s.Home.Open && s.Lanes[lane].Out == "" && !s.Occupies(lane)
 }
 
 func (s *State) mayEnter(lane int, now time.Time) bool {
@@ -68,7 +72,7 @@ func (p *planner) planClaim() {
 	if next > 1 && p.holder() == nil && !p.givenToHome() && !p.Rules.HomeOut && p.Winner() == nil {
 		p.add(Effect{Do: TakeClaim, Lane: AtHome, N: next})
 	}
-	if !p.claimable() {
+	if !p.claimable() || !p.mayBegin() {
 		return
 	}
 	if a := p.firstAttempt(func(a *Attempt) bool { return a.waitsAtGate() && a.Refreshed }); a != nil {
@@ -82,7 +86,7 @@ func (a *Attempt) waitsAtGate() bool {
 
 func (s *State) needsFinish() bool {
 	if s.Winner() != nil {
-		return !s.Home.Removed && (s.Outcome != nil || !s.Rules.Placeholder)
+		return !s.Home.Removed && (s.Task == nil || !s.Task.Kept) && (s.Outcome != nil || !s.Rules.Placeholder)
 	}
 	return !s.Home.Removed && s.Outcome != nil && !s.Home.Status.State.Ended()
 }
@@ -120,7 +124,7 @@ func (p *planner) planHome() {
 		if p.Outcome != nil && home.Place != nil && !home.Swept {
 			at(Sweep, 0)
 		}
-		if home.Status.Awaited.Success && p.misleadsDependents() {
+		if home.Status.Awaited.Success && p.MisleadsDependents() {
 			at(Finish, 1)
 		}
 		if !home.WatchUntil.IsZero() {

@@ -31,6 +31,10 @@ type StandIn struct {
 func (s State) StandIn() (StandIn, bool) {
 	in := StandIn{ID: s.Home.Status.ID, State: "FAILED", Ended: s.EndedAt, ExitCode: 1}
 	winner, ownsID := s.Winner(), !s.Home.Status.Usurped
+	if s.Array != nil {
+		// Each task has a stand-in of its own. This one tells the jobs that depend on all of them.
+		return StandIn{ID: in.ID, State: "COMPLETED", Ended: s.EndedAt}, ownsID && s.MisleadsDependents()
+	}
 	if winner == nil {
 		return in, ownsID && s.Rules.HomeOut && s.Outcome != nil && s.Outcome.State == job.Failed
 	}

@@ -32,6 +32,9 @@ type State struct {
 	// KeptHome says why the peers have been withdrawn for good, at the user's request.
 	KeptHome string `json:"kept_home,omitempty"`
 	Hold     Hold   `json:"hold,omitzero"`
+	// Array is set in the race of a whole array, which has no attempts, and Task in that of one of its tasks.
+	Array *Array `json:"array,omitempty"`
+	Task  *Task  `json:"task,omitempty"`
 	// Outcome is set once the job has ended and its files are home.
 	Outcome *job.Outcome `json:"outcome,omitempty"`
 	EndedAt time.Time    `json:"ended_at,omitzero"`
@@ -85,8 +88,10 @@ type Lane struct {
 	Cluster string `json:"cluster"`
 	Variant int    `json:"variant,omitempty"`
 	// Out says why the lane will never be entered again, and Note why it is not entered now.
-	Out      string    `json:"out,omitempty"`
-	Note     string    `json:"note,omitempty"`
+	Out  string `json:"out,omitempty"`
+	Note string `json:"note,omitempty"`
+	// Limited says that the note is the scheduler's own "later".
+	Limited  bool      `json:"limited,omitempty"`
 	Full     bool      `json:"full,omitempty"`
 	Tries    int       `json:"tries,omitempty"`
 	Setbacks int       `json:"setbacks,omitempty"`
@@ -116,6 +121,8 @@ type Attempt struct {
 	SearchAt   time.Time `json:"search_at,omitzero"`
 	Clear      bool      `json:"clear,omitempty"`
 	Swept      bool      `json:"swept,omitempty"`
+	// Counted says that its start is among its task's wasted ones.
+	Counted bool `json:"counted,omitempty"`
 }
 
 // A Trouble is why an effect on a lane, or AtHome, keeps failing.
@@ -165,6 +172,12 @@ func New(rules Rules, home Home, lanes []Lane, submitted time.Time) State {
 
 func (s State) clone() State {
 	s.Lanes, s.Claims, s.Troubles = slices.Clone(s.Lanes), slices.Clone(s.Claims), maps.Clone(s.Troubles)
+	if s.Array != nil {
+		s.Array = s.Array.clone()
+	}
+	if s.Task != nil {
+		s.Task = new(*s.Task)
+	}
 	s.Attempts = slices.Clone(s.Attempts)
 	for i := range s.Attempts {
 		a := &s.Attempts[i]

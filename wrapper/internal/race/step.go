@@ -39,7 +39,11 @@ var lateSearches = []time.Duration{10 * time.Second, 30 * time.Second, 90 * time
 func Step(s State, now time.Time, event Event) (State, []Effect) {
 	s = s.clone()
 	event.apply(&s, now)
-	s.conclude(now)
+	if s.Array != nil {
+		s.concludeArray(now)
+	} else {
+		s.conclude(now)
+	}
 	effects := s.plan(now)
 	maps.DeleteFunc(s.Troubles, func(text string, _ Trouble) bool {
 		return !slices.ContainsFunc(effects, func(e Effect) bool { return e.String() == text })
@@ -64,6 +68,9 @@ func (s *State) conclude(now time.Time) {
 		case a.Withdrawn == endedUnheard && a.sealed():
 			s.judgeEnded(a, now)
 		}
+	}
+	if s.Task != nil {
+		s.concludeTask()
 	}
 	s.forgetOldAttempts()
 
@@ -126,7 +133,7 @@ func (s *State) giveUp(a *Attempt, reason string, final bool, now time.Time) {
 }
 
 func (l *Lane) setBack(reason string, final bool, now time.Time) {
-	l.Note, l.Full, l.RetryAt = reason, false, now.Add(backoff(firstRetry, l.Setbacks))
+	l.Note, l.Limited, l.Full, l.RetryAt = reason, false, false, now.Add(backoff(firstRetry, l.Setbacks))
 	l.Setbacks++
 	if final {
 		l.Out = reason
@@ -153,9 +160,10 @@ func (s *State) hasLaneLeft() bool {
 	return slices.ContainsFunc(s.Lanes, func(lane Lane) bool { return lane.Out == "" })
 }
 
-// misleadsDependents reports whether the user's own scheduler shows a success as a cancelled job.
-func (s *State) misleadsDependents() bool {
-	return s.Winner() != nil && s.Rules.Placeholder && !s.Rules.Faithful && s.Home.Place == nil && s.FinishAs().State == job.Completed
+// MisleadsDependents reports whether the user's own scheduler shows a success as a cancelled job.
+func (s State) MisleadsDependents() bool {
+	elsewhere := s.Winner() != nil || s.Array != nil && s.Array.Anchor != nil
+	return elsewhere && s.Rules.Placeholder && !s.Rules.Faithful && s.Home.Place == nil && s.FinishAs().State == job.Completed
 }
 
 func (s *State) needsFetchFromHome() bool {

@@ -28,6 +28,8 @@ type Summary struct {
 	ExitCode  *int      `json:"exit_code"`
 	Reason    string    `json:"reason"`
 	Siblings  []Sibling `json:"siblings"`
+	// Tasks is set for an array that spreads. It has one sibling for each cluster.
+	Tasks *Progress `json:"tasks,omitempty"`
 }
 
 // A Sibling is home's job, or a lane.
@@ -36,6 +38,7 @@ type Sibling struct {
 	JobID   string `json:"job_id"`
 	State   string `json:"state"`
 	Reason  string `json:"reason"`
+	Tasks   *Share `json:"tasks,omitempty"`
 }
 
 // Ended reports whether the job is over and its files are home.
@@ -43,6 +46,9 @@ func (s Summary) Ended() bool { return job.State(s.State).Ended() }
 
 // Summary describes the race. Home is the first sibling.
 func (s State) Summary() Summary {
+	if s.Array != nil {
+		return s.arraySummary()
+	}
 	home, winner := s.Home.Status, s.Winner()
 	summary := Summary{ID: home.ID, State: string(job.Pending), Siblings: []Sibling{s.homeSibling()}}
 	for lane := range s.Lanes {
@@ -156,6 +162,8 @@ func (s State) laneSibling(index int) Sibling {
 	case latest != nil && latest.Submitting:
 		sibling.State, sibling.Reason = Submitting, cmp.Or(lane.Note, "no answer from the scheduler yet")
 	case sibling.Reason != "":
+	case !s.isOpen(index):
+		sibling.State, sibling.Reason = Waiting, "the task is in another cluster's window"
 	case lane.Full:
 		sibling.State, sibling.Reason = Waiting, "the cluster has max_queued of your jobs"
 	case !s.Home.Open:

@@ -92,10 +92,14 @@ func awaitEnd(call *intake.Call, r store.Race, exited <-chan int, stopReal func(
 		select {
 		case realStatus = <-exited:
 			realEnded = true
+			_ = call.Store.AskToLook(store.ThisCluster)
 		default:
 		}
 		claims, _ := r.Claims()
 		peerHasIt := len(claims) > 0 && claims[len(claims)-1].Lane != race.AtHome || call.Record.Rules.HomeOut
+		if array := r.Array(); array != nil && array.Dealt {
+			peerHasIt = true
+		}
 		if realEnded && !peerHasIt {
 			return realStatus
 		}

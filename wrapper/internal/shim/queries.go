@@ -2,6 +2,7 @@ package shim
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -26,9 +27,13 @@ func squeue(c command) int {
 		return c.execReal()
 	}
 	for ; ; standIns = c.queuedStandIns(ids) {
+		if len(slurmview.TasksByArray(standIns)) > 0 {
+			// A list of tasks that is cut short would hide placeholders.
+			_ = os.Setenv("SLURM_BITSTR_LEN", "0")
+		}
 		output, awaited, err := c.view(standIns).Squeue(args)
 		for _, in := range awaited {
-			if !in.Race.IsActive() {
+			if !in.Race.IsActive() && !in.Race.IsTask() {
 				_ = in.Race.Reopen()
 			}
 		}

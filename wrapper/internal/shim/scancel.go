@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/slurmview"
 	"jobrace/wrapper/internal/store"
 )
@@ -28,7 +29,7 @@ func scancel(c command) int {
 	live := maps.Clone(queued)
 	maps.DeleteFunc(live, func(_ string, in store.StandIn) bool { return !in.Ended.IsZero() })
 	filtered := args.Has(scancelFilters...)
-	if len(live) == 0 || targets == nil && !filtered && !args.Has("state") {
+	if len(live)+len(slurmview.TasksByArray(queued)) == 0 || targets == nil && !filtered && !args.Has("state") {
 		return c.changeAtHome(ids, c.args)
 	}
 	if filtered || targets == nil {
@@ -45,21 +46,21 @@ func scancel(c command) int {
 	}
 
 	var others []string
-	status := 0
-	for _, target := range targets {
+	status, matching := 0, sbatch.Select(append([]string{}, ids...))
+	for _, target := range c.separateTasks(targets, queued) {
 		in, standsIn := live[slurmview.JobID(target)]
 		switch {
 		case !standsIn:
 			others = append(others, target)
-		case slices.Contains(ids, in.ID) && slurmview.Selects(args.Get("state", "all"), in.State):
+		case matching.Touches(in.ID) && slurmview.Selects(args.Get("state", "all"), in.State):
 			_, step, _ := strings.Cut(target, ".")
 			status = max(status, c.signal(in, args, step))
 		}
 	}
-	switch len(others) {
-	case len(targets):
+	switch {
+	case slices.Equal(others, targets) && len(slurmview.TasksByArray(queued)) == 0:
 		return c.changeAtHome(ids, c.args)
-	case 0:
+	case len(others) == 0:
 		return status
 	}
 	return max(status, c.changeAtHome(slurmview.JobIDs(others...), slices.Concat(options, others)))

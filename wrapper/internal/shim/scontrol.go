@@ -142,14 +142,28 @@ func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
 	if ids == nil {
 		return c.execReal()
 	}
+	words, before := c.args, len(order.settings)
+	order, err := c.throttleArray(order)
+	switch {
+	case err != nil:
+		return Fail(err)
+	case len(order.settings) == before:
+	case len(order.settings) == 0:
+		return 0
+	default:
+		words = order.words(args, order.targets, order.settings)
+	}
 	if undecided := c.awaitDecisions(ids); len(undecided) > 0 && order.verb == "update" {
 		return Fail(fmt.Errorf("job %s may be starting on a peer, and cannot be changed until that is known; see `jobrace status %[1]s`", undecided[0].ID()))
 	}
 	standIns := c.queuedStandIns(ids)
-	others := slices.DeleteFunc(slices.Clone(order.targets), func(target string) bool { return standIns[slurmview.JobID(target)].ID != "" })
-	if len(others) == len(order.targets) {
-		return c.orderAtHome(order, others, c.args)
+	targets := c.separateTasks(order.targets, standIns)
+	others := slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return standIns[slurmview.JobID(target)].ID != "" })
+	if slices.Equal(others, order.targets) {
+		return c.orderAtHome(order, others, words)
 	}
+	named := slurmview.JobIDs(targets...)
+	maps.DeleteFunc(standIns, func(id string, _ store.StandIn) bool { return !slices.Contains(named, id) })
 	status := 0
 	for _, id := range slices.Sorted(maps.Keys(standIns)) {
 		outcome := steer(standIns[id], job.Order{Verb: order.verb, Args: order.settings})
@@ -200,6 +214,10 @@ func (c command) orderAtHome(order jobOrder, targets, words []string) int {
 func (c command) keepHome(races []store.Race, reason string) (status int) {
 	var ids []string
 	for _, r := range races {
+		if r.IsTask() {
+			// Its array passes the request on.
+			continue
+		}
 		if err := r.AskToStayHome(reason); err != nil {
 			status = Fail(fmt.Errorf("job %s may still run on a peer with its old settings: %w", r.ID(), err))
 		}
@@ -207,7 +225,7 @@ func (c command) keepHome(races []store.Race, reason string) (status int) {
 	}
 	c.awaitDecisions(ids)
 	for _, r := range races {
-		if _, standsIn := r.StandIn(); standsIn || r.IsBeingDecided() {
+		if _, standsIn := r.StandIn(); (standsIn || r.IsBeingDecided()) && !r.IsTask() {
 			status = Fail(fmt.Errorf("a peer took job %s before the change, with its old settings; see `jobrace status %[1]s`", r.ID()))
 		}
 	}

@@ -41,7 +41,7 @@ var exactFilters = [][2]string{{"account", "%a"}, {"name", "%j"}, {"partition", 
 // matchingJobs returns the unfinished jobs that scancel's filters let through, whatever their state.
 func (c command) matchingJobs(args slurmview.Args) ([]string, error) {
 	const endOfField, endOfRow = "\x1f", "\x1e"
-	format, wanted := "%i %T", ""
+	format, wanted := "%i %K %T", ""
 	for _, filter := range exactFilters {
 		if value := args.Get(filter[0], ""); args.Has(filter[0]) {
 			if filter[0] == "account" || filter[0] == "qos" {
@@ -64,13 +64,17 @@ func (c command) matchingJobs(args slurmview.Args) ([]string, error) {
 	var ids []string
 	for row := range strings.SplitSeq(listing, endOfRow+"\n") {
 		head, _, _ := strings.Cut(row, endOfField)
-		id, state, _ := strings.Cut(head, " ")
+		id, rest, _ := strings.Cut(head, " ")
+		tasks, state, _ := strings.Cut(rest, " ")
 		switch {
 		// scancel would complain of a job that has ended, unless it is simply to cancel it.
 		case id == "" || state == race.Completing && args.Has("state", "signal", "batch", "full"):
 		// A star marks a wckey that the job has by default.
 		case row == head+wanted || args.Has("wckey") && strings.Replace(row, endOfField+"*", endOfField, 1) == head+wanted:
-			ids = append(ids, slurmview.JobID(sbatch.WithoutThrottle(id)))
+			if array, some := sbatch.SplitTasks(slurmview.WholeName(id, tasks)); !some.IsZero() {
+				id = sbatch.JoinTasks(array, some)
+			}
+			ids = append(ids, slurmview.JobID(id))
 		}
 	}
 	slices.Sort(ids)

@@ -10,7 +10,9 @@ import (
 type batcher[Item, Result any] struct {
 	ctx  context.Context
 	rest time.Duration
-	do   func(context.Context, []Item) (Result, error)
+	// gather is how long the first item waits for others.
+	gather time.Duration
+	do     func(context.Context, []Item) (Result, error)
 
 	mu      sync.Mutex
 	next    *batch[Item, Result]
@@ -51,6 +53,7 @@ func (b *batcher[Item, Result]) call(ctx context.Context, items ...Item) (Result
 }
 
 func (b *batcher[Item, Result]) drain() {
+	time.Sleep(b.gather)
 	for {
 		b.mu.Lock()
 		current := b.next

@@ -87,7 +87,11 @@ func (s *Site) Fetch(ctx context.Context, run Run) (string, error) {
 	// The working folder comes last, because engines wait for a marker in it.
 	for i, folder := range slices.Backward(run.Place.Folders) {
 		if folder.Fetch && !folder.Shared {
-			said, err := s.all.mirrors.Fetch(ctx, peer, folder, mirror.Run{Label: s.label(run), Began: run.Signals.StartedAt, Ended: run.ended(), Streams: mirrored[i]})
+			wanted := mirror.Run{Label: s.label(run), Began: run.Signals.StartedAt, Ended: run.ended(), Streams: mirrored[i]}
+			if run.Job.Task != nil {
+				wanted.Array = run.Job.Task.Array
+			}
+			said, err := s.all.mirrors.Fetch(ctx, peer, folder, wanted)
 			if err != nil {
 				return "", fmt.Errorf("fetching %s: %w", folder.There, err)
 			}

@@ -32,6 +32,7 @@ type Site struct {
 
 	cancels  *batcher[job.Handle, struct{}]
 	searches *batcher[string, []job.Status]
+	tasks    *batcher[*queuing, struct{}]
 	lookups  *batcher[string, map[string]bool]
 	outputs  *batcher[string, map[string]string]
 	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
@@ -50,6 +51,8 @@ func newSite(all *Sites, id identity, runner remote.Runner, converse remote.Open
 		identity: id, all: all, runner: runner, converse: converse,
 		submitting: slots(1), sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2),
 	}
+	s.tasks = newBatcher(all.ctx, 0, s.submitTasks)
+	s.tasks.gather = gatherTasks
 	s.lookups = newBatcher(all.ctx, 0, s.lookUp)
 	s.outputs = newBatcher(all.ctx, outputRest, s.outputVersions)
 	s.Poller = newPoller(all.ctx, s.status)
@@ -113,18 +116,9 @@ func (s *Site) AsHome(ctx context.Context) (backend.Home, backend.Cluster, error
 	return client, cluster, err
 }
 
-// Submit waits for its turn under ctx. From then on it runs to its end, so that the job's id is not lost.
-func (s *Site) Submit(ctx context.Context, submission backend.Submission) (string, error) {
-	release, err := take(ctx, s.submitting)
-	if err != nil {
-		return "", backend.Later(err)
-	}
-	defer release()
-	client, cluster, err := s.open(ctx)
-	if err != nil {
-		return "", err
-	}
-	return client.Submit(s.all.ctx, cluster, submission)
+// AsSpreading is AsHome for the Spreading service.
+func (s *Site) AsSpreading(ctx context.Context) (backend.Spreading, backend.Cluster, error) {
+	return s.open(ctx)
 }
 
 // Cancel joins the next batch of cancels.

@@ -56,7 +56,7 @@ func (s *Site) label(run Run) string { return s.name + "-" + run.Job.ID }
 func (s *Site) tenantsOf(identity string) (tenants []mirror.Tenant) {
 	for _, stored := range s.all.tenants.Range {
 		t := stored.(tenant)
-		seen := mirror.Tenant{Label: t.site.label(t.Run), Began: t.Signals.StartedAt}
+		seen := mirror.Tenant{Label: t.site.label(t.Run), Began: t.Signals.StartedAt, Ended: t.Signals.Runs > t.Status.Restarts}
 		theirs, _ := t.site.facts.Load(identityFact + t.Place.Spool)
 		for _, folder := range t.Place.Folders {
 			if folder.Fetch && !folder.Shared && (t.site == s || theirs == identity) {

@@ -154,7 +154,8 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 		}
 		return standsIn, true
 	}
-	in, standsIn := v.standInFor(leaderOr(j["het_job_id"], j["job_id"]), text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
+	id := taskOr(j["array_job_id"], j["array_task_id"], j["array_task_string"], leaderOr(j["het_job_id"], j["job_id"]))
+	in, standsIn := v.standInFor(id, text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
 	if !standsIn {
 		return false, f.keeps(text(j["job_state"]))
 	}
@@ -208,7 +209,9 @@ func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func
 }
 
 func (v View) accountStandIn(j object) (store.StandIn, bool) {
-	in, standsIn := v.standInFor(leaderOr(asObject(j["het"])["job_id"], j["job_id"]), v.UID, text(j["cluster"]), text(j["nodes"]) != neverRan)
+	array := asObject(j["array"])
+	id := taskOr(array["job_id"], array["task_id"], array["task"], leaderOr(asObject(j["het"])["job_id"], j["job_id"]))
+	in, standsIn := v.standInFor(id, v.UID, text(j["cluster"]), text(j["nodes"]) != neverRan)
 	submitted, err := strconv.ParseInt(text(asObject(j["time"])["submission"]), 10, 64)
 	return in, standsIn && (err != nil || !isNamesake(in, time.Unix(submitted, 0)))
 }

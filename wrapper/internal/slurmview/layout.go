@@ -10,7 +10,7 @@ import (
 
 // fieldLetters gives the letter in --format and --sort of the fields that are corrected, hidden or sorted by.
 var fieldLetters = map[string]string{
-	"jobarrayid": "i", "userid": "U", "timelimit": "l", "dependency": "E",
+	"jobarrayid": "i", "arraytaskid": "K", "userid": "U", "timelimit": "l", "dependency": "E",
 	"state": "T", "statecompact": "t", "reason": "r", "reasonlist": "R", "nodelist": "N", "batchhost": "B",
 	"timeused": "M", "timeleft": "L", "starttime": "S", "endtime": "e",
 	"partition": "P", "username": "u", "name": "j", "account": "a", "qos": "q",
@@ -109,7 +109,7 @@ func sized(text string) (c column, rest string) {
 // option asks for the hidden columns, the extra ones and then the user's, each ending in the separator.
 func (l layout) option(extra []string) string {
 	var specs []string
-	for _, field := range append([]string{"jobarrayid", "state", "userid", "nodelist", "timelimit", "dependency"}, extra...) {
+	for _, field := range append([]string{"jobarrayid", "state", "userid", "nodelist", "timelimit", "dependency", "arraytaskid"}, extra...) {
 		if l.named {
 			specs = append(specs, field+":")
 		} else {

@@ -167,10 +167,10 @@ func (v View) accountRows(l ledger, row ledgerRow, in store.StandIn, allocations
 		values["consumedenergy"], values["consumedenergyraw"] = "", ""
 	}
 	rows := []ledgerRow{l.corrected(row, values)}
-	if allocationsOnly || in.Started.IsZero() || row[hiddenRawID] != in.ID {
+	if allocationsOnly || in.Started.IsZero() || row[hiddenRawID] != in.ID && row[hiddenShownID] != in.ID {
 		return rows
 	}
-	values["jobid"], values["jobidraw"], values["jobname"] = row[hiddenShownID]+".batch", in.ID+".batch", "batch"
+	values["jobid"], values["jobidraw"], values["jobname"] = row[hiddenShownID]+".batch", row[hiddenRawID]+".batch", "batch"
 	if values["exitcode"] = exitCode(in); in.Signal != 0 && in.State != "OUT_OF_MEMORY" {
 		values["state"] = "CANCELLED"
 	}

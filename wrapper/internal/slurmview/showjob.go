@@ -24,6 +24,8 @@ func (v View) ShowJob(args Args) (string, error) {
 		id, _, _ := strings.Cut(entry, " ")
 		if strings.HasPrefix(entry, id+" HetJobId=") {
 			id = setting(entry, "HetJobId")
+		} else if strings.HasPrefix(entry, id+" ArrayJobId=") {
+			id = setting(entry, "ArrayJobId") + "_" + setting(entry, "ArrayTaskId")
 		}
 		settings := entry[start:]
 		_, uid, _ := strings.Cut(strings.TrimSuffix(setting(settings, "UserId"), ")"), "(")

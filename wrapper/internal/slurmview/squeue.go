@@ -67,6 +67,7 @@ const (
 	hiddenNodes
 	hiddenLimit
 	hiddenDependency
+	hiddenTasks
 	hiddenColumns
 )
 
@@ -106,7 +107,7 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	var kept []queueRow
 	var awaited []store.StandIn
 	var before, cluster string
-	for _, row := range rows {
+	for _, row := range v.unfold(rows, layout) {
 		if before += row.before; strings.Contains(row.before, "CLUSTER: ") {
 			cluster = strings.TrimSpace(row.before[strings.LastIndex(row.before, "CLUSTER: ")+len("CLUSTER: "):])
 		}

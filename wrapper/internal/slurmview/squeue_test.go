@@ -10,11 +10,11 @@ import (
 
 // The hidden columns of some rows, sorted by id.
 const (
-	headings  = "JOBID¦STATE¦UID¦NODELIST¦TIME_LIMIT¦DEPENDENCY¦"
-	parked    = "20¦PENDING¦500¦¦2:00:00¦(null)¦"
-	removed   = "20¦CANCELLED¦500¦¦2:00:00¦(null)¦"
-	waiting   = "21¦PENDING¦500¦¦2:00:00¦(null)¦"
-	runningAt = "22¦RUNNING¦500¦n1¦2:00:00¦(null)¦"
+	headings  = "JOBID¦STATE¦UID¦NODELIST¦TIME_LIMIT¦DEPENDENCY¦ARRAY_TASK_ID¦"
+	parked    = "20¦PENDING¦500¦¦2:00:00¦(null)¦N/A¦"
+	removed   = "20¦CANCELLED¦500¦¦2:00:00¦(null)¦N/A¦"
+	waiting   = "21¦PENDING¦500¦¦2:00:00¦(null)¦N/A¦"
+	runningAt = "22¦RUNNING¦500¦n1¦2:00:00¦(null)¦N/A¦"
 )
 
 func TestSqueueCorrectsOnlyThePlaceholder(t *testing.T) {
@@ -33,8 +33,8 @@ func TestSqueueCorrectsOnlyThePlaceholder(t *testing.T) {
 		"ended, with no filter":      {ended("FAILED", 3, 0), "-ho %i", parked + "20¦\n", ""},
 		"an exit code":               {ended("FAILED", 3, 0), "-htF -O exit_code:4,reason:0", removed + "0:0 ¦None¦\n", "3:0 NonZeroExitCode\n"},
 		"an exit code on 22.05":      {ended("FAILED", 3, 0), "-htF -O exit_code:4", removed + "0   ¦\n", "768 \n"},
-		"another user's job":         {running(), "-ho %t", "20¦PENDING¦501¦¦2:00:00¦(null)¦PD¦\n", "PD\n"},
-		"a job that home has run":    {running(), "-ho %N", "20¦RUNNING¦500¦n2¦2:00:00¦(null)¦n2¦\n", "n2\n"},
+		"another user's job":         {running(), "-ho %t", "20¦PENDING¦501¦¦2:00:00¦(null)¦N/A¦PD¦\n", "PD\n"},
+		"a job that home has run":    {running(), "-ho %N", "20¦RUNNING¦500¦n2¦2:00:00¦(null)¦N/A¦n2¦\n", "n2\n"},
 		"the same id on another cluster": {
 			running(), "-M alpha,gamma -ho %t",
 			"CLUSTER: alpha\n" + headings + "ST¦\n" + parked + "PD¦\n\nCLUSTER: gamma\n" + headings + "ST¦\n" + parked + "PD¦\n", "R\nPD\n",
@@ -48,18 +48,18 @@ func TestSqueueCorrectsOnlyThePlaceholder(t *testing.T) {
 }
 
 func TestSqueueAsksForPlaceholdersAndSortsThemByTheirTrueValues(t *testing.T) {
-	v, calls := viewOf(t, running(), "19¦RUNNING¦500¦n1¦2:00:00¦(null)¦1:10:00¦19¦\n"+runningAt+"9:00¦22¦\n"+parked+"0:00¦20¦\n")
+	v, calls := viewOf(t, running(), "19¦RUNNING¦500¦n1¦2:00:00¦(null)¦N/A¦1:10:00¦19¦\n"+runningAt+"9:00¦22¦\n"+parked+"0:00¦20¦\n")
 	if got, _, err := v.Squeue(SqueueSyntax.Parse(strings.Fields("-h -t R -S -M -o %i"))); got != "19\n20\n22\n" || err != nil {
 		t.Errorf("%q, %v", got, err)
 	}
-	if want := "-h -S -M --states=R,PENDING,CANCELLED --format=%i¦%T¦%U¦%N¦%l¦%E¦%M¦%i¦"; (*calls)[0] != want {
+	if want := "-h -S -M --states=R,PENDING,CANCELLED --format=%i¦%T¦%U¦%N¦%l¦%E¦%K¦%M¦%i¦"; (*calls)[0] != want {
 		t.Errorf("ran squeue %s", (*calls)[0])
 	}
 }
 
 func TestSqueueNoticesAJobThatStillWaitsForASuccess(t *testing.T) {
 	for state, want := range map[string]int{"COMPLETED": 1, "FAILED": 0} {
-		v, _ := viewOf(t, ended(state, 0, 0), "21¦PENDING¦500¦¦2:00:00¦afterok:20(failed)¦21¦\n")
+		v, _ := viewOf(t, ended(state, 0, 0), "21¦PENDING¦500¦¦2:00:00¦afterok:20(failed)¦N/A¦21¦\n")
 		if _, awaited, err := v.Squeue(SqueueSyntax.Parse([]string{"-hSi", "-o%i"})); len(awaited) != want || err != nil {
 			t.Errorf("after %s: %v, %v", state, awaited, err)
 		}

@@ -18,8 +18,16 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-// Version is that of record.json and state.json. Fields may be added without changing it.
-const Version = 1
+// Version is the latest of record.json and state.json. Fields may be added without changing it. Only an array that
+// spreads and its tasks need version 2, so all others are written as version 1.
+const Version = 2
+
+func versionFor(spreads bool) int {
+	if spreads {
+		return Version
+	}
+	return 1
+}
 
 // ErrNewerFormat marks a race that a later release wrote, and that this one must leave alone.
 var ErrNewerFormat = errors.New("it was written by a newer jobrace")
@@ -72,13 +80,16 @@ func (r Race) marker() string { return filepath.Join(r.store.Dir, "active", r.Ke
 
 // Add records a submission. It does not wait for the disk: a record that is lost leaves a plain job.
 func (s Store) Add(record Record) (Race, error) {
-	record.Version = Version
+	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
 	record.Home.Status.ID = record.Job.ID
 	data, err := json.Marshal(record)
 	if err != nil {
 		return Race{}, err
 	}
 	r := s.Race(record.Job.ID + "-" + record.Rules.Token)
+	if task := record.Job.Task; task != nil {
+		r.Key = fmt.Sprintf("%s_%d-%s", task.Array, task.Index, record.Rules.Token)
+	}
 	draft := s.Race("." + r.Key)
 	if err := os.MkdirAll(draft.file(""), 0o700); err != nil {
 		return Race{}, err
@@ -167,12 +178,15 @@ func (r Race) State(record Record) (race.State, error) {
 	if errors.Is(err, os.ErrNotExist) {
 		err = nil
 	}
-	return race.New(record.Rules, record.Home, record.Lanes, record.SubmittedAt), err
+	return record.initial(), err
 }
 
 // Summary describes the race to its user.
 func (r Race) Summary() (race.Summary, error) {
 	record, err := r.Record()
+	if errors.Is(err, os.ErrNotExist) && r.IsTask() {
+		return r.summaryByArray()
+	}
 	if err != nil {
 		return race.Summary{}, err
 	}
@@ -186,7 +200,9 @@ func (r Race) Summary() (race.Summary, error) {
 }
 
 // EncodeState returns what SaveState takes, so that a caller can tell whether anything has changed.
-func EncodeState(state race.State) ([]byte, error) { return json.Marshal(storedState{Version, state}) }
+func EncodeState(state race.State) ([]byte, error) {
+	return json.Marshal(storedState{versionFor(state.Array != nil || state.Task != nil), state})
+}
 
 // SaveState stores the race's progress durably.
 func (r Race) SaveState(encoded []byte) error { return atomicfile.Write(r.file("state.json"), encoded) }

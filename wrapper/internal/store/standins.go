@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
 )
 
@@ -49,7 +50,7 @@ func (r Race) ListAsStandIn() error { return touch(r.listing()) }
 // memory is how long the queue lists a job that has ended. The cost does not grow with history.
 func (s Store) QueuedStandIns(ids []string, memory time.Duration) map[string]StandIn {
 	keys, _ := names(filepath.Join(s.Dir, "standins"))
-	return s.standInsAmong(keys, ids, func(r Race) bool {
+	return s.standInsAmong(keys, ids, time.Now().Add(-memory), func(r Race) bool {
 		forgotten := time.Since(r.changed()) > memory && !r.IsActive()
 		if forgotten {
 			os.Remove(r.listing())
@@ -61,12 +62,15 @@ func (s Store) QueuedStandIns(ids []string, memory time.Duration) map[string]Sta
 // StandIns returns, by id, the stand-ins of the given ids, or with none given, those that had not ended by since.
 func (s Store) StandIns(ids []string, since time.Time) map[string]StandIn {
 	keys, _ := names(filepath.Join(s.Dir, "races"))
-	return s.standInsAmong(keys, ids, func(r Race) bool { return ids != nil || !r.changed().Before(since) || r.IsActive() })
+	if ids != nil {
+		since = time.Time{}
+	}
+	return s.standInsAmong(keys, ids, since, func(r Race) bool { return ids != nil || !r.changed().Before(since) || r.IsActive() })
 }
 
 // standInsAmong lets the newest race speak for an id that has had several.
-func (s Store) standInsAmong(keys, ids []string, wanted func(Race) bool) map[string]StandIn {
-	standIns := map[string]StandIn{}
+func (s Store) standInsAmong(keys, ids []string, since time.Time, wanted func(Race) bool) map[string]StandIn {
+	standIns, named := map[string]StandIn{}, sbatch.Select(ids)
 	for _, r := range s.racesOf(keys, ids) {
 		delete(standIns, r.ID())
 		if !wanted(r) {
@@ -75,22 +79,26 @@ func (s Store) standInsAmong(keys, ids []string, wanted func(Race) bool) map[str
 		if in, standsIn := r.StandIn(); standsIn {
 			standIns[r.ID()] = in
 		}
+		for _, in := range r.filedTasks(func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }) {
+			if in.Job.Dialect != job.HTCondor {
+				standIns[in.ID] = in
+			}
+		}
 	}
 	return standIns
 }
 
 // racesOf returns the races of the given ids, or all with none given. Those of one id come oldest first.
+// An array goes with any of its tasks.
 func (s Store) racesOf(keys, ids []string) (races []Race) {
-	named := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		named[id] = true
-	}
+	named := sbatch.Select(ids)
 	for _, key := range keys {
-		if r := s.Race(key); ids == nil || named[r.ID()] {
+		if r := s.Race(key); named.Touches(r.ID()) {
 			races = append(races, r)
 		}
 	}
-	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.Key, b.Key) })
+	// A task comes before its array, into whose ledger it may move at any moment.
+	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.token()+"/", b.token()+"/") })
 	return races
 }
 

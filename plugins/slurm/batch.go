@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/gate"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+// A batch of attempts is queued as one array, whose indices start at 0 whatever the tasks' own are. Its folder holds
+// a link to each attempt's under that index, and the script that turns each task into its attempt's gate.
+const (
+	batchSuffix = ".batch"
+	dispatcher  = "dispatch"
+)
+
+// A group is the submissions, by their positions, that ask for the same.
+type group struct {
+	request [][]string
+	dir     string
+	members []int
+}
+
+// SubmitBatch queues as many as the cluster takes: after a refusal it tries half as many at a time.
+func (s *slurm) SubmitBatch(ctx context.Context, cluster backend.Cluster, submissions []backend.Submission) []backend.Submitted {
+	results := make([]backend.Submitted, len(submissions))
+	var groups []group
+	for i, submission := range submissions {
+		request, err := s.request(ctx, cluster, &submission)
+		if err == nil {
+			err = stage(ctx, cluster, submission)
+		}
+		if results[i].Err = err; err != nil {
+			continue
+		}
+		k := slices.IndexFunc(groups, func(g group) bool {
+			return g.dir == submission.Job.Dir && len(request) == 1 && slices.EqualFunc(g.request, request, slices.Equal)
+		})
+		if k < 0 {
+			k, groups = len(groups), append(groups, group{request: request, dir: submission.Job.Dir})
+		}
+		groups[k].members = append(groups[k].members, i)
+	}
+	for _, g := range groups {
+		left := g.members
+		for size := len(left); len(left) > 0; {
+			var folders []string
+			for _, i := range left[:min(size, len(left))] {
+				folders = append(folders, submissions[i].Folder)
+			}
+			ids, err := g.submit(ctx, cluster, folders)
+			known := errors.Is(err, backend.ErrRefused) || errors.Is(err, backend.ErrLater)
+			if known && len(folders) > 1 {
+				size = len(folders) / 2
+				continue
+			}
+			for k, i := range left {
+				switch {
+				case k < len(ids):
+					results[i].ID = ids[k]
+				case k < len(folders) || known:
+					results[i].Err = err
+				case err != nil:
+					results[i].Err = backend.Later(err)
+				}
+			}
+			if left = left[len(folders):]; err != nil {
+				break
+			}
+		}
+	}
+	return results
+}
+
+func (g group) submit(ctx context.Context, cluster backend.Cluster, folders []string) ([]string, error) {
+	if len(folders) == 1 {
+		id, err := submit(ctx, cluster, g.dir, gated(g.request, folders[0]))
+		if err != nil {
+			return nil, err
+		}
+		return []string{id}, nil
+	}
+	batch := folders[0] + batchSuffix
+	script := "#!/bin/bash -p\nexec /bin/bash -p " + shell.Quote(batch) + `/"$SLURM_ARRAY_TASK_ID"/` + gate.Path("") + "\n"
+	// A batch whose attempts have all been removed is of no more use.
+	prepare := fmt.Sprintf(`find %[1]s -maxdepth 1 -name '*%[2]s' -mmin +1 | while read -r old; do [[ $(find "$old" -xtype d -type l) ]] || rm -rf "$old"; done
+umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s`, shell.Quote(path.Dir(batch)), batchSuffix, shell.Quote(batch), shell.Quote(script), dispatcher)
+	for i, folder := range folders {
+		prepare += " && " + shell.Join("ln", "-sfT", folder, strconv.Itoa(i))
+	}
+	if _, err := remote.Output(ctx, cluster.Runner, remote.Command{Script: prepare}); err != nil {
+		return nil, backend.Later(err)
+	}
+	log := gate.LogPrefix(string(job.Literal(batch))+"/%a") + "%A_%a"
+	options := append(slices.Clone(g.request[0]), fmt.Sprint("--array=0-", len(folders)-1))
+	id, err := submit(ctx, cluster, g.dir, command([][]string{options}, log, path.Join(batch, dispatcher)))
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]string, len(folders))
+	for i := range ids {
+		ids[i] = fmt.Sprint(id, "_", i)
+	}
+	return ids, nil
+}
+
+// batchedJobs returns the jobs of these attempts that were queued in a batch and have not ended.
+func batchedJobs(ctx context.Context, cluster backend.Cluster, q queue, folders []string) ([]job.Handle, error) {
+	live := map[string][]row{}
+	var batches []string
+	for _, r := range q.rows {
+		batch, isBatch := strings.CutSuffix(r.command, "/"+dispatcher)
+		if state, _ := parseState(r.state); isBatch && strings.HasSuffix(batch, batchSuffix) && !state.Ended() {
+			if live[batch] == nil {
+				batches = append(batches, batch)
+			}
+			live[batch] = append(live[batch], r)
+		}
+	}
+	if batches == nil {
+		return nil, nil
+	}
+	listing, err := output(ctx, cluster, "find "+shell.Join(batches...)+` -type l -printf '%h\0%f\0%l\0' 2>/dev/null; :`)
+	var jobs []job.Handle
+	for f := strings.Split(listing, "\x00"); len(f) > 3; f = f[3:] {
+		for _, r := range live[f[0]] {
+			if r.tasks.Has(int(number(f[1]))) && slices.Contains(folders, f[2]) {
+				jobs = append(jobs, job.Handle{ID: r.owner + "_" + f[1], Folder: f[2]})
+			}
+		}
+	}
+	return jobs, err
+}

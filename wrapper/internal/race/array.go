@@ -1,0 +1,250 @@
+package race
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// An Array is the part of an array's race that spreads its tasks. Home has all of them and works from the
+// front. Each task that is offered to a peer, from the back, gets a race of its own. Nothing here is kept for
+// every task, so the cost of a step does not grow with the array.
+type Array struct {
+	All job.Indices `json:"all"`
+	// Waiting and Running are as home last showed them. Taken tasks have ended or have races of their own. Home judges all others.
+	Waiting job.Indices `json:"waiting,omitzero"`
+	Taken   job.Indices `json:"taken,omitzero"`
+	Running job.Indices `json:"running,omitzero"`
+	// Dealt says that some task has been offered.
+	Dealt   bool     `json:"dealt,omitempty"`
+	Offers  []Offer  `json:"offers,omitempty"`
+	Windows []Window `json:"windows"`
+
+	// Over holds every task that has ended, Failed and Cancelled those that did not succeed, and
+	// Elsewhere those that succeeded on a peer and that home shows as cancelled.
+	Over      job.Indices `json:"over,omitzero"`
+	Failed    job.Indices `json:"failed,omitzero"`
+	Cancelled job.Indices `json:"cancelled,omitzero"`
+	Elsewhere job.Indices `json:"elsewhere,omitzero"`
+	// Ended counts the tasks that have ended on each cluster.
+	Ended    map[string]int `json:"ended,omitempty"`
+	ExitCode int            `json:"exit_code,omitempty"`
+	Wasted   int            `json:"wasted,omitempty"`
+	// First is the cluster where a task began first, and Remark the last word on any task's files.
+	First  string `json:"first,omitempty"`
+	Remark string `json:"remark,omitempty"`
+
+	// Anchor is the task whose placeholder stays until all have ended. Without one, home would judge
+	// the jobs that depend on the whole array by the placeholders that it has seen cancelled.
+	Anchor *int `json:"anchor,omitempty"`
+	// Misled holds tasks of Elsewhere for which another job still waits.
+	Misled job.Indices `json:"misled,omitzero"`
+	// Forgotten holds the tasks that left home's queue unseen.
+	Forgotten job.Indices `json:"forgotten,omitzero"`
+
+	Throttle Throttle `json:"throttle"`
+}
+
+// An Offer is a task that has a race of its own.
+type Offer struct {
+	Index int       `json:"index"`
+	Terms Terms     `json:"terms"`
+	News  News      `json:"news"`
+	Since time.Time `json:"since"`
+	// Lent says that it holds one of the throttle's places.
+	Lent bool `json:"lent,omitempty"`
+	// Unfit lists the lanes that will never take it.
+	Unfit []int `json:"unfit,omitempty"`
+	// Filed says that its result is in the array's own files.
+	Filed bool `json:"filed,omitempty"`
+}
+
+// A Window is how many tasks one lane gets.
+type Window struct {
+	// Size bounds the pending ones. Cap, if it is set, bounds those pending or running, because the cluster has refused more.
+	Size    int       `json:"size"`
+	Cap     int       `json:"cap,omitempty"`
+	WidenAt time.Time `json:"widen_at,omitzero"`
+	// Refusals counts the tasks in a row that the cluster has refused for good.
+	Refusals int `json:"refusals,omitempty"`
+}
+
+// NewArray returns the state of an array's race. sizes holds each lane's window.
+func NewArray(plain State, array job.Array, sizes []int) State {
+	plain.Array = &Array{All: array.Indices, Throttle: Throttle{Limit: array.Throttle, AtHome: array.Throttle, Asked: array.Throttle}}
+	for _, size := range sizes {
+		plain.Array.Windows = append(plain.Array.Windows, Window{Size: size})
+	}
+	return plain
+}
+
+// The slices within an Offer are replaced, never changed.
+func (a Array) clone() *Array {
+	a.Offers, a.Windows, a.Ended = slices.Clone(a.Offers), slices.Clone(a.Windows), maps.Clone(a.Ended)
+	return &a
+}
+
+// Offer returns the offer of a task, or nil.
+func (a *Array) Offer(index int) *Offer {
+	if i := slices.IndexFunc(a.Offers, func(o Offer) bool { return o.Index == index }); i >= 0 {
+		return &a.Offers[i]
+	}
+	return nil
+}
+
+func (a *Array) count(matches func(*Offer) bool) (n int) {
+	for i := range a.Offers {
+		if matches(&a.Offers[i]) {
+			n++
+		}
+	}
+	return n
+}
+
+func (o *Offer) pendsOn(lane int) bool {
+	return o.News.Undecided && slices.Contains(o.Terms.Lanes, lane)
+}
+
+func (o *Offer) isQueuedOn(lane int) bool {
+	return o.News.Lane == lane || slices.Contains(o.News.Contest, Standing{Lane: lane, Queued: true})
+}
+
+func (o *Offer) revise(change func(*Terms)) {
+	change(&o.Terms)
+	o.Terms.Round++
+}
+
+// end records the result of some tasks that are not over yet.
+func (a *Array) end(tasks job.Indices, state job.State, cluster string) {
+	if tasks.IsZero() {
+		return
+	}
+	a.Over, a.Taken = a.Over.With(tasks), a.Taken.With(tasks)
+	switch state {
+	case job.Completed:
+	case job.Failed:
+		a.Failed = a.Failed.With(tasks)
+	default:
+		a.Cancelled = a.Cancelled.With(tasks)
+	}
+	if cluster != "" {
+		if a.Ended == nil {
+			a.Ended = map[string]int{}
+		}
+		a.Ended[cluster] += tasks.Len()
+	}
+}
+
+func (s *State) concludeArray(now time.Time) {
+	a := s.Array
+	switch {
+	case s.Outcome != nil:
+		return
+	case a.Over.Len() >= a.All.Len():
+		s.end(a.outcome(), now)
+		return
+	case s.Rules.HomeOut && !s.hasLaneLeft():
+		a.end(a.All.Without(a.Taken), job.Failed, "")
+		a.Remark = "none of the chosen clusters can run it"
+	case s.Home.Open && !s.Cancelled && s.KeptHome == "":
+		s.refill(now)
+	}
+	s.lend()
+	if a.Over.Len() >= a.All.Len() {
+		s.end(a.outcome(), now)
+	}
+}
+
+func (a *Array) outcome() job.Outcome {
+	outcome := job.Outcome{State: job.Completed, ExitCode: new(a.ExitCode), Reason: a.Remark}
+	switch {
+	case !a.Failed.IsZero():
+		outcome.State = job.Failed
+	case !a.Cancelled.IsZero():
+		outcome.State = job.Cancelled
+	}
+	if outcome.State != job.Completed && a.ExitCode == 0 {
+		outcome.ExitCode = nil
+	}
+	return outcome
+}
+
+func (p *planner) planArray() {
+	a, home := p.Array, &p.Home
+	at := func(do Action, n int) { p.add(Effect{Do: do, Lane: AtHome, Job: home.Status.ID, N: n}) }
+	for _, o := range a.Offers {
+		switch {
+		case o.Filed:
+			p.add(Effect{Do: Discard, Lane: AtHome, N: o.Index})
+		case o.News.Settled:
+			p.add(Effect{Do: File, Lane: AtHome, N: o.Index})
+		case o.News.Round != o.Terms.Round:
+			p.add(Effect{Do: Propose, Lane: AtHome, N: o.Index, Round: o.Terms.Round})
+		default:
+			p.add(Effect{Do: Oversee, Lane: AtHome, N: o.Index, Round: p.orders()})
+		}
+	}
+	if !a.Misled.IsZero() {
+		p.add(Effect{Do: Acquit, Lane: AtHome, Job: a.Misled.String()})
+	}
+	if p.Outcome != nil {
+		p.planHome()
+		return
+	}
+	at(Poll, min(int(home.Status.Submitted), 1))
+	switch live := a.count(func(o *Offer) bool { return o.News.Outcome == nil && o.News.Winner != home.Cluster }); {
+	case !home.LookAt.IsZero() && p.due(home.LookAt):
+		at(Look, lookAgain)
+	case p.Cancelled:
+		at(Look, lookForCancel)
+	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
+		at(Look, lookBeforeEntry)
+	case a.Anchor != nil && live == 0 && a.Waiting.IsZero():
+		// Only home's last tasks are left, and the dependents wait for us to see them end.
+		at(Look, lookForEnd+a.Over.Len())
+	}
+	if p.Cancelled && !home.CancelSent {
+		p.add(Effect{Do: CancelTasks, Lane: AtHome, Job: a.All.Without(a.Taken).String()})
+	}
+	if !a.Forgotten.IsZero() {
+		p.add(Effect{Do: Recall, Lane: AtHome, Job: a.Forgotten.String()})
+	}
+	if a.Throttle.Pending {
+		at(SetThrottle, a.Throttle.Asked)
+	}
+	if home.Status.Awaited.Start && home.Status.Awaited.StartDelay == 0 && a.First != "" && a.Waiting.Without(a.Taken).IsZero() && a.count(func(o *Offer) bool { return o.News.Undecided }) == 0 {
+		at(Announce, 0)
+	}
+	for i, lane := range p.Lanes {
+		if lane.Out == "" && !a.Waiting.IsZero() {
+			p.due(lane.RetryAt)
+			p.due(a.Windows[i].WidenAt)
+		}
+	}
+	if len(p.Lanes) > 1 && a.Waiting.Without(a.Taken).IsZero() {
+		for _, o := range a.Offers {
+			if o.News.Undecided {
+				p.due(o.Since.Add(ownTurn))
+			}
+		}
+	}
+}
+
+// What an array passes on to the races of its tasks, as the Round of Oversee.
+const (
+	NoOrders = iota
+	StayHomeOrder
+	CancelOrder
+)
+
+func (s *State) orders() int {
+	switch {
+	case s.Cancelled || s.Rules.HomeOut && !s.hasLaneLeft() && s.Array.count(func(o *Offer) bool { return o.News.Lane != AtHome }) == 0:
+		return CancelOrder
+	case s.KeptHome != "":
+		return StayHomeOrder
+	}
+	return NoOrders
+}

@@ -1,0 +1,123 @@
+package race
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// noteTasks takes in home's word on the whole array.
+func (s *State) noteTasks(e Reported) {
+	a, home := s.Array, &s.Home
+	var tasks job.Tasks
+	switch {
+	case e.Status.Tasks != nil:
+		tasks = *e.Status.Tasks
+		s.noteThrottle(tasks, e.AsOf)
+	case !e.Status.State.Ended():
+		return
+	}
+	if e.Status.Started {
+		a.First = cmp.Or(a.First, home.Cluster)
+	}
+	s.endAtHome(tasks)
+	a.Waiting, a.Running, a.Misled = tasks.Waiting, tasks.Running, tasks.Awaited.Among(a.Elsewhere)
+	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live)
+	switch {
+	case a.Waiting.IsZero() && len(a.Offers) == 0:
+		home.EnterAt, home.Open = time.Time{}, false
+	case home.EnterAt.IsZero():
+		home.EnterAt = e.AsOf.Add(s.Rules.HeadStart)
+		fallthrough
+	default:
+		home.Open = home.Open || !e.AsOf.Before(home.EnterAt)
+	}
+}
+
+func (s *State) endAtHome(tasks job.Tasks) {
+	a := s.Array
+	fresh := func(ended job.Indices) job.Indices { return ended.Among(a.All).Without(a.Taken) }
+	if !fresh(tasks.Failed).IsZero() {
+		a.ExitCode = max(a.ExitCode, tasks.ExitCode)
+	}
+	a.end(fresh(tasks.Completed), job.Completed, s.Home.Cluster)
+	a.end(fresh(tasks.Failed), job.Failed, s.Home.Cluster)
+	a.end(fresh(tasks.Cancelled), job.Cancelled, "")
+}
+
+// Recalled is what home's accounts know of the array. A task that has left the queue and is not in them was
+// cancelled before it had a record, or its result is lost.
+type Recalled struct {
+	Asked job.Indices
+	Tasks job.Tasks
+}
+
+func (e Recalled) apply(s *State, _ time.Time) {
+	s.endAtHome(e.Tasks)
+	s.Array.end(e.Asked.Without(s.Array.Taken), job.Cancelled, "")
+	s.Array.Forgotten = s.Array.Forgotten.Without(s.Array.Taken)
+}
+
+// Heard is the news of one task's race.
+type Heard struct {
+	Index int
+	News  News
+}
+
+func (e Heard) apply(s *State, now time.Time) {
+	a, news := s.Array, e.News
+	o := a.Offer(e.Index)
+	if o == nil || o.News.Settled {
+		return
+	}
+	a.First, a.Wasted = cmp.Or(a.First, news.Winner), a.Wasted+max(news.Wasted-o.News.Wasted, 0)
+	if o.News = news; news.Kept {
+		a.Anchor = &e.Index
+	}
+	if news.Lane != AtHome && news.Lane < len(s.Lanes) {
+		s.noteStanding(o, Standing{Lane: news.Lane, Queued: true}, now)
+	}
+	if news.Round == o.Terms.Round {
+		for _, standing := range news.Contest {
+			s.noteStanding(o, standing, now)
+		}
+	}
+	if news.Outcome == nil && !news.Settled || a.Over.Has(e.Index) {
+		return
+	}
+	outcome, task := cmp.Or(news.Outcome, &job.Outcome{State: job.Failed, Reason: news.Trouble}), job.IndicesOf(e.Index)
+	a.end(task, outcome.State, news.Winner)
+	if outcome.State == job.Completed && news.Winner != s.Home.Cluster && !s.Rules.Faithful {
+		a.Elsewhere = a.Elsewhere.With(task)
+	}
+	if outcome.State == job.Failed && outcome.ExitCode != nil {
+		a.ExitCode = max(a.ExitCode, *outcome.ExitCode)
+	}
+	if outcome.Reason != "" {
+		a.Remark = fmt.Sprintf("task %d: %s", e.Index, outcome.Reason)
+	}
+}
+
+// Filed says that a task's result is in the array's files.
+type Filed struct{ Index int }
+
+func (e Filed) apply(s *State, _ time.Time) {
+	if o := s.Array.Offer(e.Index); o != nil {
+		o.Filed = true
+	}
+}
+
+// Discarded says that the files of a task's own race are gone.
+type Discarded struct{ Index int }
+
+func (e Discarded) apply(s *State, _ time.Time) {
+	s.Array.Offers = slices.DeleteFunc(s.Array.Offers, func(o Offer) bool { return o.Index == e.Index })
+}
+
+// Acquitted says that the jobs that waited for these tasks have been released.
+type Acquitted struct{ Tasks job.Indices }
+
+func (e Acquitted) apply(s *State, _ time.Time) { s.Array.Misled = s.Array.Misled.Without(e.Tasks) }

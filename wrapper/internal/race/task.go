@@ -1,0 +1,135 @@
+package race
+
+import (
+	"slices"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// A Task is what the race of one task has been told by its array's. Its lanes are closed until they are offered.
+type Task struct {
+	Terms
+	// Kept says that the placeholder stays in the queue as the array's anchor.
+	Kept bool `json:"kept,omitempty"`
+	// Wasted counts the siblings that started and did not get the task.
+	Wasted int `json:"wasted,omitempty"`
+}
+
+// Terms say where a task may be queued, and whether it may begin there.
+type Terms struct {
+	// Round tells later terms from earlier ones.
+	Round int   `json:"round"`
+	Lanes []int `json:"lanes,omitempty"`
+	// Free says that it needs no permit. A Permit serves the sibling that waits at its gate, and lapses with it.
+	Free   bool `json:"free,omitempty"`
+	Permit bool `json:"permit,omitempty"`
+}
+
+// Offered gives a task's race new terms.
+type Offered struct{ Terms Terms }
+
+func (e Offered) apply(s *State, _ time.Time) {
+	if s.Task == nil || e.Terms.Round <= s.Task.Round {
+		return
+	}
+	for _, lane := range e.Terms.Lanes {
+		if !s.isOpen(lane) {
+			s.Lanes[lane].Note, s.Lanes[lane].Limited, s.Lanes[lane].RetryAt = "", false, time.Time{}
+		}
+	}
+	s.Task.Terms = e.Terms
+}
+
+func (s State) isOpen(lane int) bool { return s.Task == nil || slices.Contains(s.Task.Lanes, lane) }
+
+func (s State) mayBegin() bool { return s.Task == nil || s.Task.Free || s.Task.Permit }
+
+// usesPeer reports whether the task runs on a peer, or is about to.
+func (s State) usesPeer() bool {
+	if winner := s.Winner(); winner != nil {
+		return !winner.Runner().State.Ended()
+	}
+	return s.holder() != nil || s.firstAttempt((*Attempt).waitsAtGate) != nil
+}
+
+// News is what an array's race needs to know of a task's.
+type News struct {
+	Round int `json:"round"`
+	// Contest holds the open lanes, for as long as a peer may still get the task.
+	Contest []Standing `json:"contest,omitempty"`
+	// Undecided says that a peer may get it, and AtGate that one has started and waits.
+	Undecided bool `json:"undecided,omitempty"`
+	AtGate    bool `json:"at_gate,omitempty"`
+	Permit    bool `json:"permit,omitempty"`
+	// Winner is the cluster where it began. Lane is that cluster's if the task still runs there, and else AtHome.
+	Winner string `json:"winner,omitempty"`
+	Lane   int    `json:"lane"`
+
+	// Outcome is set once its files are home and its placeholder is dealt with.
+	Outcome *job.Outcome `json:"outcome,omitempty"`
+	Kept    bool         `json:"kept,omitempty"`
+	Wasted  int          `json:"wasted,omitempty"`
+	// Trouble says what holds it up, and Settled that its race needs no agent any more.
+	Trouble string `json:"trouble,omitempty"`
+	Settled bool   `json:"settled,omitempty"`
+}
+
+// A Standing is how a task does on one lane.
+type Standing struct {
+	Lane int `json:"lane"`
+	// Queued says that the cluster has taken it. Refusal says why it has not, Final that it never will,
+	// and Limited that the scheduler itself said "later".
+	Queued  bool   `json:"queued,omitempty"`
+	Refusal string `json:"refusal,omitempty"`
+	Final   bool   `json:"final,omitempty"`
+	Limited bool   `json:"limited,omitempty"`
+}
+
+// News describes a task's race to its array's.
+func (s State) News(settled bool) News {
+	summary := s.Summary()
+	news := News{
+		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Lane: AtHome,
+		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled,
+	}
+	winner := s.Winner()
+	if winner != nil {
+		news.Trouble = s.trouble(winner.Lane)
+	}
+	if holder := s.holder(); holder != nil && s.usesPeer() {
+		news.Lane = holder.Lane
+	}
+	if summary.Ended() {
+		news.Outcome = s.Outcome
+	}
+	if news.Outcome != nil && s.Home.Status.State == job.Gone && summary.Winner == "" {
+		// Slurm keeps no trace of a task that is cancelled before it has a record of its own.
+		news.Outcome = &job.Outcome{State: job.Cancelled}
+	}
+	if !news.Undecided {
+		return news
+	}
+	news.AtGate = s.firstAttempt((*Attempt).waitsAtGate) != nil
+	for _, index := range s.Task.Lanes {
+		lane, standing := s.Lanes[index], Standing{Lane: index}
+		if a := s.firstAttempt(func(a *Attempt) bool { return a.Lane == index && a.Withdrawn == "" }); a != nil {
+			standing.Queued = len(a.Jobs) > 0
+		} else {
+			standing.Refusal, standing.Final, standing.Limited = lane.Note, lane.Out != "", lane.Limited
+		}
+		news.Contest = append(news.Contest, standing)
+	}
+	return news
+}
+
+// concludeTask counts each wasted start as its gate is shut, and lets a permit lapse.
+func (s *State) concludeTask() {
+	for i := range s.Attempts {
+		if a := &s.Attempts[i]; a.sealed() && a.Signals.Ready != "" && !a.Counted {
+			a.Counted = true
+			s.Task.Wasted++
+		}
+	}
+	s.Task.Permit = s.Task.Permit && s.usesPeer()
+}

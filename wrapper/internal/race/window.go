@@ -1,0 +1,119 @@
+package race
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"jobrace/shared/job"
+)
+
+const (
+	// A lane is out once it has refused this many tasks in a row for good. One may have a fault of its own.
+	refusalsToGiveUp = 3
+	// widenEvery is how often a window that a submit limit has narrowed is tried at twice the size.
+	widenEvery = time.Minute
+	// ownTurn is how long a lane has a task to itself. An idle cluster starts it in that time, and so it does not start twice.
+	ownTurn = 5 * time.Second
+)
+
+// refill deals tasks to the lanes in turn.
+func (s *State) refill(now time.Time) {
+	rooms := make([]int, len(s.Lanes))
+	for lane := range rooms {
+		rooms[lane] = s.room(lane, now)
+	}
+	for dealt := true; dealt; {
+		dealt = false
+		for lane := range rooms {
+			if rooms[lane]--; rooms[lane] < 0 {
+				continue
+			}
+			if o := s.nextFor(lane, now); o != nil {
+				o.revise(func(terms *Terms) { terms.Lanes = append(slices.Clone(terms.Lanes), lane) })
+				o.Since, dealt = now, true
+			}
+		}
+	}
+}
+
+// room returns how many tasks a lane is to get now. Its window is topped up only once it is half empty, so that
+// tasks are submitted in batches.
+func (s *State) room(lane int, now time.Time) int {
+	a, l, w := s.Array, s.Lanes[lane], &s.Array.Windows[lane]
+	if l.Out != "" || now.Before(l.RetryAt) {
+		return 0
+	}
+	if w.Cap > 0 && !now.Before(w.WidenAt) {
+		w.Cap, w.WidenAt = min(2*w.Cap, 1<<20), now.Add(widenEvery)
+	}
+	size := min(w.Size, s.share())
+	if l.Note != "" && !l.Limited {
+		// One task finds out whether the trouble has passed.
+		size = min(size, 1)
+	}
+	pending := a.count(func(o *Offer) bool { return o.pendsOn(lane) })
+	switch {
+	case pending > size/2:
+		return 0
+	case w.Cap > 0:
+		return min(size, w.Cap-a.count(func(o *Offer) bool { return o.News.Lane == lane })) - pending
+	}
+	return size - pending
+}
+
+// nextFor picks a task that no lane has; else the last one at home; else the one that another lane would reach last.
+func (s *State) nextFor(lane int, now time.Time) *Offer {
+	a := s.Array
+	var best *Offer
+	for i := range a.Offers {
+		o := &a.Offers[i]
+		if o.News.Undecided && !o.News.AtGate && !slices.Contains(o.Terms.Lanes, lane) && !slices.Contains(o.Unfit, lane) &&
+			(len(o.Terms.Lanes) == 0 || !now.Before(o.Since.Add(ownTurn))) &&
+			(best == nil || cmp.Or(len(o.Terms.Lanes)-len(best.Terms.Lanes), o.Index-best.Index) < 0) {
+			best = o
+		}
+	}
+	if best != nil && len(best.Terms.Lanes) == 0 {
+		return best
+	}
+	if fresh := a.Waiting.Without(a.Taken); !fresh.IsZero() {
+		_, index := fresh.Bounds()
+		a.Taken, a.Dealt = a.Taken.With(job.IndicesOf(index)), true
+		a.Offers = append(a.Offers, Offer{Index: index, Terms: Terms{Free: a.Throttle.Limit == 0}, News: News{Undecided: true, Lane: AtHome}})
+		return &a.Offers[len(a.Offers)-1]
+	}
+	return best
+}
+
+// noteStanding narrows or shuts a window by what one task has met there.
+func (s *State) noteStanding(o *Offer, standing Standing, now time.Time) {
+	a, lane := s.Array, standing.Lane
+	l, w := &s.Lanes[lane], &a.Windows[lane]
+	if standing.Queued {
+		if w.Refusals = 0; !l.Limited {
+			l.Note, l.Setbacks = "", 0
+		}
+		if w.Cap > 0 {
+			w.Cap = max(w.Cap, a.count(func(o *Offer) bool { return o.isQueuedOn(lane) }))
+		}
+	}
+	if standing.Refusal == "" {
+		return
+	}
+	o.revise(func(terms *Terms) {
+		terms.Lanes = slices.DeleteFunc(slices.Clone(terms.Lanes), func(open int) bool { return open == lane })
+	})
+	if !now.Before(l.RetryAt) {
+		l.setBack(standing.Refusal, false, now)
+	}
+	switch l.Limited = standing.Limited; {
+	case standing.Final:
+		o.Unfit = append(slices.Clone(o.Unfit), lane)
+		if w.Refusals++; w.Refusals >= min(refusalsToGiveUp, a.All.Len()) {
+			l.Out = standing.Refusal
+		}
+	case standing.Limited:
+		w.Cap, w.WidenAt = max(a.count(func(o *Offer) bool { return o.isQueuedOn(lane) }), 1), now.Add(widenEvery)
+	}
+}

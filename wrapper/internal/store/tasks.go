@@ -1,0 +1,202 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/atomicfile"
+	"jobrace/wrapper/internal/race"
+)
+
+// IsTask reports whether the race is that of one task, whose token is its array's, a dot and its index.
+func (r Race) IsTask() bool { return strings.Contains(r.token(), ".") }
+
+// ArrayOf returns the race of a task's array, and the task's index.
+func (r Race) ArrayOf() (Race, int) {
+	token, digits, _ := strings.Cut(r.token(), ".")
+	index, _ := strconv.Atoi(digits)
+	return r.store.Race(strings.TrimSuffix(r.ID(), "_"+digits) + "-" + token), index
+}
+
+// Task returns the race of one of an array's tasks, whether or not it exists.
+func (r Race) Task(index int) Race {
+	return r.store.Race(fmt.Sprintf("%s_%d-%s.%[2]d", r.ID(), index, r.token()))
+}
+
+// Exists reports whether the race has a record. It fails if that cannot be told.
+func (r Race) Exists() (bool, error) {
+	_, err := os.Stat(r.file("record.json"))
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// AddTask records a task of the array whose record is given. It is safe to repeat.
+func (r Race) AddTask(array Record, task job.Job, submitted int64) error {
+	record, files := array, r.Task(task.Task.Index)
+	record.Job, record.Rules.Token, record.Rules.HeadStart = task, files.token(), 0
+	// The array's race watches the journal for all.
+	record.Home.Status.Submitted, record.Journal, record.Lanes = submitted, Journal{}, slices.Clone(record.Lanes)
+	for i := range record.Lanes {
+		record.Lanes[i].Out = cmp.Or(record.Lanes[i].Out, task.Task.StaysHome)
+	}
+	if exists, err := files.Exists(); exists || err != nil {
+		return err
+	}
+	_, err := r.store.Add(record)
+	return err
+}
+
+// Activate has an agent take the race up.
+func (r Race) Activate() error { return touch(r.marker()) }
+
+// IsAnchor reports whether the task has been made its array's anchor.
+func (r Race) IsAnchor() bool {
+	array, index := r.ArrayOf()
+	standing, _ := os.Readlink(array.file("anchor"))
+	return standing == strconv.Itoa(index)
+}
+
+// DecideAnchor proposes a task as its array's anchor, and reports whether it is.
+func (r Race) DecideAnchor() (bool, error) {
+	array, index := r.ArrayOf()
+	if standing, err := os.Readlink(array.file("anchor")); err == nil {
+		return standing == strconv.Itoa(index), nil
+	}
+	standing, err := atomicfile.Decide(array.file("anchor"), strconv.Itoa(index))
+	return standing == strconv.Itoa(index), err
+}
+
+// FileTask adds the stand-in of a settled task to its array's ledger, so that an array keeps one file and not one
+// folder for each task. A line holds the index, the time, and the stand-in as JSON.
+func (r Race) FileTask(index int) error {
+	in, standsIn := r.Task(index).StandIn()
+	if !standsIn && in.Cluster == "" {
+		return nil
+	}
+	data, err := json.Marshal(in.StandIn)
+	if err != nil {
+		return err
+	}
+	ledger, err := os.OpenFile(r.file("tasks"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	// The line break comes first, so that a line that a full disk has cut short spoils no other.
+	_, err = fmt.Fprintf(ledger, "\n%d %d %s", index, time.Now().Unix(), data)
+	return errors.Join(err, ledger.Sync(), ledger.Close())
+}
+
+// filedTasks returns the stand-ins in an array's ledger: those that wanted picks by index and by when they were filed.
+func (r Race) filedTasks(wanted func(index int, filed time.Time) bool) (standIns []StandIn) {
+	ledger, err := os.ReadFile(r.file("tasks"))
+	if err != nil {
+		return nil
+	}
+	record, _ := r.Record()
+	anchor, _ := os.Readlink(r.file("anchor"))
+	for line := range bytes.Lines(ledger) {
+		fields := bytes.SplitN(line, []byte(" "), 3)
+		if len(fields) < 3 {
+			continue
+		}
+		index, _ := strconv.Atoi(string(fields[0]))
+		seconds, _ := strconv.ParseInt(string(fields[1]), 10, 64)
+		filed := time.Unix(seconds, 0)
+		if string(fields[0]) == anchor {
+			filed = r.changed()
+			if r.IsActive() {
+				filed = time.Now()
+			}
+		}
+		in := StandIn{Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
+		if wanted(index, filed) && json.Unmarshal(fields[2], &in.StandIn) == nil {
+			standIns = append(standIns, in)
+		}
+	}
+	return standIns
+}
+
+// summaryByArray describes a task that has no race of its own, yet or any more.
+func (r Race) summaryByArray() (race.Summary, error) {
+	files, index := r.ArrayOf()
+	record, err := files.Record()
+	if err != nil {
+		return race.Summary{}, err
+	}
+	state, err := files.State(record)
+	if state.Array == nil || !state.Array.All.Has(index) {
+		return race.Summary{}, errors.Join(err, fmt.Errorf("job %s has no such task", files.ID()))
+	}
+	var in race.StandIn
+	for _, filed := range files.filedTasks(func(i int, _ time.Time) bool { return i == index }) {
+		in = filed.StandIn
+	}
+	summary := state.TaskSummary(index, in)
+	summary.ID, summary.Name = r.ID(), record.Job.Name
+	if record.Job.Dialect == job.HTCondor {
+		summary.ID = fmt.Sprint(files.ID(), ".", index)
+	}
+	return summary, err
+}
+
+// Remove deletes a settled race.
+func (r Race) Remove() error {
+	os.Remove(r.listing())
+	return os.RemoveAll(r.file(""))
+}
+
+// AskToThrottle leaves a request to limit an array to that many tasks at a time.
+func (r Race) AskToThrottle(tasks int) error {
+	return atomicfile.Write(r.file("throttle"), []byte(strconv.Itoa(tasks)))
+}
+
+// TakeThrottleRequest returns the request that AskToThrottle left, once.
+func (r Race) TakeThrottleRequest() (race.ThrottleAsked, bool) {
+	data, err := os.ReadFile(r.file("throttle"))
+	if err != nil {
+		return race.ThrottleAsked{}, false
+	}
+	limit, err := strconv.Atoi(string(data))
+	return race.ThrottleAsked{Limit: limit}, os.Remove(r.file("throttle")) == nil && err == nil
+}
+
+// Array returns the progress of a race that spreads an array, or nil.
+func (r Race) Array() *race.Array {
+	record, err := r.Record()
+	if err != nil || !record.Spreads() {
+		return nil
+	}
+	state, _ := r.State(record)
+	return state.Array
+}
+
+// Spreads reports whether the submission is an array whose tasks may go to peers.
+func (r Record) Spreads() bool { return r.Job.Array != nil && r.StaysHome == "" }
+
+// initial returns the race's state at submission.
+func (r Record) initial() race.State {
+	state := race.New(r.Rules, r.Home, r.Lanes, r.SubmittedAt)
+	if r.Job.Task != nil {
+		state.Task = &race.Task{}
+	}
+	if !r.Spreads() {
+		return state
+	}
+	sizes := make([]int, len(r.Lanes))
+	for i, lane := range r.Lanes {
+		cluster, _ := r.Federation.Cluster(lane.Cluster)
+		sizes[i] = max(cluster.MaxQueued/max(len(cluster.Variants), 1), 1)
+	}
+	return race.NewArray(state, *r.Job.Array, sizes)
+}
