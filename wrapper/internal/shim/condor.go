@@ -46,13 +46,12 @@ const settingPrefix = "_CONDOR_JOBRACE_KEPT_"
 
 var dagSettings = []string{"JOBRACE", "JOBRACE_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSH_AUTH_SOCK", "PATH"}
 
-// restoreSettings reports whether DAGMan has run the shim, and if so takes on the settings of the DAG's submitter.
+// restoreSettings takes on the settings of a DAG's submitter, and reports whether DAGMan has run the shim.
+// A node that has inherited them differs from DAGMan in having a scratch folder.
 func restoreSettings() (inDAG bool) {
 	for _, name := range dagSettings {
-		if value, kept := os.LookupEnv(settingPrefix + name); kept {
-			inDAG = true
-			os.Setenv(name, value)            //nolint:errcheck // the name is valid
-			os.Unsetenv(settingPrefix + name) //nolint:errcheck // likewise
+		if value, kept := os.LookupEnv(settingPrefix + name); kept && os.Getenv("_CONDOR_SCRATCH_DIR") == "" {
+			inDAG = os.Setenv(name, value) == nil
 		}
 	}
 	return inDAG

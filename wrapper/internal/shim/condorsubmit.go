@@ -119,7 +119,7 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 	}
 	if inDAG {
 		// An agent that ends with the DAG is better than none.
-		os.Unsetenv("_CONDOR_JOB_AD")
+		_ = os.Unsetenv("_CONDOR_JOB_AD")
 	}
 	switch cause = cmp.Or(cause, call.Store.Resume()); {
 	case stranded != nil:
