@@ -26,6 +26,8 @@ var (
 
 const (
 	packingPatience = 2 * time.Minute
+	// lastSeconds is what a carried job has left of its time limit for sending its files back.
+	lastSeconds = 3
 	// scratch stands for the sandbox, whose path carry.bash fills in.
 	scratch = "/@JOBRACE_SCRATCH@"
 	// lostSignal is what a loser under the gate's script dies of, so that the job's exit policy can tell.
@@ -119,9 +121,9 @@ func (s *sibling) carry() error {
 	dialect := jobDialect
 	dialect.Carried, dialect.OnEnd = true, `"$BASH" "$jr_folder/../jobrace-carry" collect`
 	if seconds, err := strconv.Atoi(d.Get("allowed_execute_duration")); err == nil && j.Dialect == job.Slurm {
-		// A job that HTCondor stops sends no files back, so it stops itself just before.
-		dialect.OnBegin = fmt.Sprintf(`{ sleep %d; echo "jobrace: the job has reached its time limit" >"$jr_folder/notice"; `+
-			`kill -TERM "$jr_child"; sleep 5; kill -KILL "$jr_child"; } 8<&- 9>&- &`, max(seconds-10, 1))
+		// A job that HTCondor stops sends no files back, so it stops itself just before. The time for unpacking counts.
+		dialect.OnBegin = fmt.Sprintf(`{ sleep $((%d - @JOBRACE_SECONDS@)); echo "jobrace: the job has reached its time limit" >"$jr_folder/notice"; `+
+			`kill -TERM "$jr_child"; sleep 5; kill -KILL "$jr_child"; } 8<&- 9>&- &`, seconds-lastSeconds)
 	}
 	files, err := gate.Files(s.cluster, attempt, dialect)
 	if err != nil {

@@ -80,6 +80,7 @@ if [[ $gated == true ]]; then
     for need in "${needs[@]}"; do
       [[ -e $need ]] || { decide verdict "unfit:no $need on the compute node"; finish false "no $need on the compute node"; }
     done
+    chirp symlink "$job" "$folder/loaded"
     decide ready "$job"
   fi
   until look verdict; do

@@ -65,6 +65,10 @@ func (p *pool) recall(ctx context.Context, cluster backend.Cluster, command stri
 
 func (p *pool) hasSlot(ctx context.Context, cluster backend.Cluster, constraint string) (bool, error) {
 	name, err := p.recall(ctx, cluster, shell.Join("condor_status", "-limit", "1", "-af", "Name", "-constraint", constraint))
+	if err != nil && strings.Contains(err.Error(), "invalid constraint") {
+		// condor_submit says better what is wrong with it.
+		return true, nil
+	}
 	return name != "", err
 }
 
@@ -148,7 +152,7 @@ func demandsOf(d *condor.Description) (demands []demand) {
 	for _, command := range d.Commands() {
 		line := command.Name + " = " + command.Value
 		resource, isRequest := strings.CutPrefix(command.Name, "request_")
-		switch amount, err := strconv.Atoi(strings.TrimRight(command.Value, unitOf(command.Name))); {
+		switch amount, err := strconv.Atoi(strings.TrimSuffix(command.Value, unitOf(command.Name))); {
 		case strings.Contains(command.Value, "$"):
 		case isRequest && err == nil && amount > 0:
 			demands = append(demands, demand{fmt.Sprintf("(TotalSlot%[1]s ?: %[1]s) >= %d", resource, amount), line})
@@ -161,7 +165,7 @@ func demandsOf(d *condor.Description) (demands []demand) {
 		case command.Name == "container_image":
 			demands = append(demands, demand{"HasContainer", "a job of the container universe"})
 		case gpuTests[command.Name] != "" && d.Get("request_gpus") != "" && (err == nil || !strings.HasSuffix(command.Name, "memory")):
-			if test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name], command.Value), d); known {
+			if test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name], strings.TrimSuffix(command.Value, unitOf(command.Name))), d); known {
 				demands = append(demands, demand{"countMatches(" + test + ", AvailableGPUs) > 0", line})
 			}
 		}

@@ -5,6 +5,7 @@
 // the command that tried.
 //
 //	ready    by the gate: the id of the job that has started
+//	loaded   by the gate, before ready: the job has its own copy of its files already
 //	verdict  by the agent: go:ID or lose; by the gate: gave-up or unfit:WHY
 //	start    by the gate: began; by the agent: never
 //	node     by the gate: where the script runs
@@ -48,6 +49,7 @@ type Signals struct {
 	ExitCode int `json:"exit_code,omitempty"`
 	// EndedAt is when that run ended, by the same clock as StartedAt.
 	EndedAt time.Time `json:"ended_at,omitzero"`
+	Loaded  bool      `json:"loaded,omitempty"`
 	// Journal says that there is one. Turns counts its evictions, ends, holds and releases, for which no bell rings.
 	Journal bool `json:"journal,omitempty"`
 	Turns   int  `json:"turns,omitempty"`
@@ -76,6 +78,7 @@ func (s Signals) Merge(other Signals) Signals {
 	if s.StartedAt.IsZero() {
 		s.StartedAt = other.StartedAt
 	}
+	s.Loaded = s.Loaded || other.Loaded
 	s.Journal, s.Turns = s.Journal || other.Journal, max(s.Turns, other.Turns)
 	if other.Runs > s.Runs {
 		s.Runs, s.ExitCode, s.EndedAt = other.Runs, other.ExitCode, other.EndedAt
@@ -93,6 +96,8 @@ func signal(name, content string, created time.Time) Signals {
 		return Signals{Verdict: content}
 	case "start":
 		return Signals{Start: content, StartedAt: created.Truncate(time.Second)}
+	case "loaded":
+		return Signals{Loaded: true}
 	case "journal":
 		turns, _ := strconv.Atoi(content)
 		return Signals{Journal: true, Turns: turns}

@@ -133,6 +133,10 @@ func (t *task) refresh(ctx context.Context) (race.Event, error) {
 	if err == nil {
 		err = t.resting()
 	}
+	if err == nil && t.state.Attempt(t.effect.Folder).Signals.Loaded {
+		// Sending would come too late, so the cluster is entered anew.
+		err = site.Outdated(place)
+	}
 	if err == nil {
 		err = t.site.Refresh(bounded, t.runner.record.Federation, place)
 	}

@@ -3,9 +3,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,9 +89,22 @@ func findRaces(st store.Store, ids []string) ([]store.Race, error) {
 		} else if array, task := sbatch.SplitTasks(strings.Replace(id, ".", "_", 1)); task.Len() == 1 && latest[array].Key != "" {
 			index, _ := task.Bounds()
 			races = append(races, latest[array].Task(index))
+		} else if procs := procsOf(latest, id); procs != nil {
+			races = append(races, procs...)
 		} else {
 			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments or submit file says why a job is not raced", id))
 		}
 	}
 	return races, err
+}
+
+// procsOf returns the races of an HTCondor cluster's jobs, in order.
+func procsOf(latest map[string]store.Race, cluster string) (races []store.Race) {
+	for id, r := range latest {
+		if strings.HasPrefix(id, cluster+".") {
+			races = append(races, r)
+		}
+	}
+	slices.SortFunc(races, func(a, b store.Race) int { return cmp.Or(len(a.ID())-len(b.ID()), cmp.Compare(a.ID(), b.ID())) })
+	return races
 }

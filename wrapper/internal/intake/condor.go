@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -172,7 +173,8 @@ func (c *CondorCall) Blame(complaint string) error {
 	if chosen, found := valueAfter(condor.NeedsHome); found {
 		return fmt.Errorf("%sthe job cannot run on %s: jobs of its universe, and those materialized late, run only on %s", where("race_clusters"), chosen, c.Home.Name)
 	}
-	if !strings.Contains(complaint, "Failed to parse -a") {
+	// A condition that is neither true nor false is the one mistake for which condor_submit gives no reason.
+	if !regexp.MustCompile(`ERROR: on Line \d+ of .*: \n\s*ERROR: Failed to parse`).MatchString(complaint) {
 		return nil
 	}
 	for _, setting := range slices.Backward(c.Source.Settings) {

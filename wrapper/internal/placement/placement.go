@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"jobrace/shared/job"
 )
@@ -18,6 +19,9 @@ type Placement struct {
 	Folders []Folder `json:"folders"`
 	// Needs are the other paths there that the job names.
 	Needs []string `json:"needs,omitempty"`
+	// Reads are the files at home that the job is known to read, and SentAt is when they were sent.
+	Reads  []string  `json:"reads,omitempty"`
+	SentAt time.Time `json:"sent_at,omitzero"`
 	// Remarks are what the user should know about the copy, if the job runs there.
 	Remarks []string `json:"remarks,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -136,7 +137,11 @@ func isParked(ad condor.Ad) bool { return ad.Expression("MaxHosts") == "0" }
 func markedJobs(call *intake.CondorCall) ([]condor.Ad, error) {
 	query := func(options ...string) ([]condor.Ad, error) {
 		text, err := condorOutput(call, "condor_q", append(options, "-long", "-constraint", call.Marker.Constraint())...)
-		return condor.ParseAds(text), err
+		ads := condor.ParseAds(text)
+		slices.SortFunc(ads, func(a, b condor.Ad) int {
+			return cmp.Or(cmp.Compare(a.Int("ClusterId"), b.Int("ClusterId")), cmp.Compare(a.Int("ProcId"), b.Int("ProcId")))
+		})
+		return ads, err
 	}
 	var where []string
 	ads, err := query("-limit", strconv.Itoa(mostRaces+1))
@@ -150,7 +155,8 @@ func markedJobs(call *intake.CondorCall) ([]condor.Ad, error) {
 	if len(ads) <= mostRaces {
 		return ads, err
 	}
-	if _, chooses := call.Source.Last("race_clusters"); chooses && isParked(ads[0]) || call.Marker.Chosen != nil && isParked(ads[0]) {
+	if slices.ContainsFunc(ads, isParked) {
+		// Without a race, these would never start.
 		return query(where...)
 	}
 	warn("only %d jobs of one submission race; the others stay on this pool", mostRaces)

@@ -89,8 +89,12 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if err := e.checks.refusal(requestOf(submission), e.record.SubmittedAt); err != nil {
 		return place, "", err
 	}
-	if place.Needs, err = e.preflight(ctx, place); err != nil || place.Needs == nil {
-		return place, command, err
+	paths, err := e.preflight(ctx, place)
+	if err != nil {
+		return place, "", err
+	}
+	if place = e.withPaths(place, paths); place.Needs == nil {
+		return place, command, nil
 	}
 	submission.Needs = place.Needs
 	command, err = client.Check(ctx, cluster, submission)

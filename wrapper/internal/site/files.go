@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,12 +26,31 @@ func limitsOf(fed federation.Federation) mirror.Limits {
 // Send brings the job's folders up to date on the cluster, in turn with other transfers.
 // It returns the placement with what the user should know about them.
 func (s *Site) Send(ctx context.Context, fed federation.Federation, place placement.Placement) (placement.Placement, error) {
+	if place.Reads != nil {
+		place.SentAt = time.Now()
+	}
 	return s.send(ctx, fed, place, s.sending)
 }
 
 // Refresh is Send for a job whose allocation is waiting: it does not queue behind other folders.
 func (s *Site) Refresh(ctx context.Context, fed federation.Federation, place placement.Placement) error {
 	_, err := s.send(ctx, fed, place, nil)
+	return err
+}
+
+// Outdated returns an error if a file that the job reads has been edited at home since Send.
+func Outdated(place placement.Placement) (err error) {
+	for _, name := range place.Reads {
+		if resolved, missing := filepath.EvalSymlinks(name); missing == nil && err == nil {
+			err = filepath.Walk(resolved, func(file string, info fs.FileInfo, _ error) error {
+				// A file that is dated in the future would be outdated for ever.
+				if info != nil && !info.IsDir() && info.ModTime().After(place.SentAt) && time.Until(info.ModTime()) < time.Minute {
+					return fmt.Errorf("%s has changed since its job took a copy", file)
+				}
+				return nil
+			})
+		}
+	}
 	return err
 }
 

@@ -31,8 +31,8 @@ type preflight struct {
 	env []string
 }
 
-// preflight returns the paths that the job needs there, besides its working folder and its declared files.
-func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]string, error) {
+// preflight returns the paths that the job names.
+func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]needs.Path, error) {
 	cluster, _ := e.record.Federation.Cluster(e.name)
 	p := preflight{Entry: e, cluster: cluster, place: place}
 	if e.asHome || e.ssh == "" && !slices.ContainsFunc(place.Folders, func(folder placement.Folder) bool { return !folder.Shared }) {
@@ -48,7 +48,6 @@ func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]stri
 	found := needs.Survey{
 		Job: whole, Cluster: cluster, Place: place, HomeLogin: e.homeLogin, PeerEnv: p.env, Preloaded: e.setup(), Copied: p.copied,
 	}.Find()
-	var outside []string
 	if !slices.Contains(cluster.Assume, "*") {
 		if err := p.findPaths(ctx, found.Paths); err != nil {
 			return nil, err
@@ -56,27 +55,33 @@ func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]stri
 		if err := p.findSoftware(ctx, found.Steps); err != nil {
 			return nil, err
 		}
-		outside = p.undeclared(found.Paths)
 	}
 	if err := p.meetEngineNeeds(ctx, found); err != nil {
 		return nil, err
 	}
-	return outside, p.runCheck(ctx)
+	return found.Paths, p.runCheck(ctx)
 }
 
-func (p preflight) undeclared(paths []needs.Path) (there []string) {
-	known := slices.Concat([]string{p.job.Dir}, p.job.Inputs, p.job.Outputs)
+// withPaths notes what the job needs besides its working folder and its declared files, and what it reads of those.
+func (e Entry) withPaths(place placement.Placement, paths []needs.Path) placement.Placement {
+	cluster, _ := e.record.Federation.Cluster(e.name)
+	p := preflight{Entry: e, cluster: cluster}
+	known := slices.Concat([]string{e.job.Dir}, e.job.Inputs, e.job.Outputs)
+	place.Reads = slices.Clone(e.job.Inputs)
 	for _, need := range paths {
 		related := slices.ContainsFunc(known, func(name string) bool {
 			_, inside := placement.Inside(name, need.Home)
 			_, above := placement.Inside(need.Home, name)
 			return inside || above
 		})
-		if !related && !p.assumed(need.Home) {
-			there = append(there, need.There)
+		switch {
+		case related && !isFolder(need.Home) && !slices.Contains(known, need.Home):
+			place.Reads = append(place.Reads, need.Home)
+		case !related && !p.assumed(need.Home) && !slices.Contains(cluster.Assume, "*"):
+			place.Needs = append(place.Needs, need.There)
 		}
 	}
-	return there
+	return place
 }
 
 // ask returns the output of a script that changes nothing, which may be the answer that an earlier job got.
