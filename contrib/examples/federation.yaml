@@ -68,6 +68,13 @@ clusters:
     # How often the scheduler is asked about them.
     poll: 60s
 
+  # An HTCondor pool, whose options are submit lines.
+  grid:
+    scheduler: htcondor
+    ssh: grid
+    options: ['+JobFlavour = "workday"']
+    drop: [requirements]
+
   # A plain machine with no scheduler, which runs up to two jobs at a time.
   gpubox:
     scheduler: host

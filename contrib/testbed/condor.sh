@@ -51,8 +51,8 @@ start_condor() {
 # set_open_condor SITE true|false
 set_open_condor() {
   as_root "$1" sh -ec "echo 'START = $2' >/etc/condor/config.d/20-start.config; condor_reconfig -startd >/dev/null"
-  # condor_reconfig returns before the daemon has acted.
-  await "$1's slots to show START = $2" as_root "$1" sh -c "[ \"\$(condor_status -af Start | sort -u)\" = $2 ]"
+  # condor_reconfig returns before the daemon has acted. The collector may keep the ad of a dynamic slot that is gone.
+  await "$1's slots to show START = $2" as_root "$1" sh -c "[ \"\$(condor_status -constraint PartitionableSlot -af Start | sort -u)\" = $2 ]"
 }
 
 # Removes every job, and succeeds only if there was none.

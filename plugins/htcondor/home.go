@@ -28,6 +28,16 @@ func (h *htcondor) edit(ctx context.Context, cluster backend.Cluster, handle job
 	return h.command(ctx, cluster, []job.Handle{handle}, condition, append([]string{"condor_qedit"}, settings...), reached)
 }
 
+// ad returns nil for a job that has left the queue.
+func (h *htcondor) ad(ctx context.Context, cluster backend.Cluster, handle job.Handle) (condor.Ad, error) {
+	groups, err := h.bySchedd(ctx, cluster, []job.Handle{handle})
+	if err != nil {
+		return nil, err
+	}
+	ads, _, err := queued(ctx, cluster, groups)
+	return ads[handle], err
+}
+
 func (h *htcondor) status(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
 	statuses, err := h.Status(ctx, cluster, []job.Handle{handle})
 	if err != nil {
@@ -49,17 +59,13 @@ func (h *htcondor) park(ctx context.Context, cluster backend.Cluster, handle job
 	if err != nil {
 		return job.Status{}, refusedIfProtected(err)
 	}
-	groups, err := h.bySchedd(ctx, cluster, []job.Handle{handle})
-	if err != nil {
-		return job.Status{}, err
-	}
-	ads, _, err := queued(ctx, cluster, groups)
-	if err != nil || ads[handle] == nil {
+	ad, err := h.ad(ctx, cluster, handle)
+	if err != nil || ad == nil {
 		return h.status(ctx, cluster, handle)
 	}
-	status := statusOf(ads[handle])
+	status := statusOf(ad)
 	status.Handle = handle
-	if settings := quietPolicy(ads[handle]); status.Parked && settings != nil {
+	if settings := quietPolicy(ad); status.Parked && settings != nil {
 		err = refusedIfProtected(h.edit(ctx, cluster, handle, notEnded, settings, never))
 	}
 	return status, err
@@ -83,11 +89,21 @@ func quietPolicy(ad condor.Ad) (settings []string) {
 	return settings
 }
 
+// Unpark also raises the job's priority for a moment. The schedd keeps a list of the jobs that may run, and makes it
+// anew for a change of priority, but not for one of MaxHosts.
 func (h *htcondor) Unpark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
-	if err := h.edit(ctx, cluster, handle, isParked+" && "+notEnded, []string{"MaxHosts=1"}, func(s job.Status) bool { return !s.Parked }); err != nil {
+	ad, err := h.ad(ctx, cluster, handle)
+	if err != nil {
 		return job.Status{}, err
 	}
-	h.reschedule(ctx, cluster, handle)
+	if priority := ad.Int("JobPrio"); ad.Expression("MaxHosts") == "0" {
+		settings := []string{"MaxHosts=1", fmt.Sprint("JobPrio=", priority+1)}
+		if err := h.edit(ctx, cluster, handle, isParked+" && "+notEnded, settings, func(s job.Status) bool { return !s.Parked }); err != nil {
+			return job.Status{}, err
+		}
+		_ = h.edit(ctx, cluster, handle, fmt.Sprint("JobPrio == ", priority+1), []string{fmt.Sprint("JobPrio=", priority)}, never)
+		h.reschedule(ctx, cluster, handle)
+	}
 	return h.status(ctx, cluster, handle)
 }
 

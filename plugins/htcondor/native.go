@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"jobrace/shared/condor"
@@ -71,8 +72,9 @@ func (s *sibling) keepNative() error {
 	}
 	switch transferred := d.Get("transfer_executable") != "false"; {
 	case d.Get("universe") != "":
-		// The paths that it names are the image's.
+		// The paths that it names are the image's, and so would the program's be, unless this is said.
 		needs = nil
+		d.Set("transfer_executable", strconv.FormatBool(transferred && program != ""))
 	case s.Setup != "":
 		if transferred {
 			inputs, needs, program = append(inputs, program), without(needs, program), "./"+path.Base(program)

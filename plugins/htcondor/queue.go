@@ -22,7 +22,7 @@ const attemptAttribute = "JobraceAttempt"
 
 func tagOf(folder string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(folder)))[:32] }
 
-const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,MaxHosts,JobRunCount,NumJobStarts,HoldReason,ExitCode,ExitBySignal,ExitSignal," +
+const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,JobPrio,MaxHosts,JobRunCount,NumJobStarts,HoldReason,ExitCode,ExitBySignal,ExitSignal," +
 	"JobCurrentStartDate,CompletionDate,RemoteHost,LastRemoteHost,IsNoopJob,PeriodicHold,PeriodicRelease,PeriodicRemove," + attemptAttribute
 
 // historyDepth bounds the search for a job that the history does not have.

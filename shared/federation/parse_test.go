@@ -87,7 +87,7 @@ func TestEveryKey(t *testing.T) {
 
 func TestExampleParsesAndShowsEveryKey(t *testing.T) {
 	text := mustRead(t, exampleFile)
-	assertEqual(t, []string{"campus", "national", "gpubox"}, mustParse(t, text).Names())
+	assertEqual(t, []string{"campus", "national", "grid", "gpubox"}, mustParse(t, text).Names())
 	for indent, keys := range map[string][]string{"\n": topKeys, "\n    ": clusterKeys} {
 		for _, key := range keys {
 			if !strings.Contains(text, indent+key+":") {

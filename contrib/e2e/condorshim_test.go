@@ -1,0 +1,118 @@
+//go:build testbed
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestCondorSubmitAnswersAsTheRealCommandDoes(t *testing.T) {
+	newPoolUser(t, "delta", deltaAndEpsilon).checkCondorShim("/usr/bin")
+}
+
+func TestCondorSubmitWorksWithThe25ClientTools(t *testing.T) {
+	const tools = "/opt/share/htcondor25"
+	u := newPoolUser(t, "delta", deltaAndEpsilon)
+	u.installFromCondaForge(tools, "htcondor-utils=25.7.2")
+	// In /usr/local/bin they are also the agent's, and on epsilon the peer's.
+	for _, site := range []string{"delta", "epsilon"} {
+		u.root(site, "for name in submit q qedit rm hold release history reschedule status; do ln -sf "+tools+"/bin/condor_$name /usr/local/bin; done")
+		u.Cleanup(func() { u.testbed("", "root", site, "rm -f /usr/local/bin/condor_*") })
+	}
+	u.expect("echo queue | condor_submit -dry-run - - executable=job.sh | grep -o 'Version: [0-9]*' | uniq", "Version: 25\n")
+	u.checkCondorShim("/usr/local/bin")
+}
+
+// checkCondorShim compares the shim with the real command in a folder, and has epsilon run what races.
+func (u *user) checkCondorShim(folder string) {
+	u.admin("busy", "delta")
+	u.script("job.sh", `echo "$@"`)
+	const plain = "executable = job.sh\nlog = log\noutput = out.$(Cluster).$(Process)\n"
+	for name, content := range map[string]string{
+		"plain.sub": plain + "typo = 1\nqueue 2\n", "off.sub": plain + "race = $(wanted:false)\narguments = $(race)\nqueue\n", "broken.sub": "race = true\nqueue\n",
+		"command.sub": "include command : cat plain.sub\n", "local.sub": "race = true\nuniverse = local\narguments = $(race)\nexecutable = /bin/true\nhold = true\nqueue\n",
+		"common.inc": plain + "RACE = Yes\nmax_retries = 1\nretry_until = 2\n", "rows": "a,1\nb,2\n", "noqueue.sub": plain,
+		"table.sub": "base = common\ninclude : $(base).inc\narguments = $(letter) $(digit)\nqueue letter,digit from rows\n",
+		"some.sub":  plain + "race = $(choice)\narguments = $(choice)\nqueue choice in (true, false)\n",
+		"maybe.sub": plain + "race = maybe\nqueue\n", "comment.sub": "race = true # please\n" + plain + "queue\n",
+		"unknown.sub": racing + "race_clusters = epsylon\nqueue\n",
+	} {
+		u.write(name, content)
+	}
+	numbers := regexp.MustCompile(`\d+`)
+	for _, arguments := range []string{
+		"plain.sub", "-terse - <plain.sub", "off.sub", "broken.sub", "missing.sub", "command.sub", "local.sub", "-nonsense plain.sub", "-dry-run /dev/null table.sub",
+	} {
+		const ad = `; echo "status $?"; condor_q -long | sort -u; /usr/bin/condor_rm ada >/dev/null 2>&1; while [ "$(condor_q -af ClusterId)" ]; do sleep 0.1; done`
+		shimmed, direct := u.try("condor_submit hold=true "+arguments+ad), u.try("PATH="+folder+":$PATH condor_submit hold=true "+arguments+ad)
+		u.expectEqual("the answer to "+arguments, numbers.ReplaceAllString(shimmed.String(), "N"), numbers.ReplaceAllString(direct.String(), "N"))
+	}
+	for arguments, want := range map[string]string{
+		"maybe.sub":                       "maybe.sub, line 4: race = maybe: race must be true or false\n",
+		"comment.sub":                     "comment.sub, line 1: race = true # please: race must be true or false; a comment needs a line of its own\n",
+		"plain.sub -a race=perhaps":       "the command line: race = perhaps: race must be true or false\n",
+		"unknown.sub":                     `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` + u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
+		"local.sub race_clusters=epsilon": "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late, run only on delta\n",
+	} {
+		if r := u.try("condor_submit " + arguments); r.status != 1 || r.stderr != "\njobrace: error: "+want {
+			u.Errorf("condor_submit %s: %s; want %q", arguments, r, want)
+		}
+	}
+	u.expect("rm log; condor_q -af ClusterId; jobrace status --json", "[]\n")
+
+	want := map[string]string{}
+	for arguments, outputs := range map[string][]string{
+		"table.sub":    {"a 1", "b 2"},
+		"some.sub":     {"true"},
+		"- <table.sub": {"a 1", "b 2"},
+		"noqueue.sub race=true -append 'arguments = $(Item)' -queue matching ro*s": {"rows"},
+		"<(cat off.sub) wanted=true": {"true"},
+	} {
+		cluster, _, _ := strings.Cut(u.run("condor_submit -terse "+arguments), ".")
+		for proc, output := range outputs {
+			want[fmt.Sprint(cluster, ".", proc)] = output + "\n"
+		}
+	}
+	u.condorWait(fmt.Sprintf("-num %d log", len(want)), ":")
+	for id, output := range want {
+		u.expect("cat out."+id, output)
+		u.expectRuns(id, "epsilon")
+	}
+	u.expectAllRanOn("epsilon", len(want))
+}
+
+// Field case 17: a site's condor_submit is a script that prints more, and sends jobs to another schedd.
+func TestCase17CondorSubmitIsAWrapperForAnotherSchedd(t *testing.T) {
+	u := newPoolUser(t, "delta", deltaAndEpsilon)
+	for _, site := range []string{"delta", "epsilon"} {
+		u.root(site, "install -d -o condor -g condor /var/spool/second")
+		u.reconfigurePool(site, `SECOND = $(SCHEDD)
+SECOND_ARGS = -local-name second
+SECOND.SCHEDD_NAME = second
+SECOND.SCHEDD_LOG = $(LOG)/SecondLog
+SECOND.SPOOL = /var/spool/second
+SECOND.SCHEDD_ADDRESS_FILE = /var/spool/second/address
+SECOND.SCHEDD_DAEMON_AD_FILE = /var/spool/second/ad
+DAEMON_LIST = $(DAEMON_LIST) SECOND
+DC_DAEMON_LIST = + SECOND`)
+		u.wrap(site, "condor_submit", `echo "Notice 12.0: jobs now go to a central schedd"; exec $real -name second@`+site+` "$@"`)
+	}
+	for _, site := range []string{"delta", "epsilon"} {
+		u.await("the second schedd", func() bool { return u.testbed("", "on", site, "condor_q -name second@"+site).status == 0 })
+		u.Cleanup(func() { u.testbed("", "on", site, "condor_rm -name second@"+site+" ada") })
+	}
+	u.admin("busy", "delta")
+	u.script("job.sh", `[ $1 = 0 ] || exec sleep 600; echo done`)
+	u.write("job.sub", racing+"should_transfer_files = YES\narguments = $(Process)\noutput = out.$(Process)\nqueue 2\n")
+	cluster := regexp.MustCompile(`cluster (\d+)`).FindStringSubmatch(u.run("condor_submit job.sub"))[1]
+	u.expectEqual("the output", u.condorWait("log "+cluster+".0", "cat out.0"), "done\n")
+	u.awaitRuns(cluster+".1", 1)
+	u.run("jobrace cancel " + cluster + ".1")
+	for _, site := range []string{"delta", "epsilon"} {
+		u.awaitAd(site, "-name second@"+site+" -af ClusterId", "")
+	}
+	u.expect(ends, "0 value 0\n1 removed\n")
+}
