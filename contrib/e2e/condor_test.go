@@ -22,7 +22,7 @@ func TestCondorJobsRunOnATransferOnlyPoolAndEndAtHome(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon)
 	u.admin("busy", "delta", "epsilon")
 	u.run("mkdir results ../" + u.name + "-data; echo common >../" + u.name + "-data/common; for n in 0 1 2; do echo old >in.$n; done")
-	u.script("job.sh", `cat in.$1 common >result; echo "$(whoami) on $JOBRACE_CLUSTER"; echo warned >&2; [ $1 != 2 ] || kill -USR1 $$; exit $((7 * $1))`)
+	u.script(`cat in.$1 common >result; echo "$(whoami) on $JOBRACE_CLUSTER"; echo warned >&2; [ $1 != 2 ] || kill -USR1 $$; exit $((7 * $1))`)
 	cluster := u.condorSubmit(racing + `arguments = $(Process)
 should_transfer_files = YES
 transfer_input_files = in.$(Process), ../` + u.name + `-data/common
@@ -56,7 +56,7 @@ queue 3
 func TestCondorAHundredJobsOnIdlePoolsEachBeginOnce(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon)
 	u.patience = 5 * time.Minute
-	u.script("job.sh", `echo "$id $(hostname)" | tee made.$1; sleep 1`)
+	u.script(`echo "$id $(hostname)" | tee made.$1; sleep 1`)
 	began := time.Now()
 	cluster := u.condorSubmit(racing + "arguments = $(Process)\nshould_transfer_files = YES\noutput = out.$(Process)\nstream_output = true\nqueue 100\n")
 	u.Log("condor_submit took", time.Since(began))
@@ -87,7 +87,7 @@ func TestCondorAHundredJobsOnIdlePoolsEachBeginOnce(t *testing.T) {
 func TestCondorCommandsAtHomeReachTheWinner(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
 	u.admin("busy", "delta")
-	u.script("job.sh", "echo begun; exec sleep 600")
+	u.script("echo begun; exec sleep 600")
 	cluster := u.condorSubmit(racing + "should_transfer_files = YES\noutput = out.$(Process)\nstream_output = true\nrace_clusters = delta, $(peer)\nqueue peer in (epsilon, gamma)\n")
 	both := []string{cluster + ".0", cluster + ".1"}
 	u.await("the output as it is written", func() bool { return u.try("cat out.0 out.1").stdout == "begun\nbegun\n" })
@@ -141,7 +141,7 @@ func TestCondorWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
 	u.admin("busy", "delta")
-	u.script("job.sh", `runs=$(grep -c "^$id " `+u.shared("ledger")+`); echo "run $runs"; [ $1/$runs != evicted/1 ] || exec sleep 600; [ $runs -ge $2 ] || exit 3`)
+	u.script(`runs=$(grep -c "^$id " `+u.shared("ledger")+`); echo "run $runs"; [ $1/$runs != evicted/1 ] || exec sleep 600; [ $runs -ge $2 ] || exit 3`)
 	submit := func(lines string) string {
 		return u.condorSubmit(racing+"should_transfer_files = YES\noutput = out.$(Cluster).$(Process)\n"+lines+"\nqueue\n") + ".0"
 	}
@@ -195,7 +195,7 @@ func TestCondorOnALaptopUsesAPoolOverSSH(t *testing.T) {
 	u := newPoolUser(t, "laptop", "head_start: 0s\nclusters:\n"+epsilonEntry+"  delta: {scheduler: htcondor, ssh: delta}\n")
 	u.admin("busy", "epsilon")
 	u.run("echo far >../" + u.name + ".input")
-	u.script("job.sh", `cat *.input >made.$id; echo "$(hostname) $COLOUR"`)
+	u.script(`cat *.input >made.$id; echo "$(hostname) $COLOUR"`)
 	const description = "executable = job.sh\nshould_transfer_files = YES\ngetenv = COLOUR\noutput = out.$(Cluster).$(Process)\n"
 	u.write("plain.sub", description+"transfer_input_files = ../"+u.name+".input\nqueue\n")
 	ids := strings.Fields(u.run("for race in true false false; do COLOUR=red condor_submit -terse plain.sub race=$race | cut -d ' ' -f 1; done"))

@@ -12,7 +12,7 @@ func TestCondorDAGFinishesWithItsNodesOnSlurm(t *testing.T) {
 	u := newPoolUser(t, "delta", onDelta+gammaEntry)
 	u.patience *= 3
 	u.admin("busy", "delta")
-	u.script("job.sh", `echo "$1 try $2 on $(hostname)" | cat - *.result >$1.new 2>/dev/null; mv $1.new $1.result; [ $1/$2 != first/0 ] || exit 4`)
+	u.script(`echo "$1 try $2 on $(hostname)" | cat - *.result >$1.new 2>/dev/null; mv $1.new $1.result; [ $1/$2 != first/0 ] || exit 4`)
 	u.write("post.sh", "#!/bin/sh\necho \"$1: $(head -n 1 first.result)\" >>posts\nexit $1\n")
 	u.write("node.sub", "race = true\nexecutable = job.sh\narguments = $(JOB) $(RETRY)\nshould_transfer_files = YES\ntransfer_input_files = $(input_files)\nqueue\n")
 	u.write("flow.dag", `JOB first node.sub
@@ -91,7 +91,7 @@ RequestMemory = 1024
 
 func TestCondorJobsArriveUnchangedOnEveryKindOfPeer(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry+"  laptop: {scheduler: host, ssh: laptop, slots: 2}\n")
-	u.script("job.sh", `printf '[%s]' "$@" "$SPACED" "$QUOTES" "$MACRO" "${EMPTY-unset}" "${OWN-unset}" "${MY_TOKEN-unset}" "$(cat)" "$(cat data/in in 2>/dev/null)"
+	u.script(`printf '[%s]' "$@" "$SPACED" "$QUOTES" "$MACRO" "${EMPTY-unset}" "${OWN-unset}" "${MY_TOKEN-unset}" "$(cat)" "$(cat data/in in 2>/dev/null)"
 echo made >made.$id; echo other >other; echo "${_CONDOR_SCRATCH_DIR:+scratch}" >&2; kill -TERM $$`)
 	u.run("mkdir -p 'run here/data'; cd 'run here'; echo data >data/in; echo fed >fed")
 	const description = racing + `initialdir = run here
@@ -148,7 +148,7 @@ func TestCondorJobsStayOffClustersThatCannotRunThem(t *testing.T) {
 	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, drop: [requirements, scitokens_file, +Gone], options: ['+Added = 3'], setup: export SET_UP=yes}\n")
 	u.admin("busy", "delta")
 	u.run("echo secret >bt_u1000")
-	u.script("job.sh", `echo $SET_UP; grep -E '^(Kept|Gone|Added|Scitokens)' "$_CONDOR_JOB_AD" | sort`)
+	u.script(`echo $SET_UP; grep -E '^(Kept|Gone|Added|Scitokens)' "$_CONDOR_JOB_AD" | sort`)
 	id := u.condorSubmit(racing+"should_transfer_files = YES\noutput = out\nrequirements = Machine == \"delta\"\n+Kept = \"a \\\"b\\\"\"\nMY.Gone = 1\n"+
 		"use_scitokens = true\nscitokens_file = bt_u1000\nqueue\n") + ".0"
 	u.expectEqual("the output", u.condorWait("log", "cat out"), "yes\nAdded = 3\nKept = \"a \\\"b\\\"\"\n")
@@ -182,7 +182,7 @@ error = err.$(where)
 log = log
 queue where in (epsilon, gamma)
 `)
-	u.script("job.sh", `echo "$JOBRACE_CLUSTER ${CUDA_VISIBLE_DEVICES:+has a GPU}"`)
+	u.script(`echo "$JOBRACE_CLUSTER ${CUDA_VISIBLE_DEVICES:+has a GPU}"`)
 	const gpu = racing + "should_transfer_files = YES\nrequest_gpus = 1\noutput = out.$(race_clusters)\n"
 	u.condorSubmit(gpu + "race_clusters = epsilon\ngpus_minimum_capability = 7.5\ngpus_minimum_memory = 16G\nrequire_gpus = regexp(\"A100\", DeviceName)\nqueue\n")
 	u.condorSubmit(gpu + "race_clusters = gamma\nqueue\n")

@@ -29,7 +29,7 @@ func TestCondorSubmitWorksWithThe25ClientTools(t *testing.T) {
 // checkCondorShim compares the shim with the real command in a folder, and has epsilon run what races.
 func (u *user) checkCondorShim(folder string) {
 	u.admin("busy", "delta")
-	u.script("job.sh", `echo "$@"`)
+	u.script(`echo "$@"`)
 	const plain = "executable = job.sh\nlog = log\noutput = out.$(Cluster).$(Process)\n"
 	for name, content := range map[string]string{
 		"plain.sub": plain + "typo = 1\nqueue 2\n", "off.sub": plain + "race = $(wanted:false)\narguments = $(race)\nqueue\n", "broken.sub": "race = true\nqueue\n",
@@ -105,7 +105,7 @@ DC_DAEMON_LIST = + SECOND`)
 		u.Cleanup(func() { u.testbed("", "on", site, "condor_rm -name second@"+site+" ada") })
 	}
 	u.admin("busy", "delta")
-	u.script("job.sh", `[ $1 = 0 ] || exec sleep 600; echo done`)
+	u.script(`[ $1 = 0 ] || exec sleep 600; echo done`)
 	u.write("job.sub", racing+"should_transfer_files = YES\narguments = $(Process)\noutput = out.$(Process)\nqueue 2\n")
 	cluster := regexp.MustCompile(`cluster (\d+)`).FindStringSubmatch(u.run("condor_submit job.sub"))[1]
 	u.expectEqual("the output", u.condorWait("log "+cluster+".0", "cat out.0"), "done\n")

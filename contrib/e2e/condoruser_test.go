@@ -27,16 +27,16 @@ const (
 func newPoolUser(t *testing.T, site, federation string) *user {
 	u := poolYard.newUser(t, site, federation)
 	u.run("umask 0; touch " + u.shared("ledger"))
-	u.script("job.sh", `echo "hello from $(hostname)"`)
+	u.script(`echo "hello from $(hostname)"`)
 	return u
 }
 
-// script writes a program that notes its run in the ledger, under its id at home.
-func (u *user) script(name, body string) {
-	u.write(name, `#!/bin/bash
+// script writes a job.sh that notes its run in the ledger, under its id at home.
+func (u *user) script(body string) {
+	u.write("job.sh", `#!/bin/bash
 id=${JOBRACE_ID:-$(sed -n 's/^GlobalJobId = ".*#\(.*\)#.*/\1/p' "$_CONDOR_JOB_AD")}
 echo "$id $(hostname)" >>`+u.shared("ledger")+"\n"+body+"\n")
-	u.run("chmod +x " + name)
+	u.run("chmod +x job.sh")
 }
 
 var submitted = regexp.MustCompile(`^Submitting job\(s\)\.+\n\d+ job\(s\) submitted to cluster (\d+)\.\n$`)

@@ -98,7 +98,7 @@ for ((jr_try = 0; ; jr_try++)); do
     [[ $jr_status != "$jr_success" ]] || jr_status=$((jr_success == 1 ? 2 : 1))
     break
   fi
-  [[ $jr_status != "$jr_success" && $jr_status != "$jr_futile" ]] && ((jr_try < jr_retries)) || break
+  [[ $jr_status != "$jr_success" && $jr_status != "$jr_futile" && $jr_try -lt $jr_retries ]] || break
   jr_clear "$jr_sandbox"
   jr_rewind
 done
