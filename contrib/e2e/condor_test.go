@@ -209,3 +209,34 @@ func TestCondorOnALaptopUsesAPoolOverSSH(t *testing.T) {
 	u.expectRuns(ids[0], "delta")
 	u.expectRuns(ids[1], "epsilon")
 }
+
+func TestCondorFilesOutsideTheInitialFolderTravel(t *testing.T) {
+	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
+	u.admin("busy", "delta")
+	far := "/var/tmp/" + u.name
+	u.run("mkdir -p run0 run1 " + far + "/{in,out}; echo linked >" + far + "/in/data; echo '*.big' >.jobraceignore")
+	u.run("for n in 0 1; do ln -s " + far + "/in/data run$n/data; echo stale | tee run$n/result >" + far + "/out/moved.$n; done")
+	u.script(`cat data | tee result moved ignored.big; echo "$JOBRACE_CLUSTER"`)
+	u.condorSubmit(`race = true
+race_clusters = delta, $(peer)
+executable = job.sh
+initialdir = run$(Process)
+log = ../log
+transfer_input_files = data
+transfer_output_files = result, moved, ignored.big
+transfer_output_remaps = "moved = ` + far + `/out/moved.$(Process)"
+output = ` + far + `/out/stdout.$(Process)
+queue peer in (epsilon, gamma)
+`)
+	u.expectEqual("the files", u.condorWait("log", "grep -r . run? "+far+"/out | sed 's|"+far+"/||' | sort"), `out/moved.0:linked
+out/moved.1:linked
+out/stdout.0:epsilon
+out/stdout.0:linked
+out/stdout.1:gamma
+out/stdout.1:linked
+run0/ignored.big:linked
+run0/result:linked
+run1/ignored.big:linked
+run1/result:linked
+`)
+}

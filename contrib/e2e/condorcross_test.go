@@ -39,6 +39,14 @@ CONFIG dagman.config
 	if len(all) != 3 {
 		u.Errorf("races %+v", all)
 	}
+
+	// Removing a DAG ends the winner of its node.
+	u.script("exec sleep 600")
+	u.run("condor_submit_dag -force flow.dag")
+	u.await("a node's job", func() bool { return strings.Count(u.sharedFile("ledger"), "\n") == 4 })
+	u.run("/usr/bin/condor_rm -constraint 'JobUniverse == 7'")
+	u.awaitEmpty("gamma")
+	u.awaitEmptyPools("delta")
 	u.await("the agent go with the DAG", func() bool { return u.agentPID() == "" })
 }
 
@@ -56,10 +64,10 @@ grep -E '^(Request(Cpus|Memory|Disk)|AllowedExecuteDuration) ' "$_CONDOR_JOB_AD"
 	for _, pool := range []string{"delta", "epsilon"} {
 		ids[pool] = strings.TrimSpace(u.run(`ODD='a "b" '\''c'\'' $(d)' EMPTY= sbatch --parsable --race=gamma,` + pool + ` job.sh 'a b' '' "it's" '"' '$(x)'`))
 	}
-	for _, id := range ids {
+	for pool, id := range ids {
 		want := id + ` sorter 2 1 1024
 [a b][][it's]["][$(x)][a "b" 'c' $(d)][]
-AllowedExecuteDuration = 5400
+AllowedExecuteDuration = ` + map[string]string{"delta": "5400", "epsilon": "5430"}[pool] + `
 RequestCpus = 2
 RequestDisk = 3072
 RequestMemory = 1024
@@ -77,6 +85,13 @@ RequestMemory = 1024
 	}
 	u.expect("ls", fmt.Sprintf("data\njob.sh\nresults\nsorter-%s.out\nsorter-%s.out\nuntouched\n", ids["delta"], ids["epsilon"]))
 
+	// A minute is Slurm's shortest limit, so the pool's own option sets one.
+	u.configure("head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n  epsilon: {scheduler: htcondor, ssh: epsilon, options: [allowed_execute_duration = 5]}\n")
+	late := u.sbatch(`--wrap 'echo saved >checkpoint; exec sleep 600'`)
+	u.awaitState(late, "failed")
+	u.expect("cat checkpoint slurm-"+late+".out", "saved\njobrace: the job has reached its time limit\n")
+
+	u.configure("clusters:\n  gamma: {scheduler: slurm}\n  delta: {scheduler: htcondor, ssh: delta}\n" + epsilonEntry)
 	u.expectExplanation("-n 2 job.sh", "delta stays out: --ntasks=2 needs Slurm")
 	u.expectExplanation("-C fast job.sh", "delta stays out: --constraint=fast has no counterpart", "`drop: [constraint]`")
 	u.expectExplanation("-p gpu job.sh", "delta stays out: --partition=gpu names a partition of home")
@@ -85,7 +100,6 @@ RequestMemory = 1024
 	for _, site := range []string{"gamma", "delta", "epsilon"} {
 		u.on(site, "touch ~/"+u.name+".table")
 	}
-	u.configure("clusters:\n  gamma: {scheduler: slurm}\n  delta: {scheduler: htcondor, ssh: delta}\n" + epsilonEntry)
 	u.expectExplanation("--wrap 'cat ~/"+u.name+".table'", "delta would get", "epsilon stays out: the job names /user/ada/"+u.name+".table, and the pool's nodes get only")
 }
 

@@ -21,7 +21,7 @@ if [[ $scratch == *[!-+./:@_[:alnum:]]* ]]; then
   exit 1
 fi
 mkdir work changes && tar -x -p -o -f jobrace-folder.tar -C work && rm jobrace-folder.tar || exit
-LC_ALL=C sed -i "s|/@JOBRACE_SCRATCH@|$scratch|g; s|@JOBRACE_SECONDS@|$SECONDS|g" jobrace/* || exit
+LC_ALL=C sed -i "s|/@JOBRACE_SCRATCH@|$scratch|g" jobrace/* || exit
 find . -maxdepth 1 -type f -user "$UID" -exec chmod u+x {} +
 list | LC_ALL=C sort -z >jobrace/before
 export HOME=${HOME:-$scratch}

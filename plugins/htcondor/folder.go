@@ -26,8 +26,8 @@ var (
 
 const (
 	packingPatience = 2 * time.Minute
-	// lastSeconds is what a carried job has left of its time limit for sending its files back.
-	lastSeconds = 3
+	// grace is how many seconds a carried job gets beyond its time limit, to stop and gather its files.
+	grace = 30
 	// scratch stands for the sandbox, whose path carry.bash fills in.
 	scratch = "/@JOBRACE_SCRATCH@"
 	// lostSignal is what a loser under the gate's script dies of, so that the job's exit policy can tell.
@@ -121,9 +121,10 @@ func (s *sibling) carry() error {
 	dialect := jobDialect
 	dialect.Carried, dialect.OnEnd = true, `"$BASH" "$jr_folder/../jobrace-carry" collect`
 	if seconds, err := strconv.Atoi(d.Get("allowed_execute_duration")); err == nil && j.Dialect == job.Slurm {
-		// A job that HTCondor stops sends no files back, so it stops itself just before. The time for unpacking counts.
-		dialect.OnBegin = fmt.Sprintf(`{ sleep $((%d - @JOBRACE_SECONDS@)); echo "jobrace: the job has reached its time limit" >"$jr_folder/notice"; `+
-			`kill -TERM "$jr_child"; sleep 5; kill -KILL "$jr_child"; } 8<&- 9>&- &`, seconds-lastSeconds)
+		// A job that HTCondor stops sends no files back, so it stops itself first.
+		d.Set("allowed_execute_duration", strconv.Itoa(seconds+grace))
+		dialect.OnBegin = fmt.Sprintf(`{ sleep %d; echo "jobrace: the job has reached its time limit" >"$jr_folder/notice"; `+
+			`kill -TERM "$jr_child"; sleep 5; kill -KILL "$jr_child"; } 8<&- 9>&- &`, seconds)
 	}
 	files, err := gate.Files(s.cluster, attempt, dialect)
 	if err != nil {

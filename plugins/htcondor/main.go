@@ -18,7 +18,7 @@ func main() { backend.Serve(&htcondor{}) }
 
 // All that it remembers only spares the pools work.
 type htcondor struct {
-	// pools holds a *pool for each cluster, and schedds the name of the schedd that took each attempt.
+	// pools holds a *pool for each cluster, and schedds the name of the schedd that took each attempt, and each cluster's latest.
 	pools, schedds sync.Map
 }
 

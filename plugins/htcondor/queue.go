@@ -46,7 +46,7 @@ func (h *htcondor) bySchedd(ctx context.Context, cluster backend.Cluster, jobs [
 	var readings []string
 	for i, handle := range jobs {
 		schedds[i] = handle.Server
-		if known, found := h.schedds.Load(cluster.Name + handle.Folder); found {
+		if known, found := h.schedds.Load(cluster.Name + handle.Folder); found && isAttempt(handle) {
 			schedds[i] = known.(string)
 		} else if isAttempt(handle) {
 			unknown = append(unknown, i)

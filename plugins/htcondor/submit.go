@@ -30,13 +30,15 @@ func (h *htcondor) Check(ctx context.Context, cluster backend.Cluster, submissio
 }
 
 // submitScript ends by printing the name of the schedd, if a site's wrapper chose another than the usual one.
-// Its arguments are the description, the job's constraint and the file for that name.
+// Its arguments are the description, the job's constraint, the file for that name, and the likeliest name.
+// condor_q -global would pass over a schedd that has not yet told the collector of the job.
 const submitScript = `unset JOBRACE JOBRACE_SHIMS
 condor_submit -terse "$1" || exit
 while IFS= read -r program; do
   [[ $(head -c 2 -- "$program" | tr -d '\0') == '#!' && -z $(condor_q -constraint "$2" -af ClusterId) ]] || continue
-  name=$(condor_q -global -constraint "$2" -af GlobalJobId)
-  [[ $name == *'#'* ]] && echo "${name%%#*}" >"$3" && printf '\nschedd: %s\n' "${name%%#*}"
+  for name in $4 $(condor_status -schedd -af Name); do
+    [[ $(condor_q -name "$name" -constraint "$2" -af ClusterId) ]] && echo "$name" >"$3" && printf '\nschedd: %s\n' "$name" && break
+  done
   break
 done 2>/dev/null < <(type -ap condor_submit)
 :`
@@ -55,7 +57,8 @@ func (h *htcondor) Submit(ctx context.Context, cluster backend.Cluster, submissi
 		return "", err
 	}
 	folder := submission.Folder
-	arguments := shell.Join(path.Join(folder, descriptionFile), fmt.Sprintf("%s =?= %q", attemptAttribute, tagOf(folder)), scheddFile(folder))
+	latest, _ := h.schedds.LoadOrStore(cluster.Name, "")
+	arguments := shell.Join(path.Join(folder, descriptionFile), fmt.Sprintf("%s =?= %q", attemptAttribute, tagOf(folder)), scheddFile(folder), latest.(string))
 	result, err := run(ctx, cluster, fmt.Sprintf("umask %03o; cd -- %s || exit\nset -- %s\n%s", submission.Job.Umask, shell.Quote(folder), arguments, submitScript))
 	if err != nil {
 		return "", backend.LaterIfNotRun(fmt.Errorf("condor_submit: %w", err))
@@ -72,6 +75,7 @@ func (h *htcondor) Submit(ctx context.Context, cluster backend.Cluster, submissi
 		schedd = string(match[1])
 	}
 	h.schedds.Store(cluster.Name+folder, schedd)
+	h.schedds.Store(cluster.Name, schedd)
 	return string(id[1]), nil
 }
 

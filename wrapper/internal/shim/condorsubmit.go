@@ -147,9 +147,16 @@ func markedJobs(call *intake.CondorCall) ([]condor.Ad, error) {
 	ads, err := query("-limit", strconv.Itoa(mostRaces+1))
 	// A site's wrapper may have chosen another schedd.
 	if _, asked := call.Source.Last("race"); len(ads) == 0 && asked && call.Submit.IsScript() {
-		where = []string{"-global"}
-		if ads, err = query("-global", "-limit", strconv.Itoa(mostRaces+1)); len(ads) > 0 {
-			err = nil
+		latest := filepath.Join(call.Store.Dir, "schedd")
+		likeliest, _ := os.ReadFile(latest)
+		// condor_q -global would pass over a schedd that has not yet told the collector of the jobs.
+		names, _ := condorOutput(call, "condor_status", "-schedd", "-af", "Name")
+		for _, name := range strings.Fields(string(likeliest) + " " + names) {
+			if ads, _ = query("-name", name, "-limit", strconv.Itoa(mostRaces+1)); len(ads) > 0 {
+				where, err = []string{"-name", name}, nil
+				_ = os.WriteFile(latest, []byte(name), 0o600)
+				break
+			}
 		}
 	}
 	if len(ads) <= mostRaces {
