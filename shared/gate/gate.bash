@@ -130,7 +130,7 @@ done
 (eval "$jr_on_begin") >/dev/null 2>&1
 # The time-out lets traps run in the versions of bash that put them off while reading.
 jr_report=
-while jr_part=; read -r -d '' -t 1 -u 8 jr_part; (($? > 128)); do jr_report+=$jr_part; done
+while jr_part=; IFS= read -r -d '' -t 1 -u 8 jr_part; (($? > 128)); do jr_report+=$jr_part; done
 jr_report+=$jr_part
 jr_status=${jr_report##*$'\n'}
 kill -s KILL "$jr_canary" 2>/dev/null
