@@ -55,7 +55,7 @@ func (u *user) checkCondorShim(folder string) {
 		"comment.sub":                     "comment.sub, line 1: race = true # please: race must be true or false; a comment needs a line of its own\n",
 		"plain.sub -a race=perhaps":       "the command line: race = perhaps: race must be true or false\n",
 		"unknown.sub":                     `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` + u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
-		"local.sub race_clusters=epsilon": "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late, run only on delta\n",
+		"local.sub race_clusters=epsilon": "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late on another machine, run only on delta\n",
 	} {
 		if r := u.try("condor_submit " + arguments); r.status != 1 || r.stderr != "\njobrace: error: "+want {
 			u.Errorf("condor_submit %s: %s; want %q", arguments, r, want)

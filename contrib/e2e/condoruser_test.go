@@ -39,7 +39,7 @@ echo "$id $(hostname)" >>`+u.shared("ledger")+"\n"+body+"\n")
 	u.run("chmod +x job.sh")
 }
 
-var submitted = regexp.MustCompile(`^Submitting job\(s\)\.+\n\d+ job\(s\) submitted to cluster (\d+)\.\n$`)
+var submitted = regexp.MustCompile(`^Submitting job\(s\)\.*\n\d+ job\(s\) submitted to cluster (\d+)\.\n$`)
 
 // condorSubmit returns the number of the cluster that the description makes.
 func (u *user) condorSubmit(description string) string {

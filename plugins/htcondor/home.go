@@ -115,6 +115,9 @@ func (*htcondor) Announce(context.Context, backend.Cluster, job.Handle, time.Dur
 // Finish makes the placeholder a no-op job, which the schedd ends with the given status and logs as any other.
 // A job that has no status to show is removed.
 func (h *htcondor) Finish(ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome) error {
+	if isArray(handle) {
+		return h.finishArray(ctx, cluster, handle)
+	}
 	if outcome.State == job.Cancelled || outcome.ExitCode == nil || outcome.State == job.Failed && *outcome.ExitCode == 0 {
 		reason := strings.TrimSpace("jobrace: " + string(outcome.State) + " " + onCluster(outcome) + outcome.Reason)
 		return h.command(ctx, cluster, []job.Handle{handle}, notEnded, []string{"condor_rm", "-reason", reason}, never)

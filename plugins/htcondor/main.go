@@ -20,6 +20,8 @@ func main() { backend.Serve(&htcondor{}) }
 type htcondor struct {
 	// pools holds a *pool for each cluster, and schedds the name of the schedd that took each attempt, and each cluster's latest.
 	pools, schedds sync.Map
+	// censuses holds a *census for each array.
+	censuses sync.Map
 }
 
 // prelude makes jobrace's own shims step aside, and defines `at SCHEDD COMMAND ARGUMENTS`.

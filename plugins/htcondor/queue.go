@@ -138,8 +138,8 @@ func queued(ctx context.Context, cluster backend.Cluster, groups []group) (map[j
 	return found, usurped, err
 }
 
-// Status looks for a job that has left the queue in its journal, and only then in the schedd's history.
-func (h *htcondor) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
+// jobStatuses looks for a job that has left the queue in its journal, and only then in the schedd's history.
+func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
 	groups, err := h.bySchedd(ctx, cluster, jobs)
 	if err != nil {
 		return nil, err

@@ -56,8 +56,10 @@ func (a Ad) Int(name string) int64 {
 // Is reports whether an attribute is literally true.
 func (a Ad) Is(name string) bool { return a.Expression(name) == "true" }
 
-// ID returns a job's id, as CLUSTER.PROC.
-func (a Ad) ID() string { return a.Expression("ClusterId") + "." + a.Expression("ProcId") }
+// ID returns a job's id, as CLUSTER.PROC, or for an ad without a ProcId the number of the cluster.
+func (a Ad) ID() string {
+	return strings.TrimSuffix(a.Expression("ClusterId")+"."+a.Expression("ProcId"), ".")
+}
 
 // Schedd returns the name of the schedd that holds a job.
 func (a Ad) Schedd() string {

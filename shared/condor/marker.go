@@ -29,6 +29,8 @@ type Marker struct {
 	Home string
 	// Commands are added to the jobs that race.
 	Commands []string
+	// Late says that jobs which are materialized late can race too.
+	Late bool
 }
 
 // Append returns the value for the last -append option.
@@ -54,7 +56,7 @@ func (m Marker) Append() string {
       error : %[3]s $(jobrace_clusters)
     endif
     jobrace_hosts = regexp("^(f|false|no|0|)$", "$(race)", "i") || size("$(jobrace_clusters)") == 0 || stringListMember("%[4]s", "$(jobrace_clusters)")
-    jobrace_able = regexp("^(vanilla|docker|container|5)$", "$(universe:vanilla)", "i") && "$(max_materialize)$(max_idle)$(materialize_max_idle)" == ""
+    jobrace_able = regexp("^(vanilla|docker|container|5)$", "$(universe:vanilla)", "i") && (%[8]t || "$(max_materialize)$(max_idle)$(materialize_max_idle)" == "")
     if $INT(jobrace_able)
       %[5]s
       MY.JobraceRace = "$(race)"
@@ -65,7 +67,7 @@ func (m Marker) Append() string {
       error : %[7]s $(jobrace_clusters)
     endif
   endif
-endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), strings.Join(m.Commands, "\n      "), NeedsHome)
+endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), strings.Join(m.Commands, "\n      "), NeedsHome, m.Late)
 }
 
 // TagAll returns the lines that tag any job, and tell what the ad would not: the description's own getenv and requirements.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -132,7 +131,7 @@ func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 	if c.Plain != "" {
 		return nil
 	}
-	c.Marker = condor.Marker{Token: store.NewToken(), Clusters: c.Federation.Names(), Home: c.Home.Name}
+	c.Marker = condor.Marker{Token: store.NewToken(), Clusters: c.Federation.Names(), Home: c.Home.Name, Late: c.Local}
 	for _, line := range c.Home.OptionSets()[0] {
 		if _, err := condor.ParseCommand(line); err != nil {
 			c.Plain, c.Broken = err.Error(), fmt.Errorf("%s: the options of %s: %w", c.Federation.Path, c.Home.Name, err)
@@ -171,7 +170,7 @@ func (c *CondorCall) Blame(complaint string) error {
 		return fmt.Errorf("%srace_clusters: %w", where("race_clusters"), cmp.Or(err, errors.New("it must be a list of clusters, with commas between")))
 	}
 	if chosen, found := valueAfter(condor.NeedsHome); found {
-		return fmt.Errorf("%sthe job cannot run on %s: jobs of its universe, and those materialized late, run only on %s", where("race_clusters"), chosen, c.Home.Name)
+		return fmt.Errorf("%sthe job cannot run on %s: jobs of its universe, and those materialized late on another machine, run only on %s", where("race_clusters"), chosen, c.Home.Name)
 	}
 	// A condition that is neither true nor false is the one mistake for which condor_submit gives no reason.
 	if !regexp.MustCompile(`ERROR: on Line \d+ of .*: \n\s*ERROR: Failed to parse`).MatchString(complaint) {
@@ -199,7 +198,7 @@ func (c *CondorCall) Record(ad condor.Ad, environ []string) (store.Record, error
 	request := &call.Request
 	request.Job, request.StaysHome = condor.JobOf(ad, c.Source.Without(c.Marker.Commands))
 	request.Job.Umask, request.Job.SubmitDir = umask(), request.Job.Dir
-	request.Job.Inputs = withLinkTargets(request.Job.Inputs)
+	request.Job.Inputs = condor.WithLinkTargets(request.Job.Inputs)
 	request.Named = namedVariables(request.Job.Env, ad.Text(condor.GetenvAttribute), environ)
 	chosen := ad.Text(condor.ClustersAttribute)
 	if _, err := chosenNames(chosen, c.Federation); err != nil {
@@ -231,16 +230,6 @@ func (c *CondorCall) Record(ad condor.Ad, environ []string) (store.Record, error
 		}
 	}
 	return record, err
-}
-
-// withLinkTargets adds what the inputs that are links lead to, since HTCondor transfers that.
-func withLinkTargets(inputs []string) []string {
-	for _, name := range inputs {
-		if target, err := os.Readlink(name); err == nil {
-			inputs = append(inputs, condor.Absolute(filepath.Dir(name), target))
-		}
-	}
-	return inputs
 }
 
 // namedVariables returns those that the description sets or asks for by name, as against those that getenv swept in.

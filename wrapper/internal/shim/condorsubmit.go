@@ -93,11 +93,6 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 	if status != 0 {
 		return status
 	}
-	if limit, late := call.Source.Last("max_materialize", "max_idle", "materialize_max_idle"); late {
-		if _, asked := call.Source.Last("race"); asked {
-			warn("%s: jobs with %s do not race, and stay on this pool", limit.Where, limit.Name)
-		}
-	}
 	ads, err := markedJobs(call)
 	if err != nil {
 		warn("the jobs do not race, and any that race_clusters keeps off this pool will not start: %v", err)
@@ -105,12 +100,17 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 	}
 	var stranded []condor.Ad
 	var cause error
-	environ := os.Environ()
+	environ, makeRecord := os.Environ(), call.Record
+	if intake.IsArray(ads) {
+		ads, makeRecord = ads[:1], call.ArrayRecord
+		// The id by which it would be removed is then the whole cluster's.
+		delete(ads[0], "procid")
+	}
 	for _, ad := range ads {
 		if !condor.IsTrue(ad.Text(condor.RaceAttribute)) {
 			continue
 		}
-		record, err := call.Record(ad, environ)
+		record, err := makeRecord(ad, environ)
 		if err == nil {
 			_, err = call.Store.Add(record)
 		}
@@ -133,10 +133,18 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 
 func isParked(ad condor.Ad) bool { return ad.Expression("MaxHosts") == "0" }
 
-// markedJobs reads back the jobs that the real command has just queued with the marker's attributes.
+// markedJobs reads back the jobs that the real command has just queued with the marker's attributes,
+// or their factory.
 func markedJobs(call *intake.CondorCall) ([]condor.Ad, error) {
 	query := func(options ...string) ([]condor.Ad, error) {
-		text, err := condorOutput(call, "condor_q", append(options, "-long", "-constraint", call.Marker.Constraint())...)
+		options = append(options, "-long", "-constraint", call.Marker.Constraint())
+		if call.IsLate() {
+			text, _ := condorOutput(call, "condor_q", append([]string{"-factory"}, options...)...)
+			if factories := condor.ParseAds(text); len(factories) == 1 {
+				return factories, nil
+			}
+		}
+		text, err := condorOutput(call, "condor_q", options...)
 		ads := condor.ParseAds(text)
 		slices.SortFunc(ads, func(a, b condor.Ad) int {
 			return cmp.Or(cmp.Compare(a.Int("ClusterId"), b.Int("ClusterId")), cmp.Compare(a.Int("ProcId"), b.Int("ProcId")))
@@ -159,7 +167,7 @@ func markedJobs(call *intake.CondorCall) ([]condor.Ad, error) {
 			}
 		}
 	}
-	if len(ads) <= mostRaces {
+	if len(ads) <= mostRaces || intake.IsArray(ads) {
 		return ads, err
 	}
 	if slices.ContainsFunc(ads, isParked) {

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/condor"
+	"jobrace/shared/job"
+)
+
+// An array is all the jobs of one cluster, named by that cluster's number alone.
+func isArray(handle job.Handle) bool { return handle.Folder == "" && !strings.Contains(handle.ID, ".") }
+
+func inArray(id string) string {
+	cluster, _ := splitID(id)
+	return fmt.Sprint("ClusterId == ", cluster)
+}
+
+const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts,ExitCode,ExitBySignal,ExitSignal,IsNoopJob"
+
+// A census is the last listing of an array. Listing a large one costs the schedd much, so it serves for
+// censusRest times as long as it took.
+type census struct {
+	sync.Mutex
+	status    job.Status
+	goodUntil time.Time
+}
+
+const censusRest = 20
+
+func (h *htcondor) arrayStatus(ctx context.Context, cluster backend.Cluster, array job.Handle) (job.Status, error) {
+	stored, _ := h.censuses.LoadOrStore(cluster.Name+" "+array.Server+" "+array.ID, &census{})
+	c := stored.(*census)
+	c.Lock()
+	defer c.Unlock()
+	began := time.Now()
+	if began.Before(c.goodUntil) {
+		return c.status, nil
+	}
+	// The factory is asked first, so that a job that it makes meanwhile shows in one of the answers.
+	answers, err := ask(ctx, cluster,
+		at(array.Server, "condor_q", "-factory", "-long", "-attributes", "ClusterId,TotalSubmitProcs,JobMaterializeNextProcId", "-constraint", inArray(array.ID)),
+		at(array.Server, "condor_q", "-long", "-attributes", taskAttributes, "-constraint", inArray(array.ID)))
+	if err != nil {
+		return job.Status{}, err
+	}
+	tasks := tasksOf(condor.ParseAds(answers[1]))
+	for _, factory := range condor.ParseAds(answers[0]) {
+		unmade, _ := job.ParseIndices(fmt.Sprint(factory.Int("JobMaterializeNextProcId"), "-", factory.Int("TotalSubmitProcs")-1))
+		tasks.Live = tasks.Live.With(unmade)
+	}
+	c.status = job.Status{Handle: array, State: job.Pending, Started: !tasks.Running.IsZero(), Tasks: &tasks}
+	switch {
+	case tasks.Live.IsZero():
+		c.status.State = job.Gone
+	case c.status.Started:
+		c.status.State = job.Running
+	}
+	const largeArray = 1000
+	if tasks.Live.Len() > largeArray {
+		c.goodUntil = time.Now().Add(censusRest * time.Since(began))
+	}
+	return c.status, nil
+}
+
+func tasksOf(ads []condor.Ad) job.Tasks {
+	parts := make([]job.Part, len(ads))
+	for i, ad := range ads {
+		parts[i] = job.Part{Indices: job.IndicesOf(int(ad.Int("ProcId"))), Status: statusOf(ad)}
+	}
+	return job.SortTasks(parts)
+}
+
+// Status implements Peer.
+func (h *htcondor) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
+	statuses, err := h.jobStatuses(ctx, cluster, slices.DeleteFunc(slices.Clone(jobs), isArray))
+	for i, handle := range jobs {
+		if isArray(handle) && err == nil {
+			var status job.Status
+			status, err = h.arrayStatus(ctx, cluster, handle)
+			statuses = slices.Insert(statuses, i, status)
+		}
+	}
+	return statuses, err
+}
+
+func (h *htcondor) Task(ctx context.Context, cluster backend.Cluster, array job.Job, index int) (job.Job, error) {
+	if array.Array == nil || !array.Array.Indices.Has(index) {
+		return job.Job{}, backend.Refused(fmt.Errorf("cluster %s has no job %d", array.ID, index))
+	}
+	answers, err := ask(ctx, cluster, at(condor.ScheddOf(array), "condor_q", "-long", fmt.Sprint(array.ID, ".", index)))
+	if err != nil {
+		return job.Job{}, err
+	}
+	return condor.TaskOf(array, index, append(condor.ParseAds(answers[0]), nil)[0]), nil
+}
+
+// Throttle is never needed: max_materialize counts a placeholder as it does a job that runs.
+func (*htcondor) Throttle(context.Context, backend.Cluster, job.Handle, int) (job.Status, error) {
+	return job.Status{}, backend.Refused(errors.New("HTCondor limits a cluster of jobs by max_materialize"))
+}
+
+// Acquit has nobody to tell: a placeholder ends as its job did.
+func (*htcondor) Acquit(context.Context, backend.Cluster, job.Handle, job.Indices) error { return nil }
+
+// CancelTasks removes the whole cluster, since only that stops its factory.
+func (h *htcondor) CancelTasks(ctx context.Context, cluster backend.Cluster, array job.Handle, _ job.Indices) error {
+	result, err := run(ctx, cluster, at(array.Server, "condor_rm", array.ID))
+	if err != nil || result.Status == 0 {
+		return err
+	}
+	status, err := h.arrayStatus(ctx, cluster, array)
+	if err == nil && !status.State.Ended() {
+		err = fmt.Errorf("condor_rm: %s", result.Complaint())
+	}
+	return err
+}
+
+// finishArray removes the jobs that are left if no chosen cluster could run them.
+func (h *htcondor) finishArray(ctx context.Context, cluster backend.Cluster, array job.Handle) error {
+	h.censuses.Delete(cluster.Name + " " + array.Server + " " + array.ID)
+	status, err := h.arrayStatus(ctx, cluster, array)
+	if err != nil || status.Tasks.Waiting.IsZero() {
+		return err
+	}
+	return h.CancelTasks(ctx, cluster, array, status.Tasks.Waiting)
+}
+
+// Recall reads the history from its end, and stops once it has found them all.
+func (*htcondor) Recall(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error) {
+	least, greatest := tasks.Bounds()
+	among := fmt.Sprintf("%s && ProcId >= %d && ProcId <= %d", inArray(array.ID), least, greatest)
+	if tasks.Len() <= batchSize {
+		var numbers []string
+		for index := range tasks.All() {
+			numbers = append(numbers, strconv.Itoa(index))
+		}
+		among += " && member(ProcId, {" + strings.Join(numbers, ",") + "})"
+	}
+	matches := greatest - least + 1
+	if tasks.Len() <= batchSize {
+		matches = tasks.Len()
+	}
+	// A pool may keep no history.
+	answers, err := ask(ctx, cluster, at(array.Server, "condor_history", "-long", "-attributes", taskAttributes,
+		"-match", strconv.Itoa(matches), "-scanlimit", historyDepth, "-constraint", among)+" || :")
+	if err != nil {
+		return job.Tasks{}, err
+	}
+	return tasksOf(condor.ParseAds(answers[0])), nil
+}
