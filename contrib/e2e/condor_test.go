@@ -141,7 +141,7 @@ func TestCondorWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
 	u.admin("busy", "delta")
-	u.script(`runs=$(grep -c "^$id " `+u.shared("ledger")+`); echo "run $runs"; [ $1/$runs != evicted/1 ] || exec sleep 600; [ $runs -ge $2 ] || exit 3`)
+	u.script(`runs=$(grep -c "^$id " ` + u.shared("ledger") + `); echo "run $runs"; [ $1/$runs != evicted/1 ] || exec sleep 600; [ $runs -ge $2 ] || exit 3`)
 	submit := func(lines string) string {
 		return u.condorSubmit(racing+"should_transfer_files = YES\noutput = out.$(Cluster).$(Process)\n"+lines+"\nqueue\n") + ".0"
 	}
@@ -167,16 +167,14 @@ func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 
 func TestCondorGateFailsClosed(t *testing.T) {
 	for setting, reason := range map[string]string{
-		"ENABLE_CHIRP = false":         "it gives jobs no chirp",
-		"ENABLE_URL_TRANSFERS = false": "a job with a transfer plugin",
+		"ENABLE_CHIRP = false":                 "it gives jobs no chirp",
+		"SHADOW.ENABLE_URL_TRANSFERS = false":  "its access point forbids transfer plugins",
+		"STARTER.ENABLE_URL_TRANSFERS = false": "the gate",
 	} {
 		t.Run(setting, func(t *testing.T) {
 			u := newPoolUser(t, "delta", deltaAndEpsilon)
 			u.admin("busy", "delta")
 			u.reconfigurePool("epsilon", setting)
-			u.await("the slots show it", func() bool {
-				return !strings.Contains(setting, "URL") || u.on("epsilon", "condor_status -constraint PartitionableSlot -af HasJobTransferPlugins | sort -u") == "undefined\n"
-			})
 			description := racing + "should_transfer_files = YES\nqueue\n"
 			first := u.condorSubmit(description) + ".0"
 			u.await("the reason", func() bool { return strings.Contains(u.statuses(first)[0].on("epsilon").Reason, reason) })

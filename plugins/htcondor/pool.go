@@ -77,20 +77,21 @@ type site struct {
 	// sharing selects the slots that have its files and users. It is empty if there are none.
 	sharing string
 	home    string
-	// wholeEnvironment says that getenv = true is allowed.
-	wholeEnvironment bool
+	// wholeEnvironment says that getenv = true is allowed, and urls that jobs may have URLs as inputs.
+	wholeEnvironment, urls bool
 }
 
 func (p *pool) site(ctx context.Context, cluster backend.Cluster) (site, error) {
-	text, err := p.recall(ctx, cluster, `condor_config_val FILESYSTEM_DOMAIN UID_DOMAIN && echo "$HOME" && { condor_config_val SUBMIT_ALLOW_GETENV 2>&1; :; }`)
+	text, err := p.recall(ctx, cluster, `condor_config_val FILESYSTEM_DOMAIN UID_DOMAIN && echo "$HOME" &&
+for name in SUBMIT_ALLOW_GETENV ENABLE_URL_TRANSFERS; do condor_config_val -subsystem shadow $name 2>/dev/null || echo unset; done`)
 	lines := strings.Split(text, "\n")
 	if err != nil {
 		return site{}, err
 	}
-	if len(lines) < 4 {
+	if len(lines) < 5 {
 		return site{}, backend.Later(fmt.Errorf("condor_config_val gave %q", text))
 	}
-	s := site{home: lines[2], wholeEnvironment: !strings.EqualFold(lines[3], "false")}
+	s := site{home: lines[2], wholeEnvironment: !condor.IsFalse(lines[3]), urls: !condor.IsFalse(lines[4])}
 	sharing := fmt.Sprintf("TARGET.FileSystemDomain == %s && TARGET.UidDomain == %s", condor.Quote(lines[0]), condor.Quote(lines[1]))
 	shares, err := p.hasSlot(ctx, cluster, strings.ReplaceAll(sharing, "TARGET.", ""))
 	if shares {

@@ -59,7 +59,10 @@ func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submiss
 		if err := p.barred(); err != nil {
 			return nil, err
 		}
-		demands = append(demands, demand{"HasJobTransferPlugins && HasIOProxy", "a job with a transfer plugin and chirp, which the gate needs"})
+		if !s.site.urls {
+			return nil, backend.Refused(errors.New(gateRefused + "its access point forbids transfer plugins (ENABLE_URL_TRANSFERS)"))
+		}
+		demands = append(demands, demand{"HasJobTransferPlugins && HasIOProxy", "the gate, which needs a transfer plugin of the job's own, and chirp"})
 	}
 	if !s.AsHome && !slices.Contains(s.Assume, "*") && !slices.Contains(s.Assume, "slots") {
 		err = p.checkMatch(ctx, cluster, demands)

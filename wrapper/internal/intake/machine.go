@@ -43,7 +43,7 @@ func ThisMachine(sbatch RealCommand) (Machine, error) {
 		m.QueueMemory += time.Duration(seconds) * time.Second
 	}
 	var err error
-	if host, _ := os.Hostname(); sbatch.Path == "" && FindReal("condor_submit").Path != "" {
+	if host, _ := os.Hostname(); m.Cluster == "" && FindReal("condor_submit").Path != "" {
 		m.Store, err = store.OpenAccessPoint(host)
 	} else {
 		m.Store, err = store.Open(m.Cluster)
