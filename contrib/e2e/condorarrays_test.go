@@ -59,3 +59,15 @@ func TestCondorACancelStopsAClusterThatIsStillBeingMade(t *testing.T) {
 	u.awaitEmptyPools("delta")
 	u.awaitEmpty("gamma")
 }
+
+func TestCondorAPoolTakesTheTasksOfASlurmArray(t *testing.T) {
+	u := newPoolUser(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n"+epsilonEntry)
+	u.patience *= 2
+	u.admin("busy", "gamma")
+	u.writeTask("echo $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT | tee made.$SLURM_ARRAY_TASK_ID")
+	id := u.sbatch("--array=2-6:2 task.sh")
+	u.awaitState(id, "completed")
+	u.expectEachOnce(id, "2-6:2", "epsilon")
+	u.expect("cat slurm-"+id+"_[246].out made.?", strings.Repeat("2 of 3\n4 of 3\n6 of 3\n", 2))
+	u.awaitEmpty("gamma")
+}

@@ -103,6 +103,8 @@ func (h *htcondor) Task(ctx context.Context, cluster backend.Cluster, array job.
 }
 
 // Throttle is never needed: max_materialize counts a placeholder as it does a job that runs.
+//
+//nolint:unparam // the interface has the result
 func (*htcondor) Throttle(context.Context, backend.Cluster, job.Handle, int) (job.Status, error) {
 	return job.Status{}, backend.Refused(errors.New("HTCondor limits a cluster of jobs by max_materialize"))
 }

@@ -66,7 +66,7 @@ func reducePattern(name, jobName, user string, isArray bool) job.Pattern {
 		width, _ := strconv.Atoi(digits)
 		width = min(width, 10)
 		number := func(n int64) job.Pattern { return job.Pattern(fmt.Sprintf("%0*d", width, n)) }
-		if isArray && strings.Contains("Aab", field[:1]) {
+		if isArray && strings.ContainsAny(field[:1], "Aab") {
 			out, name = out+job.Pattern(fmt.Sprintf("%%%.0d%c", width, field[0])), field[1:]
 			continue
 		}

@@ -48,10 +48,11 @@ func logsCommand() *cobra.Command {
 
 func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdout, stderr io.Writer) error {
 	record, err := r.Record()
-	if err != nil {
-		return err
-	}
 	switch array := record.Job.Array; {
+	case errors.Is(err, os.ErrNotExist) && r.IsTask() || array != nil && record.Job.Dialect == job.HTCondor:
+		return errors.New("the output of a job in a large cluster is kept track of only while it is on a peer; read the file that its description names")
+	case err != nil:
+		return err
 	case array != nil && task.Len() == 1 && task.Without(array.Indices).IsZero():
 		index, _ := task.Bounds()
 		record.Job = sbatch.Task(record.Job, index)

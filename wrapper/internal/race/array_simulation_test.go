@@ -367,13 +367,17 @@ func BenchmarkArray(b *testing.B) {
 	for _, tasks := range []int{1000, 10_000, 100_000} {
 		b.Run(fmt.Sprint(tasks), func(b *testing.B) {
 			var f *farm
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
 			for b.Loop() {
 				f = newFarm(b, 1, tasks, 0)
 				if summary := f.run(); summary.Tasks.Completed != tasks {
 					b.Fatalf("%+v", summary.Tasks)
 				}
 			}
+			runtime.ReadMemStats(&after)
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N*tasks), "allocs/task")
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*tasks), "µs/task")
 			b.ReportMetric(float64(f.steps)/float64(tasks), "steps/task")
 			b.ReportMetric(float64(f.largestState)/1024, "state-KiB")

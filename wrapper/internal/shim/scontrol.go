@@ -158,6 +158,9 @@ func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
 	}
 	standIns := c.queuedStandIns(ids)
 	targets := c.separateTasks(order.targets, standIns)
+	if len(targets) == 0 {
+		return Fail(fmt.Errorf("job %s has already finished", order.targets[0]))
+	}
 	others := slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return standIns[slurmview.JobID(target)].ID != "" })
 	if slices.Equal(others, order.targets) {
 		return c.orderAtHome(order, others, words)

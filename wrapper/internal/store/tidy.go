@@ -31,7 +31,7 @@ func (s Store) Tidy(now time.Time) {
 		if _, err := r.Record(); errors.Is(err, ErrNewerFormat) {
 			continue
 		}
-		if _, standsIn := r.StandIn(); !standsIn || now.Sub(info.ModTime()) > keepStandIns {
+		if _, standsIn := r.StandIn(); !standsIn && !exists(r.file("tasks")) || now.Sub(info.ModTime()) > keepStandIns {
 			os.Remove(r.listing())
 			os.RemoveAll(r.file(""))
 		}
