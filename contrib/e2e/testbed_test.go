@@ -56,7 +56,7 @@ func withTestbeds(run func() int) (int, error) {
 		return 0, err
 	}
 	defer os.RemoveAll(installed)
-	installed = filepath.Join(installed, filepath.Base(prefix))
+	scratch, installed = installed, filepath.Join(installed, filepath.Base(prefix))
 	if output, err := exec.Command("../../install.sh", "--prefix", installed).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("installing: %w\n%s", err, output)
 	}

@@ -47,6 +47,8 @@ type agent struct {
 	running   sync.WaitGroup
 	// These count the races that watch an output file, or a journal. Each kind shares a budget.
 	outputWatches, journalWatches atomic.Int64
+	// disabled holds the clusters that the user has taken out, as the races were last told.
+	disabled map[string]string
 	// newest is the time of the submission whose SSH agent is in use.
 	newest time.Time
 }
@@ -200,6 +202,7 @@ func (a *agent) scan(ctx context.Context) {
 	for _, cluster := range a.store.TakeLookRequests() {
 		a.sites.Prompt(cluster)
 	}
+	a.noteAbsences(fresh)
 	for _, r := range fresh {
 		a.running.Go(func() { r.run(ctx) })
 	}

@@ -70,9 +70,9 @@ func (t *task) noteRun(run site.Run) {
 	}
 }
 
-// resting returns why the lane's cluster is to be left alone for now. A job that may not run at home goes there all the same.
+// resting returns why the lane's cluster is to be left alone for now.
 func (t *task) resting() error {
-	if why := t.runner.agent.store.Resting(t.runner.cluster(t.effect.Lane).Name, time.Now()); why != "" && !t.state.Rules.HomeOut {
+	if why := t.runner.agent.store.Absence(t.runner.cluster(t.effect.Lane).Name, t.state.Rules.HomeOut, time.Now()); why != "" {
 		return errors.New(why)
 	}
 	return nil

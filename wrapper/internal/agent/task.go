@@ -6,6 +6,7 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
 )
@@ -65,7 +66,7 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 // repeat tries until there is an event to end with, or the effect is no longer wanted.
 func (t *task) repeat(ctx context.Context, try func(context.Context) (race.Event, error)) {
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
-		event, err := try(ctx)
+		event, err := t.gauged(ctx, try)
 		if err == nil {
 			t.runner.send(message{event, t})
 			return
@@ -81,6 +82,16 @@ func (t *task) repeat(ctx context.Context, try func(context.Context) (race.Event
 			return
 		}
 	}
+}
+
+// gauged lets other processes see how far the files of one try have come.
+func (t *task) gauged(ctx context.Context, try func(context.Context) (race.Event, error)) (race.Event, error) {
+	if do := t.effect.Do; do != race.Enter && do != race.Refresh && do != race.Fetch {
+		return try(ctx)
+	}
+	gauge := t.runner.files.Gauge(t.runner.cluster(t.effect.Lane).Name)
+	defer gauge.Close()
+	return try(mirror.WithProgress(ctx, gauge))
 }
 
 func (t *task) warn(err error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -65,7 +64,5 @@ func awaitCancels(races []store.Race) {
 // isGone does not wait for the race to settle: the agent watches a removed placeholder for some seconds more.
 func isGone(r store.Race) bool {
 	summary, _ := r.Summary()
-	return !r.IsActive() || summary.Ended() && !slices.ContainsFunc(summary.Siblings, func(s race.Sibling) bool {
-		return !slices.Contains([]string{"skipped", "cancelled", "completed", "failed"}, s.State)
-	})
+	return !r.IsActive() || summary.IsGone()
 }

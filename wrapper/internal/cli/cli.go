@@ -43,6 +43,7 @@ func Main(version string, args []string) int {
 	}
 	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), logsCommand(), syncCommand(), agentCommand(), demoCommand(), steerCommand())
 	root.AddCommand(append(loginCommands(), initCommand(), doctorCommand(), schemaCommand(), manualsCommand())...)
+	root.AddCommand(watchCommand(), disableCommand(), enableCommand(), statsCommand())
 	arrange(root)
 	root.SetArgs(args)
 	err := root.Execute()

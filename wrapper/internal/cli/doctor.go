@@ -80,7 +80,7 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 		for i, cluster := range clusters {
 			visit := doctor.Visit{
 				Site: sites.For(cluster), Cluster: cluster, IsHome: slices.Contains(s.homes, cluster.Name), ProbeFor: probeFor, GateTimeout: s.GateTimeout,
-				Absent: cmp.Or(s.Store.Disabled(now)[cluster.Name], s.Store.Resting(cluster.Name, now)),
+				Absent: s.Store.Absence(cluster.Name, false, now),
 			}
 			results[i] = make(chan []doctor.Check, 1)
 			go func() { results[i] <- visit.Run(ctx) }()

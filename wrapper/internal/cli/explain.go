@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"jobrace/shared/federation"
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
@@ -48,9 +48,7 @@ func explainCommand() *cobra.Command {
 	}
 }
 
-func isTerminal(file *os.File) bool {
-	return term.IsTerminal(int(file.Fd()))
-}
+func isTerminal(file *os.File) bool { return board.IsTerminal(file) }
 
 func explain(cmd *cobra.Command, args []string) error {
 	call, err := intake.Open(args)
@@ -89,7 +87,7 @@ func explainRace(out io.Writer, st store.Store, record store.Record, home func(c
 				text := " stays out: " + lane.Out + "\n"
 				if lane.Out == "" {
 					entry, err := sites.Entry(ctx, record, record.Job, i)
-					if why := st.Resting(lane.Cluster, time.Now()); why != "" && !record.Rules.HomeOut {
+					if why := st.Absence(lane.Cluster, record.Rules.HomeOut, time.Now()); why != "" {
 						err = errors.New(why)
 					}
 					text = explainEntry(ctx, entry, err)

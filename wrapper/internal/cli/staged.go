@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
@@ -32,9 +34,26 @@ func submitStaged(args []string) int {
 	}
 	var id string
 	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) (err error) {
-		id, err = stage(ctx, sites, call)
+		if call.Line.Race.Has("race-wait") {
+			// Ctrl-C stops the copying. A submission runs to its end, and the wait then cancels it.
+			shim.CatchInterrupts()
+			var stop context.CancelFunc
+			ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
+			defer stop()
+		}
+		bar := &progressBar{to: io.Discard, title: call.Home.Name}
+		if isTerminal(os.Stderr) && !call.Line.Has("quiet") && !call.Request.Has("parsable") {
+			bar.to = os.Stderr
+		}
+		defer bar.erase()
+		if id, err = stage(mirror.WithProgress(ctx, bar), sites, call); err != nil && ctx.Err() != nil {
+			return errInterrupted
+		}
 		return err
 	})
+	if errors.Is(err, errInterrupted) {
+		return int(errInterrupted)
+	}
 	if err != nil {
 		return shim.Fail(fmt.Errorf("%s: %w", call.Home.Name, err))
 	}
@@ -110,6 +129,7 @@ func stage(ctx context.Context, sites *site.Sites, call *intake.Call) (string, e
 	if err == nil {
 		return id, nil
 	}
+	ctx = context.WithoutCancel(ctx)
 	if !errors.Is(err, backend.ErrRefused) && !errors.Is(err, backend.ErrLater) {
 		if found, _ := entry.Search(ctx, folder); len(found) > 0 {
 			return found[0].ID, nil

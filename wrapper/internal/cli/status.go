@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
+	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
@@ -46,10 +44,7 @@ func statusCommand() *cobra.Command {
 			}
 			switch out := cmd.OutOrStdout(); {
 			case asJSON:
-				encoder := json.NewEncoder(out)
-				encoder.SetIndent("", "  ")
-				encoder.SetEscapeHTML(false)
-				return errors.Join(err, encoder.Encode(summaries))
+				return errors.Join(err, printJSON(out, summaries))
 			case len(summaries) > 0:
 				err = errors.Join(err, printRaces(out, summaries))
 			case len(ids) == 0:
@@ -133,12 +128,4 @@ func printRace(out io.Writer, summary race.Summary) error {
 	return err
 }
 
-// printable keeps what a cluster said from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
+func printable(text string) string { return board.Printable(text) }

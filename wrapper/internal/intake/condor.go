@@ -26,6 +26,8 @@ type CondorCall struct {
 	// Plain says why jobrace has no part in the call, if it has none. Broken is set too if the user should be told.
 	Plain  string
 	Broken error
+	// Hint is set instead if the user may just not have set things up.
+	Hint string
 
 	Federation *federation.Federation
 	Home       federation.Cluster
@@ -60,7 +62,7 @@ func OpenCondor(args []string) (*CondorCall, error) {
 func (c *CondorCall) openFederation() {
 	path, found := federation.Locate()
 	if !found {
-		c.Plain = "there is no federation file at " + path
+		c.Plain, c.Hint = "there is no federation file at "+path, noFileHint
 		return
 	}
 	var err error
@@ -69,7 +71,7 @@ func (c *CondorCall) openFederation() {
 	}
 	switch {
 	case err == nil && len(c.Federation.Clusters) == 0:
-		c.Plain = path + " lists no clusters"
+		c.Plain, c.Hint = path+" lists no clusters", noClustersHint
 		return
 	case err == nil:
 		c.Home, c.Local, err = HomePool(c.Federation, c.Submit.Path != "")
@@ -124,6 +126,9 @@ func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 	c.Source = condor.ReadSource(c.Line, c.Input)
 	if _, asked := c.Source.Last("race"); !asked {
 		c.Broken = nil
+	}
+	if asked, _ := c.Source.Last("race"); !condor.IsTrue(asked.Value) {
+		c.Hint = ""
 	}
 	if c.Plain == "" && c.Local && !c.Source.MayRace() {
 		c.Plain = notAsked

@@ -30,6 +30,8 @@ type Call struct {
 	// Plain says why jobrace has no part in the call, if it has none. Broken is set too if the user should be told.
 	Plain  string
 	Broken error
+	// Hint is set instead if the user may just not have set things up.
+	Hint string
 
 	Federation *federation.Federation
 	Home       federation.Cluster
@@ -62,7 +64,7 @@ func Open(args []string) (*Call, error) {
 func (c *Call) openFederation() {
 	path, found := federation.Locate()
 	if !found {
-		c.Plain = "there is no federation file at " + path
+		c.Plain, c.Hint = "there is no federation file at "+path, noFileHint
 		return
 	}
 	var err error
@@ -73,10 +75,10 @@ func (c *Call) openFederation() {
 	case err != nil:
 		c.Plain, c.Broken = err.Error(), err
 	case len(c.Federation.Clusters) == 0:
-		c.Plain = path + " lists no clusters"
+		c.Plain, c.Hint = path+" lists no clusters", noClustersHint
 	default:
 		if c.Home, c.Local, err = c.Machine.Home(c.Federation); err != nil {
-			c.Plain = err.Error()
+			c.Plain, c.Hint = err.Error(), err.Error()+"; add it there, without `ssh`"
 		}
 	}
 }
@@ -87,6 +89,9 @@ func (c *Call) checkPlain() error {
 	case c.Plain == "":
 		return nil
 	case c.Sbatch.Path == "":
+		if c.Hint == noFileHint {
+			c.Plain += "; run `jobrace init`"
+		}
 		return fmt.Errorf("this machine has no sbatch, and the job cannot go elsewhere: %s", c.Plain)
 	case c.Line.Race.Has("race-wait") && !sbatch.IsQuery(c.Line.Components...):
 		return fmt.Errorf("--race-wait needs a race: %s", c.Plain)
@@ -202,9 +207,9 @@ func (c *Call) whyOut(cluster federation.Cluster, isHome bool, chosen []string, 
 	case staysHome != "":
 		return staysHome
 	case cluster.Disabled:
-		return "disabled in the federation file"
+		return disabledInFile
 	case chosen != nil && !slices.Contains(chosen, cluster.Name):
-		return "not among the chosen clusters"
+		return notChosen
 	case isHome || cluster.SSH != "" || cluster.Scheduler != slurm:
 		return ""
 	case !c.Local || !strings.EqualFold(c.Home.Name, c.Cluster):
@@ -216,9 +221,10 @@ func (c *Call) whyOut(cluster federation.Cluster, isHome bool, chosen []string, 
 // leaveHomeOut has home's job submitted parked, so that it can never start.
 func (c *Call) leaveHomeOut(chosen []string) error {
 	i := slices.IndexFunc(c.Record.Lanes, func(lane race.Lane) bool { return slices.Contains(chosen, lane.Cluster) })
+	disabled := c.Store.Disabled(time.Now())
 	switch {
-	case !slices.ContainsFunc(c.Record.Lanes, func(lane race.Lane) bool { return lane.Out == "" }):
-		return fmt.Errorf("the job cannot run on %s: %s", c.Record.Lanes[i].Cluster, c.Record.Lanes[i].Out)
+	case !slices.ContainsFunc(c.Record.Lanes, func(lane race.Lane) bool { return lane.Out == "" && disabled[lane.Cluster] == "" }):
+		return fmt.Errorf("the job cannot run on %s: %s", c.Record.Lanes[i].Cluster, cmp.Or(c.Record.Lanes[i].Out, disabled[c.Record.Lanes[i].Cluster]))
 	case c.Request.Has("begin"):
 		return fmt.Errorf("--begin needs %s among the chosen clusters, because its scheduler keeps the time", c.Home.Name)
 	}

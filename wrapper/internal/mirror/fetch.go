@@ -52,6 +52,7 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	}
 	defer turn(peer.Slots).release()
 	f := fetch{exchange: s.begin(peer, folder)}
+	f.progress = progressOf(ctx)
 	// Tasks that began together end together, and then need not be waited for there.
 	for began := time.Now(); run.Array != "" && time.Since(began) < sharedSlack && f.tenancy().anyRuns(); {
 		time.Sleep(sharedSlack / 10)

@@ -33,6 +33,7 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	}
 	began := time.Now()
 	e := s.begin(peer, folder)
+	e.progress = progressOf(ctx)
 	e.markUsed()
 	err = e.send(ctx, func() (*Delta, error) { return e.compareStrictly(ctx, limits) })
 	err = errors.Join(err, e.save())

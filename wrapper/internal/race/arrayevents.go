@@ -74,6 +74,9 @@ func (e Heard) apply(s *State, now time.Time) {
 		return
 	}
 	a.First, a.Wasted = cmp.Or(a.First, news.Winner), a.Wasted+max(news.Wasted-o.News.Wasted, 0)
+	for lane, lost := range news.Lost {
+		s.Lanes[lane].Lost = s.Lanes[lane].Lost.Add(lost)
+	}
 	if o.News = news; news.Kept {
 		a.Anchor = &e.Index
 	}

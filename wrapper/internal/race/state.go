@@ -96,6 +96,8 @@ type Lane struct {
 	Tries    int       `json:"tries,omitempty"`
 	Setbacks int       `json:"setbacks,omitempty"`
 	RetryAt  time.Time `json:"retry_at,omitzero"`
+	// Lost sums up the attempts that have been forgotten, or for an array, the tasks that are settled.
+	Lost Losses `json:"lost,omitzero"`
 }
 
 // An Attempt is one gated submission, named by its folder.

@@ -151,6 +151,8 @@ func (s *State) forgetOldAttempts() {
 		claimed := slices.ContainsFunc(s.Claims, func(claim Claim) bool { return claim.Folder == a.Folder })
 		if !a.Swept || !superseded || claimed || a.began() {
 			kept = append(kept, a)
+		} else {
+			s.Lanes[a.Lane].Lost = s.Lanes[a.Lane].Lost.Add(a.losses())
 		}
 	}
 	s.Attempts = kept

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"jobrace/shared/job"
 )
@@ -39,6 +40,34 @@ type Sibling struct {
 	State   string `json:"state"`
 	Reason  string `json:"reason"`
 	Tasks   *Share `json:"tasks,omitempty"`
+	// ExpectedStart is the scheduler's guess for a pending job, if it makes one.
+	ExpectedStart time.Time `json:"expected_start,omitzero"`
+	// Copy is set while files are on their way there, or home.
+	Copy *Copy `json:"copy,omitempty"`
+}
+
+// A Copy is how far a transfer has come, in bytes.
+type Copy struct {
+	Done  int64 `json:"done"`
+	Total int64 `json:"total"`
+}
+
+// AtGate is the reason of a sibling that has started, and waits for its verdict.
+const AtGate = "at the gate"
+
+// IsGone reports whether the job has ended, and no queue holds a sibling any more.
+func (s Summary) IsGone() bool {
+	return s.Ended() && !slices.ContainsFunc(s.Siblings, func(sibling Sibling) bool {
+		return sibling.State != Skipped && !job.State(sibling.State).Ended()
+	})
+}
+
+// expecting adds the expected start to a sibling that simply waits in its queue.
+func (s Sibling) expecting(status job.Status) Sibling {
+	if s.State == string(job.Pending) && s.Reason != AtGate && status.ExpectedStart != 0 {
+		s.ExpectedStart = time.Unix(status.ExpectedStart, 0).UTC()
+	}
+	return s
 }
 
 // Ended reports whether the job is over and its files are home.
@@ -125,7 +154,7 @@ func (s State) homeSibling() Sibling {
 		sibling.State, sibling.Reason = ParkedState, "until "+s.Lanes[s.holder().Lane].Cluster+" says whether the script began"
 	}
 	sibling.Reason = cmp.Or(s.trouble(AtHome), sibling.Reason)
-	return sibling
+	return sibling.expecting(status)
 }
 
 func (s State) laneSibling(index int) Sibling {
@@ -157,8 +186,9 @@ func (s State) laneSibling(index int) Sibling {
 		case latest.Withdrawn != "":
 			sibling.Reason = "being cancelled: " + latest.Withdrawn
 		case latest.Signals.Ready != "":
-			sibling.Reason = "at the gate"
+			sibling.Reason = AtGate
 		}
+		sibling = sibling.expecting(status)
 	case latest != nil && latest.Submitting:
 		sibling.State, sibling.Reason = Submitting, cmp.Or(lane.Note, "no answer from the scheduler yet")
 	case sibling.Reason != "":

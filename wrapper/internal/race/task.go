@@ -70,6 +70,8 @@ type News struct {
 	Outcome *job.Outcome `json:"outcome,omitempty"`
 	Kept    bool         `json:"kept,omitempty"`
 	Wasted  int          `json:"wasted,omitempty"`
+	// Lost holds each lane's losses, once it is settled.
+	Lost []Losses `json:"lost,omitempty"`
 	// Trouble says what holds it up, and Settled that its race needs no agent any more.
 	Trouble string `json:"trouble,omitempty"`
 	Settled bool   `json:"settled,omitempty"`
@@ -92,6 +94,9 @@ func (s State) News(settled bool) News {
 	news := News{
 		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Lane: AtHome,
 		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled,
+	}
+	for lane := 0; settled && lane < len(s.Lanes); lane++ {
+		news.Lost = append(news.Lost, s.Losses(lane))
 	}
 	winner := s.Winner()
 	if winner != nil {

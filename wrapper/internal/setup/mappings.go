@@ -83,5 +83,5 @@ func distance(ours, theirs backend.Partition) []int64 {
 	}
 	limit := func(p backend.Partition) time.Duration { return cmp.Or(p.MaxTime, math.MaxInt64) }
 	_, lacking := mapGPUs([]backend.Partition{ours}, []backend.Partition{theirs})
-	return []int64{int64(len(lacking)), unless(limit(theirs) >= limit(ours)), unless(theirs.Default != ours.HasGPUs), int64((limit(theirs) - limit(ours)).Abs())}
+	return []int64{int64(len(lacking)), int64(max(limit(ours)-limit(theirs), 0)), unless(theirs.Default != ours.HasGPUs), int64((limit(theirs) - limit(ours)).Abs())}
 }

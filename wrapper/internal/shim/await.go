@@ -2,10 +2,6 @@ package shim
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"jobrace/shared/job"
@@ -14,15 +10,12 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-const (
-	rereadEvery = 200 * time.Millisecond
-	// cancelPatience is how long an interrupted --race-wait stays to see its cancel through.
-	cancelPatience = 10 * time.Second
-)
+const rereadEvery = 200 * time.Millisecond
 
 // Await carries out --race-wait and --wait, and returns the exit status.
 // exited gives the real command's status and stopReal ends it; both are nil if there is no real command.
 func Await(call *intake.Call, r store.Race, exited <-chan int, stopReal func()) int {
+	hintAtRace(call.Store, call.Record)
 	if call.Line.Race.Has("race-wait") {
 		if status := awaitStart(call, r); status != 0 {
 			return status
@@ -48,40 +41,6 @@ func follow(call *intake.Call, r store.Race) (race.Summary, error) {
 		err = nil
 	}
 	return summary, err
-}
-
-func awaitStart(call *intake.Call, r store.Race) int {
-	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, syscall.SIGINT)
-	defer signal.Stop(interrupts)
-	for {
-		summary, err := follow(call, r)
-		switch {
-		case len(interrupts) > 0:
-			signal.Stop(interrupts)
-			return cancel(call, r)
-		case err != nil:
-			return Fail(err)
-		case summary.Winner != "" && call.Request.Has("parsable"):
-			fmt.Printf("%s:%s\n", summary.Winner, summary.WinnerJob)
-			return 0
-		case summary.Winner != "":
-			fmt.Printf("Job %s started on %s as job %s\n", summary.ID, summary.Winner, summary.WinnerJob)
-			return 0
-		case summary.Ended():
-			return Fail(fmt.Errorf("job %s never started, and is %s; see `jobrace status %[1]s`", summary.ID, summary.State))
-		}
-	}
-}
-
-func cancel(call *intake.Call, r store.Race) int {
-	if err := r.AskToCancel(); err != nil {
-		return Fail(err)
-	}
-	for deadline := time.Now().Add(cancelPatience); r.IsActive() && time.Now().Before(deadline); {
-		_, _ = follow(call, r)
-	}
-	return 128 + int(syscall.SIGINT)
 }
 
 // awaitEnd trusts the real command about a job that ran at home. About a placeholder it would say 0.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"jobrace/shared/condor"
 	"jobrace/wrapper/internal/intake"
@@ -30,7 +31,7 @@ func condorSubmit(args []string) int {
 	if err == nil && call.Plain == "" && !call.Local {
 		return handOver(StagedCondorCommand, args)
 	}
-	if err == nil && (call.Plain == "" || call.Broken != nil) {
+	if err == nil && (call.Plain == "" || call.Broken != nil || call.Hint != "" && isTalking()) {
 		err = call.ReadDescription(os.Stdin)
 	}
 	if err != nil {
@@ -50,6 +51,7 @@ func condorSubmit(args []string) int {
 	if call.Broken != nil {
 		warn("%v; the job goes to this pool alone", call.Broken)
 	}
+	hint(call.Hint)
 	if call.Input == nil {
 		return execReal(call.Submit, args)
 	}
@@ -100,6 +102,7 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 	}
 	var stranded []condor.Ad
 	var cause error
+	var once sync.Once
 	environ, makeRecord := os.Environ(), call.Record
 	if intake.IsArray(ads) {
 		ads, makeRecord = ads[:1], call.ArrayRecord
@@ -113,6 +116,7 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 		record, err := makeRecord(ad, environ)
 		if err == nil {
 			_, err = call.Store.Add(record)
+			once.Do(func() { hintAtRace(call.Store, record) })
 		}
 		if cause = cmp.Or(cause, err); err != nil && isParked(ad) {
 			stranded = append(stranded, ad)

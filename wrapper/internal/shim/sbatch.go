@@ -68,6 +68,7 @@ func passThrough(call *intake.Call) int {
 	if call.Broken != nil {
 		warn("%v; the job goes to this cluster alone", call.Broken)
 	}
+	hint(call.Hint)
 	words := call.Line.Words
 	if machine, hasRaces := resume(call.Sbatch); hasRaces {
 		words = call.Line.WordsWith(nil, intake.TrueDependency(machine.Store, call.PlainDependency()))
@@ -101,6 +102,9 @@ func submit(call *intake.Call) int {
 	if quiet {
 		line, errorOutput = sbatch.ParseArgs(line.WordsWithoutQuiet()), stderr
 	}
+	if raceWait {
+		CatchInterrupts()
+	}
 	child, err := startReal(call.Sbatch, call.HomeWords(line), input(call), stdout, errorOutput)
 	if err != nil {
 		return Fail(err)
@@ -123,6 +127,10 @@ func submit(call *intake.Call) int {
 	case id = <-early:
 	case status := <-exited:
 		id = sbatch.FindID(stdout.seen.String())
+		if id != "" && len(interrupts) > 0 {
+			// Ctrl-C has ended the real command too late to keep the job out of the queue.
+			status = 0
+		}
 		if id == "" && status == 0 && call.Record.Rules.HomeOut {
 			return Fail(errors.New("sbatch printed no job id, so the job cannot race and will not start; find it with squeue and cancel it"))
 		}

@@ -49,6 +49,15 @@ func (s Store) Disabled(now time.Time) map[string]string {
 	return reasons
 }
 
+// Absence says why a cluster is not to be entered at present, or nothing if it may be.
+// A job that leaves home out ignores a rest.
+func (s Store) Absence(cluster string, homeOut bool, now time.Time) string {
+	if why := s.Disabled(now)[cluster]; why != "" || homeOut {
+		return why
+	}
+	return s.Resting(cluster, now)
+}
+
 // NoteLogin records that a cluster lets jobrace in only while the file mark exists, or for an empty one, not at all.
 func (s Store) NoteLogin(cluster, mark string) error { return s.put("logins", cluster, mark) }
 

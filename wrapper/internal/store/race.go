@@ -193,6 +193,7 @@ func (r Race) Summary() (race.Summary, error) {
 	state, err := r.State(record)
 	summary := state.Summary()
 	summary.Name = record.Job.Name
+	r.addCopies(summary)
 	if summary.Reason == "" && record.StaysHome != "" {
 		summary.Reason = "not raced: " + record.StaysHome
 	}

@@ -5,6 +5,7 @@
 //	races/ID-TOKEN/claim.N       who holds round N; a link, created once
 //	races/ID-TOKEN/tasks         an array's ledger of the tasks that ran on peers; anchor names one of them
 //	races/ID_7-TOKEN.7/          the race of one task, until it is in that ledger
+//	races/ID-TOKEN/copying.NAME  how far a transfer with that cluster has come
 //	active/ID-TOKEN              the race needs an agent; with .cancel, the user has cancelled it
 //	stayhome/ID-TOKEN            why the user wants the peers withdrawn
 //	standins/ID-TOKEN            home's queue may hold a placeholder for it

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	keepRecords = 30 * 24 * time.Hour
+	// KeepRecords is how long the record of every settled race lasts.
+	KeepRecords = 30 * 24 * time.Hour
 	// keepStandIns is longer, because only the record can tell sacct how a job ended that a peer won.
 	keepStandIns = 365 * 24 * time.Hour
 	reserveSize  = 128 << 10
@@ -25,7 +26,7 @@ func (s Store) Tidy(now time.Time) {
 	for _, entry := range entries {
 		r := s.Race(entry.Name())
 		info, err := entry.Info()
-		if err != nil || now.Sub(info.ModTime()) < keepRecords || r.IsActive() {
+		if err != nil || now.Sub(info.ModTime()) < KeepRecords || r.IsActive() {
 			continue
 		}
 		if _, err := r.Record(); errors.Is(err, ErrNewerFormat) {

@@ -54,7 +54,7 @@ func TestOnlyOldSettledRecordsAreRemoved(t *testing.T) {
 	for _, c := range []struct {
 		after time.Duration
 		left  string
-	}{{keepRecords - time.Hour, "[1 2]"}, {keepRecords + time.Hour, "[2]"}} {
+	}{{KeepRecords - time.Hour, "[1 2]"}, {KeepRecords + time.Hour, "[2]"}} {
 		s.Tidy(time.Now().Add(c.after))
 		races, err := s.Races()
 		var ids []string

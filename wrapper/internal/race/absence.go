@@ -1,0 +1,26 @@
+package race
+
+import "time"
+
+// Barred says that the user has taken a cluster out for now. Its waiting siblings are withdrawn. One that
+// holds the claim is left to begin.
+type Barred struct{ Cluster, Reason string }
+
+func (e Barred) apply(s *State, now time.Time) {
+	for i := range s.Attempts {
+		if a := &s.Attempts[i]; s.Lanes[a.Lane].Cluster == e.Cluster && a != s.holder() {
+			s.giveUp(a, e.Reason, false, now)
+		}
+	}
+}
+
+// Readmitted says that a cluster is worth another try at once.
+type Readmitted struct{ Cluster string }
+
+func (e Readmitted) apply(s *State, _ time.Time) {
+	for i := range s.Lanes {
+		if lane := &s.Lanes[i]; lane.Cluster == e.Cluster {
+			lane.Note, lane.Setbacks, lane.RetryAt = "", 0, time.Time{}
+		}
+	}
+}

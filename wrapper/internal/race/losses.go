@@ -1,0 +1,38 @@
+package race
+
+// Losses are the siblings that were given resources, and did not run the script. It is a stored format.
+type Losses struct {
+	Starts int `json:"starts"`
+	// Timed counts those whose start and end the scheduler told, and Seconds is their time between the two.
+	Timed   int   `json:"timed"`
+	Seconds int64 `json:"seconds"`
+}
+
+// Add returns the sum.
+func (l Losses) Add(other Losses) Losses {
+	return Losses{l.Starts + other.Starts, l.Timed + other.Timed, l.Seconds + other.Seconds}
+}
+
+// Losses returns those of a lane so far.
+func (s State) Losses(lane int) Losses {
+	losses := s.Lanes[lane].Lost
+	for _, a := range s.Attempts {
+		if a.Lane == lane {
+			losses = losses.Add(a.losses())
+		}
+	}
+	return losses
+}
+
+func (a Attempt) losses() (losses Losses) {
+	for _, status := range a.Jobs {
+		lost := a.sealed() || a.began() && status.ID != a.Signals.Granted()
+		if !lost || !status.Started && status.ID != a.Signals.Ready {
+			continue
+		}
+		if losses.Starts++; status.StartTime != 0 && status.EndTime >= status.StartTime {
+			losses.Timed, losses.Seconds = losses.Timed+1, losses.Seconds+status.EndTime-status.StartTime
+		}
+	}
+	return losses
+}

@@ -1,0 +1,26 @@
+package shim
+
+import (
+	"fmt"
+	"os"
+
+	"jobrace/wrapper/internal/board"
+	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/store"
+)
+
+// isTalking reports whether a person reads the error output. Programs that call the shims must get no hints.
+func isTalking() bool { return board.IsTerminal(os.Stderr) }
+
+// hint says why a job does not race.
+func hint(why string) {
+	if why != "" && isTalking() {
+		fmt.Fprintln(os.Stderr, "jobrace: hint: not racing:", board.Printable(why))
+	}
+}
+
+func hintAtRace(st store.Store, record store.Record) {
+	if isTalking() {
+		hint(intake.RaceHint(st, record))
+	}
+}
