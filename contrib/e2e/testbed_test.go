@@ -18,6 +18,9 @@ import (
 // prefix is where jobrace is installed, as every site sees it.
 const prefix = "/opt/share/jobrace"
 
+// scratch is a folder that lasts as long as the tests.
+var scratch string
+
 var slurmSites = []string{"alpha", "beta", "gamma", "zeta"}
 
 // A bed is one testbed, which serves one test at a time. Tests mostly wait, so several beds share few cores well.
