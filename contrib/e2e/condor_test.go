@@ -166,6 +166,7 @@ func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 }
 
 func TestCondorGateFailsClosed(t *testing.T) {
+	t.Parallel()
 	for setting, reason := range map[string]string{
 		"ENABLE_CHIRP = false":                 "it gives jobs no chirp",
 		"SHADOW.ENABLE_URL_TRANSFERS = false":  "its access point forbids transfer plugins",

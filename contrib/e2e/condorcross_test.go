@@ -10,7 +10,7 @@ import (
 
 func TestCondorDAGFinishesWithItsNodesOnSlurm(t *testing.T) {
 	u := newPoolUser(t, "delta", onDelta+gammaEntry)
-	u.patience *= 3
+	u.patience *= 2
 	u.admin("busy", "delta")
 	u.script(`echo "$1 try $2 on $(hostname)" | cat - *.result >$1.new 2>/dev/null; mv $1.new $1.result; [ $1/$2 != first/0 ] || exit 4`)
 	u.write("post.sh", "#!/bin/sh\necho \"$1: $(head -n 1 first.result)\" >>posts\nexit $1\n")
@@ -168,6 +168,11 @@ func TestCondorJobsStayOffClustersThatCannotRunThem(t *testing.T) {
 	u.expectEqual("the output", u.condorWait("log", "cat out"), "yes\nAdded = 3\nKept = \"a \\\"b\\\"\"\n")
 	u.expectRuns(id, "epsilon")
 	u.expectEqual("credentials on epsilon", u.on("epsilon", "find "+u.name+" .jobrace -name 'bt_u*'"), "")
+
+	// The pool has no Docker, but takes the job as one of that universe.
+	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, assume: [slots]}\n")
+	u.condorSubmit("race = true\nuniverse = docker\ndocker_image = debian:13\nexecutable = /bin/date\narguments = -u\nqueue\n")
+	u.awaitAd("epsilon", "-af WantDocker DockerImage Cmd Arguments TransferExecutable", "true debian:13 /bin/date -u false")
 }
 
 func TestCondorContainersAndGPUsRace(t *testing.T) {

@@ -10,15 +10,17 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"jobrace/shared/shell"
 )
 
 // Of the pools, delta shares its files with its jobs, and epsilon only transfers them. gamma runs Slurm.
+// Their polls are too rare to save a test, which may thus wait long.
 const (
-	onDelta         = "head_start: 0s\nclusters:\n  delta: {scheduler: htcondor}\n"
-	epsilonEntry    = "  epsilon: {scheduler: htcondor, ssh: epsilon}\n"
-	gammaEntry      = "  gamma: {scheduler: slurm, ssh: gamma}\n"
+	onDelta         = "head_start: 0s\nclusters:\n  delta: {scheduler: htcondor, poll: 10m}\n"
+	epsilonEntry    = "  epsilon: {scheduler: htcondor, ssh: epsilon, poll: 10m}\n"
+	gammaEntry      = "  gamma: {scheduler: slurm, ssh: gamma, poll: 10m}\n"
 	deltaAndEpsilon = onDelta + epsilonEntry
 	// racing starts a description whose jobs note their runs, and log to the file log.
 	racing = "race = true\nlog = log\nexecutable = job.sh\n"
@@ -26,6 +28,7 @@ const (
 
 func newPoolUser(t *testing.T, site, federation string) *user {
 	u := poolYard.newUser(t, site, federation)
+	u.patience = 2 * time.Minute
 	u.run("umask 0; touch " + u.shared("ledger"))
 	u.script(`echo "hello from $(hostname)"`)
 	return u

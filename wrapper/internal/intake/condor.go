@@ -124,7 +124,7 @@ func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 		}
 	}
 	c.Source = condor.ReadSource(c.Line, c.Input)
-	if _, asked := c.Source.Last("race"); !asked {
+	if _, asked := c.Source.Last("race"); !asked || !c.Source.MayRace() {
 		c.Broken = nil
 	}
 	if asked, _ := c.Source.Last("race"); !condor.IsTrue(asked.Value) {

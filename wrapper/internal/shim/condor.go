@@ -64,7 +64,8 @@ func submitDAG(name string, args []string) int {
 		return Fail(fmt.Errorf("this machine has no %s, and a DAG has to be submitted on its pool's access point", name))
 	}
 	call, _ := intake.OpenCondor(nil)
-	if call.Broken != nil {
+	// A file that merely lacks this pool may be meant for sbatch alone.
+	if call.Broken != nil && call.Federation == nil {
 		warn("%v; the DAG's nodes go to this pool alone", call.Broken)
 	}
 	shim := submitShim()
