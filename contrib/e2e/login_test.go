@@ -124,6 +124,9 @@ func TestALaptopSleepsAndWakesOnAnotherNetwork(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"echo done >result\n")
 	id := u.sbatch("job.sh")
 	u.awaitState(id, "running")
+	// These are the signs that docs/admins.md gives.
+	u.on("beta", `squeue -o '%i %u %o' | grep '/attempts/.*/gate$'`)
+	u.on("alpha", `squeue -t PD -O JobID,UserName,EligibleTime | grep ' 209[89]-'`)
 	agent := u.agentPID()
 	u.run("kill -STOP " + agent + " $(pgrep -P " + agent + ")")
 	u.admin("cut", "laptop")

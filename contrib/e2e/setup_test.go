@@ -57,7 +57,7 @@ func TestDoctorPassesASoundFederationAndLeavesNothing(t *testing.T) {
 	u.admin("busy", "gamma")
 	u.expectMatch(u.run("jobrace doctor --probe alpha beta"), `ok +PATH`, `ok +scheduler +Slurm 24\.11`, `ok +spool +/u/ada/doctor-spool$`,
 		`ok +parking`, `ok +probe +job 1\d+ passed its gate, and began on n\d$`, `ok +probe +job 5\d+ passed its gate`)
-	u.expectMatch(u.run("jobrace doctor --probe --wait 4s gamma"), `warning +probe +job \d+ was accepted, and had not started.*\n +remedy: +wait longer`)
+	u.expectMatch(u.run("jobrace doctor --probe --wait 1ms gamma"), `warning +probe +job \d+ was accepted, and had not started.*\n +remedy: +wait longer`)
 	u.awaitEmpty("alpha", "beta", "gamma")
 	for _, site := range []string{"alpha", "beta", "gamma"} {
 		if left := u.on(site, "find ~/doctor-spool -mindepth 2 -not -name bell"); left != "" {

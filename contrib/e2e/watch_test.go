@@ -56,6 +56,7 @@ func TestWatchShowsCopyingAndAnArraysProgress(t *testing.T) {
 	array := u.sbatch(`--array=1-4 -J sweep --wrap '[ $SLURM_ARRAY_TASK_ID -le 2 ] || exit 0; until [ -e ` + u.shared("rest") + ` ]; do sleep 0.1; done'`)
 	term.start("jobrace watch " + array + " >log & jobrace watch " + array + "; wait")
 	term.see(`^` + array + `  sweep  running  \[#{10} {10}\] 2/4 ended\n(.*\n)+  beta .* 2 ended, 2 running, 0 pending$`)
+	u.await("the same in the log", func() bool { return strings.Contains(u.run("cat log"), "2/4 ended") })
 	u.run("touch " + u.shared("rest"))
 	u.expectMatch(term.finish(0), `completed  \[#{20}\] 4/4 ended`)
 	log := u.run("cat log")
@@ -88,17 +89,18 @@ func TestDisablingWithdrawsSiblingsUntilEnabledOrTheTimeIsUp(t *testing.T) {
 }
 
 func TestStatsCountWinsAndWhatALoserUsed(t *testing.T) {
-	u := newUser(t, alphaAndBeta+"gate_timeout: 2s\n")
+	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha", "beta")
 	id := u.sbatch("job.sh")
 	loser := u.awaitSibling(id, "beta", "pending", "").JobID
-	// With no agent to open its gate, the first sibling gives up. The second wins.
+	// With no agent to open its gate, the sibling holds its allocation until the job is cancelled.
 	u.run("jobrace agent stop")
 	u.admin("free", "beta")
-	u.awaitEmpty("beta")
+	u.await("a second used", func() bool { return u.on("beta", "squeue -h -o %M -j "+loser) > "0:01" })
+	u.run("jobrace cancel " + id)
+	u.awaitSettled()
 	used := u.on("beta", "SLURM_TIME_FORMAT=%s squeue -h -t all -o '%e - %S' -j "+loser+" | xargs expr")
-	u.configure(alphaAndBeta)
-	u.awaitState(id, "completed")
+	u.run("sbatch --race-wait job.sh")
 	u.admin("free", "alpha")
 	u.run("sbatch --race-wait --race=alpha job.sh; sbatch --no-race job.sh")
 
@@ -115,16 +117,16 @@ func TestStatsCountWinsAndWhatALoserUsed(t *testing.T) {
 		}
 	}
 	text := u.run("jobrace stats --json")
-	if err := json.Unmarshal([]byte(text), &report); err != nil || report.Races != 2 || len(report.Clusters) != 2 {
+	if err := json.Unmarshal([]byte(text), &report); err != nil || report.Races != 3 || len(report.Clusters) != 2 {
 		t.Fatal(err, text)
 	}
 	alpha, beta := report.Clusters[0], report.Clusters[1]
-	if alpha.Entered != 2 || alpha.Wins != 1 || alpha.Wait == nil || alpha.Losers.Starts != 0 ||
-		beta.Entered != 1 || beta.Wins != 1 || beta.Wait == nil || *beta.Wait < 2 ||
+	if alpha.Entered != 3 || alpha.Wins != 1 || alpha.Wait == nil || alpha.Losers.Starts != 0 ||
+		beta.Entered != 2 || beta.Wins != 1 || beta.Wait == nil ||
 		beta.Losers.Starts != 1 || beta.Losers.Timed != 1 || beta.Losers.Seconds.String() != strings.TrimSpace(used) {
 		t.Errorf("Slurm says that the loser used %s seconds, and the report is %s", used, text)
 	}
-	u.expectMatch(u.run("jobrace stats"), `^beta +1 +1 +\d+s +\d+s +0 +1 +`+strings.TrimSpace(used)+`s$`)
+	u.expectMatch(u.run("jobrace stats"), `^beta +2 +1 +\d+s +\d+s +0 +1 +`+strings.TrimSpace(used)+`s$`)
 }
 
 func TestAHintComesOnlyOnATerminalAndOnlyForWhatTheUserCanMend(t *testing.T) {
@@ -150,4 +152,15 @@ func TestAHintComesOnlyOnATerminalAndOnlyForWhatTheUserCanMend(t *testing.T) {
 			u.expect(c[0]+" 2>&1 >/dev/null", "")
 		}
 	}
+}
+
+func TestCtrlCOnALaptopCancelsAtHomeToo(t *testing.T) {
+	u := newUserOn(t, "laptop", strings.Replace(alphaAndBeta, "slurm}", "slurm, ssh: alpha}", 1))
+	u.admin("busy", "alpha", "beta")
+	term := u.openTerminal(100, u.environment())
+	term.start("sbatch --race-wait --parsable job.sh")
+	u.await("both siblings", func() bool { return len(u.queue("alpha"))+len(u.queue("beta")) == 2 })
+	term.tmux("send-keys", "C-c")
+	term.finish(130)
+	u.awaitEmpty("alpha", "beta")
 }

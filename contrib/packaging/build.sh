@@ -6,8 +6,6 @@ set -euo pipefail
 umask 022
 unset CDPATH
 
-nfpm_version=2.48.0
-
 if (($# == 0)) || [[ $1 == -* ]]; then
   sed -n '2,4s/^# //p' "${BASH_SOURCE[0]}" >&2
   exit 2
@@ -16,7 +14,7 @@ mkdir -p "$1"
 out=$(cd "$1" && pwd)
 shift
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
-repository=$PWD
+packaging=$PWD/contrib/packaging
 native=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
 (($#)) || set -- "$native"
 work=$(mktemp -d)
@@ -32,12 +30,6 @@ package_version() {
   else
     echo "0.0.$(git rev-list --count HEAD)"
   fi
-}
-
-# nfpm has little to compute, so it is built without optimisation, which is quicker.
-nfpm() {
-  CGO_ENABLED=0 go run -trimpath -gcflags='github.com/...=-N -l -dwarf=false' \
-    "github.com/goreleaser/nfpm/v2/cmd/nfpm@v$nfpm_version" "$@"
 }
 
 build_tree() {
@@ -67,6 +59,6 @@ for platform; do
   [[ $platform == linux/* ]] || continue
   for format in deb rpm; do
     (cd "$work/$name" && JOBRACE_ARCH=${platform#*/} \
-      nfpm package --config "$repository/contrib/packaging/nfpm.yaml" --packager "$format" --target "$out" | grep created)
+      "$packaging/nfpm" package --config "$packaging/nfpm.yaml" --packager "$format" --target "$out" | grep created)
   done
 done

@@ -66,6 +66,16 @@ kill -9 "$(jobrace agent status | sed -n 's/.*pid \([0-9]*\);.*/\1/p')"`)
 	}
 }
 
+func TestLoginMovesTheAgentToThisNode(t *testing.T) {
+	u := newUser(t, twoBoxes)
+	id := u.startOnPeer()
+	// The other node's lease does not lapse by itself within the test.
+	u.run(`jobrace agent stop; touch $ROOT/release; cd $ROOT/state/jobrace/*/lease; ln -s "login2 1 /tmp/x" 99; touch -d +1hour beat`)
+	u.expect("jobrace agent status", "running on login2")
+	u.run("jobrace login")
+	u.awaitCompletion(id)
+}
+
 func TestMistakesInSettingUpAreNamed(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	for command, want := range map[string]string{

@@ -17,6 +17,11 @@ const (
 	nodeSize        = 16
 )
 
+const (
+	noBreakSpace = "\u00a0"
+	noBreakCause = "the line holds a no-break space, as text copied from a web page does; type a plain space, or quote the value to keep it"
+)
+
 // A mistake is an error in the file, without the file's name.
 type mistake struct {
 	line  int
@@ -78,6 +83,15 @@ func explainSyntax(lines []string, err error) *mistake {
 	if indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]; strings.Contains(indent, "\t") {
 		return &mistake{line, "the line is indented with a tab; YAML allows only spaces"}
 	}
+	if strings.HasPrefix(text, "```") {
+		return &mistake{line, "the line is a Markdown fence, which is no part of the file; remove it"}
+	}
+	// The parser takes such a line for the start of a long value, and fails further on.
+	for i, earlier := range lines[:line] {
+		if setting, _, _ := strings.Cut(earlier, "#"); strings.Contains(setting, noBreakSpace) && !strings.ContainsAny(setting, `"'`) {
+			return &mistake{i + 1, noBreakCause}
+		}
+	}
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.HasPrefix(problem, "line ") {
 		_, problem, _ = strings.Cut(problem, ": ")
@@ -118,6 +132,8 @@ func (c *treeCheck) visit(node *yaml.Node, depth int) *mistake {
 		return &mistake{node.Line, "too large once its aliases are expanded"}
 	case strings.Contains(node.Value, "\x00"):
 		return &mistake{node.Line, "a key or value cannot hold a NUL character"}
+	case node.Kind == yaml.ScalarNode && node.Style == 0 && strings.Contains(node.Value, noBreakSpace):
+		return &mistake{node.Line, noBreakCause}
 	case c.hasOwnTag(node):
 		return &mistake{node.Line, `YAML reads a leading "!" as a tag; quote the value`}
 	case node.Kind == yaml.AliasNode:

@@ -20,6 +20,8 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
+var errMayBeQueued = errors.New("the job may be queued all the same, so look there before you submit it again")
+
 // submitStaged is sbatch for a home that the real command does not reach: a cluster over SSH, or a plain machine.
 func submitStaged(args []string) int {
 	call, err := intake.Open(args)
@@ -46,7 +48,7 @@ func submitStaged(args []string) int {
 			bar.to = os.Stderr
 		}
 		defer bar.erase()
-		if id, err = stage(mirror.WithProgress(ctx, bar), sites, call); err != nil && ctx.Err() != nil {
+		if id, err = stage(mirror.WithProgress(ctx, bar), sites, call); err != nil && ctx.Err() != nil && !errors.Is(err, errMayBeQueued) {
 			return errInterrupted
 		}
 		return err
@@ -137,7 +139,7 @@ func stage(ctx context.Context, sites *site.Sites, call *intake.Call) (string, e
 	}
 	// Without its folder, a job that is accepted after all cannot begin.
 	if sweepErr := entry.Sweep(ctx, folder); sweepErr != nil && !errors.Is(err, backend.ErrLater) {
-		return "", fmt.Errorf("%w; the job may be queued all the same, so look there before you submit it again", err)
+		return "", fmt.Errorf("%w; %w", err, errMayBeQueued)
 	}
 	return "", err
 }

@@ -26,7 +26,7 @@ type Visit struct {
 	IsHome  bool
 	// Absent says why the cluster is kept out of races for now, if it is.
 	Absent string
-	// ProbeFor is how long a test job may take. Zero submits none.
+	// ProbeFor is how long a test job may wait in the queue. Zero submits none.
 	ProbeFor, GateTimeout time.Duration
 }
 
@@ -199,9 +199,7 @@ func (v Visit) parking(ctx context.Context) Check {
 }
 
 func (v Visit) probe(ctx context.Context) Check {
-	ctx, cancel := context.WithTimeout(ctx, v.ProbeFor)
-	defer cancel()
-	outcome, err := v.Site.Probe(ctx, v.Cluster, v.GateTimeout)
+	outcome, err := v.Site.Probe(ctx, v.Cluster, v.GateTimeout, v.ProbeFor)
 	if errors.As(err, &site.StillQueuedError{}) {
 		return Check{Subject: "probe", Level: Warning, Text: err.Error(), Remedy: "wait longer, as with `jobrace doctor --probe --wait 1h " + v.Cluster.Name + "`"}
 	}

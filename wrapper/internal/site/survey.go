@@ -51,7 +51,8 @@ func (e StillQueuedError) Error() string {
 const probeScript = "#!/bin/bash\necho \"began on ${HOSTNAME%%.*}\"\n"
 
 // Probe takes a tiny job through the cluster's queue and its gate, and says how it went. It leaves nothing behind.
-func (s *Site) Probe(ctx context.Context, cluster federation.Cluster, gateTimeout time.Duration) (outcome string, err error) {
+// wait bounds its time in the queue.
+func (s *Site) Probe(ctx context.Context, cluster federation.Cluster, gateTimeout, wait time.Duration) (outcome string, err error) {
 	spool, err := s.expand(ctx, s.spool)
 	if err != nil {
 		return "", err
@@ -76,13 +77,11 @@ func (s *Site) Probe(ctx context.Context, cluster federation.Cluster, gateTimeou
 		return "", err
 	}
 	handle = job.Handle{ID: id, Folder: folder}
-	signals, status, err := s.seeThrough(ctx, handle, cluster.Poll)
+	signals, status, err := s.seeThrough(ctx, handle, cluster.Poll, wait)
 	said, _ := remote.Output(context.WithoutCancel(ctx), s.runner, remote.Command{Script: "tail -n 1 -- " + shell.Quote(output)})
 	switch {
 	case signals.Unfit() != "":
 		return "", fmt.Errorf("job %s could not begin: %s", id, signals.Unfit())
-	case err != nil && signals.Ready == "" && !status.Started && errors.Is(err, context.DeadlineExceeded):
-		return "", StillQueuedError{status}
 	case err != nil:
 		return "", err
 	case signals.Ready == "":
@@ -94,16 +93,22 @@ func (s *Site) Probe(ctx context.Context, cluster federation.Cluster, gateTimeou
 }
 
 // seeThrough opens the job's gate, and returns when the job has ended. It asks the scheduler ever more rarely.
-func (s *Site) seeThrough(ctx context.Context, handle job.Handle, poll time.Duration) (signals gate.Signals, status job.Status, err error) {
+func (s *Site) seeThrough(ctx context.Context, handle job.Handle, poll, wait time.Duration) (signals gate.Signals, status job.Status, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, wait+probeRun, fmt.Errorf("job %s started, and did not end", handle.ID))
+	defer cancel()
 	status.Handle = handle
-	pause, asked := time.Second, time.Now()
+	pause, asked, deadline := time.Second, time.Now(), time.Now().Add(wait)
 	for err == nil && !status.State.Ended() && signals.Unfit() == "" && Sleep(ctx, 250*time.Millisecond) {
-		if time.Since(asked) > pause {
+		overdue := signals.Ready == "" && !status.Started && time.Now().After(deadline)
+		if overdue || time.Since(asked) > pause {
 			var statuses []job.Status
 			if statuses, err = s.status(ctx, []job.Handle{handle}); err != nil {
 				break
 			}
 			status, pause, asked = statuses[0], min(2*pause, poll), time.Now()
+		}
+		if overdue && !status.Started && !status.State.Ended() {
+			return signals, status, StillQueuedError{status}
 		}
 		var seen gate.Signals
 		if seen, err = s.Listener.Read(ctx, handle.Folder); err == nil && seen.Ready != "" && seen.Verdict == "" {
@@ -115,12 +120,16 @@ func (s *Site) seeThrough(ctx context.Context, handle job.Handle, poll time.Dura
 		signals = signals.Merge(seen)
 	}
 	if ctx.Err() != nil {
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	}
 	return signals, status, err
 }
 
-const firstProbeLook = 250 * time.Millisecond
+const (
+	firstProbeLook = 250 * time.Millisecond
+	// probeRun is the probe's own time limit, and a minute for the scheduler to enforce it.
+	probeRun = 6 * time.Minute
+)
 
 // clearProbe removes the folder even if the cancel fails: a job without it cannot begin.
 func (s *Site) clearProbe(ctx context.Context, folder, dir string, handle job.Handle) (err error) {
