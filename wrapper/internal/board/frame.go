@@ -81,7 +81,7 @@ func (w Window) Frame(races []race.Summary, now time.Time) []string {
 				live = append(live, block)
 			}
 		}
-		blocks = append(live, ended...)
+		blocks = slices.Concat(live, ended)
 	}
 	lines := slices.Concat(blocks...)
 	if hidden := len(lines) - w.Height + 1; hidden > 1 {

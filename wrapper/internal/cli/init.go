@@ -219,7 +219,8 @@ func (in *interview) save(out io.Writer, path, text string, found []setup.Findin
 			receivers = append(receivers, f.Cluster.Name)
 		}
 	}
-	fmt.Fprintf(out, "\n%s\n", text[strings.Index(text, "clusters:\n"):])
+	_, entries, _ := strings.Cut(text, "\nclusters:\n")
+	fmt.Fprintf(out, "\nclusters:\n%s\n", entries)
 	if len(receivers) > 0 {
 		fmt.Fprintf(out, "Every folder that you submit a job from will be copied to %s.\n"+
 			"Check that their rules, and those for your data, allow that.\n", strings.Join(receivers, ", "))

@@ -153,14 +153,14 @@ func variables(env []string) map[string]string {
 }
 
 // InheritedModules returns, under the cluster's names, the modules that the user loaded before submitting.
-// There are none for a script that purges them.
+// There are none for a script that purges them. jobrace's own module serves only the submitting.
 func InheritedModules(j job.Job, homeLogin []string, names map[string]string) (modules []string) {
 	if purge.Match(j.Script) {
 		return nil
 	}
 	atLogin := strings.Split(variables(homeLogin)["LOADEDMODULES"], ":")
 	for module := range strings.SplitSeq(variables(j.Env)["LOADEDMODULES"], ":") {
-		if module != "" && !slices.Contains(atLogin, module) {
+		if module != "" && !slices.Contains(atLogin, module) && !slices.Contains(strings.Split(strings.ToLower(module), "/"), "jobrace") {
 			modules = append(modules, renamed(module, names)...)
 		}
 	}
