@@ -90,7 +90,7 @@ func TestADamagedRecordHarmsOnlyItsOwnRace(t *testing.T) {
 	u.run(`jobrace agent stop; cd $ROOT/state/jobrace/*/races
 : >$(echo ` + noRecord + `-*)/record.json
 echo '{"version": 1, "hom' >$(echo ` + noState + `-*)/state.json
-echo '{"version": 2}' | tee $ROOT/future >$(echo ` + fromTheFuture + `-*)/state.json
+echo '{"version": 99}' | tee $ROOT/future >$(echo ` + fromTheFuture + `-*)/state.json
 touch $ROOT/release`)
 	u.awaitCompletion(noState)
 	u.expect("jobrace status", "record.json is damaged")
