@@ -33,7 +33,7 @@ func BenchmarkCopy(b *testing.B) {
 	}
 	const clean = "rm -rf ~/bench; ssh beta rm -rf bench\n"
 	defer run(b, clean)
-	for _, shape := range []struct{ folders, files, size int }{{10, 100, 4 << 10}, {100, 100, 4 << 10}, {1000, 100, 4 << 10}, {1, 4, 16 << 20}, {10, 4, 16 << 20}} {
+	for _, shape := range []struct{ folders, files, size int }{{10, 100, 4 << 10}, {100, 100, 4 << 10}, {1, 4, 16 << 20}, {10, 4, 16 << 20}} {
 		b.Run(fmt.Sprintf("%d files of %d KiB", shape.folders*shape.files, shape.size>>10), func(b *testing.B) {
 			run(b, clean+fmt.Sprintln("ssh beta mkdir bench; mkdir -p ~/bench/folder; cd ~/bench/folder; fill", shape.folders, shape.files, shape.size))
 			var times [4][]float64

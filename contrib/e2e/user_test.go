@@ -70,7 +70,7 @@ func (u *user) noteRun() string {
 
 // awaitRelease is a script line that waits for release.
 func (u *user) awaitRelease() string {
-	return "until [ -e " + u.shared("release") + " ]; do sleep 0.1; done\n"
+	return "until [ -e " + u.shared("release") + " ]; do sleep 0.3; done\n"
 }
 
 func (u *user) release() { u.on(u.site, "touch "+u.shared("release")) }
@@ -205,7 +205,7 @@ func (u *user) statuses(ids ...string) []status {
 func (u *user) await(what string, holds func() bool) {
 	u.Helper()
 	// Looking costs a login on the site, so a long wait looks less often.
-	for began := time.Now(); !holds(); time.Sleep(min(100*time.Millisecond+time.Since(began)/10, time.Second)) {
+	for began := time.Now(); !holds(); time.Sleep(min(200*time.Millisecond+time.Since(began)/5, 1500*time.Millisecond)) {
 		if time.Since(began) > u.patience {
 			u.Fatal("never saw", what)
 		}

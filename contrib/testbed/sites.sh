@@ -135,6 +135,8 @@ configure_modules() {
   local root=$1 profile=/etc/profile.d/lmod.sh variables
   [[ -e $root$profile ]] || return 0
   variables=$(chroot "$root" env -i PATH=/usr/bin /bin/sh -c ". $profile; export -p" | grep -E '^export (BASH_ENV|LMOD_|MANPATH|MODULEPATH)')
+  # Every bash reads this file, which would start Lua for a variable that only ksh uses.
+  sed -i 's/^export FPATH=.*addto.*/:/' "$root/usr/share/lmod/lmod/init/bash"
   write_file 644 "$root$profile" <<PROFILE
 if [ -z "\${MODULEPATH_ROOT:-}" ]; then
 $variables
