@@ -93,6 +93,7 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 }
 
 func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
+	t.Parallel()
 	for _, home := range []string{"alpha", "zeta"} {
 		t.Run(home, func(t *testing.T) {
 			u := newUserOn(t, home, strings.ReplaceAll(alphaAndBeta, "alpha", home))

@@ -9,6 +9,7 @@ import (
 )
 
 func TestCondorClustersSpreadInWindows(t *testing.T) {
+	t.Parallel()
 	for name, limit := range map[string]string{"at once": "", "made late": "max_materialize = 14\n"} {
 		t.Run(name, func(t *testing.T) {
 			const jobs = 30

@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // prefix is where jobrace is installed, as every site sees it.
@@ -118,9 +120,15 @@ func (y *yard) takeBed(t *testing.T) bed {
 	return y.borrow(t)
 }
 
+// longTests get their beds first, so that none of them is left to run alone at the end.
+var longTests = regexp.MustCompile("Snakemake|Case15|AHundred|TheTimeLimit|Submitit|DAG")
+
 func (y *yard) borrow(t testing.TB) bed {
 	if err := y.start(); err != nil {
 		t.Fatal(err)
+	}
+	if !longTests.MatchString(t.Name()) {
+		time.Sleep(time.Second)
 	}
 	b := <-y.idle
 	t.Cleanup(func() { y.idle <- b })
