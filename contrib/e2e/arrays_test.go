@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 )
 
 // writeTask makes task.sh, which notes in the ledger where each index begins, and then runs body.
@@ -130,19 +131,36 @@ func TestScancelTakesTasksWhereverTheyAre(t *testing.T) {
 	u.writeTask(u.awaitRelease())
 	id, other := u.sbatch("-c 2 --array=1-12 task.sh"), u.sbatch("--hold --array=1-3 task.sh")
 	u.awaitBegun(id, 4, "beta")
-	listing := "squeue -h -S i -o '%i %t' -j " + id + " | sort -V | xargs"
-	inState := func(want string) {
+	all, _ := job.ParseIndices("1-12")
+	first := u.begun(id)["beta"]
+	running := job.IndicesOf(first...)
+	pending := all.Without(running)
+	awaitListing := func() {
 		u.Helper()
-		u.await(want, func() bool { return strings.ReplaceAll(u.run(listing), id, "") == want+"\n" })
+		u.await(fmt.Sprint(running, " running and ", pending, " pending"), func() bool {
+			listed := func(state string) job.Indices {
+				tasks, _ := job.ParseIndices(strings.Join(strings.Fields(u.run("squeue -h -o %K -t "+state+" -j "+id)), ","))
+				return tasks
+			}
+			return slices.Equal(slices.Collect(listed("R").All()), slices.Collect(running.All())) &&
+				slices.Equal(slices.Collect(listed("PD").All()), slices.Collect(pending.All()))
+		})
 	}
-	inState("_9 R _10 R _11 R _12 R _[1-8] PD")
-	u.run("scancel " + id + "_[5-9]")
-	inState("_4 R _10 R _11 R _12 R _[1-3] PD")
-	u.run("scancel " + id + "_11")
-	inState("_3 R _4 R _10 R _12 R _[1-2] PD")
-	u.run("scancel " + id + "_[1-2]; scancel " + id + "; jobrace cancel " + other)
+	awaitListing()
+
+	// One range holds a task that runs and all that wait but one, which then takes its place.
+	last, _ := pending.Bounds()
+	doomed := pending.Without(job.IndicesOf(last)).With(job.IndicesOf(first[0]))
+	u.run("scancel " + sbatch.JoinTasks(id, doomed))
+	running, pending = running.Without(doomed).With(job.IndicesOf(last)), job.Indices{}
+	awaitListing()
+	u.run(fmt.Sprint("scancel ", id, "_", first[1]))
+	running = running.Without(job.IndicesOf(first[1]))
+	awaitListing()
+	u.await("the last task", func() bool { return len(u.begun(id)["beta"]) == 5 })
+	u.run("scancel " + id + "; jobrace cancel " + other)
 	u.awaitEmpty()
-	u.expectEachOnce(id, "3-4,9-12", "beta")
+	u.expectEachOnce(id, job.IndicesOf(append(first, last)...).String(), "beta")
 	if s := u.awaitState(id, "cancelled"); s.Tasks.Cancelled != "1-12" || len(u.begun(other)) > 0 {
 		t.Errorf("%+v, and the held array began on %v", s, u.begun(other))
 	}
