@@ -99,8 +99,8 @@ func TestScontrolReachesTheWinner(t *testing.T) {
 	shows("%r", "JobHeldUser")
 	u.expect("squeue -h -o %r -j "+plain, "JobHeldUser\n")
 
-	u.admin("free", "alpha", "beta")
 	u.expectQuiet("scontrol release name=steered; scontrol update JobId=" + id + " StartTime=now")
+	u.admin("free", "alpha", "beta")
 	u.await("the second run", func() bool { return len(u.runs(id)) == 2 })
 	u.release()
 	u.awaitState(id, "completed")
