@@ -8,43 +8,39 @@ import (
 	"testing"
 )
 
-func TestCondorClustersSpreadInWindows(t *testing.T) {
-	t.Parallel()
-	for name, limit := range map[string]string{"at once": "", "made late": "max_materialize = 14\n"} {
-		t.Run(name, func(t *testing.T) {
-			const jobs = 30
-			u := newPoolUser(t, "delta", strings.ReplaceAll(deltaAndEpsilon+gammaEntry, "ssh:", "max_queued: 4, ssh:"))
-			u.patience *= 4
-			u.admin("busy", "delta", "epsilon")
-			u.script(u.counted(u.awaitRelease()+"echo $2") + "\n[ $1 != 1 -a $1 != 28 ] || exit 5")
-			cluster := u.condorSubmit(racing + limit + "should_transfer_files = YES\narguments = $(Process) $(word)\noutput = out.$(Process)\n" +
-				fmt.Sprint("queue word from seq 100 ", 99+jobs, " |\n"))
-			u.awaitAd("epsilon", "-af JobStatus", "1\n1\n1\n1")
-			u.admin("free", "delta", "epsilon")
-			u.await("jobs on all three", func() bool {
-				ledger := u.sharedFile("ledger")
-				return strings.Contains(ledger, "delta") && strings.Contains(ledger, "epsilon") && strings.Contains(ledger, "gamma")
-			})
-			u.killAgent()
-			u.release()
-			if s := u.awaitState(cluster, "failed"); s.Tasks.Failed != "1,28" || s.Tasks.Completed != jobs-2 {
-				t.Errorf("%+v", s)
-			}
-			u.expectEqual("the outputs", u.condorWait("log", fmt.Sprint("cat out.{0..", jobs-1, "}")), u.run(fmt.Sprint("seq 100 ", 99+jobs)))
-			u.expect(ends+" | grep -v ' value 0'", "1 value 5\n28 value 5\n")
-			for n := range jobs {
-				if sites := u.runs(fmt.Sprint(cluster, ".", n)); len(sites) != 1 {
-					t.Errorf("job %d began on %v", n, sites)
-				}
-			}
-			if most := mostAtOnce(u.sharedFile("count")); limit != "" && most > 14 {
-				t.Errorf("%d ran at once", most)
-			}
-			u.awaitState(cluster+".28", "failed")
-			u.awaitEmptyPools("delta", "epsilon")
-			u.awaitEmpty("gamma")
-		})
+// A cluster that is made at once spreads in TestCondorAHundredJobsOnIdlePoolsEachBeginOnce.
+func TestCondorAClusterThatIsMadeLateSpreadsInWindows(t *testing.T) {
+	const jobs = 30
+	u := newPoolUser(t, "delta", strings.ReplaceAll(deltaAndEpsilon+gammaEntry, "ssh:", "max_queued: 4, ssh:"))
+	u.patience *= 4
+	u.admin("busy", "delta", "epsilon")
+	u.script(u.counted(u.awaitRelease()+"echo $2") + "\n[ $1 != 1 -a $1 != 28 ] || exit 5")
+	cluster := u.condorSubmit(racing + "max_materialize = 14\nshould_transfer_files = YES\narguments = $(Process) $(word)\noutput = out.$(Process)\n" +
+		fmt.Sprint("queue word from seq 100 ", 99+jobs, " |\n"))
+	u.awaitAd("epsilon", "-af JobStatus", "1\n1\n1\n1")
+	u.admin("free", "delta", "epsilon")
+	u.await("jobs on all three", func() bool {
+		ledger := u.sharedFile("ledger")
+		return strings.Contains(ledger, "delta") && strings.Contains(ledger, "epsilon") && strings.Contains(ledger, "gamma")
+	})
+	u.killAgent()
+	u.release()
+	if s := u.awaitState(cluster, "failed"); s.Tasks.Failed != "1,28" || s.Tasks.Completed != jobs-2 {
+		t.Errorf("%+v", s)
 	}
+	u.expectEqual("the outputs", u.condorWait("log", fmt.Sprint("cat out.{0..", jobs-1, "}")), u.run(fmt.Sprint("seq 100 ", 99+jobs)))
+	u.expect(ends+" | grep -v ' value 0'", "1 value 5\n28 value 5\n")
+	for n := range jobs {
+		if sites := u.runs(fmt.Sprint(cluster, ".", n)); len(sites) != 1 {
+			t.Errorf("job %d began on %v", n, sites)
+		}
+	}
+	if most := mostAtOnce(u.sharedFile("count")); most > 14 {
+		t.Errorf("%d ran at once", most)
+	}
+	u.awaitState(cluster+".28", "failed")
+	u.awaitEmptyPools("delta", "epsilon")
+	u.awaitEmpty("gamma")
 }
 
 func TestCondorACancelStopsAClusterThatIsStillBeingMade(t *testing.T) {

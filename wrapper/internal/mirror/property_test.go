@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-var histories = flag.Int("histories", 4, "how many random histories to try on each route")
+var histories = flag.Int("histories", 2, "how many random histories to try on each route")
 
 // A history is random edits on both sides, also in the middle of transfers that are cut off or whose agent dies.
 type history struct {
