@@ -230,12 +230,13 @@ func TestAChangedThrottleHoldsAcrossClusters(t *testing.T) {
 func TestEachTaskBeginsOnceThoughTheAgentIsKilledAndALinkIsCut(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.patience *= 3
-	u.writeTask("if [[ $(hostname) == gamma ]]; then " + u.awaitRelease() + "else sleep 1; fi; echo done")
+	u.writeTask("if [[ $(hostname) == gamma ]]; then " + u.awaitRelease() + "fi\nuntil [ -e " + u.shared("go") + " ]; do sleep 0.3; done; sleep 1; echo done")
 	id := u.sbatch("--array=1-100 task.sh")
-	u.awaitBegun(id, 8, "gamma")
+	u.awaitBegun(id, 8, "alpha", "beta", "gamma")
 	u.admin("cut", "gamma")
-	for _, reached := range []int{1, 12} {
-		u.awaitBegun(id, reached, "beta")
+	u.run("touch " + u.shared("go"))
+	for _, reached := range []int{30, 50} {
+		u.await(fmt.Sprint(reached, " tasks"), func() bool { return strings.Count(u.sharedFile("ledger"), "\n") >= reached })
 		u.killAgent()
 		u.statuses(id)
 	}
