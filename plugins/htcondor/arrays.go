@@ -139,16 +139,14 @@ func (h *htcondor) finishArray(ctx context.Context, cluster backend.Cluster, arr
 func (*htcondor) Recall(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error) {
 	least, greatest := tasks.Bounds()
 	among := fmt.Sprintf("%s && ProcId >= %d && ProcId <= %d", inArray(array.ID), least, greatest)
+	matches := greatest - least + 1
 	if tasks.Len() <= batchSize {
+		matches = tasks.Len()
 		var numbers []string
 		for index := range tasks.All() {
 			numbers = append(numbers, strconv.Itoa(index))
 		}
 		among += " && member(ProcId, {" + strings.Join(numbers, ",") + "})"
-	}
-	matches := greatest - least + 1
-	if tasks.Len() <= batchSize {
-		matches = tasks.Len()
 	}
 	// A pool may keep no history.
 	answers, err := ask(ctx, cluster, at(array.Server, "condor_history", "-long", "-attributes", taskAttributes,

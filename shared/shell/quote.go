@@ -36,3 +36,8 @@ func IsName(s string) bool {
 func isNameRune(r rune) bool {
 	return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+// EscapeGlob returns a pattern that matches only name, for find and for filepath.Glob.
+func EscapeGlob(name string) string { return globEscaper.Replace(name) }

@@ -82,8 +82,6 @@ func (f *fetch) listWhole(ctx context.Context, folders []string) error {
 	return err
 }
 
-var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-
 // pruned returns find's test for the folders that are not worth searching.
 func (f *fetch) pruned() []string {
 	tests := []string{"-name", "*" + conflictMarker + "*", "-o", "-name", ".jobrace"}
@@ -105,7 +103,7 @@ func (f *fetch) pruned() []string {
 			continue
 		}
 		if why := f.rules.omits(child.Name(), true, f.rules.isEnvironmentAtHome); why == Ignored || why == Environment {
-			tests = append(tests, "-o", "-path", "./"+globEscaper.Replace(child.Name()))
+			tests = append(tests, "-o", "-path", "./"+shell.EscapeGlob(child.Name()))
 		}
 	}
 	return tests

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/placement"
 )
 
@@ -24,7 +25,7 @@ func (e *exchange) markUsed() {
 
 // Expire clears the unused mirrors under a folder of the peer of every file that is as it was last exchanged.
 func (s *Set) Expire(ctx context.Context, peer Peer, under string) error {
-	files, _ := filepath.Glob(filepath.Join(globEscaper.Replace(s.Manifests), "*.json"))
+	files, _ := filepath.Glob(filepath.Join(shell.EscapeGlob(s.Manifests), "*.json"))
 	var failure error
 	for _, file := range files {
 		if time.Since(localStamp(file).modified()) < keepUnused {

@@ -5,18 +5,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/shell"
 )
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // Newest returns the last written of the files that the pattern names for a job on any node. info is nil if there is none.
 func Newest(output job.Pattern, id string) (name string, info fs.FileInfo) {
 	names := []string{output.Expand(id, "")}
 	if names[0] != output.Expand(id, "node") {
-		names, _ = filepath.Glob(job.Pattern(globEscaper.Replace(string(output))).Expand(id, "*"))
+		names, _ = filepath.Glob(job.Pattern(shell.EscapeGlob(string(output))).Expand(id, "*"))
 	} else if folder, err := os.Open(filepath.Dir(names[0])); err == nil {
 		// Opening the folder makes an NFS client forget that the name was missing.
 		folder.Close()
