@@ -26,6 +26,11 @@ func (s *State) noteTasks(e Reported) {
 	s.endAtHome(tasks)
 	a.Waiting, a.Running, a.Misled = tasks.Waiting, tasks.Running, tasks.Awaited.Among(a.Elsewhere)
 	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live)
+	if undealt := a.Waiting.Without(a.Taken); e.Status.Parked && !s.Rules.HomeOut && len(a.Offers) == 0 && !undealt.IsZero() {
+		// Only a task that has been dealt gets parked. This is the anchor of a state that has been lost.
+		_, index := undealt.Bounds()
+		a.deal(index)
+	}
 	switch {
 	case a.Waiting.IsZero() && len(a.Offers) == 0:
 		home.EnterAt, home.Open = time.Time{}, false
@@ -70,6 +75,10 @@ type Heard struct {
 func (e Heard) apply(s *State, now time.Time) {
 	a, news := s.Array, e.News
 	o := a.Offer(e.Index)
+	if o == nil && a.All.Has(e.Index) && !a.Taken.Has(e.Index) {
+		// It was dealt in a state that has been lost.
+		o = a.deal(e.Index)
+	}
 	if o == nil || o.News.Settled {
 		return
 	}
@@ -79,6 +88,11 @@ func (e Heard) apply(s *State, now time.Time) {
 	}
 	if o.News = news; news.Kept {
 		a.Anchor = &e.Index
+	}
+	sameLanes := slices.EqualFunc(news.Contest, o.Terms.Lanes, func(standing Standing, lane int) bool { return standing.Lane == lane })
+	if news.Round > o.Terms.Round || news.Round == o.Terms.Round && news.Undecided && !sameLanes {
+		// The task has terms from such a state, and would ignore these.
+		o.Terms.Round = news.Round + 1
 	}
 	if news.Lane != AtHome && news.Lane < len(s.Lanes) {
 		s.noteStanding(o, Standing{Lane: news.Lane, Queued: true}, now)

@@ -76,7 +76,9 @@ type Observed struct {
 }
 
 func (e Observed) apply(s *State, now time.Time) {
-	delete(s.Troubles, e.Effect.String())
+	if len(s.Troubles) > 0 {
+		delete(s.Troubles, e.Effect.String())
+	}
 	e.Event.apply(s, now)
 }
 
@@ -160,7 +162,8 @@ func (e Prepared) apply(s *State, now time.Time) {
 	lane := &s.Lanes[e.Lane]
 	lane.Tries++
 	lane.Full = false
-	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d", s.Rules.Token, e.Lane, lane.Tries))
+	// Two agents, or one whose state was lost, count the same tries. The time keeps each out of the other's folder.
+	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d-%07x", s.Rules.Token, e.Lane, lane.Tries, now.UnixMicro()&(1<<28-1)))
 	s.Attempts = append(s.Attempts, Attempt{Lane: e.Lane, Folder: folder, Place: &e.Place, Submitting: true})
 }
 
@@ -234,6 +237,10 @@ func (e Found) apply(s *State, now time.Time) {
 		}
 		return
 	}
+	if now.Before(a.SearchAt) {
+		// It answers an earlier search, and must not use up one of the later ones.
+		return
+	}
 	// A search finds jobs by their folder, which a site's wrapper can hide. Those known by id were cancelled by id.
 	for i, known := range a.Jobs {
 		listed := slices.ContainsFunc(e.Jobs, func(status job.Status) bool { return status.ID == known.ID })
@@ -270,32 +277,28 @@ func (e Signalled) apply(s *State, now time.Time) {
 	if a == nil {
 		return
 	}
-	if !a.began() && e.Signals.Start == gate.Began {
+	if a.Missing && e.Signals.Start != "" && e.Signals.Verdict != "" {
+		// It was read while the folder was there, and is worth more than a presumption.
+		a.Missing, a.Signals.Verdict, a.Signals.Start, a.Signals.StartedAt = false, "", "", time.Time{}
+	}
+	s.noteSignals(a, e.Signals, now)
+}
+
+func (s *State) noteSignals(a *Attempt, seen gate.Signals, now time.Time) {
+	if seen.Start == gate.Began && seen.Verdict == "" && a.Signals.Verdict == "" {
+		// Links can show in any order. Until the verdict does, the winner cannot be told from its twin.
+		seen.Start, seen.StartedAt = "", time.Time{}
+	}
+	if !a.began() && seen.Start == gate.Began {
 		s.Home.LookAt, s.Home.WatchUntil = now, now.Add(saveWindow)
 	}
-	a.Signals = a.Signals.Merge(e.Signals)
+	a.Signals = a.Signals.Merge(seen)
 	a.learnOf(a.Signals.Ready)
 	a.learnOf(a.Signals.Granted())
 	a.Unsure = a.Unsure && len(a.Jobs) == 0
 	if a.Signals.Granted() != "" && a.GrantedAt.IsZero() {
 		a.GrantedAt = now
 	}
-}
-
-// FolderMissing says that an attempt's folder does not exist.
-type FolderMissing struct{ Folder string }
-
-func (e FolderMissing) apply(s *State, now time.Time) {
-	a := s.Attempt(e.Folder)
-	if a == nil {
-		return
-	}
-	signals := gate.Signals{Start: gate.Never}
-	// A missing folder does not prove that nobody passed its gate while it was there.
-	if a == s.holder() && (a.Signals.Verdict == "" || a.Signals.Granted() != "") {
-		signals = gate.Signals{Verdict: gate.Go(s.Claims[len(s.Claims)-1].Job), Start: gate.Began, StartedAt: now}
-	}
-	Signalled{e.Folder, signals}.apply(s, now)
 }
 
 // Refreshed says that the cluster has the latest files, or why it has not.
@@ -323,7 +326,15 @@ func (e Claimed) apply(s *State, _ time.Time) {
 		if s.Attempt(claim.Folder) == nil {
 			s.Attempts = append(s.Attempts, Attempt{Lane: claim.Lane, Folder: claim.Folder})
 		}
-		s.Attempt(claim.Folder).learnOf(claim.Job)
+		a := s.Attempt(claim.Folder)
+		if a.learnOf(claim.Job); slices.Contains(s.Shut, claim.Folder) {
+			a.Signals.Start = gate.Never
+		}
+	}
+	for _, void := range s.Claims[:max(len(s.Claims)-1, 0)] {
+		if a := s.Attempt(void.Folder); a != nil && a.Signals.Start == "" {
+			a.Signals.Start = gate.Never
+		}
 	}
 }
 
@@ -390,9 +401,17 @@ type Fetched struct {
 }
 
 func (e Fetched) apply(s *State, now time.Time) {
-	Signalled{e.Folder, e.Signals}.apply(s, now)
-	outcome := s.outcomeOf(s.Home.Status, s.Home.Signals)
-	if winner := s.Winner(); winner != nil {
+	var outcome job.Outcome
+	switch winner := s.Winner(); {
+	case winner == nil && e.Folder == s.Home.Status.Folder:
+		s.Home.Signals = s.Home.Signals.Merge(e.Signals)
+		outcome = s.outcomeOf(s.Home.Status, s.Home.Signals)
+	case winner == nil || e.Folder != winner.Folder:
+		return
+	case winner.Missing:
+		outcome = missingOutcome(s.outcomeOf(winner.Runner(), winner.Signals))
+	default:
+		s.noteSignals(winner, e.Signals, now)
 		outcome = s.outcomeOf(winner.Runner(), winner.Signals)
 	}
 	outcome.Reason = joinTexts(outcome.Reason, e.Remark)

@@ -9,6 +9,9 @@ import (
 	"jobrace/shared/job"
 )
 
+// usualEffects is room for those of a race with two peers.
+const usualEffects = 7
+
 // A planner collects the effects that one state calls for.
 type planner struct {
 	*State
@@ -18,7 +21,7 @@ type planner struct {
 }
 
 func (s *State) plan(now time.Time) []Effect {
-	p := planner{State: s, now: now}
+	p := planner{State: s, now: now, effects: make([]Effect, 0, usualEffects)}
 	if s.Array != nil {
 		p.planArray()
 	} else {
@@ -69,8 +72,10 @@ func (s *State) mayEnter(lane int, now time.Time) bool {
 
 func (p *planner) planClaim() {
 	next := len(p.Claims) + 1
-	if next > 1 && p.holder() == nil && !p.givenToHome() && !p.Rules.HomeOut && p.Winner() == nil {
+	afterVoid := next > 1 && !p.givenToHome() && !p.Rules.HomeOut
+	if (afterVoid || p.endsUnclaimed()) && p.holder() == nil && p.Winner() == nil {
 		p.add(Effect{Do: TakeClaim, Lane: AtHome, N: next})
+		return
 	}
 	if !p.claimable() || !p.mayBegin() {
 		return
@@ -132,7 +137,7 @@ func (p *planner) planHome() {
 		}
 		return
 	case home.Status.State.Ended():
-		if p.Winner() == nil && p.holder() == nil {
+		if p.Winner() == nil && p.holder() == nil && !p.endsUnclaimed() {
 			at(Fetch, 0)
 		}
 		return
@@ -157,7 +162,7 @@ func (p *planner) planHome() {
 		}
 		at(WatchOutput, urgency)
 	}
-	if p.givenToHome() && !p.Cancelled && (home.Status.Parked || !home.Unparked) {
+	if p.givenToHome() && !p.Rules.HomeOut && !p.Cancelled && (home.Status.Parked || !home.Unparked) {
 		at(Unpark, 0)
 	}
 	switch {
@@ -189,7 +194,9 @@ func (p *planner) planAttempt(a *Attempt) {
 	}
 	switch {
 	case a.Clear:
-		at(Sweep, "", 0)
+		if !p.keepsFolder(a) {
+			at(Sweep, "", 0)
+		}
 		return
 	case a.Submitting && a.Withdrawn == "":
 		at(Submit, "", 0)
@@ -206,6 +213,12 @@ func (p *planner) planAttempt(a *Attempt) {
 		return
 	case a.Unsure:
 		at(Search, "", 0)
+	case a.began() && a.Missing && p.strays():
+		// If home's job turns out to have started, the presumption falls.
+		return
+	case a.began() && a.awaitsRecord() && !p.due(a.GoneAt.Add(lateLinks)):
+		at(Listen, "", 0)
+		return
 	case a.began() && a.Runner().State.Ended():
 		at(Fetch, "", 0)
 		return

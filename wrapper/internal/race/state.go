@@ -27,8 +27,10 @@ type State struct {
 	// Attempts holds the open attempts, those that held a claim, and each lane's latest.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Claims[0] is claim.1. All but the last are void.
-	Claims    []Claim `json:"claims,omitempty"`
-	Cancelled bool    `json:"cancelled,omitempty"`
+	Claims []Claim `json:"claims,omitempty"`
+	// Shut names the latest forgotten attempts that were sealed. Another agent's claim for one may yet appear.
+	Shut      []string `json:"shut,omitempty"`
+	Cancelled bool     `json:"cancelled,omitempty"`
 	// KeptHome says why the peers have been withdrawn for good, at the user's request.
 	KeptHome string `json:"kept_home,omitempty"`
 	Hold     Hold   `json:"hold,omitzero"`
@@ -113,6 +115,10 @@ type Attempt struct {
 	Signals   gate.Signals `json:"signals,omitzero"`
 	Refreshed bool         `json:"refreshed,omitempty"`
 	GrantedAt time.Time    `json:"granted_at,omitzero"`
+	// Missing says that the folder was gone before start could be read, so that Signals.Start is only presumed.
+	Missing bool `json:"missing,omitempty"`
+	// GoneAt is when the winner's scheduler was first heard to have forgotten it.
+	GoneAt time.Time `json:"gone_at,omitzero"`
 
 	// Withdrawn says why the attempt is being closed. It means nothing once the script has begun.
 	Withdrawn string `json:"withdrawn,omitempty"`
@@ -287,7 +293,11 @@ func (a *Attempt) note(status job.Status) {
 	switch {
 	case i < 0:
 		a.Jobs = append(a.Jobs, status)
-	case !a.Jobs[i].State.Ended():
+	case a.Jobs[i].State.Ended():
+	case status.State == job.Gone:
+		status.Restarts = a.Jobs[i].Restarts
+		fallthrough
+	default:
 		a.Jobs[i] = status
 	}
 }

@@ -27,6 +27,8 @@ const (
 	// after its own time-out and lateLinks, for a filesystem that shows new names late, is sealed.
 	slowGate  = 3 * time.Second
 	lateLinks = 2 * time.Minute
+	// shutKept bounds State.Shut.
+	shutKept = 8
 	// cleanupLimit is how long after the end a cluster that does not answer keeps the agent alive.
 	cleanupLimit = 7 * 24 * time.Hour
 )
@@ -53,7 +55,17 @@ func Step(s State, now time.Time, event Event) (State, []Effect) {
 
 // conclude draws what follows from the facts, whichever event brought them.
 func (s *State) conclude(now time.Time) {
+	for i := range s.Attempts {
+		if a := &s.Attempts[i]; a.Missing && s.Outcome == nil {
+			s.presume(a, now)
+		} else if a.Missing && a.Signals.Start == "" {
+			a.Signals.Start = gate.Never
+		}
+	}
 	home, winner := s.Home.Status, s.Winner()
+	if winner != nil && winner.GoneAt.IsZero() && winner.Runner().State == job.Gone {
+		winner.GoneAt = now
+	}
 	if winner != nil && s.Rules.Placeholder && s.Outcome == nil && home.State.Ended() && !home.Started && !home.Usurped {
 		s.Cancelled = true
 	}
@@ -75,12 +87,23 @@ func (s *State) conclude(now time.Time) {
 	s.forgetOldAttempts()
 
 	switch {
-	case winner != nil || s.holder() != nil:
+	case winner != nil || s.holder() != nil || s.endsUnclaimed():
 	case home.State.Ended() && !s.needsFetchFromHome():
 		s.end(s.outcomeOf(home, gate.Signals{}), now)
-	case s.Rules.HomeOut && !s.Cancelled && !s.hasLaneLeft():
+	case s.hasNowhereToRun():
 		s.end(job.Outcome{State: job.Failed, Reason: "none of the chosen clusters can run it"}, now)
 	}
+}
+
+func (s *State) hasNowhereToRun() bool {
+	return s.Rules.HomeOut && !s.Cancelled && (!s.hasLaneLeft() || s.givenToHome())
+}
+
+// endsUnclaimed reports whether the job seems to be over without having run, and the race has yet to be claimed for
+// home. Only taking the claim shows that no other agent has let a peer begin.
+func (s *State) endsUnclaimed() bool {
+	home := &s.Home.Status
+	return s.Outcome == nil && len(s.Lanes) > 0 && !home.Started && !s.givenToHome() && (home.State.Ended() || s.hasNowhereToRun())
 }
 
 // review withdraws an attempt that can no longer win.
@@ -145,17 +168,18 @@ func backoff(first time.Duration, repeats int) time.Duration {
 }
 
 func (s *State) forgetOldAttempts() {
-	var kept []Attempt
-	for i, a := range s.Attempts {
-		superseded := slices.ContainsFunc(s.Attempts[i+1:], func(later Attempt) bool { return later.Lane == a.Lane })
-		claimed := slices.ContainsFunc(s.Claims, func(claim Claim) bool { return claim.Folder == a.Folder })
-		if !a.Swept || !superseded || claimed || a.began() {
-			kept = append(kept, a)
-		} else {
-			s.Lanes[a.Lane].Lost = s.Lanes[a.Lane].Lost.Add(a.losses())
+	for i := 0; i < len(s.Attempts); i++ {
+		a := &s.Attempts[i]
+		if !a.Swept || s.wasClaimed(a) || a.began() || !slices.ContainsFunc(s.Attempts[i+1:], func(later Attempt) bool { return later.Lane == a.Lane }) {
+			continue
 		}
+		if a.sealed() && !a.Missing && a.Signals.Ready != "" {
+			s.Shut = slices.Concat(s.Shut[max(len(s.Shut)+1-shutKept, 0):], []string{a.Folder})
+		}
+		s.Lanes[a.Lane].Lost = s.Lanes[a.Lane].Lost.Add(a.losses())
+		s.Attempts = slices.Delete(s.Attempts, i, i+1)
+		i--
 	}
-	s.Attempts = kept
 }
 
 func (s *State) hasLaneLeft() bool {
@@ -185,6 +209,10 @@ const lastSignal = 64
 // outcomeOf prefers the scheduler's word, and falls back on the gate's record.
 func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
 	outcome := job.Outcome{State: status.State}
+	if status.State == job.Gone && record.Runs <= status.Restarts {
+		// The record is that of an earlier run.
+		record = gate.Signals{}
+	}
 	switch {
 	case status.Signal != 0 && status.Signal <= lastSignal && status.ExitCode == 0 && status.Started:
 		outcome.ExitCode, outcome.Signal = new(128+status.Signal), status.Signal

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ func TestTranscripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p := player{T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+			p := player{T: t, folders: map[string]string{}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
 					p.out.WriteString(line)
@@ -58,18 +59,31 @@ type player struct {
 	state   State
 	effects []Effect
 	claims  []Claim
+	folders map[string]string
 	now     time.Time
 	out     strings.Builder
 }
 
 const folderPrefix = "/attempts/r."
 
+var folderSuffix = regexp.MustCompile(`-[0-9a-f]{7}`)
+
+func (p *player) folder(attempt string) string {
+	for _, a := range p.state.Attempts {
+		p.folders[folderSuffix.ReplaceAllString(a.Folder, "")] = a.Folder
+	}
+	if folder, known := p.folders[folderPrefix+attempt]; known {
+		return folder
+	}
+	return folderPrefix + attempt
+}
+
 func (p *player) play(words []string) {
 	if len(words) == 0 || words[0] == "#" {
 		return
 	}
 	words = append(words, "", "")
-	folder, rest := folderPrefix+words[1], strings.TrimSpace(strings.Join(words[2:], " "))
+	folder, rest := p.folder(words[1]), strings.TrimSpace(strings.Join(words[2:], " "))
 	lane, _ := strconv.Atoi(strings.Split(words[1], ".")[0])
 	switch words[0] {
 	case "race":
@@ -139,7 +153,7 @@ func (p *player) play(words []string) {
 
 func (p *player) underWay(action Action, attempt string) Effect {
 	for _, effect := range p.effects {
-		if effect.Do == action && (effect.Folder == folderPrefix+attempt || attempt == "home" && effect.Lane == AtHome) {
+		if effect.Do == action && (effect.Folder == p.folder(attempt) || attempt == "home" && effect.Lane == AtHome) {
 			return effect
 		}
 	}
@@ -169,7 +183,7 @@ func (p *player) step(event Event) {
 func (p *player) list(sign string, these, notThose []Effect) {
 	for _, e := range these {
 		if !slices.Contains(notThose, e) && !slices.Contains([]Action{Poll, Listen, WatchOutput, Wake}, e.Do) {
-			fmt.Fprintln(&p.out, " ", sign, strings.Replace(e.String(), fmt.Sprint("lane", e.Lane, " ", folderPrefix), "", 1))
+			fmt.Fprintln(&p.out, " ", sign, strings.Replace(folderSuffix.ReplaceAllString(e.String(), ""), fmt.Sprint("lane", e.Lane, " ", folderPrefix), "", 1))
 		}
 	}
 }

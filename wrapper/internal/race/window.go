@@ -79,11 +79,16 @@ func (s *State) nextFor(lane int, now time.Time) *Offer {
 	}
 	if fresh := a.Waiting.Without(a.Taken); !fresh.IsZero() {
 		_, index := fresh.Bounds()
-		a.Taken, a.Dealt = a.Taken.With(job.IndicesOf(index)), true
-		a.Offers = append(a.Offers, Offer{Index: index, Terms: Terms{Free: a.Throttle.Limit == 0}, News: News{Undecided: true, Lane: AtHome}})
-		return &a.Offers[len(a.Offers)-1]
+		return a.deal(index)
 	}
 	return best
+}
+
+// deal gives a task a race of its own, with no lane open yet.
+func (a *Array) deal(index int) *Offer {
+	a.Taken, a.Dealt = a.Taken.With(job.IndicesOf(index)), true
+	a.Offers = append(a.Offers, Offer{Index: index, Terms: Terms{Free: a.Throttle.Limit == 0}, News: News{Undecided: true, Lane: AtHome}})
+	return &a.Offers[len(a.Offers)-1]
 }
 
 // noteStanding narrows or shuts a window by what one task has met there.
