@@ -1,0 +1,191 @@
+package simulation
+
+import (
+	"time"
+
+	"jobrace/shared/job"
+)
+
+// home is the scheduler that owns the id. It starts an array's tasks from the front.
+type home struct {
+	site
+	live, throttle int
+	// startable holds the tasks that are pending, and neither parked nor held.
+	startable job.Indices
+	tasks     job.Tasks
+	started   bool
+	passDue   bool
+	// whenDone is called once no task is live, if it is set.
+	whenDone func()
+}
+
+type homeJob struct {
+	job.Status
+	held bool
+}
+
+func (w *world) submitAtHome() {
+	all := w.allTasks()
+	w.home.live, w.home.throttle, w.home.tasks = len(w.units), w.limit, job.Tasks{Waiting: all, Live: all}
+	for i := range w.units {
+		w.units[i].atHome.Status = job.Status{State: job.Pending, Parked: w.rules.HomeOut, SubmitTime: w.timeBy(w.home.clock).Unix()}
+	}
+	if !w.rules.HomeOut {
+		w.home.startable = all
+	}
+	w.passSoon()
+}
+
+func include(set *job.Indices, index int, member bool) {
+	switch {
+	case member == set.Has(index):
+	case member:
+		*set = set.With(job.IndicesOf(index))
+	default:
+		*set = set.Without(job.IndicesOf(index))
+	}
+}
+
+// changedAtHome keeps the sets up to date, so that no query has to visit every task.
+func (w *world) changedAtHome(u *unit) {
+	j, tasks := &u.atHome, &w.home.tasks
+	if w.story != nil {
+		w.tell("home: task %d is %s", u.index, describe(w.statusAtHome(u)))
+	}
+	include(&w.home.startable, u.index, j.State == job.Pending && !j.Parked && !j.held)
+	if w.tasks > 0 {
+		include(&tasks.Waiting, u.index, j.Eligible() && !j.held)
+		include(&tasks.Live, u.index, !j.State.Ended())
+		include(&tasks.Running, u.index, j.State == job.Running)
+		include(&tasks.Completed, u.index, j.State == job.Completed)
+		include(&tasks.Failed, u.index, j.State == job.Failed)
+		include(&tasks.Cancelled, u.index, j.State == job.Cancelled)
+		tasks.ExitCode = max(tasks.ExitCode, j.ExitCode)
+	}
+	w.passSoon()
+}
+
+func (w *world) passSoon() {
+	h := &w.home
+	if h.passDue || h.startable.IsZero() {
+		return
+	}
+	h.passDue = true
+	w.after(max(w.homeWait-w.now, w.upTo(2*time.Second)), func() {
+		for !h.startable.IsZero() && h.running < w.slots && (h.throttle == 0 || h.running < h.throttle) {
+			first, _ := h.startable.Bounds()
+			w.startAtHome(&w.units[first])
+		}
+		h.passDue = false
+	})
+}
+
+func (w *world) startAtHome(u *unit) {
+	j := &u.atHome
+	if !j.Started {
+		w.begin(u, nil)
+	}
+	j.State, j.Started, w.home.started = job.Running, true, true
+	w.home.running++
+	w.changedAtHome(u)
+	w.checkThrottle()
+	for _, a := range w.agents {
+		a.noticeOutput(u)
+	}
+	restarts := j.Restarts
+	w.after(w.scriptTime(), func() {
+		if j.State == job.Running && j.Restarts == restarts && !u.endless {
+			w.endAtHome(u, stateAfter(u.exitCode), u.exitCode)
+		}
+	})
+}
+
+func (w *world) scriptTime() time.Duration { return w.runTime/3 + w.upTo(2*w.runTime/3) }
+
+func stateAfter(exitCode int) job.State {
+	if exitCode == 0 {
+		return job.Completed
+	}
+	return job.Failed
+}
+
+func (w *world) endAtHome(u *unit, state job.State, exitCode int) {
+	j, h := &u.atHome, &w.home
+	if j.State.Ended() {
+		return
+	}
+	if j.State == job.Running {
+		h.running--
+	}
+	j.State, j.ExitCode, j.Parked, j.held = state, exitCode, false, false
+	w.changedAtHome(u)
+	if h.live--; h.live == 0 && h.whenDone != nil {
+		w.after(0, h.whenDone)
+	}
+}
+
+func (w *world) requeueAtHome(u *unit) bool {
+	j := &u.atHome
+	if j.State != job.Running {
+		return false
+	}
+	j.State = job.Pending
+	j.Restarts++
+	w.home.running--
+	w.changedAtHome(u)
+	return true
+}
+
+func (w *world) holdAtHome(u *unit, held bool) {
+	if j := &u.atHome; j.State == job.Pending {
+		j.held = held
+		w.changedAtHome(u)
+		w.releaseLater(u)
+	}
+}
+
+// setParked is atomic, and does nothing to a job that is not pending. Only HTCondor spares one that has been requeued.
+func (w *world) setParked(u *unit, parked bool) {
+	if j := &u.atHome; j.State == job.Pending && !(parked && j.Started && w.rules.Faithful) {
+		j.Parked = parked
+		w.changedAtHome(u)
+	}
+}
+
+// statusAtHome describes the whole array if u is nil.
+func (w *world) statusAtHome(u *unit) job.Status {
+	if u != nil {
+		status := u.atHome.Status
+		if u.atHome.held {
+			status.Blocked, status.Held = "held", w.rules.Faithful || status.Started
+		}
+		return status
+	}
+	tasks := w.home.tasks
+	tasks.Throttle = w.home.throttle
+	status := job.Status{State: job.Completed, Started: w.home.started, SubmitTime: w.units[0].atHome.SubmitTime, Tasks: &tasks}
+	switch {
+	case w.home.running > 0:
+		status.State = job.Running
+	case w.home.live > 0:
+		status.State, status.Parked = job.Pending, w.home.startable.IsZero()
+	case !tasks.Failed.IsZero():
+		status.State = job.Failed
+	case !tasks.Cancelled.IsZero():
+		status.State = job.Cancelled
+	}
+	return status
+}
+
+// removePlaceholder is the last step of a backend's Finish.
+func (w *world) removePlaceholder(u *unit, outcome job.Outcome) {
+	if u.atHome.State.Ended() {
+		return
+	}
+	w.checkRemoval(u)
+	if w.rules.Faithful && outcome.State != job.Cancelled && outcome.ExitCode != nil && outcome.State == stateAfter(*outcome.ExitCode) {
+		w.endAtHome(u, outcome.State, *outcome.ExitCode)
+	} else {
+		w.endAtHome(u, job.Cancelled, 0)
+	}
+}
