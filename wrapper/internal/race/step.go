@@ -139,7 +139,8 @@ func (s *State) judgeEnded(a *Attempt, now time.Time) {
 	case ended.State == job.Failed && ended.Reason != "":
 		s.giveUp(a, "its job failed there: "+ended.Reason, true, now)
 	case ended.State == job.Cancelled:
-		s.giveUp(a, "its job was cancelled there", true, now)
+		// An attempt that is known only from its claim may have been cancelled by an earlier agent.
+		s.giveUp(a, "its job was cancelled there", a.Place != nil, now)
 	case a.Signals.Ready == "" && ended.State == job.Failed:
 		s.giveUp(a, "its job failed before the gate ("+cmp.Or(ended.Native, "no reason given")+
 			"); check that `spool` is writable from compute nodes", true, now)

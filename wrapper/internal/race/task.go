@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -122,6 +123,10 @@ func (s State) News(settled bool) News {
 			standing.Queued = len(a.Jobs) > 0
 		} else {
 			standing.Refusal, standing.Final, standing.Limited = lane.Note, lane.Out != "", lane.Limited
+			if s.hasLaneLeft() {
+				// A note can be cleared, and the array must still hear that another lane has to take the task.
+				standing.Refusal = cmp.Or(lane.Out, lane.Note)
+			}
 		}
 		news.Contest = append(news.Contest, standing)
 	}

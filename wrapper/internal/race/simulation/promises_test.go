@@ -116,6 +116,10 @@ func (w *world) checkRemoval(u *unit) {
 func (w *world) checkReport(files *record, before *race.State) {
 	s := &files.state
 	if u := w.unitOf(files); u != nil {
+		if winner := s.Winner(); winner != nil && winner.Missing && u.stateLost && w.tally.faults[lateLease] > 0 {
+			// Of two agents that both store, one has swept what the other has claimed.
+			u.purged = true
+		}
 		if s.Outcome != nil && before.Outcome == nil {
 			w.checkOutcome(u, *s.Outcome, false)
 		}
