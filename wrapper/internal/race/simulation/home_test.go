@@ -146,7 +146,7 @@ func (w *world) holdAtHome(u *unit, held bool) {
 
 // setParked is atomic, and does nothing to a job that is not pending. Only HTCondor spares one that has been requeued.
 func (w *world) setParked(u *unit, parked bool) {
-	if j := &u.atHome; j.State == job.Pending && !(parked && j.Started && w.rules.Faithful) {
+	if j := &u.atHome; j.State == job.Pending && (!parked || !j.Started || !w.rules.Faithful) {
 		j.Parked = parked
 		w.changedAtHome(u)
 	}

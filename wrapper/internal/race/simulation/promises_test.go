@@ -107,7 +107,7 @@ func (w *world) checkRemoval(u *unit) {
 		w.fail("promise 3: the placeholder was removed while the job was alive")
 	case u.winner != nil && w.rules.Placeholder && !u.filesHome:
 		w.fail("promise 4: the placeholder was removed before the files were home")
-	case u.winner == nil && !u.cancelled && !w.rules.HomeOut && !(u.claimed && u.purged):
+	case u.winner == nil && !u.cancelled && !w.rules.HomeOut && (!u.claimed || !u.purged):
 		w.fail("promise 2: home's job was removed though no peer had run it")
 	}
 }
