@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"jobrace/contrib/testbed"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 )
@@ -56,7 +57,7 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 	u.wrap("beta", "sbatch", "echo >>"+u.shared("requests")+`; exec $real "$@"`)
 	u.writeTask(`show() { env | grep ^SLURM_ARRAY | sort | xargs; }; show; srun -o step.%A.%2a bash -c "$(declare -f show); show"
 ` + u.awaitRelease() + `[[ $SLURM_ARRAY_TASK_ID != [37]1 ]] || exit 4; [[ $SLURM_ARRAY_TASK_ID != 1 ]] || exit 3`)
-	waited := make(chan result)
+	waited := make(chan testbed.Result)
 	go func() { waited <- u.try("sbatch --wait --array=1-71:2 task.sh >/dev/null") }()
 	var id string
 	u.await("the array", func() bool { all := u.statuses(); return len(all) > 0 && func() bool { id = all[0].ID; return true }() })
@@ -71,7 +72,7 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 		t.Errorf("beta got its tasks in %d requests", requests)
 	}
 	u.release()
-	if got := <-waited; got.status != 4 {
+	if got := <-waited; got.Status != 4 {
 		t.Error("sbatch --wait:", got)
 	}
 	u.expectEachOnce(id, "1-71:2", "alpha", "beta", "gamma")
@@ -112,7 +113,7 @@ func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
 			dependent("afterok:"+id+"_8,afterany:"+id+"_7", "-o single --wrap 'cat result.[78]'")
 			u.awaitBegun(id, 4, home, "beta")
 			u.run("touch " + u.shared("go"))
-			u.await("the dependents of single tasks", func() bool { return u.try("cat next.[2-8] single").stdout == strings.Repeat("made\n", 9) })
+			u.await("the dependents of single tasks", func() bool { return u.try("cat next.[2-8] single").Stdout == strings.Repeat("made\n", 9) })
 			u.expect("squeue -h -o %T -j "+whole+"; squeue -h -o %i -j "+id, "PENDING\n"+id+"_1\n")
 			u.release()
 			u.awaitEmpty(home)
@@ -120,7 +121,7 @@ func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
 			u.expectEachOnce(id, "1-8", slices.Sorted(slices.Values([]string{home, "beta"}))...)
 			u.awaitState(id, "completed")
 			dependent("afterok:"+id, "-o late --wrap 'echo ran'")
-			u.await("a late dependent", func() bool { return u.try("cat late").stdout == "ran\n" })
+			u.await("a late dependent", func() bool { return u.try("cat late").Stdout == "ran\n" })
 		})
 	}
 }
@@ -186,7 +187,7 @@ func TestCase15AThrottledArrayCompletesAgainstSiteLimits(t *testing.T) {
 	u.patience *= 6
 	u.root("alpha", "sacctmgr -i add account limited cluster=alpha; sacctmgr -i add user ada account=limited cluster=alpha MaxSubmitJobs=4; true")
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
-	if refused := u.testbed("", "on", "alpha", "sbatch --hold --array=1-5 --wrap true"); !strings.Contains(refused.stderr, "MaxSubmit") {
+	if refused := u.Do("", "on", "alpha", "sbatch --hold --array=1-5 --wrap true"); !strings.Contains(refused.Stderr, "MaxSubmit") {
 		t.Fatal("the limit is not enforced:", refused)
 	}
 	u.writeTask(u.counted("sleep 0.1; echo $SLURM_ARRAY_TASK_COUNT"))

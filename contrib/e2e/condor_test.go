@@ -90,7 +90,7 @@ func TestCondorCommandsAtHomeReachTheWinner(t *testing.T) {
 	u.script("echo begun; exec sleep 600")
 	cluster := u.condorSubmit(racing + "should_transfer_files = YES\noutput = out.$(Process)\nstream_output = true\nrace_clusters = delta, $(peer)\nqueue peer in (epsilon, gamma)\n")
 	both := []string{cluster + ".0", cluster + ".1"}
-	u.await("the output as it is written", func() bool { return u.try("cat out.0 out.1").stdout == "begun\nbegun\n" })
+	u.await("the output as it is written", func() bool { return u.try("cat out.0 out.1").Stdout == "begun\nbegun\n" })
 	u.admin("free", "delta")
 
 	// These are the real commands, so the agent learns of them from the log.
@@ -153,7 +153,7 @@ func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 
 	u.awaitAd("delta", held+" -af JobStatus HoldReason", "5 on epsilon: it failed (by user ada)")
 	u.awaitSibling(held, "gamma", "skipped", "on_exit_hold")
-	u.await("the first run's output", func() bool { return u.try("cat out."+evicted).stdout == "run 1\n" })
+	u.await("the first run's output", func() bool { return u.try("cat out."+evicted).Stdout == "run 1\n" })
 	u.run("condor_qedit " + evicted + " Doomed true; condor_release " + held)
 	u.on("epsilon", "condor_vacate_job "+u.statuses(evicted)[0].on("epsilon").JobID)
 

@@ -27,7 +27,7 @@ CONFIG dagman.config
 	u.run("chmod +x post.sh; condor_submit_dag flow.dag")
 	u.Cleanup(func() {
 		if t.Failed() {
-			t.Log(u.try("tail -n 60 flow.dag.dagman.out").stdout)
+			t.Log(u.try("tail -n 60 flow.dag.dagman.out").Stdout)
 		}
 	})
 	u.expectEqual("the results", u.condorWait("flow.dag.dagman.log", "cat posts second.result; grep -o 'return value [0-9]*' flow.dag.dagman.log"),
@@ -72,7 +72,7 @@ RequestCpus = 2
 RequestDisk = 3072
 RequestMemory = 1024
 `
-		u.await("the output of job "+id+" as it is written", func() bool { return strings.Contains(u.try("cat sorter-"+id+".out").stdout, "RequestMemory") })
+		u.await("the output of job "+id+" as it is written", func() bool { return strings.Contains(u.try("cat sorter-"+id+".out").Stdout, "RequestMemory") })
 		u.expect("cat sorter-"+id+".out", want)
 	}
 	u.release()

@@ -20,7 +20,7 @@ func TestCondorSubmitWorksWithThe25ClientTools(t *testing.T) {
 	// In /usr/local/bin they are also the agent's, and on epsilon the peer's.
 	for _, site := range []string{"delta", "epsilon"} {
 		u.root(site, "for name in submit q qedit rm hold release history reschedule status; do ln -sf "+tools+"/bin/condor_$name /usr/local/bin; done")
-		u.Cleanup(func() { u.testbed("", "root", site, "rm -f /usr/local/bin/condor_*") })
+		u.Cleanup(func() { u.Do("", "root", site, "rm -f /usr/local/bin/condor_*") })
 	}
 	u.expect("echo queue | condor_submit -dry-run - - executable=job.sh | grep -o 'Version: [0-9]*' | uniq", "Version: 25\n")
 	u.checkCondorShim("/usr/local/bin")
@@ -57,7 +57,7 @@ func (u *user) checkCondorShim(folder string) {
 		"unknown.sub":                     `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` + u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
 		"local.sub race_clusters=epsilon": "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late on another machine, run only on delta\n",
 	} {
-		if r := u.try("condor_submit " + arguments); r.status != 1 || r.stderr != "\njobrace: error: "+want {
+		if r := u.try("condor_submit " + arguments); r.Status != 1 || r.Stderr != "\njobrace: error: "+want {
 			u.Errorf("condor_submit %s: %s; want %q", arguments, r, want)
 		}
 	}
@@ -101,8 +101,8 @@ DC_DAEMON_LIST = + SECOND`)
 		u.wrap(site, "condor_submit", `echo "Notice 12.0: jobs now go to a central schedd"; exec $real -name second@`+site+` "$@"`)
 	}
 	for _, site := range []string{"delta", "epsilon"} {
-		u.await("the second schedd", func() bool { return u.testbed("", "on", site, "condor_q -name second@"+site).status == 0 })
-		u.Cleanup(func() { u.testbed("", "on", site, "condor_rm -name second@"+site+" ada") })
+		u.await("the second schedd", func() bool { return u.Do("", "on", site, "condor_q -name second@"+site).Status == 0 })
+		u.Cleanup(func() { u.Do("", "on", site, "condor_rm -name second@"+site+" ada") })
 	}
 	u.admin("busy", "delta")
 	u.script(`[ $1 = 0 ] || exec sleep 600; echo done`)

@@ -47,9 +47,9 @@ var submitted = regexp.MustCompile(`^Submitting job\(s\)\.*\n\d+ job\(s\) submit
 // condorSubmit returns the number of the cluster that the description makes.
 func (u *user) condorSubmit(description string) string {
 	u.Helper()
-	r := u.testbed(description, "on", u.site, u.environment()+"cat >job.sub; condor_submit job.sub")
-	match := submitted.FindStringSubmatch(r.stdout)
-	if match == nil || r.stderr != "" || r.status != 0 {
+	r := u.Do(description, "on", u.site, u.environment()+"cat >job.sub; condor_submit job.sub")
+	match := submitted.FindStringSubmatch(r.Stdout)
+	if match == nil || r.Stderr != "" || r.Status != 0 {
 		u.Fatalf("condor_submit: %s", r)
 	}
 	return match[1]
@@ -95,7 +95,7 @@ func (u *user) awaitRuns(id string, count int) {
 func (u *user) reconfigurePool(site, lines string) {
 	const file = "/etc/condor/config.d/30-test.config"
 	u.root(site, "echo "+shell.Quote(lines)+" >"+file+"; condor_reconfig")
-	u.Cleanup(func() { u.testbed("", "root", site, "rm -f "+file+"; condor_reconfig") })
+	u.Cleanup(func() { u.Do("", "root", site, "rm -f "+file+"; condor_reconfig") })
 }
 
 func (u *user) expectExplanation(arguments string, parts ...string) {
@@ -113,7 +113,7 @@ func (u *user) installFromCondaForge(prefix, spec string) {
 	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
 		u.Skip("needs micromamba, to install", spec, "from conda-forge")
 	}
-	folder := filepath.Join(u.share, filepath.Base(prefix))
+	folder := filepath.Join(u.Share, filepath.Base(prefix))
 	if _, err := os.Stat(filepath.Join(folder, "bin")); err == nil {
 		return
 	}

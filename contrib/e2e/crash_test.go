@@ -14,7 +14,7 @@ const controllerState = "/var/lib/slurm/slurmctld"
 func (u *user) saveController(site, jobName string) {
 	u.Helper()
 	u.await("the controller's save", func() bool {
-		return u.testbed("", "root", site, fmt.Sprintf("grep -qa %s %s/job_state && rm -rf /tmp/saved && cp -a %[2]s /tmp/saved", jobName, controllerState)).status == 0
+		return u.Do("", "root", site, fmt.Sprintf("grep -qa %s %s/job_state && rm -rf /tmp/saved && cp -a %[2]s /tmp/saved", jobName, controllerState)).Status == 0
 	})
 }
 
@@ -23,7 +23,7 @@ func (u *user) crashController(site string) {
 	u.Helper()
 	u.root(site, fmt.Sprintf(`read -r pid <%[1]s/pid; kill -9 $pid; while kill -0 $pid; do sleep 0.05; done
 cp -a /tmp/saved/. %[1]s; slurmctld`, controllerState))
-	u.await("the controller", func() bool { return u.testbed("", "root", site, "scontrol ping").status == 0 })
+	u.await("the controller", func() bool { return u.Do("", "root", site, "scontrol ping").Status == 0 })
 	u.admin("busy", site)
 }
 

@@ -125,7 +125,7 @@ func TestDependentsMayComeLateAndFromTheRealSbatch(t *testing.T) {
 
 	u.admin("free", "alpha")
 	for _, id := range run {
-		u.await("the output of "+id, func() bool { return u.try("cat slurm-"+id+".out").stdout == "parent\n" })
+		u.await("the output of "+id, func() bool { return u.try("cat slurm-"+id+".out").Stdout == "parent\n" })
 	}
 	for _, id := range never {
 		u.awaitDependency(id, "failed")

@@ -37,7 +37,7 @@ func (u *user) installEngines() {
 
 	engines.Lock()
 	defer engines.Unlock()
-	folder := filepath.Join(u.share, filepath.Base(enginesPrefix))
+	folder := filepath.Join(u.Share, filepath.Base(enginesPrefix))
 	done := filepath.Join(folder, "installed")
 	if _, err := os.Stat(done); err != nil {
 		install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--relocate-prefix", enginesPrefix,

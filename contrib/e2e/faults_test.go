@@ -17,7 +17,7 @@ func TestWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 	u.awaitSibling(id, "gamma", "pending", "")
 	helpers := strings.Fields(u.run("pgrep -P " + u.agentPID()))
 	u.killAgent()
-	u.await("the backend and the shells exit", func() bool { return u.try("ps -p "+strings.Join(helpers, ",")).status != 0 })
+	u.await("the backend and the shells exit", func() bool { return u.try("ps -p "+strings.Join(helpers, ",")).Status != 0 })
 
 	u.admin("free", "beta", "gamma")
 	u.awaitEmpty("beta", "gamma")
@@ -88,7 +88,7 @@ func TestEachBadPeerShowsItsOwnErrorAndDelaysNothing(t *testing.T) {
 `)
 	listener := u.run(`python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 2299)); time.sleep(120)' >/dev/null 2>&1 & echo $!`)
 	defer u.try("kill " + listener)
-	u.await("the mute server", func() bool { return u.try(": </dev/tcp/127.0.0.1/2299").status == 0 })
+	u.await("the mute server", func() bool { return u.try(": </dev/tcp/127.0.0.1/2299").Status == 0 })
 	u.admin("busy", "alpha")
 	quick := u.sbatch("job.sh")
 	u.awaitState(quick, "completed")
@@ -171,7 +171,7 @@ func TestCase8KillingTheAgentAtEachStepLeavesOneRunAndNoOrphan(t *testing.T) {
 					u.awaitSibling(id, "gamma", "pending", "")
 					u.admin("free", "beta")
 				}
-				u.await("the step", func() bool { return u.try("test -d "+u.shared("reached")).status == 0 })
+				u.await("the step", func() bool { return u.try("test -d "+u.shared("reached")).Status == 0 })
 				u.killAgent()
 				u.run("touch " + u.shared("killed"))
 

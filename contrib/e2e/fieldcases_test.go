@@ -12,7 +12,7 @@ import (
 
 func (u *user) awaitShared(name string) {
 	u.Helper()
-	u.await(name, func() bool { return u.try("test -e "+u.shared(name)).status == 0 })
+	u.await(name, func() bool { return u.try("test -e "+u.shared(name)).Status == 0 })
 }
 
 func TestCase1ASlowClusterHoldsUpNobody(t *testing.T) {
@@ -58,8 +58,8 @@ func TestCase3TheShimNeverCallsItself(t *testing.T) {
 	// One file serves both machines, and jobrace is first on beta's PATH with that file too.
 	u := newUser(t, "head_start: 0s\nclusters:\n  beta: {scheduler: slurm, ssh: beta}\n  alpha: {scheduler: slurm, ssh: alpha}\n")
 	profile := fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s\n", prefix, u.shared("federation.yaml"))
-	u.must(u.testbed(profile, "root", "beta", "cat >/etc/profile.d/jobrace.sh"))
-	defer u.testbed("", "root", "beta", "rm /etc/profile.d/jobrace.sh")
+	u.must(u.Do(profile, "root", "beta", "cat >/etc/profile.d/jobrace.sh"))
+	defer u.Do("", "root", "beta", "rm /etc/profile.d/jobrace.sh")
 	u.admin("busy", "alpha")
 	u.wrap("beta", "sbatch", "echo beta >>"+u.shared("calls")+`; exec $real "$@"`)
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"env | grep -c ^JOBRACE=; :")
@@ -129,8 +129,8 @@ clusters:
   beta: {scheduler: slurm, ssh: beta, paths: {~: $SCRATCH/logs}}
   gamma: {scheduler: slurm, ssh: gamma, paths: {~: $SCRATCH/logs}}
 `)
-	u.must(u.testbed("export SCRATCH=/tmp/scratch\n", "root", "gamma", "cat >/etc/profile.d/scratch.sh"))
-	defer u.testbed("", "root", "gamma", "rm /etc/profile.d/scratch.sh")
+	u.must(u.Do("export SCRATCH=/tmp/scratch\n", "root", "gamma", "cat >/etc/profile.d/scratch.sh"))
+	defer u.Do("", "root", "gamma", "rm /etc/profile.d/scratch.sh")
 	u.admin("busy", "alpha", "gamma")
 	u.write("job.sh", "#!/bin/bash\n"+`printf '[%s]' "$PWD" "$SLURM_JOB_NAME" "$@"`)
 	id := u.sbatch(`-J 'a "b" $(c)!' job.sh "" "a b" "it's" '$HOME' '!x' $'new\nline'`)

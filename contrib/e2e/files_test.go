@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"jobrace/contrib/testbed"
 )
 
 // makeAwkward fills the folder $1, and describe prints all that must survive the trip.
@@ -38,7 +40,7 @@ func TestAHugeResultNeedsLittleMemorySurvivesAKillAndDelaysNoOtherRace(t *testin
 	u.Cleanup(func() { u.try("rm -rf huge .jobrace-tmp-*") })
 	u.wrap("beta", "rsync", "touch "+u.shared("moving")+"\n"+u.awaitRelease()+`exec $real "$@"`)
 	huge := u.sbatch(`--race=beta --wrap 'echo start >huge; truncate -s 2G huge; echo end >>huge; cksum huge'`)
-	u.await("the transfer", func() bool { return u.try("test -e "+u.shared("moving")).status == 0 })
+	u.await("the transfer", func() bool { return u.try("test -e "+u.shared("moving")).Status == 0 })
 
 	other := u.sbatch("--race=beta --wrap '" + u.noteRun() + "sleep 600'")
 	u.await("another race's verdict", func() bool { return len(u.runs(other)) > 0 })
@@ -63,7 +65,7 @@ func TestAHugeResultNeedsLittleMemorySurvivesAKillAndDelaysNoOtherRace(t *testin
 func (u *user) smallDisk(site string) {
 	folder := strings.TrimSpace(u.on(site, "mkdir -p ~/"+u.name+"; echo ~/"+u.name))
 	u.root(site, "mount -t tmpfs -o size=8m,uid=2000,mode=755 small "+folder)
-	u.Cleanup(func() { u.testbed("", "root", site, "umount -l "+folder) })
+	u.Cleanup(func() { u.Do("", "root", site, "umount -l "+folder) })
 }
 
 const fillDisk = "cat /dev/zero >.git 2>/dev/null; "
@@ -157,17 +159,17 @@ func TestOutputGrowsAtHomeAlsoAcrossARequeue(t *testing.T) {
 	replaced := u.sbatch("--race=beta -e errors job.sh")
 	appended := u.sbatch("--race=beta --open-mode=append -o log -e /dev/null job.sh")
 	outputs := "cat slurm-" + replaced + ".out errors log"
-	u.await("the first run's output", func() bool { return u.try(outputs).stdout == "run 0\noops\nrun 0\n" })
-	if got := u.try("jobrace logs " + replaced); got != (result{stdout: "run 0\n", stderr: "oops\n"}) {
+	u.await("the first run's output", func() bool { return u.try(outputs).Stdout == "run 0\noops\nrun 0\n" })
+	if got := u.try("jobrace logs " + replaced); got != (testbed.Result{Stdout: "run 0\n", Stderr: "oops\n"}) {
 		t.Error(got)
 	}
 	inode := u.run("stat -c %i slurm-" + replaced + ".out")
-	followed := make(chan result)
+	followed := make(chan testbed.Result)
 	go func() { followed <- u.try("timeout 120 jobrace logs -f " + appended) }()
 	u.run("scontrol requeue " + replaced + "; scontrol requeue " + appended)
-	u.await("the second run's output", func() bool { return u.try(outputs).stdout == "run 1\noops\nrun 0\nrun 1\n" })
+	u.await("the second run's output", func() bool { return u.try(outputs).Stdout == "run 1\noops\nrun 0\nrun 1\n" })
 	u.release()
-	if got := <-followed; got != (result{stdout: "run 0\nrun 1\nend\n"}) {
+	if got := <-followed; got != (testbed.Result{Stdout: "run 0\nrun 1\nend\n"}) {
 		t.Error(got)
 	}
 	u.awaitState(replaced, "completed")
@@ -181,7 +183,7 @@ func TestSyncSettlesADifferenceThatKeptAPeerOut(t *testing.T) {
 	u.on("beta", "mkdir "+u.name+"; echo \"the peer's\" >"+u.name+"/settings")
 	id := u.sbatch("--wrap 'cat settings'")
 	u.awaitSibling(id, "beta", "skipped", "settings differs")
-	if got := u.try("jobrace sync"); got.status != 1 || !strings.Contains(got.stdout, "changed on both sides: settings") {
+	if got := u.try("jobrace sync"); got.Status != 1 || !strings.Contains(got.Stdout, "changed on both sides: settings") {
 		t.Error(got)
 	}
 	if shown := u.run("script -qec 'jobrace sync --prefer home' /dev/null"); !strings.Contains(shown, "####] 100%") {

@@ -21,15 +21,15 @@ func (u *user) guard(site string, options ...string) func() int {
 	}
 	u.root(site, "echo ada:"+secondFactor+" | chpasswd; "+shell.Join(words...)+"; until [ -s /run/guard.pid ]; do sleep 0.05; done")
 	u.Cleanup(func() {
-		u.testbed("", "on", u.site, "for socket in /tmp/jobrace-login-*/*.master; do ssh -S $socket -O exit any; done")
-		u.testbed("", "root", site, `pid=$(cat /run/guard.pid); kill $pid; while kill -0 $pid; do sleep 0.05; done; usermod -p '*' ada`)
+		u.Do("", "on", u.site, "for socket in /tmp/jobrace-login-*/*.master; do ssh -S $socket -O exit any; done")
+		u.Do("", "root", site, `pid=$(cat /run/guard.pid); kill $pid; while kill -0 $pid; do sleep 0.05; done; usermod -p '*' ada`)
 	})
 	return func() int { return strings.Count(u.sharedFile(site+"-sshd.log"), "Accepted keyboard-interactive") }
 }
 
 func (u *user) configureSSH(config string) {
-	u.must(u.testbed(config, "on", u.site, "cat >~/.ssh/config"))
-	u.Cleanup(func() { u.testbed("", "on", u.site, "rm ~/.ssh/config") })
+	u.must(u.Do(config, "on", u.site, "cat >~/.ssh/config"))
+	u.Cleanup(func() { u.Do("", "on", u.site, "rm ~/.ssh/config") })
 }
 
 func (t *terminal) passSecondFactor(site string) {
@@ -68,7 +68,7 @@ func TestLoginPromptsInTurnAndWaitingRacesTakeTheClusterIn(t *testing.T) {
 
 	u.expect("jobrace logout", "beta: logged out\ngamma: logged out\n")
 	u.expectMatch(term.do("sbatch --hold job.sh"), "hint: not racing: gamma needs login")
-	u.await("no relay", func() bool { return u.try("pgrep -f 'hold-logi[n]'").status != 0 })
+	u.await("no relay", func() bool { return u.try("pgrep -f 'hold-logi[n]'").Status != 0 })
 }
 
 // The agent, sbatch and squeue all need home here, and it allows one session at a time.
@@ -76,7 +76,7 @@ func TestOneLoginServesEveryCommandWhereMultiplexingIsForbidden(t *testing.T) {
 	u := newUserOn(t, "laptop", "clusters:\n  alpha: {scheduler: slurm, ssh: 'alpha:2222'}\n")
 	logins := u.guard("alpha", "MaxSessions=1")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"sha256sum <input >sum; cp input copy\n")
-	if r := u.try("head -c 20M /dev/urandom >input; sbatch job.sh"); r.status == 0 || !strings.Contains(r.stderr, "needs login") {
+	if r := u.try("head -c 20M /dev/urandom >input; sbatch job.sh"); r.Status == 0 || !strings.Contains(r.Stderr, "needs login") {
 		t.Fatal(r)
 	}
 	term := u.openTerminal(120, u.environment())

@@ -15,7 +15,7 @@ func (u *user) installModule(site, name string) {
 	file, bin := "/usr/share/lmod/lmod/modulefiles/"+name+".lua", "/opt/"+name
 	u.root(site, fmt.Sprintf(`mkdir %[2]s; echo 'prepend_path("PATH", "%[2]s")' >%[1]s
 printf '#!/bin/sh\necho %[3]s\n' | install -m 755 /dev/stdin %[2]s/tool`, file, bin, name))
-	u.Cleanup(func() { u.testbed("", "root", site, "rm -r "+file+" "+bin) })
+	u.Cleanup(func() { u.Do("", "root", site, "rm -r "+file+" "+bin) })
 }
 
 func withBeta(settings string) string {

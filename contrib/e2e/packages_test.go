@@ -36,7 +36,7 @@ func packageFile(t *testing.T, pattern string) string {
 
 // download returns the name that the sites know the file by.
 func (u *user) download(file string) string {
-	if output, err := exec.Command("cp", file, filepath.Join(u.share, "rw", u.name)).CombinedOutput(); err != nil {
+	if output, err := exec.Command("cp", file, filepath.Join(u.Share, "rw", u.name)).CombinedOutput(); err != nil {
 		u.Fatal(err, string(output))
 	}
 	return u.shared(filepath.Base(file))
@@ -103,7 +103,7 @@ func TestTheDebInstallsBesideTheRealCommands(t *testing.T) {
 			t.Errorf("the real commands were\n%sand are\n%s", before, after)
 		}
 		session := strings.Replace(u.environment(), "PATH="+prefix+"/bin:$PATH ", "", 1)
-		u.expectMatch(u.testbed("", "on", "alpha", session+"jobrace --version; jobrace doctor alpha").stdout,
+		u.expectMatch(u.Do("", "on", "alpha", session+"jobrace --version; jobrace doctor alpha").Stdout,
 			`^jobrace version \d+\.\d+\.\d+`, `remedy: .*export PATH=/usr/lib/jobrace/bin:`)
 
 		u.admin("busy", "alpha")

@@ -18,7 +18,7 @@ func TestARowSaysCompletedOnlyWhenTheFilesAreHome(t *testing.T) {
 	u.awaitOutput(poll, id+" R\n")
 	u.release()
 	u.await("the end", func() bool {
-		row, files, _ := strings.Cut(u.try(poll).stdout, "\n")
+		row, files, _ := strings.Cut(u.try(poll).Stdout, "\n")
 		if row != id+" R" && row != id+" CG" && (row != id+" CD" || files != "result\n0") {
 			t.Fatalf("saw %q and the files %q", row, files)
 		}

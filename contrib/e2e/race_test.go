@@ -36,10 +36,10 @@ func (u *user) checkConformance(scheduler string) {
 	if err != nil {
 		u.Fatal(err)
 	}
-	pool := remote.NewPool(onSite{remote.Local(append(os.Environ(), "TESTBED="+u.testbedName)), program, u.site})
+	pool := remote.NewPool(onSite{remote.Local(append(os.Environ(), "TESTBED="+u.Label)), program, u.site})
 	defer pool.Close()
 	backendtest.Suite{
-		Program: filepath.Join(u.share, "jobrace/libexec/jobrace", backend.ProgramPrefix+scheduler),
+		Program: filepath.Join(u.Share, "jobrace/libexec/jobrace", backend.ProgramPrefix+scheduler),
 		Cluster: backend.Cluster{Name: u.site, Spool: strings.TrimSpace(u.run("pwd")), Runner: pool},
 		Congest: func(*testing.T) func() {
 			u.admin("busy", u.site)
@@ -105,8 +105,8 @@ func TestHomeWinsAndThePeersAreCancelled(t *testing.T) {
 	u.expect("cat /proc/"+pid+"/comm", "jobrace\n")
 	backends := strings.Fields(u.run("pgrep -P " + pid + " -f jobrace-backend"))
 	u.run("scancel " + id)
-	u.await("the agent exit when idle", func() bool { return u.try("kill -0 "+pid).status != 0 })
-	if u.try("kill -0 "+backends[0]).status == 0 {
+	u.await("the agent exit when idle", func() bool { return u.try("kill -0 "+pid).Status != 0 })
+	if u.try("kill -0 "+backends[0]).Status == 0 {
 		t.Error("the backend outlived the agent")
 	}
 }
@@ -282,7 +282,7 @@ func TestOnlyTheWinnerSendsMail(t *testing.T) {
 	u.admin("free", "beta")
 	u.awaitState(id, "completed")
 	mail := func(site string) int {
-		return strings.Count(u.testbed("", "root", site, "cat /var/log/slurm/mail.log").stdout, u.name)
+		return strings.Count(u.Do("", "root", site, "cat /var/log/slurm/mail.log").Stdout, u.name)
 	}
 	u.await("the winner's mail", func() bool { return mail("beta") > 0 })
 	// Mail leaves in order, so once a later job's has come, the placeholder's would have.
@@ -302,7 +302,7 @@ func TestALaptopSubmitsToAHomeOverSSH(t *testing.T) {
 	u.awaitState(id, "completed")
 	u.expect("cat slurm-"+id+".out", "hello from gamma\n")
 	u.awaitEmpty()
-	if r := u.try("sbatch -p nowhere job.sh"); r.status != 1 || r.stdout != "" || !strings.Contains(r.stderr, "invalid partition") {
+	if r := u.try("sbatch -p nowhere job.sh"); r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, "invalid partition") {
 		t.Error(r)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"jobrace/contrib/testbed"
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
@@ -19,17 +20,17 @@ import (
 const withoutShims = "PATH=/usr/bin:/bin; "
 
 // tryEach is try for many commands, at the cost of one login.
-func (u *user) tryEach(commands ...string) []result {
+func (u *user) tryEach(commands ...string) []testbed.Result {
 	u.Helper()
 	var script strings.Builder
 	for _, command := range commands {
 		fmt.Fprintf(&script, `(eval %s) </dev/null 2>%[2]s; printf '\0%%d\0' $?; cat %[2]s; printf '\0'`+"\n", shell.Quote(command), u.shared("stderr"))
 	}
-	parts := strings.Split(u.must(u.testbed(script.String(), "on", u.site, u.environment()+`eval "$(cat)"`)), "\x00")
-	results := make([]result, len(commands))
+	parts := strings.Split(u.must(u.Do(script.String(), "on", u.site, u.environment()+`eval "$(cat)"`)), "\x00")
+	results := make([]testbed.Result, len(commands))
 	for i := range results {
-		results[i] = result{stdout: parts[3*i], stderr: parts[3*i+2]}
-		_, _ = fmt.Sscan(parts[3*i+1], &results[i].status)
+		results[i] = testbed.Result{Stdout: parts[3*i], Stderr: parts[3*i+2]}
+		_, _ = fmt.Sscan(parts[3*i+1], &results[i].Status)
 	}
 	return results
 }
@@ -128,9 +129,9 @@ func (u *user) answers(prelude string, calls []string) (ids []string, answers []
 	}
 	for pair := range slices.Chunk(u.tryEach(commands...)[1:], 2) {
 		blur := func(text string) string { return idsAndTimes.ReplaceAllString(text, "#") }
-		id, description, _ := strings.Cut(pair[1].stdout, "\n")
+		id, description, _ := strings.Cut(pair[1].Stdout, "\n")
 		script, components, _ := strings.Cut(description, "\x01")
-		a := answer{Stdout: blur(pair[0].stdout), Stderr: blur(pair[0].stderr), Status: pair[0].status, Script: script}
+		a := answer{Stdout: blur(pair[0].Stdout), Stderr: blur(pair[0].Stderr), Status: pair[0].Status, Script: script}
 		for line := range strings.Lines(blur(components)) {
 			settings := settingsOf(line)
 			// These follow the scheduler's passes, and the order of submission.
@@ -178,7 +179,7 @@ func TestTheShimAnswersAsTheRealCommandDoes(t *testing.T) {
 func TestEveryOptionOfTheRealCommandIsKnown(t *testing.T) {
 	onEachRelease(t, "gamma", func(u *user) {
 		// getopt lists the candidates for an ambiguous prefix, hidden options included.
-		names := regexp.MustCompile(`'--([a-z-]+)'`).FindAllStringSubmatch(u.try(withoutShims+"sbatch --=").stderr, -1)
+		names := regexp.MustCompile(`'--([a-z-]+)'`).FindAllStringSubmatch(u.try(withoutShims+"sbatch --=").Stderr, -1)
 		var commands []string
 		for _, name := range names {
 			commands = append(commands, withoutShims+"sbatch --"+name[1])
@@ -188,8 +189,8 @@ func TestEveryOptionOfTheRealCommandIsKnown(t *testing.T) {
 		}
 		for i, r := range u.tryEach(commands...) {
 			line := sbatch.ParseArgs([]string{"--" + names[i][1], "word"})
-			if takesWord := len(line.Operands) == 0; line.Unknown != nil || takesWord != strings.Contains(r.stderr, "requires an argument") {
-				u.Errorf("--%s was read as %+v; sbatch says %q", names[i][1], line, r.stderr)
+			if takesWord := len(line.Operands) == 0; line.Unknown != nil || takesWord != strings.Contains(r.Stderr, "requires an argument") {
+				u.Errorf("--%s was read as %+v; sbatch says %q", names[i][1], line, r.Stderr)
 			}
 		}
 	})
@@ -248,12 +249,12 @@ func TestAJobWhoseRaceCannotBeRecordedIsPlainOrCancelled(t *testing.T) {
 	u.run("mkdir -p $XDG_STATE_HOME/jobrace; mkdir -m 500 $XDG_STATE_HOME/jobrace/slurm-alpha")
 	u.admin("busy", "alpha")
 	for _, option := range []string{"--race=beta", "--race-wait"} {
-		if r := u.try("sbatch " + option + " job.sh"); r.status != 1 || !strings.Contains(r.stderr, "has been cancelled") || len(u.queue("alpha")) > 0 {
+		if r := u.try("sbatch " + option + " job.sh"); r.Status != 1 || !strings.Contains(r.Stderr, "has been cancelled") || len(u.queue("alpha")) > 0 {
 			t.Errorf("%s: %s", option, r)
 		}
 	}
 	u.admin("free", "alpha")
-	if r := u.try("sbatch --wait --wrap 'exit 4'"); r.status != 4 || !strings.Contains(r.stderr, "stays on this cluster") {
+	if r := u.try("sbatch --wait --wrap 'exit 4'"); r.Status != 4 || !strings.Contains(r.Stderr, "stays on this cluster") {
 		t.Error(r)
 	}
 }

@@ -52,7 +52,7 @@ func TestAnUnmappedPartitionKeepsAPeerOut(t *testing.T) {
 
 func TestHomesOtherVariantsRaceAsPeers(t *testing.T) {
 	u := newUser(t, "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, variants: [[-p, main], [-p, gpu]]}\n")
-	u.must(u.testbed("", "root", "alpha", "scontrol update PartitionName=main State=DOWN"))
+	u.must(u.Do("", "root", "alpha", "scontrol update PartitionName=main State=DOWN"))
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"echo $SLURM_JOB_PARTITION $MY_TOKEN ${FIRST-unset}; greet")
 	u.run("FIRST=1 jobrace agent start")
 	id := strings.TrimSpace(u.run("greet() { echo hi; }; export -f greet; MY_TOKEN=local sbatch --parsable job.sh"))
@@ -128,7 +128,7 @@ func TestChoosingClusters(t *testing.T) {
 	u.expectRuns(id, "gamma")
 
 	u.write("beta.sh", "#!/bin/bash\n#JOBRACE beta\nexit 9")
-	if r := u.try("sbatch --parsable --race-wait --wait beta.sh"); r.status != 9 || !strings.HasPrefix(r.stdout, "beta:5") || r.stderr != "" {
+	if r := u.try("sbatch --parsable --race-wait --wait beta.sh"); r.Status != 9 || !strings.HasPrefix(r.Stdout, "beta:5") || r.Stderr != "" {
 		t.Error(r)
 	}
 	refused := strings.TrimSpace(u.run("JOBRACE=beta sbatch --parsable -p gpu job.sh"))
@@ -136,7 +136,7 @@ func TestChoosingClusters(t *testing.T) {
 	u.expectRuns(refused)
 
 	for args, want := range map[string]string{"--race=bata": `did you mean "beta"`, "--race=beta -w n1": "--nodelist"} {
-		if r := u.try("sbatch " + args + " job.sh"); r.status != 1 || r.stdout != "" || !strings.Contains(r.stderr, want) {
+		if r := u.try("sbatch " + args + " job.sh"); r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, want) {
 			t.Errorf("%s: %s", args, r)
 		}
 	}
@@ -158,7 +158,7 @@ func TestWhatCannotRaceGoesToHomeAlone(t *testing.T) {
 		"JOBRACE_CONFIG= %s job.sh": "no federation file",
 	} {
 		id := strings.TrimSpace(u.run(strings.Replace(command, "%s", "sbatch --parsable", 1)))
-		if explained := u.run(strings.Replace(command, "%s", "jobrace explain", 1)); !strings.Contains(explained, reason) || u.try("jobrace status "+id).status != 1 {
+		if explained := u.run(strings.Replace(command, "%s", "jobrace explain", 1)); !strings.Contains(explained, reason) || u.try("jobrace status "+id).Status != 1 {
 			t.Errorf("%s: %s", command, explained)
 		}
 	}
@@ -170,7 +170,7 @@ func TestWhatCannotRaceGoesToHomeAlone(t *testing.T) {
 
 	u.configure("clusters:\n  alpha: {schedular: slurm}\n")
 	r := u.try("sbatch job.sh")
-	if r.status != 0 || !strings.HasPrefix(r.stdout, "Submitted") || strings.Count(r.stderr, "\n") != 1 || !strings.Contains(r.stderr, "federation.yaml:2: ") {
+	if r.Status != 0 || !strings.HasPrefix(r.Stdout, "Submitted") || strings.Count(r.Stderr, "\n") != 1 || !strings.Contains(r.Stderr, "federation.yaml:2: ") {
 		t.Error(r)
 	}
 }

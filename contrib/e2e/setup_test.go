@@ -18,12 +18,12 @@ func TestInitFindsWhatSlurmOffersAndNeverOverwritesUnasked(t *testing.T) {
 	t.Cleanup(func() { u.root("beta", "sacctmgr -i delete user ada; sacctmgr -i delete account def-lab,rrg-lab") })
 	u.configureSSH("Host *.example.org\n  User ada\nHost forge\n  User git\nHost alpha\nHost beta\nHost unused\nHost laptop\n")
 
-	if r := u.try("jobrace init beta"); r.status == 0 || !strings.Contains(r.stderr, "--force") || u.sharedFile("federation.yaml") != "# mine\n" {
+	if r := u.try("jobrace init beta"); r.Status == 0 || !strings.Contains(r.Stderr, "--force") || u.sharedFile("federation.yaml") != "# mine\n" {
 		t.Fatal(r)
 	}
 	r := u.try("echo 1 2,laptop | jobrace init --force")
 	u.expectMatch(u.must(r), "^Every folder that you submit a job from will be copied to beta\\.$", "# accounts: def-lab rrg-lab$", "# partition accel, up to 24 h, GPUs: a100$")
-	u.expectMatch(r.stderr, `\AHosts in ~/.ssh/config:\n +1  alpha\n +2  beta\n +3  unused\n +4  laptop\n`, "^alpha: the same cluster as alpha$")
+	u.expectMatch(r.Stderr, `\AHosts in ~/.ssh/config:\n +1  alpha\n +2  beta\n +3  unused\n +4  laptop\n`, "^alpha: the same cluster as alpha$")
 	if old := u.sharedFile("federation.yaml.old1"); old != "# mine\n" {
 		t.Errorf("the old file is now %q", old)
 	}
@@ -79,7 +79,7 @@ func TestDoctorGivesEachFailureItsRemedy(t *testing.T) {
 	u.wrap("alpha", "scontrol", `[[ $1 != update ]] || { echo "Access/permission denied" >&2; exit 1; }; exec $real "$@"`)
 	r := u.try("PATH=/usr/local/bin:/usr/bin:$PATH jobrace doctor --probe --json")
 	var checks []struct{ Cluster, Check, Result, Text, Remedy string }
-	if err := json.Unmarshal([]byte(r.stdout), &checks); err != nil || r.status != 1 {
+	if err := json.Unmarshal([]byte(r.Stdout), &checks); err != nil || r.Status != 1 {
 		t.Fatal(err, r)
 	}
 	want := map[string]string{

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"jobrace/contrib/testbed"
 )
 
 // startOnPeer returns as soon as the script has begun, which the agent may not know yet.
@@ -19,20 +21,20 @@ func (u *user) startOnPeer(args string) string {
 
 func (u *user) awaitOutput(command, want string) {
 	u.Helper()
-	u.await(fmt.Sprintf("%q from %s", want, command), func() bool { return u.try(command).stdout == want })
+	u.await(fmt.Sprintf("%q from %s", want, command), func() bool { return u.try(command).Stdout == want })
 }
 
 // expectQuiet runs a command that must succeed without a word.
 func (u *user) expectQuiet(command string) {
 	u.Helper()
-	if r := u.try(command); r != (result{}) {
+	if r := u.try(command); r != (testbed.Result{}) {
 		u.Errorf("%s: %s", command, r)
 	}
 }
 
 func (u *user) expectRefusal(command, complaint string) {
 	u.Helper()
-	if r := u.try(command); r.status == 0 || r.stdout != "" || !strings.Contains(r.stderr, complaint) {
+	if r := u.try(command); r.Status == 0 || r.Stdout != "" || !strings.Contains(r.Stderr, complaint) {
 		u.Errorf("%s: %s; want %q", command, r, complaint)
 	}
 }

@@ -23,7 +23,7 @@ type terminal struct {
 func (u *user) openTerminal(width int, before string) *terminal {
 	t := &terminal{user: u, socket: "/tmp/tmux-" + rand.Text()[:8]}
 	u.on(u.site, before+fmt.Sprintf(`LANG=C.UTF-8 tmux -u -S %s new-session -d -x %d -y 60 "env PS1='<\#:\$?> ' bash --norc"`, t.socket, width))
-	u.Cleanup(func() { u.testbed("", "on", u.site, "tmux -S "+t.socket+" kill-server") })
+	u.Cleanup(func() { u.Do("", "on", u.site, "tmux -S "+t.socket+" kill-server") })
 	t.see(`<1:0>`)
 	return t
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"jobrace/contrib/testbed"
 	"jobrace/shared/shell"
 )
 
@@ -27,7 +28,7 @@ const (
 // A user is ada with a project folder, a federation file and a state folder that no other test has.
 type user struct {
 	*testing.T
-	bed
+	testbed.Bed
 	// site is where she types. name is her project folder in ~, and her folder in the share.
 	site, name string
 	patience   time.Duration
@@ -42,7 +43,7 @@ func newUserOn(t *testing.T, site, federation string) *user {
 }
 
 func (y *yard) newUser(t *testing.T, site, federation string) *user {
-	u := &user{T: t, bed: y.takeBed(t), site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
+	u := &user{T: t, Bed: y.takeBed(t), site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
 	u.admin("reset")
 	u.on(site, "mkdir ~/"+u.name+"; mkdir -m 777 "+u.shared(""))
 	u.configure(federation)
@@ -50,7 +51,7 @@ func (y *yard) newUser(t *testing.T, site, federation string) *user {
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"echo \"hello from $(hostname)\"\n")
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(u.try("jobrace status; tail -n 60 $XDG_STATE_HOME/jobrace/*/agent.log").stdout)
+			t.Log(u.try("jobrace status; tail -n 60 $XDG_STATE_HOME/jobrace/*/agent.log").Stdout)
 		}
 		u.try("jobrace agent stop")
 		for _, site := range u.reconfigured {
@@ -76,7 +77,7 @@ func (u *user) awaitRelease() string {
 func (u *user) release() { u.on(u.site, "touch "+u.shared("release")) }
 
 func (u *user) sharedFile(name string) string {
-	content, _ := os.ReadFile(filepath.Join(u.share, "rw", u.name, name))
+	content, _ := os.ReadFile(filepath.Join(u.Share, "rw", u.name, name))
 	return string(content)
 }
 
@@ -98,25 +99,25 @@ func (u *user) expectRuns(id string, sites ...string) {
 	}
 }
 
-func (u *user) must(r result) string {
+func (u *user) must(r testbed.Result) string {
 	u.Helper()
-	if r.status != 0 {
+	if r.Status != 0 {
 		u.Fatal(r)
 	}
-	return r.stdout
+	return r.Stdout
 }
 
-func (u *user) admin(args ...string) { u.Helper(); u.must(u.testbed("", args...)) }
+func (u *user) admin(args ...string) { u.Helper(); u.must(u.Do("", args...)) }
 
 // on runs a command on a site with no jobrace in its environment.
 func (u *user) on(site, command string) string {
 	u.Helper()
-	return u.must(u.testbed("", "on", site, command))
+	return u.must(u.Do("", "on", site, command))
 }
 
 func (u *user) root(site, command string) string {
 	u.Helper()
-	return u.must(u.testbed("", "root", site, command))
+	return u.must(u.Do("", "root", site, command))
 }
 
 const slurmConf = "/etc/slurm/slurm.conf"
@@ -133,23 +134,23 @@ func (u *user) environment() string {
 	return fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; ", prefix, u.shared("federation.yaml"), u.name)
 }
 
-func (u *user) try(command string) result {
-	return u.testbed("", "on", u.site, u.environment()+command)
+func (u *user) try(command string) testbed.Result {
+	return u.Do("", "on", u.site, u.environment()+command)
 }
 
 func (u *user) run(command string) string { u.Helper(); return u.must(u.try(command)) }
 
 func (u *user) configure(federation string) {
-	u.must(u.testbed(federation, "on", u.site, "cat >"+u.shared("federation.yaml")))
+	u.must(u.Do(federation, "on", u.site, "cat >"+u.shared("federation.yaml")))
 }
 
 func (u *user) write(name, content string) {
-	u.must(u.testbed(content, "on", u.site, u.environment()+"cat >"+shell.Quote(name)))
+	u.must(u.Do(content, "on", u.site, u.environment()+"cat >"+shell.Quote(name)))
 }
 
 func (u *user) expect(command, want string) {
 	u.Helper()
-	if got := u.try(command); got.stdout != want || got.status != 0 {
+	if got := u.try(command); got.Stdout != want || got.Status != 0 {
 		u.Errorf("%s: %s; want %q", command, got, want)
 	}
 }
@@ -157,15 +158,15 @@ func (u *user) expect(command, want string) {
 // wrap puts a script in front of a site's command until the test ends. In it, $real is the command.
 func (u *user) wrap(site, command, body string) {
 	wrapper := "/usr/local/bin/" + command
-	u.must(u.testbed("#!/bin/bash\nreal=/usr/bin/"+command+"\n"+body+"\n", "root", site, "install -m 755 /dev/stdin "+wrapper))
-	u.Cleanup(func() { u.testbed("", "root", site, "rm -f "+wrapper) })
+	u.must(u.Do("#!/bin/bash\nreal=/usr/bin/"+command+"\n"+body+"\n", "root", site, "install -m 755 /dev/stdin "+wrapper))
+	u.Cleanup(func() { u.Do("", "root", site, "rm -f "+wrapper) })
 }
 
 func (u *user) sbatch(args string) string {
 	u.Helper()
 	r := u.try("sbatch " + args)
 	var id int
-	if _, err := fmt.Sscanf(r.stdout, "Submitted batch job %d", &id); err != nil || r != (result{stdout: fmt.Sprintf("Submitted batch job %d\n", id)}) {
+	if _, err := fmt.Sscanf(r.Stdout, "Submitted batch job %d", &id); err != nil || r != (testbed.Result{Stdout: fmt.Sprintf("Submitted batch job %d\n", id)}) {
 		u.Fatalf("sbatch %s: %s", args, r)
 	}
 	return fmt.Sprint(id)
@@ -246,13 +247,13 @@ func (u *user) awaitEmpty(sites ...string) {
 func (u *user) awaitSettled() {
 	u.Helper()
 	u.await("every race settled", func() bool {
-		return strings.Contains(u.try("jobrace status >/dev/null; jobrace agent status").stdout, "active races: 0\n")
+		return strings.Contains(u.try("jobrace status >/dev/null; jobrace agent status").Stdout, "active races: 0\n")
 	})
 }
 
 // agentPID returns nothing if no agent runs.
 func (u *user) agentPID() string {
-	_, after, _ := strings.Cut(u.try("jobrace agent status").stdout, ", pid ")
+	_, after, _ := strings.Cut(u.try("jobrace agent status").Stdout, ", pid ")
 	pid, _, _ := strings.Cut(after, ";")
 	return pid
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"jobrace/contrib/testbed"
+
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -67,14 +69,14 @@ func (u *user) expectTwinRows(pairs []twins, queries ...string) {
 		commands = append(commands, query, withoutShims+query)
 	}
 	// What is left must be equal to the byte, but for the digits of times.
-	others := func(r result) []string {
-		lines := slices.DeleteFunc(slices.Collect(strings.Lines(r.stdout)), func(line string) bool {
+	others := func(r testbed.Result) []string {
+		lines := slices.DeleteFunc(slices.Collect(strings.Lines(r.Stdout)), func(line string) bool {
 			return slices.ContainsFunc(pairs, func(pair twins) bool { return strings.Contains(line, pair.raced) })
 		})
 		for i, line := range lines {
 			lines[i] = clocks.ReplaceAllStringFunc(line, func(time string) string { return strings.Repeat("#", len(time)) })
 		}
-		return append(lines, r.stderr, fmt.Sprint("status ", r.status))
+		return append(lines, r.Stderr, fmt.Sprint("status ", r.Status))
 	}
 	results := u.tryEach(commands...)
 	for i, query := range queries {
@@ -83,7 +85,7 @@ func (u *user) expectTwinRows(pairs []twins, queries ...string) {
 			u.Errorf("%s changed other rows (-real +shim):\n%s", query, diff)
 		}
 		for _, pair := range pairs {
-			if diff := cmp.Diff(rowsOf(plain.stdout, pair.home), rowsOf(shimmed.stdout, pair.raced)); diff != "" {
+			if diff := cmp.Diff(rowsOf(plain.Stdout, pair.home), rowsOf(shimmed.Stdout, pair.raced)); diff != "" {
 				u.Errorf("%s (-%s at home +%s on the peer):\n%s", query, pair.home, pair.raced, diff)
 			}
 		}
@@ -91,7 +93,7 @@ func (u *user) expectTwinRows(pairs []twins, queries ...string) {
 }
 
 // documentJobs returns the jobs in the output of --json, by id.
-func (u *user) documentJobs(r result) map[string]any {
+func (u *user) documentJobs(r testbed.Result) map[string]any {
 	u.Helper()
 	var document struct{ Jobs []map[string]any }
 	if err := json.Unmarshal([]byte(u.must(r)), &document); err != nil {

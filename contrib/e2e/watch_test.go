@@ -76,7 +76,7 @@ func TestDisablingWithdrawsSiblingsUntilEnabledOrTheTimeIsUp(t *testing.T) {
 	u.awaitSibling(id, "beta", "cancelled", "disabled until")
 	u.awaitEmpty("beta")
 	u.expectMatch(u.run("jobrace explain job.sh"), "^beta stays out: disabled until")
-	u.expectMatch(u.try("sbatch --race=beta job.sh").stderr, "cannot run on beta: disabled until")
+	u.expectMatch(u.try("sbatch --race=beta job.sh").Stderr, "cannot run on beta: disabled until")
 	u.expect("jobrace enable beta", "beta: enabled\n")
 	if again := u.awaitSibling(id, "beta", "pending", ""); again.JobID == first.JobID {
 		t.Errorf("job %s came back from being cancelled", again.JobID)

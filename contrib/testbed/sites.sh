@@ -69,13 +69,20 @@ as_root() {
     PATH=/usr/sbin:/usr/bin HOME=/root TERM="${TERM:-dumb}" "${@:2}"
 }
 
-# as_user SITE [COMMAND] runs a login shell as ada.
+# as_user SITE [COMMAND] runs a login shell as ada, through the words of the array "through" if that is set.
 as_user() {
   local home login=(bash -l)
   home=$(home "$1")
   (($# == 1)) || login+=(-c "${*:2}")
-  as_root "$1" setpriv --reuid ada --regid ada --init-groups \
+  as_root "$1" "${through[@]}" setpriv --reuid ada --regid ada --init-groups \
     env -C "$home" HOME="$home" USER=ada LOGNAME=ada SHELL=/bin/bash "${login[@]}"
+}
+
+# The second login node has a host name and a /tmp of its own, and shares all else with the first.
+as_user_on_twin() {
+  # shellcheck disable=SC2016
+  local through=(unshare -mu sh -ec 'hostname "$0"; mkdir -p -m 1777 /var/tmp/twin; mount --bind /var/tmp/twin /tmp; exec "$@"' "$1-twin")
+  as_user "$@"
 }
 
 # Makes what the sites have in common: the shared folder, the keys and the bridge. Every site's

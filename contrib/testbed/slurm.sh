@@ -47,10 +47,10 @@ CONF
     beta) printf '%s\n' FirstJobId=50000 MaxArraySize=101 ;;
     *) echo FirstJobId=1000 ;;
   esac
-  if has_accounting "$site"; then
-    printf '%s\n' AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=db
-  fi
+  if has_accounting "$site"; then accounting_conf; fi
 }
+
+accounting_conf() { printf '%s\n' AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=db; }
 
 configure_slurm() {
   local site=$1 root=$2
@@ -115,6 +115,23 @@ drain_slurm() {
   as_root "$1" squeue --all
   return 1
 }
+
+# The site must run no job.
+add_accounting() {
+  if as_root "$1" grep -q ^AccountingStorageHost /etc/slurm/slurm.conf; then return; fi
+  accounting_conf | as_root "$1" tee -a /etc/slurm/slurm.conf >/dev/null
+  # A controller refuses state that it saved under another cluster id than the database gives it.
+  as_root "$1" rm -f /var/lib/slurm/slurmctld/clustername
+  restart_slurm "$1"
+}
+
+federate_slurm() {
+  local site
+  as_root "$1" sacctmgr -i add federation testbed "clusters=$(IFS=,; echo "$*")" >/dev/null
+  for site; do await "$site to meet its siblings" knows_siblings "$site" $(($# - 1)); done
+}
+
+knows_siblings() { (($(as_root "$1" scontrol show federation | grep -c '^Sibling:.*FedState:ACTIVE') == $2)); }
 
 configure_db() {
   write_file 600 "$2/etc/slurm/slurmdbd.conf" <<CONF

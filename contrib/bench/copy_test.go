@@ -1,0 +1,35 @@
+//go:build testbed
+
+package bench
+
+import (
+	"fmt"
+	"testing"
+)
+
+// copying defines the folder's making and the two ways to copy it, both of which start a program and log in.
+// Each first copy goes to a new folder, since deleting one slows the disk for a while.
+const copying = `fill() { for ((i = 0; i < $1; i++)); do mkdir "$i"; head -c $(($2 * $3)) /dev/urandom | split -a 3 -b "$3" - "$i/"; done; }
+ours() { sync; timed jobrace sync; }
+theirs() { sync; timed rsync -a ./ "beta:theirs$1"; }
+`
+
+// BenchmarkCopy gives the time of jobrace sync over that of rsync -a, as medians of five runs that alternate.
+func BenchmarkCopy(b *testing.B) {
+	for _, shape := range []struct{ folders, files, size int }{{10, 100, 4 << 10}, {100, 100, 4 << 10}, {1, 4, 16 << 20}, {10, 4, 16 << 20}} {
+		b.Run(fmt.Sprintf("%d files of %d KiB", shape.folders*shape.files, shape.size>>10), func(b *testing.B) {
+			l := newLab(b, "copy", "alpha", "beta")
+			l.run(copying + fmt.Sprintln("fill", shape.folders, shape.files, shape.size))
+			var times []float64
+			for round := range 5 {
+				l.federate("", fmt.Sprintf("paths: {~/work: ~/ours%d}", round), "beta")
+				times = append(times, l.numbers(l.run(copying+fmt.Sprintf("for _ in first unchanged; do ours; theirs %d; done", round)))...)
+			}
+			for i, name := range []string{"first", "unchanged"} {
+				ours, theirs := median(column(times, 2*i, 4)), median(column(times, 2*i+1, 4))
+				b.ReportMetric(ours/1000, name+"-ms")
+				b.ReportMetric(ours/theirs, name+"/rsync")
+			}
+		})
+	}
+}

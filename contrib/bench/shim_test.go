@@ -1,0 +1,55 @@
+//go:build testbed
+
+package bench
+
+import (
+	"fmt"
+	"testing"
+)
+
+const shimPairs = 200
+
+// compare times a shim and the real command in turns, each going first every other time.
+func (l lab) compare(prepare, command string) {
+	times := l.numbers(l.run(fmt.Sprintf(`for ((i = 0; i < %d; i++)); do
+  %s
+  if ((i %% 2)); then real=$(timed /usr/bin/%[3]s); sleep 0.02; shim=$(timed %[3]s)
+  else shim=$(timed %[3]s); sleep 0.02; real=$(timed /usr/bin/%[3]s); fi
+  echo $real $shim; sleep 0.02
+done`, shimPairs, prepare, command)))
+	plain, shim := median(column(times, 0, 2))/1000, median(column(times, 1, 2))/1000
+	l.ReportMetric(plain, "real-ms")
+	l.ReportMetric(shim-plain, "added-ms")
+	l.ReportMetric(shim/plain, "shim/real")
+}
+
+// BenchmarkShim gives the median time of a call. Meanwhile the agent enters the peers, on the same processors.
+func BenchmarkShim(b *testing.B) {
+	l := newLab(b, "shim", threeSites...)
+	l.do(append([]string{"busy"}, threeSites...)...)
+	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\necho hello\n' >job.sh`)
+	b.Run("no federation file", func(b *testing.B) { l.in(b).compare("", "sbatch job.sh") })
+	for _, count := range []int{2, 10} {
+		b.Run(fmt.Sprint(count, " peers"), func(b *testing.B) {
+			l := l.in(b)
+			var peers []string
+			for i := range count {
+				peers = append(peers, fmt.Sprint(threeSites[1+i%2], i))
+			}
+			l.do("reset")
+			l.do(append([]string{"busy"}, threeSites...)...)
+			l.run("jobrace agent stop; rm -rf ~/.local/state/jobrace")
+			l.federate("", "", peers...)
+			l.compare("", "sbatch job.sh")
+			if raced := l.numbers(l.run(countRaced))[0]; raced != shimPairs {
+				b.Fatal(raced, "jobs raced")
+			}
+		})
+	}
+	b.Run("--no-race", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh") })
+	b.Run("squeue", func(b *testing.B) { l.in(b).compare("", "squeue --jobs=1001") })
+}
+
+// countRaced prints how many jobs are pending in a race that no peer stays out of.
+const countRaced = `jobrace status --json | python3 -c 'import json, sys
+print(sum(race["state"] == "pending" and all(s["state"] != "skipped" for s in race["siblings"]) for race in json.load(sys.stdin)))'`

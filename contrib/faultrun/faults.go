@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+const faultsAtOnce = 2
+
+// A fault breaks something on a site, and mends it after at most so long.
+type fault struct {
+	name    string
+	sites   []string
+	longest time.Duration
+	// weight is its share of all faults.
+	weight int
+	// start returns how to mend it, or nothing if it found nothing to break.
+	start func(w *world, site string) (mend func() error)
+}
+
+var kinds = []fault{
+	{"agent killed", homes, 0, 6, signalAgent("kill -KILL $pid")},
+	{"backend killed", homes, 0, 4, signalAgent("kill -KILL $(pgrep -P $pid jobrace-backend)")},
+	{"agent frozen and replaced", homes[:1], 0, 1, freezeAgent},
+	{"link cut", sites, 40 * time.Second, 4, cutLink},
+	{"Slurm restarted", smallDisk, 6 * time.Second, 3, stopController},
+	{"schedd restarted", pools, 0, 2, restartSchedd},
+	{"disk filled", smallDisk, 15 * time.Second, 3, fillDisk},
+}
+
+func nothingToMend() error { return nil }
+
+const findAgent = `pid=$(jobrace agent status | sed -n 's/.* pid \([0-9]*\);.*/\1/p'); [[ $pid ]] && `
+
+func signalAgent(command string) func(*world, string) func() error {
+	return func(w *world, site string) func() error {
+		if w.at(node{"on", site}, findAgent+command).Status != 0 {
+			return nil
+		}
+		return nothingToMend
+	}
+}
+
+// freezeAgent stops the agent until its lease has run out and the other login node has started one. Then both run.
+func freezeAgent(w *world, site string) func() error {
+	frozen := w.at(node{"on", site}, findAgent+"kill -STOP $pid && echo $pid")
+	if frozen.Status != 0 {
+		return nil
+	}
+	return func() error {
+		const pastTheLease = 32 * time.Second
+		time.Sleep(pastTheLease)
+		w.at(node{"on", site}, "jobrace agent start")
+		w.at(node{"twin", site}, "jobrace agent start")
+		time.Sleep(2 * time.Second)
+		// Another fault may have killed it.
+		w.at(node{"on", site}, "kill -CONT "+frozen.Stdout)
+		return nil
+	}
+}
+
+func cutLink(w *world, site string) func() error {
+	if w.Do("", "cut", site).Status != 0 {
+		return nil
+	}
+	return func() error { return w.Do("", "mend", site).Err() }
+}
+
+// stopController lets it save its state. One that crashes forgets jobs that it has accepted, with or without jobrace.
+func stopController(w *world, site string) func() error {
+	if w.Do("", "root", site, `read -r pid </var/lib/slurm/slurmctld/pid && kill $pid && while kill -0 $pid; do sleep 0.1; done`).Status != 0 {
+		return nil
+	}
+	return func() error { return w.Do("", "root", site, "slurmctld").Err() }
+}
+
+func restartSchedd(w *world, site string) func() error {
+	if w.Do("", "root", site, "condor_restart -fast -schedd").Status != 0 {
+		return nil
+	}
+	return nothingToMend
+}
+
+func fillDisk(w *world, site string) func() error {
+	w.Do("", "on", site, "cat /dev/zero >disk/filler")
+	return func() error { return w.Do("", "on", site, "rm disk/filler").Err() }
+}
+
+// faults keeps one kind from striking a site twice at once, and counts what has struck.
+type faults struct {
+	world *world
+
+	mu       sync.Mutex
+	underWay map[string]bool
+	done     map[string]int
+	failure  error
+}
+
+func newFaults(w *world) *faults {
+	return &faults{world: w, underWay: map[string]bool{}, done: map[string]int{}}
+}
+
+// strike causes one fault after another until ctx ends, and leaves none unmended.
+func (f *faults) strike(ctx context.Context, seed, stream uint64) {
+	random := rand.New(rand.NewPCG(seed, stream))
+	var deck []fault
+	for _, kind := range kinds {
+		for range kind.weight {
+			deck = append(deck, kind)
+		}
+	}
+	for pause(ctx, time.Duration(random.Int64N(int64(10*time.Second)))) {
+		kind := deck[random.IntN(len(deck))]
+		site, lasts := kind.sites[random.IntN(len(kind.sites))], time.Duration(random.Float64()*float64(kind.longest))
+		key := kind.name + " on " + site
+		if !f.claim(key) {
+			continue
+		}
+		var err error
+		mend := kind.start(f.world, site)
+		if mend != nil {
+			pause(ctx, lasts)
+			err = mend()
+		}
+		f.mu.Lock()
+		if delete(f.underWay, key); err != nil {
+			f.failure = errors.Join(f.failure, fmt.Errorf("mending %s: %w", key, err))
+		} else if mend != nil {
+			f.done[kind.name]++
+		}
+		f.mu.Unlock()
+	}
+}
+
+func (f *faults) claim(key string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	taken := f.underWay[key]
+	f.underWay[key] = true
+	return !taken
+}
