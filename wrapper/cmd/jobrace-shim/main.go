@@ -1,4 +1,9 @@
 // Command jobrace-shim stands in for the scheduler command whose name it is run under.
+//
+// It lives for milliseconds, so it does without the runtime's watch on its processor quota.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
 package main
 
 import (

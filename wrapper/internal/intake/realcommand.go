@@ -17,9 +17,10 @@ import (
 
 // A site's wrapper may call sbatch by PATH again, and so reach a shim again. Each shim therefore leaves
 // the command that it ran open, on one of these descriptors: a trail that, unlike a variable, does not
-// end up in the job's environment.
+// end up in the job's environment. They are below 64, because Linux can take milliseconds to enlarge the table of a
+// process that has threads.
 const (
-	firstTrailFD = 200
+	firstTrailFD = 40
 	trailLength  = 8
 	// trailDepth is how many ancestors are searched, for wrappers that close descriptors.
 	trailDepth = 6

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,26 +18,61 @@ import (
 const lingering = 200 * time.Millisecond
 
 // A realChild is the real command, run as a child so that the shim can see its output.
-type realChild struct{ cmd *exec.Cmd }
-
-// The child's life is tied to the thread that starts it, which must therefore be the main one.
-func init() { runtime.LockOSThread() }
+// It does without os/exec, which first starts another process to test for pidfds.
+type realChild struct {
+	pid   int
+	ended atomic.Bool
+	// outputs are the pipes from which relaying copies.
+	outputs  []*os.File
+	relaying sync.WaitGroup
+}
 
 func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdout, stderr io.Writer) (*realChild, error) {
 	defer called.MarkTrail()()
-	start := func(path string, args ...string) (*exec.Cmd, error) {
-		cmd := &exec.Cmd{Path: path, Args: args, Stdin: stdin, Stdout: stdout, Stderr: stderr, WaitDelay: lingering, SysProcAttr: dieWithParent()}
-		return cmd, cmd.Start()
+	c := &realChild{}
+	attributes := &syscall.ProcAttr{Env: os.Environ(), Sys: dieWithParent()}
+	for fd, stream := range []any{stdin, stdout, stderr} {
+		file, isFile := stream.(*os.File)
+		if !isFile {
+			var err error
+			if file, err = c.pipeTo(stream, fd == 0); err != nil {
+				return nil, fmt.Errorf("running %s: %w", called.Path, err)
+			}
+			defer file.Close()
+		}
+		attributes.Files = append(attributes.Files, file.Fd())
 	}
-	cmd, err := start(called.Path, append([]string{calledAs(called)}, words...)...)
+	var err error
+	c.pid, err = syscall.ForkExec(called.Path, append([]string{calledAs(called)}, words...), attributes)
 	// As a shell would, run a wrapper that has no #! line.
 	if errors.Is(err, syscall.ENOEXEC) {
-		cmd, err = start("/bin/sh", append([]string{"sh", called.Path}, words...)...)
+		c.pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", called.Path}, words...), attributes)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("running %s: %w", called.Path, err)
 	}
-	return &realChild{cmd}, nil
+	return c, nil
+}
+
+// pipeTo returns the child's end of a pipe from a reader, or to a writer.
+func (c *realChild) pipeTo(stream any, isInput bool) (*os.File, error) {
+	r, w, err := os.Pipe()
+	switch {
+	case err != nil:
+		return nil, err
+	case isInput:
+		go func() {
+			_, _ = io.Copy(w, stream.(io.Reader)) // The command need not read all of it.
+			w.Close()
+		}()
+		return r, nil
+	}
+	c.outputs = append(c.outputs, r)
+	c.relaying.Go(func() {
+		_, _ = io.Copy(stream.(io.Writer), r)
+		r.Close()
+	})
+	return w, nil
 }
 
 // calledAs returns the name that the real command puts in its messages: the one the user typed, if it is that command.
@@ -50,11 +85,27 @@ func calledAs(called intake.RealCommand) string {
 
 // wait returns the status that a shell would report.
 func (c *realChild) wait() int {
-	_ = c.cmd.Wait()
-	if status := c.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	var status syscall.WaitStatus
+	var err error = syscall.EINTR
+	for errors.Is(err, syscall.EINTR) {
+		_, err = syscall.Wait4(c.pid, &status, 0, nil)
+	}
+	c.ended.Store(true)
+	for _, output := range c.outputs {
+		_ = output.SetReadDeadline(time.Now().Add(lingering))
+	}
+	c.relaying.Wait()
+	switch {
+	case err != nil:
+		return Fail(fmt.Errorf("waiting for the real command: %w", err))
+	case status.Signaled():
 		return 128 + int(status.Signal())
 	}
-	return c.cmd.ProcessState.ExitCode()
+	return status.ExitStatus()
 }
 
-func (c *realChild) kill() { _ = c.cmd.Process.Kill() }
+func (c *realChild) kill() {
+	if !c.ended.Load() {
+		_ = syscall.Kill(c.pid, syscall.SIGKILL)
+	}
+}

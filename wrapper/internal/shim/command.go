@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -72,11 +73,15 @@ func resume(called intake.RealCommand) (intake.Machine, bool) {
 	if _, err := os.Stat(base); err != nil || called.Nested || os.Getenv(intake.ShimsVariable) == "off" {
 		return intake.Machine{}, false
 	}
-	machine, err := intake.ThisMachine(intake.FindReal("sbatch"))
+	sbatch := called
+	if filepath.Base(called.Path) != "sbatch" {
+		sbatch = intake.FindReal("sbatch")
+	}
+	machine, err := intake.ThisMachine(sbatch)
 	if err != nil {
 		return machine, false
 	}
-	_ = machine.Store.Resume()
+	_ = machine.Store.Revive()
 	return machine, true
 }
 

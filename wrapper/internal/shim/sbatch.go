@@ -109,6 +109,7 @@ func submit(call *intake.Call) int {
 	if err != nil {
 		return Fail(err)
 	}
+	draft := call.Store.Draft(call.Record)
 	exited := make(chan int, 1)
 	go func() {
 		status := child.wait()
@@ -131,6 +132,9 @@ func submit(call *intake.Call) int {
 			// Ctrl-C has ended the real command too late to keep the job out of the queue.
 			status = 0
 		}
+		if id == "" || status != 0 {
+			draft.Discard()
+		}
 		if id == "" && status == 0 && call.Record.Rules.HomeOut {
 			return Fail(errors.New("sbatch printed no job id, so the job cannot race and will not start; find it with squeue and cancel it"))
 		}
@@ -139,7 +143,7 @@ func submit(call *intake.Call) int {
 		}
 		exited <- status
 	}
-	race, err := Record(call, id)
+	race, err := Record(call, draft, id)
 	switch {
 	case err != nil && (call.Record.Rules.HomeOut || raceWait):
 		return Fail(withdraw(id, err))
@@ -159,9 +163,9 @@ func withdraw(id string, cause error) error {
 }
 
 // Record stores the race of the job that home has just accepted, and wakes the agent.
-func Record(call *intake.Call, id string) (store.Race, error) {
+func Record(call *intake.Call, draft *store.Draft, id string) (store.Race, error) {
 	call.Record.Job.ID = id
-	race, err := call.Store.Add(call.Record)
+	race, err := draft.Commit(id)
 	if err != nil {
 		return race, err
 	}

@@ -41,7 +41,9 @@ func (h Holder) IsHere() bool {
 }
 
 // Ring wakes a holder on this node, and reports whether it lives: a pipe that nobody reads cannot be opened.
-func (h Holder) Ring() bool {
+func (h Holder) Ring() bool { return h.reach(true) }
+
+func (h Holder) reach(ring bool) bool {
 	fd, err := syscall.Open(h.Bell(), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return false
@@ -51,15 +53,19 @@ func (h Holder) Ring() bool {
 	if syscall.Fstat(fd, &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFIFO || int(stat.Uid) != os.Getuid() {
 		return false
 	}
-	// A full pipe means that the agent has been woken already.
-	_, _ = syscall.Write(fd, []byte{0})
+	if ring {
+		// A full pipe means that the agent has been woken already.
+		_, _ = syscall.Write(fd, []byte{0})
+	}
 	return true
 }
 
 func (s Store) lease(name any) string { return filepath.Join(s.Dir, "lease", fmt.Sprint(name)) }
 
 // Agent returns the last holder of the lease and whether it lives. One on this node is woken.
-func (s Store) Agent() (holder Holder, alive bool) {
+func (s Store) Agent() (holder Holder, alive bool) { return s.findAgent(true) }
+
+func (s Store) findAgent(ring bool) (holder Holder, alive bool) {
 	entries, _ := names(s.lease(""))
 	for _, entry := range entries {
 		generation, _ := strconv.Atoi(entry)
@@ -73,7 +79,7 @@ func (s Store) Agent() (holder Holder, alive bool) {
 	holder.Host, holder.Runtime = fields[0], fields[2]
 	holder.PID, _ = strconv.Atoi(fields[1])
 	if holder.IsHere() {
-		return holder, holder.Ring()
+		return holder, holder.reach(ring)
 	}
 	for _, sign := range []string{s.lease("beat"), s.lease(holder.generation)} {
 		if info, err := os.Lstat(sign); err == nil && time.Since(info.ModTime()) < leaseLife {

@@ -78,37 +78,6 @@ func (r Race) file(name string) string { return filepath.Join(r.store.Dir, "race
 
 func (r Race) marker() string { return filepath.Join(r.store.Dir, "active", r.Key) }
 
-// Add records a submission. It does not wait for the disk: a record that is lost leaves a plain job.
-func (s Store) Add(record Record) (Race, error) {
-	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
-	record.Home.Status.ID = record.Job.ID
-	data, err := json.Marshal(record)
-	if err != nil {
-		return Race{}, err
-	}
-	r := s.Race(record.Job.ID + "-" + record.Rules.Token)
-	if task := record.Job.Task; task != nil {
-		r.Key = fmt.Sprintf("%s_%d-%s", task.Array, task.Index, record.Rules.Token)
-	}
-	draft := s.Race("." + r.Key)
-	if err := os.MkdirAll(draft.file(""), 0o700); err != nil {
-		return Race{}, err
-	}
-	defer os.RemoveAll(draft.file(""))
-	err = os.WriteFile(draft.file("record.json"), data, 0o600)
-	if record.StaysHome == "" {
-		err = errors.Join(err, os.WriteFile(draft.file("script"), record.Job.Script, 0o600),
-			os.WriteFile(draft.file("environ"), []byte(strings.Join(record.Job.Env, "\x00")), 0o600))
-	}
-	if err == nil {
-		err = os.Rename(draft.file(""), r.file(""))
-	}
-	if err != nil {
-		return Race{}, err
-	}
-	return r, touch(r.marker())
-}
-
 // Record reads the submission, less the script and the environment.
 func (r Race) Record() (Record, error) {
 	var record Record

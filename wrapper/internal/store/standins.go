@@ -144,7 +144,7 @@ const ThisCluster = "@"
 
 // AskToLook has the agent query a cluster, if it has any race to follow.
 func (s Store) AskToLook(cluster string) error {
-	if active, err := s.Active(); len(active) == 0 {
+	if found, err := s.hasActive(); !found {
 		return err
 	}
 	if err := touch(filepath.Join(s.Dir, "look", cluster)); err != nil {

@@ -18,6 +18,7 @@ package store
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -100,6 +101,23 @@ func (s Store) Active() (map[string]bool, error) {
 		active[key] = active[key] || cancelled
 	}
 	return active, err
+}
+
+// hasActive reports whether any race needs an agent. Its cost does not grow with their number.
+func (s Store) hasActive() (bool, error) {
+	folder, err := os.Open(filepath.Join(s.Dir, "active"))
+	if err == nil {
+		defer folder.Close()
+		for first := []string{"."}; err == nil; first, err = folder.Readdirnames(1) {
+			if first[0][0] != '.' {
+				return true, nil
+			}
+		}
+	}
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return false, err
 }
 
 // names lists a folder that may not exist yet, less temporary files.

@@ -13,7 +13,9 @@ const (
 	KeepRecords = 30 * 24 * time.Hour
 	// keepStandIns is longer, because only the record can tell sacct how a job ended that a peer won.
 	keepStandIns = 365 * 24 * time.Hour
-	reserveSize  = 128 << 10
+	// draftLife is how long the draft of a shim that was killed stays.
+	draftLife   = 24 * time.Hour
+	reserveSize = 128 << 10
 )
 
 // Tidy removes, at most once a day, the records of races that were settled long ago.
@@ -26,6 +28,9 @@ func (s Store) Tidy(now time.Time) {
 	for _, entry := range entries {
 		r := s.Race(entry.Name())
 		info, err := entry.Info()
+		if err == nil && r.Key[0] == '.' && now.Sub(info.ModTime()) > draftLife {
+			os.RemoveAll(r.file(""))
+		}
 		if err != nil || now.Sub(info.ModTime()) < KeepRecords || r.IsActive() {
 			continue
 		}

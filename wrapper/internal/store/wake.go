@@ -48,13 +48,20 @@ func (s Store) Wake() error {
 	return nil
 }
 
-// Resume starts an agent if races are waiting for one.
+// Resume is Wake if any race needs an agent.
 func (s Store) Resume() error {
-	active, err := s.Active()
-	if len(active) == 0 {
+	if found, err := s.hasActive(); !found {
 		return err
 	}
 	return s.Wake()
+}
+
+// Revive is Resume for a caller that brings no work, and so leaves a living agent undisturbed.
+func (s Store) Revive() error {
+	if _, alive := s.findAgent(false); alive {
+		return nil
+	}
+	return s.Resume()
 }
 
 // agentPatience is how long an agent is given to start or stop.

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+)
+
+// A Draft is a submission that lacks only its id, so that most of the writing is done while the real command runs.
+// Nothing lists it until it is committed.
+type Draft struct {
+	record Record
+	files  Race
+	// file is record.json, still empty.
+	file *os.File
+	err  error
+}
+
+// Draft begins a record. Commit reports any failure.
+func (s Store) Draft(record Record) *Draft {
+	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
+	d := &Draft{record: record, files: s.Race("." + NewToken())}
+	if d.err = os.MkdirAll(d.files.file(""), 0o700); d.err != nil {
+		return d
+	}
+	d.file, d.err = os.OpenFile(d.files.file("record.json"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if record.StaysHome == "" {
+		d.err = errors.Join(d.err, os.WriteFile(d.files.file("script"), record.Job.Script, 0o600),
+			os.WriteFile(d.files.file("environ"), []byte(strings.Join(record.Job.Env, "\x00")), 0o600))
+	}
+	// A process's first encoding of a type takes most of a millisecond, and later ones almost nothing.
+	_, _ = json.Marshal(record)
+	return d
+}
+
+// Commit records the submission under home's id. It does not wait for the disk: a record that is lost leaves a plain job.
+func (d *Draft) Commit(id string) (Race, error) {
+	record := d.record
+	record.Job.ID, record.Home.Status.ID = id, id
+	r := d.files.store.Race(id + "-" + record.Rules.Token)
+	if task := record.Job.Task; task != nil {
+		r.Key = fmt.Sprintf("%s_%d-%s", task.Array, task.Index, record.Rules.Token)
+	}
+	data, err := json.Marshal(record)
+	if err = errors.Join(d.err, err); err == nil {
+		_, err = d.file.Write(data)
+		err = errors.Join(err, d.file.Close())
+	}
+	if err == nil {
+		err = os.Rename(d.files.file(""), r.file(""))
+	}
+	if err != nil {
+		d.Discard()
+		return Race{}, err
+	}
+	return r, r.Activate()
+}
+
+// Discard removes a draft whose job was not submitted.
+func (d *Draft) Discard() {
+	d.file.Close()
+	os.RemoveAll(d.files.file(""))
+}
+
+// Add records a submission that has its id.
+func (s Store) Add(record Record) (Race, error) { return s.Draft(record).Commit(record.Job.ID) }
