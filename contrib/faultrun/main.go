@@ -54,6 +54,11 @@ func run(ctx context.Context, w *world, races int, seed uint64) error {
 	}
 	verdict := judge(jobs, seen)
 	fmt.Print(verdict, "faults: ", faults.done, "\n")
+	for _, site := range runners {
+		if verdict.ranOn[site] == 0 {
+			err = errors.Join(err, fmt.Errorf("no job ran on %s, so the run proves too little", site))
+		}
+	}
 	if err = errors.Join(err, verdict.err()); err != nil {
 		return err
 	}

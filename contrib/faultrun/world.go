@@ -50,7 +50,7 @@ func (w *world) build() error {
 	if err := errors.Join(w.Do("", "down").Err(), w.Up(installed, sites...)); err != nil {
 		return err
 	}
-	steps := [][]string{{"busy", "zeta"}, {"root", "alpha", "install -m 666 /dev/null " + ledger}}
+	steps := [][]string{{"busy", "zeta", "alpha", "delta"}, {"root", "alpha", "install -m 666 /dev/null " + ledger}}
 	for _, site := range sites {
 		steps = append(steps, []string{"on", site, "mkdir disk"})
 	}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -14,18 +13,26 @@ type Pattern string
 // DevNull is the one name that means the same file on every cluster.
 const DevNull Pattern = "/dev/null"
 
-var patternField = regexp.MustCompile(`%(%|N|[0-9]{0,2}j)`)
-
 // Literal returns the pattern that stands for name as it is.
 func Literal(name string) Pattern { return Pattern(strings.ReplaceAll(name, "%", "%%")) }
 
 // Render joins the pattern's parts, each as the function for its kind writes it.
 func (p Pattern) Render(text func(string) string, id func(width int) string, node string) string {
 	var out strings.Builder
-	done := 0
-	for _, at := range patternField.FindAllStringIndex(string(p), -1) {
-		out.WriteString(text(string(p[done:at[0]])))
-		switch field := string(p[at[0]+1 : at[1]]); field {
+	rest := string(p)
+	for at := 0; ; {
+		next := strings.IndexByte(rest[at:], '%')
+		if next < 0 {
+			return out.String() + text(rest)
+		}
+		at += next
+		field := fieldAt(rest[at+1:])
+		if field == "" {
+			at++
+			continue
+		}
+		out.WriteString(text(rest[:at]))
+		switch field {
 		case "%":
 			out.WriteString(text("%"))
 		case "N":
@@ -34,9 +41,20 @@ func (p Pattern) Render(text func(string) string, id func(width int) string, nod
 			width, _ := strconv.Atoi(strings.TrimSuffix(field, "j"))
 			out.WriteString(id(width))
 		}
-		done = at[1]
+		rest, at = rest[at+1+len(field):], 0
 	}
-	return out.String() + text(string(p[done:]))
+}
+
+// fieldAt returns the field that the text after a percent sign begins with, if any.
+func fieldAt(text string) string {
+	if strings.HasPrefix(text, "%") || strings.HasPrefix(text, "N") {
+		return text[:1]
+	}
+	const widthDigits = 2
+	if j := strings.IndexByte(text[:min(len(text), widthDigits+1)], 'j'); j >= 0 && strings.Trim(text[:j], "0123456789") == "" {
+		return text[:j+1]
+	}
+	return ""
 }
 
 // Expand returns the file's name.

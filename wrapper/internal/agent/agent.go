@@ -12,11 +12,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"jobrace/wrapper/internal/outputfile"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
@@ -28,6 +28,9 @@ const (
 	beatEvery = 10 * time.Second
 	// idleLimit keeps connections open between the submissions of a loop or a workflow engine.
 	idleLimit = 10 * time.Second
+	// scanCost is the pause between two scans, for each race that they list.
+	scanCost    = 50 * time.Microsecond
+	mostWriters = 8
 )
 
 type agent struct {
@@ -45,8 +48,9 @@ type agent struct {
 	// abandoned holds the races that cannot be read. The next agent tries them again.
 	abandoned map[string]bool
 	running   sync.WaitGroup
-	// These count the races that watch an output file, or a journal. Each kind shares a budget.
-	outputWatches, journalWatches atomic.Int64
+	files     outputfile.Watcher
+	// writing bounds the races that wait for the disk, since each of them takes a thread.
+	writing chan struct{}
 	// disabled holds the clusters that the user has taken out, as the races were last told.
 	disabled map[string]string
 	// newest is the time of the submission whose SSH agent is in use.
@@ -98,6 +102,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 
 	log.Info("agent started", "host", host, "pid", me.PID)
 	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}, nudged: make(chan struct{}, 1)}
+	a.writing = make(chan struct{}, mostWriters)
 	a.sites = site.New(st, me.Runtime, os.Stderr)
 	ctx, stop := context.WithCancel(ctx)
 	a.ctx = ctx
@@ -136,7 +141,7 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 			return true
 		}
 		// The pause turns a burst of submissions into a few scans.
-		site.Sleep(ctx, 10*time.Millisecond)
+		site.Sleep(ctx, max(10*time.Millisecond, time.Duration(len(a.runners))*scanCost))
 		select {
 		case <-ctx.Done():
 			return false
@@ -160,7 +165,7 @@ func (a *agent) scan(ctx context.Context) {
 	for key, r := range a.runners {
 		if r.over.Load() {
 			delete(a.runners, key)
-			if a.live.Delete(key); r.failed {
+			if a.live.Delete(key); r.failed.Load() {
 				a.abandoned[key] = true
 			}
 		} else if !r.record.Spreads() {
@@ -173,20 +178,30 @@ func (a *agent) scan(ctx context.Context) {
 	if err != nil {
 		a.log.Warn("cannot list the races", "error", err)
 	}
+	var keys []string
+	for key := range active {
+		if a.runners[key] == nil && !a.abandoned[key] {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(x, y string) int { return a.store.Race(x).Compare(a.store.Race(y)) })
 	// All new races take their places in the quotas before any of them can apply for one.
 	var fresh []*runner
-	for _, key := range slices.Sorted(maps.Keys(active)) {
-		if a.runners[key] == nil && !a.abandoned[key] {
-			r, err := a.load(key)
-			if err != nil {
-				a.log.Error("cannot take up a race", "race", key, "error", err)
-				a.abandoned[key] = true
-				continue
-			}
-			a.runners[key], fresh = r, append(fresh, r)
-			a.live.Store(key, r)
+	for _, key := range keys {
+		r, err := a.load(key)
+		if err != nil {
+			a.log.Error("cannot take up a race", "race", key, "error", err)
+			a.abandoned[key] = true
+			continue
 		}
-		if r := a.runners[key]; r != nil && active[key] && !r.toldToCancel {
+		a.runners[key], fresh = r, append(fresh, r)
+		a.live.Store(key, r)
+	}
+	for key, cancelled := range active {
+		if !cancelled {
+			continue
+		}
+		if r := a.runners[key]; r != nil && !r.toldToCancel {
 			r.toldToCancel = true
 			r.post(race.CancelAsked{})
 		}

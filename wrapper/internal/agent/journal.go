@@ -9,29 +9,23 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/wrapper/internal/site"
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/store"
 )
 
-const (
-	journalWatch = 250 * time.Millisecond
-	// Races with a journal share a budget of one look each journalWatchCost.
-	journalWatchCost = 5 * time.Millisecond
-	// journalLag is how long a scheduler's queue may take to show what its log says.
-	journalLag = time.Second
-)
+// journalLag is how long a scheduler's queue may take to show what its log says.
+const journalLag = time.Second
 
 // watchJournal prompts a query of home whenever its scheduler logs that the job has started, ended, or been held or released.
 func (t *task) watchJournal(ctx context.Context) {
-	watches, journal := &t.runner.agent.journalWatches, t.runner.record.Journal
-	watches.Add(1)
-	defer watches.Add(-1)
-	for site.Sleep(ctx, max(journalWatch, time.Duration(watches.Load())*journalWatchCost)) {
+	journal, poller := t.runner.record.Journal, t.site.Poller
+	t.runner.agent.files.Watch(ctx, job.Literal(journal.File), "", true, func(time.Time) bool {
 		if readOn(&journal) {
-			t.site.Poller.Prompt()
-			time.AfterFunc(journalLag, t.site.Poller.Prompt)
+			poller.Prompt()
+			time.AfterFunc(journalLag, poller.Prompt)
 		}
-	}
+		return true
+	})
 }
 
 // readOn moves past the journal's new whole lines, and reports whether one of them bears a mark.

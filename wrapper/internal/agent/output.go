@@ -5,15 +5,6 @@ import (
 	"time"
 
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/outputfile"
-	"jobrace/wrapper/internal/site"
-)
-
-const (
-	urgentWatch = 100 * time.Millisecond
-	// Races with no sibling to cancel share a budget of one look each idleWatchCost.
-	idleWatch     = time.Second
-	idleWatchCost = 20 * time.Millisecond
 )
 
 // watchOutput takes a change to home's output file as a sign that the job has started, which spares
@@ -27,21 +18,19 @@ func (t *task) watchOutput(ctx context.Context) {
 	if output == "" || output == job.DevNull {
 		return
 	}
-	r.agent.outputWatches.Add(1)
-	defer r.agent.outputWatches.Add(-1)
 	// A file server's clock may lag this machine's.
-	seen := r.record.SubmittedAt.Add(-2 * time.Second)
-	for quiet := firstRetry; ; {
-		pause := urgentWatch
-		if t.effect.N == 0 {
-			pause = max(idleWatch, time.Duration(r.agent.outputWatches.Load())*idleWatchCost)
+	seen, quiet, longest := r.record.SubmittedAt.Add(-2*time.Second), firstRetry, r.cluster(t.effect.Lane).Poll
+	var quietUntil time.Time
+	poller := t.site.Poller
+	r.agent.files.Watch(ctx, output, r.record.Job.ID, t.effect.N > 0, func(written time.Time) bool {
+		if !written.After(seen) {
+			return true
 		}
-		if _, file := outputfile.Newest(output, r.record.Job.ID); file != nil && file.ModTime().After(seen) {
-			t.site.Poller.Prompt()
-			seen, pause, quiet = file.ModTime(), max(pause, quiet), min(2*quiet, r.cluster(t.effect.Lane).Poll)
+		if time.Now().Before(quietUntil) {
+			return false
 		}
-		if !site.Sleep(ctx, pause) {
-			return
-		}
-	}
+		poller.Prompt()
+		seen, quietUntil, quiet = written, time.Now().Add(quiet), min(2*quiet, longest)
+		return true
+	})
 }

@@ -44,11 +44,11 @@ type runner struct {
 	inbox []message
 	mail  chan struct{}
 
-	// The first two belong to the agent's loop, which reads failed once over is set.
-	toldToCancel   bool
-	toldToStayHome bool
-	failed         bool
-	over           atomic.Bool
+	// These belong to the agent's loop.
+	toldToCancel, toldToStayHome bool
+
+	stop         context.CancelFunc
+	failed, over atomic.Bool
 }
 
 // A message is an event, and the task that ended with it, if one did.
@@ -105,21 +105,32 @@ func (r *runner) receive(ctx context.Context) (message, bool) {
 	return message{}, false
 }
 
+// contain is deferred by each of the race's goroutines, so that its fault cannot take the other races' agent away.
+func (r *runner) contain() {
+	if fault := recover(); fault != nil {
+		r.log.Error("giving up on a race", "fault", fault, "stack", string(debug.Stack()))
+		r.failed.Store(true)
+		r.stop()
+	}
+}
+
+func (r *runner) atDisk(write func()) {
+	r.agent.writing <- struct{}{}
+	defer func() { <-r.agent.writing }()
+	write()
+}
+
 func (r *runner) run(ctx context.Context) {
-	ctx, stop := context.WithCancel(ctx)
+	ctx, r.stop = context.WithCancel(ctx)
 	defer func() {
-		// One race's damaged state must not take the others' agent away.
-		if fault := recover(); fault != nil {
-			r.log.Error("giving up on a race", "fault", fault, "stack", string(debug.Stack()))
-			r.failed = true
-		}
-		stop()
+		r.stop()
 		for lane := range r.inQuota {
 			r.site(lane).Queue.Release(r.quotaName(lane))
 		}
 		r.over.Store(true)
 	}()
-	r.files.Flush()
+	defer r.contain()
+	r.atDisk(r.files.Flush)
 	for {
 		m, ok := r.receive(ctx)
 		if !ok {
@@ -197,6 +208,11 @@ func (r *runner) save() error {
 	if err != nil || bytes.Equal(encoded, r.saved) {
 		return err
 	}
+	r.atDisk(func() { err = r.store(encoded) })
+	return err
+}
+
+func (r *runner) store(encoded []byte) (err error) {
 	if !r.agent.store.Holds(r.agent.lease) {
 		return store.ErrLeaseTaken
 	}

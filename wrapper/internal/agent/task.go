@@ -33,7 +33,7 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 	t := &task{runner: r, effect: effect, state: r.state}
 	ctx, t.stop = context.WithCancel(ctx)
 	if effect.Do == race.Wake {
-		go t.wake(ctx)
+		t.wake(ctx)
 		return t
 	}
 	t.site = r.site(effect.Lane)
@@ -51,7 +51,7 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 	case race.Propose, race.Oversee, race.File, race.Discard, race.SetThrottle, race.Recall, race.Acquit, race.CancelTasks:
 		go t.repeat(ctx, t.forArray)
 	case race.WatchOutput:
-		go t.watchOutput(ctx)
+		t.watchOutput(ctx)
 	case race.Enter:
 		// Applying here and not in the goroutine keeps applications and releases in order.
 		admitted := t.site.Queue.Apply(r.quotaName(effect.Lane), r.cluster(effect.Lane).MaxQueued)
@@ -65,6 +65,7 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 
 // repeat tries until there is an event to end with, or the effect is no longer wanted.
 func (t *task) repeat(ctx context.Context, try func(context.Context) (race.Event, error)) {
+	defer t.runner.contain()
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
 		event, err := t.gauged(ctx, try)
 		if err == nil {
@@ -109,12 +110,13 @@ func (t *task) report(event race.Event, err error) {
 
 // wake goes by the wall clock, which unlike a timer runs on while a laptop sleeps.
 func (t *task) wake(ctx context.Context) {
-	for time.Now().Before(t.effect.At) {
-		if !site.Sleep(ctx, min(time.Until(t.effect.At), 30*time.Second)) {
-			return
-		}
+	switch left := time.Until(t.effect.At); {
+	case ctx.Err() != nil:
+	case left > 0:
+		time.AfterFunc(min(left, 30*time.Second), func() { t.wake(ctx) })
+	default:
+		t.runner.send(message{race.Tick{}, t})
 	}
-	t.runner.send(message{race.Tick{}, t})
 }
 
 func (t *task) handle(id string) job.Handle {
@@ -126,14 +128,34 @@ func (t *task) handle(id string) job.Handle {
 
 func (t *task) poll(ctx context.Context) {
 	handle, interval := t.handle(t.effect.Job), t.runner.cluster(t.effect.Lane).Poll
+	var expected int64
 	t.site.Poller.Watch(ctx, handle, interval, func(status job.Status, asOf time.Time, err error) {
-		status.Handle = handle
+		if status.Handle = handle; isMuchTheSame(expected, status.ExpectedStart) {
+			status.ExpectedStart = expected
+		}
+		expected = status.ExpectedStart
 		t.report(race.Reported{Lane: t.effect.Lane, Status: status, AsOf: asOf.UTC()}, err)
 	})
 	if t.effect.Lane == race.AtHome && t.runner.record.Journal.File != "" {
-		go t.watchJournal(ctx)
+		t.watchJournal(ctx)
 	}
 	if t.runner.stale {
+		t.prompt()
+	}
+}
+
+// isMuchTheSame compares two guesses at a start. Schedulers change theirs at every pass, and each change that a race
+// hears of is a write to the disk.
+func isMuchTheSame(earlier, later int64) bool {
+	const minute = 60
+	return earlier != 0 && later != 0 && max(earlier-later, later-earlier) < max((later-time.Now().Unix())/10, minute)
+}
+
+func (t *task) prompt() {
+	s := t.state
+	if s.Array == nil && s.Task == nil && len(s.Attempts) == 0 && s.Home.Place == nil && !s.Home.Status.Started && !s.Cancelled {
+		t.site.Poller.PromptAtLeisure()
+	} else {
 		t.site.Poller.Prompt()
 	}
 }
@@ -144,7 +166,7 @@ func (t *task) look(ctx context.Context) {
 		return
 	}
 	for pause := firstRetry; ; pause *= 2 {
-		t.site.Poller.Prompt()
+		t.prompt()
 		if pause > t.runner.cluster(t.effect.Lane).Poll || !site.Sleep(ctx, pause) {
 			return
 		}

@@ -1,10 +1,11 @@
-// Package outputfile finds a job's output file at home.
+// Package outputfile finds and watches a job's output file at home.
 package outputfile
 
 import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
@@ -15,9 +16,8 @@ func Newest(output job.Pattern, id string) (name string, info fs.FileInfo) {
 	names := []string{output.Expand(id, "")}
 	if names[0] != output.Expand(id, "node") {
 		names, _ = filepath.Glob(job.Pattern(shell.EscapeGlob(string(output))).Expand(id, "*"))
-	} else if folder, err := os.Open(filepath.Dir(names[0])); err == nil {
-		// Opening the folder makes an NFS client forget that the name was missing.
-		folder.Close()
+	} else {
+		revalidate(filepath.Dir(names[0]))
 	}
 	for _, candidate := range names {
 		if found, err := os.Stat(candidate); err == nil && (info == nil || found.ModTime().After(info.ModTime())) {
@@ -25,4 +25,15 @@ func Newest(output job.Pattern, id string) (name string, info fs.FileInfo) {
 		}
 	}
 	return name, info
+}
+
+// revalidate opens a folder, which makes an NFS client forget which names were missing. It returns nil if it cannot.
+func revalidate(dir string) fs.FileInfo {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	info, _ := folder.Stat()
+	return info
 }

@@ -17,6 +17,8 @@ import (
 const (
 	rescanEvery   = 5 * time.Second
 	journalRescan = time.Second
+	// rescanCost spares the filesystem when there are many folders.
+	rescanCost = 30 * time.Millisecond
 )
 
 // A Listener follows the gates of one cluster through its filesystem, at no cost to the scheduler.
@@ -33,6 +35,22 @@ type Listener struct {
 type ear struct {
 	folder string
 	tell   func(gate.Signals, error)
+
+	mu sync.Mutex
+	// heard is the last reading, or nil after a failure.
+	heard *gate.Signals
+}
+
+func (e *ear) hear(signals gate.Signals, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil && e.heard != nil && *e.heard == signals {
+		return
+	}
+	if e.heard = &signals; err != nil {
+		e.heard = nil
+	}
+	e.tell(signals, err)
 }
 
 func newListener(ctx context.Context, runner remote.Runner) *Listener {
@@ -48,9 +66,9 @@ func (l *Listener) Read(ctx context.Context, folder string) (gate.Signals, error
 	return signals[folder], err
 }
 
-// Listen calls tell, which must not block, with every reading of the folder until ctx ends.
+// Listen calls tell, which must not block, with each new reading of the folder until ctx ends.
 func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Signals, error)) {
-	e := &ear{folder, tell}
+	e := &ear{folder: folder, tell: tell}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ears[e] = true
@@ -67,7 +85,7 @@ func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Sig
 	// The gate may have rung already.
 	go func() {
 		if signals, err := l.Read(ctx, folder); err == nil {
-			tell(signals, nil)
+			e.hear(signals, nil)
 		}
 	}()
 }
@@ -103,7 +121,7 @@ func (l *Listener) run() {
 			continue
 		}
 		for _, e := range ears {
-			e.tell(gate.Signals{}, err)
+			e.hear(gate.Signals{}, err)
 		}
 		Sleep(l.ctx, pause)
 		pause, scanned = min(2*pause, 15*time.Second), time.Time{}
@@ -120,10 +138,10 @@ func (l *Listener) scan(ears []*ear) (time.Duration, error) {
 	if err != nil {
 		return rescanEvery, err
 	}
-	next := rescanEvery
+	next := max(rescanEvery, time.Duration(len(ears))*rescanCost)
 	for _, e := range ears {
 		seen := signals[e.folder]
-		if e.tell(seen, nil); seen.Journal && seen.Start == gate.Began {
+		if e.hear(seen, nil); seen.Journal && seen.Start == gate.Began {
 			next = journalRescan
 		}
 	}

@@ -188,8 +188,8 @@ const identityFact = "id of "
 func (s *Site) peer(ctx context.Context, place placement.Placement, create bool) (mirror.Peer, error) {
 	script := fmt.Sprintf(`printf %%s "$(readlink -- %s/id)"`, shell.Quote(place.Spool))
 	if create {
-		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
-			shell.Quote(place.Spool), rand.Text()) + script
+		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts %[1]s/%[3]s && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
+			shell.Quote(place.Spool), rand.Text(), workFolder) + script
 	}
 	id, err := s.fact(ctx, identityFact+place.Spool, script)
 	if err != nil {

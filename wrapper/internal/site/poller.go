@@ -15,6 +15,9 @@ import (
 const (
 	promptEvery = time.Second
 	promptBurst = 5
+	// A query that can wait follows the last by leisureCost for each job that it lists. A loop of submissions thus
+	// takes a fixed share of the controller's time and the agent's, however long the queue has grown.
+	leisureCost = 5 * time.Millisecond
 	// gathering lets prompts that come together share a query.
 	gathering = 20 * time.Millisecond
 )
@@ -26,7 +29,9 @@ type Poller struct {
 
 	mu       sync.Mutex
 	watchers map[*watcher]bool
-	prompted bool
+	// intervals counts the watchers that want each.
+	intervals        map[time.Duration]int
+	prompted, wanted bool
 	// sawBlocked says that the last answer had a job that was not eligible.
 	sawBlocked bool
 }
@@ -38,7 +43,7 @@ type watcher struct {
 }
 
 func newPoller(ctx context.Context, query func(context.Context, []job.Handle) ([]job.Status, error)) *Poller {
-	p := &Poller{query: query, changed: make(chan struct{}, 1), watchers: map[*watcher]bool{}}
+	p := &Poller{query: query, changed: make(chan struct{}, 1), watchers: map[*watcher]bool{}, intervals: map[time.Duration]int{}}
 	go p.run(ctx)
 	return p
 }
@@ -46,12 +51,23 @@ func newPoller(ctx context.Context, query func(context.Context, []job.Handle) ([
 // Watch calls tell, which must not block, with the result of every query until ctx ends.
 func (p *Poller) Watch(ctx context.Context, handle job.Handle, interval time.Duration, tell func(job.Status, time.Time, error)) {
 	w := &watcher{handle, interval, tell}
-	p.change(func() { p.watchers[w] = true })
-	context.AfterFunc(ctx, func() { p.change(func() { delete(p.watchers, w) }) })
+	p.change(func() {
+		p.watchers[w] = true
+		p.intervals[interval]++
+	})
+	context.AfterFunc(ctx, func() {
+		p.change(func() {
+			delete(p.watchers, w)
+			p.intervals[interval]--
+		})
+	})
 }
 
 // Prompt asks for a query that begins soon, because a job was submitted, started or ended.
 func (p *Poller) Prompt() { p.change(func() { p.prompted = true }) }
+
+// PromptAtLeisure is Prompt for a job that nothing waits on yet.
+func (p *Poller) PromptAtLeisure() { p.change(func() { p.wanted = true }) }
 
 // PromptForDependents prompts, if any job may be waiting for one that has just ended. It does so
 // again later, since a scheduler looks at dependencies only in its next pass.
@@ -79,7 +95,7 @@ func (p *Poller) run(ctx context.Context) {
 	var last, paidUntil time.Time
 	var pause time.Duration
 	for {
-		interval, prompted := p.demand()
+		interval, leisure, prompted := p.demand()
 		var due <-chan time.Time
 		switch {
 		case interval == 0:
@@ -87,7 +103,7 @@ func (p *Poller) run(ctx context.Context) {
 			// A cluster that fails is asked ever more rarely, prompted or not.
 			due = time.After(time.Until(last.Add(min(pause, interval))))
 		case prompted:
-			due = time.After(min(time.Until(paidUntil.Add(-promptBurst*promptEvery)), time.Until(last.Add(interval))))
+			due = time.After(min(max(time.Until(paidUntil.Add(-promptBurst*promptEvery)), time.Until(last.Add(leisure))), time.Until(last.Add(interval))))
 		default:
 			due = time.After(time.Until(last.Add(interval)))
 		}
@@ -108,22 +124,25 @@ func (p *Poller) run(ctx context.Context) {
 	}
 }
 
-// demand returns the shortest interval that a watcher wants, or 0 if there is none.
-func (p *Poller) demand() (interval time.Duration, prompted bool) {
+// demand returns the shortest interval that a watcher wants, or 0 if there is none, and how long a prompt may wait.
+func (p *Poller) demand() (interval, leisure time.Duration, prompted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for w := range p.watchers {
-		if interval == 0 || w.interval < interval {
-			interval = w.interval
+	for wanted, watchers := range p.intervals {
+		if watchers > 0 && (interval == 0 || wanted < interval) {
+			interval = wanted
 		}
 	}
-	return interval, p.prompted
+	if !p.prompted {
+		leisure = time.Duration(len(p.watchers)) * leisureCost
+	}
+	return interval, leisure, p.prompted || p.wanted
 }
 
 func (p *Poller) ask(ctx context.Context) error {
 	p.mu.Lock()
 	watchers := slices.Collect(maps.Keys(p.watchers))
-	p.prompted = false
+	p.prompted, p.wanted = false, false
 	p.mu.Unlock()
 	if len(watchers) == 0 {
 		return nil

@@ -1,7 +1,7 @@
 package site
 
 import (
-	"slices"
+	"container/list"
 	"sync"
 )
 
@@ -9,7 +9,9 @@ import (
 type Quota struct {
 	mu      sync.Mutex
 	holders map[string]bool
-	waiting []applicant
+	// waiting holds the applicants in order, and places finds them by name.
+	waiting list.List
+	places  map[string]*list.Element
 }
 
 type applicant struct {
@@ -28,7 +30,10 @@ func (q *Quota) Apply(name string, limit int) <-chan struct{} {
 		return a.admitted
 	}
 	q.withdraw(name)
-	q.waiting = append(q.waiting, a)
+	if q.places == nil {
+		q.places = map[string]*list.Element{}
+	}
+	q.places[name] = q.waiting.PushBack(a)
 	q.admit()
 	return a.admitted
 }
@@ -57,13 +62,17 @@ func (q *Quota) hold(name string) {
 }
 
 func (q *Quota) withdraw(name string) {
-	q.waiting = slices.DeleteFunc(q.waiting, func(a applicant) bool { return a.name == name })
+	if place := q.places[name]; place != nil {
+		q.waiting.Remove(place)
+		delete(q.places, name)
+	}
 }
 
 func (q *Quota) admit() {
-	for len(q.waiting) > 0 && len(q.holders) < q.waiting[0].limit {
-		q.hold(q.waiting[0].name)
-		close(q.waiting[0].admitted)
-		q.waiting = q.waiting[1:]
+	for first := q.waiting.Front(); first != nil && len(q.holders) < first.Value.(applicant).limit; first = q.waiting.Front() {
+		a := first.Value.(applicant)
+		q.withdraw(a.name)
+		q.hold(a.name)
+		close(a.admitted)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -87,6 +86,6 @@ func (s Store) ActiveInOrder() (races []Race, err error) {
 	for key := range active {
 		races = append(races, s.Race(key))
 	}
-	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.token(), b.token()) })
+	slices.SortFunc(races, Race.Compare)
 	return races, err
 }

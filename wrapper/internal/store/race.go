@@ -74,6 +74,9 @@ func (r Race) ID() string { return r.Key[:max(strings.LastIndexByte(r.Key, '-'),
 
 func (r Race) token() string { return r.Key[strings.LastIndexByte(r.Key, '-')+1:] }
 
+// Compare orders races by their time of submission.
+func (r Race) Compare(other Race) int { return strings.Compare(r.token(), other.token()) }
+
 func (r Race) file(name string) string { return filepath.Join(r.store.Dir, "races", r.Key, name) }
 
 func (r Race) marker() string { return filepath.Join(r.store.Dir, "active", r.Key) }
@@ -81,11 +84,13 @@ func (r Race) marker() string { return filepath.Join(r.store.Dir, "active", r.Ke
 // Record reads the submission, less the script and the environment.
 func (r Race) Record() (Record, error) {
 	var record Record
-	err := r.read("record.json", &record)
-	if _, known := record.Federation.Cluster(record.Home.Cluster); err == nil && !known {
-		err = fmt.Errorf("%s is damaged: it has no home", r.file("record.json"))
+	if err := r.read("record.json", &record); err != nil {
+		return Record{}, err
 	}
-	return record, err
+	if err := record.check(); err != nil {
+		return Record{}, DamagedError{r.file("record.json"), err}
+	}
+	return record, nil
 }
 
 // WholeJob returns the record's job with its script and environment, which last until the race is settled.
@@ -138,7 +143,7 @@ type storedState struct {
 func (r Race) State(record Record) (race.State, error) {
 	var stored storedState
 	err := r.read("state.json", &stored)
-	if err == nil && len(stored.Lanes) == len(record.Lanes) && stored.Home.Cluster == record.Home.Cluster {
+	if err == nil && record.admits(stored.State) {
 		return stored.State, nil
 	}
 	if err == nil {

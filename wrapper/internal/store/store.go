@@ -76,7 +76,7 @@ func (s Store) Races() ([]Race, error) {
 	for i, key := range keys {
 		races[i] = s.Race(key)
 	}
-	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.token(), b.token()) })
+	slices.SortFunc(races, Race.Compare)
 	return races, err
 }
 

@@ -1,8 +1,8 @@
 package store
 
 import (
-	"crypto/rand"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"time"
@@ -62,7 +62,7 @@ func (s Store) Reserve() {
 	}
 	// A filesystem that compresses would set nothing aside for zeros.
 	filling := make([]byte, reserveSize)
-	_, _ = rand.Read(filling)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(filling)
 	if os.WriteFile(s.reserve(), filling, 0o600) != nil {
 		s.SpendReserve()
 	}
