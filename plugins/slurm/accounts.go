@@ -15,7 +15,7 @@ var errNoAccounts = errors.New("the cluster keeps no accounts")
 
 // readAccounts returns sacct's rows for some jobs, by the id that sbatch printed.
 func readAccounts(ctx context.Context, cluster backend.Cluster, ids []string) (map[string][]row, error) {
-	result, err := run(ctx, cluster, shell.Join("sacct", "--allocations", "--noheader", "--parsable2",
+	result, err := run(ctx, cluster, shell.Join("sacct", "--allocations", "--federation", "--noheader", "--parsable2",
 		"--format=JobID,State,ExitCode,NodeList,Start,End", "--jobs="+strings.Join(ids, ","))+` --user="$UID"`)
 	switch {
 	case err != nil:
@@ -41,9 +41,12 @@ func readAccounts(ctx context.Context, cluster backend.Cluster, ids []string) (m
 
 // addAccounts fills in how Gone jobs ended, where the site keeps accounts. Without them they stay Gone.
 func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
+	isUntold := func(status job.Status) bool {
+		return status.State == job.Gone && !status.Usurped || status.Native == revoked
+	}
 	var ids []string
 	for _, status := range statuses {
-		if status.State == job.Gone && !status.Usurped {
+		if isUntold(status) {
 			ids = append(ids, status.ID)
 		}
 	}
@@ -52,7 +55,7 @@ func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.St
 	}
 	byOwner, _ := readAccounts(ctx, cluster, ids)
 	for i, status := range statuses {
-		if recorded := combine(partsIn(byOwner, status.ID), 0); status.State == job.Gone && !status.Usurped && recorded.State.Ended() {
+		if recorded := combine(partsIn(byOwner, status.ID), 0); isUntold(status) && recorded.State.Ended() && recorded.State != job.Gone {
 			recorded.Handle, recorded.Awaited = status.Handle, status.Awaited
 			statuses[i] = recorded
 		}

@@ -19,6 +19,8 @@ type partitionList struct {
 	maxTimes map[string]string
 	// declaresDisk says that some node has a TmpDisk.
 	declaresDisk bool
+	// member is the cluster's name if it belongs to a federation of Slurm's own.
+	member string
 }
 
 // A partitionCache spares the controller one query for each job. Losing it costs only that query.
@@ -38,12 +40,15 @@ func (c *partitionCache) get(ctx context.Context, cluster backend.Cluster) (part
 	if time.Since(entry.readAt) < partitionsLife {
 		return entry.list, nil
 	}
-	listing, err := output(ctx, cluster, "sinfo --all --noheader --format='partition:%P %d %l'")
+	listing, err := output(ctx, cluster, "sinfo --all --noheader --format='partition:%P %d %l' && { scontrol show federation 2>/dev/null; :; }")
 	if err != nil {
 		return partitionList{}, err
 	}
 	entry.list, entry.readAt = partitionList{maxTimes: map[string]string{}}, time.Now()
 	for line := range strings.Lines(listing) {
+		if self, found := strings.CutPrefix(line, "Self:"); found {
+			entry.list.member, _, _ = strings.Cut(strings.TrimSpace(self), ":")
+		}
 		if name, found := strings.CutPrefix(strings.TrimSpace(line), "partition:"); found {
 			name, rest, _ := strings.Cut(name, " ")
 			disk, maxTime, _ := strings.Cut(rest, " ")

@@ -20,7 +20,7 @@ const separator = "\x1f"
 // The command comes last, because it alone can hold a line break.
 var queueFields = []string{
 	"JobID", "JobArrayID", "ArrayJobID", "HetJobID", "State", "Reason", "PriorityLong", "RestartCnt",
-	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "StartTime", "EndTime", "Command",
+	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "StartTime", "EndTime", "SiblingsViable", "Command",
 }
 
 // A row is one job, array task or component in squeue's answer.
@@ -35,6 +35,8 @@ type row struct {
 	started, ended    int64
 	exit              string
 	nodes, command    string
+	// federated says that Slurm's own federation may start the job on another cluster.
+	federated bool
 	// tasks is empty unless the row is part of an array.
 	tasks    job.Indices
 	throttle int
@@ -89,7 +91,8 @@ func parseQueue(answer string) (queue, error) {
 			r := row{
 				id: f[0], name: f[1], owner: f[2], state: f[4], reason: f[5], held: f[6] == "0", restarts: int(number(f[7])),
 				dependency: strings.TrimPrefix(f[8], "(null)"), submitted: number(f[9]), begins: number(f[10]),
-				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), command: f[15], throttle: job.UnknownThrottle,
+				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), federated: strings.Contains(f[15], ","),
+				command: f[16], throttle: job.UnknownThrottle,
 			}
 			if _, r.tasks = sbatch.SplitTasks(r.name); !r.tasks.IsZero() {
 				r.name = sbatch.JoinTasks(r.owner, r.tasks)

@@ -9,12 +9,17 @@ import (
 	"jobrace/shared/sbatch"
 )
 
+// revoked is the state of a job that has started on another cluster of Slurm's own federation. Only the accounts tell its end.
+const revoked = "REVOKED"
+
 var states = map[string]job.State{
 	"PENDING": job.Pending, "REQUEUED": job.Pending, "REQUEUE_FED": job.Pending, "REQUEUE_HOLD": job.Pending,
 	"RESV_DEL_HOLD": job.Pending, "SPECIAL_EXIT": job.Pending, "EXPEDITING": job.Pending,
 
 	"RUNNING": job.Running, "CONFIGURING": job.Running, "COMPLETING": job.Running, "SUSPENDED": job.Running,
 	"STOPPED": job.Running, "SIGNALING": job.Running, "STAGE_OUT": job.Running, "RESIZING": job.Running,
+
+	revoked: job.Running,
 
 	"COMPLETED": job.Completed, "CANCELLED": job.Cancelled,
 
@@ -80,6 +85,9 @@ func (r row) status(now int64) job.Status {
 	switch {
 	case r.held && !ownHold || status.Native != "PENDING":
 		status.Blocked, status.Held = "held", status.Started
+	case r.federated && !status.Parked:
+		// A parking reaches the other clusters' copies too late to be sure of.
+		status.Blocked = "in Slurm's own federation; to race it, give home `options: [--clusters=ITS_NAME]`"
 	case r.dependency != "":
 		status.Blocked = "waiting for a dependency"
 	case !status.Parked && r.begins > now && r.begins > r.submitted+1:

@@ -33,13 +33,17 @@ func translate(submission backend.Submission, here partitionList) ([][]string, e
 
 func translateComponent(submission backend.Submission, index int, here partitionList) ([]string, error) {
 	j := submission.Job
-	configured, err := configuredOptions(submission.Options)
+	configured, err := configuredOptions(submission.Options, here.member)
 	if err != nil {
 		return nil, err
 	}
 	var options job.Options
 	if index == 0 {
 		options = job.Options{{Name: "job-name", Value: j.Name}}
+	}
+	if here.member != "" && index == 0 {
+		// The federation's other clusters need not have the gate or the job's files.
+		options = append(options, job.Option{Name: "clusters", Value: here.member})
 	}
 	own := sbatch.Drop(j.Components[index].Options, submission.Drop)
 	for _, option := range own {
@@ -86,14 +90,15 @@ func translateComponent(submission backend.Submission, index int, here partition
 }
 
 // configuredOptions reads a cluster's options, and rejects those that would get round the gate.
-func configuredOptions(words []string) (job.Options, error) {
+func configuredOptions(words []string, member string) (job.Options, error) {
 	line := sbatch.ParseArgs(words)
 	if len(line.Components) > 1 || len(line.Race) > 0 || len(line.Operands) > 0 && line.Unknown == nil {
 		return nil, fmt.Errorf("the cluster's options %q are not all options of sbatch", words)
 	}
 	for _, option := range line.Components[0] {
 		spec, _ := sbatch.Lookup(option.Name)
-		if slices.Contains([]sbatch.Class{sbatch.Path, sbatch.Client, sbatch.Query}, spec.Class) || spec.Name == "array" || spec.Name == "clusters" {
+		if slices.Contains([]sbatch.Class{sbatch.Path, sbatch.Client, sbatch.Query}, spec.Class) || spec.Name == "array" ||
+			spec.Name == "clusters" && option.Value != member {
 			return nil, fmt.Errorf("--%s cannot be among a cluster's options: remove it from the federation file", spec.Name)
 		}
 	}
