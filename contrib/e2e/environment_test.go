@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -49,4 +50,23 @@ func TestEveryFormOfExportGivesAPeerWhatItGivesHome(t *testing.T) {
 			t.Errorf("%s:\nat home %q\non beta %q", form, atHome, onPeer)
 		}
 	}
+}
+
+func TestNothingOfJobracesIsOpenToOtherUsers(t *testing.T) {
+	u := newUser(t, "")
+	spool := "/tmp/" + u.name
+	u.configure(withBeta("spool: " + spool))
+	u.on("beta", "mkdir -m 755 "+spool)
+	u.admin("busy", "alpha")
+	listening := u.root("alpha", "ss -Hlntu") + u.root("beta", "ss -Hlntu")
+	// A folder outside ~ is mirrored into the spool.
+	id := strings.TrimSpace(u.run("umask 0; mkdir " + spool + "-work; cd " + spool + "-work; sbatch --parsable --wrap '" + u.noteRun() + u.awaitRelease() + "'"))
+	u.awaitRuns(id, 1)
+	const readable = "setpriv --reuid nobody --regid nogroup --clear-groups find %s ! -type l '(' -readable -o -writable ')' 2>/dev/null; :"
+	u.expectEqual("what others reach at home", u.root("alpha", fmt.Sprintf(readable, "/tmp/jobrace-* ~ada/."+u.name+"/jobrace")), "")
+	u.expectEqual("what others reach on the peer", u.root("beta", fmt.Sprintf(readable, spool+" -mindepth 1 ! -empty")), "")
+	u.expectEqual("sockets without a file", u.root("alpha", "ss -Hlxp | grep jobrace | grep -v ' /tmp/jobrace-'; :"), "")
+	u.expectEqual("the open ports", u.root("alpha", "ss -Hlntu")+u.root("beta", "ss -Hlntu"), listening)
+	u.release()
+	u.awaitState(id, "completed")
 }

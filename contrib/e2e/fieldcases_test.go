@@ -244,3 +244,31 @@ func TestCase12ALostLinkIsNotALostJob(t *testing.T) {
 	u.expectRuns(id, "beta")
 	u.expect("cat slurm-"+id+".out", "hello from beta\n")
 }
+
+// beta's gate sees its verdict late, gamma's login node sees the start and the exit late, and a new agent sees no claim.
+func TestCase13FilesThatShowLateMakeNoSecondWinnerAndNoFailure(t *testing.T) {
+	u := newUser(t, threeSites)
+	u.patience *= 4
+	u.admin("busy", "alpha")
+	const young = "-newermt '90 seconds ago'"
+	u.wrap("beta", "readlink", `[[ $* != */verdict || -z $(find "${@: -1}" `+young+`) ]] || { sleep 1; exit 1; }; exec $real "$@"`)
+	u.wrap("gamma", "find", `[[ $* != *'-type l -printf'* ]] || set -- "${@:1:$#-2}" ! '(' '(' -name start -o -name 'exit.*' ')' `+young+` ')' "${@: -2}"; exec $real "$@"`)
+	lateGrant, lateExit := u.sbatch("--race=alpha,beta job.sh"), u.sbatch("--race=alpha,gamma job.sh")
+	u.awaitSibling(lateGrant, "alpha", "parked", "")
+	u.awaitRuns(lateExit, 1)
+	u.run(`jobrace agent stop; for claim in $XDG_STATE_HOME/jobrace/*/races/*/claim.1; do mv $claim $claim.hidden; done; jobrace agent start`)
+	u.admin("free", "alpha")
+	u.run("sleep 65")
+	for _, s := range u.statuses() {
+		if s.State != "pending" {
+			t.Errorf("the links are still hidden, and the status is %+v", s)
+		}
+	}
+	u.run(`sleep 25; for hidden in $XDG_STATE_HOME/jobrace/*/races/*/claim.1.hidden; do mv $hidden ${hidden%.hidden}; done`)
+	for id, site := range map[string]string{lateGrant: "beta", lateExit: "gamma"} {
+		u.awaitState(id, "completed")
+		u.expectRuns(id, site)
+		u.expect("cat slurm-"+id+".out", "hello from "+site+"\n")
+	}
+	u.awaitEmpty()
+}

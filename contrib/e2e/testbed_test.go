@@ -34,6 +34,8 @@ type yard struct {
 var (
 	slurmYard = &yard{sites: append([]string{"laptop"}, slurmSites...)}
 	poolYard  = &yard{sites: []string{"delta", "epsilon", "gamma", "laptop"}}
+	// Joining Slurm's own federation changes a cluster for good.
+	federationYard = &yard{sites: []string{"alpha", "beta", "gamma"}}
 )
 
 func TestMain(m *testing.M) {
@@ -61,7 +63,7 @@ func withTestbeds(run func() int) (int, error) {
 	for _, name := range names[:min(len(names), 2)] {
 		poolNames = append(poolNames, name+"p")
 	}
-	for y, names := range map[*yard][]string{slurmYard: names, poolYard: poolNames} {
+	for y, names := range map[*yard][]string{slurmYard: names, poolYard: poolNames, federationYard: {names[0] + "f"}} {
 		y.idle = make(chan testbed.Bed, len(names))
 		y.start = sync.OnceValue(func() error { return y.prepare(names, installed) })
 		for _, name := range names {

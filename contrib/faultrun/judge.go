@@ -65,7 +65,7 @@ type verdict struct {
 }
 
 const (
-	twice      = "begun in two siblings"
+	twice      = "begun twice"
 	lost       = "never begun"
 	filesLost  = "files not home"
 	early      = "begun before the files that it depends on were home"
@@ -78,19 +78,20 @@ func judge(jobs []job, seen evidence) verdict {
 		twice: nil, lost: nil, filesLost: nil, early: nil, misreports: nil, orphaned: seen.orphans,
 	}}
 	blame := func(wrong, name string) { v.wrongs[wrong] = append(v.wrongs[wrong], name) }
-	siblings := map[string][]string{}
+	siblings, noted := map[string][]string{}, map[string]bool{}
 	for line := range strings.Lines(seen.ledger) {
 		switch f := strings.Fields(line); {
 		case f[0] == "early":
 			blame(early, f[1])
 		case f[0] != "began":
-		case slices.Contains(siblings[f[1]], f[2]+" "+f[3]):
+		case slices.Contains(siblings[f[1]], f[2]+" "+f[3]) && !noted[line]:
 			v.repeated = append(v.repeated, f[1])
 		default:
 			siblings[f[1]] = append(siblings[f[1]], f[2]+" "+f[3])
 			v.runs++
 			v.ranOn[f[2]]++
 		}
+		noted[line] = true
 	}
 	for _, j := range jobs {
 		for _, name := range j.runs() {

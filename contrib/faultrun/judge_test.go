@@ -8,8 +8,8 @@ import (
 func TestTheJudgeSeesEachKindOfWrong(t *testing.T) {
 	jobs := []job{{name: "a", home: "alpha", id: "1", exit: 3}, {name: "refused", home: "alpha"}}
 	for wrong, spoil := range map[string]func(*evidence){
-		"":         func(e *evidence) { e.ledger += "began a beta 7\n" },
-		twice:      func(e *evidence) { e.ledger += "began a beta 8\n" },
+		"":         func(e *evidence) { e.ledger += "began a beta 7 1\n" },
+		twice:      func(e *evidence) { e.ledger += "began a beta 8 0\n" },
 		lost:       func(e *evidence) { e.ledger = "" },
 		filesLost:  func(e *evidence) { e.files["a.result"] = "" },
 		early:      func(e *evidence) { e.ledger += "early a\n" },
@@ -17,7 +17,7 @@ func TestTheJudgeSeesEachKindOfWrong(t *testing.T) {
 		orphaned:   func(e *evidence) { e.orphans = []string{"zeta:9"} },
 	} {
 		seen := evidence{
-			ledger: "began a beta 7\nended a\n", files: map[string]string{"a.result": "a\n", "a.out": "a\n"},
+			ledger: "began a beta 7 0\nended a\n", files: map[string]string{"a.result": "a\n", "a.out": "a\n"},
 			reports: map[[2]string]report{{"alpha", "1"}: {State: "failed", ExitCode: new(3)}},
 		}
 		spoil(&seen)

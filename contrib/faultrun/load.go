@@ -13,11 +13,13 @@ import (
 
 const ledger = "/opt/share/rw/ledger"
 
-// script takes its name, a time to run, an exit status, and the name of a job whose result it needs. A run that the
-// scheduler repeats has the same host and id as the first. It outwaits a full disk.
+// script takes its name, a time to run, an exit status, and the name of a job whose result it needs. It notes where it
+// begins, in which sibling, and in which of its scheduler's starts of that sibling. It outwaits a full disk.
 const script = `#!/bin/bash
 name=$1${SLURM_ARRAY_TASK_ID:+.$SLURM_ARRAY_TASK_ID}
-echo "began $name $(hostname) ${JOBRACE_SIBLING:-$SLURM_JOB_ID}${_CONDOR_JOB_AD:+$(sed -n 's/^GlobalJobId = //p' "$_CONDOR_JOB_AD")}" >>` + ledger + `
+ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }
+if [[ $_CONDOR_JOB_AD ]]; then run="$(ad GlobalJobId) $(ad NumShadowStarts)"; else run="$SLURM_JOB_ID ${SLURM_RESTART_COUNT:-0}"; fi
+echo "began $name $(hostname) $run" >>` + ledger + `
 [[ $4 == - || -s $4.result ]] || echo "early $name" >>` + ledger + `
 sleep "$2"
 until echo "$name" >"$name.result" && echo "$name"; do sleep 1; done 2>/dev/null

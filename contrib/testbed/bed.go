@@ -50,6 +50,10 @@ func Install(dir string) (string, error) { return InstallFrom(moduleRoot(), dir)
 
 // InstallFrom is Install for another source tree.
 func InstallFrom(source, dir string) (string, error) {
+	source, err := filepath.Abs(source)
+	if err != nil {
+		return "", err
+	}
 	installed := filepath.Join(dir, filepath.Base(Prefix))
 	if output, err := exec.Command(filepath.Join(source, "install.sh"), "--prefix", installed).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("installing: %w\n%s", err, output)
