@@ -7,7 +7,7 @@ KEEP_SHELL_FILES = xargs -0 sh -c 'for file; do case $$file in *.sh | *.bash) ;;
 	*) head -n 1 "$$file" | grep -Eaq "^\#!.*[/ ](ba|da|k)?sh( |$$)" || continue ;; \
 	esac; printf "%s\0" "$$file"; done' sh
 
-.PHONY: build packages install uninstall demo test lint generate clean
+.PHONY: build packages install uninstall demo test fuzz lint generate clean
 
 build:
 	./install.sh --prefix build/dist
@@ -26,6 +26,9 @@ demo: build
 
 test:
 	contrib/test.sh
+
+fuzz:
+	contrib/fuzz.sh
 
 lint:
 	@unformatted=$$($(LIST_FILES) | grep -z '\.go$$' | xargs -0 gofmt -l) || exit; \

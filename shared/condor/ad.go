@@ -3,7 +3,9 @@
 package condor
 
 import (
+	"iter"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -125,16 +127,21 @@ func ReplaceReferences(expression string, replace func(scope, name string) strin
 }
 
 // ParseDryRun reads what condor_submit -dry-run writes: for each cluster a whole ad, and then how each job differs from it.
-func ParseDryRun(text string) (jobs []Ad) {
-	var cluster Ad
-	for _, ad := range ParseAds(text) {
-		if ad.Has("ClusterId") && ad.Has("JobUniverse") {
-			cluster = ad
-		}
-		if whole := maps.Clone(cluster); whole != nil && ad.Has("ProcId") {
-			maps.Copy(whole, ad)
-			jobs = append(jobs, whole)
+func ParseDryRun(text string) []Ad { return slices.Collect(DryRunJobs(text)) }
+
+// DryRunJobs is ParseDryRun for a submission whose whole ads may not all fit in memory.
+func DryRunJobs(text string) iter.Seq[Ad] {
+	return func(yield func(Ad) bool) {
+		var cluster Ad
+		for _, ad := range ParseAds(text) {
+			if ad.Has("ClusterId") && ad.Has("JobUniverse") {
+				cluster = ad
+			}
+			if whole := maps.Clone(cluster); whole != nil && ad.Has("ProcId") {
+				if maps.Copy(whole, ad); !yield(whole) {
+					return
+				}
+			}
 		}
 	}
-	return jobs
 }

@@ -18,19 +18,24 @@ type Description struct {
 
 // Canonical returns the one spelling of a command's name: lower case, or +Name for a custom attribute.
 func Canonical(name string) string {
-	if len(name) > 3 && strings.EqualFold(name[:3], "my.") {
-		return "+" + name[3:]
-	}
-	if strings.HasPrefix(name, "+") {
-		return name
+	if attribute, isCustom := customName(name); isCustom {
+		return "+" + attribute
 	}
 	name = strings.ToLower(name)
 	for _, k := range keywords {
-		if name == strings.ToLower(k.attribute) {
+		if strings.EqualFold(name, k.attribute) {
 			return k.name
 		}
 	}
 	return name
+}
+
+// customName reads +Name and MY.Name.
+func customName(name string) (attribute string, isCustom bool) {
+	if len(name) > 3 && strings.EqualFold(name[:3], "my.") {
+		return name[3:], true
+	}
+	return strings.CutPrefix(name, "+")
 }
 
 // ParseCommand reads one line such as request_cpus = 2.

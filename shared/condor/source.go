@@ -5,6 +5,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"jobrace/shared/smallfile"
 )
 
 // A Source is what can be told of a submit description without expanding it: whether it may ask for a race,
@@ -17,15 +19,21 @@ type Source struct {
 	attributes map[string]bool
 	macros     map[string]string
 	added      []string
+	// filesRead and bytesRead count the description and all that it includes against the limits.
+	filesRead, bytesRead int
 }
 
 // A Setting is one line NAME = VALUE. Where is its file and line number.
 type Setting struct{ Name, Value, Where string }
 
+// MaxDescription is how many bytes of a description are read, with all that it includes. The rest is left to the real command.
+const MaxDescription = 64 << 20
+
 const (
-	// maxDescription is the size above which a file is left to the real command.
-	maxDescription = 64 << 20
-	maxIncludes    = 20
+	maxIncludeDepth = 20
+	maxFiles        = 1000
+	// maxFileName is the longest path that Linux opens.
+	maxFileName = 4096
 )
 
 // ReadSource reads the description of a command line. input is standard input, if that holds the description.
@@ -36,7 +44,10 @@ func ReadSource(line CommandLine, input []byte) Source {
 	s.read(arguments, func(int) string { return "the command line" }, 0)
 	fromArguments := s.Settings
 	s.Settings = nil
-	if line.File == "-" {
+	if line.File == "-" && len(input) > MaxDescription {
+		s.Partial = true
+	} else if line.File == "-" {
+		s.bytesRead += len(input)
 		s.read(string(input), func(n int) string { return fmt.Sprint("standard input, line ", n) }, 0)
 	} else if line.File != "" {
 		s.readFile(line.File, 0)
@@ -68,63 +79,72 @@ func (s Source) MayRace() bool {
 }
 
 func (s *Source) readFile(name string, depth int) {
-	// Reading a pipe would leave nothing for the real command.
-	info, err := os.Stat(name)
-	var text []byte
-	if err == nil && info.Mode().IsRegular() && info.Size() <= maxDescription && depth < maxIncludes {
-		text, _ = os.ReadFile(name)
+	if s.filesRead++; s.filesRead > maxFiles || depth >= maxIncludeDepth {
+		s.Partial = true
+		return
 	}
-	s.Partial = s.Partial || text == nil
+	text, err := smallfile.Read(name, int64(MaxDescription-s.bytesRead))
+	s.Partial, s.bytesRead = s.Partial || err != nil, s.bytesRead+len(text)
 	s.read(string(text), func(n int) string { return fmt.Sprintf("%s, line %d", name, n) }, depth)
 }
 
 func (s *Source) read(text string, where func(line int) string, depth int) {
-	number, first, line := 0, 1, ""
+	number, first := 0, 1
+	var joined strings.Builder
 	for part := range strings.Lines(text + "\n\n") {
 		number++
 		if part = strings.TrimSpace(part); !strings.HasPrefix(part, "#") {
-			line += strings.TrimSuffix(part, `\`)
+			joined.WriteString(strings.TrimSuffix(part, `\`))
 			if strings.HasSuffix(part, `\`) {
 				continue
 			}
 		}
+		line := joined.String()
 		if at := strings.IndexAny(line, "=:"); at > 0 {
 			name, value := strings.ToLower(strings.TrimRight(line[:at], " \t@")), strings.TrimSpace(line[at+1:])
 			if words := strings.Fields(name); line[at] == ':' && len(words) > 0 && (words[0] == "include" || words[0] == "use") {
 				s.include(words, value, depth)
 			} else {
-				s.assign(Setting{name, value, where(first)})
+				s.assign(name, value, func() string { return where(first) })
 			}
 		}
-		first, line = number+1, ""
+		first = number + 1
+		joined.Reset()
 	}
 }
 
-func (s *Source) assign(setting Setting) {
-	switch name := Canonical(setting.Name); name {
+// assign takes a name in lower case.
+func (s *Source) assign(name, value string, where func() string) {
+	switch name {
 	case "race", "race_clusters", "max_materialize", "max_idle", "materialize_max_idle":
-		s.Settings = append(s.Settings, setting)
+		s.Settings = append(s.Settings, Setting{name, value, where()})
 	default:
-		if attribute, isCustom := strings.CutPrefix(name, "+"); isCustom {
+		if attribute, isCustom := customName(name); isCustom {
 			s.attributes[attribute] = true
 		}
-		s.macros[setting.Name] = setting.Value
+		s.macros[name] = value
 	}
 }
 
 func (s *Source) include(words []string, name string, depth int) {
+	if s.filesRead >= maxFiles || len(name) > maxFileName {
+		s.Partial = true
+		return
+	}
 	name = regexp.MustCompile(`\$(ENV)?\(\w+\)`).ReplaceAllStringFunc(name, func(macro string) string {
 		kind, key, _ := strings.Cut(strings.TrimSuffix(macro, ")"), "(")
-		if value, defined := s.macros[strings.ToLower(key)]; defined && kind == "$" {
-			return value
-		}
+		value, defined := s.macros[strings.ToLower(key)]
 		if kind == "$ENV" {
-			return os.Getenv(key)
+			value, defined = os.Getenv(key), true
 		}
-		return macro
+		if !defined || len(value) > maxFileName {
+			return macro
+		}
+		return value
 	})
 	if words[0] == "use" || strings.Contains(strings.Join(words, " "), "command") || strings.HasSuffix(name, "|") {
 		s.Partial = true
+		s.filesRead++
 		return
 	}
 	s.readFile(name, depth+1)

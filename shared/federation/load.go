@@ -7,12 +7,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 )
 
 const (
 	systemFile = "/etc/jobrace/federation.yaml"
 	// maxFileSize stops a wrong JOBRACE_CONFIG from stalling every submission.
 	maxFileSize = 1 << 20
+	// pipePatience is how long a file that is a pipe or a terminal may take to end.
+	pipePatience = 5 * time.Second
 )
 
 // Locate finds the federation file: $JOBRACE_CONFIG, else the user's, else the machine's.
@@ -68,14 +72,21 @@ func Load(path string) (*Federation, error) {
 }
 
 func readBounded(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	// A plain open would wait for a named pipe to get a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	_ = file.SetReadDeadline(time.Now().Add(pipePatience)) // An ordinary file takes none.
 	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(data) > maxFileSize {
+	switch info, statErr := file.Stat(); {
+	case len(data) > maxFileSize:
 		return nil, errors.New("larger than 1 MiB, which is too large for a federation file")
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, fmt.Errorf("not an ordinary file, and it did not end within %s", pipePatience)
+	case len(data) == 0 && statErr == nil && info.Mode()&fs.ModeNamedPipe != 0:
+		return nil, errors.New("a pipe that nothing writes to")
 	}
 	return data, err
 }

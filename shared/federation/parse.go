@@ -11,6 +11,9 @@ import (
 
 var topKeys = []string{"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "max_send", "max_files", "clusters"}
 
+// maxSiblings bounds the clusters and variants, each of which is a part of every race's record and of every step.
+const maxSiblings = 500
+
 // Parse checks a federation file's content and fills in the defaults; path only names the file.
 // A file with no clusters is not an error. An error is one line, PATH:LINE: cause.
 func Parse(path string, data []byte) (*Federation, error) {
@@ -61,9 +64,7 @@ func (r *reader) federation(federation *Federation, file field) {
 		case "max_files":
 			federation.MaxFiles = r.count(f)
 		case "clusters":
-			for _, entry := range r.fields(f, "a mapping from each cluster's name to its settings") {
-				federation.Clusters = append(federation.Clusters, r.cluster(entry))
-			}
+			federation.Clusters = r.clusters(f)
 		default:
 			r.unknownTopKey(f)
 		}
@@ -72,6 +73,19 @@ func (r *reader) federation(federation *Federation, file field) {
 		r.failf(home, "home is %q, which is not among the clusters%s",
 			federation.Home, didYouMean(federation.Home, federation.Names()))
 	}
+}
+
+func (r *reader) clusters(f field) (clusters []Cluster) {
+	siblings := 0
+	for _, entry := range r.fields(f, "a mapping from each cluster's name to its settings") {
+		c := r.cluster(entry)
+		if siblings += max(len(c.Variants), 1); siblings > maxSiblings {
+			r.failf(entry.key, "more than %d clusters, with each variant counted as one", maxSiblings)
+			break
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters
 }
 
 func (r *reader) localPath(f field) string {

@@ -10,6 +10,11 @@ import (
 func Suggest(word string, known []string) string {
 	word = strings.ToLower(word)
 	typed := []rune(word)
+	// Comparing costs the product of the lengths, and nobody types a longer word.
+	const longestTyped = 100
+	if len(typed) > longestTyped {
+		return ""
+	}
 	// One slip is allowed for every three letters, but never so many that no letter is left.
 	best, fewest := "", min(max(1, len(typed)/3), len(typed)-1)+1
 	for _, candidate := range known {

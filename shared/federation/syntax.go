@@ -45,7 +45,7 @@ func parseYAML(text string) (*yaml.Node, *mistake) {
 		return nil, &mistake{documents[1].Line, `a second YAML document starts here; remove the "---"`}
 	}
 	root := documents[0].Content[0]
-	walk := treeCheck{lines: lines}
+	walk := treeCheck{bangs: findBangs(lines)}
 	return root, walk.visit(root, 0)
 }
 
@@ -119,7 +119,7 @@ func firstFailingLine(lines []string) int {
 
 // A treeCheck refuses what is valid YAML but wrong under any key.
 type treeCheck struct {
-	lines []string
+	bangs map[position]bool
 	size  int
 }
 
@@ -158,18 +158,24 @@ func (c *treeCheck) hasOwnTag(node *yaml.Node) bool {
 	if node.Style&yaml.TaggedStyle != 0 {
 		return node.Tag != "!!str"
 	}
-	if node.Kind != yaml.ScalarNode || node.Line > len(c.lines) {
-		return false
-	}
-	line := c.lines[node.Line-1]
-	if !strings.Contains(line, "! ") {
-		return false
-	}
-	column := 0
-	for _, r := range line {
-		if column++; column == node.Column {
-			return r == '!'
+	return node.Kind == yaml.ScalarNode && c.bangs[position{node.Line, node.Column}]
+}
+
+// A position counts lines and characters from 1, as the parser does.
+type position struct{ line, column int }
+
+// findBangs returns where each "!" stands, in the lines that have one before a space.
+func findBangs(lines []string) map[position]bool {
+	bangs := map[position]bool{}
+	for i, line := range lines {
+		if !strings.Contains(line, "! ") {
+			continue
+		}
+		for k, r := range []rune(line) {
+			if r == '!' {
+				bangs[position{i + 1, k + 1}] = true
+			}
 		}
 	}
-	return false
+	return bangs
 }

@@ -12,6 +12,9 @@ import (
 // maxIndex is far above any scheduler's limit, and keeps sums from overflowing.
 const maxIndex = 1 << 30
 
+// maxInterleaved bounds the numbers in stepped ranges that overlap others, which are taken apart one by one.
+const maxInterleaved = 4 << 20
+
 // Indices is a set of an array's task numbers. It is immutable, and its size is that of its text: 1-9:2,20.
 type Indices struct{ runs []run }
 
@@ -49,29 +52,53 @@ func ParseIndices(text string) (Indices, error) {
 		r.last -= (r.last - r.first) % r.step
 		runs = append(runs, r)
 	}
+	spelt := 0
+	for group := range overlapping(runs) {
+		if isInterleaved(group) {
+			spelt += Indices{group}.Len()
+		}
+	}
+	if spelt > maxInterleaved {
+		return Indices{}, fmt.Errorf("ranges with steps overlap, and hold more than %d numbers", maxInterleaved)
+	}
 	return fromRuns(runs), nil
+}
+
+// overlapping sorts runs, and yields each group of them that reach into one another.
+func overlapping(runs []run) iter.Seq[[]run] {
+	slices.SortFunc(runs, func(a, b run) int { return a.first - b.first })
+	return func(yield func([]run) bool) {
+		for rest := runs; len(rest) > 0; {
+			n, last := 1, rest[0].last
+			for ; n < len(rest) && rest[n].first <= last; n++ {
+				last = max(last, rest[n].last)
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}
+
+func isInterleaved(group []run) bool {
+	return len(group) > 1 && slices.ContainsFunc(group, func(r run) bool { return r.step > 1 && r.first < r.last })
 }
 
 // fromRuns takes runs in any order. Only those that overlap are taken apart.
 func fromRuns(runs []run) Indices {
-	slices.SortFunc(runs, func(a, b run) int { return a.first - b.first })
 	var s Indices
-	for len(runs) > 0 {
-		n, last := 1, runs[0].last
-		for ; n < len(runs) && runs[n].first <= last; n++ {
-			last = max(last, runs[n].last)
-		}
+	for group := range overlapping(runs) {
 		switch {
-		case n == 1:
-			s.push(runs[0])
-		case !slices.ContainsFunc(runs[:n], func(r run) bool { return r.step > 1 && r.first < r.last }):
-			s.push(run{runs[0].first, last, 1})
-		default:
-			for _, i := range slices.Compact(slices.Sorted(Indices{runs[:n]}.All())) {
+		case len(group) == 1:
+			s.push(group[0])
+		case isInterleaved(group):
+			for _, i := range slices.Compact(slices.Sorted(Indices{group}.All())) {
 				s.push(run{i, i, 1})
 			}
+		default:
+			s.push(run{group[0].first, slices.MaxFunc(group, func(a, b run) int { return a.last - b.last }).last, 1})
 		}
-		runs = runs[n:]
 	}
 	return s
 }

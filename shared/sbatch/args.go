@@ -169,7 +169,7 @@ func (line CommandLine) WordsWith(defaults, overrides []string) []string {
 		if i > 0 {
 			words, start = append(words, ":"), start+1
 		}
-		words = slices.Concat(words, defaults, line.Words[start:end], overrides)
+		words = append(words, slices.Concat(defaults, line.Words[start:end], overrides)...)
 		start, overrides = end, nil
 	}
 	return append(words, line.Words[start:]...)

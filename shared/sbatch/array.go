@@ -20,6 +20,9 @@ func ParseArray(text string) (job.Array, error) {
 	if err != nil || indices.IsZero() || array.Throttle < 0 {
 		return job.Array{}, fmt.Errorf("%q is not a list of an array's tasks", text)
 	}
+	if _, greatest := indices.Bounds(); greatest > maxTask {
+		return job.Array{}, fmt.Errorf("the task %d is above %d", greatest, maxTask)
+	}
 	return array, nil
 }
 
@@ -110,16 +113,18 @@ func Select(names []string) Selection {
 	if names == nil {
 		return nil
 	}
-	s := Selection{}
+	s, parts := Selection{}, map[string][]job.Indices{}
 	for _, name := range names {
-		id, tasks := SplitTasks(name)
-		switch some, named := s[id]; {
-		case tasks.IsZero():
+		if id, tasks := SplitTasks(name); tasks.IsZero() {
 			s[id] = nil
-		case !named:
+		} else {
+			parts[id] = append(parts[id], tasks)
+		}
+	}
+	for id, sets := range parts {
+		if _, whole := s[id]; !whole {
+			tasks := sets[0].With(sets[1:]...)
 			s[id] = &tasks
-		case some != nil:
-			*some = some.With(tasks)
 		}
 	}
 	return s

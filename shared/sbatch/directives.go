@@ -20,6 +20,9 @@ type Directives struct {
 	ForeignUnknown error
 	// Unknown is the first reason why the rest may have been misread.
 	Unknown error
+
+	// bytesRead and wordsRead count the directives' text against its limits.
+	bytesRead, wordsRead int
 }
 
 // ParseDirectives reads a script's header: the lines before the first that is neither blank nor a comment.
@@ -74,7 +77,11 @@ func ParseDirectives(script []byte) Directives {
 const foreignReach = 100
 
 func (d *Directives) addLine(words [][]string, rest string) [][]string {
-	if startsWithSeparator(rest) {
+	if d.bytesRead += len(rest); d.bytesRead > maxDirectiveBytes {
+		d.fail(fmt.Errorf("the script has more than %d MiB of directives", maxDirectiveBytes>>20))
+		return words
+	}
+	if startsWithSeparator(rest) && len(words) <= maxComponents {
 		return append(words, nil)
 	}
 	for !startsWithSeparator(rest) {
@@ -85,7 +92,11 @@ func (d *Directives) addLine(words [][]string, rest string) [][]string {
 			return words
 		case word == "":
 			return words
+		case d.wordsRead == maxDirectiveWords:
+			d.fail(fmt.Errorf("the script has more than %d words of directives", maxDirectiveWords))
+			return words
 		}
+		d.wordsRead++
 		words[len(words)-1] = append(words[len(words)-1], word)
 		rest = after
 	}
@@ -95,7 +106,10 @@ func (d *Directives) addLine(words [][]string, rest string) [][]string {
 // startsWithSeparator looks for the unquoted word that ends a line, and as a line's first begins a component.
 func startsWithSeparator(text string) bool {
 	text = strings.TrimLeft(text, spaces)
-	word := text[:strings.IndexAny(text+" ", spaces)]
+	word := text
+	if end := strings.IndexAny(text, spaces); end >= 0 {
+		word = text[:end]
+	}
 	return strings.EqualFold(word, "hetjob") || strings.EqualFold(word, "packjob")
 }
 

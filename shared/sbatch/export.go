@@ -10,29 +10,38 @@ func exported(export string, callerEnv []string) (env, named []string) {
 	if export == "" {
 		return callerEnv, nil
 	}
-	set := func(pair string) {
+	callers := map[string]string{}
+	for _, pair := range slices.Backward(callerEnv) {
 		name, _, _ := strings.Cut(pair, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), pair)
+		callers[name] = pair
 	}
-	for _, item := range splitExport(export) {
+	// The last setting of a name counts, so they are read from the end.
+	settled, hasAll := map[string]bool{}, false
+	set := func(pair string) {
+		if name, _, _ := strings.Cut(pair, "="); !settled[name] {
+			env, settled[name] = append(env, pair), true
+		}
+	}
+	for _, item := range slices.Backward(splitExport(export)) {
 		name, _, hasValue := strings.Cut(item, "=")
 		switch {
 		case isExportKeyword(item):
-			if strings.EqualFold(item, "ALL") {
-				for _, pair := range callerEnv {
+			if strings.EqualFold(item, "ALL") && !hasAll {
+				hasAll = true
+				for _, pair := range slices.Backward(callerEnv) {
 					set(pair)
 				}
 			}
 			continue
 		case hasValue:
 			set(item)
-		default:
-			if i := slices.IndexFunc(callerEnv, func(pair string) bool { return strings.HasPrefix(pair, name+"=") }); i >= 0 {
-				set(callerEnv[i])
-			}
+		case callers[name] != "":
+			set(callers[name])
 		}
 		named = append(named, name)
 	}
+	slices.Reverse(env)
+	slices.Reverse(named)
 	return env, named
 }
 

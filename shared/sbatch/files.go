@@ -47,6 +47,7 @@ func setFiles(j *job.Job, options job.Options, user string) {
 }
 
 // reducePattern fills in all of Slurm's filename pattern that is known at submission.
+// It stops once the name is too long for any file.
 func reducePattern(name, jobName, user string, isArray bool) job.Pattern {
 	if strings.Contains(name, `\`) {
 		return job.Literal(strings.NewReplacer(`\\`, `\`, `\`, "").Replace(name))
@@ -55,7 +56,7 @@ func reducePattern(name, jobName, user string, isArray bool) job.Pattern {
 	for {
 		before, rest, found := strings.Cut(name, "%")
 		out += job.Pattern(before)
-		if !found {
+		if !found || len(out) > maxFileName {
 			return out
 		}
 		field := strings.TrimLeft(rest, "0123456789")

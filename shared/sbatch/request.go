@@ -65,7 +65,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 		j.Args = slices.DeleteFunc(slices.Clone(line.Operands[1:]), func(arg string) bool { return arg == ":" })
 	}
 	fromEnv := environmentOptions(caller.Env)
-	for i := range max(len(line.Components), len(directives.Components)) {
+	for i := range min(max(len(line.Components), len(directives.Components)), maxComponents) {
 		var fromScript, fromLine job.Options
 		if i < len(directives.Components) {
 			fromScript = directives.Components[i]
@@ -100,12 +100,15 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 
 // Override returns base followed by later, less each option that a following one replaces.
 func Override(base, later job.Options) job.Options {
-	merged := slices.Clone(base)
-	for _, option := range later {
-		merged = slices.DeleteFunc(merged, func(earlier job.Option) bool {
-			return option.Name != "mail-type" && family(earlier.Name) == family(option.Name)
-		})
-		merged = append(merged, option)
+	all, last := slices.Concat(base, later), map[string]int{}
+	for i, option := range later {
+		last[family(option.Name)] = len(base) + i
+	}
+	merged := all[:0]
+	for i, option := range all {
+		if option.Name == "mail-type" || last[family(option.Name)] <= i {
+			merged = append(merged, option)
+		}
 	}
 	return merged
 }
@@ -173,7 +176,11 @@ func whyHome(request Request, line CommandLine, directives Directives) string {
 	case directives.ForeignUnknown != nil && !request.Has("ignore-pbs"):
 		return directives.ForeignUnknown.Error()
 	case request.Has("array") && j.Array == nil:
-		return "--array has a form that jobrace does not know"
+		return fmt.Sprintf("--array has a form that jobrace does not know, or an index or a number of tasks above %d", maxTask)
+	case max(len(line.Components), len(directives.Components)) > maxComponents:
+		return fmt.Sprintf("the job has more than %d components", maxComponents)
+	case max(len(j.Stdin), len(j.Stdout), len(j.Stderr)) > maxFileName:
+		return fmt.Sprintf("the name of its input, output or error is longer than %d bytes", maxFileName)
 	case j.Interpreter() == nil:
 		return "the script names no interpreter"
 	}

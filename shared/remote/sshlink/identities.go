@@ -6,14 +6,18 @@ import (
 	"encoding/pem"
 	"errors"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"jobrace/shared/smallfile"
 )
+
+// maxKeyFile is far above the size of any key or certificate.
+const maxKeyFile = 1 << 20
 
 // identities is what can be offered to one host without asking the user for anything.
 type identities struct {
@@ -75,7 +79,7 @@ func (ids *identities) add(signer ssh.Signer) {
 // loadKey returns the key in file, or else the agent's copy: the file may have a passphrase, or hold
 // only the public half.
 func loadKey(file string, inAgent []ssh.Signer) (key ssh.Signer, locked bool) {
-	text, _ := os.ReadFile(file)
+	text, _ := smallfile.Read(file, maxKeyFile)
 	key, err := ssh.ParsePrivateKey(text)
 	if err == nil {
 		return key, false
@@ -103,7 +107,7 @@ func (h *host) certificateFiles() []string {
 
 // readPublicKey returns nil unless file holds a public key or a certificate.
 func readPublicKey(file string) ssh.PublicKey {
-	text, _ := os.ReadFile(file)
+	text, _ := smallfile.Read(file, maxKeyFile)
 	key, _, _, _, err := ssh.ParseAuthorizedKey(text)
 	if err != nil {
 		return nil
@@ -124,7 +128,7 @@ func keyID(key ssh.PublicKey) string { return string(key.Marshal()) }
 
 // isSecurityKeyFile looks for the key's type, which is in the clear even under a passphrase.
 func isSecurityKeyFile(file string) bool {
-	text, _ := os.ReadFile(file)
+	text, _ := smallfile.Read(file, maxKeyFile)
 	if block, _ := pem.Decode(text); block != nil {
 		text = block.Bytes
 	}

@@ -7,10 +7,10 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 
 	"jobrace/shared/condor"
 	"jobrace/shared/shell"
+	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
@@ -21,11 +21,10 @@ func condorArguments(args []string) ([]string, bool) {
 	if len(args) > 0 && args[0] == "condor_submit" {
 		return args[1:], true
 	}
-	name := condor.ParseArgs(args).File
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+	text, err := smallfile.Read(condor.ParseArgs(args).File, condor.MaxDescription)
+	if err != nil {
 		return nil, false
 	}
-	text, _ := os.ReadFile(name)
 	return args, !regexp.MustCompile(`^#!`).Match(text) && regexp.MustCompile(`(?im)^\s*(queue\b|(executable|race|universe)\s*=)`).Match(text)
 }
 
@@ -38,38 +37,45 @@ func explainCondor(out io.Writer, args []string) error {
 	if err == nil && call.Plain == "" {
 		err = call.ReadDescription(os.Stdin)
 	}
-	var ads []condor.Ad
+	var rehearsal string
 	if err == nil && call.Plain == "" {
-		ads, err = rehearse(call)
+		rehearsal, err = rehearse(call)
 	}
 	if err != nil {
 		return err
 	}
 	command := shell.Join(append([]string{call.Submit.Path}, args...)...)
-	first := slices.IndexFunc(ads, func(ad condor.Ad) bool { return condor.IsTrue(ad.Text(condor.RaceAttribute)) })
-	if first < 0 {
+	var first condor.Ad
+	jobs := 0
+	for ad := range condor.DryRunJobs(rehearsal) {
+		if jobs++; first == nil && condor.IsTrue(ad.Text(condor.RaceAttribute)) {
+			first = ad
+		}
+	}
+	if first == nil {
 		if call.Plain == "" {
 			call.Plain = "only a job that says race = true does, if it is of the vanilla, container or docker universe and is not materialized late"
 		}
 		fmt.Fprintf(out, "The job would not race: %s\nThe real condor_submit would get it: %s\n", call.Plain, command)
 		return nil
 	}
-	record, err := call.Record(ads[first], os.Environ())
+	record, err := call.Record(first, os.Environ())
 	if err != nil {
 		return err
 	}
-	if len(ads) > 1 {
-		fmt.Fprintf(out, "Each of the %d jobs is judged by itself. This is the one with $(Process) %s.\n", len(ads), ads[first].Expression("ProcId"))
+	if jobs > 1 {
+		fmt.Fprintf(out, "Each of the %d jobs is judged by itself. This is the one with $(Process) %s.\n", jobs, first.Expression("ProcId"))
 	}
 	return explainRace(out, call.Store, record, func(context.Context, *site.Sites) string {
 		return call.Home.Name + " (home) would get:\n  " + command + "\n"
 	})
 }
 
-func rehearse(call *intake.CondorCall) ([]condor.Ad, error) {
+// rehearse returns what a dry run writes.
+func rehearse(call *intake.CondorCall) (string, error) {
 	file, err := os.CreateTemp("", "jobrace-explain-")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
@@ -78,5 +84,5 @@ func rehearse(call *intake.CondorCall) ([]condor.Ad, error) {
 		err = errors.New("condor_submit does not accept the description")
 	}
 	text, readErr := os.ReadFile(file.Name())
-	return condor.ParseDryRun(string(text)), errors.Join(err, readErr)
+	return string(text), errors.Join(err, readErr)
 }

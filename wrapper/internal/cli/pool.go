@@ -91,7 +91,7 @@ func (p *distantPool) sendFiles(ctx context.Context, sites *site.Sites) (err err
 		p.enter += shell.Join("export", pair) + "\n"
 	}
 	rehearsal, err := p.runSubmit(ctx, `-disable -dry-run /dev/fd/3 3>&1 >/dev/null`)
-	for _, ad := range condor.ParseDryRun(string(rehearsal.Stdout)) {
+	for ad := range condor.DryRunJobs(string(rehearsal.Stdout)) {
 		j, _ := condor.JobOf(p.atHome(ad), p.Source)
 		here.Inputs = append(here.Inputs, append(j.Inputs, j.Dir)...)
 		here.Outputs = append(here.Outputs, writtenBy(j)...)

@@ -58,8 +58,9 @@ func nextflow(j job.Job) Needs {
 	}
 	needs := Needs{Engine: "Nextflow", SamePaths: true}
 	staged := regexp.MustCompile(`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
+	escaped := regexp.MustCompile(`\\(.)`)
 	for _, match := range staged.FindAllSubmatch(j.Script, -1) {
-		needs.Inputs = append(needs.Inputs, path.Clean(regexp.MustCompile(`\\(.)`).ReplaceAllString(string(match[1]), "$1")))
+		needs.Inputs = append(needs.Inputs, path.Clean(escaped.ReplaceAllString(string(match[1]), "$1")))
 	}
 	return needs
 }

@@ -2,13 +2,13 @@ package engine
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/smallfile"
 )
 
 // These bound what one call of sbatch reads.
@@ -22,7 +22,8 @@ const (
 func HelperTie(j job.Job) string {
 	names := helpersRunBy(j.Script, j.Dir)
 	for i := 0; i < min(len(names), maxHelpers); i++ {
-		name, source := names[i], readHelper(filepath.Join(j.Dir, names[i]))
+		name := names[i]
+		source, _ := smallfile.Read(filepath.Join(j.Dir, name), maxHelperSize)
 		if strings.HasSuffix(name, ".py") {
 			if pythonSubmits(source) {
 				return "in " + name + ", " + callsSbatch
@@ -43,7 +44,7 @@ func HelperTie(j job.Job) string {
 
 // helpersRunBy returns, relative to dir, the scripts in it that a script runs or sources. One that is only copied or shown does not count.
 func helpersRunBy(script []byte, dir string) []string {
-	if !bytes.Contains(script, []byte(".sh")) && !bytes.Contains(script, []byte(".py")) {
+	if !namesScript(script) {
 		return nil
 	}
 	const (
@@ -54,9 +55,15 @@ func helpersRunBy(script []byte, dir string) []string {
 	spelledOut := strings.NewReplacer(`"`, "", `'`, "", "$SLURM_SUBMIT_DIR", dir, "${SLURM_SUBMIT_DIR}", dir, "$PWD", dir)
 	var names []string
 	for line := range bytes.Lines(joinLines(script)) {
+		if len(names) >= maxHelpers {
+			break
+		}
+		if !namesScript(line) {
+			continue
+		}
 		for _, match := range run.FindAllSubmatch(withoutComment(line), -1) {
 			name := filepath.Clean(strings.TrimPrefix(spelledOut.Replace(string(match[1])), dir+"/"))
-			if filepath.IsLocal(name) && !slices.Contains(names, name) {
+			if len(names) < maxHelpers && filepath.IsLocal(name) && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
@@ -64,13 +71,8 @@ func helpersRunBy(script []byte, dir string) []string {
 	return names
 }
 
-// readHelper returns nothing for a file that is missing, too large, or might block a reader.
-func readHelper(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxHelperSize {
-		return nil
-	}
-	source, _ := os.ReadFile(path)
-	return source
+func namesScript(text []byte) bool {
+	return bytes.Contains(text, []byte(".sh")) || bytes.Contains(text, []byte(".py"))
 }
 
 // pythonSubmits looks for a string that begins with the command, which spares the usage notes in docstrings.

@@ -40,11 +40,11 @@ func tie(script []byte) string {
 		if !bytes.Contains(script, []byte(t.word)) {
 			continue
 		}
-		pattern := regexp.MustCompile(t.pattern)
+		pattern, messages := regexp.MustCompile(t.pattern), regexp.MustCompile(message)
 		for line := range bytes.Lines(script) {
 			command := withoutComment(line)
 			excused := t.unless != "" && bytes.Contains(command, []byte(t.unless))
-			if bytes.Contains(command, []byte(t.word)) && !excused && pattern.Match(withoutMessages(command)) {
+			if bytes.Contains(command, []byte(t.word)) && !excused && pattern.Match(messages.ReplaceAll(command, nil)) {
 				return t.why
 			}
 		}
@@ -64,8 +64,8 @@ func withoutComment(line []byte) []byte {
 
 func joinLines(script []byte) []byte { return bytes.ReplaceAll(script, []byte("\\\n"), []byte(" ")) }
 
-// withoutMessages removes each echo of plain quoted text, such as a usage note, that feeds no pipe or file.
-func withoutMessages(line []byte) []byte {
-	const quoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
-	return regexp.MustCompile(`\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|`+quoted+`))+\s*(?:$|;|&&|\|\|)`).ReplaceAll(line, nil)
-}
+const (
+	plainQuoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
+	// message matches an echo of plain quoted text, such as a usage note, that feeds no pipe or file.
+	message = `\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|` + plainQuoted + `))+\s*(?:$|;|&&|\|\|)`
+)

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -35,7 +36,9 @@ type CondorCall struct {
 	Local bool
 
 	// The rest is set by ReadDescription. Input is what it took from standard input, if it took anything.
-	Input  []byte
+	Input []byte
+	// Stdin is then the whole of standard input, with Input put back. It can be read once.
+	Stdin  io.Reader
 	Source condor.Source
 	Marker condor.Marker
 }
@@ -119,8 +122,14 @@ func isThisHost(name string) bool {
 // ReadDescription sets Plain if a local description is sure not to ask for a race.
 func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 	if c.Line.File == "-" {
-		if c.Input, err = io.ReadAll(stdin); err != nil {
+		if c.Input, err = io.ReadAll(io.LimitReader(stdin, condor.MaxDescription+1)); err != nil {
 			return err
+		}
+		if c.Stdin = bytes.NewReader(c.Input); len(c.Input) > condor.MaxDescription {
+			if !c.Local && c.Plain == "" {
+				return fmt.Errorf("standard input holds more than %d MiB; submit the description as a file", condor.MaxDescription>>20)
+			}
+			c.Stdin = io.MultiReader(c.Stdin, stdin)
 		}
 	}
 	c.Source = condor.ReadSource(c.Line, c.Input)
@@ -240,9 +249,13 @@ func (c *CondorCall) Record(ad condor.Ad, environ []string) (store.Record, error
 // namedVariables returns those that the description sets or asks for by name, as against those that getenv swept in.
 func namedVariables(env []string, getenv string, environ []string) (named []string) {
 	listed := strings.FieldsFunc(getenv, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
+	inherited := make(map[string]bool, len(environ))
+	for _, pair := range environ {
+		inherited[pair] = true
+	}
 	for _, pair := range env {
 		name, _, _ := strings.Cut(pair, "=")
-		if condor.IsFalse(getenv) || !slices.Contains(environ, pair) || slices.Contains(listed, name) && !placement.IsHostVariable(name) {
+		if condor.IsFalse(getenv) || !inherited[pair] || slices.Contains(listed, name) && !placement.IsHostVariable(name) {
 			named = append(named, name)
 		}
 	}

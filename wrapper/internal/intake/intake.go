@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -111,12 +110,14 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 	script, unread := c.readScript(stdin, caller.Dir)
 	c.Request = sbatch.Resolve(c.Line, script, caller)
 	if unread != nil {
-		if !c.Local {
+		if !c.Local || errors.As(unread, &lostInputError{}) {
 			return unread
 		}
 		c.Request.StaysHome = unread.Error()
 	}
-	c.Request.StaysHome = cmp.Or(c.Request.StaysHome, engine.Recognise(c.Request.Job).StaysHome, engine.HelperTie(c.Request.Job))
+	if c.Request.StaysHome == "" {
+		c.Request.StaysHome = cmp.Or(engine.Recognise(c.Request.Job).StaysHome, engine.HelperTie(c.Request.Job))
+	}
 	chosen := c.chosen(c.Request.Race)
 	switch {
 	case sbatch.IsQuery(c.Request.Job.Components[0].Options):
@@ -130,40 +131,6 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 		return c.makeRecord(chosen)
 	}
 	return c.checkPlain()
-}
-
-// maxScript is far above what any controller accepts.
-const maxScript = 512 << 20
-
-func (c *Call) readScript(stdin io.Reader, dir string) ([]byte, error) {
-	// After an unknown option there is no telling which word is the script.
-	if c.Line.Has("wrap") || c.Line.Unknown != nil {
-		return nil, c.Line.Unknown
-	}
-	if len(c.Line.Operands) == 0 || c.Line.Operands[0] == "/dev/stdin" {
-		var err error
-		c.Input, err = io.ReadAll(io.LimitReader(stdin, maxScript+1))
-		return c.Input, err
-	}
-	name := c.Line.Operands[0]
-	candidates := []string{name}
-	if chdir, _ := c.Line.Get("chdir"); !filepath.IsAbs(name) && !strings.HasPrefix(name, ".") {
-		candidates = nil
-		for _, folder := range append([]string{chdir}, filepath.SplitList(os.Getenv("PATH"))...) {
-			candidates = append(candidates, filepath.Join(folder, name))
-		}
-		candidates = append(candidates, filepath.Join(dir, name))
-	}
-	for _, path := range candidates {
-		switch info, err := os.Stat(path); {
-		case err != nil || info.IsDir():
-		case c.Local && (!info.Mode().IsRegular() || info.Size() > maxScript):
-			return nil, errors.New("the script is not an ordinary file, and only the real sbatch may read it")
-		default:
-			return os.ReadFile(path)
-		}
-	}
-	return nil, fmt.Errorf("there is no script %s", name)
 }
 
 func (c *Call) makeRecord(chosen string) error {

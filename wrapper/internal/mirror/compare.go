@@ -114,6 +114,9 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 				name = folder + "/" + name
 			}
 			why := e.rules.omits(name, child.IsDir(), e.rules.isEnvironmentAtHome)
+			if err := *e.rules.refusal; err != nil {
+				return err
+			}
 			if why == Credential {
 				delta.Private = append(delta.Private, name)
 			}

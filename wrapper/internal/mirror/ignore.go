@@ -1,12 +1,23 @@
 package mirror
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
+
+	"jobrace/shared/smallfile"
 )
 
 // IgnoreFile names the files that narrow a mirror, in the syntax of .gitignore.
 const IgnoreFile = ".jobraceignore"
+
+// Each name in a folder is tried against each pattern, so a larger file keeps the folder from being sent.
+const (
+	maxIgnoreSize  = 1 << 20
+	maxIgnoreLines = 10_000
+)
 
 // An ignorePattern is one line of an ignore file. It matches names relative to that file's folder.
 type ignorePattern struct {
@@ -14,6 +25,18 @@ type ignorePattern struct {
 	includes, folderOnly bool
 	// literal says that it spells out its last element.
 	literal bool
+	// ending is how every name that it matches ends, which is much quicker to test.
+	ending string
+}
+
+// readIgnore takes a file that is missing, unreadable or not an ordinary one for empty.
+func readIgnore(file string) ([]ignorePattern, error) {
+	text, err := smallfile.Read(file, maxIgnoreSize)
+	if errors.As(err, &smallfile.TooLargeError{}) || bytes.Count(text, []byte("\n")) > maxIgnoreLines {
+		return nil, RefusedError{fmt.Sprintf("%s has more than %d lines or %d MiB; name whole folders in it, or use wildcards",
+			file, maxIgnoreLines, maxIgnoreSize>>20)}
+	}
+	return parseIgnore(string(text)), nil
 }
 
 // parseIgnore drops a malformed line, which git too takes to match nothing.
@@ -34,7 +57,7 @@ func parseIgnore(text string) []ignorePattern {
 		}
 		expression, wellFormed := translateGlob(line)
 		if match, err := regexp.Compile(start + expression + "$"); wellFormed && err == nil && line != "" {
-			p.match = match
+			p.match, p.ending = match, line[strings.LastIndexAny(line, `*?]\/`)+1:]
 			patterns = append(patterns, p)
 		}
 	}
@@ -107,7 +130,7 @@ func translateBracket(negated bool, members string) string {
 // lastMatch returns the pattern that decides about a name, or nil.
 func lastMatch(patterns []ignorePattern, name string, isFolder bool) *ignorePattern {
 	for i := len(patterns) - 1; i >= 0; i-- {
-		if p := &patterns[i]; (isFolder || !p.folderOnly) && p.match.MatchString(name) {
+		if p := &patterns[i]; (isFolder || !p.folderOnly) && strings.HasSuffix(name, p.ending) && p.match.MatchString(name) {
 			return p
 		}
 	}

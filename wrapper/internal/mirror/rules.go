@@ -52,10 +52,12 @@ type rules struct {
 	// top is the outermost folder whose ignore file counts. patterns caches them by folder.
 	top      string
 	patterns map[string][]ignorePattern
+	// refusal is set once an ignore file has proved too large. It counts as empty, which only a fetch can afford.
+	refusal *error
 }
 
 func (s *Set) rules(folder string, listed bool, only string) rules {
-	r := rules{root: physical(folder), listed: listed, only: only, top: "/", patterns: map[string][]ignorePattern{}}
+	r := rules{root: physical(folder), listed: listed, only: only, top: "/", patterns: map[string][]ignorePattern{}, refusal: new(error)}
 	if state, inside := placement.Inside(r.root, physical(s.State)); inside {
 		r.state = state
 	}
@@ -115,8 +117,10 @@ func (r rules) byIgnoreFiles(name string, isFolder bool) (decisive *ignorePatter
 		}
 		patterns, read := r.patterns[full[:end]]
 		if !read {
-			text, _ := os.ReadFile(full[:end+1] + IgnoreFile)
-			patterns = parseIgnore(string(text))
+			var err error
+			if patterns, err = readIgnore(full[:end+1] + IgnoreFile); err != nil {
+				*r.refusal = err
+			}
 			r.patterns[full[:end]] = patterns
 		}
 		decisive = lastMatch(patterns, full[end+1:], isFolder)

@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"bytes"
 	"maps"
 	"os"
 	"path"
@@ -281,7 +282,7 @@ func (r *reader) module(command string, args []value) {
 // moduleNames maps the names as far as the job's own text is mapped.
 func (r *reader) moduleNames(words []string) (names []string) {
 	for _, word := range words {
-		if r.file == "" && !r.onPeer && strings.Contains(string(r.Job.Script), word) {
+		if r.file == "" && !r.onPeer && r.afford(r.searchEffort()) && bytes.Contains(r.Job.Script, []byte(word)) {
 			names = append(names, renamed(word, r.Cluster.Modules)...)
 		} else {
 			names = append(names, word)

@@ -1,7 +1,6 @@
 package needs
 
 import (
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/placement"
 )
 
@@ -40,7 +40,7 @@ func (r *reader) argument(v value) {
 
 // exported notes the value of a variable that the script sets and never uses, and which is thus meant for a program.
 func (r *reader) exported(name string, v value) {
-	if path.IsAbs(v.Home) && !regexp.MustCompile(`\$\{?`+regexp.QuoteMeta(name)+`\b`).Match(r.Job.Script) && !strings.Contains(name, "CACHE") {
+	if path.IsAbs(v.Home) && r.afford(r.searchEffort()) && !regexp.MustCompile(`\$\{?`+regexp.QuoteMeta(name)+`\b`).Match(r.Job.Script) && !strings.Contains(name, "CACHE") {
 		r.named(v, Path{})
 	}
 }
@@ -73,7 +73,10 @@ func (r *reader) named(v value, role Path) {
 // note takes a path that does not exist for an output, which needs the nearest folder that does.
 func (r *reader) note(v value, p Path) (noted Path, exists bool) {
 	full := r.absolute(v)
-	if full.Home == "" || strings.ContainsRune(full.Home, 0) || r.isMade(full.Home) {
+	if full.Home == "" || len(full.Home) > maxValue || !r.afford(stepEffort+len(r.made)+16*len(full.Home)) {
+		return p, false
+	}
+	if strings.ContainsRune(full.Home, 0) || r.isMade(full.Home) {
 		return p, false
 	}
 	p.Prefix, p.Unset = full.Prefix, full.unset
@@ -128,15 +131,7 @@ func (r *reader) isMade(home string) bool {
 }
 
 func readSmall(name string) (text string, ok bool) {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
-		return "", false
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return "", false
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile))
+	data, err := smallfile.Read(name, maxFile)
 	return string(data), err == nil && !slices.Contains(data, 0)
 }
 
@@ -182,6 +177,12 @@ func (r *reader) readNamed(file string, isRun bool) {
 
 // foreign looks in a text of another language for quoted paths, and for the names of variables that hold one.
 func (r *reader) foreign(text string) {
+	if len(text) > maxText {
+		text = text[:strings.LastIndexByte(text[:maxText], '\n')+1]
+	}
+	if !r.afford(len(text)) {
+		return
+	}
 	for line := range strings.Lines(text) {
 		if trimmed := strings.TrimSpace(line); strings.HasPrefix(trimmed, "#") || strings.Contains(line, "default=") || strings.Contains(line, "help=") {
 			continue

@@ -1,8 +1,10 @@
 package needs
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -28,6 +30,8 @@ type reader struct {
 	// file is the file being read, or empty for the job's script.
 	file  string
 	depth int
+	// effort is the work done so far.
+	effort int
 	// optional says that the script is prepared for the present statement not to apply.
 	optional bool
 	// seen holds the paths that have been noted, the files read, and the commands that need no further look.
@@ -45,12 +49,30 @@ func (s Survey) newReader(home, peer map[string]string, cwd placement.Prefix) *r
 
 // shell reports whether the text is a shell script that it can read.
 func (r *reader) shell(text string) bool {
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
+	start := text[:min(len(text), maxText)]
+	if !r.afford(len(start)) {
+		return true
+	}
+	var statements []*syntax.Stmt
+	var failure error
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(start)) {
+		if failure = cmp.Or(failure, err); failure == nil {
+			statements = append(statements, statement)
+		}
+	}
+	isCut := len(start) < len(text)
+	switch {
+	case isCut && len(statements) > 0:
+		// Only one that is followed by a line break is sure to be whole.
+		lastBreak := strings.LastIndexByte(start, '\n')
+		r.statements(slices.DeleteFunc(statements, func(s *syntax.Stmt) bool { return int(s.End().Offset()) > lastBreak }))
+		r.opaque = true
+	case isCut || failure != nil:
 		r.opaque = true
 		return false
+	default:
+		r.statements(statements)
 	}
-	r.statements(file.Stmts)
 	return true
 }
 
@@ -61,6 +83,9 @@ func (r *reader) statements(statements []*syntax.Stmt) {
 }
 
 func (r *reader) subshell(statements []*syntax.Stmt) {
+	if !r.afford(len(r.assigned)) {
+		return
+	}
 	cwd, assigned := r.cwd, maps.Clone(r.assigned)
 	r.statements(statements)
 	r.cwd, r.assigned = cwd, assigned
@@ -94,6 +119,9 @@ func (r *reader) perhaps(optional bool, read func()) {
 }
 
 func (r *reader) statement(s *syntax.Stmt) {
+	if !r.afford(stepEffort + 4*len(r.assigned) + max(int(s.End().Offset())-int(s.Pos().Offset()), 0)) {
+		return
+	}
 	for _, redirect := range s.Redirs {
 		switch redirect.Op { //nolint:exhaustive // the others name no file
 		case syntax.RdrIn:

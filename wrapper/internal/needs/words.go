@@ -27,6 +27,9 @@ func (v value) plus(more value) value {
 	if v.partial {
 		return v
 	}
+	if max(len(v.Home)+len(more.Home), len(v.There)+len(more.There)) > maxValue {
+		return unknown
+	}
 	v.Home, v.There, v.partial = v.Home+more.Home, v.There+more.There, more.partial
 	if v.unset == "" {
 		v.unset = more.unset

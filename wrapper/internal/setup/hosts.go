@@ -2,23 +2,28 @@
 package setup
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"jobrace/shared/smallfile"
 )
 
 // ConfiguredHosts returns the first name of each Host in ~/.ssh/config and the files that it includes, less
 // patterns and git servers. ssh itself cannot list them.
 func ConfiguredHosts(home string) []string {
 	var hosts []string
+	// A file that includes itself, as `Include *` does, is read once.
+	seen := map[string]bool{}
 	var read func(file string, depth int)
 	read = func(file string, depth int) {
-		const deepest = 16
-		text, err := os.ReadFile(file)
-		if err != nil || depth > deepest {
+		const deepest, largest = 16, 4 << 20
+		resolved, _ := filepath.EvalSymlinks(file)
+		if seen[resolved] || depth > deepest {
 			return
 		}
+		seen[resolved] = true
+		text, _ := smallfile.Read(file, largest)
 		current := ""
 		for line := range strings.Lines(string(text)) {
 			keyword, values := splitSetting(line)

@@ -55,7 +55,7 @@ func condorSubmit(args []string) int {
 	if call.Input == nil {
 		return execReal(call.Submit, args)
 	}
-	child, err := startReal(call.Submit, args, bytes.NewReader(call.Input), os.Stdout, os.Stderr)
+	child, err := startReal(call.Submit, args, call.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return Fail(err)
 	}
@@ -66,7 +66,7 @@ func condorSubmit(args []string) int {
 func RunCondorSubmit(call *intake.CondorCall, words []string, stdout io.Writer) (status int, err error) {
 	stdin := io.Reader(os.Stdin)
 	if call.Input != nil {
-		stdin = bytes.NewReader(call.Input)
+		stdin = call.Stdin
 	}
 	var stderr bytes.Buffer
 	child, err := startReal(call.Submit, words, stdin, stdout, &stderr)

@@ -17,6 +17,9 @@ var ErrUncorrected = errors.New("the command cannot be corrected")
 
 const separator = "\x1f"
 
+// maxWidth is the widest column that is padded here.
+const maxWidth = 100_000
+
 // SqueueSelection returns the ids that the command names, if any, and whether it lists jobs at all.
 func SqueueSelection(args Args) (ids []string, listsJobs bool) {
 	// Older releases list every job in a document, whichever are named.
@@ -94,6 +97,9 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	}
 	command := slices.Concat(args.Without(replaced...), filter.words())
 	layout := newLayout(args)
+	if slices.ContainsFunc(layout.columns, func(c column) bool { return c.width > maxWidth }) {
+		return "", nil, ErrUncorrected
+	}
 	order := newOrder(args)
 	output, err := v.Run(slices.Concat(command, []string{layout.option(order.fields)}, args.Operands))
 	if err != nil {
@@ -150,7 +156,10 @@ func clustersNamed(args Args) string { return args.Get("clusters", os.Getenv("SL
 func (v View) awaitedBy(dependency string) (awaited []store.StandIn) {
 	parsed := sbatch.ParseDependency(dependency)
 	for _, term := range parsed.Terms {
-		if _, misled := parsed.AfterSuccess(term.Job); misled && v.StandIns[term.Job].State == "COMPLETED" {
+		if v.StandIns[term.Job].State != "COMPLETED" {
+			continue
+		}
+		if _, misled := parsed.AfterSuccess(term.Job); misled {
 			awaited = append(awaited, v.StandIns[term.Job])
 		}
 	}
