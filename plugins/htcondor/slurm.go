@@ -5,6 +5,7 @@ import (
 	_ "embed" // for srun.bash
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -134,7 +135,7 @@ func mebibytes(text string) (int, error) {
 	digits := strings.TrimRight(text, "KMGTBkmgtb")
 	n, err := count(digits)
 	unit := strings.Index("KMGT", cmp.Or(strings.TrimSuffix(strings.ToUpper(text[len(digits):]), "B"), "M"))
-	if err != nil || unit < 0 {
+	if err != nil || unit < 0 || n > math.MaxInt>>(10*unit+1) {
 		return 0, errNoCounterpart
 	}
 	return (n<<(10*unit) + 1023) / 1024, nil
@@ -155,7 +156,7 @@ func (r *request) readGPUs(option job.Option) error {
 			r.gpus, parts = n, parts[:last]
 		}
 	}
-	if len(parts) > 1 || strings.Contains(option.Value, ",") {
+	if r.gpus < 0 || len(parts) > 1 || strings.Contains(option.Value, ",") {
 		return errNoCounterpart
 	}
 	r.gpuType = strings.Join(parts, "")

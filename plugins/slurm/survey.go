@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -97,7 +98,7 @@ func withNodes(partitions []backend.Partition, name, maxTime, resources string) 
 		i, partitions = len(partitions), append(partitions, backend.Partition{Name: name, Default: isDefault})
 	}
 	p := &partitions[i]
-	if minutes, limited := sbatch.Minutes(maxTime); limited {
+	if minutes, limited := sbatch.Minutes(maxTime); limited && minutes <= int(math.MaxInt64/time.Minute) {
 		p.MaxTime = time.Duration(minutes) * time.Minute
 	}
 	for _, match := range gpuResource.FindAllStringSubmatch(resources, -1) {

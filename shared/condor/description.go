@@ -23,7 +23,7 @@ func Canonical(name string) string {
 	}
 	name = strings.ToLower(name)
 	for _, k := range keywords {
-		if strings.EqualFold(name, k.attribute) {
+		if k.attribute != "" && strings.EqualFold(name, k.attribute) {
 			return k.name
 		}
 	}

@@ -18,8 +18,10 @@ func TestAScriptThatStandsForEndlessWorkIsReadInPart(t *testing.T) {
 		"length":    repeat(": "+repeat("x", 1000)+"\n", 1000) + "module load unseen",
 	} {
 		s := Survey{Job: job.Job{Script: []byte("#!/bin/sh\nmodule load first\n" + rest), Dir: root}, Copied: func(string) string { return "" }}
-		if steps := s.Find().Steps; len(steps) != 1 || steps[0].Name != "first" {
-			t.Errorf("%s: the steps are %v", name, steps)
-		}
+		t.Run(name, func(t *testing.T) {
+			if steps := s.Find().Steps; len(steps) != 1 || steps[0].Name != "first" {
+				t.Errorf("the steps are %v", steps)
+			}
+		})
 	}
 }

@@ -150,6 +150,9 @@ func readFixed(output, format string) (listing, error) {
 	var columns []column
 	titles := lines[0]
 	for _, dashes := range strings.Fields(lines[1]) {
+		if len(titles) <= len(dashes) {
+			return listing{}, ErrUncorrected
+		}
 		title := titles[:len(dashes)]
 		left := strings.HasSuffix(title, " ") || strings.Contains(format, strings.ToLower(title)+"%-")
 		columns, titles = append(columns, column{width: len(dashes), right: !left}), titles[len(dashes)+1:]

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
+)
+
+// An answer is a cluster that prints the same whatever it is asked.
+type answer string
+
+func (a answer) Run(context.Context, remote.Command) (remote.Result, error) {
+	return remote.Result{Stdout: []byte(a)}, nil
+}
+
+func FuzzQueue(f *testing.F) {
+	f.Add("100\n" + strings.ReplaceAll("JOBID|||||||||||||||\n8|7_[1-9:2%2]|7|N/A|PENDING|None|1|0|(null)|1|1|0:0||0|0|/j|\n", "|", separator))
+	f.Add("7|COMPLETED|0:0|n1|1|2")
+	f.Add("1\nJobId=8 ArrayJobId=7 ArrayTaskId=1-3 JobName=a UserId=u JobState=FAILED ExitCode=1:0 NumCPUs=1")
+	f.Fuzz(func(t *testing.T, text string) {
+		cluster := backend.Cluster{Runner: answer(text)}
+		if _, err := parseQueue(text); err == nil && !strings.Contains(text, "JOBID") {
+			t.Errorf("%q passes for a queue", text)
+		}
+		queued, _ := parseQueue(text)
+		array, _ := readArray(t.Context(), cluster, "7")
+		accounts, _ := readAccounts(t.Context(), cluster, []string{"7"})
+		for _, status := range []job.Status{queued.status(job.Handle{ID: "7"}), array.status(job.Handle{ID: "7"}), combine(accounts["7"], 0)} {
+			if status.State == job.Completed && !strings.Contains(text, "COMPLETE") {
+				t.Errorf("%q says that the job completed", text)
+			}
+		}
+	})
+}
+
+func FuzzSurvey(f *testing.F) {
+	f.Add("version|slurm 24.11\npartition|a*|1-00:00:00|gpu:a100:2\naccount|lab|5||q\npartition:a* 0 10\n")
+	f.Add("partition|a|200000-0")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, p := range parseSurvey(text).Partitions {
+			if p.MaxTime < 0 {
+				t.Errorf("%q gave %+v", text, p)
+			}
+		}
+		if list, _ := new(partitionCache).get(t.Context(), backend.Cluster{Runner: answer(text)}); list.defaultName != "" && !slices.Contains(list.names, list.defaultName) {
+			t.Errorf("%q gave %+v", text, list)
+		}
+	})
+}

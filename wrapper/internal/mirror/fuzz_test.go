@@ -1,0 +1,46 @@
+package mirror
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+func FuzzListingAndManifest(f *testing.F) {
+	file := filepath.Join(f.TempDir(), "manifest")
+	f.Add("./a\x00f\x001\x001.5\x00644\x00\x00f\x002\x00./../b\x00l\x001\x001\x00777\x00/\x00d\x002\x00")
+	f.Add(`{"version":1,"files":{"\"../a\"":{},"\"b\"":{}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, records := readManifest(file)
+		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(records)), maps.Keys(new(exchange).parseListing(text))) {
+			if !filepath.IsLocal(name) {
+				t.Errorf("%q is outside the folder", name)
+			}
+		}
+	})
+}
+
+func FuzzUnpack(f *testing.F) {
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	if err := errors.Join(w.WriteHeader(&tar.Header{Name: "./a", Typeflag: tar.TypeSymlink, Linkname: ".."}), w.WriteHeader(&tar.Header{Name: "./a"}), w.Close()); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(archive.Bytes())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		dir := t.TempDir()
+		into := fetch{exchange: &exchange{progress: unwatched{}}, changes: listing{"a": {}}}
+		_ = into.unpack(bytes.NewReader(data), map[string]string{"a": dir + "/0"})
+		if made, _ := os.ReadDir(dir); len(made) > 1 || len(made) == 1 && (localStamp(dir+"/0").Kind != kindFile || localStamp(dir+"/0").Size != 0) {
+			t.Errorf("the archive made %v", made)
+		}
+	})
+}
