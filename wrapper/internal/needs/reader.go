@@ -49,7 +49,7 @@ func (s Survey) newReader(home, peer map[string]string, cwd placement.Prefix) *r
 
 // shell reports whether the text is a shell script that it can read.
 func (r *reader) shell(text string) bool {
-	start := text[:min(len(text), maxText)]
+	start := readable(text)
 	if !r.afford(len(start)) {
 		return true
 	}
@@ -185,7 +185,7 @@ func (r *reader) statement(s *syntax.Stmt) {
 
 func (r *reader) list(c *syntax.BinaryCmd) {
 	first := source(c.X)
-	adapts := c.Op == syntax.AndStmt && knowsWhere.MatchString(first) && !strings.Contains(first, "\n") && isTest(first)
+	adapts := c.Op == syntax.AndStmt && isTest(first) && !strings.Contains(first, "\n") && knowsWhere.MatchString(first)
 	hasFallback := c.Op == syntax.OrStmt && !givesUp.MatchString(source(c.Y))
 	r.perhaps(adapts || hasFallback && !isTest(first) && isQuiet(c.Y), func() {
 		r.statement(c.X)
