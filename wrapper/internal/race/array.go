@@ -149,7 +149,9 @@ func (s *State) concludeArray(now time.Time) {
 		a.end(a.All.Without(a.Taken), job.Failed, "")
 		a.Remark = "none of the chosen clusters can run it"
 	case s.Home.Open && !s.Cancelled && s.KeptHome == "":
-		s.refill(now)
+		if s.refill(now); s.Rules.HomeOut {
+			s.strand()
+		}
 	}
 	s.lend()
 	if a.Over.Len() >= a.All.Len() {

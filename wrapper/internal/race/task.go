@@ -25,6 +25,8 @@ type Terms struct {
 	// Free says that it needs no permit. A Permit serves the sibling that waits at its gate, and lapses with it.
 	Free   bool `json:"free,omitempty"`
 	Permit bool `json:"permit,omitempty"`
+	// Stranded says that no lane will ever be opened to it, and that home is left out.
+	Stranded bool `json:"stranded,omitempty"`
 }
 
 // Offered gives a task's race new terms.
@@ -38,6 +40,9 @@ func (e Offered) apply(s *State, _ time.Time) {
 		if !s.isOpen(lane) {
 			s.Lanes[lane].Note, s.Lanes[lane].Limited, s.Lanes[lane].RetryAt = "", false, time.Time{}
 		}
+	}
+	for i := 0; e.Terms.Stranded && i < len(s.Lanes); i++ {
+		s.Lanes[i].Out = cmp.Or(s.Lanes[i].Out, "it has refused the array's tasks")
 	}
 	s.Task.Terms = e.Terms
 }

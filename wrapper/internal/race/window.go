@@ -37,6 +37,20 @@ func (s *State) refill(now time.Time) {
 	}
 }
 
+// strand ends the tasks that all the lanes left have refused, in an array that home may not run.
+func (s *State) strand() {
+	for i := range s.Array.Offers {
+		o := &s.Array.Offers[i]
+		hopeless := o.News.Undecided && len(o.Terms.Lanes) == 0 && !o.Terms.Stranded
+		for lane := range s.Lanes {
+			hopeless = hopeless && (s.Lanes[lane].Out != "" || slices.Contains(o.Unfit, lane))
+		}
+		if hopeless {
+			o.revise(func(terms *Terms) { terms.Stranded = true })
+		}
+	}
+}
+
 // room returns how many tasks a lane is to get now. Its window is topped up only once it is half empty, so that
 // tasks are submitted in batches.
 func (s *State) room(lane int, now time.Time) int {

@@ -27,6 +27,9 @@ func (w *world) startAgent(node reader) {
 	if w.disk.active == 0 || w.agent != nil && !w.agent.dead && !w.agent.deposed {
 		return
 	}
+	if w.agent != nil && w.loginClocks[node] != w.loginClocks[w.agent.node] {
+		w.clockSteps++
+	}
 	a := &agent{w: w, number: len(w.agents) + 1, node: node, runners: map[int]*runner{}}
 	w.agent, w.agents = a, append(w.agents, a)
 	if w.story != nil {

@@ -38,7 +38,9 @@ func (t *task) onDisk() {
 func (w *world) discard(files *record) {
 	w.disk.setActive(files, false)
 	delete(w.disk.records, files.index)
-	if w.tasks > smallArray {
+	if w.tasks > smallArray && !files.state.Task.Kept {
+		// No fault strikes a large array, and its memory is measured.
+		w.units[files.index].winner = nil
 		for _, attempt := range files.state.Attempts {
 			delete(w.folders, attempt.Folder)
 		}

@@ -150,7 +150,7 @@ func (t *task) command() func() race.Event {
 func (t *task) submission() func() race.Event {
 	w, p := t.runner.w, t.runner.w.clusters[t.Lane]
 	// The folder is made by a command of its own, which may be the one that is slow.
-	stagedLate, jumps := w.oneIn(2), w.tally.faults[clockJump]
+	stagedLate, jumps := w.oneIn(2), w.clockSteps
 	t.folder.exists = t.folder.exists || !stagedLate
 	return func() race.Event {
 		t.folder.exists = t.folder.exists || stagedLate
@@ -162,7 +162,7 @@ func (t *task) submission() func() race.Event {
 			answer.Failure = []race.Failure{race.TryLater, race.Refused}[w.IntN(2)]
 			return answer
 		}
-		straggler := w.now-t.storedAt > searchedFor || w.tally.faults[clockJump] > jumps
+		straggler := w.now-t.storedAt > searchedFor || w.clockSteps > jumps
 		j := w.accept(p, t.Folder, t.runner.unit, straggler)
 		if w.strikes(twinJob, 4) {
 			w.accept(p, t.Folder, t.runner.unit, straggler)

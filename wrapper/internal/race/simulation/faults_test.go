@@ -120,6 +120,7 @@ func (w *world) inflict(f fault, u *unit) bool {
 		return w.agent != nil && !w.agent.dead && w.harm(w.agent, f)
 	case clockJump:
 		clocks := []*time.Duration{&w.site(w.IntN(w.peers+1) - 1).clock, &w.loginClocks[0], &w.loginClocks[1]}
+		w.clockSteps++
 		*clocks[w.IntN(len(clocks))] = w.upTo(6*time.Minute) - 3*time.Minute
 		return true
 	case darkCluster:

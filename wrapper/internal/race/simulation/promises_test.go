@@ -18,7 +18,7 @@ const (
 	unrecordedSibling
 	// If the folder that holds the claim is gone, nobody can tell whether the script began. The job has failed.
 	claimedFolderGone
-	// A clock that jumps can end the wait for a gate's record, which is all that a peer without accounts leaves.
+	// A clock that jumps, or another node's, can end the wait for a gate's record, which is all that a peer without accounts leaves.
 	waitCutShort
 	// An array whose state was lost judges the tasks that it had settled by their placeholders.
 	arrayStateLost
@@ -40,7 +40,7 @@ var limitNames = [limitKinds]string{
 	restartNeeded: "agent had to be restarted",
 }
 
-// smallArray is the most tasks that are all checked after each step.
+// smallArray is the most tasks for which the array's own word on each is checked.
 const smallArray = 200
 
 // begin is promise 1. j is nil at home.
@@ -125,7 +125,7 @@ func (w *world) checkReport(files *record, before *race.State) {
 		}
 		return
 	}
-	if w.tasks > smallArray && s.Outcome == nil || s.Array.Over.Len() == before.Array.Over.Len() {
+	if w.tasks > smallArray || s.Array.Over.Len() == before.Array.Over.Len() {
 		return
 	}
 	for index := range s.Array.Over.All() {
@@ -150,7 +150,7 @@ func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 		w.fail("%s", untruth)
 	case u.claimed && u.purged:
 		w.tally.limits[claimedFolderGone] = 1
-	case u.winner != nil && w.isForgotten(u.winner) && u.winner.exitHidden && w.tally.faults[clockJump] > 0:
+	case u.winner != nil && w.isForgotten(u.winner) && u.winner.exitHidden && w.clockSteps > 0:
 		w.tally.limits[waitCutShort] = 1
 	default:
 		w.fail("%s", untruth)

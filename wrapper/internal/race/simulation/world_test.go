@@ -71,6 +71,8 @@ type world struct {
 	agent       *agent
 	agents      []*agent
 	loginClocks [loginNodes]time.Duration
+	// clockSteps counts the times that a race may have seen the time jump.
+	clockSteps int
 
 	tally   tally
 	failure string
