@@ -227,8 +227,13 @@ func (e Found) apply(s *State, now time.Time) {
 	if a == nil {
 		return
 	}
+	known := len(a.Jobs)
 	for _, status := range e.Jobs {
 		a.note(status)
+	}
+	if a.Missing && a.sealed() && len(a.Jobs) > known {
+		// A slow submission has made the folder since. It has to be sealed before its job is cancelled.
+		a.Missing, a.Signals.Start = false, ""
 	}
 	a.Unsure = a.Unsure && len(a.Jobs) == 0
 	if !a.closing(s) {

@@ -24,7 +24,7 @@ type agent struct {
 }
 
 func (w *world) startAgent(node reader) {
-	if w.disk.active == 0 || w.agent != nil && !w.agent.dead && !w.agent.deposed {
+	if w.disk.active == 0 || w.home.whenDone != nil && w.home.live > 0 || w.agent != nil && !w.agent.dead && !w.agent.deposed {
 		return
 	}
 	if w.agent != nil && w.loginClocks[node] != w.loginClocks[w.agent.node] {
@@ -50,6 +50,8 @@ func (w *world) depose(a *agent) {
 	a.after(notices-w.now, func() {
 		a.dead = true
 		w.tell("agent %d finds its lease gone, and exits", a.number)
+		// Any work that it has added waits for the user's next command.
+		w.after(time.Minute, func() { w.startAgent(a.node) })
 	})
 	w.startAgent(1 - a.node)
 }

@@ -119,6 +119,7 @@ func (w *world) load(r *record) (state race.State) {
 
 // loseState notes that a stored state was damaged, or replaced by an agent that had not read it.
 func (w *world) loseState(r *record) {
+	w.anyStateLost = true
 	if u := w.unitOf(r); u != nil {
 		u.stateLost = true
 	} else {

@@ -22,14 +22,16 @@ const (
 	waitCutShort
 	// An array whose state was lost judges the tasks that it had settled by their placeholders.
 	arrayStateLost
-	// A change of home's throttle that lands late looks like the user's own.
+	// A change of home's throttle that lands late looks like the user's own. Nor is the throttle kept once a state is lost.
 	lateThrottle
 	// A folder gets one try at removal. The spool's tidying sees to the rest.
 	folderLeft
 	// An agent that has not seen that it lost the lease can replace the state of a race that is settled.
 	settledStateReplaced
-	// An agent stands still if another removes the folder of a task that it serves.
+	// It can remove the folder of a task that its successor serves, which then stands still.
 	restartNeeded
+	// Its cancel of a sibling looks like the site's, which shuts the lane. With home left out, the job has failed.
+	laneShutByRival
 	limitKinds
 )
 
@@ -37,7 +39,7 @@ var limitNames = [limitKinds]string{
 	straggler: "sibling accepted after the last search", unrecordedSibling: "sibling whose record was lost",
 	claimedFolderGone: "failed because the claimed folder was gone", arrayStateLost: "array misjudged after losing its state",
 	waitCutShort: "wait for the exit status cut short", lateThrottle: "throttle changed late", folderLeft: "folder left", settledStateReplaced: "settled state replaced",
-	restartNeeded: "agent had to be restarted",
+	restartNeeded: "agent had to be restarted", laneShutByRival: "lane shut by another agent's cancel",
 }
 
 // smallArray is the most tasks for which the array's own word on each is checked.
@@ -66,7 +68,7 @@ func (w *world) begin(u *unit, j *sibling) {
 }
 
 func (w *world) checkThrottle() {
-	if w.limit == 0 || w.tally.limits[lateThrottle] > 0 || w.arrayStateLost {
+	if w.limit == 0 || w.tally.limits[lateThrottle] > 0 || w.anyStateLost {
 		return
 	}
 	running := w.home.running
@@ -150,6 +152,8 @@ func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 		w.fail("%s", untruth)
 	case u.claimed && u.purged:
 		w.tally.limits[claimedFolderGone] = 1
+	case !u.begun && w.rules.HomeOut && u.stateLost && w.tally.faults[lateLease] > 0:
+		w.tally.limits[laneShutByRival] = 1
 	case u.winner != nil && w.isForgotten(u.winner) && u.winner.exitHidden && w.clockSteps > 0:
 		w.tally.limits[waitCutShort] = 1
 	default:

@@ -61,12 +61,12 @@ type world struct {
 	now    time.Duration
 	agenda agenda
 
-	units          []unit
-	home           home
-	clusters       []*peer
-	folders        map[string]*folder
-	disk           disk
-	arrayStateLost bool
+	units                        []unit
+	home                         home
+	clusters                     []*peer
+	folders                      map[string]*folder
+	disk                         disk
+	arrayStateLost, anyStateLost bool
 	// agent holds the lease, or held it last. loginClocks are the errors of the nodes on which agents run.
 	agent       *agent
 	agents      []*agent
