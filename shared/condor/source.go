@@ -44,12 +44,13 @@ func ReadSource(line CommandLine, input []byte) Source {
 	s.read(arguments, func(int) string { return "the command line" }, 0)
 	fromArguments := s.Settings
 	s.Settings = nil
-	if line.File == "-" && len(input) > MaxDescription {
+	switch {
+	case line.File == "-" && len(input) > MaxDescription:
 		s.Partial = true
-	} else if line.File == "-" {
+	case line.File == "-":
 		s.bytesRead += len(input)
 		s.read(string(input), func(n int) string { return fmt.Sprint("standard input, line ", n) }, 0)
-	} else if line.File != "" {
+	case line.File != "":
 		s.readFile(line.File, 0)
 	}
 	s.Settings = append(s.Settings, fromArguments...)
