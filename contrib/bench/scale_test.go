@@ -75,7 +75,7 @@ func BenchmarkLoop(b *testing.B) {
 			shim := l.submit("sbatch", jobs)
 			l.await("every race under way", 5*time.Minute, func() bool {
 				time.Sleep(5 * time.Second)
-				return l.run(`grep -L '"open":true' -r ~/.local/state/jobrace --include=state.json; true`) == ""
+				return l.run(`grep -rl '"open":true' ~/.local/state/jobrace --include=state.json | wc -l`) == fmt.Sprint(jobs)
 			})
 			agent := l.numbers(l.run(usage))
 			if raced := l.numbers(l.run(countRaced))[0]; raced != float64(jobs) {

@@ -3,6 +3,7 @@ package agent
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"maps"
@@ -29,8 +30,8 @@ const (
 	// idleLimit keeps connections open between the submissions of a loop or a workflow engine.
 	idleLimit = 10 * time.Second
 	// scanCost is the pause between two scans, for each race that they list.
-	scanCost    = 50 * time.Microsecond
-	mostWriters = 8
+	scanCost  = 50 * time.Microsecond
+	mostTurns = 8
 )
 
 type agent struct {
@@ -47,10 +48,9 @@ type agent struct {
 	nudged chan struct{}
 	// abandoned holds the races that cannot be read. The next agent tries them again.
 	abandoned map[string]bool
-	running   sync.WaitGroup
 	files     outputfile.Watcher
-	// writing bounds the races that wait for the disk, since each of them takes a thread.
-	writing chan struct{}
+	// turns bounds the races that take a step at once, since each one that waits for the disk takes a thread.
+	turns chan struct{}
 	// disabled holds the clusters that the user has taken out, as the races were last told.
 	disabled map[string]string
 	// newest is the time of the submission whose SSH agent is in use.
@@ -102,15 +102,17 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 
 	log.Info("agent started", "host", host, "pid", me.PID)
 	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}, nudged: make(chan struct{}, 1)}
-	a.writing = make(chan struct{}, mostWriters)
+	a.turns = make(chan struct{}, mostTurns)
 	a.sites = site.New(st, me.Runtime, os.Stderr)
 	ctx, stop := context.WithCancel(ctx)
 	a.ctx = ctx
 	st.Reserve()
-	a.running.Go(func() { a.tidy(ctx) })
+	var tidying sync.WaitGroup
+	tidying.Go(func() { a.tidy(ctx) })
 	idle := a.loop(ctx, rings)
 	stop()
-	a.running.Wait()
+	tidying.Wait()
+	a.awaitSteps()
 	a.sites.Close()
 	log.Info("agent stopped", "pid", me.PID, "idle", idle)
 	if err := st.Vacate(me); err != nil || !idle {
@@ -134,7 +136,7 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 				a.log.Warn("cannot renew the lease", "error", err)
 			}
 		}
-		a.scan(ctx)
+		a.scan()
 		if kept := a.store.IsKept(); kept || len(a.runners) > 0 {
 			busyAt = time.Now()
 		} else if time.Since(busyAt) > idleLimit {
@@ -153,6 +155,16 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 	return false
 }
 
+// awaitSteps returns when no race is in the middle of a step. None begins another once ctx has ended.
+func (a *agent) awaitSteps() {
+	for range mostTurns {
+		a.turns <- struct{}{}
+	}
+	for range mostTurns {
+		<-a.turns
+	}
+}
+
 func (a *agent) nudge() {
 	select {
 	case a.nudged <- struct{}{}:
@@ -161,7 +173,7 @@ func (a *agent) nudge() {
 }
 
 // scan takes up new races and passes on requests.
-func (a *agent) scan(ctx context.Context) {
+func (a *agent) scan() {
 	for key, r := range a.runners {
 		if r.over.Load() {
 			delete(a.runners, key)
@@ -219,7 +231,7 @@ func (a *agent) scan(ctx context.Context) {
 	}
 	a.noteAbsences(fresh)
 	for _, r := range fresh {
-		a.running.Go(func() { r.run(ctx) })
+		go r.attend()
 	}
 }
 
@@ -230,7 +242,8 @@ func (a *agent) load(key string) (*runner, error) {
 		return nil, err
 	}
 	state, err := files.State(record)
-	if errors.As(err, &store.DamagedError{}) {
+	damaged := errors.As(err, &store.DamagedError{})
+	if damaged {
 		a.log.Warn("rebuilding a race from its claims", "race", key, "error", err)
 	} else if err != nil {
 		return nil, err
@@ -247,7 +260,11 @@ func (a *agent) load(key string) (*runner, error) {
 			a.newest = record.SubmittedAt
 		}
 	}
-	return newRunner(a, files, record, state, claims), nil
+	r := newRunner(a, files, record, state, claims)
+	if encoded, err := store.EncodeState(state); err == nil && !damaged {
+		r.saved = sha256.Sum256(encoded)
+	}
+	return r, nil
 }
 
 // openBell makes the named pipe by which shims wake the agent and know that it lives.

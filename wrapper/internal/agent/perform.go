@@ -60,16 +60,9 @@ func (t *task) entry(ctx context.Context) (site.Entry, error) {
 	return t.runner.agent.sites.Entry(ctx, t.runner.record, whole, t.effect.Lane)
 }
 
-func (t *task) enter(ctx context.Context, admitted <-chan struct{}) (race.Event, error) {
-	select {
-	case <-admitted:
-	default:
-		t.runner.post(race.ClusterFull{Lane: t.effect.Lane})
-		select {
-		case <-admitted:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+func (t *task) enter(ctx context.Context) (race.Event, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	// Vetting changes nothing, and goes on for a while, or a quick winner would hide a broken peer.
 	vetting, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -1,14 +1,12 @@
 package agent
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,136 +27,66 @@ type runner struct {
 	record store.Record
 	log    *slog.Logger
 
-	// These belong to the runner's goroutine.
-	state    race.State
-	saved    []byte
-	underWay map[race.Effect]*task
-	inQuota  []bool
-	listed   bool
+	// These belong to the goroutine that empties the inbox.
+	state           race.State
+	saved           [sha256.Size]byte
+	underWay        map[race.Effect]*task
+	inQuota         []bool
+	listed, flushed bool
 	// told is what a task's array has last been told.
 	told race.News
 	// stale says that no agent has followed the race for a while.
 	stale bool
 
-	mu    sync.Mutex
-	inbox []message
-	mail  chan struct{}
+	inbox
 
 	// These belong to the agent's loop.
 	toldToCancel, toldToStayHome bool
 
+	// ctx ends with the race, or with the agent.
+	ctx          context.Context
 	stop         context.CancelFunc
 	failed, over atomic.Bool
-}
-
-// A message is an event, and the task that ended with it, if one did.
-type message struct {
-	event race.Event
-	ended *task
 }
 
 func newRunner(a *agent, files store.Race, record store.Record, state race.State, claims []race.Claim) *runner {
 	r := &runner{
 		agent: a, files: files, record: record, state: state, log: a.log.With("job", record.Job.ID),
-		underWay: map[race.Effect]*task{}, inQuota: make([]bool, len(state.Lanes)), mail: make(chan struct{}, 1),
+		underWay: map[race.Effect]*task{}, inQuota: make([]bool, len(state.Lanes)),
 		stale: time.Since(record.SubmittedAt) > 2*scanEvery || len(state.Attempts) > 0,
 	}
+	r.ctx, r.stop = context.WithCancel(a.ctx)
 	r.post(race.Resumed{Claims: claims})
 	r.syncQuotas(nil)
 	a.sites.Track(record, state)
 	return r
 }
 
-func (r *runner) post(event race.Event) { r.send(message{event: event}) }
-
-func (r *runner) send(m message) {
-	r.mu.Lock()
-	r.inbox = append(r.inbox, m)
-	r.mu.Unlock()
-	select {
-	case r.mail <- struct{}{}:
-	default:
+// handle takes one message. It reports whether the race goes on.
+func (r *runner) handle(m message) bool {
+	if m.ended != nil && r.underWay[m.ended.effect] == m.ended {
+		m.ended.stop()
+		delete(r.underWay, m.ended.effect)
 	}
-}
-
-func (r *runner) hasMail() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.inbox) > 0
-}
-
-func (r *runner) receive(ctx context.Context) (message, bool) {
-	for ctx.Err() == nil {
-		r.mu.Lock()
-		if len(r.inbox) > 0 {
-			m := r.inbox[0]
-			r.inbox = r.inbox[1:]
-			r.mu.Unlock()
-			return m, true
-		}
-		r.mu.Unlock()
-		select {
-		case <-r.mail:
-		case <-ctx.Done():
-		}
+	if r.state.Array != nil && r.hasMail() {
+		// An array hears from many tasks at once, and is stored once for all.
+		r.state, _ = race.Step(r.state, time.Now().UTC(), m.event)
+		return true
 	}
-	return message{}, false
-}
-
-// contain is deferred by each of the race's goroutines, so that its fault cannot take the other races' agent away.
-func (r *runner) contain() {
-	if fault := recover(); fault != nil {
-		r.log.Error("giving up on a race", "fault", fault, "stack", string(debug.Stack()))
-		r.failed.Store(true)
-		r.stop()
+	effects, ok := r.step(r.ctx, m.event)
+	if !ok {
+		return false
 	}
-}
-
-func (r *runner) atDisk(write func()) {
-	r.agent.writing <- struct{}{}
-	defer func() { <-r.agent.writing }()
-	write()
-}
-
-func (r *runner) run(ctx context.Context) {
-	ctx, r.stop = context.WithCancel(ctx)
-	defer func() {
-		r.stop()
-		for lane := range r.inQuota {
-			r.site(lane).Queue.Release(r.quotaName(lane))
-		}
-		r.over.Store(true)
-	}()
-	defer r.contain()
-	r.atDisk(r.files.Flush)
-	for {
-		m, ok := r.receive(ctx)
-		if !ok {
-			return
-		}
-		if m.ended != nil && r.underWay[m.ended.effect] == m.ended {
-			m.ended.stop()
-			delete(r.underWay, m.ended.effect)
-		}
-		if r.state.Array != nil && r.hasMail() {
-			// An array hears from many tasks at once, and is stored once for all.
-			r.state, _ = race.Step(r.state, time.Now().UTC(), m.event)
-			continue
-		}
-		effects, ok := r.step(ctx, m.event)
-		if !ok {
-			return
-		}
-		r.agent.sites.Track(r.record, r.state)
-		if len(effects) == 0 {
-			r.log.Info("settled", "state", r.state.Summary().State)
-			r.files.Settle()
-			r.tellArray(m.event, true)
-			return
-		}
-		r.tellArray(m.event, false)
-		r.reconcile(ctx, effects)
+	r.agent.sites.Track(r.record, r.state)
+	if len(effects) == 0 {
+		r.log.Info("settled", "state", r.state.Summary().State)
+		r.files.Settle()
+		r.tellArray(m.event, true)
+		return false
 	}
+	r.tellArray(m.event, false)
+	r.reconcile(r.ctx, effects)
+	return true
 }
 
 // step applies an event and any claim that follows from it. It fails only when the agent is to stop.
@@ -205,16 +133,17 @@ func (r *runner) parkedByAnother() bool {
 
 func (r *runner) save() error {
 	encoded, err := store.EncodeState(r.state)
-	if err != nil || bytes.Equal(encoded, r.saved) {
+	digest := sha256.Sum256(encoded)
+	if err != nil || digest == r.saved {
 		return err
 	}
-	r.atDisk(func() { err = r.store(encoded) })
-	return err
-}
-
-func (r *runner) store(encoded []byte) (err error) {
 	if !r.agent.store.Holds(r.agent.lease) {
 		return store.ErrLeaseTaken
+	}
+	// Until jobrace acts on a submission, a record that is lost leaves a plain job.
+	if acts := len(r.state.Attempts) > 0 || r.state.Array != nil || r.state.Rules.HomeOut; acts && !r.flushed {
+		r.files.Flush()
+		r.flushed = true
 	}
 	if _, standsIn := r.state.StandIn(); (standsIn || r.state.Array != nil && r.state.Array.Dealt) && !r.listed {
 		if err := r.files.ListAsStandIn(); err != nil {
@@ -223,7 +152,7 @@ func (r *runner) store(encoded []byte) (err error) {
 		r.listed = true
 	}
 	if err = r.files.SaveState(encoded); err == nil {
-		r.saved = encoded
+		r.saved = digest
 	}
 	return err
 }
@@ -240,7 +169,9 @@ func (r *runner) persist(ctx context.Context, what string, write func() error) b
 		if first {
 			r.log.Warn("cannot "+what, "error", err)
 		}
-		if !site.Sleep(ctx, diskRetry) {
+		<-r.agent.turns
+		goesOn := site.Sleep(ctx, diskRetry)
+		if r.agent.turns <- (struct{}{}); !goesOn {
 			return false
 		}
 	}

@@ -53,9 +53,9 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 	case race.WatchOutput:
 		t.watchOutput(ctx)
 	case race.Enter:
-		// Applying here and not in the goroutine keeps applications and releases in order.
-		admitted := t.site.Queue.Apply(r.quotaName(effect.Lane), r.cluster(effect.Lane).MaxQueued)
-		go t.repeat(ctx, func(ctx context.Context) (race.Event, error) { return t.enter(ctx, admitted) })
+		if !t.site.Queue.Apply(r.quotaName(effect.Lane), r.cluster(effect.Lane).MaxQueued, func() { go t.repeat(ctx, t.enter) }) {
+			r.post(race.ClusterFull{Lane: effect.Lane})
+		}
 	default:
 		r.log.Info(string(effect.Do), "cluster", r.cluster(effect.Lane).Name, "sibling", effect.Job)
 		go t.repeat(ctx, t.perform)

@@ -151,4 +151,3 @@ func (w *Watcher) look(dir string, f *folder, all bool) (looks int) {
 	}
 	return looks + 1
 }
-

@@ -17,25 +17,25 @@ type Quota struct {
 type applicant struct {
 	name     string
 	limit    int
-	admitted chan struct{}
+	admitted func()
 }
 
-// Apply returns a channel that is closed once name holds a place. Release ends the place or the wait.
-func (q *Quota) Apply(name string, limit int) <-chan struct{} {
+// Apply calls admitted, which must not block or use the quota, once name holds a place. It reports whether that was at once.
+// Release ends the place or the wait.
+func (q *Quota) Apply(name string, limit int, admitted func()) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	a := applicant{name, limit, make(chan struct{})}
 	if q.holders[name] {
-		close(a.admitted)
-		return a.admitted
+		admitted()
+		return true
 	}
 	q.withdraw(name)
 	if q.places == nil {
 		q.places = map[string]*list.Element{}
 	}
-	q.places[name] = q.waiting.PushBack(a)
+	q.places[name] = q.waiting.PushBack(applicant{name, limit, admitted})
 	q.admit()
-	return a.admitted
+	return q.holders[name]
 }
 
 // Hold gives name a place whatever the limit, for a sibling that is in the queue already.
@@ -73,6 +73,6 @@ func (q *Quota) admit() {
 		a := first.Value.(applicant)
 		q.withdraw(a.name)
 		q.hold(a.name)
-		close(a.admitted)
+		a.admitted()
 	}
 }

@@ -76,20 +76,12 @@ func TestCallsThatComeDuringABatchShareTheNext(t *testing.T) {
 func TestAQuotaAdmitsInOrderAndCountsWhatIsAlreadyQueued(t *testing.T) {
 	var q Quota
 	q.Hold("resumed")
-	doors := map[string]<-chan struct{}{}
+	admitted := ""
 	for _, name := range []string{"a", "b", "c", "d"} {
-		doors[name] = q.Apply(name, 2)
+		q.Apply(name, 2, func() { admitted += name })
 	}
 	for _, step := range [][2]string{{"nobody", "a"}, {"b", "a"}, {"resumed", "ac"}, {"a", "acd"}} {
 		q.Release(step[0])
-		admitted := ""
-		for _, name := range []string{"a", "b", "c", "d"} {
-			select {
-			case <-doors[name]:
-				admitted += name
-			default:
-			}
-		}
 		if admitted != step[1] {
 			t.Errorf("after releasing %s, %q have been admitted, want %q", step[0], admitted, step[1])
 		}
