@@ -99,6 +99,10 @@ func parseLinks(listing []byte) map[string]Signals {
 	signals := map[string]Signals{}
 	for fields := strings.Split(string(listing), "\x00"); len(fields) > 3; fields = fields[3:] {
 		seconds, _ := strconv.ParseFloat(fields[2], 64)
+		// JSON cannot hold a time past the year 9999.
+		if !(seconds >= 0 && seconds < 1e11) {
+			seconds = 0
+		}
 		folder := path.Dir(fields[0])
 		signals[folder] = signals[folder].Merge(signal(path.Base(fields[0]), fields[1], time.UnixMilli(int64(seconds*1000)).UTC()))
 	}

@@ -171,11 +171,11 @@ func copyToMark(dst io.Writer, src *bufio.Reader, mark []byte) (string, error) {
 		}
 		_, _ = src.Discard(size)
 		if found {
-			line, err := src.ReadString('\n')
+			line, err := src.ReadSlice('\n')
 			if err != nil {
 				return "", errConnectionLost
 			}
-			return strings.TrimSpace(line[len(mark):]), nil
+			return strings.TrimSpace(string(line[len(mark):])), nil
 		}
 	}
 }

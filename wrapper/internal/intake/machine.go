@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/atomicfile"
 	"jobrace/wrapper/internal/store"
 )
@@ -51,6 +52,8 @@ func ThisMachine(sbatch RealCommand) (Machine, error) {
 	return m, err
 }
 
+const largestSlurmConf = 16 << 20
+
 // readSlurmConf returns the first slurm.conf that names a cluster. Asking would cost the controller a query.
 func readSlurmConf(sbatch string) string {
 	files := []string{os.Getenv("SLURM_CONF")}
@@ -60,7 +63,7 @@ func readSlurmConf(sbatch string) string {
 		}
 	}
 	for _, file := range files {
-		if conf, _ := os.ReadFile(file); settingIn(string(conf), "ClusterName") != "" {
+		if conf, _ := smallfile.Read(file, largestSlurmConf); settingIn(string(conf), "ClusterName") != "" {
 			return string(conf)
 		}
 	}
