@@ -32,6 +32,8 @@ const (
 	restartNeeded
 	// Its cancel of a sibling looks like the site's, which shuts the lane. With home left out, the job has failed.
 	laneShutByRival
+	// It can claim a folder that its successor has swept, and fail the job. Promise 1 and settling still hold.
+	sweptByRival
 	limitKinds
 )
 
@@ -40,6 +42,7 @@ var limitNames = [limitKinds]string{
 	claimedFolderGone: "failed because the claimed folder was gone", arrayStateLost: "array misjudged after losing its state",
 	waitCutShort: "wait for the exit status cut short", lateThrottle: "throttle changed late", folderLeft: "folder left", settledStateReplaced: "settled state replaced",
 	restartNeeded: "agent had to be restarted", laneShutByRival: "lane shut by another agent's cancel",
+	sweptByRival: "claimed folder swept by another agent",
 }
 
 // smallArray is the most tasks for which the array's own word on each is checked.
@@ -52,6 +55,7 @@ func (w *world) begin(u *unit, j *sibling) {
 		w.fail("promise 1: the script began twice")
 	case j == nil && w.rules.HomeOut:
 		w.fail("home was left out, and ran the job")
+	case u.sweptByRival:
 	case u.reported:
 		w.fail("promise 3: the script began after the job was reported ended")
 	case j != nil && u.atHome.State.Ended() && !u.cancelled:
@@ -98,13 +102,14 @@ func (w *world) checkCancelAtHome(u *unit) {
 }
 
 func (w *world) checkCancel(j *sibling) {
-	if u := j.unit; u.winner == j && !j.State.Ended() && !u.cancelled {
+	if u := j.unit; u.winner == j && !j.State.Ended() && !u.cancelled && !u.sweptByRival {
 		w.fail("promise 3: the winner was cancelled, and not by the user")
 	}
 }
 
 func (w *world) checkRemoval(u *unit) {
 	switch {
+	case u.sweptByRival:
 	case u.winner != nil && w.rules.Placeholder && !u.winner.State.Ended():
 		w.fail("promise 3: the placeholder was removed while the job was alive")
 	case u.winner != nil && w.rules.Placeholder && !u.filesHome:
@@ -119,8 +124,7 @@ func (w *world) checkReport(files *record, before *race.State) {
 	s := &files.state
 	if u := w.unitOf(files); u != nil {
 		if winner := s.Winner(); winner != nil && winner.Missing && u.stateLost && w.tally.faults[lateLease] > 0 {
-			// Of two agents that both store, one has swept what the other has claimed.
-			u.purged = true
+			u.sweptByRival, w.tally.limits[sweptByRival] = true, 1
 		}
 		if s.Outcome != nil && before.Outcome == nil {
 			w.checkOutcome(u, *s.Outcome, false)
@@ -144,6 +148,7 @@ func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 	case untruth == "":
 	case falseSuccess:
 		w.fail("%s", untruth)
+	case u.sweptByRival:
 	case byArray && w.arrayStateLost && u.winner != nil:
 		w.tally.limits[arrayStateLost] = 1
 	case again && u.stateLost:

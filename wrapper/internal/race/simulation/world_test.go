@@ -96,8 +96,9 @@ type unit struct {
 	cancelled, endless bool
 	// claimed says that a peer has a claim on disk, and reported that the user has been told of its end.
 	claimed, reported bool
-	// purged says that the folder of one of its attempts was deleted too soon, and stateLost that its race has lost a state.
+	// purged says that a site has deleted the folder of one of its attempts, and stateLost that its race has lost a state.
 	purged, stateLost bool
+	sweptByRival      bool
 }
 
 func newWorld(r *rand.Rand, s scenario) *world {
