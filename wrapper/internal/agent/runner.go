@@ -89,7 +89,8 @@ func (r *runner) handle(m message) bool {
 	return true
 }
 
-// step applies an event and any claim that follows from it. It fails only when the agent is to stop.
+// step applies an event and any claim that follows from it. It fails only when the agent is to stop, or the race
+// has been removed.
 func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, bool) {
 	for {
 		var effects []race.Effect
@@ -168,6 +169,9 @@ func (r *runner) persist(ctx context.Context, what string, write func() error) b
 		}
 		if first {
 			r.log.Warn("cannot "+what, "error", err)
+		}
+		if exists, err := r.files.Exists(); !exists && err == nil {
+			return false
 		}
 		<-r.agent.turns
 		goesOn := site.Sleep(ctx, diskRetry)
