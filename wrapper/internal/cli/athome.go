@@ -15,6 +15,7 @@ import (
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
+	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/slurmview"
 )
 
@@ -51,7 +52,7 @@ func runAtHome(name string, args []string) int {
 }
 
 func distantHome() (machine intake.Machine, home federation.Cluster, err error) {
-	if machine, err = intake.ThisMachine(intake.FindReal("sbatch")); err != nil {
+	if machine, err = thisMachine(); err != nil {
 		return machine, home, err
 	}
 	path, found := federation.Locate()
@@ -108,4 +109,25 @@ func (d distantSlurm) Exec(name string, args []string) int {
 		return shim.Fail(err)
 	}
 	return status
+}
+
+// runAtPool is condor_rm, condor_hold or condor_release on a machine without HTCondor.
+func runAtPool(name string, args []string) int {
+	call, err := intake.OpenCondor(nil)
+	if err != nil || call.Plain != "" || call.Local {
+		shim.Fail(fmt.Errorf("this machine has no %s, and no pool over SSH is its home", name))
+		return commandNotFound
+	}
+	var result remote.Result
+	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) (err error) {
+		script := intake.ShimsVariable + "=off " + shell.Join(append([]string{name}, args...)...)
+		result, err = sites.For(call.Home).Run(ctx, remote.Command{Script: script, Stdout: os.Stdout})
+		return err
+	})
+	if err != nil {
+		return shim.Fail(fmt.Errorf("%s: %w", call.Home.Name, err))
+	}
+	_, _ = os.Stderr.Write(result.Stderr)
+	_ = call.Store.AskToLook(call.Home.Name)
+	return result.Status
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -57,7 +56,7 @@ func awaitCancels(races []store.Race) {
 		races = slices.DeleteFunc(races, isGone)
 	}
 	for _, r := range races {
-		fmt.Fprintf(os.Stderr, "jobrace: warning: job %s is not yet gone from every cluster; see `jobrace status %[1]s`\n", r.ID())
+		warn("job %s is not yet gone from every cluster; see `jobrace status %[1]s`", r.ID())
 	}
 }
 

@@ -3,33 +3,28 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
-	"jobrace/wrapper/internal/store"
 )
 
 // Main returns the exit status.
 func Main(version string, args []string) int {
-	if len(args) > 0 && args[0] == shim.StagedCommand {
+	// What a shim hands over is in a scheduler's syntax, which cobra must not read.
+	switch {
+	case len(args) > 0 && args[0] == shim.StagedCommand:
 		return submitStaged(args[1:])
-	}
-	if len(args) > 1 && args[0] == shim.AtHomeCommand {
-		return runAtHome(args[1], args[2:])
-	}
-	if len(args) > 0 && args[0] == shim.StagedCondorCommand {
+	case len(args) > 0 && args[0] == shim.StagedCondorCommand:
 		return submitToDistantPool(args[1:])
-	}
-	if len(args) > 1 && args[0] == shim.AtPoolCommand {
+	case len(args) > 1 && args[0] == shim.AtHomeCommand:
+		return runAtHome(args[1], args[2:])
+	case len(args) > 1 && args[0] == shim.AtPoolCommand:
 		return runAtPool(args[1], args[2:])
 	}
 	root := &cobra.Command{
@@ -41,9 +36,12 @@ func Main(version string, args []string) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(statusCommand(), cancelCommand(), explainCommand(), logsCommand(), syncCommand(), agentCommand(), demoCommand(), steerCommand())
-	root.AddCommand(append(loginCommands(), initCommand(), doctorCommand(), schemaCommand(), manualsCommand())...)
-	root.AddCommand(watchCommand(), disableCommand(), enableCommand(), statsCommand())
+	root.AddCommand(
+		initCommand(), loginCommand(), logoutCommand(), doctorCommand(), demoCommand(),
+		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
+		disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
+		steerCommand(), relayCommand(), manualsCommand(),
+	)
 	arrange(root)
 	root.SetArgs(args)
 	err := root.Execute()
@@ -61,51 +59,18 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-func openStore() (store.Store, error) {
-	machine, err := intake.ThisMachine(intake.FindReal("sbatch"))
-	return machine.Store, err
-}
+var errInterrupted = exitStatus(128 + syscall.SIGINT)
 
-// resumeStore also starts an agent if races are waiting for one, as every command does that looks at them.
-func resumeStore() (store.Store, error) {
-	st, err := openStore()
-	if err == nil {
-		if err := st.Resume(); err != nil {
-			fmt.Fprintln(os.Stderr, "jobrace: warning: cannot start the agent:", err)
+// interruptible runs a command that has something to put right before it ends on a signal. A second signal ends it at once.
+func interruptible(run func(context.Context, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		err := run(ctx, cmd, args)
+		if ctx.Err() != nil {
+			return errors.Join(errInterrupted, err)
 		}
+		return err
 	}
-	return st, err
-}
-
-// findRaces returns the newest race for each id that has one, and an error for each other.
-func findRaces(st store.Store, ids []string) ([]store.Race, error) {
-	latest, err := st.Latest()
-	if err != nil {
-		return nil, err
-	}
-	var races []store.Race
-	for _, id := range ids {
-		if r, found := latest[id]; found {
-			races = append(races, r)
-		} else if array, task := sbatch.SplitTasks(strings.Replace(id, ".", "_", 1)); task.Len() == 1 && latest[array].Key != "" {
-			index, _ := task.Bounds()
-			races = append(races, latest[array].Task(index))
-		} else if procs := procsOf(latest, id); procs != nil {
-			races = append(races, procs...)
-		} else {
-			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments or submit file says why a job is not raced", id))
-		}
-	}
-	return races, err
-}
-
-// procsOf returns the races of an HTCondor cluster's jobs, in order.
-func procsOf(latest map[string]store.Race, cluster string) (races []store.Race) {
-	for id, r := range latest {
-		if strings.HasPrefix(id, cluster+".") {
-			races = append(races, r)
-		}
-	}
-	slices.SortFunc(races, func(a, b store.Race) int { return cmp.Or(len(a.ID())-len(b.ID()), cmp.Compare(a.ID(), b.ID())) })
-	return races
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
+	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/doctor"
 	"jobrace/wrapper/internal/site"
 )
@@ -26,8 +26,7 @@ func doctorCommand() *cobra.Command {
 		Short: "Check the installation and each cluster, and say how to mend what fails",
 		Long: "Check PATH, the federation file, and each cluster's connection, scheduler and spool. At home it also submits one held\n" +
 			"job, parks it and removes it. The exit status is 1 if a check fails; a warning does not count.",
-		Example:           "  jobrace doctor\n  jobrace doctor --probe beta",
-		ValidArgsFunction: completeClusters,
+		Example: "  jobrace doctor\n  jobrace doctor --probe beta",
 		RunE: interruptible(func(ctx context.Context, cmd *cobra.Command, names []string) error {
 			if wait <= 0 {
 				return fmt.Errorf("--wait must be longer than %s", wait)
@@ -95,16 +94,9 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 func printChecks(out io.Writer, checks []doctor.Check) {
 	fmt.Fprintln(out, cmp.Or(checks[0].Cluster, "this machine"))
 	for _, check := range checks {
-		fmt.Fprintf(out, "  %-7s  %-10s  %s\n", check.Level, check.Subject, printable(check.Text))
+		fmt.Fprintf(out, "  %-7s  %-10s  %s\n", check.Level, check.Subject, board.Printable(check.Text))
 		if check.Remedy != "" {
-			fmt.Fprintf(out, "  %-7s  %-10s  %s\n", "", "remedy:", printable(check.Remedy))
+			fmt.Fprintf(out, "  %-7s  %-10s  %s\n", "", "remedy:", board.Printable(check.Remedy))
 		}
 	}
-}
-
-func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

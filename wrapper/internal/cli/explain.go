@@ -21,9 +21,6 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-// listedNames is how many files or variables of one kind are named.
-const listedNames = 20
-
 func explainCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                "explain [SBATCH ARGUMENTS | SUBMIT FILE]",
@@ -47,8 +44,6 @@ func explainCommand() *cobra.Command {
 		},
 	}
 }
-
-func isTerminal(file *os.File) bool { return board.IsTerminal(file) }
 
 func explain(cmd *cobra.Command, args []string) error {
 	call, err := intake.Open(args)
@@ -111,7 +106,7 @@ func explainHome(ctx context.Context, sites *site.Sites, call *intake.Call) stri
 }
 
 func explainEntry(ctx context.Context, entry site.Entry, err error) string {
-	staysOut := func(err error) string { return " stays out: " + printable(err.Error()) + "\n" }
+	staysOut := func(err error) string { return " stays out: " + board.Printable(err.Error()) + "\n" }
 	if err != nil {
 		return staysOut(err)
 	}
@@ -138,24 +133,10 @@ func explainEntry(ctx context.Context, entry site.Entry, err error) string {
 		fmt.Fprintf(&out, "  %s: %d to copy from %s (%s), %d to delete\n",
 			folder.There, len(delta.Copy), folder.Home, federation.FormatSize(delta.Bytes), len(delta.Delete))
 		for _, name := range shortened(delta.Copy) {
-			fmt.Fprintf(&out, "    %s\n", printable(name))
+			fmt.Fprintf(&out, "    %s\n", board.Printable(name))
 		}
 		listNames(&out, "    changed there, and used as they are:", delta.Theirs)
 		listNames(&out, "    not copied, since they look like credentials:", delta.Private)
 	}
 	return out.String()
-}
-
-// shortened returns the first names, and a count of the rest.
-func shortened(names []string) []string {
-	if len(names) <= listedNames {
-		return names
-	}
-	return append(names[:listedNames:listedNames], fmt.Sprintf("and %d more", len(names)-listedNames))
-}
-
-func listNames(out io.Writer, title string, names []string) {
-	if len(names) > 0 {
-		fmt.Fprintln(out, title, printable(strings.Join(shortened(names), ", ")))
-	}
 }

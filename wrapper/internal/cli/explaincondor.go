@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func condorArguments(args []string) ([]string, bool) {
 	if err != nil {
 		return nil, false
 	}
-	return args, !regexp.MustCompile(`^#!`).Match(text) && regexp.MustCompile(`(?im)^\s*(queue\b|(executable|race|universe)\s*=)`).Match(text)
+	return args, !bytes.HasPrefix(text, []byte("#!")) && regexp.MustCompile(`(?im)^\s*(queue\b|(executable|race|universe)\s*=)`).Match(text)
 }
 
 // explainCondor speaks of a description's first job that asks for a race.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
-	"jobrace/wrapper/internal/atomicfile"
+	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/doctor"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/setup"
@@ -70,7 +69,7 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 			return fmt.Errorf("%s exists, and is unchanged; --force replaces it, and --print shows what init would write", path)
 		}
 	}
-	if in.machine, err = intake.ThisMachine(intake.FindReal("sbatch")); err != nil {
+	if in.machine, err = thisMachine(); err != nil {
 		return err
 	}
 	if len(hosts) == 0 {
@@ -109,7 +108,7 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 func (in *interview) ask(question string) (string, error) {
 	fmt.Fprint(os.Stderr, question+" ")
 	answer, err := in.answers.ReadString('\n')
-	if err != nil || !isTerminal(os.Stdin) {
+	if err != nil || !board.IsTerminal(os.Stdin) {
 		fmt.Fprintln(os.Stderr)
 	}
 	if answer != "" {
@@ -121,7 +120,7 @@ func (in *interview) ask(question string) (string, error) {
 // confirm asks only on a terminal.
 func (in *interview) confirm(question string, usual bool) bool {
 	choices := map[bool]string{true: " [Y/n]", false: " [y/N]"}[usual]
-	for !in.yes && isTerminal(os.Stdin) {
+	for !in.yes && board.IsTerminal(os.Stdin) {
 		switch answer, err := in.ask(question + choices); strings.ToLower(answer) {
 		case "y", "yes":
 			return true
@@ -142,7 +141,7 @@ func (in *interview) chooseHosts() ([]string, error) {
 		fmt.Fprintln(os.Stderr, "Hosts in ~/.ssh/config:")
 	}
 	for i, host := range offered {
-		fmt.Fprintf(os.Stderr, "  %2d  %s\n", i+1, printable(host))
+		fmt.Fprintf(os.Stderr, "  %2d  %s\n", i+1, board.Printable(host))
 	}
 	var answer string
 	if !in.yes {
@@ -192,7 +191,7 @@ func (in *interview) inspectAll(ctx context.Context, sites *site.Sites, hosts []
 			if target == "" {
 				target = "this machine"
 			}
-			fmt.Fprintf(os.Stderr, "%s: left out: %s\n", printable(target), printable(err.Error()))
+			fmt.Fprintf(os.Stderr, "%s: left out: %s\n", board.Printable(target), board.Printable(err.Error()))
 			missed = append(missed, target)
 			continue
 		}
@@ -205,7 +204,7 @@ func (in *interview) inspectAll(ctx context.Context, sites *site.Sites, hosts []
 			if all, sameAs = setup.Add(all, f); sameAs != "" {
 				fmt.Fprintf(os.Stderr, "%s: the same cluster as %s\n", target, sameAs)
 			} else {
-				fmt.Fprintf(os.Stderr, "%s: %s\n", all[len(all)-1].Cluster.Name, printable(f.Facts()[0]))
+				fmt.Fprintf(os.Stderr, "%s: %s\n", all[len(all)-1].Cluster.Name, board.Printable(f.Facts()[0]))
 			}
 		}
 	}
@@ -228,7 +227,7 @@ func (in *interview) save(out io.Writer, path, text string, found []setup.Findin
 	if !in.confirm("Write "+path+"?", true) {
 		return errors.New("nothing was written")
 	}
-	kept, err := install(path, text, in.force)
+	kept, err := setup.Save(path, text, in.force)
 	if err != nil {
 		return err
 	}
@@ -244,31 +243,4 @@ func (in *interview) save(out io.Writer, path, text string, found []setup.Findin
 	}
 	fmt.Fprintln(out, "Next: `sbatch --race-wait job.sh` races a job, and `jobrace doctor` checks it all.")
 	return nil
-}
-
-// install writes the file, and its schema beside it. It returns the new name of the file that it replaced, if any.
-func install(path, text string, replace bool) (kept string, err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
-	}
-	if _, err := os.Lstat(path); err == nil {
-		if !replace {
-			return "", fmt.Errorf("%s has appeared meanwhile, and is unchanged", path)
-		}
-		for n := 1; kept == ""; n++ {
-			if _, err := os.Lstat(fmt.Sprint(path, ".old", n)); err != nil {
-				kept = fmt.Sprint(path, ".old", n)
-			}
-		}
-		if err := os.Rename(path, kept); err != nil {
-			return "", err
-		}
-	}
-	if err := atomicfile.Write(path, []byte(text)); err != nil {
-		if kept != "" {
-			err = errors.Join(err, os.Rename(kept, path))
-		}
-		return "", err
-	}
-	return kept, atomicfile.Write(filepath.Join(filepath.Dir(path), setup.SchemaFile), []byte(federation.Schema))
 }

@@ -15,6 +15,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
+	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
 )
@@ -22,24 +23,26 @@ import (
 // holdLoginCommand is the hidden command that relays over one login.
 const holdLoginCommand = "hold-login"
 
-func loginCommands() []*cobra.Command {
-	return []*cobra.Command{{
+func loginCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:   "login [CLUSTER...]",
 		Short: "Log in to the clusters that want a password or a second factor",
 		Long: "Log in to each cluster that needs it, one at a time, with ssh's own prompts. The connections stay open in\n" +
 			"the background, so jobs then race with no more prompts, and waiting races take those clusters in.\n" +
 			"A cluster that lets you in by key, or through a ControlMaster of your own, is left as it is.",
-		Example:           "  jobrace login\n  jobrace login beta",
-		ValidArgsFunction: completeClusters,
+		Example: "  jobrace login\n  jobrace login beta",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return loginAll(cmd.Context(), cmd.OutOrStdout(), names)
 		},
-	}, {
-		Use:               "logout [CLUSTER...]",
-		Short:             "Close the connections that login opened",
-		Long:              "Close the connections that `jobrace login` opened. A ControlMaster of your own stays. Jobs go on running,\nand their results wait for your next login.",
-		Example:           "  jobrace logout\n  jobrace logout beta",
-		ValidArgsFunction: completeClusters,
+	}
+}
+
+func logoutCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "logout [CLUSTER...]",
+		Short:   "Close the connections that login opened",
+		Long:    "Close the connections that `jobrace login` opened. A ControlMaster of your own stays. Jobs go on running,\nand their results wait for your next login.",
+		Example: "  jobrace logout\n  jobrace logout beta",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			s, clusters, err := loadClusters(names)
 			if err == nil && len(names) == 0 {
@@ -54,10 +57,14 @@ func loginCommands() []*cobra.Command {
 			}
 			return err
 		},
-	}, {
+	}
+}
+
+func relayCommand() *cobra.Command {
+	return &cobra.Command{
 		Use: holdLoginCommand + " TARGET", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return sshlink.ServeLogin(cmd.Context(), args[0]) },
-	}}
+	}
 }
 
 func loginAll(ctx context.Context, out io.Writer, names []string) error {
@@ -85,7 +92,7 @@ func loginAll(ctx context.Context, out io.Writer, names []string) error {
 		prompted, err := logIn(ctx, cluster, tried[cluster.SSH]())
 		if err != nil {
 			failed = true
-			fmt.Fprintf(os.Stderr, "jobrace: error: %s: %s\n", cluster.Name, printable(err.Error()))
+			fmt.Fprintf(os.Stderr, "jobrace: error: %s: %s\n", cluster.Name, board.Printable(err.Error()))
 			continue
 		}
 		gained = gained || prompted

@@ -3,11 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"jobrace/shared/federation"
+	"jobrace/wrapper/internal/board"
 )
 
 // A progressBar draws one transfer on one line of a terminal.
@@ -18,6 +20,14 @@ type progressBar struct {
 	mu          sync.Mutex
 	done, total int64
 	drawnAt     time.Time
+}
+
+// newProgressBar returns one that draws only if it is wanted, and standard error is a terminal.
+func newProgressBar(title string, wanted bool) *progressBar {
+	if wanted && board.IsTerminal(os.Stderr) {
+		return &progressBar{to: os.Stderr, title: title}
+	}
+	return &progressBar{to: io.Discard, title: title}
 }
 
 func (b *progressBar) Expect(bytes int64)  { b.add(0, bytes) }

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/signal"
+	"io"
+	"os"
 	"slices"
-	"strings"
-	"syscall"
-
-	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/store"
 )
 
 // A setting is the federation as seen from this machine, whose own cluster has no ssh in it.
@@ -27,7 +26,7 @@ type setting struct {
 const initHint = "; `jobrace init` writes one"
 
 func loadSetting() (s setting, err error) {
-	if s.Machine, err = intake.ThisMachine(intake.FindReal("sbatch")); err != nil {
+	if s.Machine, err = thisMachine(); err != nil {
 		return s, err
 	}
 	path, found := federation.Locate()
@@ -84,42 +83,23 @@ func loadClusters(names []string) (setting, []federation.Cluster, error) {
 	return s, clusters, err
 }
 
-var errInterrupted = exitStatus(128 + syscall.SIGINT)
+func thisMachine() (intake.Machine, error) { return intake.ThisMachine(intake.FindReal("sbatch")) }
 
-// interruptible runs a command that has something to put right before it ends on a signal. A second signal ends it at once.
-func interruptible(run func(context.Context, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-		defer stop()
-		context.AfterFunc(ctx, stop)
-		err := run(ctx, cmd, args)
-		if ctx.Err() != nil {
-			return errors.Join(errInterrupted, err)
-		}
+// withSites gives a command connections and backends of its own, beside the agent's.
+func withSites(st store.Store, use func(context.Context, *site.Sites) error) error {
+	runtime, err := site.NewRuntimeDir()
+	if err != nil {
 		return err
 	}
-}
-
-func completeClusters(_ *cobra.Command, given []string, _ string) ([]string, cobra.ShellCompDirective) {
-	s, err := loadSetting()
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return without(s.Names(), given), cobra.ShellCompDirectiveNoFileComp
-}
-
-func completeRaces(_ *cobra.Command, given []string, typed string) (ids []string, _ cobra.ShellCompDirective) {
-	if st, err := openStore(); err == nil {
-		races, _ := selectRaces(st, nil, false)
-		for _, r := range races {
-			if summary, _ := r.Summary(); strings.HasPrefix(r.ID(), typed) && !slices.Contains(given, r.ID()) {
-				ids = append(ids, r.ID()+"\t"+printable(summary.Name)+", "+summary.State)
-			}
+	defer os.RemoveAll(runtime)
+	sites := site.New(st, runtime, io.Discard)
+	defer sites.Close()
+	active, _ := st.Active()
+	for key := range active {
+		if record, err := st.Race(key).Record(); err == nil {
+			state, _ := st.Race(key).State(record)
+			sites.Track(record, state)
 		}
 	}
-	return ids, cobra.ShellCompDirectiveNoFileComp
-}
-
-func without(all, given []string) []string {
-	return slices.DeleteFunc(all, func(name string) bool { return slices.Contains(given, name) })
+	return use(context.Background(), sites)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
-	"jobrace/wrapper/internal/store"
 )
 
 var errMayBeQueued = errors.New("the job may be queued all the same, so look there before you submit it again")
@@ -43,10 +41,7 @@ func submitStaged(args []string) int {
 			ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
 			defer stop()
 		}
-		bar := &progressBar{to: io.Discard, title: call.Home.Name}
-		if isTerminal(os.Stderr) && !call.Line.Has("quiet") && !call.Request.Has("parsable") {
-			bar.to = os.Stderr
-		}
+		bar := newProgressBar(call.Home.Name, !call.Line.Has("quiet") && !call.Request.Has("parsable"))
 		defer bar.erase()
 		if id, err = stage(mirror.WithProgress(ctx, bar), sites, call); err != nil && ctx.Err() != nil && !errors.Is(err, errMayBeQueued) {
 			return errInterrupted
@@ -79,25 +74,6 @@ func checkStageable(call *intake.Call) error {
 	return nil
 }
 
-// withSites gives a command connections and backends of its own, beside the agent's.
-func withSites(st store.Store, use func(context.Context, *site.Sites) error) error {
-	runtime, err := site.NewRuntimeDir()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(runtime)
-	sites := site.New(st, runtime, io.Discard)
-	defer sites.Close()
-	active, _ := st.Active()
-	for key := range active {
-		if record, err := st.Race(key).Record(); err == nil {
-			state, _ := st.Race(key).State(record)
-			sites.Track(record, state)
-		}
-	}
-	return use(context.Background(), sites)
-}
-
 func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.Entry, error) {
 	whole := call.Record.Job
 	if call.Record.Rules.HomeOut {
@@ -112,7 +88,7 @@ func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.
 func stage(ctx context.Context, sites *site.Sites, call *intake.Call) (string, error) {
 	entry, err := homeEntry(ctx, sites, call)
 	if err != nil {
-		return "", errors.Unwrap(err)
+		return "", errors.Unwrap(err) // The caller names home.
 	}
 	place, _, err := entry.Vet(ctx)
 	if err == nil {

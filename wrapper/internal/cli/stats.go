@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"text/tabwriter"
 	"time"
 
@@ -66,7 +65,7 @@ func gatherStats(st store.Store, since time.Time) (stats.Report, error) {
 			state, err = r.State(record)
 		}
 		if err != nil {
-			fmt.Fprintf(os.Stderr, "jobrace: warning: job %s is not counted: %v\n", r.ID(), err)
+			warn("job %s is not counted: %v", r.ID(), err)
 		} else if record.StaysHome == "" && record.SubmittedAt.After(since) {
 			report.Add(record.SubmittedAt, state)
 		}

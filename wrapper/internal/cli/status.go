@@ -1,11 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -13,11 +12,7 @@ import (
 	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/store"
 )
-
-// recentRaces is how many settled races the table shows beside the active ones.
-const recentRaces = 10
 
 func statusCommand() *cobra.Command {
 	var asJSON, all bool
@@ -36,7 +31,7 @@ func statusCommand() *cobra.Command {
 			for _, r := range races {
 				summary, readErr := r.Summary()
 				if readErr != nil {
-					fmt.Fprintf(os.Stderr, "jobrace: warning: job %s: %v\n", r.ID(), readErr)
+					warn("job %s: %v", r.ID(), readErr)
 				}
 				if summary.ID != "" {
 					summaries = append(summaries, summary)
@@ -59,25 +54,6 @@ func statusCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array of all races, or of those named")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "show every race, not only the active and the latest")
 	return cmd
-}
-
-func selectRaces(st store.Store, ids []string, all bool) ([]store.Race, error) {
-	if len(ids) > 0 {
-		return findRaces(st, ids)
-	}
-	races, err := st.Races()
-	if err != nil {
-		return nil, err
-	}
-	races = slices.DeleteFunc(races, store.Race.IsTask)
-	active, err := st.Active()
-	var shown []store.Race
-	for i, r := range races {
-		if _, isActive := active[r.Key]; all || isActive || i >= len(races)-recentRaces {
-			shown = append(shown, r)
-		}
-	}
-	return shown, err
 }
 
 func printRaces(out io.Writer, summaries []race.Summary) error {
@@ -105,18 +81,14 @@ func printRace(out io.Writer, summary race.Summary) error {
 	if summary.Reason != "" {
 		headline += " (" + summary.Reason + ")"
 	}
-	fmt.Fprintln(out, printable(headline))
+	fmt.Fprintln(out, board.Printable(headline))
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, sibling := range summary.Siblings {
-		id := sibling.JobID
-		if id == "" {
-			id = "-"
-		}
 		state := sibling.State
 		if share := sibling.Tasks; share != nil {
 			state += fmt.Sprintf("\t%d ended\t%d running\t%d pending", share.Ended, share.Running, share.Pending)
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", sibling.Cluster, printable(id), state, printable(sibling.Reason))
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", sibling.Cluster, board.Printable(cmp.Or(sibling.JobID, "-")), state, board.Printable(sibling.Reason))
 	}
 	err := table.Flush()
 	if tasks := summary.Tasks; tasks != nil && !tasks.Failed.IsZero() {
@@ -127,5 +99,3 @@ func printRace(out io.Writer, summary race.Summary) error {
 	}
 	return err
 }
-
-func printable(text string) string { return board.Printable(text) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -14,7 +13,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/site"
 )
@@ -41,19 +40,11 @@ func syncCommand() *cobra.Command {
 }
 
 func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
-	path, found := federation.Locate()
-	if !found {
-		return errors.New("there is no federation file at " + path)
-	}
-	fed, err := federation.Load(path)
+	s, err := loadSetting()
 	if err != nil {
 		return err
 	}
-	machine, err := intake.ThisMachine(intake.FindReal("sbatch"))
-	if err != nil {
-		return err
-	}
-	clusters, err := clustersToSync(fed, machine, names)
+	clusters, err := clustersToSync(s, names)
 	if err != nil {
 		return err
 	}
@@ -63,8 +54,8 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	}
 	var failure error
 	for _, cluster := range clusters {
-		err := withSites(machine.Store, func(ctx context.Context, sites *site.Sites) error {
-			return syncCluster(ctx, out, sites.ForFiles(cluster), fed, cluster.Name, dir, prefer)
+		err := withSites(s.Store, func(ctx context.Context, sites *site.Sites) error {
+			return syncCluster(ctx, out, sites.ForFiles(cluster), s.Federation, cluster.Name, dir, prefer)
 		})
 		if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("%s: %w", cluster.Name, err))
@@ -73,15 +64,13 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	return failure
 }
 
-// clustersToSync returns those named, or else all that are enabled. This machine's own cluster is never among them.
-func clustersToSync(fed *federation.Federation, machine intake.Machine, names []string) ([]federation.Cluster, error) {
-	for _, name := range names {
-		if _, known := fed.Cluster(name); !known {
-			return nil, fmt.Errorf("%s lists no cluster %s", fed.Path, name)
-		}
+// clustersToSync returns those named, or else all that are enabled. This machine's own Slurm cluster is never among them.
+func clustersToSync(s setting, names []string) ([]federation.Cluster, error) {
+	if _, err := s.named(names); err != nil {
+		return nil, err
 	}
-	clusters := slices.DeleteFunc(slices.Clone(fed.Clusters), func(cluster federation.Cluster) bool {
-		home, local, _ := machine.Home(fed)
+	home, local, _ := s.Machine.Home(s.Federation)
+	clusters := slices.DeleteFunc(slices.Clone(s.Clusters), func(cluster federation.Cluster) bool {
 		return local && cluster.Name == home.Name || !slices.Contains(names, cluster.Name) && (len(names) > 0 || cluster.Disabled)
 	})
 	if len(clusters) == 0 {
@@ -98,21 +87,18 @@ func syncCluster(ctx context.Context, out io.Writer, cluster *site.Site, fed *fe
 	var differing bool
 	for _, folder := range place.Folders {
 		if folder.Shared {
-			fmt.Fprintf(out, "%s: %s is shared with home\n", name, printable(folder.There))
+			fmt.Fprintf(out, "%s: %s is shared with home\n", name, board.Printable(folder.There))
 		}
 		if folder.Shared || !folder.Send {
 			continue
 		}
-		bar := &progressBar{to: io.Discard, title: name}
-		if isTerminal(os.Stderr) {
-			bar.to = os.Stderr
-		}
+		bar := newProgressBar(name, true)
 		did, err := cluster.Sync(ctx, place, folder, prefer, bar)
 		bar.erase()
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n", name, printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
+		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n", name, board.Printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
 		listNames(out, "  brought home:", did.Fetched)
 		listNames(out, "  kept there with the suffix "+did.Suffix+":", did.SetAside)
 		listNames(out, "  changed on both sides:", did.Differing)

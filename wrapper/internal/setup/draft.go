@@ -13,8 +13,8 @@ import (
 	"jobrace/shared/job"
 )
 
-// SchemaFile lies beside the federation file, for editors.
-const SchemaFile = "federation.schema.json"
+// schemaFile lies beside the federation file, for editors.
+const schemaFile = "federation.schema.json"
 
 // Home returns the finding that will own the ids of sbatch's jobs: this machine's, or else the first that can.
 func Home(all []Finding) Finding {
@@ -33,7 +33,7 @@ func Home(all []Finding) Finding {
 func Draft(all []Finding) string {
 	var d draft
 	home := Home(all)
-	d.line(0, "# yaml-language-server: $schema=%s", SchemaFile)
+	d.line(0, "# yaml-language-server: $schema=%s", schemaFile)
 	d.comment(0, "Written by `jobrace init`, and yours to edit. Check it with `jobrace doctor`.")
 	d.comment(0, "The folder that you submit from is copied to every cluster here.")
 	if home.Cluster.SSH != "" {

@@ -77,7 +77,7 @@ func (p *distantPool) sendFiles(ctx context.Context, sites *site.Sites) (err err
 	fed := *p.Federation
 	entry, err := sites.Entry(ctx, store.Record{Federation: fed, Home: race.Home{Cluster: p.Home.Name}}, here, race.AtHome)
 	if err != nil {
-		return errors.Unwrap(err)
+		return errors.Unwrap(err) // The caller names home.
 	}
 	if p.place, err = p.send(ctx, here); err != nil {
 		return err
@@ -187,7 +187,7 @@ func (p *distantPool) record(ctx context.Context) error {
 		seen[ad.ID()] = true
 		record, refusal := p.Record(p.atHome(ad), strings.Split(variables, "\x00"))
 		if refusal != nil {
-			fmt.Fprintf(os.Stderr, "jobrace: warning: job %s will not start: %v\n", ad.ID(), refusal)
+			warn("job %s will not start: %v", ad.ID(), refusal)
 		}
 		own := record.Job
 		own.Outputs = writtenBy(own)
@@ -216,25 +216,4 @@ func (p *distantPool) record(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// runAtPool is condor_rm, condor_hold or condor_release on a machine without HTCondor.
-func runAtPool(name string, args []string) int {
-	call, err := intake.OpenCondor(nil)
-	if err != nil || call.Plain != "" || call.Local {
-		shim.Fail(fmt.Errorf("this machine has no %s, and no pool over SSH is its home", name))
-		return commandNotFound
-	}
-	var result remote.Result
-	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) (err error) {
-		script := intake.ShimsVariable + "=off " + shell.Join(append([]string{name}, args...)...)
-		result, err = sites.For(call.Home).Run(ctx, remote.Command{Script: script, Stdout: os.Stdout})
-		return err
-	})
-	if err != nil {
-		return shim.Fail(fmt.Errorf("%s: %w", call.Home.Name, err))
-	}
-	_, _ = os.Stderr.Write(result.Stderr)
-	_ = call.Store.AskToLook(call.Home.Name)
-	return result.Status
 }
