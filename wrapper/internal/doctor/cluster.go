@@ -169,7 +169,7 @@ func (v Visit) ownCheck(ctx context.Context) Check {
 	return Judge("check", "passes", err, "provide there what it looks for, or "+v.edit("`check`"))
 }
 
-// spoolTrial does what a gate does: it writes a file, runs it, and makes a link.
+// spoolTrial does what a gate does: it writes a file, and makes a link.
 const spoolTrial = `umask 077
 mkdir -p -- "$1" && trial=$(mktemp -d "$1/doctor.XXXXXX") || exit
 trap 'rm -rf -- "$trial"' EXIT
@@ -183,6 +183,9 @@ func (v Visit) spool(ctx context.Context) Check {
 	return Judge("spool", spool, err, v.edit("`spool`")+": it must be a folder with room, which compute nodes can write too")
 }
 
+// giveOptions is the remedy for a test job that the scheduler does not take.
+const giveOptions = "give the cluster the `options` that the site demands of every job"
+
 func (v Visit) parking(ctx context.Context) Check {
 	if !v.IsHome {
 		return Check{}
@@ -192,7 +195,7 @@ func (v Visit) parking(ctx context.Context) Check {
 	case errors.Is(err, errors.ErrUnsupported):
 		return Check{}
 	case errors.Is(err, backend.ErrLater):
-		return Check{Subject: "parking", Level: Warning, Text: "not tried: " + err.Error(), Remedy: "give the cluster the `options` that the site demands of every job"}
+		return Check{Subject: "parking", Level: Warning, Text: "not tried: " + err.Error(), Remedy: giveOptions}
 	}
 	return Judge("parking", "a held test job was parked and removed", err,
 		"no peer can win while this is home; ask the site to allow that change, or submit from another cluster")
@@ -205,7 +208,7 @@ func (v Visit) probe(ctx context.Context) Check {
 	}
 	remedy := "see that compute nodes can write `spool`, and that `setup` works there"
 	if errors.Is(err, backend.ErrRefused) || errors.Is(err, backend.ErrLater) {
-		remedy = "give the cluster the `options` that the site demands of every job"
+		remedy = giveOptions
 	}
 	return Judge("probe", outcome, err, remedy)
 }

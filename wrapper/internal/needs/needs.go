@@ -3,7 +3,6 @@
 package needs
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -150,36 +149,4 @@ func variables(env []string) map[string]string {
 		values[name] = text
 	}
 	return values
-}
-
-// InheritedModules returns, under the cluster's names, the modules that the user loaded before submitting.
-// There are none for a script that purges them. jobrace's own module serves only the submitting.
-func InheritedModules(j job.Job, homeLogin []string, names map[string]string) (modules []string) {
-	if purge.Match(j.Script) {
-		return nil
-	}
-	atLogin := strings.Split(variables(homeLogin)["LOADEDMODULES"], ":")
-	for module := range strings.SplitSeq(variables(j.Env)["LOADEDMODULES"], ":") {
-		if module != "" && !slices.Contains(atLogin, module) && !slices.Contains(strings.Split(strings.ToLower(module), "/"), "jobrace") {
-			modules = append(modules, renamed(module, names)...)
-		}
-	}
-	return modules
-}
-
-func renamed(module string, names map[string]string) []string {
-	if mapped, found := names[module]; found {
-		return strings.Fields(mapped)
-	}
-	return []string{module}
-}
-
-// HomeName returns the key of `modules` that gives a module this name on the cluster, or else the name itself.
-func HomeName(module string, names map[string]string) string {
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if slices.Contains(strings.Fields(names[name]), module) {
-			return name
-		}
-	}
-	return module
 }

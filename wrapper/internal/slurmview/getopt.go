@@ -1,5 +1,3 @@
-// Package slurmview corrects what Slurm's commands say about placeholders. It has the real command
-// print the user's own format with hidden columns added, so that every other row stays as it would have been.
 package slurmview
 
 import (

@@ -2,7 +2,6 @@ package slurmview
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -11,11 +10,6 @@ import (
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/store"
 )
-
-// ErrUncorrected says that the real command should be run as the user gave it.
-var ErrUncorrected = errors.New("the command cannot be corrected")
-
-const separator = "\x1f"
 
 // maxWidth is the widest column that is padded here.
 const maxWidth = 100_000

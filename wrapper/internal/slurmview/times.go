@@ -3,77 +3,12 @@ package slurmview
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"jobrace/wrapper/internal/store"
 )
-
-// A View is what a correction needs to know.
-type View struct {
-	// Run runs the real command.
-	Run func(args []string) (stdout string, err error)
-	// Cluster is home's name for itself, if that is known, and UID the user's number there.
-	Cluster, UID string
-	StandIns     map[string]store.StandIn
-	Now          time.Time
-}
-
-// standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
-// The components of a heterogeneous job, ID+0 and ID+1, share one.
-func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, bool) {
-	leader, _, _ := strings.Cut(id, "+")
-	in, found := v.StandIns[leader]
-	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
-}
-
-var stateCodes = map[string]string{
-	"BOOT_FAIL": "BF", "CANCELLED": "CA", "COMPLETED": "CD", "CONFIGURING": "CF", "COMPLETING": "CG", "DEADLINE": "DL",
-	"FAILED": "F", "NODE_FAIL": "NF", "OUT_OF_MEMORY": "OOM", "PENDING": "PD", "PREEMPTED": "PR", "RUNNING": "R",
-	"RESV_DEL_HOLD": "RD", "REQUEUE_FED": "RF", "REQUEUE_HOLD": "RH", "REQUEUED": "RQ", "RESIZING": "RS", "SIGNALING": "SI",
-	"SPECIAL_EXIT": "SE", "STAGE_OUT": "SO", "STOPPED": "ST", "SUSPENDED": "S", "TIMEOUT": "TO",
-}
-
-// baseState returns the state that a filter finds a job by when a flag hides it in the listing.
-func baseState(state string) string {
-	switch state {
-	case "RESV_DEL_HOLD", "REQUEUE_FED", "REQUEUE_HOLD", "REQUEUED", "SPECIAL_EXIT":
-		return "PENDING"
-	case "CONFIGURING", "RESIZING", "SIGNALING", "STOPPED":
-		return "RUNNING"
-	}
-	return state
-}
-
-// Selects reports whether a list of states, in full or as codes, takes in a job in this state.
-func Selects(list, state string) bool {
-	return slices.ContainsFunc(strings.Split(strings.ToUpper(list), ","), func(item string) bool {
-		return slices.Contains([]string{"ALL", state, stateCodes[state], baseState(state), stateCodes[baseState(state)]}, item) && item != ""
-	})
-}
-
-func exitCode(in store.StandIn) string { return fmt.Sprintf("%d:%d", in.ExitCode, in.Signal) }
-
-// waitStatus is the form in which older releases give an exit code.
-func waitStatus(in store.StandIn) int { return in.ExitCode<<8 | in.Signal }
-
-func reason(in store.StandIn) string {
-	switch {
-	case in.Reason != "":
-		return in.Reason
-	case in.State == "TIMEOUT":
-		return "TimeLimit"
-	case in.State == "OUT_OF_MEMORY":
-		return "OutOfMemory"
-	case in.State == "FAILED" && in.Signal != 0:
-		return "RaisedSignal"
-	case in.State == "FAILED":
-		return "NonZeroExitCode"
-	}
-	return "None"
-}
 
 // clock writes a duration as sacct and scontrol do.
 func clock(d time.Duration) string {
@@ -205,16 +140,4 @@ func parseTime(text string, now time.Time) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
-}
-
-// fit cuts or pads text to a column's width. A width of 0 is no limit.
-func fit(text string, width int, right bool) string {
-	if width > 0 && len(text) > width {
-		text = text[:width]
-	}
-	padding := strings.Repeat(" ", max(width-len(text), 0))
-	if right {
-		return padding + text
-	}
-	return text + padding
 }
