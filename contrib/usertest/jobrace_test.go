@@ -75,6 +75,21 @@ func TestTheAgentKeepsNothingOfItsStarterOpen(t *testing.T) {
 	}
 }
 
+func TestInsideAJobWithNoAgentHomeGetsOnlyWhatItMayRun(t *testing.T) {
+	u := newUser(t, "clusters:\n  pool: {scheduler: htcondor}\n  pool2: {scheduler: host}\n")
+	u.write("site/condor_submit", "#!/bin/sh\necho submitted")
+	for _, c := range []struct{ variable, lines, want string }{
+		{"", "race = true\nrace_clusters = pool2", "none starts inside a job"},
+		{"pool2", "race = true", "none starts inside a job"},
+		{"pool2", "race = true\nrace_clusters = pool2, pool", "submitted"},
+		{"pool2", "race = false", "submitted"},
+		{"", "race = true\nrace_clusters =", "submitted"},
+	} {
+		u.write("home/project/job.sub", c.lines+"\nqueue\n")
+		u.expect("SLURM_JOB_ID=1 JOBRACE="+c.variable+" condor_submit job.sub", c.want)
+	}
+}
+
 func TestAnAgentOnAnotherNodeIsLeftToItUntilItsLeaseLapses(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	id := u.startOnPeer()

@@ -47,7 +47,7 @@ func chosenNames(choice string, fed *federation.Federation) ([]string, error) {
 	if choice == "" {
 		return nil, nil
 	}
-	names := strings.FieldsFunc(choice, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+	names := splitNames(choice)
 	if len(names) == 0 {
 		return nil, errors.New("--race needs the names of clusters, such as --race=" + strings.Join(fed.Names(), ","))
 	}
@@ -57,6 +57,10 @@ func chosenNames(choice string, fed *federation.Federation) ([]string, error) {
 		}
 	}
 	return names, nil
+}
+
+func splitNames(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
 }
 
 // UnknownCluster is the error for a name that the file lacks.

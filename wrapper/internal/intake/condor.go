@@ -91,6 +91,16 @@ func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 	return err
 }
 
+// LeavesHomeOut reports whether race_clusters, or else JOBRACE, names only other clusters. It follows ReadDescription.
+func (c *CondorCall) LeavesHomeOut() bool {
+	setting, _ := c.Source.Last("race_clusters")
+	chosen := splitNames(setting.Value)
+	if asked, _ := c.Source.Last("race"); len(chosen) == 0 && condor.IsTrue(asked.Value) {
+		chosen = c.Marker.Chosen
+	}
+	return len(chosen) > 0 && !slices.Contains(chosen, c.Home.Name)
+}
+
 const notAsked = "the description does not say race = true"
 
 // Words returns the arguments for the real condor_submit.

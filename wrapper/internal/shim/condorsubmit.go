@@ -39,7 +39,7 @@ func condorSubmit(args []string) int {
 	}
 	if call.Plain == "" && !inDAG && store.InsideJob() {
 		if _, alive := call.Store.Agent(); !alive {
-			if setting, chooses := call.Source.Last("race_clusters"); chooses && !strings.Contains(setting.Value, call.Home.Name) {
+			if call.LeavesHomeOut() {
 				return Fail(errors.New("no agent is running, and none starts inside a job"))
 			}
 			call.Plain = "no agent is running"
