@@ -3,6 +3,8 @@ package placement
 import (
 	"strings"
 	"testing"
+
+	"jobrace/shared/job"
 )
 
 func FuzzRewrite(f *testing.F) {
@@ -11,6 +13,19 @@ func FuzzRewrite(f *testing.F) {
 		p := Placement{Prefixes: []Prefix{{Home: "/home/a", There: "/THERE"}}}
 		if got, _ := p.Rewrite(text); !strings.Contains(text, "THERE") && strings.ReplaceAll(got, "/THERE", "/home/a") != text {
 			t.Errorf("%q became %q", text, got)
+		}
+	})
+}
+
+func FuzzScriptEdits(f *testing.F) {
+	f.Add("module load 'old' x; (ml gone)\nsrun -o out.%j --error=%%j a\n")
+	f.Fuzz(func(t *testing.T, script string) {
+		got := nameStepOutputs(renameModules(script, map[string]string{"old": "new", "gone": ""}), job.Job{ID: "7"})
+		if strings.Count(got, "\n") != strings.Count(script, "\n") {
+			t.Errorf("%q has other lines than %q", got, script)
+		}
+		if !strings.Contains(script, "ml") && !strings.Contains(script, "module") && !strings.Contains(script, "%j") && got != script {
+			t.Errorf("%q became %q", script, got)
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"jobrace/shared/backend"
 	"jobrace/shared/federation"
 )
 
@@ -17,6 +18,21 @@ func FuzzHosts(f *testing.F) {
 		}
 		if _, err := federation.Parse("f", fmt.Appendf(nil, "clusters:\n  ? %q\n  : {scheduler: slurm}", NameOf(line))); err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func FuzzDraft(f *testing.F) {
+	f.Add("nvidia_a100-80gb", "a100\n# x: [")
+	f.Fuzz(func(t *testing.T, ours, theirs string) {
+		finding := func(name, ssh, said string) Finding {
+			survey := backend.Survey{Version: said, Partitions: []backend.Partition{{Name: said, HasGPUs: true, GPUTypes: []string{said}}}}
+			return Finding{Cluster: federation.Cluster{Name: name, Scheduler: "slurm", SSH: ssh}, Survey: survey}
+		}
+		text := Draft([]Finding{finding("a", "", ours), finding("b", "b", theirs)})
+		// init refuses a draft that does not parse. One that does must hold nothing that a cluster slipped in.
+		if fed, err := federation.Parse("f", []byte(text)); err == nil && (!slices.Equal(fed.Names(), []string{"a", "b"}) || fed.Clusters[1].SSH != "b") {
+			t.Errorf("the clusters have changed:\n%s", text)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"jobrace/wrapper/internal/store"
 )
@@ -28,6 +29,32 @@ func FuzzCommands(f *testing.F) {
 		v.StandIns = nil
 		if shown, err := v.ShowJob(ScontrolSyntax.Parse(words)); err == nil && shown != answer {
 			t.Errorf("with no placeholder, %q became %q", answer, shown)
+		}
+	})
+}
+
+func FuzzTimes(f *testing.F) {
+	f.Add("now-2weeks", uint32(90061))
+	f.Add("1/2-15:04", uint32(59))
+	f.Fuzz(func(t *testing.T, text string, seconds uint32) {
+		if parsed, readable := parseTime(text, at(12, 0)); !readable && !parsed.IsZero() {
+			t.Errorf("%q is unreadable, and %s", text, parsed)
+		}
+		parseClock(text)
+		length := time.Duration(seconds) * time.Second
+		for _, written := range []string{clock(length), shortClock(length)} {
+			if got, _ := parseClock(written); got != length {
+				t.Errorf("%s is written %q, and read as %s", length, written, got)
+			}
+		}
+	})
+}
+
+func FuzzJobLists(f *testing.F) {
+	f.Add("12.batch,13_[1,5],14+1")
+	f.Fuzz(func(t *testing.T, list string) {
+		if items := SplitJobLists(list); strings.Join(items, ",") != list || len(JobIDs(list)) != len(items) {
+			t.Errorf("%q has the items %q", list, items)
 		}
 	})
 }
