@@ -18,7 +18,7 @@ usage() {
   cat <<'USAGE'
 usage: install.sh [--prefix DIR] [--uninstall]
 
-Builds jobrace with Go, and puts its commands in DIR/bin its man pages and shell completions in
+Builds jobrace with Go, and puts its commands in DIR/bin, its man pages and shell completions in
 DIR/share, and the rest in DIR/libexec/jobrace.
 It never replaces or removes a file that it did not install.
 
@@ -143,8 +143,8 @@ check_prefix() {
 }
 
 describe_version() {
-  # Without the test, an unpacked release would take the version of a repository around it.
   [[ -z ${JOBRACE_VERSION:-} ]] || { echo "$JOBRACE_VERSION" && return; }
+  # Without the test, an unpacked release would take the version of a repository around it.
   [[ -e $source_dir/.git ]] && git -C "$source_dir" describe --tags --always --dirty 2>/dev/null || echo dev
 }
 
