@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,8 +34,12 @@ type census struct {
 
 const censusRest = 20
 
+func censusKey(cluster backend.Cluster, array job.Handle) string {
+	return cluster.Name + " " + array.Server + " " + array.ID
+}
+
 func (h *htcondor) arrayStatus(ctx context.Context, cluster backend.Cluster, array job.Handle) (job.Status, error) {
-	stored, _ := h.censuses.LoadOrStore(cluster.Name+" "+array.Server+" "+array.ID, &census{})
+	stored, _ := h.censuses.LoadOrStore(censusKey(cluster, array), &census{})
 	c := stored.(*census)
 	c.Lock()
 	defer c.Unlock()
@@ -78,19 +81,6 @@ func tasksOf(ads []condor.Ad) job.Tasks {
 	return job.SortTasks(parts)
 }
 
-// Status implements Peer.
-func (h *htcondor) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
-	statuses, err := h.jobStatuses(ctx, cluster, slices.DeleteFunc(slices.Clone(jobs), isArray))
-	for i, handle := range jobs {
-		if isArray(handle) && err == nil {
-			var status job.Status
-			status, err = h.arrayStatus(ctx, cluster, handle)
-			statuses = slices.Insert(statuses, i, status)
-		}
-	}
-	return statuses, err
-}
-
 func (h *htcondor) Task(ctx context.Context, cluster backend.Cluster, array job.Job, index int) (job.Job, error) {
 	if array.Array == nil || !array.Array.Indices.Has(index) {
 		return job.Job{}, backend.Refused(fmt.Errorf("cluster %s has no job %d", array.ID, index))
@@ -127,7 +117,7 @@ func (h *htcondor) CancelTasks(ctx context.Context, cluster backend.Cluster, arr
 
 // finishArray removes the jobs that are left if no chosen cluster could run them.
 func (h *htcondor) finishArray(ctx context.Context, cluster backend.Cluster, array job.Handle) error {
-	h.censuses.Delete(cluster.Name + " " + array.Server + " " + array.ID)
+	h.censuses.Delete(censusKey(cluster, array))
 	status, err := h.arrayStatus(ctx, cluster, array)
 	if err != nil || status.Tasks.Waiting.IsZero() {
 		return err

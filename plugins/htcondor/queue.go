@@ -138,6 +138,18 @@ func queued(ctx context.Context, cluster backend.Cluster, groups []group) (map[j
 	return found, usurped, err
 }
 
+func (h *htcondor) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
+	statuses, err := h.jobStatuses(ctx, cluster, slices.DeleteFunc(slices.Clone(jobs), isArray))
+	for i, handle := range jobs {
+		if isArray(handle) && err == nil {
+			var status job.Status
+			status, err = h.arrayStatus(ctx, cluster, handle)
+			statuses = slices.Insert(statuses, i, status)
+		}
+	}
+	return statuses, err
+}
+
 // jobStatuses looks for a job that has left the queue in its journal, and only then in the schedd's history.
 func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
 	groups, err := h.bySchedd(ctx, cluster, jobs)

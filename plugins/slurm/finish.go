@@ -46,12 +46,12 @@ const noticeRest = 300 * time.Millisecond
 
 // deliver lets notices share their scans of the queue, and keeps two from rewriting the same dependent at once.
 func (s *slurm) deliver(ctx context.Context, cluster backend.Cluster, n *notice) error {
-	err := atDesk(&s.notices, clusterKey(cluster), noticeRest, n, func(batch []*notice) error { return serve(ctx, cluster, batch) })
+	err := atDesk(&s.notices, clusterKey(cluster), noticeRest, n, func(batch []*notice) error { return serveNotices(ctx, cluster, batch) })
 	return cmp.Or(n.err, err)
 }
 
-// serve returns the error that concerns the whole batch.
-func serve(ctx context.Context, cluster backend.Cluster, batch []*notice) error {
+// serveNotices returns the error that concerns the whole batch.
+func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice) error {
 	var handles []job.Handle
 	for _, n := range batch {
 		handles = append(handles, job.Handle{ID: n.handle.ID})

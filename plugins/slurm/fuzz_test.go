@@ -47,7 +47,7 @@ func FuzzSurvey(f *testing.F) {
 				t.Errorf("%q gave %+v", text, p)
 			}
 		}
-		if list, _ := new(partitionCache).get(t.Context(), backend.Cluster{Runner: answer(text)}); list.defaultName != "" && !slices.Contains(list.names, list.defaultName) {
+		if list, _ := new(siteCache).get(t.Context(), backend.Cluster{Runner: answer(text)}); list.defaultPartition != "" && !slices.Contains(list.partitions, list.defaultPartition) {
 			t.Errorf("%q gave %+v", text, list)
 		}
 	})

@@ -16,8 +16,8 @@ import (
 )
 
 func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, submitted job.Job) (job.Job, error) {
-	partitions, err := s.partitions.get(ctx, cluster)
-	submitted.DefaultQueue = partitions.defaultName
+	here, err := s.sites.get(ctx, cluster)
+	submitted.DefaultQueue = here.defaultPartition
 	return submitted, err
 }
 
@@ -105,4 +105,40 @@ func unapplied(update remote.Result) error {
 		return backend.Refused(errors.New("scontrol accepted a new StartTime, but the site did not apply it"))
 	}
 	return fmt.Errorf("scontrol update StartTime: %w", classify(update))
+}
+
+// A parking is one task's request to be parked.
+type parking struct {
+	handle job.Handle
+	status job.Status
+	err    error
+}
+
+// parkTasks is Park for tasks of one array, with one update for all.
+func parkTasks(ctx context.Context, cluster backend.Cluster, batch []*parking) error {
+	id, _ := sbatch.SplitTasks(batch[0].handle.ID)
+	read := func() (unparked job.Indices, err error) {
+		q, err := readArray(ctx, cluster, id)
+		for _, p := range batch {
+			if p.status = q.status(p.handle); p.status.Eligible() && !p.status.Parked {
+				_, task := sbatch.SplitTasks(p.handle.ID)
+				unparked = unparked.With(task)
+			}
+		}
+		return unparked, err
+	}
+	unparked, err := read()
+	if err != nil || unparked.IsZero() {
+		return err
+	}
+	update, err := run(ctx, cluster, setBeginTime(job.Handle{ID: sbatch.JoinTasks(id, unparked)}, sbatch.ParkingTime))
+	if err == nil {
+		_, err = read()
+	}
+	for _, p := range batch {
+		if p.status.Eligible() && !p.status.Parked {
+			p.err = unapplied(update)
+		}
+	}
+	return err
 }

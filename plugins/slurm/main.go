@@ -15,7 +15,7 @@ import (
 func main() { backend.Serve(&slurm{}) }
 
 type slurm struct {
-	partitions partitionCache
+	sites siteCache
 	// These hold a desk for each cluster, and one for each array.
 	notices, parkings sync.Map
 }

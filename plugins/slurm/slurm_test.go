@@ -43,7 +43,7 @@ func TestTranslate(t *testing.T) {
 	} {
 		c.with.Job = sbatch.Resolve(sbatch.ParseArgs(strings.Fields(c.args)), []byte("#!/bin/sh\n"), sbatch.Caller{Dir: "/"}).Job
 		c.with.Job.DefaultQueue = "main"
-		words, err := translate(c.with, partitionList{names: []string{"batch", "shared"}})
+		words, err := translate(c.with, site{partitions: []string{"batch", "shared"}})
 		if err != nil {
 			if !strings.HasPrefix("refused: "+err.Error(), c.want) || c.want == "" {
 				t.Errorf("%s: %v", c.args, err)

@@ -69,11 +69,11 @@ func (s *slurm) request(ctx context.Context, cluster backend.Cluster, submission
 	if *submission, err = crossover.ToSlurm(*submission); err != nil {
 		return nil, err
 	}
-	partitions, err := s.partitions.get(ctx, cluster)
+	here, err := s.sites.get(ctx, cluster)
 	if err != nil {
 		return nil, backend.Later(err)
 	}
-	components, err := translate(*submission, partitions)
+	components, err := translate(*submission, here)
 	if err != nil {
 		return nil, backend.Refused(err)
 	}

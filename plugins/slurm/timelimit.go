@@ -11,7 +11,7 @@ import (
 
 // checkTime refuses a request that Slurm would accept and then keep pending for ever. A QOS may lift a
 // partition's limit, so a cluster that is configured with one is left to judge for itself.
-func checkTime(options job.Options, here partitionList) error {
+func checkTime(options job.Options, here site) error {
 	name := "time"
 	if options.Has("time-min") {
 		name = "time-min"
@@ -23,14 +23,14 @@ func checkTime(options job.Options, here partitionList) error {
 	}
 	chosen, _ := options.Get("partition")
 	var limits []string
-	for partition := range strings.SplitSeq(cmp.Or(chosen, here.defaultName), ",") {
+	for partition := range strings.SplitSeq(cmp.Or(chosen, here.defaultPartition), ",") {
 		if most, limited := sbatch.Minutes(here.maxTimes[partition]); !limited || minutes <= most {
 			return nil
 		}
 		limits = append(limits, partition+" allows "+here.maxTimes[partition])
 	}
 	remedy := fmt.Sprintf("if less time will do, `options: [--%s=LIMIT]`", name)
-	for _, partition := range here.names {
+	for _, partition := range here.partitions {
 		if most, limited := sbatch.Minutes(here.maxTimes[partition]); !limited || minutes <= most {
 			remedy = fmt.Sprintf("if you may use %s, `options: [--partition=%[1]s]`", partition)
 			break

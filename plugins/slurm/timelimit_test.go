@@ -8,8 +8,8 @@ import (
 )
 
 func TestTimeLimits(t *testing.T) {
-	here := partitionList{
-		names: []string{"short", "long"}, defaultName: "short", maxTimes: map[string]string{"short": "1:30:00", "long": "2-00:00:00"},
+	here := site{
+		partitions: []string{"short", "long"}, defaultPartition: "short", maxTimes: map[string]string{"short": "1:30:00", "long": "2-00:00:00"},
 	}
 	for options, want := range map[string]string{
 		"": "", "-t 90": "", "-t 89:60": "", "-t 0-1:30": "", "-t 0": "", "-t UNLIMITED": "", "-t 2-0 -p short,long": "",

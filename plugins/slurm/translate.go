@@ -12,7 +12,7 @@ import (
 )
 
 // translate returns the options of each of the job's components as this cluster is to get them.
-func translate(submission backend.Submission, here partitionList) ([][]string, error) {
+func translate(submission backend.Submission, here site) ([][]string, error) {
 	if submission.Job.Dialect != job.Slurm || len(submission.Job.Components) == 0 {
 		return nil, errors.New("only a Slurm or an HTCondor job can go to this cluster")
 	}
@@ -31,7 +31,7 @@ func translate(submission backend.Submission, here partitionList) ([][]string, e
 	return components, nil
 }
 
-func translateComponent(submission backend.Submission, index int, here partitionList) ([]string, error) {
+func translateComponent(submission backend.Submission, index int, here site) ([]string, error) {
 	j := submission.Job
 	configured, err := configuredOptions(submission.Options, here.member)
 	if err != nil {
@@ -106,7 +106,7 @@ func configuredOptions(words []string, member string) (job.Options, error) {
 }
 
 // mapPartition returns the partitions here for those asked at home; "" is this cluster's default.
-func mapPartition(asked, homeDefault string, mapping map[string]string, here partitionList) (string, error) {
+func mapPartition(asked, homeDefault string, mapping map[string]string, here site) (string, error) {
 	var found []string
 	defaultWillDo := false
 	for name := range strings.SplitSeq(asked, ",") {
@@ -120,7 +120,7 @@ func mapPartition(asked, homeDefault string, mapping map[string]string, here par
 		switch {
 		case isMapped && mapped != "":
 			found = append(found, mapped)
-		case !isMapped && slices.Contains(here.names, name):
+		case !isMapped && slices.Contains(here.partitions, name):
 			found = append(found, name)
 		case isMapped || name == "" || name == homeDefault:
 			defaultWillDo = true
@@ -129,7 +129,7 @@ func mapPartition(asked, homeDefault string, mapping map[string]string, here par
 	if len(found) == 0 && !defaultWillDo {
 		first, _, _ := strings.Cut(asked, ",")
 		return "", fmt.Errorf("it has no partition %s (it has %s); map it with `partitions: {%s: NAME}`",
-			asked, strings.Join(here.names, ", "), first)
+			asked, strings.Join(here.partitions, ", "), first)
 	}
 	slices.Sort(found)
 	return strings.Join(slices.Compact(found), ","), nil
