@@ -161,3 +161,54 @@ func outcomeFromWire(r *pb.FinishRequest) job.Outcome {
 	}
 	return outcome
 }
+
+// indicesFromWire reads a garbled list as an empty one.
+func indicesFromWire(list string) job.Indices {
+	indices, _ := job.ParseIndices(list)
+	return indices
+}
+
+func tasksToWire(t job.Tasks) *pb.Tasks {
+	return &pb.Tasks{
+		Waiting: t.Waiting.String(), Live: t.Live.String(), Completed: t.Completed.String(), Failed: t.Failed.String(), Cancelled: t.Cancelled.String(),
+		Running: t.Running.String(), ExitCode: int32(t.ExitCode), Throttle: int32(t.Throttle), Awaited: t.Awaited.String(),
+	}
+}
+
+func tasksFromWire(t *pb.Tasks) job.Tasks {
+	return job.Tasks{
+		Waiting: indicesFromWire(t.GetWaiting()), Live: indicesFromWire(t.GetLive()), Completed: indicesFromWire(t.GetCompleted()),
+		Failed: indicesFromWire(t.GetFailed()), Cancelled: indicesFromWire(t.GetCancelled()), Awaited: indicesFromWire(t.GetAwaited()),
+		Running: indicesFromWire(t.GetRunning()), ExitCode: int(t.GetExitCode()), Throttle: int(t.GetThrottle()),
+	}
+}
+
+func arrayToWire(a job.Array) *pb.Array {
+	return &pb.Array{Indices: a.Indices.String(), Throttle: int32(a.Throttle), Context: a.Context}
+}
+
+func arrayFromWire(a *pb.Array) job.Array {
+	return job.Array{Indices: indicesFromWire(a.GetIndices()), Throttle: int(a.GetThrottle()), Context: a.GetContext()}
+}
+
+func taskToWire(t job.Task) *pb.Task {
+	return &pb.Task{Array: t.Array, Index: int32(t.Index), Env: t.Env, StaysHome: text(t.StaysHome)}
+}
+
+func taskFromWire(t *pb.Task) job.Task {
+	return job.Task{Array: t.GetArray(), Index: int(t.GetIndex()), Env: t.GetEnv(), StaysHome: t.GetStaysHome()}
+}
+
+func optionalToWire[Value, Wire any](value *Value, one func(Value) *Wire) *Wire {
+	if value == nil {
+		return nil
+	}
+	return one(*value)
+}
+
+func optionalFromWire[Value, Wire any](wire *Wire, one func(*Wire) Value) *Value {
+	if wire == nil {
+		return nil
+	}
+	return new(one(wire))
+}

@@ -3,6 +3,7 @@ package condor
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"jobrace/shared/job"
@@ -114,4 +115,25 @@ func Escape(text string) string {
 		text += "$(jobrace_nothing)"
 	}
 	return text
+}
+
+// IsTrue reports whether condor_submit takes a value for true.
+func IsTrue(value string) bool {
+	number, err := strconv.ParseFloat(value, 64)
+	return err == nil && number != 0 || isOneOf(value, "t", "true", "yes")
+}
+
+// IsFalse reports whether condor_submit takes a value for false.
+func IsFalse(value string) bool {
+	number, err := strconv.ParseFloat(value, 64)
+	return err == nil && number == 0 || isOneOf(value, "f", "false", "no", "")
+}
+
+func isOneOf(value string, words ...string) bool {
+	for _, word := range words {
+		if strings.EqualFold(value, word) {
+			return true
+		}
+	}
+	return false
 }

@@ -2,7 +2,6 @@ package condor
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 )
 
@@ -79,41 +78,3 @@ MY.JobraceRequirements = $(requirements:true)`
 
 // Constraint selects the tagged jobs.
 func (m Marker) Constraint() string { return TokenAttribute + " =?= " + Quote(m.Token) }
-
-// IsTrue reports whether condor_submit takes a value for true.
-func IsTrue(value string) bool {
-	number, err := strconv.ParseFloat(value, 64)
-	return err == nil && number != 0 || isOneOf(value, "t", "true", "yes")
-}
-
-// IsFalse reports whether condor_submit takes a value for false.
-func IsFalse(value string) bool {
-	number, err := strconv.ParseFloat(value, 64)
-	return err == nil && number == 0 || isOneOf(value, "f", "false", "no", "")
-}
-
-func isOneOf(value string, words ...string) bool {
-	for _, word := range words {
-		if strings.EqualFold(value, word) {
-			return true
-		}
-	}
-	return false
-}
-
-// EventStart returns how the first line begins of a job's event in a user log.
-func EventStart(code int, id string) string {
-	var cluster, proc int
-	_, _ = fmt.Sscanf(id, "%d.%d", &cluster, &proc)
-	return fmt.Sprintf("%03d (%03d.%03d.", code, cluster, proc)
-}
-
-// The codes of events in a user log.
-const (
-	Executing  = 1
-	Evicted    = 4
-	Terminated = 5
-	Aborted    = 9
-	Held       = 12
-	Released   = 13
-)

@@ -142,3 +142,9 @@ func (s Selection) Touches(name string) bool {
 	some, named := s[id]
 	return s == nil || named && (some == nil || tasks.IsZero() || !tasks.Among(*some).IsZero())
 }
+
+// WithoutThrottle removes the %N that squeue shows in a range of array tasks, and that no command takes back.
+func WithoutThrottle(name string) string {
+	before, rest, _ := strings.Cut(name, "%")
+	return before + strings.TrimLeft(rest, "0123456789")
+}

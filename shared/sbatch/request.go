@@ -187,10 +187,10 @@ func whyHome(request Request, line CommandLine, directives Directives) string {
 	texts := append([]string{j.Name, j.Dir, j.SubmitDir}, j.Args...)
 	for _, component := range j.Components {
 		for _, option := range component.Options {
-			if spec, _ := lookupLong(option.Name); spec.Class == StaysHome {
+			switch spec, _ := lookupLong(option.Name); {
+			case spec.Class == StaysHome:
 				return fmt.Sprintf("--%s %s", spec.Name, spec.Why)
-			}
-			if spec, _ := lookupLong(option.Name); spec.Class == Path && newerPattern(option.Value) {
+			case spec.Class == Path && newerPattern(option.Value):
 				return fmt.Sprintf("--%s has a pattern that only the newest Slurm fills in", spec.Name)
 			}
 			texts = append(texts, option.Value)

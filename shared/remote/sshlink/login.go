@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -88,11 +87,7 @@ func Login(ctx context.Context, destination string) error {
 	if slices.Contains([]string{"false", "no", "off"}, h.option("stricthostkeychecking")) {
 		args = append(args, "-oStrictHostKeyChecking=ask")
 	}
-	for _, option := range []string{"RemoteCommand=none", "GSSAPIDelegateCredentials=no"} {
-		if keyword, _, _ := strings.Cut(option, "="); h.options[strings.ToLower(keyword)] != nil {
-			args = append(args, "-o"+option)
-		}
-	}
+	args = append(args, h.ifKnown("RemoteCommand=none", "GSSAPIDelegateCredentials=no")...)
 	cmd := exec.CommandContext(ctx, s.program, append(args, t.args()...)...)
 	cmd.Dir, cmd.Stderr = "/", os.Stderr
 	if cmd.Run() != nil {
@@ -119,11 +114,7 @@ func LoginMark(ctx context.Context, destination string) string {
 // IsServed reports whether a ServeLogin is running for the target.
 func IsServed(destination string) bool {
 	t, _ := parseTarget(destination)
-	conn, err := net.Dial("unix", t.relaySocket())
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
+	return knock(t.relaySocket()) == nil
 }
 
 // Logout ends what Login began, and reports whether there was a login. It never touches a master of the user's.
@@ -169,7 +160,7 @@ func ServeLogin(ctx context.Context, destination string) error {
 	own := describeFile(t.relaySocket())
 	for tick := 1; describeFile(t.relaySocket()) == own && describeFile(t.ownMaster()) != ""; tick++ {
 		// A master that is killed leaves its socket behind.
-		if tick%checkEvery == 0 && isDeadSocket(t.ownMaster()) {
+		if tick%checkEvery == 0 && errors.Is(knock(t.ownMaster()), syscall.ECONNREFUSED) {
 			os.Remove(t.ownMaster())
 		}
 		select {
@@ -181,10 +172,11 @@ func ServeLogin(ctx context.Context, destination string) error {
 	return nil
 }
 
-func isDeadSocket(socket string) bool {
+// knock connects to a socket, and hangs up.
+func knock(socket string) error {
 	conn, err := net.Dial("unix", socket)
 	if err == nil {
 		conn.Close()
 	}
-	return errors.Is(err, syscall.ECONNREFUSED)
+	return err
 }

@@ -30,13 +30,23 @@ var unattendedOptions = []string{
 	"LogLevel=ERROR",
 }
 
-// newerOptions are fatal to an ssh that does not know them, so each is given only if "ssh -G" printed it.
+// newerOptions are those that an older ssh lacks.
 var newerOptions = []string{
 	"RemoteCommand=none",
 	"StdinNull=no",
 	"ForkAfterAuthentication=no",
 	"AddKeysToAgent=no",
 	"GSSAPIDelegateCredentials=no",
+}
+
+// ifKnown returns arguments for those of the options that "ssh -G" printed. One that ssh does not know is fatal to it.
+func (h *host) ifKnown(options ...string) (args []string) {
+	for _, option := range options {
+		if keyword, _, _ := strings.Cut(option, "="); h.options[strings.ToLower(keyword)] != nil {
+			args = append(args, "-o"+option)
+		}
+	}
+	return args
 }
 
 // programCommand prepares the ssh program to run command at the end of hops.
@@ -75,11 +85,7 @@ func hopOptions(s *settings, h *host) []string {
 		// If the master refuses, ssh goes on to connect by itself. The proxy makes that fail.
 		return slices.Concat(args, masterArgs(h.master), []string{"-oProxyCommand=false"})
 	}
-	for _, option := range newerOptions {
-		if keyword, _, _ := strings.Cut(option, "="); h.options[strings.ToLower(keyword)] != nil {
-			args = append(args, "-o"+option)
-		}
-	}
+	args = append(args, h.ifKnown(newerOptions...)...)
 	timeout := fmt.Sprintf("-oConnectTimeout=%.0f", max(h.connectTimeout(s.handshakeTimeout).Seconds(), 1))
 	return slices.Concat(args, s.configArgs(), []string{"-S", "none", timeout})
 }

@@ -6,9 +6,6 @@ package mirror
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -90,84 +87,4 @@ func (s *Set) mirror(peer Peer, folder placement.Prefix) *mirror {
 		},
 	})
 	return stored.(*mirror)
-}
-
-// An exchange is one send or fetch. For a single file, its folders are the file's parents.
-type exchange struct {
-	placement.Prefix
-	set   *Set
-	peer  Peer
-	rules rules
-	// only is the name of the single file, or ".".
-	only     string
-	manifest *manifest
-	// fetchesBefore is the manifest's count of fetches before the latest comparison began.
-	fetchesBefore int
-	neighbours    map[placement.Prefix]map[string]record
-	pace          pace
-	// progress is told of the bytes still to move, and of those that have moved.
-	progress Progress
-	remarks  []string
-}
-
-// A Progress follows a transfer.
-type Progress interface {
-	Expect(bytes int64)
-	Advance(bytes int64)
-}
-
-type unwatched struct{}
-
-func (unwatched) Expect(int64)  {}
-func (unwatched) Advance(int64) {}
-
-func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
-	e := &exchange{
-		Prefix: folder.Prefix, set: s, peer: peer, only: ".", manifest: &s.mirror(peer, folder.Prefix).manifest,
-		neighbours: map[placement.Prefix]map[string]record{}, progress: unwatched{},
-	}
-	// The manifest is read while the folder is, and whoever needs it waits for the lock.
-	e.manifest.mu.Lock()
-	e.fetchesBefore = e.manifest.fetches
-	go func() {
-		defer e.manifest.mu.Unlock()
-		e.manifest.reload()
-	}()
-	e.rules = s.rules(e.Home, folder.Listed, e.only)
-	if info, err := os.Stat(folder.Home); err == nil && !info.IsDir() {
-		e.narrowToFile()
-	}
-	return e
-}
-
-func (e *exchange) narrowToFile() {
-	e.only = filepath.Base(e.Home)
-	e.Prefix = placement.Prefix{Home: filepath.Dir(e.Home), There: filepath.Dir(e.There)}
-	e.rules = e.set.rules(e.Home, e.rules.listed, e.only)
-}
-
-// locked runs do, which must not wait for the peer, with the manifest to itself.
-func (e *exchange) locked(do func()) {
-	e.manifest.mu.Lock()
-	defer e.manifest.mu.Unlock()
-	do()
-}
-
-func (e *exchange) save() (err error) {
-	e.locked(func() { err = e.manifest.save() })
-	return err
-}
-
-// remark notes something about the first of some names, under the given folder.
-func (e *exchange) remark(format, folder string, names []string) {
-	if len(names) > 0 {
-		e.remarks = append(e.remarks, fmt.Sprintf(format, firstOf(folder, names)))
-	}
-}
-
-func firstOf(folder string, names []string) string {
-	if len(names) == 1 {
-		return filepath.Join(folder, names[0])
-	}
-	return fmt.Sprintf("%s (and %d more)", filepath.Join(folder, names[0]), len(names)-1)
 }

@@ -2,6 +2,17 @@ package mirror
 
 import "context"
 
+// A Progress follows a transfer.
+type Progress interface {
+	Expect(bytes int64)
+	Advance(bytes int64)
+}
+
+type unwatched struct{}
+
+func (unwatched) Expect(int64)  {}
+func (unwatched) Advance(int64) {}
+
 type progressKey struct{}
 
 // WithProgress has Send and Fetch tell progress of the transfers that they make under the returned context.
