@@ -9,6 +9,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
+	"jobrace/shared/sbatch"
 )
 
 // An answer is a cluster that prints the same whatever it is asked.
@@ -49,6 +50,38 @@ func FuzzSurvey(f *testing.F) {
 		}
 		if list, _ := new(siteCache).get(t.Context(), backend.Cluster{Runner: answer(text)}); list.defaultPartition != "" && !slices.Contains(list.partitions, list.defaultPartition) {
 			t.Errorf("%q gave %+v", text, list)
+		}
+	})
+}
+
+func FuzzTranslate(f *testing.F) {
+	f.Add("--gres=gpu:a100:2 -p a,b -t 5 --export=A=1 : -G a100:1", "--site x -t 9")
+	f.Add("-o out", "--site x --array=1-2")
+	f.Fuzz(func(t *testing.T, args, options string) {
+		submission := backend.Submission{Options: strings.Fields(options), Partitions: map[string]string{"a": "x"}, GPUs: map[string]string{"a100": ""}}
+		submission.Job = sbatch.Resolve(sbatch.ParseArgs(strings.Fields(args)), []byte("#!/bin/sh\n"), sbatch.Caller{Dir: "/"}).Job
+		components, err := translate(submission, site{partitions: []string{"b"}})
+		if err != nil {
+			return
+		}
+		for _, words := range components {
+			line := sbatch.ParseArgs(words)
+			if len(line.Components) > 1 || slices.ContainsFunc([]string{"output", "chdir", "array", "wrap", "wait"}, line.Has) {
+				t.Errorf("%q with %q gets round the gate: %q", args, options, words)
+			}
+		}
+	})
+}
+
+func FuzzGPUTypes(f *testing.F) {
+	f.Add("gpu:a100:2,gres/gpu:a100=1,mygpu:a100,a100:2")
+	f.Fuzz(func(t *testing.T, value string) {
+		for _, name := range []string{"gres", "gpus"} {
+			there := mapGPUs(job.Option{Name: name, Value: value}, map[string]string{"a100": "nv"})
+			back := mapGPUs(job.Option{Name: name, Value: there}, map[string]string{"nv": "a100"})
+			if back != value && !strings.Contains(value, "nv") {
+				t.Errorf("--%s=%q became %q, and then %q", name, value, there, back)
+			}
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
@@ -28,6 +29,8 @@ func TestTranslate(t *testing.T) {
 
 		{with: backend.Submission{Drop: []string{"memm"}}, want: "refused: its `drop` names \"memm\""},
 
+		{args: "-p odd --mem 1G", with: backend.Submission{Options: []string{"--site", "x", "-pbatch", "--mem-per-cpu=1"}}, want: "--site x -pbatch --mem-per-cpu=1"},
+		{with: backend.Submission{Options: []string{"--site", "x", "--wait"}}, want: "refused: --wait cannot be among"},
 		{args: "-p main"},
 		{args: "-p shared,main,odd", want: "--partition=shared"},
 		{args: "-p odd", want: "refused: it has no partition odd"},
@@ -50,6 +53,16 @@ func TestTranslate(t *testing.T) {
 			}
 		} else if got := strings.Join(words[0][1:], " "); got != c.want || words[0][0] != "--job-name=sbatch" {
 			t.Errorf("%s gave %q, want %q", c.args, words, c.want)
+		}
+	}
+}
+
+func TestASiblingIsPinnedToItsMemberOfAFederation(t *testing.T) {
+	j := sbatch.Resolve(sbatch.ParseArgs(nil), []byte("#!/bin/sh\n"), sbatch.Caller{Dir: "/"}).Job
+	for options, want := range map[string]string{"": "--clusters=alpha", "-M alpha": "-M alpha", "--clusters=beta": "", "-Malpha,beta": ""} {
+		words, err := translate(backend.Submission{Attempt: gate.Attempt{Job: j}, Options: strings.Fields(options)}, site{member: "alpha"})
+		if (err != nil) != (want == "") || err == nil && strings.Join(words[0][1:], " ") != want {
+			t.Errorf("%q gave %q, %v; want %q", options, words, err, want)
 		}
 	}
 }

@@ -91,18 +91,23 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 
 // configuredOptions reads a cluster's options, and rejects those that would get round the gate.
 func configuredOptions(words []string, member string) (job.Options, error) {
-	line := sbatch.ParseArgs(words)
-	if len(line.Components) > 1 || len(line.Race) > 0 || len(line.Operands) > 0 && line.Unknown == nil {
-		return nil, fmt.Errorf("the cluster's options %q are not all options of sbatch", words)
+	var options job.Options
+	for rest := words; len(rest) > 0; {
+		line := sbatch.ParseArgs(rest)
+		if len(line.Components) > 1 || len(line.Race) > 0 || len(line.Operands) > 0 && line.Unknown == nil {
+			return nil, fmt.Errorf("the cluster's options %q are not all options of sbatch", words)
+		}
+		// What passes for the script is the value of a site's own option, and more options may follow it.
+		options, rest = append(options, line.Components[0]...), line.Operands[min(len(line.Operands), 1):]
 	}
-	for _, option := range line.Components[0] {
+	for _, option := range options {
 		spec, _ := sbatch.Lookup(option.Name)
 		if slices.Contains([]sbatch.Class{sbatch.Path, sbatch.Client, sbatch.Query}, spec.Class) || spec.Name == "array" ||
 			spec.Name == "clusters" && option.Value != member {
 			return nil, fmt.Errorf("--%s cannot be among a cluster's options: remove it from the federation file", spec.Name)
 		}
 	}
-	return line.Components[0], nil
+	return options, nil
 }
 
 // mapPartition returns the partitions here for those asked at home; "" is this cluster's default.
