@@ -44,3 +44,18 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func FuzzStreamNote(f *testing.F) {
+	home := filepath.Join(f.TempDir(), "out")
+	if err := os.WriteFile(home, []byte("output"), 0o600); err != nil {
+		f.Fatal(err)
+	}
+	f.Add([]byte(`{"from":2,"at":1,"size":2}`))
+	f.Add([]byte(`{"from":-1,"size":-1}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		n := parseNote(data)
+		if landed := readAt(home, n.At, n.Size); n.From < 0 || cap(landed) > streamPiece {
+			t.Errorf("%q is %+v", data, n)
+		}
+	})
+}

@@ -158,11 +158,17 @@ type appendNote struct {
 	Size int64 `json:"size"`
 }
 
-func (s *Stream) appendPiece(ctx context.Context) (more bool, err error) {
-	var last appendNote
-	if data, err := os.ReadFile(s.ledger); err == nil {
-		_ = json.Unmarshal(data, &last)
+// parseNote takes a damaged note for none. The output is then appended again from its start, and nothing is lost.
+func parseNote(data []byte) (n appendNote) {
+	if json.Unmarshal(data, &n) != nil || min(n.From, n.At, n.Size) < 0 || n.Size > streamPiece {
+		return appendNote{}
 	}
+	return n
+}
+
+func (s *Stream) appendPiece(ctx context.Context) (more bool, err error) {
+	data, _ := os.ReadFile(s.ledger)
+	last := parseNote(data)
 	var piece bytes.Buffer
 	if err := readPiece(ctx, s.runner, s.There, last.From, last.Size+streamPiece, &piece); err != nil {
 		return false, err

@@ -70,3 +70,13 @@ func TestAppendedOutputArrivesOnceAmongOthers(t *testing.T) {
 		p.expect(p.Home, files{"out": "old a other bcde"})
 	}
 }
+
+func TestADamagedNoteCountsAsNone(t *testing.T) {
+	p, want := newPair(t, files{"out": "old"}), "old"
+	for _, damaged := range []appendNote{{Size: -1}, {Size: 1 << 60}, {From: -1}} {
+		p.check(p.stream(true).note(damaged))
+		p.advance(true, " new")
+		want += " new"
+		p.expect(p.Home, files{"out": want})
+	}
+}
