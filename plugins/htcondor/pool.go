@@ -82,10 +82,10 @@ type site struct {
 func (p *pool) site(ctx context.Context, cluster backend.Cluster) (site, error) {
 	text, err := p.recall(ctx, cluster, `condor_config_val FILESYSTEM_DOMAIN UID_DOMAIN && echo "$HOME" &&
 for name in SUBMIT_ALLOW_GETENV ENABLE_URL_TRANSFERS; do condor_config_val -subsystem shadow $name 2>/dev/null || echo unset; done`)
-	lines := strings.Split(text, "\n")
 	if err != nil {
 		return site{}, err
 	}
+	lines := strings.Split(text, "\n")
 	if len(lines) < 5 {
 		return site{}, backend.Later(fmt.Errorf("condor_config_val gave %q", text))
 	}
