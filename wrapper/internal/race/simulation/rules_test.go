@@ -66,7 +66,7 @@ var rules = []rule{
 		lead: "if winner != nil && ", condition: "s.Rules.Placeholder", instead: "false",
 	},
 	{
-		name: "search on after a lost submission", file: "events.go", breaks: "left in a queue",
+		name: "search on after a lost submission", file: "entryevents.go", breaks: "left in a queue",
 		lead: "case ", condition: "a.Unsure && a.Searches <= len(lateSearches)", instead: "false",
 	},
 	{

@@ -1,0 +1,135 @@
+package race
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/placement"
+)
+
+// ClusterFull says that the lane's cluster has max_queued of the user's siblings already.
+type ClusterFull struct{ Lane int }
+
+func (e ClusterFull) apply(s *State, _ time.Time) { s.Lanes[e.Lane].Full = true }
+
+// Prepared says that the lane's cluster can take the job and has its files.
+type Prepared struct {
+	Lane  int
+	Place placement.Placement
+}
+
+func (e Prepared) apply(s *State, now time.Time) {
+	if !s.mayEnter(e.Lane, now) {
+		return
+	}
+	lane := &s.Lanes[e.Lane]
+	lane.Tries++
+	lane.Full = false
+	// Two agents, or one whose state was lost, count the same tries. The time keeps each out of the other's folder.
+	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d-%07x", s.Rules.Token, e.Lane, lane.Tries, now.UnixMicro()&(1<<28-1)))
+	s.Attempts = append(s.Attempts, Attempt{Lane: e.Lane, Folder: folder, Place: &e.Place, Submitting: true})
+}
+
+// Rebuffed says that the lane could not be entered, for now or for good.
+type Rebuffed struct {
+	Lane   int
+	Reason string
+	Final  bool
+}
+
+func (e Rebuffed) apply(s *State, now time.Time) { s.Lanes[e.Lane].setBack(e.Reason, e.Final, now) }
+
+// A Failure classes a submission that returned no id.
+type Failure int
+
+// The failures.
+const (
+	AnswerLost Failure = iota
+	TryLater
+	Refused
+)
+
+// Submitted ends a submission: with an id, or else with a failure and its reason.
+type Submitted struct {
+	Folder, Job string
+	Failure     Failure
+	Reason      string
+}
+
+func (e Submitted) apply(s *State, now time.Time) {
+	a := s.Attempt(e.Folder)
+	if a == nil || !a.Submitting {
+		return
+	}
+	a.Submitting = false
+	switch {
+	case e.Job != "":
+		a.learnOf(e.Job)
+		s.Lanes[a.Lane].Note = ""
+	case len(a.Jobs) > 0:
+		// Its gate has spoken already.
+	case e.Failure == AnswerLost:
+		a.Unsure = true
+		s.Lanes[a.Lane].Note = e.Reason
+	default:
+		s.giveUp(a, e.Reason, e.Failure == Refused, now)
+		// A refusal is still checked against the queue: a site's wrapper may fail after it has submitted.
+		a.Clear = e.Failure == TryLater
+		s.Lanes[a.Lane].Limited = a.Clear
+	}
+}
+
+// Found lists the jobs that the queue holds for an attempt.
+type Found struct {
+	Folder string
+	Jobs   []job.Status
+}
+
+func (e Found) apply(s *State, now time.Time) {
+	a := s.Attempt(e.Folder)
+	if a == nil {
+		return
+	}
+	known := len(a.Jobs)
+	for _, status := range e.Jobs {
+		a.note(status)
+	}
+	if a.Missing && a.sealed() && len(a.Jobs) > known {
+		// A slow submission has made the folder since. It has to be sealed before its job is cancelled.
+		a.Missing, a.Signals.Start = false, ""
+	}
+	a.Unsure = a.Unsure && len(a.Jobs) == 0
+	if !a.closing(s) {
+		if a.Unsure {
+			s.giveUp(a, cmp.Or(s.Lanes[a.Lane].Note, "the submission was interrupted"), false, now)
+		}
+		return
+	}
+	if now.Before(a.SearchAt) {
+		// It answers an earlier search, and must not use up one of the later ones.
+		return
+	}
+	// A search finds jobs by their folder, which a site's wrapper can hide. Those known by id were cancelled by id.
+	for i, known := range a.Jobs {
+		listed := slices.ContainsFunc(e.Jobs, func(status job.Status) bool { return status.ID == known.ID })
+		if !listed && !known.State.Ended() && slices.Contains(a.CancelSent, known.ID) {
+			a.Jobs[i].State = job.Cancelled
+		}
+	}
+	a.Searches++
+	switch {
+	case len(a.liveJobs()) > 0:
+		// A job that is ending takes a moment. One that is still there after that is cancelled again.
+		if a.Searches > 1 {
+			a.CancelSent = nil
+		}
+		a.SearchAt = now.Add(backoff(time.Second, a.Searches-1))
+	case a.Unsure && a.Searches <= len(lateSearches):
+		a.SearchAt = now.Add(lateSearches[a.Searches-1])
+	default:
+		a.Clear = true
+	}
+}
