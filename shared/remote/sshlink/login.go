@@ -1,10 +1,12 @@
 package sshlink
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -77,7 +79,7 @@ func Login(ctx context.Context, destination string) error {
 		return err
 	}
 	if err := os.Mkdir(loginFolder(), 0o700); !isPrivate(loginFolder()) {
-		return fmt.Errorf("%s must be a folder of yours with mode 700: %w", loginFolder(), err)
+		return fmt.Errorf("%s must be a folder of yours with mode 700: %w", loginFolder(), cmp.Or(err, fs.ErrPermission))
 	}
 	Logout(ctx, destination)
 	args := []string{"-f", "-N", "-S", t.ownMaster(), fmt.Sprintf("-oConnectTimeout=%.0f", h.connectTimeout(s.sessionTimeout).Seconds())}

@@ -39,6 +39,9 @@ func logsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(races) > 1 {
+				return fmt.Errorf("cluster %s has %d jobs; name one of them, as in %s", id, len(races), races[0].ID())
+			}
 			return printLogs(st, races[0], task, follow, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}

@@ -29,23 +29,18 @@ func CheckPath() Check {
 		names = append(names, entry.Name())
 	}
 	for _, name := range names {
-		if !isShim(filepath.Join(bin, name)) {
+		if !tree.IsShim(filepath.Join(bin, name)) {
 			continue
 		}
 		switch first, err := exec.LookPath(name); {
 		case err != nil:
 			return Judge("PATH", "", fmt.Errorf("jobrace's %s is not on PATH", name), remedy)
-		case !isShim(first):
+		case !tree.IsShim(first):
 			return Judge("PATH", "", fmt.Errorf("%s comes before jobrace's %s", first, name), remedy)
 		}
 		problem = nil
 	}
 	return Judge("PATH", "jobrace's sbatch and condor_submit come first", problem, "install jobrace again, and keep its tree together")
-}
-
-func isShim(path string) bool {
-	resolved, _ := filepath.EvalSymlinks(path)
-	return filepath.Base(resolved) == tree.ShimName
 }
 
 // CheckState sees whether races can be recorded and decided.

@@ -47,7 +47,7 @@ func FindReal(name string) RealCommand {
 		if err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.X_OK) != nil || os.SameFile(info, self) {
 			continue
 		}
-		if resolved, _ := filepath.EvalSymlinks(path); filepath.Base(resolved) == tree.ShimName {
+		if tree.IsShim(path) {
 			continue
 		}
 		if !onTrail(path, info) {

@@ -54,6 +54,15 @@ func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdou
 	return c, nil
 }
 
+// relayReal runs the real command to its end, with this process's outputs, and returns its exit status.
+func relayReal(called intake.RealCommand, words []string, stdin io.Reader) int {
+	child, err := startReal(called, words, stdin, os.Stdout, os.Stderr)
+	if err != nil {
+		return Fail(err)
+	}
+	return child.wait()
+}
+
 // pipeTo returns the child's end of a pipe from a reader, or to a writer.
 func (c *realChild) pipeTo(stream any, isInput bool) (*os.File, error) {
 	r, w, err := os.Pipe()

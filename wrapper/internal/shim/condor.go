@@ -32,11 +32,7 @@ func changeJobs(name string, args []string) int {
 	if !hasRaces || len(machine.Store.ActiveRaces(nil)) == 0 {
 		return execReal(called, args)
 	}
-	child, err := startReal(called, args, os.Stdin, os.Stdout, os.Stderr)
-	if err != nil {
-		return Fail(err)
-	}
-	status := child.wait()
+	status := relayReal(called, args, os.Stdin)
 	_ = machine.Store.AskToLook(store.ThisCluster)
 	return status
 }
@@ -84,14 +80,11 @@ func submitDAG(name string, args []string) int {
 			return Fail(err)
 		}
 	}
-	child, err := startReal(called, args, os.Stdin, os.Stdout, os.Stderr)
-	if err != nil {
-		return Fail(err)
-	}
-	status := child.wait()
+	status := relayReal(called, args, os.Stdin)
 	if lock := dagLock(args); status == 0 && lock != "" {
 		// An agent that DAGMan's own call started would be killed with DAGMan, before it had removed the winners.
-		if err = call.Store.KeepWhile(lock); err == nil {
+		err := call.Store.KeepWhile(lock)
+		if err == nil {
 			err = call.Store.Wake()
 		}
 		if err != nil {

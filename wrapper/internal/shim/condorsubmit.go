@@ -55,11 +55,7 @@ func condorSubmit(args []string) int {
 	if call.Input == nil {
 		return execReal(call.Submit, args)
 	}
-	child, err := startReal(call.Submit, args, call.Stdin, os.Stdout, os.Stderr)
-	if err != nil {
-		return Fail(err)
-	}
-	return child.wait()
+	return relayReal(call.Submit, args, call.Stdin)
 }
 
 // RunCondorSubmit runs the real command. If the marker's lines make it fail, the error says why in the user's terms.

@@ -76,11 +76,7 @@ func passThrough(call *intake.Call) int {
 	if call.Input == nil {
 		return execReal(call.Sbatch, words)
 	}
-	child, err := startReal(call.Sbatch, words, input(call), os.Stdout, os.Stderr)
-	if err != nil {
-		return Fail(err)
-	}
-	return child.wait()
+	return relayReal(call.Sbatch, words, input(call))
 }
 
 // input returns the real command's standard input, with whatever the shim has read of it.

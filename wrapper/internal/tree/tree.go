@@ -11,6 +11,12 @@ import (
 // ShimName is the program behind every shim's link.
 const ShimName = "jobrace-shim"
 
+// IsShim reports whether a command is the shim of any installation.
+func IsShim(path string) bool {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return filepath.Base(resolved) == ShimName
+}
+
 // Find returns the path of the named program: from this installation, or else from PATH.
 func Find(name string) (string, error) {
 	self, err := os.Executable()
