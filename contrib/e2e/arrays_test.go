@@ -186,6 +186,7 @@ func TestCase15AThrottledArrayCompletesAgainstSiteLimits(t *testing.T) {
 	u := newUserOn(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n  alpha: {scheduler: slurm, ssh: alpha}\n  beta: {scheduler: slurm, ssh: beta}\n")
 	u.patience *= 6
 	u.root("alpha", "sacctmgr -i add account limited cluster=alpha; sacctmgr -i add user ada account=limited cluster=alpha MaxSubmitJobs=4; true")
+	t.Cleanup(func() { u.root("alpha", "sacctmgr -i modify user ada where account=limited set MaxSubmitJobs=-1") })
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
 	if refused := u.Do("", "on", "alpha", "sbatch --hold --array=1-5 --wrap true"); !strings.Contains(refused.Stderr, "MaxSubmit") {
 		t.Fatal("the limit is not enforced:", refused)

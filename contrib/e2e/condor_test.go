@@ -176,6 +176,10 @@ func TestCondorGateFailsClosed(t *testing.T) {
 			u := newPoolUser(t, "delta", deltaAndEpsilon)
 			u.admin("busy", "delta")
 			u.reconfigurePool("epsilon", setting)
+			if strings.HasPrefix(setting, "STARTER.") {
+				// A job that is queued before the slots say so just stays idle.
+				u.await("slots without plugins", func() bool { return u.on("epsilon", "condor_status -constraint HasJobTransferPlugins -af Name") == "" })
+			}
 			description := racing + "should_transfer_files = YES\nqueue\n"
 			first := u.condorSubmit(description) + ".0"
 			u.await("the reason", func() bool { return strings.Contains(u.statuses(first)[0].on("epsilon").Reason, reason) })
