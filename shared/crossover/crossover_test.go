@@ -71,3 +71,20 @@ func TestTheSandboxFollowsHTCondorsRules(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutputThatCannotBeCopiedIsNotLost(t *testing.T) {
+	for failure, want := range map[string]string{"No space left on device": "0 ./work/result", "Input/output error": "1 ./tmp/result"} {
+		dir := t.TempDir()
+		j, err := translate(t, dir+"/work", "should_transfer_files = YES")
+		failingOnce := "#!/bin/bash\n[[ $* != *result || -e $TMPDIR/failed ]] || { echo " + failure + " | tee $TMPDIR/failed >&2; exit 1; }; exec /bin/cp \"$@\""
+		if err := errors.Join(err, os.WriteFile(dir+"/script", j.Script, 0o600), os.WriteFile(dir+"/cp", []byte(failingOnce), 0o700)); err != nil {
+			t.Fatal(err)
+		}
+		run := exec.Command("bash", "-c", `mkdir work tmp; printf '#!/bin/sh\necho 1 >result' >work/run
+(cd work; PATH=$0:$PATH TMPDIR=$0/tmp bash ../script); echo -n $? $(find . -name result | sed 's|/jobrace-job.*/|/|')`, dir)
+		run.Dir = dir
+		if got, err := run.Output(); err != nil || string(got) != want {
+			t.Errorf("%s: %s, %v; want %s", failure, got, err, want)
+		}
+	}
+}

@@ -23,6 +23,20 @@ jr_transfer_in() {
   while IFS= read -r -d '' entry; do jr_came_in[$entry]=1; done < <(jr_list_files)
 }
 
+# HTCondor would hold a job whose output finds no room. This waits ten minutes for some, and then keeps the sandbox.
+jr_save() {
+  local complaint
+  until complaint=$(LC_ALL=C jr_copy "$1" "$2" 2>&1); do
+    : "${jr_deadline:=$((SECONDS + 600))}"
+    if [[ $jr_stopped || $complaint != *@('No space left'|'quota exceeded')* ]] || ((SECONDS > jr_deadline)); then
+      jr_complain "$complaint; the output is still in $jr_sandbox on $HOSTNAME"
+      jr_kept=1
+      return 1
+    fi
+    sleep 1
+  done
+}
+
 jr_deliver() {
   local i destination=$2
   for ((i = 0; i < ${#jr_remaps[@]}; i += 2)); do
@@ -30,7 +44,7 @@ jr_deliver() {
   done
   [[ $destination != */ || -d $jr_sandbox/$1 ]] || destination+=${2##*/}
   [[ -e $jr_sandbox/$1 ]] || { jr_complain "the job did not make its output $1"; return 1; }
-  [[ $destination == /dev/null ]] || jr_copy "$jr_sandbox/$1" "$destination"
+  [[ $destination == /dev/null ]] || jr_save "$jr_sandbox/$1" "$destination"
 }
 
 # Without a list, the outputs are the new and changed files at the top of the sandbox.
@@ -78,7 +92,7 @@ jr_clear() { chmod -R u+rwX -- "$1" 2>/dev/null; rm -rf -- "$1"; }
 
 jr_scratch=$(mktemp -d "${SLURM_TMPDIR:-${TMPDIR:-/tmp}}/jobrace-job.XXXXXX") || exit
 jr_sandbox=$jr_scratch/sandbox
-trap 'jr_clear "$jr_scratch"' EXIT
+trap '[[ $jr_kept ]] || jr_clear "$jr_scratch"' EXIT
 # The scheduler signals the program too. As after an eviction, nothing is then transferred.
 trap 'jr_stopped=1' TERM INT HUP
 
@@ -104,7 +118,7 @@ for ((jr_try = 0; ; jr_try++)); do
 done
 
 if [[ $jr_signal ]]; then
-  jr_clear "$jr_scratch"
+  [[ $jr_kept ]] || jr_clear "$jr_scratch"
   trap - TERM INT HUP EXIT
   ulimit -c 0
   kill "-$jr_signal" $$
