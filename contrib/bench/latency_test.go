@@ -67,7 +67,7 @@ func (l lab) lastCancel(job lap, pattern string, losers ...string) (last float64
 func BenchmarkLatency(b *testing.B) {
 	for _, added := range []time.Duration{0, 50 * time.Millisecond} {
 		b.Run(fmt.Sprint("+", added), func(b *testing.B) {
-			l := newLab(b, "latency", threeSites...)
+			l := newLab(b, fmt.Sprint("latency", added), threeSites...)
 			if added > 0 {
 				if err := l.Delay(added, threeSites...); err != nil {
 					b.Fatal(err)

@@ -27,7 +27,7 @@ done`, shimPairs, prepare, command)))
 func BenchmarkShim(b *testing.B) {
 	l := newLab(b, "shim", threeSites...)
 	l.do(append([]string{"busy"}, threeSites...)...)
-	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\necho hello\n' >job.sh`)
+	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\npython3 train.py\n' >job.sh`)
 	b.Run("no federation file", func(b *testing.B) { l.in(b).compare("", "sbatch job.sh") })
 	for _, count := range []int{2, 10} {
 		b.Run(fmt.Sprint(count, " peers"), func(b *testing.B) {

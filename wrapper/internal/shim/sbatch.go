@@ -114,9 +114,10 @@ func submit(call *intake.Call) int {
 		exited <- status
 	}()
 
-	// With --wait the real command goes on after it has printed the id.
+	// With --wait the real command goes on after it has printed the id. Without, it takes as long to exit as the record
+	// does to finish. A site's script is heard out, since what it prints first need not be the id.
 	var early <-chan string
-	if call.Request.Has("wait") {
+	if call.Request.Has("wait") || call.Line.Unknown == nil && !call.Sbatch.IsScript() {
 		early = stdout.announced
 	}
 	var id string
