@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -99,15 +98,16 @@ func onTrail(path string, info os.FileInfo) bool {
 // IsScript reports whether the command is a script, and so a site's wrapper.
 func (c RealCommand) IsScript() bool { return isScript(c.Path) }
 
+// isScript does without os.Open, whose first use sets up a poller that a shim which only passes through never needs.
 func isScript(path string) bool {
-	file, err := os.Open(path)
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}
-	defer file.Close()
-	magic := make([]byte, 2)
-	_, _ = io.ReadFull(file, magic)
-	return slices.Equal(magic, []byte("#!"))
+	defer syscall.Close(fd)
+	var magic [2]byte
+	_, _ = syscall.Read(fd, magic[:])
+	return string(magic[:]) == "#!"
 }
 
 func parentOf(pid int) int {
