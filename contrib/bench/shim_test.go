@@ -46,7 +46,7 @@ func BenchmarkShim(b *testing.B) {
 			}
 		})
 	}
-	b.Run("--no-race", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh") })
+	b.Run("racing off", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh") })
 	b.Run("squeue", func(b *testing.B) { l.in(b).compare("", "squeue --jobs=1001") })
 }
 
