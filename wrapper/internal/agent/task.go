@@ -128,12 +128,16 @@ func (t *task) handle(id string) job.Handle {
 
 func (t *task) poll(ctx context.Context) {
 	handle, interval := t.handle(t.effect.Job), t.runner.cluster(t.effect.Lane).Poll
-	var expected int64
+	var last job.Status
 	t.site.Poller.Watch(ctx, handle, interval, func(status job.Status, asOf time.Time, err error) {
-		if status.Handle = handle; isMuchTheSame(expected, status.ExpectedStart) {
-			status.ExpectedStart = expected
+		if status.Handle = handle; isMuchTheSame(last.ExpectedStart, status.ExpectedStart) {
+			status.ExpectedStart = last.ExpectedStart
 		}
-		expected = status.ExpectedStart
+		// A sibling that goes on waiting is no news. At home the time of a query counts too.
+		if t.effect.Lane != race.AtHome && status == last && status.Eligible() {
+			return
+		}
+		last = status
 		t.report(race.Reported{Lane: t.effect.Lane, Status: status, AsOf: asOf.UTC()}, err)
 	})
 	if t.effect.Lane == race.AtHome && t.runner.record.Journal.File != "" {

@@ -34,7 +34,10 @@ type Watcher struct {
 
 type folder struct {
 	watches map[*watch]bool
-	// These belong to the goroutine that looks. changedAt is when it first saw the present version.
+	// urgent counts the urgent ones. empty says that all have been found missing, for good, in the present version.
+	urgent int
+	empty  bool
+	// changedAt is when the present version was first seen.
 	version   version
 	changedAt time.Time
 }
@@ -80,10 +83,16 @@ func (w *Watcher) Watch(ctx context.Context, output job.Pattern, id string, urge
 		w.folders[dir] = &folder{watches: map[*watch]bool{}}
 	}
 	f := w.folders[dir]
-	f.watches[own] = true
+	f.watches[own], f.empty = true, false
+	if urgent {
+		f.urgent++
+	}
 	context.AfterFunc(ctx, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
+		if urgent {
+			f.urgent--
+		}
 		if delete(f.watches, own); len(f.watches) == 0 {
 			delete(w.folders, dir)
 		}
@@ -113,25 +122,14 @@ func (w *Watcher) run() {
 
 // look returns how many questions it has put to the filesystem.
 func (w *Watcher) look(dir string, f *folder, all bool) (looks int) {
-	var due []*watch
 	w.mu.Lock()
-	for own := range f.watches {
-		if all || own.urgent {
-			due = append(due, own)
-		}
-	}
+	wanted := all || f.urgent > 0
 	w.mu.Unlock()
-	if due == nil {
+	if !wanted {
 		return 0
 	}
 	now := time.Now()
-	if current := versionOf(revalidate(dir)); current != f.version || f.changedAt.IsZero() {
-		f.version, f.changedAt = current, now
-	}
-	settledAt := f.changedAt.Add(settling)
-	due = slices.DeleteFunc(due, func(own *watch) bool {
-		return !own.roaming && !own.missingAt.Before(f.changedAt) && (now.Before(settledAt) || !own.missingAt.Before(settledAt))
-	})
+	due := w.due(f, versionOf(revalidate(dir)), all, now)
 	// Many jobs may share one file.
 	slices.SortFunc(due, func(a, b *watch) int { return strings.Compare(a.name, b.name) })
 	var info fs.FileInfo
@@ -150,4 +148,29 @@ func (w *Watcher) look(dir string, f *folder, all bool) (looks int) {
 		}
 	}
 	return looks + 1
+}
+
+// due returns the watches whose files may be there, given the folder's version.
+func (w *Watcher) due(f *folder, current version, all bool, now time.Time) (due []*watch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if current != f.version || f.changedAt.IsZero() {
+		f.version, f.changedAt, f.empty = current, now, false
+	}
+	if f.empty {
+		return nil
+	}
+	settledAt := f.changedAt.Add(settling)
+	f.empty = true
+	for own := range f.watches {
+		if !own.roaming && !own.missingAt.Before(settledAt) {
+			continue
+		}
+		f.empty = false
+		unsettled := !own.roaming && !own.missingAt.Before(f.changedAt) && now.Before(settledAt)
+		if (all || own.urgent) && !unsettled {
+			due = append(due, own)
+		}
+	}
+	return due
 }
