@@ -20,6 +20,12 @@ type Draft struct {
 
 // Draft begins a record. Commit reports any failure.
 func (s Store) Draft(record Record) *Draft {
+	// A process's first encoding of a type takes most of a millisecond, and later ones almost nothing.
+	_, _ = json.Marshal(record)
+	return s.draft(record)
+}
+
+func (s Store) draft(record Record) *Draft {
 	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
 	d := &Draft{record: record, files: s.Race("." + NewToken())}
 	if d.err = os.MkdirAll(d.files.file(""), 0o700); d.err != nil {
@@ -30,8 +36,6 @@ func (s Store) Draft(record Record) *Draft {
 		d.err = errors.Join(d.err, os.WriteFile(d.files.file("script"), record.Job.Script, 0o600),
 			os.WriteFile(d.files.file("environ"), []byte(strings.Join(record.Job.Env, "\x00")), 0o600))
 	}
-	// A process's first encoding of a type takes most of a millisecond, and later ones almost nothing.
-	_, _ = json.Marshal(record)
 	return d
 }
 
@@ -65,4 +69,4 @@ func (d *Draft) Discard() {
 }
 
 // Add records a submission that has its id.
-func (s Store) Add(record Record) (Race, error) { return s.Draft(record).Commit(record.Job.ID) }
+func (s Store) Add(record Record) (Race, error) { return s.draft(record).Commit(record.Job.ID) }
