@@ -20,7 +20,7 @@ func (a answer) Run(context.Context, remote.Command) (remote.Result, error) {
 }
 
 func FuzzQueue(f *testing.F) {
-	f.Add("100\n" + strings.ReplaceAll("JOBID|||||||||||||||\n8|7_[1-9:2%2]|7|N/A|PENDING|None|1|0|(null)|1|1|0:0||0|0|/j|\n", "|", separator))
+	f.Add("100\n" + strings.ReplaceAll("JOBID|||||||||||||||||\n8|7_[1-9:2%2]|7|N/A|PENDING|None|1|0|(null)|1|1|0:0||0|0|NA|/j|\n", "|", separator))
 	f.Add("7|COMPLETED|0:0|n1|1|2")
 	f.Add("1\nJobId=8 ArrayJobId=7 ArrayTaskId=1-3 JobName=a UserId=u JobState=FAILED ExitCode=1:0 NumCPUs=1")
 	f.Fuzz(func(t *testing.T, text string) {
