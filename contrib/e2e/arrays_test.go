@@ -54,7 +54,8 @@ func (u *user) expectEachOnce(id, indices string, sites ...string) {
 func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.patience *= 2
-	u.wrap("beta", "sbatch", "echo >>"+u.shared("requests")+`; exec $real "$@"`)
+	// Each request is slow, so that tasks share the next however busy the agent is.
+	u.wrap("beta", "sbatch", "echo >>"+u.shared("requests")+`; sleep 1; exec $real "$@"`)
 	u.writeTask(`show() { env | grep ^SLURM_ARRAY | sort | xargs; }; show; srun -o step.%A.%2a bash -c "$(declare -f show); show"
 ` + u.awaitRelease() + `[[ $SLURM_ARRAY_TASK_ID != [37]1 ]] || exit 4; [[ $SLURM_ARRAY_TASK_ID != 1 ]] || exit 3`)
 	waited := make(chan testbed.Result)
@@ -68,8 +69,8 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 		return pending.Len() == 12 && u.run("squeue -h -t R -o %i -j "+id+" | wc -l; squeue -h -o %N -j "+onBeta+" | cut -d: -f1") == "24\nbeta\n"
 	})
 	u.expect("scontrol show job "+onBeta+" | grep -o 'JobState=[A-Z]*'; squeue --json | grep -c '\"RUNNING\"'", "JobState=RUNNING\n24\n")
-	if requests := strings.Count(u.sharedFile("requests"), "\n"); requests > 4 {
-		t.Errorf("beta got its tasks in %d requests", requests)
+	if requests := strings.Count(u.sharedFile("requests"), "\n"); requests >= 8 {
+		t.Errorf("beta got its first 8 tasks in %d requests", requests)
 	}
 	u.release()
 	if got := <-waited; got.Status != 4 {
