@@ -30,7 +30,9 @@ const (
 	// idleLimit keeps connections open between the submissions of a loop or a workflow engine.
 	idleLimit = 10 * time.Second
 	// scanCost is the pause between two scans, for each race that they list.
-	scanCost  = 50 * time.Microsecond
+	scanCost = 50 * time.Microsecond
+	// shimExit leaves the processor to the shim that has rung, for which the user is still waiting.
+	shimExit  = 5 * time.Millisecond
 	mostTurns = 8
 )
 
@@ -148,6 +150,7 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 		case <-ctx.Done():
 			return false
 		case <-rings:
+			site.Sleep(ctx, shimExit)
 		case <-a.nudged:
 		case <-ticker.C:
 		}

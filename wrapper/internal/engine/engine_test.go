@@ -64,10 +64,14 @@ func TestHelpersThatWorkOnlyAtHome(t *testing.T) {
 		"true && bash -e " + dir + "/next.sh":   "next.sh",
 		`source "$SLURM_SUBMIT_DIR/outer.sh"`:   "next.sh",
 		"srun -n 1 python3 -u \\\n launch.py 3": "launch.py",
+		"if x; then ./next.sh>log; fi":          "next.sh",
+		"x=`/opt/bin/python3.12 launch.py`":     "launch.py",
+		`bash -c ". $PWD/next.sh"`:              "next.sh",
 
-		"python train.py":                      "",
-		"cp next.sh results # ./next.sh":       "",
-		"sh loop.sh; sh pipe.sh; ./missing.sh": "",
+		"cp loop.sh next.sh; cat $(ls) next.sh": "",
+		"python train.py":                       "",
+		"cp next.sh results # ./next.sh":        "",
+		"sh loop.sh; sh pipe.sh; ./missing.sh":  "",
 	} {
 		got := HelperTie(job.Job{Dir: dir, Script: []byte("#!/bin/bash\n" + body + "\n")})
 		if culprit == "" && got != "" || culprit != "" && got != "in "+culprit+", "+callsSbatch {

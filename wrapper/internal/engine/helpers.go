@@ -47,28 +47,53 @@ func helpersRunBy(script []byte, dir string) []string {
 	if !namesScript(script) {
 		return nil
 	}
-	const (
-		commandStart = `(?:^|[;&|(]|\b(?:then|do|else|exec|time|srun)\s)\s*`
-		interpreter  = `(?:\b(?:bash|sh|source|python[0-9.]*)|(?:^|\s)\.)\s+(?:-\S+\s+)*`
-	)
-	run := regexp.MustCompile(`(?:` + commandStart + `|` + interpreter + `)([^\s;&|()]+\.(?:sh|py))\b`)
-	spelledOut := strings.NewReplacer(`"`, "", `'`, "", "$SLURM_SUBMIT_DIR", dir, "${SLURM_SUBMIT_DIR}", dir, "$PWD", dir)
+	spelledOut := []string{"$SLURM_SUBMIT_DIR/", "${SLURM_SUBMIT_DIR}/", "$PWD/", dir + "/"}
 	var names []string
 	for line := range bytes.Lines(joinLines(script)) {
-		if len(names) >= maxHelpers {
-			break
-		}
 		if !namesScript(line) {
 			continue
 		}
-		for _, match := range run.FindAllSubmatch(withoutComment(line), -1) {
-			name := filepath.Clean(strings.TrimPrefix(spelledOut.Replace(string(match[1])), dir+"/"))
-			if len(names) < maxHelpers && filepath.IsLocal(name) && !slices.Contains(names, name) {
-				names = append(names, name)
+		for _, name := range programsIn(string(withoutComment(line))) {
+			if i := slices.IndexFunc(spelledOut, func(prefix string) bool { return strings.HasPrefix(name, prefix) }); i >= 0 {
+				name = name[len(spelledOut[i]):]
+			}
+			name = filepath.Clean(name)
+			if kind := filepath.Ext(name); kind != ".sh" && kind != ".py" || !filepath.IsLocal(name) || slices.Contains(names, name) {
+				continue
+			}
+			if names = append(names, name); len(names) == maxHelpers {
+				return names
 			}
 		}
 	}
 	return names
+}
+
+// programsIn returns, without quotes, the words of a line that begin a command or follow an interpreter and its options.
+// Nearly every script comes here, so it does without the cost of compiling a pattern.
+func programsIn(line string) (programs []string) {
+	line = strings.ReplaceAll(strings.ReplaceAll(line, `"`, ""), "'", "")
+	for command := range strings.FieldsFuncSeq(line, func(c rune) bool { return strings.ContainsRune(";&|(`", c) }) {
+		begins, interpreted := true, false
+		for word := range strings.FieldsFuncSeq(command, func(c rune) bool { return strings.ContainsRune(" \t\r\n)<>", c) }) {
+			if interpreted && word[0] == '-' {
+				continue
+			}
+			if begins || interpreted {
+				programs = append(programs, word)
+			}
+			begins = slices.Contains([]string{"then", "do", "else", "exec", "time", "srun"}, lastName(word))
+			interpreted = word == "." || isInterpreter(lastName(word))
+		}
+	}
+	return programs
+}
+
+// lastName returns the program in /usr/bin/bash or in RUN=bash.
+func lastName(word string) string { return word[strings.LastIndexAny(word, "/=")+1:] }
+
+func isInterpreter(name string) bool {
+	return name == "bash" || name == "sh" || name == "source" || strings.TrimRight(name, "0123456789.") == "python"
 }
 
 func namesScript(text []byte) bool {

@@ -13,9 +13,17 @@ import (
 const rereadEvery = 200 * time.Millisecond
 
 // Await carries out --race-wait and --wait, and returns the exit status.
-// exited gives the real command's status and stopReal ends it; both are nil if there is no real command.
-func Await(call *intake.Call, r store.Race, exited <-chan int, stopReal func()) int {
+// waitReal returns the real command's status and stopReal ends it; both are nil if there is no real command.
+func Await(call *intake.Call, r store.Race, waitReal func() int, stopReal func()) int {
 	hintAtRace(call.Store, call.Record)
+	var exited chan int
+	if waitReal != nil {
+		if !call.Line.Race.Has("race-wait") && !call.Request.Has("wait") {
+			return waitReal()
+		}
+		exited = make(chan int, 1)
+		go func() { exited <- waitReal() }()
+	}
 	if call.Line.Race.Has("race-wait") {
 		if status := awaitStart(call, r); status != 0 {
 			return status

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"slices"
 
@@ -14,10 +15,11 @@ type replyReader struct {
 	// hideID keeps back the line with the id, which the user did not ask to see.
 	hideID bool
 	// parsable says that the id comes as a bare number. Otherwise a bare number is part of a site's notice.
-	parsable  bool
-	announced chan string
-	seen      bytes.Buffer
-	lines     lineSplitter
+	parsable bool
+	// id is the first that the command has printed.
+	id    string
+	seen  bytes.Buffer
+	lines lineSplitter
 }
 
 func (r *replyReader) Write(p []byte) (int, error) {
@@ -39,9 +41,7 @@ func (r *replyReader) line(line []byte) {
 	if id == "" && r.hideID {
 		_, _ = r.to.Write(line)
 	}
-	if id != "" && len(r.announced) == 0 {
-		r.announced <- id
-	}
+	r.id = cmp.Or(r.id, id)
 }
 
 // A noticeFilter drops the notices that --quiet would have kept sbatch from printing.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"syscall"
 
 	"jobrace/shared/sbatch"
@@ -92,7 +93,7 @@ func submit(call *intake.Call) int {
 	quiet := call.Line.Has("quiet") && !call.Request.Has("verbose")
 	// With an unknown option on the line, the script was not read, and a directive may ask for this form.
 	parsable := call.Request.Has("parsable") || call.Line.Unknown != nil
-	stdout := &replyReader{to: os.Stdout, announced: make(chan string, 1), parsable: parsable, hideID: quiet || raceWait && parsable}
+	stdout := &replyReader{to: os.Stdout, parsable: parsable, hideID: quiet || raceWait && parsable}
 	stderr := &noticeFilter{to: os.Stderr}
 	line, errorOutput := call.Line, io.Writer(os.Stderr)
 	if quiet {
@@ -106,24 +107,20 @@ func submit(call *intake.Call) int {
 		return Fail(err)
 	}
 	draft := call.Store.Draft(call.Record)
-	exited := make(chan int, 1)
-	go func() {
-		status := child.wait()
-		stdout.flush()
-		stderr.flush()
-		exited <- status
-	}()
+	waitReal := sync.OnceValue(func() int {
+		defer stderr.flush()
+		defer stdout.flush()
+		return child.wait()
+	})
 
 	// With --wait the real command goes on after it has printed the id. Without, it takes as long to exit as the record
 	// does to finish. A site's script is heard out, since what it prints first need not be the id.
-	var early <-chan string
 	if call.Request.Has("wait") || call.Line.Unknown == nil && !call.Sbatch.IsScript() {
-		early = stdout.announced
+		child.relayUntil(func() bool { return stdout.id != "" })
 	}
-	var id string
-	select {
-	case id = <-early:
-	case status := <-exited:
+	id := stdout.id
+	if id == "" {
+		status := waitReal()
 		id = sbatch.FindID(stdout.seen.String())
 		if id != "" && len(interrupts) > 0 {
 			// Ctrl-C has ended the real command too late to keep the job out of the queue.
@@ -138,7 +135,7 @@ func submit(call *intake.Call) int {
 		if id == "" || status != 0 {
 			return status
 		}
-		exited <- status
+		waitReal = func() int { return 0 }
 	}
 	race, err := Record(call, draft, id)
 	switch {
@@ -146,9 +143,9 @@ func submit(call *intake.Call) int {
 		return Fail(withdraw(id, err))
 	case err != nil:
 		warn("job %s stays on this cluster: %v", id, err)
-		return <-exited
+		return waitReal()
 	}
-	return Await(call, race, exited, child.kill)
+	return Await(call, race, waitReal, child.kill)
 }
 
 // withdraw cancels a job that needs a race and has none: one submitted parked, or with --race-wait.

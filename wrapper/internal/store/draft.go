@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -20,12 +19,6 @@ type Draft struct {
 
 // Draft begins a record. Commit reports any failure.
 func (s Store) Draft(record Record) *Draft {
-	// A process's first encoding of a type takes most of a millisecond, and later ones almost nothing.
-	_, _ = json.Marshal(record)
-	return s.draft(record)
-}
-
-func (s Store) draft(record Record) *Draft {
 	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
 	d := &Draft{record: record, files: s.Race("." + NewToken())}
 	if d.err = os.MkdirAll(d.files.file(""), 0o700); d.err != nil {
@@ -47,7 +40,7 @@ func (d *Draft) Commit(id string) (Race, error) {
 	if task := record.Job.Task; task != nil {
 		r.Key = fmt.Sprintf("%s_%d-%s", task.Array, task.Index, record.Rules.Token)
 	}
-	data, err := json.Marshal(record)
+	data, err := encodeRecord(&record)
 	if err = errors.Join(d.err, err); err == nil {
 		_, err = d.file.Write(data)
 		err = errors.Join(err, d.file.Close())
@@ -69,4 +62,4 @@ func (d *Draft) Discard() {
 }
 
 // Add records a submission that has its id.
-func (s Store) Add(record Record) (Race, error) { return s.draft(record).Commit(record.Job.ID) }
+func (s Store) Add(record Record) (Race, error) { return s.Draft(record).Commit(record.Job.ID) }
