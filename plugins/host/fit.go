@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"jobrace/shared/backend"
@@ -36,7 +37,7 @@ func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.S
 		if timed || spec.Class == sbatch.StaysHome || option.Name == "nodes" && least != "1" {
 			return backend.Refused(fmt.Errorf("a plain machine cannot honour %s", sbatch.Word(option)))
 		}
-		wantsGPU = wantsGPU || strings.HasPrefix(option.Name, "gpus") || option.Name == "gres" && strings.Contains(option.Value, "gpu")
+		wantsGPU = wantsGPU || asksForGPU(option)
 	}
 	if !wantsGPU {
 		return nil
@@ -49,6 +50,14 @@ func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.S
 		return backend.Refused(errors.New("the job asks for a GPU, and the machine has no NVIDIA or AMD device"))
 	}
 	return nil
+}
+
+// asksForGPU reads lists such as gpu:a100:2,tmp:10G. A count of 0 asks for none.
+func asksForGPU(option job.Option) bool {
+	return slices.ContainsFunc(strings.Split(option.Value, ","), func(item string) bool {
+		isGPU := strings.HasPrefix(option.Name, "gpus") || option.Name == "gres" && strings.Contains(item, "gpu")
+		return isGPU && item != "0" && !strings.HasSuffix(item, ":0")
+	})
 }
 
 func isParking(option job.Option) bool {
