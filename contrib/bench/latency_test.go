@@ -27,8 +27,10 @@ func (l lab) lap(script, winner string) lap {
 	go func() {
 		done <- l.Do("", "on", "alpha", atWork+script+` sbatch --quiet --wait --output=times "$PWD/job.sh"; echo $EPOCHREALTIME; cat times; rm times result`)
 	}()
-	// The pause lets the siblings arrive, and keeps the start from falling in step with any poll.
-	time.Sleep(2*time.Second + rand.N(time.Second))
+	// The pause keeps the start from falling in step with any poll. In a race, it also lets the agent's shells go idle, as in a real wait.
+	if time.Sleep(time.Second + rand.N(time.Second)); script == "" {
+		time.Sleep(6 * time.Second)
+	}
 	l.do("free", winner)
 	r := <-done
 	times := l.numbers(r.Stdout)

@@ -42,8 +42,20 @@ func Observe(ctx context.Context, runner remote.Runner, folders []string) (map[s
 // Grant lets one job through the gate, unless there is a verdict already.
 // The caller must hold the race's claim for that job, with home's job parked.
 func Grant(ctx context.Context, runner remote.Runner, folder, id string) (Signals, error) {
-	return decide(ctx, runner, folder, "verdict", "ln -sT -- "+shell.Quote(Go(id))+" verdict")
+	return decide(ctx, runner, folder, "verdict", grant(id))
 }
+
+// GrantAndAwait is Grant, and gives the script 0.15 s to begin. That news then comes two round trips sooner than by the bell.
+func GrantAndAwait(ctx context.Context, runner remote.Runner, folder, id string) (Signals, error) {
+	return decide(ctx, runner, folder, "verdict", grant(id)+"\n"+defineNap+"for _ in {1..15}; do [ -L start ] && break; nap 0.01; done")
+}
+
+func grant(id string) string { return "ln -sT -- " + shell.Quote(Go(id)) + " verdict" }
+
+// defineNap makes a pause that starts no process, if there can be a pipe that stays empty.
+const defineNap = `nap() { sleep "$1"; }
+if { exec 3<> <(:); } 2>/dev/null; then nap() { read -r -t "$1" -u 3; }; fi
+`
 
 // Seal shuts the gate for good, unless the script has begun. Signals.Start says which.
 func Seal(ctx context.Context, runner remote.Runner, folder string) (Signals, error) {
@@ -62,7 +74,7 @@ cd -- "$1" || {
 %s
 [ -L %s ] || exit 1
 %s`, shell.Quote(folder), statusNoFolder, create, link, listLinks)
-	result, err := runner.Run(ctx, remote.Command{Script: script})
+	result, err := runner.Run(ctx, remote.Command{Script: script, Repeatable: true})
 	switch {
 	case err != nil:
 		return Signals{}, err
@@ -82,13 +94,11 @@ cd -- "$1" || {
 // given a signal since the bell read last. It returns the bell's new reading.
 // Watching one file spares a shared filesystem the listing of every folder.
 func AwaitBell(ctx context.Context, runner remote.Runner, parent, last string) (string, error) {
-	script := fmt.Sprintf(`nap() { sleep 0.1; }
-if { exec 3<> <(:); } 2>/dev/null; then nap() { read -r -t 0.1 -u 3; }; fi
-for _ in {1..10}; do
+	script := defineNap + fmt.Sprintf(`for _ in {1..10}; do
   bell=
   { read -r bell <%s; } 2>/dev/null
   [ "$bell" = %s ] || break
-  nap
+  nap 0.1
 done
 printf %%s "$bell"`, shell.Quote(path.Join(parent, "bell")), shell.Quote(last))
 	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second})

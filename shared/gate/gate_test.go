@@ -123,6 +123,18 @@ func TestTheScriptRunsAsItWouldWithoutAGate(t *testing.T) {
 
 const noteRun = "#!/bin/sh\necho ran $ID >>runs; echo output\n"
 
+func TestAnAwaitedGrantOpensTheGateOrReturnsWithoutIt(t *testing.T) {
+	r := newRig(t, noteRun)
+	if s, err := gate.GrantAndAwait(t.Context(), r.runner, r.attempt.Folder, "9"); err != nil || s.Granted() != "9" || s.Start != "" {
+		t.Fatalf("before the job: %+v, %v", s, err)
+	}
+	r.finish(r.start("ID=9"))
+	if s, err := gate.GrantAndAwait(t.Context(), r.runner, r.attempt.Folder, "8"); err != nil || s.Granted() != "9" || s.Start != gate.Began {
+		t.Errorf("after it: %+v, %v", s, err)
+	}
+	r.expect("runs", "ran 9\n")
+}
+
 func TestOfTwinsOnlyTheOneNamedRuns(t *testing.T) {
 	r := newRig(t, noteRun)
 	first, second := r.start("ID=1"), r.start("ID=2")

@@ -40,6 +40,8 @@ type Pool struct {
 	failure   error // why the last start failed, until a caller has been told
 	fullUntil time.Time
 	closed    bool
+	// answeredAt is when any worker last answered, unless one has failed since.
+	answeredAt time.Time
 }
 
 // NewPool returns a Runner whose commands see a login environment.
@@ -65,7 +67,7 @@ func (p *Pool) Run(ctx context.Context, command Command) (Result, error) {
 	if relay := p.relay(); relay != nil {
 		return relay.Run(ctx, command)
 	}
-	w, err := p.acquire(ctx)
+	w, err := p.acquire(ctx, command.Repeatable)
 	if err != nil {
 		return Result{}, NotRun(err)
 	}
@@ -82,7 +84,7 @@ func (p *Pool) Run(ctx context.Context, command Command) (Result, error) {
 	return result, err
 }
 
-func (p *Pool) acquire(ctx context.Context) (*worker, error) {
+func (p *Pool) acquire(ctx context.Context, repeatable bool) (*worker, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, DefaultPatience, fmt.Errorf("timed out: no session within %s", DefaultPatience))
 	defer cancel()
 	select {
@@ -100,7 +102,7 @@ func (p *Pool) acquire(ctx context.Context) (*worker, error) {
 			case <-p.changed:
 			case <-ctx.Done():
 			}
-		case p.answers(ctx, w):
+		case repeatable && p.isLinked() || p.answers(ctx, w):
 			return w, nil
 		default:
 			p.release(w, false)
@@ -153,6 +155,12 @@ func (p *Pool) start() {
 	}
 }
 
+func (p *Pool) isLinked() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.answeredAt) < probeAfter
+}
+
 func (p *Pool) answers(ctx context.Context, w *worker) bool {
 	if time.Since(w.idleSince) < probeAfter {
 		return true
@@ -177,13 +185,14 @@ func (p *Pool) put(w *worker, healthy bool) {
 		p.open--
 	}
 	if healthy && !p.closed {
-		w.idleSince = time.Now()
+		w.idleSince, p.answeredAt = time.Now(), time.Now()
 		p.idle = append(p.idle, w)
 		return
 	}
 	w.close()
 	p.open--
 	// Whatever ended this worker may have ended the others.
+	p.answeredAt = time.Time{}
 	for _, other := range p.idle {
 		other.idleSince = other.idleSince.Add(-probeAfter)
 	}

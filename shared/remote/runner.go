@@ -31,6 +31,8 @@ type Command struct {
 	Stdout io.Writer
 	// Patience replaces DefaultPatience. A command that outlasts it is terminated.
 	Patience time.Duration
+	// Repeatable says that the caller will try again after any failure, and needs no ErrNotRun. That can save a round trip.
+	Repeatable bool
 }
 
 // A Result is what a finished command left. Output of the login scripts is not part of it.

@@ -55,7 +55,7 @@ func (c *client) Run(ctx context.Context, command remote.Command) (remote.Result
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	c.patience = command.Patience
 	to := gob.NewEncoder(c)
-	if to.Encode(request{Script: command.Script, HasInput: command.Stdin != nil, Patience: command.Patience}) != nil {
+	if to.Encode(request{Script: command.Script, HasInput: command.Stdin != nil, Patience: command.Patience, Repeatable: command.Repeatable}) != nil {
 		return remote.Result{}, remote.NotRun(errLost)
 	}
 	stdout := answer{limit: maxAnswer}

@@ -14,9 +14,10 @@ import (
 const Version = "1"
 
 type request struct {
-	Script   string
-	HasInput bool
-	Patience time.Duration
+	Script     string
+	HasInput   bool
+	Patience   time.Duration
+	Repeatable bool
 	// Converse asks for remote.Opener's service.
 	Converse bool
 }

@@ -27,7 +27,11 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 	case race.Refresh:
 		return t.refresh(ctx)
 	case race.Grant:
-		return t.signalled(t.site.Grant(ctx, folder, t.effect.Job))
+		// Tasks begin in numbers, and would wait for one another's shells.
+		if t.state.Task != nil {
+			return t.signalled(t.site.Grant(ctx, folder, t.effect.Job))
+		}
+		return t.signalled(t.site.GrantAndAwait(ctx, folder, t.effect.Job))
 	case race.Seal:
 		return t.signalled(t.site.Seal(ctx, folder))
 	case race.Cancel:

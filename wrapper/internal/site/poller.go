@@ -19,7 +19,7 @@ const (
 	// takes a fixed share of the controller's time and the agent's, however long the queue has grown.
 	leisureCost = 5 * time.Millisecond
 	// gathering lets prompts that come together share a query.
-	gathering = 20 * time.Millisecond
+	gathering = 10 * time.Millisecond
 )
 
 // A Poller asks one cluster about all watched jobs at once: once an interval, and when prompted.

@@ -152,6 +152,11 @@ func (s *Site) Grant(ctx context.Context, folder, id string) (gate.Signals, erro
 	return gate.Grant(ctx, s.runner, folder, id)
 }
 
+// GrantAndAwait is Grant for a job whose siblings are to be cancelled as soon as it begins.
+func (s *Site) GrantAndAwait(ctx context.Context, folder, id string) (gate.Signals, error) {
+	return gate.GrantAndAwait(ctx, s.runner, folder, id)
+}
+
 // Seal shuts an attempt's gate.
 func (s *Site) Seal(ctx context.Context, folder string) (gate.Signals, error) {
 	return gate.Seal(ctx, s.runner, folder)
