@@ -1,30 +1,22 @@
 package main
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/backend/backendtest"
 	"jobrace/shared/job"
-	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
 )
-
-// An answer is a cluster that prints the same whatever it is asked.
-type answer string
-
-func (a answer) Run(context.Context, remote.Command) (remote.Result, error) {
-	return remote.Result{Stdout: []byte(a)}, nil
-}
 
 func FuzzQueue(f *testing.F) {
 	f.Add("100\n" + strings.ReplaceAll("JOBID|||||||||||||||||\n8|7_[1-9:2%2]|7|N/A|PENDING|None|1|0|(null)|1|1|0:0||0|0|NA|/j|\n", "|", separator))
 	f.Add("7|COMPLETED|0:0|n1|1|2")
 	f.Add("1\nJobId=8 ArrayJobId=7 ArrayTaskId=1-3 JobName=a UserId=u JobState=FAILED ExitCode=1:0 NumCPUs=1")
 	f.Fuzz(func(t *testing.T, text string) {
-		cluster := backend.Cluster{Runner: answer(text)}
+		cluster := backend.Cluster{Runner: backendtest.Answer(text)}
 		if _, err := parseQueue(text); err == nil && !strings.Contains(text, "JOBID") {
 			t.Errorf("%q passes for a queue", text)
 		}
@@ -48,7 +40,7 @@ func FuzzSurvey(f *testing.F) {
 				t.Errorf("%q gave %+v", text, p)
 			}
 		}
-		if list, _ := new(siteCache).get(t.Context(), backend.Cluster{Runner: answer(text)}); list.defaultPartition != "" && !slices.Contains(list.partitions, list.defaultPartition) {
+		if list, _ := new(siteCache).get(t.Context(), backend.Cluster{Runner: backendtest.Answer(text)}); list.defaultPartition != "" && !slices.Contains(list.partitions, list.defaultPartition) {
 			t.Errorf("%q gave %+v", text, list)
 		}
 	})

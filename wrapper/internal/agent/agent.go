@@ -252,11 +252,11 @@ func (a *agent) load(key string) (*runner, error) {
 		return nil, err
 	}
 	claims, err := files.Claims()
+	if err == nil {
+		err = record.CheckClaims(claims)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if slices.ContainsFunc(claims, func(claim race.Claim) bool { return claim.Lane >= len(state.Lanes) }) {
-		return nil, errors.New("a claim names a cluster that is not in the race")
 	}
 	if record.SSHAgent != "" && record.SubmittedAt.After(a.newest) {
 		if _, err := os.Stat(record.SSHAgent); err == nil && os.Setenv("SSH_AUTH_SOCK", record.SSHAgent) == nil {

@@ -1,10 +1,13 @@
 // Package atomicfile changes files in the two ways that are safe on NFS and Lustre: rename and create.
+// It also lets other nodes see such a change.
 package atomicfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Write replaces a private file's content durably. A reader sees all of the old or all of the new.
@@ -43,4 +46,15 @@ func Sync(name string) {
 		_ = file.Sync()
 		file.Close()
 	}
+}
+
+// Revalidate opens a folder, which makes an NFS client forget which names were missing. It returns nil if it cannot.
+func Revalidate(dir string) fs.FileInfo {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	info, _ := folder.Stat()
+	return info
 }

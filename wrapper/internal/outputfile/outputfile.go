@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/atomicfile"
 )
 
 // Newest returns the last written of the files that the pattern names for a job on any node. info is nil if there is none.
@@ -17,7 +17,7 @@ func Newest(output job.Pattern, id string) (name string, info fs.FileInfo) {
 	if names[0] != output.Expand(id, "node") {
 		names, _ = filepath.Glob(job.Pattern(shell.EscapeGlob(string(output))).Expand(id, "*"))
 	} else {
-		revalidate(filepath.Dir(names[0]))
+		atomicfile.Revalidate(filepath.Dir(names[0]))
 	}
 	for _, candidate := range names {
 		if found, err := os.Stat(candidate); err == nil && (info == nil || found.ModTime().After(info.ModTime())) {
@@ -25,15 +25,4 @@ func Newest(output job.Pattern, id string) (name string, info fs.FileInfo) {
 		}
 	}
 	return name, info
-}
-
-// revalidate opens a folder, which makes an NFS client forget which names were missing. It returns nil if it cannot.
-func revalidate(dir string) fs.FileInfo {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	info, _ := folder.Stat()
-	return info
 }

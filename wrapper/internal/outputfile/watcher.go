@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/atomicfile"
 )
 
 const (
@@ -129,7 +130,7 @@ func (w *Watcher) look(dir string, f *folder, all bool) (looks int) {
 		return 0
 	}
 	now := time.Now()
-	due := w.due(f, versionOf(revalidate(dir)), all, now)
+	due := w.due(f, versionOf(atomicfile.Revalidate(dir)), all, now)
 	// Many jobs may share one file.
 	slices.SortFunc(due, func(a, b *watch) int { return strings.Compare(a.name, b.name) })
 	var info fs.FileInfo

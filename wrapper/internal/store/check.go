@@ -30,6 +30,14 @@ func (r Record) check() error {
 	return nil
 }
 
+// CheckClaims is check for the record's claims.
+func (r Record) CheckClaims(claims []race.Claim) error {
+	if slices.ContainsFunc(claims, func(claim race.Claim) bool { return claim.Lane >= len(r.Lanes) }) {
+		return errors.New("a claim names a cluster that is not in the race")
+	}
+	return nil
+}
+
 // admits is check for the record's state.
 func (r Record) admits(s race.State) bool {
 	sameLane := func(a, b race.Lane) bool { return a.Cluster == b.Cluster && a.Variant == b.Variant && a.Setbacks >= 0 }

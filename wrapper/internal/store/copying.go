@@ -3,7 +3,6 @@ package store
 import (
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -78,14 +77,4 @@ func (r Race) addCopies(summary race.Summary) {
 			c.Done, summary.Siblings[i].Copy = min(max(c.Done, 0), c.Total), &c
 		}
 	}
-}
-
-// ActiveInOrder returns the races that need an agent, oldest first.
-func (s Store) ActiveInOrder() (races []Race, err error) {
-	active, err := s.Active()
-	for key := range active {
-		races = append(races, s.Race(key))
-	}
-	slices.SortFunc(races, Race.Compare)
-	return races, err
 }

@@ -2,7 +2,9 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +30,34 @@ func FuzzFiles(f *testing.F) {
 		r.store.StandIns(nil, time.Time{})
 		if claim, err := race.ParseClaim(link); err == nil && (claim.Lane == race.AtHome) != (link == "home") {
 			t.Errorf("%q is the claim %+v", link, claim)
+		}
+	})
+}
+
+func FuzzLeaseRestAndGauge(f *testing.F) {
+	s := Store{f.TempDir()}
+	r := s.Race("7-a")
+	f.Add("node 12 /run/x y")
+	f.Add(`{"jobs":["1","2"],"last":"2100-01-01T00:00:00Z","rest":-5}`)
+	f.Add("900 100")
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := errors.Join(s.put("rest", "b", text), s.put("disabled", "c", text), s.put("races/7-a", "copying.b", text), s.put("lease", "beat", "")); err != nil {
+			t.Fatal(err)
+		}
+		_ = os.Remove(s.lease(1))
+		_ = os.Symlink(text, s.lease(1)) // Not every text can be a link's.
+		if holder, alive := s.findAgent(false); alive && !strings.HasPrefix(text, holder.Host+" ") {
+			t.Errorf("%q names %+v", text, holder)
+		}
+		now := time.Now()
+		s.Absence("b", false, now)
+		if err := errors.Join(s.NoteRun("b", "new", true, now), s.Enable("b"), s.Enable("c")); err != nil || s.Absence("b", false, now)+s.Absence("c", false, now) != "" {
+			t.Errorf("after %q, clusters cannot be enabled: %v", text, err)
+		}
+		summary := race.Summary{State: race.Fetching, Siblings: []race.Sibling{{Cluster: "b"}}}
+		r.addCopies(summary)
+		if c := summary.Siblings[0].Copy; c != nil && (c.Done < 0 || c.Done > c.Total || c.Total == 0) {
+			t.Errorf("%q shows %+v", text, *c)
 		}
 	})
 }

@@ -118,10 +118,7 @@ func (s Store) TakeLease(previous, me Holder) (Holder, error) {
 
 // Holds reports whether the lease is still that holder's.
 func (s Store) Holds(holder Holder) bool {
-	// Opening the folder makes an NFS client forget that the successor's link was missing.
-	if folder, err := os.Open(s.lease("")); err == nil {
-		folder.Close()
-	}
+	atomicfile.Revalidate(s.lease(""))
 	content, err := os.Readlink(s.lease(holder.generation))
 	_, next := os.Lstat(s.lease(holder.generation + 1))
 	return err == nil && content == holder.String() && next != nil

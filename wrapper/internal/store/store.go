@@ -103,6 +103,16 @@ func (s Store) Active() (map[string]bool, error) {
 	return active, err
 }
 
+// ActiveInOrder returns the races that need an agent, oldest first.
+func (s Store) ActiveInOrder() (races []Race, err error) {
+	active, err := s.Active()
+	for key := range active {
+		races = append(races, s.Race(key))
+	}
+	slices.SortFunc(races, Race.Compare)
+	return races, err
+}
+
 // hasActive reports whether any race needs an agent. Its cost does not grow with their number.
 func (s Store) hasActive() (bool, error) {
 	folder, err := os.Open(filepath.Join(s.Dir, "active"))

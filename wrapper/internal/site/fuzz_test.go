@@ -1,0 +1,41 @@
+package site
+
+import (
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"testing"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/backend/backendtest"
+	"jobrace/wrapper/internal/needs"
+	"jobrace/wrapper/internal/store"
+)
+
+func FuzzAnswers(f *testing.F) {
+	f.Add("/a\x0012 3.5\x00", "~/$SCRATCH/x")
+	f.Add("1\n", "${}")
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, text, configured string) {
+		all := New(store.Store{Dir: dir}, dir, io.Discard)
+		defer all.Close()
+		s := newSite(all, identity{name: "beta", ssh: "beta"}, backendtest.Answer(text), nil)
+		if folder, err := s.expand(t.Context(), configured); err == nil && (!path.IsAbs(folder) || path.Clean(folder) != folder) {
+			t.Errorf("%q is the folder %q", configured, folder)
+		}
+		if present, _ := s.lookUp(t.Context(), []string{"/a"}); present["/a"] != strings.Contains("\x00"+text+"\x00", "\x00/a\x00") {
+			t.Errorf("%q lists %v", text, present)
+		}
+		versions, _ := s.outputVersions(t.Context(), nil)
+		for name, version := range versions {
+			if !strings.Contains(text, name+"\x00"+version+"\x00") {
+				t.Errorf("%q gives %q the version %q", text, name, version)
+			}
+		}
+		steps := []needs.Step{{Name: "gcc", Need: needs.Module}, {Name: "env", Need: needs.Environment}}
+		if err := (preflight{Entry: Entry{Site: s}}).findSoftware(t.Context(), steps); errors.Is(err, backend.ErrRefused) != (text != "") {
+			t.Errorf("%q means %v", text, err)
+		}
+	})
+}
