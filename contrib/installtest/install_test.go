@@ -16,7 +16,7 @@ import (
 	"jobrace/shared/shell"
 )
 
-// Linking is slow, so one installation is made and each case works on a copy of it.
+// Linking is slow, so one installation is built. Each case works on a copy of it, and upgrades to its programs.
 func TestInstallation(t *testing.T) {
 	first := newInstaller(t)
 	output := first.succeed("--prefix", "my tools/")
@@ -37,9 +37,17 @@ func TestInstallation(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInstaller(t)
 			check(t, os.CopyFS(in.path(".local"), os.DirFS(original)))
+			t.Setenv("PATH", standIns(t, map[string]string{"go": copyingGo(original)}))
 			test(t, in)
 		})
 	}
+}
+
+// copyingGo is a script that answers go build -o with the program of that name from an installation.
+func copyingGo(prefix string) string {
+	return `until [ "$1" = -o ]; do shift || exit; done
+case ${2##*/} in jobrace) folder=bin ;; *) folder=libexec/jobrace ;; esac
+exec cp ` + shell.Quote(prefix) + `/"$folder/${2##*/}" "$2"`
 }
 
 func checkTree(t *testing.T, prefix string) {
