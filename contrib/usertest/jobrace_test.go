@@ -69,7 +69,10 @@ func TestMistakesGetAClearErrorAndSubmitNothing(t *testing.T) {
 func TestTheAgentKeepsNothingOfItsStarterOpen(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	u.run("jobrace agent start 9>$ROOT/held")
-	u.expect(`ls -l /proc/$(jobrace agent status | grep -o 'pid [0-9]*' | cut -c5-)/fd | grep -c held`, "0\n")
+	// A descriptor may close while it is listed, so ls's status says nothing.
+	if open := u.try("ls -l /proc/" + agentPID + "/fd").stdout; !strings.Contains(open, " -> ") || strings.Contains(open, "/held") {
+		t.Errorf("the agent has open:\n%s", open)
+	}
 	if r := u.try("jobrace agent stop; SLURM_JOB_ID=1 jobrace agent start; jobrace agent status"); r.status != 3 || !strings.Contains(r.stderr, "inside a job") {
 		t.Errorf("%+v", r)
 	}
@@ -93,7 +96,7 @@ func TestInsideAJobWithNoAgentHomeGetsOnlyWhatItMayRun(t *testing.T) {
 func TestAnAgentOnAnotherNodeIsLeftToItUntilItsLeaseLapses(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	id := u.startOnPeer()
-	u.run(`jobrace agent stop; touch $ROOT/release; cd $ROOT/state/jobrace/*/lease; ln -s "login2 1 /tmp/x" 99`)
+	u.leaveToAnotherNode()
 	u.expect("jobrace status; jobrace agent status", "running on login2")
 	u.run(`cd $ROOT/state/jobrace/*/lease; touch -h -d -1min beat 99`)
 	u.awaitCompletion(id)

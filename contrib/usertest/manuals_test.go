@@ -56,8 +56,7 @@ func TestTheCronLineAndTheUnitBringAKilledAgentBack(t *testing.T) {
 			id := u.startOnPeer()
 			// A login shell may put a scheduler on PATH that the test's own PATH lacks.
 			u.write("home/.bash_profile", "PATH=/usr/bin:/bin")
-			u.run(`mkdir -p ~/.local/bin; ln -s "$(type -P jobrace)" ~/.local/bin
-kill -9 "$(jobrace agent status | sed -n 's/.*pid \([0-9]*\);.*/\1/p')"`)
+			u.run(`mkdir -p ~/.local/bin; ln -s "$(type -P jobrace)" ~/.local/bin; kill -9 ` + agentPID)
 			u.await("! jobrace agent status")
 			service := u.run("touch $ROOT/release; " + strings.ReplaceAll(string(match[1]), "$$", "$") + " >/dev/null 2>&1 & echo $!")
 			t.Cleanup(func() { u.try("grep -q keep /proc/" + service + "/cmdline && kill " + service) })
@@ -69,8 +68,7 @@ kill -9 "$(jobrace agent status | sed -n 's/.*pid \([0-9]*\);.*/\1/p')"`)
 func TestLoginMovesTheAgentToThisNode(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	id := u.startOnPeer()
-	// The other node's lease does not lapse by itself within the test.
-	u.run(`jobrace agent stop; touch $ROOT/release; cd $ROOT/state/jobrace/*/lease; ln -s "login2 1 /tmp/x" 99; touch -d +1hour beat`)
+	u.leaveToAnotherNode()
 	u.expect("jobrace agent status", "running on login2")
 	u.run("jobrace login")
 	u.awaitCompletion(id)

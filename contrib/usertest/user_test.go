@@ -3,10 +3,13 @@ package usertest
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -48,8 +51,17 @@ type user struct {
 	root string
 }
 
+// lookAtSources ties the result that go test reuses to what is installed, none of which this package imports.
+// go test notes only what is looked at while tests run, so TestMain cannot do this.
+var lookAtSources = sync.OnceFunc(func() {
+	for _, name := range []string{"install.sh", "go.mod", "plugins", "shared", "wrapper"} {
+		_ = filepath.WalkDir("../../"+name, func(_ string, _ fs.DirEntry, err error) error { return err })
+	}
+})
+
 func newUser(t *testing.T, federation string) user {
 	t.Parallel()
+	lookAtSources()
 	u := user{t, t.TempDir()}
 	for _, dir := range []string{"home/project", "tmp", "site"} {
 		if err := os.MkdirAll(filepath.Join(u.root, dir), 0o700); err != nil {
@@ -62,6 +74,9 @@ func newUser(t *testing.T, federation string) user {
 }
 
 func (u user) write(name, content string) {
+	// A child that another test forks meanwhile would hold the file open, and running it would fail as busy.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(filepath.Join(u.root, name), []byte(content), 0o700); err != nil {
 		u.Fatal(err)
 	}
@@ -109,6 +124,8 @@ func (u user) await(command string) {
 	}
 }
 
+const agentPID = `"$(jobrace agent status | sed -n 's/.*pid \([0-9]*\);.*/\1/p')"`
+
 const untilReleased = `until [ -e $ROOT/release ]; do sleep 0.05; done`
 
 // startOnPeer returns the id of a job that is running on the peer until it is released.
@@ -116,6 +133,11 @@ func (u user) startOnPeer() string {
 	id := u.run(`sbatch --parsable --race=there --wrap 'echo ran >>$ROOT/runs.$JOBRACE_ID; ` + untilReleased + `; echo done'`)
 	u.await("test -e $ROOT/runs." + id)
 	return id
+}
+
+// leaveToAnotherNode releases the jobs, and gives the agent's lease to login2. It does not lapse by itself within a test.
+func (u user) leaveToAnotherNode() {
+	u.run(`jobrace agent stop; touch $ROOT/release; cd $ROOT/state/jobrace/*/lease; touch -d +1hour beat; ln -s "login2 1 /tmp/x" 99`)
 }
 
 func (u user) awaitCompletion(id string) {
