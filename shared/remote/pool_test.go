@@ -66,13 +66,18 @@ func TestQuotedWordsArriveUnchanged(t *testing.T) {
 }
 
 func TestASilentCommandIsTerminated(t *testing.T) {
-	pool, ended := localPool(t), filepath.Join(t.TempDir(), "ended")
-	_, err := pool.Run(t.Context(), remote.Command{
-		Script:   "exec 2>/dev/null; trap 'touch " + shell.Quote(ended) + "' TERM; sleep 600",
-		Patience: time.Second,
-	})
-	if err == nil || errors.Is(err, remote.ErrNotRun) || !strings.Contains(err.Error(), "timed out") {
-		t.Fatalf("got %v, want a time-out with unknown outcome", err)
+	pool, dir := localPool(t), t.TempDir()
+	armed, ended := filepath.Join(dir, "armed"), filepath.Join(dir, "ended")
+	script := "exec 2>/dev/null; ended=" + shell.Quote(ended) + `; trap ': >"$ended"; exit' TERM; : >` + shell.Quote(armed) + "; while :; do sleep 0.1; done"
+	// A command that is ended before it has set its trap leaves no trace, and is given longer.
+	for patience := time.Second; ; patience *= 2 {
+		_, err := pool.Run(t.Context(), remote.Command{Script: script, Patience: patience})
+		if err == nil || errors.Is(err, remote.ErrNotRun) || !strings.Contains(err.Error(), "timed out") {
+			t.Fatalf("got %v, want a time-out with unknown outcome", err)
+		}
+		if _, err := os.Stat(armed); err == nil {
+			break
+		}
 	}
 	wait := "until [ -e " + shell.Quote(ended) + " ]; do sleep 0.05; done"
 	if _, err := remote.Output(t.Context(), pool, remote.Command{Script: wait}); err != nil {
