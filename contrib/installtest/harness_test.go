@@ -1,9 +1,9 @@
 package installtest
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"maps"
 	"os"
@@ -122,7 +122,7 @@ func snapshot(t *testing.T, root string) map[string]string {
 		default:
 			var data []byte
 			data, err = os.ReadFile(filepath.Join(root, path))
-			tree[path] = fmt.Sprintf("%x", sha256.Sum256(data))
+			tree[path] = fmt.Sprintf("%x", crc32.ChecksumIEEE(data))
 		}
 		return err
 	}))
