@@ -22,6 +22,8 @@ CONDOR_DEVELOPERS_COLLECTOR = NONE
 ENABLE_KERNEL_TUNING = false
 BASE_CGROUP =
 RUNBENCHMARKS = false
+# Each start of a job runs every plugin, and those for cloud storage take half a second.
+FILETRANSFER_PLUGINS = \$(LIBEXEC)/curl_plugin, \$(LIBEXEC)/data_plugin
 NUM_CPUS = 4
 MEMORY = 16000
 NEGOTIATOR_INTERVAL = 2

@@ -32,7 +32,7 @@ require_sites() {
   local site
   (($#)) || die "name a site: ${sites[*]}"
   for site; do
-    [[ -n $(kind "$site") ]] || die "no site '$site' (sites: ${sites[*]})"
+    [[ " ${sites[*]} " == *" $site "* && $site != *' '* ]] || die "no site '$site' (sites: ${sites[*]})"
   done
 }
 
@@ -64,7 +64,8 @@ running_sites() {
 # --default-signal the daemons would pass that on to every job and SSH session.
 as_root() {
   local pid
-  pid=$(init_pid "$1") || die "$1 is not up"
+  is_running "$1" || die "$1 is not up"
+  read -r pid <"$dir/$1/pid"
   nsenter -t "$pid" -a -r -w env -i --default-signal \
     PATH=/usr/sbin:/usr/bin HOME=/root TERM="${TERM:-dumb}" "${@:2}"
 }
