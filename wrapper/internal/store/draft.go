@@ -20,6 +20,8 @@ type Draft struct {
 // Draft begins a record. Commit reports any failure.
 func (s Store) Draft(record Record) *Draft {
 	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
+	// A process's first encoding is slow, for the pages that it touches. Commit is spared that.
+	_, _ = encodeRecord(&record)
 	d := &Draft{record: record, files: s.Race("." + NewToken())}
 	if d.err = os.MkdirAll(d.files.file(""), 0o700); d.err != nil {
 		return d
