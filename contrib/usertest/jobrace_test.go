@@ -48,6 +48,15 @@ func TestCopiesOfTheShimDoNotCallEachOther(t *testing.T) {
 	u.expect(`for copy in a b; do mkdir $copy; cp -L "$(command -v sbatch)" $copy; done; PATH=$PWD/a:$PWD/b:$PATH timeout 60 sbatch x`, "real\n")
 }
 
+func TestWithoutARealScontrolNoShimCallsAnother(t *testing.T) {
+	u := newUser(t, "")
+	u.write("site/sbatch", "#!/bin/sh\necho real")
+	// A copy of the shim finds jobrace by PATH, where this one notes the call in place of making the next.
+	u.write("site/jobrace", `#!/bin/sh`+"\n"+`echo "$@" >>calls`)
+	u.expect(`mkdir -p copies "${XDG_STATE_HOME:-$HOME/.local/state}/jobrace"; cp -L "$(command -v sbatch)" "$(command -v scontrol)" copies
+chmod +x site/jobrace; SLURM_CONF=/dev/null PATH=$PWD/copies:$PWD/site sbatch --no-race x; cat calls 2>/dev/null || :`, "real\n")
+}
+
 func TestMistakesGetAClearErrorAndSubmitNothing(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	for command, want := range map[string]string{

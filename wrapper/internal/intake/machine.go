@@ -92,9 +92,14 @@ func askClusterName() string {
 	if name, err := os.ReadFile(cache); err == nil {
 		return string(name)
 	}
+	// The shim of that name would come back here.
+	scontrol := FindReal("scontrol").Path
+	if scontrol == "" {
+		return ""
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	ask := exec.CommandContext(ctx, "scontrol", "show", "config")
+	ask := exec.CommandContext(ctx, scontrol, "show", "config")
 	ask.Env = append(os.Environ(), ShimsVariable+"=off")
 	config, _ := ask.Output()
 	name := settingIn(string(config), "ClusterName")
