@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	_ "jobrace/wrapper/internal/earlystack"
 	"jobrace/wrapper/internal/shim"
 )
 
