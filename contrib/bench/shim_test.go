@@ -4,6 +4,8 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -28,6 +30,13 @@ func BenchmarkShim(b *testing.B) {
 	l := newLab(b, "shim", threeSites...)
 	l.do(append([]string{"busy"}, threeSites...)...)
 	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\npython3 train.py\n' >job.sh`)
+	b.Run("an empty Go program", func(b *testing.B) {
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(l.Share, "empty", "sbatch"), "./testdata/empty")
+		if output, err := build.CombinedOutput(); err != nil {
+			b.Fatal(err, string(output))
+		}
+		l.in(b).compare("((i)) || PATH=/opt/share/empty:$PATH", "sbatch job.sh")
+	})
 	b.Run("no federation file", func(b *testing.B) { l.in(b).compare("", "sbatch job.sh") })
 	for _, count := range []int{2, 10} {
 		b.Run(fmt.Sprint(count, " peers"), func(b *testing.B) {
