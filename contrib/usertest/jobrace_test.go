@@ -52,9 +52,9 @@ func TestWithoutARealScontrolNoShimCallsAnother(t *testing.T) {
 	u := newUser(t, "")
 	u.write("site/sbatch", "#!/bin/sh\necho real")
 	// A copy of the shim finds jobrace by PATH, where this one notes the call in place of making the next.
-	u.write("site/jobrace", `#!/bin/sh`+"\n"+`echo "$@" >>calls`)
+	u.write("site/jobrace", "#!/bin/sh\necho $* >>calls")
 	u.expect(`mkdir -p copies "${XDG_STATE_HOME:-$HOME/.local/state}/jobrace"; cp -L "$(command -v sbatch)" "$(command -v scontrol)" copies
-chmod +x site/jobrace; SLURM_CONF=/dev/null PATH=$PWD/copies:$PWD/site sbatch --no-race x; cat calls 2>/dev/null || :`, "real\n")
+SLURM_CONF=/dev/null PATH=$PWD/copies:$HOME/../site sbatch --no-race x; cat calls 2>/dev/null || :`, "real\n")
 }
 
 func TestMistakesGetAClearErrorAndSubmitNothing(t *testing.T) {
