@@ -14,7 +14,7 @@ import (
 const latencySamples = 11
 
 // timedJob prints the times of its first and last lines, and leaves a small result.
-const timedJob = `printf '#!/bin/bash\necho $EPOCHREALTIME\nsleep 2\necho result >result\necho $EPOCHREALTIME\n' >job.sh`
+const timedJob = `printf '#!/bin/bash\necho $EPOCHREALTIME\nsleep 1\necho result >result\necho $EPOCHREALTIME\n' >job.sh`
 
 // A lap is the times of one job, in seconds: its start by its controller's log, its first and last lines,
 // and the return of sbatch --wait.
@@ -27,10 +27,9 @@ func (l lab) lap(script, winner string) lap {
 	go func() {
 		done <- l.Do("", "on", "alpha", atWork+script+` sbatch --quiet --wait --output=times "$PWD/job.sh"; echo $EPOCHREALTIME; cat times; rm times result`)
 	}()
-	// The pause keeps the start from falling in step with any poll. In a race, it also lets the agent's shells go idle, as in a real wait.
-	if time.Sleep(time.Second + rand.N(time.Second)); script == "" {
-		time.Sleep(6 * time.Second)
-	}
+	// The pause lets the agent's shells go idle, as in a real wait, and keeps the start from falling in step with any poll.
+	// The job still ends before the real sbatch --wait looks for the second time, after 10 s.
+	time.Sleep(6300*time.Millisecond + rand.N(time.Second))
 	l.do("free", winner)
 	r := <-done
 	times := l.numbers(r.Stdout)
