@@ -50,11 +50,15 @@ func TestCopiesOfTheShimDoNotCallEachOther(t *testing.T) {
 
 func TestWithoutARealScontrolNoShimCallsAnother(t *testing.T) {
 	u := newUser(t, "")
-	u.write("site/sbatch", "#!/bin/sh\necho real")
-	// A copy of the shim finds jobrace by PATH, where this one notes the call in place of making the next.
-	u.write("site/jobrace", "#!/bin/sh\necho $* >>calls")
-	u.expect(`mkdir -p copies "${XDG_STATE_HOME:-$HOME/.local/state}/jobrace"; cp -L "$(command -v sbatch)" "$(command -v scontrol)" copies
-SLURM_CONF=/dev/null PATH=$PWD/copies:$HOME/../site sbatch --no-race x; cat calls 2>/dev/null || :`, "real\n")
+	// With this PATH, jobrace notes its call in place of making the next.
+	u.write("tmp/jobrace", "#!/bin/sh\necho $* >>calls")
+	u.write("tmp/sbatch", "#!/bin/sh\necho real")
+	got := u.run(`mkdir -p shims $XDG_STATE_HOME/jobrace; cp -L "$(command -v sbatch)" shims/jobrace-shim; touch calls
+ln -s jobrace-shim shims/sbatch; ln -s jobrace-shim shims/scontrol
+SLURM_CONF=/dev/null PATH=$PWD/shims:$ROOT/tmp sbatch --no-race x; cat calls`)
+	if got != "real\n" {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestMistakesGetAClearErrorAndSubmitNothing(t *testing.T) {
