@@ -56,7 +56,7 @@ func TestWithoutARealScontrolNoShimCallsAnother(t *testing.T) {
 	got := u.run(`mkdir -p shims $XDG_STATE_HOME/jobrace; cp -L "$(command -v sbatch)" shims/jobrace-shim; touch calls
 ln -s jobrace-shim shims/sbatch; ln -s jobrace-shim shims/scontrol
 SLURM_CONF=/dev/null PATH=$PWD/shims:$ROOT/tmp sbatch --no-race x; cat calls`)
-	if got != "real\n" {
+	if got != "real" {
 		t.Errorf("got %q", got)
 	}
 }
