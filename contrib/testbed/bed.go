@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -75,7 +76,15 @@ func (b *Bed) Up(installed string, sites ...string) error {
 
 // Do runs a command of the testbed script.
 func (b Bed) Do(stdin string, args ...string) Result {
-	cmd := exec.Command(filepath.Join(moduleRoot(), "contrib", "testbed", "testbed"), args...)
+	words := append([]string{filepath.Join(moduleRoot(), "contrib", "testbed", "testbed")}, args...)
+	if args[0] == "up" || args[0] == "down" {
+		defer ways.Clear()
+	} else if args[0] == "on" && len(args) == 3 {
+		if way := b.way(args[1]); way != nil {
+			words = slices.Concat(way, []string{"-c", args[2]})
+		}
+	}
+	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Env = append(os.Environ(), "TESTBED="+b.Label)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
@@ -83,4 +92,22 @@ func (b Bed) Do(stdin string, args ...string) Result {
 		return Result{Stderr: err.Error(), Status: -1}
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// ways holds the script's answers to "way", by bed and site. Most of a test's commands would otherwise cost less than the script does.
+var ways sync.Map
+
+// way returns the words that start a login shell on a site, or nil if the site is not up.
+func (b Bed) way(site string) []string {
+	key := b.Label + " " + site
+	words, known := ways.Load(key)
+	if !known {
+		r := b.Do("", "way", site)
+		if r.Status != 0 {
+			return nil
+		}
+		words = strings.TrimSuffix(r.Stdout, "\x00")
+		ways.Store(key, words)
+	}
+	return strings.Split(words.(string), "\x00")
 }

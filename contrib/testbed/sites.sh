@@ -60,13 +60,13 @@ running_sites() {
   done
 }
 
-# as_root SITE PROGRAM [ARGUMENT...]. A shell's background jobs ignore SIGINT and SIGQUIT; without
-# --default-signal the daemons would pass that on to every job and SSH session.
+# as_root SITE PROGRAM [ARGUMENT...] runs a program, or gives its words to those of the array "instead" if that is set.
+# A shell's background jobs ignore SIGINT and SIGQUIT; without --default-signal the daemons would pass that on to every job and SSH session.
 as_root() {
   local pid
   is_running "$1" || die "$1 is not up"
   read -r pid <"$dir/$1/pid"
-  nsenter -t "$pid" -a -r -w env -i --default-signal \
+  "${instead[@]}" nsenter -t "$pid" -a -r -w env -i --default-signal \
     PATH=/usr/sbin:/usr/bin HOME=/root TERM="${TERM:-dumb}" "${@:2}"
 }
 
@@ -77,6 +77,13 @@ as_user() {
   (($# == 1)) || login+=(-c "${*:2}")
   as_root "$1" "${through[@]}" setpriv --reuid ada --regid ada --init-groups \
     env -C "$home" HOME="$home" USER=ada LOGNAME=ada SHELL=/bin/bash "${login[@]}"
+}
+
+# way SITE prints the words that as_user puts before a command, each ending in NUL. They check the pid anew when run.
+way() {
+  # shellcheck disable=SC2016
+  local instead=(printf '%s\0' sh -c '[ "/proc/$3/ns/net" -ef "$0" ] && exec "$@"' "/run/netns/$switch-$1")
+  as_user "$1"
 }
 
 # The second login node has a host name and a /tmp of its own, and shares all else with the first.
