@@ -17,10 +17,11 @@ import (
 )
 
 // lingering is how long output is awaited from what a site's wrapper has left running.
-const lingering = 100 * time.Millisecond
+const lingering = 200 * time.Millisecond
 
 // A realChild is the real command, run as a child so that the shim can see its output. It does without os/exec,
-// which first starts another process to test for pidfds, and without goroutines, whose threads are slow to start and end.
+// which first starts another process to test for pidfds. It relays output without goroutines, whose threads are slow
+// to start and end.
 type realChild struct {
 	pid int
 	// pipes bring its outputs, each for the writer with the same index. One that has ended has a negative descriptor.
