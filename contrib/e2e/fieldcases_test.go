@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// These are faults that users of similar tools have reported. docs/design.md lists them all.
+// These are faults that users of similar tools have reported. docs/faults.md lists them all.
 
 func (u *user) awaitShared(name string) {
 	u.Helper()

@@ -67,7 +67,7 @@ func TestASiblingIsPinnedToItsMemberOfAFederation(t *testing.T) {
 	}
 }
 
-func TestCase2StatesAreReadWithCare(t *testing.T) {
+func TestStatesAreReadWithCare(t *testing.T) {
 	for text, want := range map[string]job.State{
 		"": job.Unknown, "INVENTED": job.Unknown, "CO+": job.Unknown, "CONFIGURING": job.Running, "COMPLETING": job.Running,
 		"SUSPENDED": job.Running, "CANCELLED by 1000": job.Cancelled, "CANCELLED+": job.Cancelled, "OUT_OF_ME+": job.Failed,

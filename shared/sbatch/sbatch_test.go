@@ -113,7 +113,7 @@ func TestExport(t *testing.T) {
 	}
 }
 
-func TestCase11TheIdIsFoundInEveryShapeOfReply(t *testing.T) {
+func TestTheIdIsFoundInEveryShapeOfReply(t *testing.T) {
 	for _, reply := range []string{"123", "123;b", "Submitted batch job 123", "Submitted batch job 123 on cluster b"} {
 		for _, banner := range []string{"", "Quota: 99 of 100\n", "2026\n7; see 8\n"} {
 			if id := FindID(banner + reply + "\nCharged 5 units to 77\n"); id != "123" {
