@@ -35,18 +35,17 @@ type RealCommand struct {
 
 // FindReal searches PATH for the first program with that name that is no shim, and is not already running this call.
 func FindReal(name string) RealCommand {
-	var self os.FileInfo
-	if path, err := os.Executable(); err == nil {
-		self, _ = os.Stat(path)
-	}
 	var found RealCommand
+	passedShim := false
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		path := filepath.Join(dir, name)
 		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.X_OK) != nil || os.SameFile(info, self) {
+		if err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.X_OK) != nil {
 			continue
 		}
-		if tree.IsShim(path) {
+		// Behind a shim, a renamed copy of this program would be run once, and then find itself on the trail.
+		if tree.IsShim(path) || !passedShim && isThisProgram(info) {
+			passedShim = true
 			continue
 		}
 		if !onTrail(path, info) {
@@ -59,6 +58,12 @@ func FindReal(name string) RealCommand {
 	var stat syscall.Stat_t
 	found.Nested = found.Nested || syscall.Fstat(firstTrailFD, &stat) == nil && isTrail(firstTrailFD)
 	return found
+}
+
+func isThisProgram(info os.FileInfo) bool {
+	path, _ := os.Executable()
+	self, err := os.Stat(path)
+	return err == nil && os.SameFile(info, self)
 }
 
 // isTrail tells a shim's descriptor from a lock file that a script keeps on the same number.

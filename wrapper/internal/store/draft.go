@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,8 @@ import (
 type Draft struct {
 	record Record
 	files  Race
-	// file is record.json, still empty.
+	// text is for file, which is record.json and still empty. In it, the draft's key stands for the id.
+	text []byte
 	file *os.File
 	err  error
 }
@@ -20,9 +22,11 @@ type Draft struct {
 // Draft begins a record. Commit reports any failure.
 func (s Store) Draft(record Record) *Draft {
 	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
-	// A process's first encoding is slow, for the pages that it touches. Commit is spared that.
-	_, _ = encodeRecord(&record)
 	d := &Draft{record: record, files: s.Race("." + NewToken())}
+	record.Job.ID, record.Home.Status.ID = d.files.Key, d.files.Key
+	if d.text, d.err = encodeRecord(&record); d.err != nil {
+		return d
+	}
 	if d.err = os.MkdirAll(d.files.file(""), 0o700); d.err != nil {
 		return d
 	}
@@ -37,14 +41,13 @@ func (s Store) Draft(record Record) *Draft {
 // Commit records the submission under home's id. It does not wait for the disk: a record that is lost leaves a plain job.
 func (d *Draft) Commit(id string) (Race, error) {
 	record := d.record
-	record.Job.ID, record.Home.Status.ID = id, id
 	r := d.files.store.Race(id + "-" + record.Rules.Token)
 	if task := record.Job.Task; task != nil {
 		r.Key = fmt.Sprintf("%s_%d-%s", task.Array, task.Index, record.Rules.Token)
 	}
-	data, err := encodeRecord(&record)
-	if err = errors.Join(d.err, err); err == nil {
-		_, err = d.file.Write(data)
+	err := d.err
+	if err == nil {
+		_, err = d.file.Write(bytes.ReplaceAll(d.text, encodeString(d.files.Key), encodeString(id)))
 		err = errors.Join(err, d.file.Close())
 	}
 	if err == nil {

@@ -10,15 +10,35 @@ import (
 // encodeRecord returns what json.Marshal would. That first builds tables for every type that a record can hold,
 // which takes a tenth as long as sbatch, and a shim never encodes a second record to make up for it.
 func encodeRecord(record *Record) ([]byte, error) {
-	e := encoder{text: make([]byte, 0, 4096)}
+	e := encoder{text: make([]byte, 0, 4096), tags: map[reflect.Type][]tag{}}
 	e.value(reflect.ValueOf(record))
 	return e.text, e.err
+}
+
+func encodeString(s string) []byte {
+	var e encoder
+	e.string(s)
+	return e.text
 }
 
 // An encoder writes plain data, and leaves all else to encoding/json.
 type encoder struct {
 	text []byte
 	err  error
+	tags map[reflect.Type][]tag
+}
+
+type tag struct{ name, option string }
+
+func (e *encoder) tagsOf(t reflect.Type) []tag {
+	if e.tags[t] == nil {
+		tags := make([]tag, t.NumField())
+		for i := range tags {
+			tags[i].name, tags[i].option, _ = strings.Cut(t.Field(i).Tag.Get("json"), ",")
+		}
+		e.tags[t] = tags
+	}
+	return e.tags[t]
 }
 
 func (e *encoder) value(v reflect.Value) {
@@ -35,7 +55,7 @@ func (e *encoder) value(v reflect.Value) {
 		e.value(v.Elem())
 	case kind == reflect.Slice && !v.IsNil():
 		e.list(v)
-	case kind == reflect.Struct && v.Type().Field(0).Tag != "":
+	case kind == reflect.Struct && e.tagsOf(v.Type())[0].name != "":
 		e.object(v)
 	default:
 		e.delegate(v.Interface())
@@ -50,7 +70,9 @@ func (e *encoder) delegate(value any) {
 }
 
 func (e *encoder) string(s string) {
-	if strings.ContainsFunc(s, func(c rune) bool { return c < ' ' || c > '~' || strings.ContainsRune(`"\<>&`, c) }) {
+	if strings.ContainsFunc(s, func(c rune) bool {
+		return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&'
+	}) {
 		e.delegate(s)
 		return
 	}
@@ -71,15 +93,14 @@ func (e *encoder) list(v reflect.Value) {
 func (e *encoder) object(v reflect.Value) {
 	e.text = append(e.text, '{')
 	start := len(e.text)
-	for i := range v.NumField() {
-		name, option, _ := strings.Cut(v.Type().Field(i).Tag.Get("json"), ",")
-		if name == "-" || isOmitted(v.Field(i), option) {
+	for i, tag := range e.tagsOf(v.Type()) {
+		if tag.name == "-" || isOmitted(v.Field(i), tag.option) {
 			continue
 		}
 		if len(e.text) > start {
 			e.text = append(e.text, ',')
 		}
-		e.string(name)
+		e.string(tag.name)
 		e.text = append(e.text, ':')
 		e.value(v.Field(i))
 	}

@@ -13,7 +13,13 @@ const ShimName = "jobrace-shim"
 
 // IsShim reports whether a command is the shim of any installation.
 func IsShim(path string) bool {
-	resolved, _ := filepath.EvalSymlinks(path)
+	// An installation's own link shows it without a look at every folder on the way.
+	resolved, err := os.Readlink(path)
+	if err != nil {
+		resolved = path
+	} else if filepath.Base(resolved) != ShimName {
+		resolved, _ = filepath.EvalSymlinks(path)
+	}
 	return filepath.Base(resolved) == ShimName
 }
 
