@@ -1,8 +1,8 @@
 package federation
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -34,7 +34,7 @@ func (r *reader) cluster(entry field) Cluster {
 		Poll:      DefaultPoll,
 		Slots:     DefaultSlots,
 	}
-	entry.name = fmt.Sprintf("cluster %q", c.Name)
+	entry.name = "cluster " + strconv.Quote(c.Name)
 	settings := r.fields(entry, "a mapping such as {scheduler: slurm}")
 	// What other keys may hold depends on the scheduler, wherever that stands.
 	for _, f := range settings {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"jobrace/shared/smallfile"
 )
 
 const (
@@ -72,7 +74,10 @@ func Load(path string) (*Federation, error) {
 }
 
 func readBounded(path string) ([]byte, error) {
-	// A plain open would wait for a named pipe to get a writer.
+	if data, err := smallfile.Read(path, maxFileSize); err == nil {
+		return data, nil
+	}
+	// It may be a pipe, or at fault. A plain open would wait for a named pipe to get a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 // noArrayIndex is what %a gives outside an array.
 const noArrayIndex = 4294967294
 
-func setFiles(j *job.Job, options job.Options, user string) {
+func setFiles(j *job.Job, options job.Options, user func() string) {
 	j.Dir, _ = options.Get("chdir")
 	if !filepath.IsAbs(j.Dir) {
 		j.Dir = filepath.Join(j.SubmitDir, j.Dir)
@@ -48,7 +48,7 @@ func setFiles(j *job.Job, options job.Options, user string) {
 
 // reducePattern fills in all of Slurm's filename pattern that is known at submission.
 // It stops once the name is too long for any file.
-func reducePattern(name, jobName, user string, isArray bool) job.Pattern {
+func reducePattern(name, jobName string, user func() string, isArray bool) job.Pattern {
 	if strings.Contains(name, `\`) {
 		return job.Literal(strings.NewReplacer(`\\`, `\`, `\`, "").Replace(name))
 	}
@@ -87,7 +87,7 @@ func reducePattern(name, jobName, user string, isArray bool) job.Pattern {
 		case 'x':
 			out += job.Literal(jobName)
 		case 'u':
-			out += job.Literal(user)
+			out += job.Literal(user())
 		case '%':
 			out += "%%"
 		default:

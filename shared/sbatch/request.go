@@ -16,6 +16,15 @@ type Caller struct {
 	Dir, User string
 	Env       []string
 	Umask     uint32
+	// LookUpUser, if set, takes the place of User. It is called only if a file's name needs that.
+	LookUpUser func() string
+}
+
+func (c Caller) user() string {
+	if c.LookUpUser != nil {
+		return c.LookUpUser()
+	}
+	return c.User
 }
 
 // A Request is everything that one call of sbatch asks for.
@@ -89,7 +98,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 			j.Array = &array
 		}
 	}
-	setFiles(&j, options, caller.User)
+	setFiles(&j, options, caller.user)
 	request := Request{Race: directives.Race}
 	export, _ := options.Get("export")
 	j.Env, request.Named = exported(export, caller.Env)

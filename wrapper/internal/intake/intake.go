@@ -67,7 +67,7 @@ func (c *Call) checkPlain() error {
 
 // ReadJob reads the script, and makes the record but for the id that home will give.
 func (c *Call) ReadJob(stdin io.Reader) error {
-	caller := sbatch.Caller{User: userName(), Env: os.Environ(), Umask: umask()}
+	caller := sbatch.Caller{LookUpUser: userName, Env: os.Environ(), Umask: umask()}
 	var err error
 	// Like sbatch, and unlike os.Getwd, this ignores $PWD.
 	if caller.Dir, err = syscall.Getwd(); err != nil {

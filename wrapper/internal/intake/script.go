@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"jobrace/shared/smallfile"
 )
 
 const (
@@ -43,7 +45,11 @@ func (c *Call) readScript(stdin io.Reader, dir string) ([]byte, error) {
 		case c.Local && !info.Mode().IsRegular():
 			return nil, errors.New("the script is not an ordinary file, and only the real sbatch may read it")
 		default:
-			file, err := os.Open(path)
+			open := smallfile.Open
+			if !info.Mode().IsRegular() {
+				open = os.Open
+			}
+			file, err := open(path)
 			if err != nil {
 				return nil, err
 			}

@@ -36,7 +36,7 @@ type realChild struct {
 
 func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdout, stderr io.Writer) (*realChild, error) {
 	defer called.MarkTrail()()
-	c := &realChild{buffer: make([]byte, 64<<10)}
+	c := &realChild{}
 	attributes := &syscall.ProcAttr{Env: os.Environ(), Sys: dieWithParent()}
 	for fd, stream := range []any{stdin, stdout, stderr} {
 		if file, isFile := stream.(*os.File); isFile {
@@ -59,6 +59,7 @@ func startReal(called intake.RealCommand, words []string, stdin io.Reader, stdou
 	if err != nil {
 		return nil, fmt.Errorf("running %s: %w", called.Path, err)
 	}
+	c.buffer = make([]byte, 64<<10)
 	return c, nil
 }
 
