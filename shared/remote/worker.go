@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -90,6 +91,9 @@ func (w *worker) run(ctx context.Context, command Command, progress func()) (Res
 	return result, nil
 }
 
+// chunkBuffers spares the many small inputs a large buffer each.
+var chunkBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, inputChunk) }}
+
 func (w *worker) send(command Command, progress func()) error {
 	to := w.process.Stdin()
 	if command.Stdin == nil {
@@ -99,7 +103,9 @@ func (w *worker) send(command Command, progress func()) error {
 	if _, err := io.WriteString(to, command.Script+"\x00"); err != nil {
 		return err
 	}
-	chunks := bufio.NewWriterSize(chunkWriter{to, progress}, inputChunk)
+	chunks := chunkBuffers.Get().(*bufio.Writer)
+	defer chunkBuffers.Put(chunks)
+	chunks.Reset(chunkWriter{to, progress})
 	// Hiding WriteTo keeps each write, and so the time between signs of progress, small.
 	if _, err := io.Copy(chunks, struct{ io.Reader }{command.Stdin}); err != nil {
 		return err

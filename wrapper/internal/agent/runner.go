@@ -68,8 +68,8 @@ func (r *runner) handle(m message) bool {
 		m.ended.stop()
 		delete(r.underWay, m.ended.effect)
 	}
-	if r.state.Array != nil && r.hasMail() {
-		// An array hears from many tasks at once, and is stored once for all.
+	if _, isFull := m.event.(race.ClusterFull); (isFull || r.state.Array != nil) && r.hasMail() {
+		// An array hears from many tasks at once, and a race from many full clusters. It is stored once for all.
 		r.state, _ = race.Step(r.state, time.Now().UTC(), m.event)
 		return true
 	}

@@ -33,7 +33,7 @@ func Main(name string, args []string) int {
 	if !hasRaces {
 		return execReal(called, args)
 	}
-	return Correct(Home{Machine: machine, Slurm: localSlurm{}, Name: store.ThisCluster, UID: os.Getuid()}, name, args)
+	return Correct(Home{Machine: machine, Slurm: localSlurm{called}, Name: store.ThisCluster, UID: os.Getuid()}, name, args)
 }
 
 var handlers = map[string]func(command) int{"squeue": squeue, "sacct": sacct, "scancel": scancel, "scontrol": scontrol}

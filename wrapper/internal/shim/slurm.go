@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"jobrace/wrapper/internal/intake"
@@ -19,10 +20,20 @@ type Slurm interface {
 }
 
 // localSlurm is the commands further along PATH.
-type localSlurm struct{}
+type localSlurm struct {
+	// known is one that has been found already, or empty.
+	known intake.RealCommand
+}
 
-func (localSlurm) Run(name string, args []string, stdout io.Writer) (int, error) {
-	called := intake.FindReal(name)
+func (s localSlurm) find(name string) intake.RealCommand {
+	if filepath.Base(s.known.Path) == name {
+		return s.known
+	}
+	return intake.FindReal(name)
+}
+
+func (s localSlurm) Run(name string, args []string, stdout io.Writer) (int, error) {
+	called := s.find(name)
 	if called.Path == "" {
 		return 0, fmt.Errorf("this machine has no %s", name)
 	}
@@ -33,7 +44,7 @@ func (localSlurm) Run(name string, args []string, stdout io.Writer) (int, error)
 	return child.wait(), nil
 }
 
-func (localSlurm) Exec(name string, args []string) int { return execReal(intake.FindReal(name), args) }
+func (s localSlurm) Exec(name string, args []string) int { return execReal(s.find(name), args) }
 
 // execReal replaces this process, and returns only if it cannot.
 func execReal(called intake.RealCommand, args []string) int {
