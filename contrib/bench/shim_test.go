@@ -26,9 +26,13 @@ done`, shimPairs, prepare, command)))
 }
 
 // BenchmarkShim gives the median time of a call. Meanwhile the agent enters the peers, on the same processors.
+// Real peers have machines of their own, so these are kept to one processor.
 func BenchmarkShim(b *testing.B) {
 	l := newLab(b, "shim", threeSites...)
 	l.do(append([]string{"busy"}, threeSites...)...)
+	for _, peer := range threeSites[1:] {
+		l.do("root", peer, "for pid in $(pgrep -x 'sshd|slurmctld|munged'); do taskset --all-tasks --pid --cpu-list 0 $pid; done")
+	}
 	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\npython3 train.py\n' >job.sh`)
 	b.Run("an empty Go program", func(b *testing.B) {
 		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(l.Share, "empty", "sbatch"), "./testdata/empty")

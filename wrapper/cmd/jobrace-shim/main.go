@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
-	_ "jobrace/wrapper/internal/earlystack"
 	"jobrace/wrapper/internal/shim"
+	_ "jobrace/wrapper/internal/shortlived"
 )
 
 func main() { os.Exit(shim.Main(filepath.Base(os.Args[0]), os.Args[1:])) }
