@@ -7,12 +7,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
+
+	"jobrace/shared/federation"
 )
 
 const shimPairs = 200
 
-// compare times a shim and the real command in turns, each going first every other time.
-func (l lab) compare(prepare, command string) {
+// compare times a shim and the real command in turns, each going first every other time. Its metrics begin with label.
+func (l lab) compare(prepare, command, label string) {
 	times := l.numbers(l.run(fmt.Sprintf(`for ((i = 0; i < %d; i++)); do
   %s
   if ((i %% 2)); then real=$(timed /usr/bin/%[3]s); sleep 0.02; shim=$(timed %[3]s)
@@ -20,28 +23,25 @@ func (l lab) compare(prepare, command string) {
   echo $real $shim; sleep 0.02
 done`, shimPairs, prepare, command)))
 	plain, shim := median(column(times, 0, 2))/1000, median(column(times, 1, 2))/1000
-	l.ReportMetric(plain, "real-ms")
-	l.ReportMetric(shim-plain, "added-ms")
-	l.ReportMetric(shim/plain, "shim/real")
+	l.ReportMetric(plain, label+"real-ms")
+	l.ReportMetric(shim-plain, label+"added-ms")
+	l.ReportMetric(shim/plain, label+"shim/real")
 }
 
-// BenchmarkShim gives the median time of a call. Meanwhile the agent enters the peers, on the same processors.
-// Real peers have machines of their own, so these are kept to one processor.
+// BenchmarkShim gives the median time of a call, with the agent at work on the same processors. The first racing calls also
+// share those with the peers, which take in max_queued siblings each. Real peers do that on machines of their own.
 func BenchmarkShim(b *testing.B) {
 	l := newLab(b, "shim", threeSites...)
 	l.do(append([]string{"busy"}, threeSites...)...)
-	for _, peer := range threeSites[1:] {
-		l.do("root", peer, "for pid in $(pgrep -x 'sshd|slurmctld|munged'); do taskset --all-tasks --pid --cpu-list 0 $pid; done")
-	}
 	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\npython3 train.py\n' >job.sh`)
 	b.Run("an empty Go program", func(b *testing.B) {
 		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(l.Share, "empty", "sbatch"), "./testdata/empty")
 		if output, err := build.CombinedOutput(); err != nil {
 			b.Fatal(err, string(output))
 		}
-		l.in(b).compare("((i)) || PATH=/opt/share/empty:$PATH", "sbatch job.sh")
+		l.in(b).compare("((i)) || PATH=/opt/share/empty:$PATH", "sbatch job.sh", "")
 	})
-	b.Run("no federation file", func(b *testing.B) { l.in(b).compare("", "sbatch job.sh") })
+	b.Run("no federation file", func(b *testing.B) { l.in(b).compare("", "sbatch job.sh", "") })
 	for _, count := range []int{2, 10} {
 		b.Run(fmt.Sprint(count, " peers"), func(b *testing.B) {
 			l := l.in(b)
@@ -53,14 +53,16 @@ func BenchmarkShim(b *testing.B) {
 			l.do(append([]string{"busy"}, threeSites...)...)
 			l.run("jobrace agent stop; rm -rf ~/.local/state/jobrace")
 			l.federate("", "", peers...)
-			l.compare("", "sbatch job.sh")
-			if raced := l.numbers(l.run(countRaced))[0]; raced != shimPairs {
+			l.compare("", "sbatch job.sh", "crowded-")
+			l.await("the peers full", time.Minute, func() bool { return l.queued("beta")+l.queued("gamma") == count*federation.DefaultMaxQueued })
+			l.compare("", "sbatch job.sh", "")
+			if raced := l.numbers(l.run(countRaced))[0]; raced != 2*shimPairs {
 				b.Fatal(raced, "jobs raced")
 			}
 		})
 	}
-	b.Run("racing off", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh") })
-	b.Run("squeue", func(b *testing.B) { l.in(b).compare("((i)) || id=$(/usr/bin/squeue -h -o %i | sed -n 1p)", "squeue --jobs=$id") })
+	b.Run("racing off", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh", "") })
+	b.Run("squeue", func(b *testing.B) { l.in(b).compare("((i)) || id=$(/usr/bin/squeue -h -o %i | sed -n 1p)", "squeue --jobs=$id", "") })
 }
 
 // countRaced prints how many jobs are pending in a race that no peer stays out of.
