@@ -101,7 +101,7 @@ func AwaitBell(ctx context.Context, runner remote.Runner, parent, last string) (
   nap 0.1
 done
 printf %%s "$bell"`, shell.Quote(path.Join(parent, "bell")), shell.Quote(last))
-	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second})
+	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second, Repeatable: true})
 	return string(reading), err
 }
 

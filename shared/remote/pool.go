@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -93,7 +94,7 @@ func (p *Pool) acquire(ctx context.Context, repeatable bool) (*worker, error) {
 	case <-ctx.Done():
 	}
 	for first := true; ctx.Err() == nil; first = false {
-		w, err := p.takeOrStart(first)
+		w, err := p.takeOrStart(first, repeatable)
 		switch {
 		case err != nil:
 			return nil, err
@@ -113,7 +114,7 @@ func (p *Pool) acquire(ctx context.Context, repeatable bool) (*worker, error) {
 
 // takeOrStart returns an idle worker, or sees to it that one is on its way.
 // On a caller's first try, a failure from before its time is forgotten.
-func (p *Pool) takeOrStart(first bool) (*worker, error) {
+func (p *Pool) takeOrStart(first, repeatable bool) (*worker, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	failure := p.failure
@@ -122,8 +123,13 @@ func (p *Pool) takeOrStart(first bool) (*worker, error) {
 	case p.closed:
 		return nil, errPoolClosed
 	case len(p.idle) > 0:
-		w := p.idle[len(p.idle)-1]
-		p.idle = p.idle[:len(p.idle)-1]
+		i := len(p.idle) - 1
+		if repeatable && i > 0 {
+			// Such a command needs no probe, and by using the second freshest worker spares the next command one.
+			i--
+		}
+		w := p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
 		return w, nil
 	case failure != nil && !first:
 		return nil, failure

@@ -156,3 +156,24 @@ func TestOneSessionServesEveryCaller(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestRepeatableCommandsKeepTwoShellsInUse(t *testing.T) {
+	pool, fifo := localPool(t), shell.Quote(filepath.Join(t.TempDir(), "fifo"))
+	run := func(script string, repeatable bool) string {
+		output, err := remote.Output(t.Context(), pool, remote.Command{Script: script, Repeatable: repeatable})
+		if err != nil {
+			t.Error(err)
+		}
+		return string(output)
+	}
+	run("mkfifo "+fifo, false)
+	// These two end only if each has a shell.
+	var both sync.WaitGroup
+	both.Go(func() { run("echo >"+fifo, false) })
+	run("cat "+fifo, false)
+	both.Wait()
+	const which = "echo $$"
+	if a, b, c, plain := run(which, true), run(which, true), run(which, true), run(which, false); a == b || a != c || plain != c {
+		t.Errorf("the shells were %q", []string{a, b, c, plain})
+	}
+}
