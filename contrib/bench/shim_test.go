@@ -62,7 +62,9 @@ func BenchmarkShim(b *testing.B) {
 		})
 	}
 	b.Run("racing off", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh", "") })
-	b.Run("squeue", func(b *testing.B) { l.in(b).compare("((i)) || id=$(/usr/bin/squeue -h -o %i | sed -n 1p)", "squeue --jobs=$id", "") })
+	b.Run("squeue", func(b *testing.B) {
+		l.in(b).compare("((i)) || id=$(/usr/bin/squeue -h -o %i | sed -n 1p)", "squeue --jobs=$id", "")
+	})
 }
 
 // countRaced prints how many jobs are pending in a race that no peer stays out of.
