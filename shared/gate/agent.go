@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -94,15 +95,26 @@ cd -- "$1" || {
 // given a signal since the bell read last. It returns the bell's new reading.
 // Watching one file spares a shared filesystem the listing of every folder.
 func AwaitBell(ctx context.Context, runner remote.Runner, parent, last string) (string, error) {
-	script := defineNap + fmt.Sprintf(`for _ in {1..10}; do
+	reading, _, err := AwaitSignals(ctx, runner, parent, last, nil)
+	return reading, err
+}
+
+// AwaitSignals is AwaitBell, and after a ring also observes the folders, which saves a round trip.
+func AwaitSignals(ctx context.Context, runner remote.Runner, parent, last string, folders []string) (string, map[string]Signals, error) {
+	script := defineNap + fmt.Sprintf(`set -- %s
+last=%s
+for _ in {1..10}; do
   bell=
   { read -r bell <%s; } 2>/dev/null
-  [ "$bell" = %s ] || break
+  [ "$bell" = "$last" ] || break
   nap 0.1
 done
-printf %%s "$bell"`, shell.Quote(path.Join(parent, "bell")), shell.Quote(last))
-	reading, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second, Repeatable: true})
-	return string(reading), err
+printf '%%s\0' "$bell"
+[[ $# = 0 || $bell = "$last" ]] && exit
+%s`, shell.Join(folders...), shell.Quote(last), shell.Quote(path.Join(parent, "bell")), listLinks)
+	answer, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second, Repeatable: true})
+	reading, listing, _ := bytes.Cut(answer, []byte{0})
+	return string(reading), parseLinks(listing), err
 }
 
 func parseLinks(listing []byte) map[string]Signals {

@@ -288,4 +288,12 @@ func TestTheBellTellsOfSignals(t *testing.T) {
 	if r.signals().Ready != "1" {
 		t.Error("the bell rang before its link was there")
 	}
+	folders := []string{r.attempt.Folder}
+	reading, signals, err := gate.AwaitSignals(t.Context(), r.runner, parent, "", folders)
+	if signals[r.attempt.Folder].Ready != "1" || err != nil {
+		t.Errorf("a ring brought %v, %v", signals, err)
+	}
+	if again, signals, err := gate.AwaitSignals(t.Context(), r.runner, parent, reading, folders); again != reading || len(signals) > 0 || err != nil {
+		t.Errorf("with no ring, the bell went from %q to %q and brought %v, %v", reading, again, signals, err)
+	}
 }

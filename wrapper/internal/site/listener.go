@@ -19,6 +19,8 @@ const (
 	journalRescan = time.Second
 	// rescanCost spares the filesystem when there are many folders.
 	rescanCost = 30 * time.Millisecond
+	// Up to fewFolders are named in each wait for the bell. More would load the link every second.
+	fewFolders = 8
 )
 
 // A Listener follows the gates of one cluster through its filesystem, at no cost to the scheduler.
@@ -112,7 +114,7 @@ func (l *Listener) run() {
 			every, err = l.scan(ears)
 		} else {
 			var reading string
-			if reading, err = gate.AwaitBell(l.ctx, l.runner, path.Dir(ears[0].folder), bell); reading != bell {
+			if reading, err = l.awaitBell(ears, bell); reading != bell {
 				bell, scanned = reading, time.Time{}
 			}
 		}
@@ -128,13 +130,32 @@ func (l *Listener) run() {
 	}
 }
 
-// scan returns how soon the next one is due.
-func (l *Listener) scan(ears []*ear) (time.Duration, error) {
+// awaitBell returns the bell's reading. A few ears hear of a ring at once; a scan must still follow, for those that came meanwhile.
+func (l *Listener) awaitBell(ears []*ear, last string) (string, error) {
+	parent := path.Dir(ears[0].folder)
+	if len(ears) > fewFolders {
+		return gate.AwaitBell(l.ctx, l.runner, parent, last)
+	}
+	reading, signals, err := gate.AwaitSignals(l.ctx, l.runner, parent, last, foldersOf(ears))
+	for _, e := range ears {
+		if seen, listed := signals[e.folder]; listed && err == nil {
+			e.hear(seen, nil)
+		}
+	}
+	return reading, err
+}
+
+func foldersOf(ears []*ear) []string {
 	folders := make([]string, len(ears))
 	for i, e := range ears {
 		folders[i] = e.folder
 	}
-	signals, err := l.readings.call(l.ctx, folders...)
+	return folders
+}
+
+// scan returns how soon the next one is due.
+func (l *Listener) scan(ears []*ear) (time.Duration, error) {
+	signals, err := l.readings.call(l.ctx, foldersOf(ears)...)
 	if err != nil {
 		return rescanEvery, err
 	}
