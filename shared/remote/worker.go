@@ -159,7 +159,7 @@ func (w *worker) exchange(ctx context.Context, send func() error, stdout io.Writ
 
 func (w *worker) close() { _ = w.process.Close() }
 
-// copyToMark copies all that comes before mark, and returns the rest of the mark's line.
+// copyToMark copies all that comes before mark, and returns the rest of the mark's line, which must fit in src's buffer.
 func copyToMark(dst io.Writer, src *bufio.Reader, mark []byte) (string, error) {
 	for {
 		if pending, err := src.Peek(len(mark)); err != nil {
