@@ -144,6 +144,12 @@ configure_user() {
   install "${owner[@]}" -m 600 "$dir/id_ed25519.pub" "$root$home/.ssh/authorized_keys"
 }
 
+# The tests log in thousands of times, and Debian's profile starts two programs for what bash can tell by itself.
+configure_profile() {
+  # shellcheck disable=SC2016
+  sed -i 's/$(id -u)/${EUID:-$(id -u)}/; s|$(run-parts --list .*)|/etc/profile.d/*.sh|' "$1/etc/profile"
+}
+
 # Lmod's login script starts Lua several times to compute a few variables, which was most of the cost
 # of a login. This one has them ready. A bash that runs a command gets the functions through BASH_ENV.
 configure_modules() {
@@ -221,6 +227,7 @@ start_site() {
   mount -t overlay overlay -o "lowerdir=$image,upperdir=$dir/$site/upper,workdir=$dir/$site/work" "$root"
   configure_names "$root"
   configure_user "$site" "$root"
+  configure_profile "$root"
   configure_modules "$root"
   configure_sshd "$site" "$root"
   "configure_$(kind "$site")" "$site" "$root"
