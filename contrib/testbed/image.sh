@@ -12,7 +12,7 @@ use_image() {
 }
 
 # Each entry is a program that the host needs and the Debian package that has it.
-host_tools=(debootstrap:debootstrap ip:iproute2 ssh-keygen:openssh-client)
+host_tools=(mmdebstrap:mmdebstrap ip:iproute2 ssh-keygen:openssh-client)
 
 image_log=$base/image.log
 
@@ -45,17 +45,15 @@ in_image() {
     unset TMPDIR && DEBIAN_FRONTEND=noninteractive LC_ALL=C exec chroot "$0" "$@"' "$image" "$@"
 }
 
-# debootstrap cannot continue an interrupted run, so it starts afresh and keeps only its downloads.
+# An interrupted bootstrap starts afresh. Only the first source is kept, as those of updates change from day to day.
 bootstrap_image() {
   say "building the Debian $suite image (a few minutes, once; log: $image_log)"
   rm -rf --one-file-system "${image:?}"
-  mkdir -p "$base/image.downloads"
-  build_step "bootstrapping the image" \
-    unshare -m debootstrap --variant=minbase --cache-dir="$base/image.downloads" "$suite" "$image"
+  # shellcheck disable=SC2016
+  build_step "bootstrapping the image" unshare -m mmdebstrap --mode=root --variant=minbase --format=directory \
+    --dpkgopt=force-unsafe-io --setup-hook='sed -i 1!d "$1/etc/apt/sources.list"' "$suite" "$image"
   write_file 755 "$image/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
-  echo force-unsafe-io >"$image/etc/dpkg/dpkg.cfg.d/testbed"
   touch "$image/.packages"
-  rm -rf "$base/image.downloads"
 }
 
 # Prints those of the named packages that no finished install has put in the image.

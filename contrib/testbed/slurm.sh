@@ -99,11 +99,10 @@ slurm_nodes_idle() {
 
 # set_open_slurm SITE true|false
 set_open_slurm() {
-  local partition state=DOWN
+  local cpu gpu state=DOWN
   [[ $2 == false ]] || state=UP
-  for partition in $(partitions "$1"); do
-    as_root "$1" scontrol update "PartitionName=$partition" "State=$state"
-  done
+  read -r cpu gpu < <(partitions "$1")
+  printf 'update PartitionName=%s State=%s\n' "$cpu" "$state" "$gpu" "$state" | as_root "$1" scontrol >/dev/null
 }
 
 # Cancels every job, and succeeds only if there was none.
