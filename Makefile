@@ -1,6 +1,10 @@
 PREFIX ?= $(HOME)/.local
 GOLANGCI_LINT ?= $(firstword $(wildcard $(shell go env GOPATH)/bin/golangci-lint) golangci-lint)
 
+# The linter finds cached results by content, but they hold absolute paths. With another checkout's results
+# it would look for nolint comments in that checkout's files, so each checkout has a cache of its own.
+LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jobrace-lint$(CURDIR)
+
 # These print and filter names that end in NUL. A shell file is known by its ending or its first line.
 LIST_FILES = find . \( -path ./.git -o -path ./build \) -prune -o -type f -print0
 KEEP_SHELL_FILES = xargs -0 sh -c 'for file; do case $$file in *.sh | *.bash) ;; \
@@ -34,7 +38,7 @@ lint:
 	@unformatted=$$($(LIST_FILES) | grep -z '\.go$$' | xargs -0 gofmt -l) || exit; \
 	test -z "$$unformatted" || { printf 'run gofmt -w on:\n%s\n' "$$unformatted" >&2; exit 1; }
 	go vet -tags testbed ./...
-	$(GOLANGCI_LINT) run ./...
+	GOLANGCI_LINT_CACHE="$(LINT_CACHE)" $(GOLANGCI_LINT) run ./...
 	@echo shellcheck; $(LIST_FILES) | $(KEEP_SHELL_FILES) | xargs -0 shellcheck --external-sources
 
 generate:
