@@ -15,12 +15,6 @@ import (
 	"jobrace/shared/shell"
 )
 
-func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, submitted job.Job) (job.Job, error) {
-	here, err := s.sites.get(ctx, cluster)
-	submitted.DefaultQueue = here.defaultPartition
-	return submitted, err
-}
-
 // Park moves the job's begin time far away. Slurm accepts that only for a pending job, under the lock
 // that its scheduler holds to start one. A heterogeneous job is held as well, because backfill plans its
 // components first and then starts them without another look at the begin time.

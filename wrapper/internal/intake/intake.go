@@ -9,10 +9,8 @@ import (
 	"io"
 	"os"
 	"os/user"
-	"slices"
 	"syscall"
 
-	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/engine"
 	"jobrace/wrapper/internal/store"
@@ -99,20 +97,6 @@ func (c *Call) ReadJob(stdin io.Reader) error {
 	}
 	return c.checkPlain()
 }
-
-// HomeWords returns the arguments for the real sbatch. Home's configured options come before line's,
-// so they beat the script's and yield to the user's own.
-func (c *Call) HomeWords(line sbatch.CommandLine) []string {
-	added := slices.Clone(c.Home.OptionSets()[0])
-	if c.Record.Rules.HomeOut {
-		added = append(added, sbatch.Word(Parking))
-	}
-	dependency, _ := c.Request.Job.Components[0].Options.Get("dependency")
-	return line.WordsWith(added, TrueDependency(c.Store, dependency))
-}
-
-// Parking is the option that submits a job parked.
-var Parking = job.Option{Name: "begin", Value: sbatch.ParkingTime}
 
 func userName() string {
 	if current, err := user.Current(); err == nil {

@@ -25,16 +25,13 @@ type Entry struct {
 	job     job.Job
 	variant int
 	asHome  bool
-	// job holds the variables that travel, wholeEnv all that were submitted, and homeLogin those of a fresh login.
-	wholeEnv, homeLogin []string
-	// withheld names the user's own variables that stay home as secrets.
-	withheld []string
+	variables
 }
 
 // Entry readies whole, the record's job with its script and environment, for a lane or for race.AtHome.
 func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, lane int) (Entry, error) {
 	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
-	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: lane == race.AtHome, wholeEnv: whole.Env}
+	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: lane == race.AtHome}
 	home, cluster, err := e.AsHome(ctx)
 	if err == nil {
 		e.job, err = home.Read(ctx, cluster, whole)
@@ -46,27 +43,8 @@ func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, l
 		target, _ := record.Federation.Cluster(record.Lanes[lane].Cluster)
 		e.Site, e.variant = s.For(target), record.Lanes[lane].Variant
 	}
-	if e.ssh == "" {
-		e.job.Env = placement.AllVariables(whole.Env)
-		return e, nil
-	}
-	if e.homeLogin, err = s.login.get(ctx); err != nil {
-		return e, fmt.Errorf("reading this machine's login environment: %w", err)
-	}
-	e.job.Env, e.withheld = placement.OwnVariables(whole.Env, e.homeLogin, record.Named)
-	return e, nil
-}
-
-// Variables names the user's variables that go to another machine, and those that are withheld as secrets.
-func (e Entry) Variables() (travelling, withheld []string) {
-	if e.ssh == "" {
-		return nil, nil
-	}
-	for _, pair := range e.job.Env {
-		name, _, _ := strings.Cut(pair, "=")
-		travelling = append(travelling, name)
-	}
-	return travelling, e.withheld
+	err = e.chooseVariables(ctx)
+	return e, err
 }
 
 // Vet says whether the cluster can take the job, and where its files would go. It changes nothing there.
