@@ -34,6 +34,8 @@ type user struct {
 	patience   time.Duration
 	// reconfigured lists the sites whose slurm.conf is to be put back.
 	reconfigured []string
+	// leaving holds what is to be undone once her agent has stopped.
+	leaving []func()
 }
 
 func newUser(t *testing.T, federation string) *user { return newUserOn(t, "alpha", federation) }
@@ -54,6 +56,9 @@ func (y *yard) newUser(t *testing.T, site, federation string) *user {
 			t.Log(u.try("jobrace status; tail -n 60 $XDG_STATE_HOME/jobrace/*/agent.log").Stdout)
 		}
 		u.try("jobrace agent stop")
+		for _, undo := range u.leaving {
+			undo()
+		}
 		for _, site := range u.reconfigured {
 			u.admin("reset")
 			u.root(site, "mv "+slurmConf+".saved "+slurmConf)
