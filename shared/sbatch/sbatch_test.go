@@ -51,7 +51,7 @@ func TestJobracesOwnOptionsAreTakenOnlyBeforeTheScript(t *testing.T) {
 	if diff := cmp.Diff(job.Options{{Name: "race", Value: "a,b"}, {Name: "race-wait", Bare: true}}, line.Race); diff != "" {
 		t.Error(diff)
 	}
-	if race := resolve(nil, "#JOBRACE a, b # why\ntrue\n#JOBRACE off").Race; race != "a, b" {
+	if race := resolve(nil, "#JOBRACE a, b # why\ntrue\n#JOBRACE c").Race; race != "a, b" {
 		t.Errorf("the script chose %q", race)
 	}
 }

@@ -8,9 +8,13 @@ import (
 	"strings"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/sbatch"
 )
 
-const off = "off"
+const off = sbatch.Off
+
+// TurnedOff reports whether the variable JOBRACE says not to race.
+func TurnedOff() bool { return sbatch.IsOff(os.Getenv("JOBRACE")) }
 
 // chosen returns off, a list of clusters, or nothing for all of them.
 // The command line beats JOBRACE, which beats the script's line.
@@ -24,7 +28,7 @@ func (c *Call) chosen(scriptLine string) string {
 			choice = cmp.Or(option.Value, ",")
 		}
 	}
-	if strings.EqualFold(choice, off) {
+	if sbatch.IsOff(choice) {
 		return off
 	}
 	return choice
