@@ -28,8 +28,9 @@ type Array struct {
 	Failed    job.Indices `json:"failed,omitzero"`
 	Cancelled job.Indices `json:"cancelled,omitzero"`
 	Elsewhere job.Indices `json:"elsewhere,omitzero"`
-	// Ended counts the tasks that have ended on each cluster.
+	// Ended counts the tasks that have ended on each cluster, and FailedOn those of them that failed.
 	Ended    map[string]int `json:"ended,omitempty"`
+	FailedOn map[string]int `json:"failed_on,omitempty"`
 	ExitCode int            `json:"exit_code,omitempty"`
 	Wasted   int            `json:"wasted,omitempty"`
 	// First is the cluster where a task began first, and Remark the last word on any task's files.
@@ -83,6 +84,7 @@ func NewArray(plain State, array job.Array, sizes []int) State {
 // The slices within an Offer are replaced, never changed.
 func (a Array) clone() *Array {
 	a.Offers, a.Windows, a.Ended = slices.Clone(a.Offers), slices.Clone(a.Windows), maps.Clone(a.Ended)
+	a.FailedOn = maps.Clone(a.FailedOn)
 	return &a
 }
 
@@ -134,6 +136,12 @@ func (a *Array) end(tasks job.Indices, state job.State, cluster string) {
 			a.Ended = map[string]int{}
 		}
 		a.Ended[cluster] += tasks.Len()
+	}
+	if cluster != "" && state == job.Failed {
+		if a.FailedOn == nil {
+			a.FailedOn = map[string]int{}
+		}
+		a.FailedOn[cluster] += tasks.Len()
 	}
 }
 
