@@ -50,6 +50,8 @@ type Status struct {
 	Started bool `json:"started,omitempty"`
 	// Parked says that the job is pending and cannot start until it is unparked.
 	Parked bool `json:"parked,omitempty"`
+	// Loose says that the job's parking has two locks and lacks one, or both.
+	Loose bool `json:"loose,omitempty"`
 	// Blocked says what, other than parking, keeps a pending job from being eligible:
 	// a hold, a begin time or a dependency.
 	Blocked string `json:"blocked,omitempty"`
