@@ -89,7 +89,7 @@ func (g *gatherer) follow(text Text) {
 				g.addModule(word, words, beside)
 			case implied[word] != "":
 				g.add(implied[word], beside, true)
-			case isSourced || strings.Contains(word, "/") || isCodeName(word):
+			case isSourced || strings.Contains(word, "/") || IsCodeName(word):
 				g.add(word, beside, isSourced)
 			}
 		}
@@ -132,7 +132,8 @@ func (g *gatherer) addModule(name string, line, beside []string) {
 	}
 }
 
-func isCodeName(name string) bool {
+// IsCodeName reports whether a file is named as a program in some language is.
+func IsCodeName(name string) bool {
 	return slices.Contains(codeExtensions, strings.ToLower(filepath.Ext(name)))
 }
 
@@ -148,7 +149,7 @@ func (g *gatherer) add(name string, beside []string, isCode bool) {
 		}
 		g.tried[file] = true
 		content, err := smallfile.Read(file, maxFileSize)
-		if err == nil && !slices.Contains(content, 0) && (isCode || isCodeName(name) || bytes.HasPrefix(content, []byte("#!"))) {
+		if err == nil && !slices.Contains(content, 0) && (isCode || IsCodeName(name) || bytes.HasPrefix(content, []byte("#!"))) {
 			g.texts = append(g.texts, Text{Path: file, Content: withoutComments(string(content))})
 		}
 	}
