@@ -1,0 +1,122 @@
+package sharing
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"jobrace/shared/smallfile"
+)
+
+var (
+	// databaseURL is SQLAlchemy's form, which Optuna, MLflow and others take, and JDBC's.
+	databaseURL = regexp.MustCompile(`(?:\b(?:sqlite|duckdb)(?:\+\w+)?:///|jdbc:(?:sqlite|duckdb):)([^\s"'?;,)]*)(\?[^\s"']*)?`)
+	readOnly    = regexp.MustCompile(`(?i)mode=ro\b|immutable=1|read_?only\s*=\s*true|-readonly|_RO\b|flag\s*=\s*["']r["']`)
+	selects     = regexp.MustCompile(`(?i)\bselect\s|read_sql|\.dump\b|\.backup\b`)
+	modifies    = regexp.MustCompile(`(?i)\b(insert|replace)\s+(or\s+\w+\s+)?into\b|\bupdate\s+\S+\s+set\b|\bdelete\s+from\b|` +
+		`\b(create|drop|alter)\s+(\w+\s+){0,2}(table|index|view)\b|\.commit\(|to_sql|executescript|executemany|dbWriteTable|` +
+		`\.import\b|\.read\s`)
+	databaseExtensions = strings.Fields(".db .sqlite .sqlite3 .duckdb")
+)
+
+func useOf(onlyReads bool) Use {
+	if onlyReads {
+		return Queries
+	}
+	return Writes
+}
+
+func onlySelects(code string) bool { return selects.MatchString(code) && !modifies.MatchString(code) }
+
+// findURLs reports whether a text has any. In a program's text, the rest of one may be computed.
+func (r *reader) findURLs(text string, inProgram bool) bool {
+	if !strings.Contains(text, "sqlite") && !strings.Contains(text, "duckdb") {
+		return false
+	}
+	matches := databaseURL.FindAllStringSubmatch(text, maxOpen)
+	for _, match := range matches {
+		name := strings.TrimPrefix(match[1], "file:")
+		if inProgram {
+			name = placeholder.ReplaceAllString(name, unknown)
+		}
+		if name == "" && inProgram {
+			name = unknown
+		}
+		if name != "" {
+			r.tie(useOf(readOnly.MatchString(match[2])), name)
+		}
+	}
+	return len(matches) > 0
+}
+
+func (r *reader) databaseShell(args []string, input string) {
+	files := operands(args)
+	if len(files) == 0 {
+		return
+	}
+	// An option's value may come first.
+	name := files[max(slices.IndexFunc(files, func(file string) bool { return r.isDatabase(file, true) }), 0)]
+	statements := strings.Join(args, " ") + "\n" + input
+	r.tie(useOf(readOnly.MatchString(statements) || onlySelects(statements)), fileOfURI(name))
+}
+
+func fileOfURI(name string) string {
+	name, _, _ = strings.Cut(strings.TrimPrefix(name, "file:"), "?")
+	return name
+}
+
+// copied notes the databases among files that are copied, which must be whole then.
+func (r *reader) copied(names []string) {
+	for _, name := range names {
+		if r.isDatabase(name, false) {
+			r.tie(Queries, name)
+		}
+	}
+}
+
+// isDatabase goes by the content of a file that has any, and if byName is set, by the name of any other.
+func (r *reader) isDatabase(name string, byName bool) bool {
+	full := r.absolute(name)
+	if !r.afford(len(full)) {
+		return false
+	}
+	info, err := os.Stat(full)
+	if err != nil || info.Size() == 0 {
+		return byName && slices.Contains(databaseExtensions, path.Ext(name))
+	}
+	header := start(full, info)
+	return bytes.HasPrefix(header, []byte("SQLite format 3\x00")) || len(header) > 12 && string(header[8:12]) == "DUCK"
+}
+
+// start returns the first bytes of an ordinary file.
+func start(name string, info os.FileInfo) []byte {
+	if !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := smallfile.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	header, _ := io.ReadAll(io.LimitReader(file, 16))
+	return header
+}
+
+// IsLive reports whether a database has a journal, and so is open in some process or was left unfinished by one.
+func IsLive(database string) bool {
+	literal := strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`).Replace(database)
+	return slices.ContainsFunc([]string{"-wal", "-journal", ".wal"}, func(suffix string) bool {
+		found, _ := filepath.Glob(literal + suffix)
+		return len(found) > 0
+	})
+}
+
+// Disturbs reports whether t writes the database that another job reads.
+func (t Tie) Disturbs(reader Tie) bool {
+	return t.Use == Writes && reader.Use == Queries && alike(t.Path, reader.Path)
+}
