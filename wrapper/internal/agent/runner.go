@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -40,6 +41,10 @@ type runner struct {
 
 	inbox
 
+	// amended is the record once its job has been read back from home, which is done under reading.
+	reading sync.Mutex
+	amended atomic.Pointer[store.Record]
+
 	// These belong to the agent's loop.
 	toldToCancel, toldToStayHome bool
 
@@ -62,6 +67,14 @@ func newRunner(a *agent, files store.Race, record store.Record, state race.State
 	return r
 }
 
+// latest returns the race's record, with what home has made of the job if that is known.
+func (r *runner) latest() store.Record {
+	if record := r.amended.Load(); record != nil {
+		return *record
+	}
+	return r.record
+}
+
 // handle takes one message. It reports whether the race goes on.
 func (r *runner) handle(m message) bool {
 	if m.ended != nil && r.underWay[m.ended.effect] == m.ended {
@@ -70,14 +83,14 @@ func (r *runner) handle(m message) bool {
 	}
 	if _, isFull := m.event.(race.ClusterFull); (isFull || r.state.Array != nil) && r.hasMail() {
 		// An array hears from many tasks at once, and a race from many full clusters. It is stored once for all.
-		r.state, _ = race.Step(r.state, time.Now().UTC(), m.event)
+		r.apply(m.event)
 		return true
 	}
 	effects, ok := r.step(r.ctx, m.event)
 	if !ok {
 		return false
 	}
-	r.agent.sites.Track(r.record, r.state)
+	r.agent.sites.Track(r.latest(), r.state)
 	if len(effects) == 0 {
 		r.log.Info("settled", "state", r.state.Summary().State)
 		r.files.Settle()
@@ -89,12 +102,17 @@ func (r *runner) handle(m message) bool {
 	return true
 }
 
+func (r *runner) apply(event race.Event) (effects []race.Effect) {
+	before := r.state
+	r.state, effects = race.Step(before, time.Now().UTC(), event)
+	return effects
+}
+
 // step applies an event and any claim that follows from it. It fails only when the agent is to stop, or the race
 // has been removed.
 func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, bool) {
 	for {
-		var effects []race.Effect
-		r.state, effects = race.Step(r.state, time.Now().UTC(), event)
+		effects := r.apply(event)
 		if !r.persist(ctx, "store the race", r.save) {
 			return nil, false
 		}
