@@ -79,8 +79,9 @@ jr_launch() {
   export JOBRACE_ID=$jr_id JOBRACE_CLUSTER=$jr_cluster JOBRACE_SIBLING=$jr_job
   # shellcheck source=/dev/null
   . "$jr_folder/env" 2>/dev/null
-  [[ ! -s $jr_folder/setup ]] || exec /bin/bash "$jr_folder/setup" "${jr_command[@]}" <"$jr_stdin"
-  exec "${jr_command[@]}" <"$jr_stdin"
+  # The job's functions are defined by now, and one may be named exec.
+  [[ ! -s $jr_folder/setup ]] || jr_command=(/bin/bash "$jr_folder/setup" "${jr_command[@]}")
+  builtin exec "${jr_command[@]}" <"$jr_stdin"
 }
 
 jr_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU)

@@ -35,6 +35,8 @@ type Attempt struct {
 // A Dialect holds shell words by which a running job learns about itself from its scheduler.
 type Dialect struct {
 	ID, Restarts, Node string
+	// OnLaunch holds shell lines for the script's own process, once that has its limits. It may be empty.
+	OnLaunch string
 	// OnBegin is a shell command for the winner alone, run beside the script. It may be empty.
 	OnBegin string
 	// OnEnd is one that runs after the script, however that has ended. It may be empty.
@@ -72,12 +74,12 @@ func Files(cluster string, attempt Attempt, dialect Dialect) (map[string]string,
 	}
 	var setup string
 	if attempt.Setup != "" {
-		setup = "jr_command=(\"$@\")\n" + attempt.Setup + "\nexec \"${jr_command[@]}\"\n"
+		setup = "jr_command=(\"$@\")\n" + attempt.Setup + "\nbuiltin exec \"${jr_command[@]}\"\n"
 	}
 	return map[string]string{
 		"gate":   settings(cluster, attempt, dialect) + gateScript,
 		"script": string(attempt.Job.Script),
-		"env":    exports(attempt.Job.Env),
+		"env":    limits(attempt.Job.Limits) + dialect.OnLaunch + "\n" + exports(attempt.Job.Env),
 		"setup":  setup,
 	}, nil
 }
@@ -154,20 +156,4 @@ func patternWord(p job.Pattern) string {
 		return fmt.Sprintf(`"$(printf %%0%dd "$jr_id")"`, width)
 	}
 	return p.Render(shell.Quote, id, `"$jr_node"`)
-}
-
-// exports writes variables as bash commands. Names that bash cannot set are left out.
-func exports(env []string) string {
-	var out strings.Builder
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		function := strings.TrimSuffix(after(name, "BASH_FUNC_"), "%%")
-		switch {
-		case shell.IsName(name):
-			fmt.Fprintf(&out, "export %s\n", shell.Quote(pair))
-		case shell.IsName(function) && strings.HasPrefix(value, "() {"):
-			fmt.Fprintf(&out, "eval %s && export -f %s\n", shell.Quote(function+" "+value), function)
-		}
-	}
-	return out.String()
 }

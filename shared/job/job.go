@@ -36,6 +36,8 @@ type Job struct {
 	// Env holds NAME=value pairs to set on top of the cluster's own environment.
 	Env   []string `json:"-"`
 	Umask uint32   `json:"umask"`
+	// Limits are the soft resource limits that the script starts with. Those not listed are the node's own.
+	Limits []Limit `json:"limits,omitempty"`
 
 	Dir       string `json:"dir"`
 	SubmitDir string `json:"submit_dir"`
@@ -57,6 +59,16 @@ type Job struct {
 // A Component is one request for resources.
 type Component struct {
 	Options Options `json:"options,omitempty"`
+	// Defaults are what home's scheduler chose where the user had not. Options repeats those that are plain amounts.
+	// The others, such as all of a node's memory, may be ignored by a scheduler that has no such thing.
+	Defaults Options `json:"defaults,omitempty"`
+}
+
+// A Limit is one of setrlimit(2), named without RLIMIT_ and in its unit there.
+type Limit struct {
+	Name string `json:"name"`
+	// Soft is negative for no limit.
+	Soft int64 `json:"soft"`
 }
 
 // An Option is a setting under its full name, without dashes.
