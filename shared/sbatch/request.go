@@ -65,6 +65,9 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	command, wrapped := line.Get("wrap")
 	if wrapped {
 		script, name = WrapScript(command), "wrap"
+		if optsOut(command) {
+			directives.Race = Off
+		}
 	} else {
 		directives = ParseDirectives(script)
 	}
