@@ -66,7 +66,8 @@ type Peer interface {
 
 // Home is what a backend adds so that its cluster can own a race. Every call is safe to repeat.
 type Home interface {
-	// Read completes the job with what only home's scheduler knows.
+	// Read completes the job with what only home's scheduler knows: what it has made of the request, and which of the
+	// caller's limits it passes on. The agent stores the answer. A job that is not queued gets what can be foreseen.
 	Read(ctx context.Context, cluster Cluster, submitted job.Job) (job.Job, error)
 	// Park keeps an eligible job from starting, atomically, and returns its status as read afterwards.
 	// A status that is Parked and Eligible promises that the job has not started, and will not until Unpark.

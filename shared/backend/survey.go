@@ -31,6 +31,8 @@ type Survey struct {
 	DefaultAccount string
 	// MaxSubmitted is how many jobs the user may have in the queue.
 	MaxSubmitted, MaxArraySize int
+	// HidesNodes says that the site does not show its nodes, so the partitions' GPUs are not all known.
+	HidesNodes bool
 }
 
 // A Partition is a queue that a job may name.
@@ -55,7 +57,7 @@ func (s surveyServer) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.Surv
 	return &pb.SurveyResponse{
 		Version: text(found.Version), Name: text(found.Name), Identity: text(found.Identity),
 		Accounts: convert(found.Accounts, text), DefaultAccount: text(found.DefaultAccount),
-		MaxSubmitted: int32(found.MaxSubmitted), MaxArraySize: int32(found.MaxArraySize),
+		MaxSubmitted: int32(found.MaxSubmitted), MaxArraySize: int32(found.MaxArraySize), HidesNodes: found.HidesNodes,
 		Partitions: convert(found.Partitions, func(p Partition) *pb.Partition {
 			return &pb.Partition{
 				Name: text(p.Name), Default: p.Default, MaxSeconds: int64(p.MaxTime.Seconds()), HasGpus: p.HasGPUs, GpuTypes: convert(p.GPUTypes, text),
@@ -89,7 +91,7 @@ func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
 	r, err := callSurveying(ctx, c, cluster, nil, pb.SurveyingClient.Survey)
 	return Survey{
 		Version: r.GetVersion(), Name: r.GetName(), Identity: r.GetIdentity(), Accounts: r.GetAccounts(), DefaultAccount: r.GetDefaultAccount(),
-		MaxSubmitted: int(r.GetMaxSubmitted()), MaxArraySize: int(r.GetMaxArraySize()),
+		MaxSubmitted: int(r.GetMaxSubmitted()), MaxArraySize: int(r.GetMaxArraySize()), HidesNodes: r.GetHidesNodes(),
 		Partitions: convert(r.GetPartitions(), func(p *pb.Partition) Partition {
 			return Partition{
 				Name: p.GetName(), Default: p.GetDefault(), MaxTime: time.Duration(p.GetMaxSeconds()) * time.Second,

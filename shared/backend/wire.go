@@ -59,14 +59,21 @@ func errorFromWire(err error) error {
 	}
 }
 
+func optionToWire(o job.Option) *pb.Option {
+	return &pb.Option{Name: o.Name, Value: o.Value, Bare: o.Bare}
+}
+
+func optionFromWire(o *pb.Option) job.Option {
+	return job.Option{Name: o.GetName(), Value: o.GetValue(), Bare: o.GetBare()}
+}
+
 func jobToWire(j job.Job) *pb.Job {
 	return &pb.Job{
 		Id: j.ID, Name: j.Name, Dialect: j.Dialect, DefaultQueue: j.DefaultQueue,
 		Components: convert(j.Components, func(c job.Component) *pb.Component {
-			return &pb.Component{Options: convert(c.Options, func(o job.Option) *pb.Option {
-				return &pb.Option{Name: o.Name, Value: o.Value, Bare: o.Bare}
-			})}
+			return &pb.Component{Options: convert(c.Options, optionToWire), Defaults: convert(c.Defaults, optionToWire)}
 		}),
+		Limits: convert(j.Limits, func(l job.Limit) *pb.Limit { return &pb.Limit{Name: l.Name, Soft: l.Soft} }),
 		Script: j.Script, Args: j.Args, Umask: j.Umask,
 		Env: convert(j.Env, func(pair string) []byte { return []byte(pair) }),
 		Dir: j.Dir, SubmitDir: j.SubmitDir,
@@ -80,9 +87,12 @@ func jobFromWire(j *pb.Job) job.Job {
 	return job.Job{
 		ID: j.GetId(), Name: j.GetName(), Dialect: j.GetDialect(), DefaultQueue: j.GetDefaultQueue(),
 		Components: convert(j.GetComponents(), func(c *pb.Component) job.Component {
-			return job.Component{Options: convert(c.GetOptions(), func(o *pb.Option) job.Option {
-				return job.Option{Name: o.GetName(), Value: o.GetValue(), Bare: o.GetBare()}
-			})}
+			return job.Component{
+				Options: convert(c.GetOptions(), optionFromWire), Defaults: convert(c.GetDefaults(), optionFromWire),
+			}
+		}),
+		Limits: convert(j.GetLimits(), func(l *pb.Limit) job.Limit {
+			return job.Limit{Name: l.GetName(), Soft: l.GetSoft()}
 		}),
 		Script: j.GetScript(), Args: j.GetArgs(), Umask: j.GetUmask(),
 		Env: convert(j.GetEnv(), func(pair []byte) string { return string(pair) }),
@@ -126,7 +136,7 @@ func statusToWire(s job.Status) *pb.JobStatus {
 		ExitCode: int32(s.ExitCode), Signal: int32(s.Signal), Started: s.Started, Parked: s.Parked, Blocked: text(s.Blocked),
 		Nodes: text(s.Nodes), StartTime: s.StartTime, EndTime: s.EndTime, Restarts: int32(s.Restarts), SubmitTime: s.SubmitTime,
 		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success, Usurped: s.Usurped,
-		Held: s.Held, ExpectedStart: s.ExpectedStart,
+		Held: s.Held, Loose: s.Loose, ExpectedStart: s.ExpectedStart,
 		Tasks: optionalToWire(s.Tasks, tasksToWire),
 	}
 }
@@ -137,9 +147,9 @@ func statusFromWire(s *pb.JobStatus) job.Status {
 		ExitCode: int(s.GetExitCode()), Signal: int(s.GetSignal()),
 		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(), SubmitTime: s.GetSubmitTime(), Usurped: s.GetUsurped(),
 		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()), Held: s.GetHeld(),
-		ExpectedStart: s.GetExpectedStart(),
-		Awaited:       job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
-		Tasks:         optionalFromWire(s.GetTasks(), tasksFromWire),
+		ExpectedStart: s.GetExpectedStart(), Loose: s.GetLoose(),
+		Awaited: job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
+		Tasks:   optionalFromWire(s.GetTasks(), tasksFromWire),
 	}
 }
 

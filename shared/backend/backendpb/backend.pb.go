@@ -282,6 +282,7 @@ func (x *Option) GetBare() bool {
 type Component struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Options       []*Option              `protobuf:"bytes,1,rep,name=options,proto3" json:"options,omitempty"`
+	Defaults      []*Option              `protobuf:"bytes,2,rep,name=defaults,proto3" json:"defaults,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +324,65 @@ func (x *Component) GetOptions() []*Option {
 	return nil
 }
 
+func (x *Component) GetDefaults() []*Option {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+type Limit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Soft          int64                  `protobuf:"varint,2,opt,name=soft,proto3" json:"soft,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_backend_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Limit) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Limit) GetSoft() int64 {
+	if x != nil {
+		return x.Soft
+	}
+	return 0
+}
+
 type Job struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -342,6 +402,7 @@ type Job struct {
 	Append        bool                   `protobuf:"varint,15,opt,name=append,proto3" json:"append,omitempty"`
 	Inputs        []string               `protobuf:"bytes,16,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Outputs       []string               `protobuf:"bytes,17,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Limits        []*Limit               `protobuf:"bytes,18,rep,name=limits,proto3" json:"limits,omitempty"`
 	Array         *Array                 `protobuf:"bytes,30,opt,name=array,proto3" json:"array,omitempty"`
 	Task          *Task                  `protobuf:"bytes,31,opt,name=task,proto3" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -350,7 +411,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -362,7 +423,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -375,7 +436,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{6}
+	return file_backend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Job) GetId() string {
@@ -497,6 +558,13 @@ func (x *Job) GetOutputs() []string {
 	return nil
 }
 
+func (x *Job) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 func (x *Job) GetArray() *Array {
 	if x != nil {
 		return x.Array
@@ -532,7 +600,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +612,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +625,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{7}
+	return file_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SubmitRequest) GetCluster() *Cluster {
@@ -660,7 +728,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +740,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +753,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CheckResponse) GetCommand() string {
@@ -704,7 +772,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +784,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +797,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{9}
+	return file_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SubmitResponse) GetId() string {
@@ -749,7 +817,7 @@ type FindRequest struct {
 
 func (x *FindRequest) Reset() {
 	*x = FindRequest{}
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +829,7 @@ func (x *FindRequest) String() string {
 func (*FindRequest) ProtoMessage() {}
 
 func (x *FindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +842,7 @@ func (x *FindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindRequest.ProtoReflect.Descriptor instead.
 func (*FindRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{10}
+	return file_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FindRequest) GetCluster() *Cluster {
@@ -804,7 +872,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +884,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +897,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{11}
+	return file_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Handle) GetId() string {
@@ -870,7 +938,7 @@ type JobsRequest struct {
 
 func (x *JobsRequest) Reset() {
 	*x = JobsRequest{}
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +950,7 @@ func (x *JobsRequest) String() string {
 func (*JobsRequest) ProtoMessage() {}
 
 func (x *JobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +963,7 @@ func (x *JobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsRequest.ProtoReflect.Descriptor instead.
 func (*JobsRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{12}
+	return file_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *JobsRequest) GetCluster() *Cluster {
@@ -936,7 +1004,9 @@ type JobStatus struct {
 	Usurped bool `protobuf:"varint,18,opt,name=usurped,proto3" json:"usurped,omitempty"`
 	Held    bool `protobuf:"varint,19,opt,name=held,proto3" json:"held,omitempty"`
 	// When the scheduler expects a pending job to start, if it tells.
-	ExpectedStart int64  `protobuf:"varint,40,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	ExpectedStart int64 `protobuf:"varint,40,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	// The job's parking has two locks and lacks one, or both.
+	Loose         bool   `protobuf:"varint,41,opt,name=loose,proto3" json:"loose,omitempty"`
 	Tasks         *Tasks `protobuf:"bytes,30,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -944,7 +1014,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1026,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1039,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{13}
+	return file_backend_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JobStatus) GetHandle() *Handle {
@@ -1112,6 +1182,13 @@ func (x *JobStatus) GetExpectedStart() int64 {
 	return 0
 }
 
+func (x *JobStatus) GetLoose() bool {
+	if x != nil {
+		return x.Loose
+	}
+	return false
+}
+
 func (x *JobStatus) GetTasks() *Tasks {
 	if x != nil {
 		return x.Tasks
@@ -1128,7 +1205,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1217,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1230,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{14}
+	return file_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StatusResponse) GetJobs() []*JobStatus {
@@ -1173,7 +1250,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1262,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1275,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{15}
+	return file_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadRequest) GetCluster() *Cluster {
@@ -1227,7 +1304,7 @@ type HomeRequest struct {
 
 func (x *HomeRequest) Reset() {
 	*x = HomeRequest{}
-	mi := &file_backend_proto_msgTypes[16]
+	mi := &file_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1316,7 @@ func (x *HomeRequest) String() string {
 func (*HomeRequest) ProtoMessage() {}
 
 func (x *HomeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[16]
+	mi := &file_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1329,7 @@ func (x *HomeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HomeRequest.ProtoReflect.Descriptor instead.
 func (*HomeRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{16}
+	return file_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HomeRequest) GetCluster() *Cluster {
@@ -1287,7 +1364,7 @@ type AnnounceRequest struct {
 
 func (x *AnnounceRequest) Reset() {
 	*x = AnnounceRequest{}
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1376,7 @@ func (x *AnnounceRequest) String() string {
 func (*AnnounceRequest) ProtoMessage() {}
 
 func (x *AnnounceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1389,7 @@ func (x *AnnounceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnnounceRequest.ProtoReflect.Descriptor instead.
 func (*AnnounceRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{17}
+	return file_backend_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AnnounceRequest) GetCluster() *Cluster {
@@ -1349,7 +1426,7 @@ type SteerRequest struct {
 
 func (x *SteerRequest) Reset() {
 	*x = SteerRequest{}
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1438,7 @@ func (x *SteerRequest) String() string {
 func (*SteerRequest) ProtoMessage() {}
 
 func (x *SteerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1451,7 @@ func (x *SteerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
 func (*SteerRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{18}
+	return file_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SteerRequest) GetCluster() *Cluster {
@@ -1430,7 +1507,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1519,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1532,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{19}
+	return file_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FinishRequest) GetCluster() *Cluster {
@@ -1514,6 +1591,103 @@ func (x *FinishRequest) GetSeconds() int64 {
 	return 0
 }
 
+type LingerRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Finish *FinishRequest         `protobuf:"bytes,1,opt,name=finish,proto3" json:"finish,omitempty"`
+	// How long ago the job ended.
+	SinceMs       int64 `protobuf:"varint,2,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LingerRequest) Reset() {
+	*x = LingerRequest{}
+	mi := &file_backend_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LingerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LingerRequest) ProtoMessage() {}
+
+func (x *LingerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LingerRequest.ProtoReflect.Descriptor instead.
+func (*LingerRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *LingerRequest) GetFinish() *FinishRequest {
+	if x != nil {
+		return x.Finish
+	}
+	return nil
+}
+
+func (x *LingerRequest) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+type LingerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LeftMs        int64                  `protobuf:"varint,1,opt,name=left_ms,json=leftMs,proto3" json:"left_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LingerResponse) Reset() {
+	*x = LingerResponse{}
+	mi := &file_backend_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LingerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LingerResponse) ProtoMessage() {}
+
+func (x *LingerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LingerResponse.ProtoReflect.Descriptor instead.
+func (*LingerResponse) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *LingerResponse) GetLeftMs() int64 {
+	if x != nil {
+		return x.LeftMs
+	}
+	return 0
+}
+
 // Sets of tasks are written as 1-9:2,20.
 type Array struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1526,7 +1700,7 @@ type Array struct {
 
 func (x *Array) Reset() {
 	*x = Array{}
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1712,7 @@ func (x *Array) String() string {
 func (*Array) ProtoMessage() {}
 
 func (x *Array) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1725,7 @@ func (x *Array) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Array.ProtoReflect.Descriptor instead.
 func (*Array) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{20}
+	return file_backend_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Array) GetIndices() string {
@@ -1587,7 +1761,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1773,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1786,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{21}
+	return file_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Task) GetArray() string {
@@ -1661,7 +1835,7 @@ type Tasks struct {
 
 func (x *Tasks) Reset() {
 	*x = Tasks{}
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1847,7 @@ func (x *Tasks) String() string {
 func (*Tasks) ProtoMessage() {}
 
 func (x *Tasks) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1860,7 @@ func (x *Tasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tasks.ProtoReflect.Descriptor instead.
 func (*Tasks) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{22}
+	return file_backend_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Tasks) GetWaiting() string {
@@ -1763,7 +1937,7 @@ type TaskRequest struct {
 
 func (x *TaskRequest) Reset() {
 	*x = TaskRequest{}
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1949,7 @@ func (x *TaskRequest) String() string {
 func (*TaskRequest) ProtoMessage() {}
 
 func (x *TaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1962,7 @@ func (x *TaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRequest.ProtoReflect.Descriptor instead.
 func (*TaskRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{23}
+	return file_backend_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TaskRequest) GetCluster() *Cluster {
@@ -1824,7 +1998,7 @@ type ArrayRequest struct {
 
 func (x *ArrayRequest) Reset() {
 	*x = ArrayRequest{}
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +2010,7 @@ func (x *ArrayRequest) String() string {
 func (*ArrayRequest) ProtoMessage() {}
 
 func (x *ArrayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +2023,7 @@ func (x *ArrayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArrayRequest.ProtoReflect.Descriptor instead.
 func (*ArrayRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{24}
+	return file_backend_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ArrayRequest) GetCluster() *Cluster {
@@ -1889,7 +2063,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_backend_proto_msgTypes[25]
+	mi := &file_backend_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +2075,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[25]
+	mi := &file_backend_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1914,7 +2088,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{25}
+	return file_backend_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *BatchRequest) GetSubmissions() []*SubmitRequest {
@@ -1933,7 +2107,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_backend_proto_msgTypes[26]
+	mi := &file_backend_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +2119,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[26]
+	mi := &file_backend_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2132,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{26}
+	return file_backend_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *BatchResponse) GetResults() []*Submitted {
@@ -1980,7 +2154,7 @@ type Submitted struct {
 
 func (x *Submitted) Reset() {
 	*x = Submitted{}
-	mi := &file_backend_proto_msgTypes[27]
+	mi := &file_backend_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2166,7 @@ func (x *Submitted) String() string {
 func (*Submitted) ProtoMessage() {}
 
 func (x *Submitted) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[27]
+	mi := &file_backend_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2179,7 @@ func (x *Submitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submitted.ProtoReflect.Descriptor instead.
 func (*Submitted) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{27}
+	return file_backend_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Submitted) GetId() string {
@@ -2041,7 +2215,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[28]
+	mi := &file_backend_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2227,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[28]
+	mi := &file_backend_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2240,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{28}
+	return file_backend_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RunRequest) GetConnection() uint64 {
@@ -2108,7 +2282,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_backend_proto_msgTypes[29]
+	mi := &file_backend_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2294,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[29]
+	mi := &file_backend_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2307,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{29}
+	return file_backend_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RunResponse) GetStdout() []byte {
@@ -2167,7 +2341,7 @@ type SurveyRequest struct {
 
 func (x *SurveyRequest) Reset() {
 	*x = SurveyRequest{}
-	mi := &file_backend_proto_msgTypes[30]
+	mi := &file_backend_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2353,7 @@ func (x *SurveyRequest) String() string {
 func (*SurveyRequest) ProtoMessage() {}
 
 func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[30]
+	mi := &file_backend_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2366,7 @@ func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
 func (*SurveyRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{30}
+	return file_backend_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SurveyRequest) GetCluster() *Cluster {
@@ -2222,7 +2396,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_backend_proto_msgTypes[31]
+	mi := &file_backend_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2408,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[31]
+	mi := &file_backend_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2421,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{31}
+	return file_backend_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Partition) GetName() string {
@@ -2295,13 +2469,15 @@ type SurveyResponse struct {
 	DefaultAccount string                 `protobuf:"bytes,6,opt,name=default_account,json=defaultAccount,proto3" json:"default_account,omitempty"`
 	MaxSubmitted   int32                  `protobuf:"varint,7,opt,name=max_submitted,json=maxSubmitted,proto3" json:"max_submitted,omitempty"`
 	MaxArraySize   int32                  `protobuf:"varint,8,opt,name=max_array_size,json=maxArraySize,proto3" json:"max_array_size,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The site does not show its nodes, so the partitions' GPUs are not all known.
+	HidesNodes    bool `protobuf:"varint,9,opt,name=hides_nodes,json=hidesNodes,proto3" json:"hides_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SurveyResponse) Reset() {
 	*x = SurveyResponse{}
-	mi := &file_backend_proto_msgTypes[32]
+	mi := &file_backend_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2313,7 +2489,7 @@ func (x *SurveyResponse) String() string {
 func (*SurveyResponse) ProtoMessage() {}
 
 func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[32]
+	mi := &file_backend_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2326,7 +2502,7 @@ func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyResponse.ProtoReflect.Descriptor instead.
 func (*SurveyResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{32}
+	return file_backend_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SurveyResponse) GetVersion() string {
@@ -2385,6 +2561,13 @@ func (x *SurveyResponse) GetMaxArraySize() int32 {
 	return 0
 }
 
+func (x *SurveyResponse) GetHidesNodes() bool {
+	if x != nil {
+		return x.HidesNodes
+	}
+	return false
+}
+
 var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
@@ -2406,9 +2589,13 @@ const file_backend_proto_rawDesc = "" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x12\n" +
-	"\x04bare\x18\x03 \x01(\bR\x04bare\"A\n" +
+	"\x04bare\x18\x03 \x01(\bR\x04bare\"y\n" +
 	"\tComponent\x124\n" +
-	"\aoptions\x18\x01 \x03(\v2\x1a.jobrace.backend.v1.OptionR\aoptions\"\x9b\x04\n" +
+	"\aoptions\x18\x01 \x03(\v2\x1a.jobrace.backend.v1.OptionR\aoptions\x126\n" +
+	"\bdefaults\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.OptionR\bdefaults\"/\n" +
+	"\x05Limit\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04soft\x18\x02 \x01(\x03R\x04soft\"\xce\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2430,7 +2617,8 @@ const file_backend_proto_rawDesc = "" +
 	"\x06stderr\x18\x0e \x01(\tR\x06stderr\x12\x16\n" +
 	"\x06append\x18\x0f \x01(\bR\x06append\x12\x16\n" +
 	"\x06inputs\x18\x10 \x03(\tR\x06inputs\x12\x18\n" +
-	"\aoutputs\x18\x11 \x03(\tR\aoutputs\x12/\n" +
+	"\aoutputs\x18\x11 \x03(\tR\aoutputs\x121\n" +
+	"\x06limits\x18\x12 \x03(\v2\x19.jobrace.backend.v1.LimitR\x06limits\x12/\n" +
 	"\x05array\x18\x1e \x01(\v2\x19.jobrace.backend.v1.ArrayR\x05array\x12,\n" +
 	"\x04task\x18\x1f \x01(\v2\x18.jobrace.backend.v1.TaskR\x04task\"\xe6\x04\n" +
 	"\rSubmitRequest\x125\n" +
@@ -2470,7 +2658,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x06server\x18\x04 \x01(\tR\x06server\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x88\x05\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x9e\x05\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -2495,7 +2683,8 @@ const file_backend_proto_rawDesc = "" +
 	"submitTime\x12\x18\n" +
 	"\ausurped\x18\x12 \x01(\bR\ausurped\x12\x12\n" +
 	"\x04held\x18\x13 \x01(\bR\x04held\x12%\n" +
-	"\x0eexpected_start\x18( \x01(\x03R\rexpectedStart\x12/\n" +
+	"\x0eexpected_start\x18( \x01(\x03R\rexpectedStart\x12\x14\n" +
+	"\x05loose\x18) \x01(\bR\x05loose\x12/\n" +
 	"\x05tasks\x18\x1e \x01(\v2\x19.jobrace.backend.v1.TasksR\x05tasks\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
@@ -2527,7 +2716,12 @@ const file_backend_proto_rawDesc = "" +
 	"\x06winner\x18\a \x01(\tR\x06winner\x12\x18\n" +
 	"\aseconds\x18\b \x01(\x03R\asecondsB\f\n" +
 	"\n" +
-	"_exit_code\"W\n" +
+	"_exit_code\"e\n" +
+	"\rLingerRequest\x129\n" +
+	"\x06finish\x18\x01 \x01(\v2!.jobrace.backend.v1.FinishRequestR\x06finish\x12\x19\n" +
+	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\")\n" +
+	"\x0eLingerResponse\x12\x17\n" +
+	"\aleft_ms\x18\x01 \x01(\x03R\x06leftMs\"W\n" +
 	"\x05Array\x12\x18\n" +
 	"\aindices\x18\x01 \x01(\tR\aindices\x12\x1a\n" +
 	"\bthrottle\x18\x02 \x01(\x05R\bthrottle\x12\x18\n" +
@@ -2587,7 +2781,7 @@ const file_backend_proto_rawDesc = "" +
 	"\vmax_seconds\x18\x03 \x01(\x03R\n" +
 	"maxSeconds\x12\x19\n" +
 	"\bhas_gpus\x18\x04 \x01(\bR\ahasGpus\x12\x1b\n" +
-	"\tgpu_types\x18\x05 \x03(\tR\bgpuTypes\"\xa9\x02\n" +
+	"\tgpu_types\x18\x05 \x03(\tR\bgpuTypes\"\xca\x02\n" +
 	"\x0eSurveyResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -2598,7 +2792,9 @@ const file_backend_proto_rawDesc = "" +
 	"\baccounts\x18\x05 \x03(\tR\baccounts\x12'\n" +
 	"\x0fdefault_account\x18\x06 \x01(\tR\x0edefaultAccount\x12#\n" +
 	"\rmax_submitted\x18\a \x01(\x05R\fmaxSubmitted\x12$\n" +
-	"\x0emax_array_size\x18\b \x01(\x05R\fmaxArraySize2T\n" +
+	"\x0emax_array_size\x18\b \x01(\x05R\fmaxArraySize\x12\x1f\n" +
+	"\vhides_nodes\x18\t \x01(\bR\n" +
+	"hidesNodes2T\n" +
 	"\aBackend\x12I\n" +
 	"\x04Open\x12\x1f.jobrace.backend.v1.OpenRequest\x1a .jobrace.backend.v1.OpenResponse2\x87\x03\n" +
 	"\x04Peer\x12M\n" +
@@ -2620,7 +2816,10 @@ const file_backend_proto_rawDesc = "" +
 	"\bThrottle\x12 .jobrace.backend.v1.ArrayRequest\x1a\x1d.jobrace.backend.v1.JobStatus\x12D\n" +
 	"\x06Acquit\x12 .jobrace.backend.v1.ArrayRequest\x1a\x18.jobrace.backend.v1.Done\x12I\n" +
 	"\vCancelTasks\x12 .jobrace.backend.v1.ArrayRequest\x1a\x18.jobrace.backend.v1.Done\x12E\n" +
-	"\x06Recall\x12 .jobrace.backend.v1.ArrayRequest\x1a\x19.jobrace.backend.v1.Tasks2^\n" +
+	"\x06Recall\x12 .jobrace.backend.v1.ArrayRequest\x1a\x19.jobrace.backend.v1.Tasks2\xa4\x01\n" +
+	"\tLingering\x12O\n" +
+	"\x06Linger\x12!.jobrace.backend.v1.LingerRequest\x1a\".jobrace.backend.v1.LingerResponse\x12F\n" +
+	"\aAccount\x12!.jobrace.backend.v1.FinishRequest\x1a\x18.jobrace.backend.v1.Done2^\n" +
 	"\bBatching\x12R\n" +
 	"\vSubmitBatch\x12 .jobrace.backend.v1.BatchRequest\x1a!.jobrace.backend.v1.BatchResponse2O\n" +
 	"\x05Shell\x12F\n" +
@@ -2642,7 +2841,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_backend_proto_goTypes = []any{
 	(*OpenRequest)(nil),     // 0: jobrace.backend.v1.OpenRequest
 	(*OpenResponse)(nil),    // 1: jobrace.backend.v1.OpenResponse
@@ -2650,116 +2849,126 @@ var file_backend_proto_goTypes = []any{
 	(*Cluster)(nil),         // 3: jobrace.backend.v1.Cluster
 	(*Option)(nil),          // 4: jobrace.backend.v1.Option
 	(*Component)(nil),       // 5: jobrace.backend.v1.Component
-	(*Job)(nil),             // 6: jobrace.backend.v1.Job
-	(*SubmitRequest)(nil),   // 7: jobrace.backend.v1.SubmitRequest
-	(*CheckResponse)(nil),   // 8: jobrace.backend.v1.CheckResponse
-	(*SubmitResponse)(nil),  // 9: jobrace.backend.v1.SubmitResponse
-	(*FindRequest)(nil),     // 10: jobrace.backend.v1.FindRequest
-	(*Handle)(nil),          // 11: jobrace.backend.v1.Handle
-	(*JobsRequest)(nil),     // 12: jobrace.backend.v1.JobsRequest
-	(*JobStatus)(nil),       // 13: jobrace.backend.v1.JobStatus
-	(*StatusResponse)(nil),  // 14: jobrace.backend.v1.StatusResponse
-	(*ReadRequest)(nil),     // 15: jobrace.backend.v1.ReadRequest
-	(*HomeRequest)(nil),     // 16: jobrace.backend.v1.HomeRequest
-	(*AnnounceRequest)(nil), // 17: jobrace.backend.v1.AnnounceRequest
-	(*SteerRequest)(nil),    // 18: jobrace.backend.v1.SteerRequest
-	(*FinishRequest)(nil),   // 19: jobrace.backend.v1.FinishRequest
-	(*Array)(nil),           // 20: jobrace.backend.v1.Array
-	(*Task)(nil),            // 21: jobrace.backend.v1.Task
-	(*Tasks)(nil),           // 22: jobrace.backend.v1.Tasks
-	(*TaskRequest)(nil),     // 23: jobrace.backend.v1.TaskRequest
-	(*ArrayRequest)(nil),    // 24: jobrace.backend.v1.ArrayRequest
-	(*BatchRequest)(nil),    // 25: jobrace.backend.v1.BatchRequest
-	(*BatchResponse)(nil),   // 26: jobrace.backend.v1.BatchResponse
-	(*Submitted)(nil),       // 27: jobrace.backend.v1.Submitted
-	(*RunRequest)(nil),      // 28: jobrace.backend.v1.RunRequest
-	(*RunResponse)(nil),     // 29: jobrace.backend.v1.RunResponse
-	(*SurveyRequest)(nil),   // 30: jobrace.backend.v1.SurveyRequest
-	(*Partition)(nil),       // 31: jobrace.backend.v1.Partition
-	(*SurveyResponse)(nil),  // 32: jobrace.backend.v1.SurveyResponse
-	nil,                     // 33: jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	nil,                     // 34: jobrace.backend.v1.SubmitRequest.GpusEntry
+	(*Limit)(nil),           // 6: jobrace.backend.v1.Limit
+	(*Job)(nil),             // 7: jobrace.backend.v1.Job
+	(*SubmitRequest)(nil),   // 8: jobrace.backend.v1.SubmitRequest
+	(*CheckResponse)(nil),   // 9: jobrace.backend.v1.CheckResponse
+	(*SubmitResponse)(nil),  // 10: jobrace.backend.v1.SubmitResponse
+	(*FindRequest)(nil),     // 11: jobrace.backend.v1.FindRequest
+	(*Handle)(nil),          // 12: jobrace.backend.v1.Handle
+	(*JobsRequest)(nil),     // 13: jobrace.backend.v1.JobsRequest
+	(*JobStatus)(nil),       // 14: jobrace.backend.v1.JobStatus
+	(*StatusResponse)(nil),  // 15: jobrace.backend.v1.StatusResponse
+	(*ReadRequest)(nil),     // 16: jobrace.backend.v1.ReadRequest
+	(*HomeRequest)(nil),     // 17: jobrace.backend.v1.HomeRequest
+	(*AnnounceRequest)(nil), // 18: jobrace.backend.v1.AnnounceRequest
+	(*SteerRequest)(nil),    // 19: jobrace.backend.v1.SteerRequest
+	(*FinishRequest)(nil),   // 20: jobrace.backend.v1.FinishRequest
+	(*LingerRequest)(nil),   // 21: jobrace.backend.v1.LingerRequest
+	(*LingerResponse)(nil),  // 22: jobrace.backend.v1.LingerResponse
+	(*Array)(nil),           // 23: jobrace.backend.v1.Array
+	(*Task)(nil),            // 24: jobrace.backend.v1.Task
+	(*Tasks)(nil),           // 25: jobrace.backend.v1.Tasks
+	(*TaskRequest)(nil),     // 26: jobrace.backend.v1.TaskRequest
+	(*ArrayRequest)(nil),    // 27: jobrace.backend.v1.ArrayRequest
+	(*BatchRequest)(nil),    // 28: jobrace.backend.v1.BatchRequest
+	(*BatchResponse)(nil),   // 29: jobrace.backend.v1.BatchResponse
+	(*Submitted)(nil),       // 30: jobrace.backend.v1.Submitted
+	(*RunRequest)(nil),      // 31: jobrace.backend.v1.RunRequest
+	(*RunResponse)(nil),     // 32: jobrace.backend.v1.RunResponse
+	(*SurveyRequest)(nil),   // 33: jobrace.backend.v1.SurveyRequest
+	(*Partition)(nil),       // 34: jobrace.backend.v1.Partition
+	(*SurveyResponse)(nil),  // 35: jobrace.backend.v1.SurveyResponse
+	nil,                     // 36: jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	nil,                     // 37: jobrace.backend.v1.SubmitRequest.GpusEntry
 }
 var file_backend_proto_depIdxs = []int32{
 	4,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
-	5,  // 1: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
-	20, // 2: jobrace.backend.v1.Job.array:type_name -> jobrace.backend.v1.Array
-	21, // 3: jobrace.backend.v1.Job.task:type_name -> jobrace.backend.v1.Task
-	3,  // 4: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	6,  // 5: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
-	33, // 6: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	34, // 7: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
-	3,  // 8: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	3,  // 9: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 10: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
-	11, // 11: jobrace.backend.v1.JobStatus.handle:type_name -> jobrace.backend.v1.Handle
-	22, // 12: jobrace.backend.v1.JobStatus.tasks:type_name -> jobrace.backend.v1.Tasks
-	13, // 13: jobrace.backend.v1.StatusResponse.jobs:type_name -> jobrace.backend.v1.JobStatus
-	3,  // 14: jobrace.backend.v1.ReadRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	6,  // 15: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
-	3,  // 16: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 17: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 18: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 19: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 20: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 21: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 22: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 23: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 24: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	6,  // 25: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
-	3,  // 26: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	11, // 27: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
-	7,  // 28: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
-	27, // 29: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
-	3,  // 30: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	31, // 31: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
-	0,  // 32: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
-	7,  // 33: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
-	7,  // 34: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
-	10, // 35: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
-	12, // 36: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
-	12, // 37: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
-	15, // 38: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
-	16, // 39: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
-	16, // 40: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
-	17, // 41: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
-	19, // 42: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
-	18, // 43: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
-	23, // 44: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
-	24, // 45: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
-	24, // 46: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
-	24, // 47: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
-	24, // 48: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
-	25, // 49: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
-	28, // 50: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	30, // 51: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
-	30, // 52: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
-	1,  // 53: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	8,  // 54: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	9,  // 55: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	14, // 56: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	14, // 57: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 58: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	6,  // 59: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	13, // 60: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	13, // 61: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 62: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	2,  // 63: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	2,  // 64: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	6,  // 65: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
-	13, // 66: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 67: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
-	2,  // 68: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
-	22, // 69: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
-	26, // 70: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
-	29, // 71: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	32, // 72: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
-	2,  // 73: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
-	53, // [53:74] is the sub-list for method output_type
-	32, // [32:53] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	4,  // 1: jobrace.backend.v1.Component.defaults:type_name -> jobrace.backend.v1.Option
+	5,  // 2: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
+	6,  // 3: jobrace.backend.v1.Job.limits:type_name -> jobrace.backend.v1.Limit
+	23, // 4: jobrace.backend.v1.Job.array:type_name -> jobrace.backend.v1.Array
+	24, // 5: jobrace.backend.v1.Job.task:type_name -> jobrace.backend.v1.Task
+	3,  // 6: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	7,  // 7: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
+	36, // 8: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	37, // 9: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
+	3,  // 10: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	3,  // 11: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 12: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
+	12, // 13: jobrace.backend.v1.JobStatus.handle:type_name -> jobrace.backend.v1.Handle
+	25, // 14: jobrace.backend.v1.JobStatus.tasks:type_name -> jobrace.backend.v1.Tasks
+	14, // 15: jobrace.backend.v1.StatusResponse.jobs:type_name -> jobrace.backend.v1.JobStatus
+	3,  // 16: jobrace.backend.v1.ReadRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	7,  // 17: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
+	3,  // 18: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 19: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 20: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 21: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 22: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 23: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
+	3,  // 24: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 25: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
+	20, // 26: jobrace.backend.v1.LingerRequest.finish:type_name -> jobrace.backend.v1.FinishRequest
+	3,  // 27: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	7,  // 28: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
+	3,  // 29: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 30: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
+	8,  // 31: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
+	30, // 32: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
+	3,  // 33: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	34, // 34: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
+	0,  // 35: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
+	8,  // 36: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
+	8,  // 37: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
+	11, // 38: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
+	13, // 39: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
+	13, // 40: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
+	16, // 41: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
+	17, // 42: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
+	17, // 43: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
+	18, // 44: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
+	20, // 45: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
+	19, // 46: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
+	26, // 47: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
+	27, // 48: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
+	27, // 49: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
+	27, // 50: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
+	27, // 51: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
+	21, // 52: jobrace.backend.v1.Lingering.Linger:input_type -> jobrace.backend.v1.LingerRequest
+	20, // 53: jobrace.backend.v1.Lingering.Account:input_type -> jobrace.backend.v1.FinishRequest
+	28, // 54: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
+	31, // 55: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	33, // 56: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
+	33, // 57: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
+	1,  // 58: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	9,  // 59: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	10, // 60: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	15, // 61: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	15, // 62: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	2,  // 63: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	7,  // 64: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	14, // 65: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	14, // 66: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 67: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	2,  // 68: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	2,  // 69: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	7,  // 70: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
+	14, // 71: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 72: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
+	2,  // 73: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
+	25, // 74: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
+	22, // 75: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
+	2,  // 76: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
+	29, // 77: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
+	32, // 78: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	35, // 79: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	2,  // 80: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	58, // [58:81] is the sub-list for method output_type
+	35, // [35:58] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -2767,16 +2976,16 @@ func file_backend_proto_init() {
 	if File_backend_proto != nil {
 		return
 	}
-	file_backend_proto_msgTypes[19].OneofWrappers = []any{}
+	file_backend_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
-			NumServices:   8,
+			NumServices:   9,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

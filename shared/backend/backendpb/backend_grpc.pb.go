@@ -992,6 +992,146 @@ var Spreading_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Lingering_Linger_FullMethodName  = "/jobrace.backend.v1.Lingering/Linger"
+	Lingering_Account_FullMethodName = "/jobrace.backend.v1.Lingering/Account"
+)
+
+// LingeringClient is the client API for Lingering service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type LingeringClient interface {
+	Linger(ctx context.Context, in *LingerRequest, opts ...grpc.CallOption) (*LingerResponse, error)
+	Account(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*Done, error)
+}
+
+type lingeringClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewLingeringClient(cc grpc.ClientConnInterface) LingeringClient {
+	return &lingeringClient{cc}
+}
+
+func (c *lingeringClient) Linger(ctx context.Context, in *LingerRequest, opts ...grpc.CallOption) (*LingerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LingerResponse)
+	err := c.cc.Invoke(ctx, Lingering_Linger_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *lingeringClient) Account(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Lingering_Account_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// LingeringServer is the server API for Lingering service.
+// All implementations must embed UnimplementedLingeringServer
+// for forward compatibility.
+type LingeringServer interface {
+	Linger(context.Context, *LingerRequest) (*LingerResponse, error)
+	Account(context.Context, *FinishRequest) (*Done, error)
+	mustEmbedUnimplementedLingeringServer()
+}
+
+// UnimplementedLingeringServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedLingeringServer struct{}
+
+func (UnimplementedLingeringServer) Linger(context.Context, *LingerRequest) (*LingerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Linger not implemented")
+}
+func (UnimplementedLingeringServer) Account(context.Context, *FinishRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Account not implemented")
+}
+func (UnimplementedLingeringServer) mustEmbedUnimplementedLingeringServer() {}
+func (UnimplementedLingeringServer) testEmbeddedByValue()                   {}
+
+// UnsafeLingeringServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to LingeringServer will
+// result in compilation errors.
+type UnsafeLingeringServer interface {
+	mustEmbedUnimplementedLingeringServer()
+}
+
+func RegisterLingeringServer(s grpc.ServiceRegistrar, srv LingeringServer) {
+	// If the following call panics, it indicates UnimplementedLingeringServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Lingering_ServiceDesc, srv)
+}
+
+func _Lingering_Linger_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LingerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LingeringServer).Linger(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Lingering_Linger_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LingeringServer).Linger(ctx, req.(*LingerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Lingering_Account_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LingeringServer).Account(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Lingering_Account_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LingeringServer).Account(ctx, req.(*FinishRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Lingering_ServiceDesc is the grpc.ServiceDesc for Lingering service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Lingering_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Lingering",
+	HandlerType: (*LingeringServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Linger",
+			Handler:    _Lingering_Linger_Handler,
+		},
+		{
+			MethodName: "Account",
+			Handler:    _Lingering_Account_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
 	Batching_SubmitBatch_FullMethodName = "/jobrace.backend.v1.Batching/SubmitBatch"
 )
 

@@ -50,7 +50,6 @@ func (t *task) fetch(ctx context.Context) (race.Event, error) {
 	if run.Signals.Start != gate.Began {
 		return fetched, nil
 	}
-	t.noteRun(run)
 	fetched.Remark, err = t.site.Fetch(ctx, run)
 	return fetched, err
 }

@@ -32,12 +32,9 @@ type Entry struct {
 func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, lane int) (Entry, error) {
 	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
 	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: lane == race.AtHome}
-	home, cluster, err := e.AsHome(ctx)
-	if err == nil {
-		e.job, err = home.Read(ctx, cluster, whole)
-	}
-	if err != nil {
-		return e, fmt.Errorf("%s: %w", homeCluster.Name, err)
+	var err error
+	if e.job, err = s.ReadBack(ctx, record, whole); err != nil {
+		return e, err
 	}
 	if !e.asHome {
 		target, _ := record.Federation.Cluster(record.Lanes[lane].Cluster)
@@ -45,6 +42,22 @@ func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, l
 	}
 	err = e.chooseVariables(ctx)
 	return e, err
+}
+
+// ReadBack returns what home's scheduler has made of whole, the record's job.
+func (s *Sites) ReadBack(ctx context.Context, record store.Record, whole job.Job) (job.Job, error) {
+	if record.ReadBack {
+		return whole, nil
+	}
+	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
+	home, cluster, err := s.For(homeCluster).AsHome(ctx)
+	if err == nil {
+		whole, err = home.Read(ctx, cluster, whole)
+	}
+	if err != nil {
+		return whole, fmt.Errorf("%s: %w", homeCluster.Name, err)
+	}
+	return whole, nil
 }
 
 // Vet says whether the cluster can take the job, and where its files would go. It changes nothing there.

@@ -38,6 +38,8 @@ type Record struct {
 	SubmittedAt time.Time             `json:"submitted_at"`
 	Federation  federation.Federation `json:"federation"`
 	Job         job.Job               `json:"job"`
+	// ReadBack says that Job is what home's scheduler has made of the submission.
+	ReadBack bool `json:"read_back,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
 	Named []string    `json:"named,omitempty"`
 	Rules race.Rules  `json:"rules"`
@@ -91,6 +93,15 @@ func (r Race) Record() (Record, error) {
 		return Record{}, DamagedError{r.file("record.json"), err}
 	}
 	return record, nil
+}
+
+// Amend replaces the record with one whose job has been read back.
+func (r Race) Amend(record Record) error {
+	encoded, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(r.file("record.json"), encoded)
 }
 
 // WholeJob returns the record's job with its script and environment, which last until the race is settled.
