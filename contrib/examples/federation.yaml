@@ -60,6 +60,8 @@ clusters:
     container: apptainer exec --nv
     # Paths, commands and modules that the job names but that need not be looked for here.
     assume: [/local/cache, matlab]
+    # The secret variables that this cluster may have.
+    allow: [HF_TOKEN]
 
     # jobrace's own folder; compute nodes must be able to write it. Default: ~/.jobrace.
     spool: $SCRATCH/.jobrace

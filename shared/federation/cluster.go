@@ -14,7 +14,7 @@ import (
 
 var clusterKeys = []string{
 	"scheduler", "ssh", "options", "drop", "variants", "partitions", "gpus", "modules",
-	"paths", "env", "setup", "check", "container", "assume", "spool", "max_queued", "poll", "slots", "disabled",
+	"paths", "env", "setup", "check", "container", "assume", "allow", "spool", "max_queued", "poll", "slots", "disabled",
 }
 
 const nameRule = "must start with a letter or digit and hold only letters, digits, _, - and ."
@@ -93,6 +93,8 @@ func (r *reader) setting(c *Cluster, f field) {
 		c.Container = r.text(f)
 	case "assume":
 		c.Assume = list(f, r.text)
+	case "allow":
+		c.Allow = list(f, r.secretName)
 	case "spool":
 		c.Spool = r.remotePath(f)
 	case "max_queued":
@@ -130,6 +132,9 @@ func (r *reader) scheduler(f field) string {
 	if !isSafeName(name) {
 		r.failf(f.at(), "scheduler %q %s", name, nameRule)
 	}
+	if lower := strings.ToLower(name); slices.Contains([]string{"slurm", "htcondor", "host"}, lower) {
+		return lower
+	}
 	return name
 }
 
@@ -148,7 +153,7 @@ func (r *reader) destination(f field) string {
 func (r *reader) options(f field, scheduler string) []string {
 	areArguments := scheduler == "slurm" || scheduler == "host"
 	previous := ""
-	return list(f, func(item field) string {
+	return slices.Concat(list(f, func(item field) []string {
 		option := r.text(item)
 		switch {
 		case !areArguments || strings.HasPrefix(option, "-"):
@@ -158,9 +163,15 @@ func (r *reader) options(f field, scheduler string) []string {
 			r.failf(item.at(), "%q follows %q, which already has its value; quote an option that holds a comma",
 				option, previous)
 		}
-		previous = option
-		return option
-	})
+		words := []string{option}
+		// Quotes around --name=value say that all of it is the value.
+		name, _, hasValue := strings.Cut(option, "=")
+		if isWhole := item.value.Style != 0 && hasValue && !strings.Contains(name, " "); areArguments && !isWhole {
+			words = arguments(option)
+		}
+		previous = words[len(words)-1]
+		return words
+	})...)
 }
 
 func (r *reader) variant(f field, scheduler string) []string {
@@ -175,6 +186,14 @@ func (r *reader) optionName(f field) string {
 	name := strings.TrimLeft(r.text(f), "-")
 	if name == "" || strings.Contains(name, "=") || strings.ContainsFunc(name, unicode.IsSpace) {
 		r.wrongType(f, "one option's name, such as mem")
+	}
+	return name
+}
+
+func (r *reader) secretName(f field) string {
+	name := strings.TrimPrefix(r.text(f), "$")
+	if name == "" || strings.ContainsAny(name, "/~=* \t") || name[0] == '.' {
+		r.failf(f.at(), "allow takes the names of variables, and %q; list a file in the top level's send", AllowScript)
 	}
 	return name
 }

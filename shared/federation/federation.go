@@ -15,6 +15,9 @@ const (
 	DefaultSpool       = "~/.jobrace"
 )
 
+// AllowScript, in a cluster's Allow, lets a job go there whose script or arguments hold a secret.
+const AllowScript = "script"
+
 // A Federation is a checked file with its defaults filled in.
 // Race records hold a copy, so the JSON names are a stored format.
 type Federation struct {
@@ -55,7 +58,9 @@ type Cluster struct {
 	// Container is the command, in shell words, that runs a program in an image there.
 	Container string `json:"container,omitempty"`
 	// Assume names the paths, commands and modules that need not be looked for there. "*" stands for all.
-	Assume    []string      `json:"assume,omitempty"`
+	Assume []string `json:"assume,omitempty"`
+	// Allow names the secret variables that the cluster may have, and may hold AllowScript.
+	Allow     []string      `json:"allow,omitempty"`
 	Spool     string        `json:"spool"`
 	MaxQueued int           `json:"max_queued"`
 	Poll      time.Duration `json:"poll"`

@@ -106,6 +106,7 @@ var mistakes = []struct {
 	{"clusters: {a: {slots: 2, scheduler: htcondor}}", 1, "slots does not apply"},
 
 	// Names, paths and options.
+	{withSettings("allow: [~/p/.env]"), 4, "list a file in the top level's send"},
 	{"home: alhpa\nclusters: {alpha: {scheduler: slurm}}", 1, `not among the clusters; did you mean "alpha"?`},
 	{"home: a\n", 1, "not among the clusters"},
 	{"clusters: {a/b: {scheduler: slurm}}", 1, `cluster name "a/b" must`},
