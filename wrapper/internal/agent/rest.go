@@ -6,24 +6,71 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
 )
 
-// noteRun counts the jobs that fail as soon as they begin on a peer. One that was cancelled says nothing either way.
-func (t *task) noteRun(run site.Run) {
-	if t.effect.Lane == race.AtHome || t.state.Cancelled || run.Status.State == job.Cancelled || run.Signals.EndedAt.IsZero() {
+// noteRuns tells the store of the runs that have ended with a step. One that was cancelled says nothing either way.
+func (r *runner) noteRuns(before race.State) {
+	run, ended := runIn(r.state)
+	if r.state.Array != nil {
+		run, ended = tasksEndedAtHome(before, r.state)
+	} else if earlier, _ := runIn(before); earlier == run {
 		return
 	}
-	quickly := run.Signals.ExitCode != 0 && run.Signals.EndedAt.Sub(run.Signals.StartedAt) < store.QuickFailure
-	if err := t.runner.agent.store.NoteRun(t.runner.cluster(t.effect.Lane).Name, run.Job.ID, quickly, time.Now()); err != nil {
-		t.warn(err)
+	if !ended {
+		return
 	}
+	whole, err := r.files.WholeJob(r.record)
+	if err == nil {
+		run.ID, run.Kind = r.record.Job.ID, store.KindOf(whole)
+		err = r.agent.store.NoteRun(run, time.Now())
+	}
+	if err != nil {
+		r.log.Warn("cannot note how the job ended", "error", err)
+	}
+}
+
+// runIn takes a gate's word before its scheduler's, by when the next job would have begun in the same place.
+func runIn(state race.State) (run store.Run, ended bool) {
+	const killed = 128
+	run = store.Run{Cluster: state.Home.Cluster, AtHome: true}
+	status, exited := state.Home.Status, false
+	if winner := state.Winner(); winner != nil {
+		run = store.Run{Cluster: state.Lanes[winner.Lane].Cluster, Failed: winner.Signals.ExitCode != 0}
+		status = winner.Runner()
+		exited = winner.Signals.Runs > 0 && (winner.Signals.ExitCode < killed && run.Failed || status.State == job.Gone)
+	} else if !status.Started {
+		return store.Run{}, false
+	}
+	switch {
+	case state.Cancelled || status.State == job.Cancelled:
+	case status.State == job.Completed || status.State == job.Failed:
+		run.Failed = status.State == job.Failed
+		return run, true
+	case exited:
+		return run, true
+	}
+	return store.Run{}, false
+}
+
+// tasksEndedAtHome sums up the tasks that have had no race of their own. A success among them is what counts.
+func tasksEndedAtHome(before, after race.State) (run store.Run, ended bool) {
+	if after.Array.Ended[after.Home.Cluster] == before.Array.Ended[after.Home.Cluster] {
+		return run, false
+	}
+	fresh := after.Array.Over.Without(before.Array.Taken).Without(after.Array.Cancelled)
+	run = store.Run{Cluster: after.Home.Cluster, AtHome: true, Failed: fresh.Without(after.Array.Failed).IsZero()}
+	return run, !fresh.IsZero()
 }
 
 // resting returns why the lane's cluster is to be left alone for now.
 func (t *task) resting() error {
-	if why := t.runner.agent.store.Absence(t.runner.cluster(t.effect.Lane).Name, t.state.Rules.HomeOut, time.Now()); why != "" {
+	st, cluster, homeOut := t.runner.agent.store, t.runner.cluster(t.effect.Lane).Name, t.state.Rules.HomeOut
+	why := st.Absence(cluster, homeOut, time.Now())
+	if whole, err := t.runner.files.WholeJob(t.runner.record); err == nil && why == "" && !homeOut {
+		why = st.RestingFrom(cluster, store.KindOf(whole), time.Now())
+	}
+	if why != "" {
 		return errors.New(why)
 	}
 	return nil

@@ -105,6 +105,7 @@ func (r *runner) handle(m message) bool {
 func (r *runner) apply(event race.Event) (effects []race.Effect) {
 	before := r.state
 	r.state, effects = race.Step(before, time.Now().UTC(), event)
+	r.noteRuns(before)
 	return effects
 }
 

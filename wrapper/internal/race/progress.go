@@ -2,6 +2,7 @@ package race
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"jobrace/shared/job"
@@ -88,12 +89,37 @@ func (s State) arraySibling(cluster string) Sibling {
 		sibling.State = string(job.Running)
 	case sibling.Tasks.Pending > 0:
 		sibling.State = string(job.Pending)
+	case s.Outcome != nil && a.FailedOn[cluster] > 0:
+		sibling.State = string(job.Failed)
+		sibling.Reason = joinTexts(fmt.Sprint(a.FailedOn[cluster], " of its tasks failed"), sibling.Reason)
 	case s.Outcome != nil && sibling.Tasks.Ended > 0:
 		sibling.State, sibling.Reason = string(job.Completed), ""
 	case out || s.Outcome != nil:
 		sibling.State = Skipped
+	case cluster != s.Home.Cluster:
+		sibling.Reason = cmp.Or(sibling.Reason, s.whyNoTasks())
 	}
 	return sibling
+}
+
+// whyNoTasks says why a peer that could take tasks has none.
+func (s State) whyNoTasks() string {
+	a := s.Array
+	switch {
+	case s.Cancelled:
+		return "the job was cancelled"
+	case s.KeptHome != "":
+		return s.KeptHome
+	case a.Throttle.Limit > 0 && s.spare(slices.Max(a.Throttle.Running[:])) <= 0:
+		return fmt.Sprintf("the array's limit of %%%d leaves no place for it, and home keeps one", a.Throttle.Limit)
+	case s.Home.Status.Blocked != "" && a.Waiting.IsZero():
+		return "home's job is " + s.Home.Status.Blocked
+	case !s.Home.Open && !s.Home.EnterAt.IsZero():
+		return "home has a head start"
+	case a.count(func(o *Offer) bool { return o.News.Undecided }) > 0:
+		return "tasks are being dealt"
+	}
+	return "no task is waiting"
 }
 
 // TaskSummary describes one task of the array that has no race of its own. in is empty unless it ran on a peer.

@@ -51,7 +51,7 @@ func FuzzLeaseRestAndGauge(f *testing.F) {
 		}
 		now := time.Now()
 		s.Absence("b", false, now)
-		if err := errors.Join(s.NoteRun("b", "new", true, now), s.Enable("b"), s.Enable("c")); err != nil || s.Absence("b", false, now)+s.Absence("c", false, now) != "" {
+		if err := errors.Join(s.NoteRun(Run{Cluster: "b", ID: "new", Kind: "k", Failed: true}, now), s.Enable("b"), s.Enable("c")); err != nil || s.Absence("b", false, now)+s.Absence("c", false, now) != "" {
 			t.Errorf("after %q, clusters cannot be enabled: %v", text, err)
 		}
 		summary := race.Summary{State: race.Fetching, Siblings: []race.Sibling{{Cluster: "b"}}}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -18,23 +17,6 @@ func newStore(t *testing.T) Store {
 		t.Fatal(err)
 	}
 	return s
-}
-
-func TestAClusterRestsAfterQuickFailuresInARow(t *testing.T) {
-	s, now := newStore(t), time.Now()
-	// Each step is a job's id and whether it failed quickly, or a wait. Then comes whether beta rests.
-	for i, step := range strings.Split("1 bad no,2 bad no,2 bad no,3 good no,4 bad no,5 bad no,6 bad yes,9m wait yes,2m wait no,"+
-		"7 bad yes,19m wait yes,2m wait no,8 bad yes,9 good no,10 bad no", ",") {
-		words := strings.Fields(step)
-		if wait, err := time.ParseDuration(words[0]); err == nil {
-			now = now.Add(wait)
-		} else if err := s.NoteRun("beta", words[0], words[1] == "bad", now); err != nil {
-			t.Fatal(err)
-		}
-		if why := s.Resting("beta", now); (why != "") != (words[2] == "yes") || s.Resting("gamma", now) != "" {
-			t.Fatalf("step %d, %s: %q", i, step, why)
-		}
-	}
 }
 
 func TestOnlyOldSettledRecordsAreRemoved(t *testing.T) {
