@@ -5,20 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
-	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
 )
 
 var callsSrun = regexp.MustCompile(`(?m)^[^#\n]*\bsrun\s`)
 
-const hasGPU = `[ -e /dev/nvidia0 ] || [ -e /dev/kfd ]`
-
-// checkFit refuses what one machine without Slurm cannot do. Time, memory and CPUs are not enforced.
+// checkFit refuses what one machine without Slurm cannot do. Memory and CPUs are not enforced.
 func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) error {
 	j := submission.Job
 	switch {
@@ -29,7 +26,6 @@ func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.S
 	case callsSrun.Match(j.Script):
 		return backend.Refused(errors.New("the script calls srun, and a plain machine has no Slurm"))
 	}
-	wantsGPU := false
 	for _, option := range sbatch.Drop(j.Components[0].Options, submission.Drop) {
 		spec, _ := sbatch.Lookup(option.Name)
 		least, _, _ := strings.Cut(option.Value, "-")
@@ -37,27 +33,22 @@ func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.S
 		if timed || spec.Class == sbatch.StaysHome || option.Name == "nodes" && least != "1" {
 			return backend.Refused(fmt.Errorf("a plain machine cannot honour %s", sbatch.Word(option)))
 		}
-		wantsGPU = wantsGPU || asksForGPU(option)
 	}
-	if !wantsGPU {
+	wanted, err := requestOf(submission)
+	if err != nil {
+		return backend.Refused(err)
+	}
+	if wanted.gpus == 0 {
 		return nil
 	}
-	result, err := cluster.Runner.Run(ctx, remote.Command{Script: hasGPU})
-	switch {
-	case err != nil:
+	count, err := call(ctx, cluster, "count_gpus")
+	if err != nil {
 		return backend.Later(err)
-	case result.Status != 0:
-		return backend.Refused(errors.New("the job asks for a GPU, and the machine has no NVIDIA or AMD device"))
+	}
+	if present, _ := strconv.Atoi(strings.TrimSpace(count)); present < wanted.gpus {
+		return backend.Refused(fmt.Errorf("the machine has %d NVIDIA or AMD GPUs, and the job asks for %d", present, wanted.gpus))
 	}
 	return nil
-}
-
-// asksForGPU reads lists such as gpu:a100:2,tmp:10G. A count of 0 asks for none.
-func asksForGPU(option job.Option) bool {
-	return slices.ContainsFunc(strings.Split(option.Value, ","), func(item string) bool {
-		isGPU := strings.HasPrefix(option.Name, "gpus") || option.Name == "gres" && strings.Contains(item, "gpu")
-		return isGPU && item != "0" && !strings.HasSuffix(item, ":0")
-	})
 }
 
 func isParking(option job.Option) bool {

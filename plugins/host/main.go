@@ -46,15 +46,17 @@ func query(ctx context.Context, cluster backend.Cluster, words ...string) ([]job
 }
 
 func statusOf(handle job.Handle, token, exit string, runnerLives bool) job.Status {
-	status := job.Status{Handle: handle, Started: exit != "" || token == "running"}
+	status := job.Status{Handle: handle, Started: exit != "" || token == "running" || token == "timeout"}
 	status.ExitCode, _ = strconv.Atoi(exit)
 	switch {
 	case token == "queued":
-		status.State, status.Reason = job.Pending, "all slots are taken"
+		status.State, status.Reason = job.Pending, "all slots or GPUs are taken"
 	case token == "parked":
 		status.State, status.Parked = job.Pending, true
 	case runnerLives && exit == "":
 		status.State = job.Running
+	case token == "timeout":
+		status.State, status.Native, status.ExitCode = job.Failed, "TIMEOUT", 0
 	case token == "cancelled":
 		status.State = job.Cancelled
 	case exit == "0":
@@ -86,7 +88,12 @@ func (host) Submit(ctx context.Context, cluster backend.Cluster, submission back
 		return "", err
 	}
 	attempt := submission.Attempt
-	attempt.Job.Env = slices.Concat(attempt.Job.Env, slurmVariables(attempt.Job))
+	wanted, err := requestOf(submission)
+	if err != nil {
+		return "", backend.Refused(err)
+	}
+	inherited := slices.DeleteFunc(slices.Clone(attempt.Job.Env), picksGPUs)
+	attempt.Job.Env = slices.Concat(inherited, slurmVariables(attempt.Job))
 	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "0", Node: "${HOSTNAME%%.*}"}
 	if err := gate.Stage(ctx, cluster.Runner, cluster.Name, attempt, dialect); err != nil {
 		return "", backend.Later(err)
@@ -95,7 +102,7 @@ func (host) Submit(ctx context.Context, cluster backend.Cluster, submission back
 	if startsParked(submission) {
 		token = "parked"
 	}
-	id, err := call(ctx, cluster, "submit", attempt.Folder, token)
+	id, err := call(ctx, cluster, append([]string{"submit", attempt.Folder, token}, wanted.words()...)...)
 	return strings.TrimSpace(id), backend.LaterIfNotRun(err)
 }
 
