@@ -64,7 +64,7 @@ func startsParked(submission backend.Submission) bool {
 func slurmVariables(j job.Job) []string {
 	env := []string{"SLURM_JOB_NAME=" + j.Name, "SLURM_SUBMIT_DIR=" + j.SubmitDir, "SLURM_JOB_NUM_NODES=1"}
 	for option, variable := range map[string]string{"cpus-per-task": "SLURM_CPUS_PER_TASK", "ntasks": "SLURM_NTASKS"} {
-		if value, set := j.Components[0].Options.Get(option); set {
+		if value, set := j.Components[0].Options.Get(option); set && !j.Components[0].Defaults.Has(option) {
 			env = append(env, variable+"="+value)
 		}
 	}
