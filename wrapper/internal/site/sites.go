@@ -19,6 +19,7 @@ import (
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
 	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/sharing"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/tree"
 )
@@ -39,7 +40,8 @@ type Sites struct {
 
 	login loginEnvironment
 	// tenants holds, by token, the races whose jobs run where their files must be fetched from.
-	tenants sync.Map
+	tenants    sync.Map
+	neighbours sharing.Neighbours
 }
 
 // identity holds the settings that make two entries different clusters.
