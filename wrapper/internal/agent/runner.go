@@ -64,6 +64,7 @@ func newRunner(a *agent, files store.Race, record store.Record, state race.State
 	r.post(race.Resumed{Claims: claims})
 	r.syncQuotas(nil)
 	a.sites.Track(record, state)
+	a.sites.NoteActive(files)
 	return r
 }
 

@@ -1,0 +1,125 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/sharing"
+	"jobrace/wrapper/internal/store"
+)
+
+// unshared begins an entry of assume that waives the ties at or below a path.
+const unshared = "unshared="
+
+// NoteActive tells the checks of a race that the agent has taken up.
+func (s *Sites) NoteActive(race store.Race) { s.neighbours.Add(race) }
+
+func (e Entry) checkSharing(ctx context.Context, place placement.Placement) error {
+	if e.asHome {
+		return nil
+	}
+	whole := e.job
+	whole.Env = e.wholeEnv
+	return e.CheckSharing(ctx, e.record, whole, place)
+}
+
+// CheckSharing returns an error if the job works together with others through a file of which this cluster would
+// have only a copy. It is a refusal if that will always be so.
+func (s *Site) CheckSharing(ctx context.Context, record store.Record, whole job.Job, place placement.Placement) error {
+	ground := sharing.Ground(record)
+	if s.name == ground {
+		return nil
+	}
+	code := sharing.Read(whole)
+	for _, b := range s.bonds(record, code) {
+		known := sharing.Folder(b.path)
+		if s.isUnshared(record, known) {
+			continue
+		}
+		switch same, err := s.seesSame(ctx, record, place, known); {
+		case err != nil:
+			return err
+		case same:
+			continue
+		}
+		err := fmt.Errorf("%s, and such jobs must run on one cluster; if no other job needs it, `assume: [%s]`",
+			b.why, yamlWord(unshared+known))
+		if b.lasting {
+			return backend.Refused(err)
+		}
+		return err
+	}
+	return nil
+}
+
+// A bond is a file that keeps a job where the others are.
+type bond struct {
+	path, why string
+	lasting   bool
+}
+
+func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
+	shown := func(name string) string { return strings.TrimPrefix(name, record.Job.Dir+"/") }
+	for _, tie := range code.Ties {
+		why := fmt.Sprint("the job ", tie.Use, " ", shown(tie.Path))
+		if tie.Path == path.Join(record.Job.Dir, "*") {
+			why = fmt.Sprint("the job ", tie.Use, " a file whose name it computes")
+		}
+		if tie.In != "" {
+			why = "in " + shown(tie.In) + ", " + why
+		}
+		if tie.Use != sharing.Queries {
+			bonds = append(bonds, bond{tie.Path, why, true})
+		} else if sharing.IsLive(tie.Path) {
+			bonds = append(bonds, bond{tie.Path, why + ", which another process has open", false})
+		}
+	}
+	if record.Rules.HomeOut {
+		// Waiting for another job to end could last for ever, if that one waits for this.
+		return slices.DeleteFunc(bonds, func(b bond) bool { return !b.lasting })
+	}
+	own := record.Job.ID
+	if task := record.Job.Task; task != nil {
+		own = task.Array
+	}
+	for _, other := range s.all.neighbours.Find(s.all.store, func(other sharing.Neighbour) bool {
+		involves := other.Use == sharing.Awaits && code.MayWrite(other.Path) || slices.ContainsFunc(code.Ties, other.Disturbs)
+		return involves && other.ID != own && other.Cluster != s.name
+	}) {
+		why := fmt.Sprint("job ", other.ID, " ", other.Use, " ", shown(other.Path), ", which this job may use")
+		bonds = append(bonds, bond{other.Path, why, false})
+	}
+	return bonds
+}
+
+func (s *Site) isUnshared(record store.Record, name string) bool {
+	cluster, _ := record.Federation.Cluster(s.name)
+	return slices.ContainsFunc(cluster.Assume, func(assumed string) bool {
+		folder, waives := strings.CutPrefix(assumed, unshared)
+		if !waives {
+			return false
+		}
+		_, inside := placement.Inside(s.atHome(folder), name)
+		return inside
+	})
+}
+
+// seesSame reports whether a file, which need not exist yet, is the very same one on the cluster.
+func (s *Site) seesSame(ctx context.Context, record store.Record, place placement.Placement, name string) (bool, error) {
+	folder := name
+	for !isFolder(folder) && folder != "/" {
+		folder = path.Dir(folder)
+	}
+	if info, err := os.Lstat(name); err == nil && info.Mode()&os.ModeSymlink != 0 {
+		folder = name
+	}
+	there, _ := place.Map(folder)
+	return s.isShared(ctx, placement.Prefix{Home: folder, There: there}, record.SubmittedAt)
+}
