@@ -1,6 +1,7 @@
 package sharing
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -121,9 +122,9 @@ func (r *reader) builtin(name string, args []string) bool {
 	case "[", "test":
 		r.lookFor(args)
 	case "cd", "pushd":
-		r.cwd = r.absolute(first)
+		r.cwd = r.absolute(cmp.Or(first, r.start))
 	case "popd":
-		r.cwd = r.dir
+		r.cwd = r.start
 	case "set":
 		r.noclobber = r.noclobber || hasOption(args, "C", "noclobber")
 	case "shift":
@@ -155,7 +156,7 @@ func (r *reader) builtin(name string, args []string) bool {
 // lookFor notes the files in the arguments of test.
 func (r *reader) lookFor(args []string) {
 	for i, arg := range args[:max(len(args)-1, 0)] {
-		if len(arg) == 2 && arg[0] == '-' && strings.Contains("aefsdrwxLh", arg[1:]) && !strings.HasPrefix(args[i+1], "-") {
+		if len(arg) == 2 && arg[0] == '-' && strings.Contains("efsdrwxLh", arg[1:]) && !strings.HasPrefix(args[i+1], "-") {
 			r.look(args[i+1])
 			r.tested[r.absolute(args[i+1])] = true
 		}

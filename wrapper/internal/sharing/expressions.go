@@ -82,7 +82,7 @@ func (p *program) evaluate(expression string, line, depth int) string {
 	if depth > maxDepth/2 || !p.afford(len(expression)) {
 		return unknown
 	}
-	if ownName.MatchString(expression) {
+	if ownName.MatchString(literal.ReplaceAllString(expression, "")) {
 		return private
 	}
 	if _, opened, isOpen := strings.Cut(expression, "open("); isOpen {

@@ -24,20 +24,25 @@ type block struct {
 var (
 	definition = regexp.MustCompile(`^(?:async +)?(?:def|class) +(\w+)`)
 	imports    = regexp.MustCompile(`(?m)(?:^|;)[ \t]*(?:import +([\w., ]+)|from +([\w.]+) +import +(\([^)]*\)|[^\n;]+))`)
-	docstring  = regexp.MustCompile(`(?ms)^[ \t]*r?""".*?"""[ \t]*$`)
-	comment    = regexp.MustCompile(`(?m)(^|[ \t])#[^\n"']*$|^[ \t]*#.*$`)
 )
 
+// withoutComments also drops docstrings, and spares a # that a quote follows, since it may be in a string.
 func withoutComments(text string) string {
-	if strings.Contains(text, `"""`) {
-		text = docstring.ReplaceAllString(text, "")
-	}
+	const quotes = `"""`
 	var kept strings.Builder
+	var inString, inDocstring bool
 	for line := range strings.Lines(text) {
-		if strings.Contains(line, "#") {
-			line = comment.ReplaceAllString(line, "")
+		trimmed := strings.TrimSpace(line)
+		inDocstring = inDocstring || !inString && strings.HasPrefix(strings.TrimPrefix(trimmed, "r"), quotes)
+		isComment := inDocstring || strings.HasPrefix(trimmed, "#")
+		inString = inString != (strings.Count(line, quotes)%2 == 1)
+		inDocstring = inDocstring && inString
+		if code, comment, has := strings.Cut(line, " #"); has && !strings.ContainsAny(comment, `"'`) {
+			line = code + "\n"
 		}
-		kept.WriteString(line)
+		if !isComment {
+			kept.WriteString(line)
+		}
 	}
 	return kept.String()
 }

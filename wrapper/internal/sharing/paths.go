@@ -35,12 +35,19 @@ func (r *reader) isPrivate(full string) bool {
 		!inside(r.dir, full) && slices.ContainsFunc(nodeLocal, func(folder string) bool { return inside(folder, full) })
 }
 
-// absolute takes a name of which the start is not known for one in the current folder.
+// absolute takes a name whose start is not known for a relative one, though not for a private one.
 func (r *reader) absolute(name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
-	return bounded(path.Join(r.cwd, name))
+	from := r.cwd
+	if strings.HasPrefix(name, unknown) && r.isPrivate(from) {
+		from = r.start
+	}
+	if len(from)+len(name) > maxValue {
+		return path.Join(r.start, unknown)
+	}
+	return path.Join(from, name)
 }
 
 func bounded(value string) string {

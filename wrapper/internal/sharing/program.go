@@ -1,6 +1,7 @@
 package sharing
 
 import (
+	"iter"
 	"path"
 	"regexp"
 	"slices"
@@ -20,10 +21,10 @@ type sign struct {
 var (
 	anything = regexp.MustCompile(``)
 	signs    = []sign{
-		{Locks, "lock", regexp.MustCompile(`(?:\b(?:flock|lockf|mkpidlock|filelock::lock|(?:portalocker|flufl\.lock)\.[lL]ock)|` +
+		{Locks, "flock( lockf( idlock filelock locker. flufl. interprocess lockfile", regexp.MustCompile(`(?:\b(?:flock|lockf|mkpidlock|filelock::lock|(?:portalocker|flufl\.lock)\.[lL]ock)|` +
 			`(?:File|InterProcess\w*)Lock|LockFile)\(`), anything, 0},
 		{Locks, "fcntl", regexp.MustCompile(`\bfcntl\(`), regexp.MustCompile(`F_(OFD_)?SETLK`), 0},
-		{Locks, "open", regexp.MustCompile(`\bopen\(`), regexp.MustCompile(`O_EXCL|(^|,|mode\s*=)\s*["']x[bt+]*["']`), 0},
+		{Locks, "open(", regexp.MustCompile(`\bopen\(`), regexp.MustCompile(`O_EXCL|(^|,|mode\s*=)\s*["']x[bt+]*["']`), 0},
 		{Locks, "touch", regexp.MustCompile(`\btouch\(`), regexp.MustCompile(`exist_ok\s*=\s*False`), 0},
 		{Locks, "dir.create", regexp.MustCompile(`\b(?:if|while) *\(!?dir\.create\(`), anything, 0},
 		{Writes, "connect", regexp.MustCompile(`\b(?:\w*sqlite3?|duckdb)\.connect\(`), anything, 0},
@@ -55,11 +56,12 @@ func (r *reader) program(text string) {
 		all.WriteString(texts[i])
 	}
 	var names []string
+	noted := map[string]bool{}
 	for i, s := range sources {
 		r.nested(s.file, r.args, func() {
-			p := program{reader: r, lines: strings.Split(texts[i], "\n"), all: all.String()}
+			p := program{reader: r, lines: strings.Split(texts[i], "\n"), all: all.String(), noted: noted}
 			p.read()
-			names = append(names, p.literals...)
+			names = append(names, p.files...)
 		})
 	}
 	r.findDatabases(names, ties, false)
@@ -93,21 +95,24 @@ type program struct {
 	*reader
 	lines []string
 	all   string
-	// literals are the strings that look like the names of files.
-	literals []string
+	// noted holds the strings that have been looked at, and files those that look like the names of files.
+	noted map[string]bool
+	files []string
 }
 
 func (p *program) read() {
+	lower := strings.ToLower(strings.Join(p.lines, "\n"))
+	likely := slices.DeleteFunc(slices.Clone(signs), func(s sign) bool { return !containsAny(lower, s.words) })
+	sleeps := strings.Contains(lower, "sleep")
 	for i, line := range p.lines {
-		lower := strings.ToLower(line)
-		for _, s := range signs {
-			if containsAny(lower, s.words) {
+		for _, s := range likely {
+			if containsAny(strings.ToLower(line), s.words) {
 				p.findSign(s, i)
 			}
 		}
-		if trimmed := strings.TrimSpace(line); trimmed == "try:" {
+		if strings.TrimSpace(line) == "try:" {
 			p.findClaim(i)
-		} else if containsAny(line, "while until repeat for") && loops.MatchString(line) {
+		} else if sleeps && loops.MatchString(line) {
 			p.findWait(i)
 		}
 		if strings.ContainsAny(line, `"'`) {
@@ -133,25 +138,40 @@ func (p *program) findSign(s sign, line int) {
 
 func (p *program) findNames(line int) {
 	text := p.lines[line]
-	for _, at := range literal.FindAllStringIndex(text, maxOpen) {
-		word := text[at[0]+1 : at[1]-1]
-		if containsAny(word, "sqlite: sqlite+ duckdb:") && !strings.Contains(text, "help=") {
+	for word, rest := range literals(text) {
+		isHelp := strings.HasSuffix(text[:len(text)-len(rest)-len(word)-2], "help=")
+		if containsAny(word, "sqlite: sqlite+ duckdb:") && !isHelp {
 			// The URL's end may be added to it.
-			if added, isSum := strings.CutPrefix(strings.TrimSpace(text[at[1]:]), "+"); isSum {
+			if added, isSum := strings.CutPrefix(strings.TrimSpace(rest), "+"); isSum {
 				word += p.evaluate(splitArguments(added)[0], line, 0)
 			}
 			p.findURLs(p.fillIn(word, line, 0), true)
 			continue
 		}
-		if word = placeholder.ReplaceAllString(word, unknown); strings.ContainsAny(word, " \t") {
+		if strings.ContainsAny(word, " \t") || p.noted[word] {
 			continue
 		}
+		p.noted[word] = true
+		word = placeholder.ReplaceAllString(word, unknown)
 		p.name(word)
 		if extension := strings.ToLower(path.Ext(word)); extension != "" {
-			p.literals = append(p.literals, word)
+			p.files = append(p.files, word)
 			if slices.Contains(slices.Concat(shellExtensions, programExtensions, settingExtensions), extension) {
 				p.follow(word, nil, false)
 			}
+		}
+	}
+}
+
+// literals yields each string on a line, and the rest of the line.
+func literals(line string) iter.Seq2[string, string] {
+	return func(yield func(text, rest string) bool) {
+		for start := strings.IndexAny(line, `"'`); start >= 0; start = strings.IndexAny(line, `"'`) {
+			text, rest, closed := strings.Cut(line[start+1:], line[start:start+1])
+			if !closed || !yield(text, rest) {
+				return
+			}
+			line = rest
 		}
 	}
 }

@@ -52,7 +52,7 @@ const (
 	// maxOpen is how many brackets may be open, each of which costs the parser much stack.
 	maxOpen = 1000
 	// maxEffort is in bytes looked at. A statement, a word or a look at a file counts as stepEffort more.
-	maxEffort  = 8 << 20
+	maxEffort  = 16 << 20
 	stepEffort = 200
 )
 
@@ -60,11 +60,11 @@ const (
 type reader struct {
 	Code
 	job job.Job
-	// cwd, variables and args hold values as paths.go describes them.
-	cwd       string
-	variables map[string]string
-	args      []string
-	functions map[string]*syntax.Stmt
+	// start is the folder in which the job begins. It, cwd, variables and args hold values as paths.go describes them.
+	start, cwd string
+	variables  map[string]string
+	args       []string
+	functions  map[string]*syntax.Stmt
 	// file is the one being read, or empty for the job's script.
 	file          string
 	depth, effort int
@@ -82,17 +82,21 @@ func Read(j job.Job) Code {
 
 func newReader(j job.Job) *reader {
 	r := &reader{
-		Code: Code{dir: j.Dir}, job: j, cwd: j.Dir, args: append([]string{unknown}, j.Args...),
+		Code: Code{dir: j.Dir}, job: j, start: j.Dir, args: append([]string{unknown}, j.Args...),
 		variables: map[string]string{}, functions: map[string]*syntax.Stmt{}, seen: map[string]bool{},
 		flow: flow{tested: map[string]bool{}, descriptors: map[string]string{}},
 	}
 	if j.Dialect == job.HTCondor && condor.Sandboxed(j) {
-		r.cwd = "/" + private
+		r.start = "/" + private
 	}
+	r.cwd = r.start
 	for _, pair := range j.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		r.variables[name] = value
 		r.findURLs(value, false)
+		if function, exported := strings.CutPrefix(name, "BASH_FUNC_"); exported {
+			r.inline(strings.TrimRight(function, "%()")+value, r.args)
+		}
 	}
 	r.variables["SLURM_SUBMIT_DIR"] = j.SubmitDir
 	return r

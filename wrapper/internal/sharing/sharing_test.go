@@ -43,6 +43,8 @@ func describe(j job.Job) string {
 var shellCases = map[string]string{
 	`if mkdir claim.$1; then work; fi`:                                         "locks claim.s1",
 	`for s in $(cat list); do mkdir "c/$s" 2>/dev/null || continue; go; done`:  "locks c/*",
+	`mkdir lock || fail "it is locked"`:                                        "locks lock",
+	`cd $TMPDIR; flock $OTHER/a work; cd -; flock b work`:                      "locks */a, locks b",
 	`until mkdir lock; do sleep 1; done`:                                       "locks lock",
 	`mkdir lock && { work; rmdir lock; }`:                                      "locks lock",
 	"mkdir lock\nif [ $? = 0 ]; then work; fi":                                 "locks lock",
@@ -113,6 +115,7 @@ var programCases = map[string]string{
 	"p.add_argument('--db', default='d.db')\nsqlite3.connect(args.db)":                         "writes d.db",
 	"p.add_argument('--out-dir', default='d')\nsqlite3.connect(Path(args.out_dir) / 'r.db')":   "writes given/r.db",
 	"optuna.create_study(\n  storage='sqlite:///study.db')":                                    "writes study.db",
+	"sqlite3.connect('uuids.db')":                                                              "writes uuids.db",
 	"create_engine('sqlite:///' + name)":                                                       "writes *",
 	"sqlite3.connect('held').execute('select 1')":                                              "queries held",
 	"sqlite3.connect('file:held?mode=ro', uri=True)":                                           "queries held",
@@ -177,6 +180,14 @@ func TestTheFilesThatAJobRunsAreRead(t *testing.T) {
 		if got := describe(project(t, script, files...)); got != want {
 			t.Errorf("%s: %q, want %q", script, got, want)
 		}
+	}
+}
+
+func TestAFunctionThatWasExportedIsRead(t *testing.T) {
+	j := project(t, "guarded work")
+	j.Env = append(j.Env, "BASH_FUNC_guarded%%=() {  flock lock \"$@\"\n}")
+	if got := describe(j); got != "locks lock" {
+		t.Errorf("it %s", got)
 	}
 }
 
@@ -246,4 +257,19 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+// BenchmarkRead reads a script, and a program with 50 modules of 500 lines.
+func BenchmarkRead(b *testing.B) {
+	var main string
+	var files []string
+	for i := range 50 {
+		main += fmt.Sprintf("from m%d import step\n", i)
+		module := "import os\ndef step(x):\n" + strings.Repeat("    x = torch.cat([x, block(x, 'mean')]) # next\n", 500)
+		files = append(files, fmt.Sprintf("m%d.py", i), module)
+	}
+	j := project(b, "mkdir -p out; python main.py", append(files, "main.py", main)...)
+	for b.Loop() {
+		Read(j)
+	}
 }

@@ -201,14 +201,19 @@ func (r *reader) list(c *syntax.BinaryCmd, h heed) {
 		return
 	case runs(c.Y, "continue", "break"):
 		first = deciding
-	case c.Op == syntax.OrStmt && !runs(c.Y, "exit", "return", "die", "sleep"):
-		// In "a && b || c", a still decides on b.
+	case c.Op == syntax.OrStmt && isShrug(c.Y):
 		first = unheeded
 	case c.Op == syntax.AndStmt && h != deciding && runs(c.Y, "cd", "pushd") && len(c.X.Redirs) == 0:
 		first = unheeded
 	}
 	r.statement(c.X, first)
 	r.branch(func() { r.statement(c.Y, h) })
+}
+
+// isShrug reports whether a fallback only lets the script go on.
+func isShrug(s *syntax.Stmt) bool {
+	_, isSimple := s.Cmd.(*syntax.CallExpr)
+	return isSimple && runs(s, "true", ":", "echo")
 }
 
 func (r *reader) conditional(c *syntax.IfClause) {
