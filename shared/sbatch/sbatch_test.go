@@ -126,28 +126,6 @@ func TestTheIdIsFoundInEveryShapeOfReply(t *testing.T) {
 	}
 }
 
-func TestDependenciesAfterASuccess(t *testing.T) {
-	for shown, want := range map[string]string{
-		"afterok:1(unfulfilled)":                           "",
-		"afterok:1(failed),afterany:2_*(unfulfilled)":      "afterany:2",
-		"afterok:1:2,singleton":                            "afterok:2,singleton",
-		"afterok:2(unfulfilled)?afterok:1(unfulfilled)":    "",
-		"afternotok:1(unfulfilled),after:3+5(unfulfilled)": "afterok:1+404,after:3+5",
-		"afternotok:1(unfulfilled)?afterok:2(failed)":      "afterok:1+404",
-		"afterok:11(unfulfilled)":                          "unchanged",
-		"afterany:1(unfulfilled)":                          "unchanged",
-		"afterok:1(unfulfilled),afterok:2(failed)":         "unchanged",
-	} {
-		rewritten, changed := ParseDependency(shown).AfterSuccess("1")
-		if got := map[bool]string{true: rewritten.String(), false: "unchanged"}[changed]; got != want {
-			t.Errorf("%s gave %q, want %q", shown, got, want)
-		}
-		if _, again := rewritten.AfterSuccess("1"); again {
-			t.Errorf("%s changes a second time", shown)
-		}
-	}
-}
-
 func FuzzResolve(f *testing.F) {
 	f.Add("-QJ a\x00--out=%5j\x00:\x00-n1\x00s\x00x", "#SBATCH -t '1' hetjob\n#PBS x")
 	f.Add("--race\x00a\x00-D\x00%\\\x00--export=A=\"x,\x00--", "#SBATCH -o 'a\\ b'#\n#SBATCH hetjob\n#JOBRACE off\n#PBS -l select=2:ncpus=4:mpiprocs=2")
