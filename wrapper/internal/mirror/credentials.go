@@ -1,49 +1,46 @@
 package mirror
 
 import (
-	"bytes"
-	"io"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
+
+	"jobrace/wrapper/internal/secret"
 )
 
-var (
-	credentialNames = []string{".netrc", ".ssh", ".aws", ".gnupg", ".git-credentials", ".pgpass", ".kube", ".pypirc"}
-	// dataExtensions tell a list such as id_map.csv from a key such as id_cluster.example.org.
-	dataExtensions = strings.Fields(".txt .csv .tsv .json .yaml .yml .xml .dat .log .out .py .sh .r .c .cpp .h .npy .npz .pkl .pt .h5 .nc .parquet .png .jpg")
-	bearerToken    = regexp.MustCompile(`^bt_u[0-9]+(-|$)`)
-)
+// isCredentialName knows only folders. A file is judged when it is about to be copied.
+func isCredentialName(base string, isFolder bool) bool { return isFolder && secret.IsFolder(base) }
 
-func isCredentialName(base string, isFolder bool) bool {
-	switch {
-	case strings.HasPrefix(base, ".env") || slices.Contains(credentialNames, base):
-		return true
-	case isFolder:
-		return false
-	}
-	return strings.HasSuffix(base, ".pem") || strings.HasPrefix(base, "x509up") || bearerToken.MatchString(base) ||
-		strings.HasPrefix(base, "id_") && !slices.Contains(dataExtensions, strings.ToLower(filepath.Ext(base)))
+func (r rules) isCredential(name string, s stamp) bool {
+	return !r.listed && s.Kind == kindFile && secret.IsFile(filepath.Join(r.root, name), s.Size)
 }
 
-// isPrivateKey finds the keys that their names do not give away.
-func (r rules) isPrivateKey(name string, s stamp) bool {
-	const largestKey = 16 << 10
-	if extension := filepath.Ext(name); r.listed || s.Kind != kindFile || s.Size > largestKey || extension != "" && extension != ".key" {
-		return false
+// withhold moves the credentials among the files to copy, and among those that differ, to delta.Private.
+// The peer may well have a credential of its own under the same name.
+func (e *exchange) withhold(delta *Delta) {
+	// On a network filesystem most of the time goes to waiting for each file.
+	const readers = 8
+	names := slices.Concat(delta.Copy, delta.Differing)
+	var found sync.Map
+	var reading sync.WaitGroup
+	for share := range slices.Chunk(names, len(names)/readers+1) {
+		reading.Go(func() {
+			for _, name := range share {
+				if e.rules.isCredential(name, delta.home[name]) {
+					found.Store(name, true)
+				}
+			}
+		})
 	}
-	file, err := os.Open(filepath.Join(r.root, name))
-	if err != nil {
-		return false
+	reading.Wait()
+	isPrivate := func(name string) bool {
+		_, private := found.Load(name)
+		if private {
+			delta.Private = append(delta.Private, name)
+		}
+		return private
 	}
-	defer file.Close()
-	// A grid proxy has its key behind a certificate.
-	start := make([]byte, 64)
-	if _, _ = io.ReadFull(file, start); !bytes.HasPrefix(start, []byte("-----BEGIN ")) {
-		return false
-	}
-	rest, _ := io.ReadAll(io.LimitReader(file, largestKey))
-	return bytes.Contains(append(start, rest...), []byte("PRIVATE KEY"))
+	delta.Copy, delta.Differing = slices.DeleteFunc(delta.Copy, isPrivate), slices.DeleteFunc(delta.Differing, isPrivate)
 }
+
+func (r rules) isPrivateKey(name string, s stamp) bool { return r.isCredential(name, s) }

@@ -1,0 +1,13 @@
+// Package secret recognises passwords, tokens and private keys in variables, texts and files.
+//
+// It is tuned for research folders, which are full of hashes, sequences and things called key or token. So neither
+// a name nor randomness decides alone: a secret has a form of its own, or a value that suits a secret's name.
+package secret
+
+// IsVariable reports whether a variable holds a secret.
+func IsVariable(name, value string) bool {
+	return gradeOf(name).fits(name, value, true) || inText([]byte(value), true)
+}
+
+// InCode reports whether a script, a command line or any other text holds a secret.
+func InCode(text string) bool { return inText([]byte(text), false) }
