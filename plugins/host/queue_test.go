@@ -120,7 +120,8 @@ const parked = "begin=" + sbatch.ParkingTime
 
 func TestAJobIsWarnedAndEndedAtItsLimit(t *testing.T) {
 	m := newMachine(t)
-	deaf := m.submit("deaf", parked, `trap 'echo warned' USR1; trap 'echo told' TERM; while :; do sleep 0.1 & wait; done`)
+	deaf := m.submit("deaf", parked,
+		`trap 'echo warned' USR1; trap 'echo told' TERM; while :; do sleep 0.1 & wait; done`)
 	tidy := m.submit("tidy", parked, `trap 'exit 0' TERM; sleep 600 & wait`)
 	quick := m.submit("quick", "time=1", "true")
 	m.launchWith(deaf, "0 8 USR1 3")
@@ -131,7 +132,8 @@ func TestAJobIsWarnedAndEndedAtItsLimit(t *testing.T) {
 		}
 	}
 	m.awaitOutput("deaf", "warned\ntold\n")
-	if log, _ := os.ReadFile(gate.LogPrefix(deaf.Folder) + deaf.ID); !strings.Contains(string(log), "DUE TO TIME LIMIT") {
+	log, _ := os.ReadFile(gate.LogPrefix(deaf.Folder) + deaf.ID)
+	if !strings.Contains(string(log), "DUE TO TIME LIMIT") {
 		t.Errorf("the log is %q", log)
 	}
 	if status := m.awaitEnd(quick); status.State != job.Completed {

@@ -59,7 +59,8 @@ func gpusIn(options job.Options) int {
 	}
 	tasks := max(count("ntasks"), count("ntasks-per-node"), 1)
 	sockets := max(count("sockets-per-node"), 1)
-	return max(count("gres"), count("gpus"), count("gpus-per-node"), count("gpus-per-task")*tasks, count("gpus-per-socket")*sockets)
+	return max(count("gres"), count("gpus"), count("gpus-per-node"),
+		count("gpus-per-task")*tasks, count("gpus-per-socket")*sockets)
 }
 
 // gpusInList reads lists such as a100:2,v100:1, or for gres, gpu:a100:2,tmp:10G. An item without a number is one.

@@ -22,7 +22,8 @@ func asking(words string) backend.Submission {
 
 func TestWhatAJobAsksFor(t *testing.T) {
 	for options, want := range map[string]request{
-		"gres=gpu": {gpus: 1}, "gres=tmp:0,gpu:a100:10": {gpus: 10}, "gpus-per-node=2": {gpus: 2}, "gres=gpu:a100": {gpus: 1},
+		"gres=gpu": {gpus: 1}, "gres=tmp:0,gpu:a100:10": {gpus: 10}, "gpus-per-node=2": {gpus: 2},
+		"gres=gpu:a100":    {gpus: 1},
 		"gres=gpu:0,tmp:5": {}, "gpus=0": {}, "comment=gpu": {}, "gpus=a100:2,v100:1": {gpus: 3}, "gres=gpumem:9G": {},
 		"gpus-per-task=2 ntasks=3": {gpus: 6}, "time=1:30:00": {seconds: 5400}, "time=UNLIMITED": {},
 		"time=5 signal=B:usr1@90": {seconds: 300, signal: "USR1", lead: 90}, "signal=RB:10": {signal: "10", lead: 60},
@@ -41,7 +42,8 @@ func FuzzRequest(f *testing.F) {
 	f.Add("gres=gpu:a100:2 time=1-2 signal=B:USR1@9 gpus-per-task=2 ntasks=4")
 	f.Fuzz(func(t *testing.T, options string) {
 		r, err := requestOf(asking(options))
-		if text := strings.Join(r.words(), " "); err == nil && (strings.Contains(text, "-") || len(strings.Fields(text)) > 4) {
+		text := strings.Join(r.words(), " ")
+		if err == nil && (strings.Contains(text, "-") || len(strings.Fields(text)) > 4) {
 			t.Errorf("%q gives %q", options, text)
 		}
 	})

@@ -111,7 +111,8 @@ func operands(args []string) []string {
 // hasOption looks for a short option, also among others, or a long one.
 func hasOption(args []string, short, long string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool {
-		return arg == long || strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.Contains(arg, short)
+		areShort := strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")
+		return arg == long || areShort && strings.Contains(arg, short)
 	})
 }
 
@@ -156,7 +157,8 @@ func (r *reader) builtin(name string, args []string) bool {
 // lookFor notes the files in the arguments of test.
 func (r *reader) lookFor(args []string) {
 	for i, arg := range args[:max(len(args)-1, 0)] {
-		if len(arg) == 2 && arg[0] == '-' && strings.Contains("efsdrwxLh", arg[1:]) && !strings.HasPrefix(args[i+1], "-") {
+		testsFile := len(arg) == 2 && arg[0] == '-' && strings.Contains("efsdrwxLh", arg[1:])
+		if testsFile && !strings.HasPrefix(args[i+1], "-") {
 			r.look(args[i+1])
 			r.tested[r.absolute(args[i+1])] = true
 		}
@@ -257,7 +259,8 @@ func (r *reader) move(command string, args []string, h heed) {
 func (r *reader) run(words []string, s streams, h heed) {
 	name, args := path.Base(words[0]), words[1:]
 	files := append(operands(args), "")
-	switch text := slices.IndexFunc(args, func(arg string) bool { return hasOption([]string{arg}, "c", "--command") }) + 1; {
+	text := 1 + slices.IndexFunc(args, func(arg string) bool { return hasOption([]string{arg}, "c", "--command") })
+	switch {
 	case name == "sleep":
 		if r.loop != nil {
 			r.loop.sleeps = true
@@ -304,7 +307,8 @@ func (r *reader) flock(args []string, s streams, h heed) {
 // inline reads a text that the script gives to a shell.
 func (r *reader) inline(text string, args []string) {
 	if r.afford(len(text)) {
-		text = strings.NewReplacer(private, "$$", perTask, "${SLURM_ARRAY_TASK_ID}").Replace(text[:min(len(text), maxText)])
+		asVariables := strings.NewReplacer(private, "$$", perTask, "${SLURM_ARRAY_TASK_ID}")
+		text = asVariables.Replace(text[:min(len(text), maxText)])
 		r.nested(r.file, args, func() { r.shell(text) })
 	}
 }

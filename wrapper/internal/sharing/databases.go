@@ -15,12 +15,14 @@ import (
 
 var (
 	// databaseURL is SQLAlchemy's form, which Optuna, MLflow and others take, and JDBC's.
-	databaseURL = regexp.MustCompile(`(?:\b(?:sqlite|duckdb)(?:\+\w+)?:///|jdbc:(?:sqlite|duckdb):)([^\s"'?;,)]*)(\?[^\s"']*)?`)
-	readOnly    = regexp.MustCompile(`(?i)mode=ro\b|immutable=1|read_?only\s*=\s*true|-readonly|_RO\b|flag\s*=\s*["']r["']`)
-	selects     = regexp.MustCompile(`(?i)\bselect\s|read_sql|\.dump\b|\.backup\b`)
-	modifies    = regexp.MustCompile(`(?i)\b(insert|replace)\s+(or\s+\w+\s+)?into\b|\bupdate\s+\S+\s+set\b|\bdelete\s+from\b|` +
-		`\b(create|drop|alter)\s+(\w+\s+){0,2}(table|index|view)\b|\.commit\(|to_sql|executescript|executemany|dbWriteTable|` +
-		`\.import\b|\.read\s`)
+	databaseURL = regexp.MustCompile(`(?:\b(?:sqlite|duckdb)(?:\+\w+)?:///|jdbc:(?:sqlite|duckdb):)` +
+		`([^\s"'?;,)]*)(\?[^\s"']*)?`)
+	readOnly = regexp.MustCompile(`(?i)mode=ro\b|immutable=1|read_?only\s*=\s*true|-readonly|` +
+		`_RO\b|flag\s*=\s*["']r["']`)
+	selects  = regexp.MustCompile(`(?i)\bselect\s|read_sql|\.dump\b|\.backup\b`)
+	modifies = regexp.MustCompile(`(?i)\b(insert|replace)\s+(or\s+\w+\s+)?into\b|\bupdate\s+\S+\s+set\b|` +
+		`\bdelete\s+from\b|\b(create|drop|alter)\s+(\w+\s+){0,2}(table|index|view)\b|\.commit\(|` +
+		`to_sql|executescript|executemany|dbWriteTable|\.import\b|\.read\s`)
 	databaseExtensions = strings.Fields(".db .sqlite .sqlite3 .duckdb")
 )
 

@@ -22,9 +22,11 @@ var (
 	notAFile = regexp.MustCompile(`^\s*(?:(?:mode|exist_ok|parents)\s*=|["'][rwax][bt+]*["']\s*$|$)`)
 	receiver = regexp.MustCompile(`(?:[\w.]*\([^()]*\)|[\w.]+)\.$`)
 	// token is a variable of the environment, an argument of the program, a string, or a name that may be called.
-	token = regexp.MustCompile(`[\w.$]*(?:environ(?:\.get)?|getenv|ENV)[\[({]\s*["'](\w+)["'](?:\s*,\s*["']([^"']*)["'])?|` +
+	token = regexp.MustCompile(`[\w.$]*(?:environ(?:\.get)?|getenv|ENV)[\[({]\s*["'](\w+)["']` +
+		`(?:\s*,\s*["']([^"']*)["'])?|` +
 		`[\w.]*(?:argv|ARGS)\[(\d+)\]|[frb]?(?:"([^"\n]*)"|'([^'\n]*)')|([A-Za-z_][\w.]*)(\s*[(=])?`)
 	ownName = regexp.MustCompile(`(?i)tempfile|tempdir|tempname|mk[ds]?temp|Temporary(Directory|File)|getpid|uuid`)
+	formats = regexp.MustCompile(`\.format\(|["'] *% *[\w(]`)
 	joins   = regexp.MustCompile(`join(path)?\(|file\.path\(|Path\(|[\w)"'] */ *[\w"']`)
 )
 
@@ -36,7 +38,9 @@ func (p *program) calls(pattern *regexp.Regexp, line int) (calls []call) {
 		rest := text[at[1]:] + " " + p.join(line+1, min(line+mostLines, len(p.lines)))
 		if p.afford(len(text) + len(rest)) {
 			on := strings.TrimSuffix(receiver.FindString(text[:at[0]]), ".")
-			arguments := slices.DeleteFunc(splitArguments(rest), func(text string) bool { return strings.TrimSpace(text) == "" })
+			arguments := slices.DeleteFunc(splitArguments(rest), func(text string) bool {
+				return strings.TrimSpace(text) == ""
+			})
 			calls = append(calls, call{on, text[at[0]:at[1]], arguments})
 		}
 	}
@@ -95,7 +99,7 @@ func (p *program) evaluate(expression string, line, depth int) string {
 			parts = append(parts, part)
 		}
 	}
-	if len(parts) > 1 && (strings.Contains(expression, ".format(") || strings.Contains(expression, `" %`) || strings.Contains(expression, `' %`)) {
+	if len(parts) > 1 && formats.MatchString(expression) {
 		for _, part := range parts[1:] {
 			parts[0] = strings.Replace(parts[0], unknown, part, 1)
 		}
@@ -148,7 +152,8 @@ func (p *program) assigned(name string, line, depth int) string {
 	if !p.afford(len(p.lines)) {
 		return ""
 	}
-	gives := regexp.MustCompile(`(?:^|;)\s*` + regexp.QuoteMeta(name) + `\s*(?::[^=]*)?(?:=|<-)([^=].*)|\bwith (.*) as ` + regexp.QuoteMeta(name) + `\b`)
+	quoted := regexp.QuoteMeta(name)
+	gives := regexp.MustCompile(`(?:^|;)\s*` + quoted + `\s*(?::[^=]*)?(?:=|<-)([^=].*)|\bwith (.*) as ` + quoted + `\b`)
 	for step := range p.lines {
 		i := (line - step + len(p.lines)) % len(p.lines)
 		if !strings.Contains(p.lines[i], name) {
@@ -172,7 +177,7 @@ func (p *program) option(name string, depth int) string {
 		}
 	}
 	for i, line := range p.lines {
-		declares := func(flag string) bool { return strings.Contains(line, flag+`"`) || strings.Contains(line, flag+"'") }
+		declares := func(flag string) bool { return containsAny(line, flag+`" `+flag+"'") }
 		if _, fallback, has := strings.Cut(line, "default="); has && slices.ContainsFunc(spellings, declares) {
 			return p.evaluate(splitArguments(fallback)[0], i, depth+1)
 		}

@@ -18,6 +18,7 @@ var (
 	shellExtensions   = strings.Fields(".sh .bash .slurm .sbatch .job")
 	programExtensions = strings.Fields(".py .r .jl .pl .rb .js .m .lua")
 	settingExtensions = strings.Fields(".yaml .yml .toml .cfg .ini .conf .json .env")
+	systemFolders     = strings.Fields("/usr /bin /sbin /etc")
 	interpreter       = regexp.MustCompile(`^(python[\d.]*|torchrun|Rscript|R|julia|perl|ruby|node)$`)
 	setting           = regexp.MustCompile(`^[-+\w.]+=`)
 )
@@ -52,14 +53,16 @@ func (r *reader) arguments(words []string, input string) {
 	r.findDatabases(values, ties, true)
 }
 
-// findDatabases takes a database that is only named for one that is written, unless it fits a tie from the given one on.
+// findDatabases takes a database that is only named for one that is written,
+// unless it fits a query among the ties from the given one on.
 func (r *reader) findDatabases(names []string, from int, byName bool) {
 	for _, name := range names {
 		if !r.isDatabase(name, byName) {
 			continue
 		}
 		full := pattern(r.absolute(name))
-		r.tie(useOf(slices.ContainsFunc(r.Ties[from:], func(t Tie) bool { return t.Use == Queries && alike(t.Path, full) })), name)
+		queries := func(t Tie) bool { return t.Use == Queries && alike(t.Path, full) }
+		r.tie(useOf(slices.ContainsFunc(r.Ties[from:], queries)), name)
 	}
 }
 
@@ -84,7 +87,7 @@ func (r *reader) isUsers(full string) os.FileInfo {
 	}
 	stat, known := info.Sys().(*syscall.Stat_t)
 	installed := strings.Contains(full, "/.") || strings.Contains(full, "conda") ||
-		slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/etc"}, func(folder string) bool { return inside(folder, full) })
+		slices.ContainsFunc(systemFolders, func(folder string) bool { return inside(folder, full) })
 	if !known || int(stat.Uid) != os.Getuid() || installed {
 		return nil
 	}
@@ -134,7 +137,9 @@ func withUnixLines(text string) string {
 func (r *reader) text(text, extension string) {
 	text = text[:min(len(text), maxText)]
 	first, _, _ := strings.Cut(text, "\n")
-	namesShell := slices.ContainsFunc(strings.Fields(first), func(word string) bool { return slices.Contains(shells, path.Base(word)) })
+	namesShell := slices.ContainsFunc(strings.Fields(first), func(word string) bool {
+		return slices.Contains(shells, path.Base(word))
+	})
 	switch named := strings.HasPrefix(first, "#!"); {
 	case slices.Contains(settingExtensions, extension):
 		r.settings(text)
@@ -149,7 +154,8 @@ func (r *reader) settings(text string) {
 	text = withoutComments(text)
 	r.findURLs(text, true)
 	var names []string
-	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return strings.ContainsRune(" \t\n\"':=,[]{}", c) }) {
+	separates := func(c rune) bool { return strings.ContainsRune(" \t\n\"':=,[]{}", c) }
+	for word := range strings.FieldsFuncSeq(text, separates) {
 		if slices.Contains(databaseExtensions, path.Ext(word)) {
 			names = append(names, word)
 		}
@@ -207,7 +213,8 @@ func (r *reader) findListeners() {
 		other.text(text, extension)
 		r.effort = other.effort
 		for _, signal := range signals {
-			awaits := func(t Tie) bool { return t.Use == Awaits && alike(lastKnown(t.Path), lastKnown(pattern(signal))) }
+			made := lastKnown(pattern(signal))
+			awaits := func(t Tie) bool { return t.Use == Awaits && alike(lastKnown(t.Path), made) }
 			if r.afford(len(other.Ties)) && slices.ContainsFunc(other.Ties, awaits) {
 				r.tie(Signals, signal)
 			}

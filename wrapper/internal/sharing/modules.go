@@ -23,7 +23,8 @@ type block struct {
 
 var (
 	definition = regexp.MustCompile(`^(?:async +)?(?:def|class) +(\w+)`)
-	imports    = regexp.MustCompile(`(?m)(?:^|;)[ \t]*(?:import +([\w., ]+)|from +([\w.]+) +import +(\([^)]*\)|[^\n;]+))`)
+	imports    = regexp.MustCompile(`(?m)(?:^|;)[ \t]*(?:import +([\w., ]+)|` +
+		`from +([\w.]+) +import +(\([^)]*\)|[^\n;]+))`)
 )
 
 // withoutComments also drops docstrings, and spares a # that a quote follows, since it may be in a string.
@@ -78,7 +79,8 @@ func (r *reader) sources(text string) []source {
 
 // noteUses passes over what a module imports, since a package's top file imports all that it offers.
 func noteUses(used map[string]bool, text string, inModule bool) {
-	if inModule && (strings.HasPrefix(text, "from ") && !strings.Contains(text, " as ") || strings.HasPrefix(text, "__all__")) {
+	onlyImports := strings.HasPrefix(text, "from ") && !strings.Contains(text, " as ")
+	if inModule && (onlyImports || strings.HasPrefix(text, "__all__")) {
 		return
 	}
 	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !isWordRune(c) }) {

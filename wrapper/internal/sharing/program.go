@@ -21,27 +21,31 @@ type sign struct {
 var (
 	anything = regexp.MustCompile(``)
 	signs    = []sign{
-		{Locks, "flock( lockf( idlock filelock locker. flufl. interprocess lockfile", regexp.MustCompile(`(?:\b(?:flock|lockf|mkpidlock|filelock::lock|(?:portalocker|flufl\.lock)\.[lL]ock)|` +
-			`(?:File|InterProcess\w*)Lock|LockFile)\(`), anything, 0},
+		{Locks, "flock( lockf( idlock filelock locker. flufl. interprocess lockfile",
+			regexp.MustCompile(`(?:\b(?:flock|lockf|mkpidlock|filelock::lock|(?:portalocker|flufl\.lock)\.[lL]ock)|` +
+				`(?:File|InterProcess\w*)Lock|LockFile)\(`), anything, 0},
 		{Locks, "fcntl", regexp.MustCompile(`\bfcntl\(`), regexp.MustCompile(`F_(OFD_)?SETLK`), 0},
-		{Locks, "open(", regexp.MustCompile(`\bopen\(`), regexp.MustCompile(`O_EXCL|(^|,|mode\s*=)\s*["']x[bt+]*["']`), 0},
+		{Locks, "open(", regexp.MustCompile(`\bopen\(`),
+			regexp.MustCompile(`O_EXCL|(^|,|mode\s*=)\s*["']x[bt+]*["']`), 0},
 		{Locks, "touch", regexp.MustCompile(`\btouch\(`), regexp.MustCompile(`exist_ok\s*=\s*False`), 0},
 		{Locks, "dir.create", regexp.MustCompile(`\b(?:if|while) *\(!?dir\.create\(`), anything, 0},
 		{Writes, "connect", regexp.MustCompile(`\b(?:\w*sqlite3?|duckdb)\.connect\(`), anything, 0},
 		{Writes, "sqlite duckdb", regexp.MustCompile(`\bdbConnect\(`), anything, 1},
 		{Writes, "lmdb shelve dbm", regexp.MustCompile(`\b(?:lmdb|shelve|dbm(?:\.\w+)?)\.open\(`), anything, 0},
 		{Writes, "sqlite apsw tinydb journalfile", regexp.MustCompile(
-			`\b(?:SQLite\.DB|Sqlite(?:Dict|Database)|apsw\.Connection|TinyDB|JournalFile(?:Storage|Backend))\(`), anything, 0},
+			`\b(?:SQLite\.DB|Sqlite(?:Dict|Database)|apsw\.Connection|` +
+				`TinyDB|JournalFile(?:Storage|Backend))\(`), anything, 0},
 	}
 	// creates are the calls that fail if their file is there, and expected is a handler that takes that for an answer.
 	creates  = regexp.MustCompile(`\b(?:mkdir|makedirs|link|symlink|symlink_to|rename)\(`)
 	expected = regexp.MustCompile(`^\s*except(?:\s*:|.*(?:FileExistsError|FileNotFoundError|OSError))`)
 	givesWay = regexp.MustCompile(`\b(?:continue|return|exit|sleep)\b`)
-	looks    = regexp.MustCompile(`\b(?:exists|lexists|is_?file|is_?dir|ispath|getsize|i?glob|listdir|iterdir|scandir|list\.files)\(`)
-	opens    = regexp.MustCompile(`\b(?:open|load|read_text|read_csv)\(`)
-	loops    = regexp.MustCompile(`^\s*(?:while|until|repeat|for)\b`)
-	leaves   = regexp.MustCompile(`\b(?:break|return)\b`)
-	literal  = regexp.MustCompile(`"([^"\n]*)"|'([^'\n]*)'`)
+	looks    = regexp.MustCompile(`\b(?:exists|lexists|is_?file|is_?dir|ispath|getsize|` +
+		`i?glob|listdir|iterdir|scandir|list\.files)\(`)
+	opens   = regexp.MustCompile(`\b(?:open|load|read_text|read_csv)\(`)
+	loops   = regexp.MustCompile(`^\s*(?:while|until|repeat|for)\b`)
+	leaves  = regexp.MustCompile(`\b(?:break|return)\b`)
+	literal = regexp.MustCompile(`"([^"\n]*)"|'([^'\n]*)'`)
 	// aliased is an import that gives a module or its function another name.
 	aliased = regexp.MustCompile(`\bimport (sqlite3|duckdb|lmdb) as (\w+)|\bfrom (sqlite3|duckdb) import .*\bconnect\b`)
 )
@@ -217,8 +221,9 @@ func (p *program) findClaim(line int) {
 func (p *program) findWait(line int) {
 	end := p.body(line)
 	text := p.join(line, end)
-	counts := strings.HasPrefix(strings.TrimSpace(text), "for")
-	if !strings.Contains(text, "sleep") || counts && (!leaves.MatchString(text) || !containsAny(p.lines[line], "range count :1 1:")) {
+	isFor := strings.HasPrefix(strings.TrimSpace(text), "for")
+	retries := containsAny(p.lines[line], "range count 1:") && leaves.MatchString(text)
+	if !strings.Contains(text, "sleep") || isFor && !retries {
 		return
 	}
 	for i := line; i < end; i++ {

@@ -115,7 +115,8 @@ func (r *reader) tie(use Use, name string) {
 		return
 	}
 	found := Tie{use, pattern(full), r.file}
-	if !slices.ContainsFunc(r.Ties, func(t Tie) bool { return t.Use == use && t.Path == found.Path }) && r.afford(len(r.Ties)) {
+	same := func(t Tie) bool { return t.Use == use && t.Path == found.Path }
+	if r.afford(len(r.Ties)) && !slices.ContainsFunc(r.Ties, same) {
 		r.Ties = append(r.Ties, found)
 	}
 }
@@ -132,6 +133,8 @@ func (c Code) MayWrite(awaited string) bool {
 				unnamed && inside(folder, name)
 		})
 	default:
-		return slices.ContainsFunc(c.named, func(name string) bool { return inside(folder, name) && alike(name, awaited) })
+		return slices.ContainsFunc(c.named, func(name string) bool {
+			return inside(folder, name) && alike(name, awaited)
+		})
 	}
 }

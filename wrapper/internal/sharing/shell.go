@@ -219,7 +219,8 @@ func isShrug(s *syntax.Stmt) bool {
 func (r *reader) conditional(c *syntax.IfClause) {
 	for ; c != nil; c = c.Else {
 		h := deciding
-		if len(c.Cond) == 1 && c.Cond[0].Negated && slices.ContainsFunc(c.Then, func(s *syntax.Stmt) bool { return runs(s, "exit") }) {
+		exits := slices.ContainsFunc(c.Then, func(s *syntax.Stmt) bool { return runs(s, "exit") })
+		if len(c.Cond) == 1 && c.Cond[0].Negated && exits {
 			h = checked
 		}
 		r.statements(c.Cond, h)

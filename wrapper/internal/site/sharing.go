@@ -90,7 +90,8 @@ func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 		own = task.Array
 	}
 	for _, other := range s.all.neighbours.Find(s.all.store, func(other sharing.Neighbour) bool {
-		involves := other.Use == sharing.Awaits && code.MayWrite(other.Path) || slices.ContainsFunc(code.Ties, other.Disturbs)
+		involves := other.Use == sharing.Awaits && code.MayWrite(other.Path) ||
+			slices.ContainsFunc(code.Ties, other.Disturbs)
 		return involves && other.ID != own && other.Cluster != s.name
 	}) {
 		why := fmt.Sprint("job ", other.ID, " ", other.Use, " ", shown(other.Path), ", which this job may use")
@@ -112,7 +113,9 @@ func (s *Site) isUnshared(record store.Record, name string) bool {
 }
 
 // seesSame reports whether a file, which need not exist yet, is the very same one on the cluster.
-func (s *Site) seesSame(ctx context.Context, record store.Record, place placement.Placement, name string) (bool, error) {
+func (s *Site) seesSame(
+	ctx context.Context, record store.Record, place placement.Placement, name string,
+) (bool, error) {
 	folder := name
 	for !isFolder(folder) && folder != "/" {
 		folder = path.Dir(folder)

@@ -14,7 +14,8 @@ func TestWhichClustersRest(t *testing.T) {
 	// A step is a wait, or a cluster, a kind of job, and + or - for how it ends, maybe several times.
 	// After a colon come the clusters that then rest from jobs of the kind a.
 	for name, steps := range map[string]string{
-		"rests double":            "beta a --+--:, beta a -:beta, 9m:beta, 2m:, beta a -:beta, 19m:beta, 2m:, beta a -:beta, beta a +-:",
+		"rests double":            "beta a --+--:, beta a -:beta, 9m:beta, 2m:, beta a -:beta, 19m:beta, 2m:",
+		"a success ends a rest":   "beta a ---:beta, beta a +-:",
 		"failures are forgotten":  "beta a --:, 25h:, beta a -:",
 		"jobs of several kinds":   "beta b -:, beta c -:, beta d -:beta",
 		"among others' successes": "beta a -:, beta b +:, beta a --:beta, beta b +:beta, beta a +:",
@@ -55,7 +56,8 @@ func TestWhichClustersRest(t *testing.T) {
 
 func TestARestThatNamesNoKindsHolds(t *testing.T) {
 	s, now := newStore(t), time.Date(2030, 1, 1, 0, 5, 0, 0, time.UTC)
-	const stored = `{"jobs":["1","2","3"],"last":"2030-01-01T00:00:00Z","rest":600000000000,"until":"2030-01-01T00:10:00Z"}`
+	const stored = `{"jobs":["1","2","3"],"last":"2030-01-01T00:00:00Z",` +
+		`"rest":600000000000,"until":"2030-01-01T00:10:00Z"}`
 	if err := s.put("rest", "beta", stored); err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +73,8 @@ func TestARestThatNamesNoKindsHolds(t *testing.T) {
 
 func TestJobsThatDifferInNumbersAreOfOneKind(t *testing.T) {
 	kind := func(dir, script string) Kind { return KindOf(job.Job{Dir: dir, Script: []byte(script)}) }
-	if first := kind("/p", "train 1"); first != kind("/p", "train 20") || first == kind("/p", "test 1") || first == kind("/q", "train 1") {
+	first := kind("/p", "train 1")
+	if first != kind("/p", "train 20") || first == kind("/p", "test 1") || first == kind("/q", "train 1") {
 		t.Error("the kinds are wrong")
 	}
 }
