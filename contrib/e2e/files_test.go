@@ -137,8 +137,8 @@ func TestFromHomeNoDotFileOrCredentialTravelsAndAHugeFolderStays(t *testing.T) {
 	// The project folder plays ~, so that other tests' folders stay out of it.
 	u.configure(strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, paths: {~: ~/"+u.name+"}", 1))
 	atHome := "export HOME=$PWD; "
-	u.run(`cp -r ~/.ssh ~/.bashrc .; mkdir -p .aws code/.git; cp .ssh/id_ed25519 code/deploy
-touch .aws/credentials .netrc code/{.env,.git/config,id_rsa,server.pem,main.c}`)
+	u.run(`cp -r ~/.ssh ~/.bashrc .; mkdir -p .aws code/.git; for f in deploy id_rsa server.pem; do cp .ssh/id_ed25519 code/$f; done
+echo API_KEY=made-up-1 | tee .aws/credentials .netrc >code/.env; touch code/{.git/config,main.c}`)
 	id := strings.TrimSpace(u.run(atHome + "sbatch --parsable job.sh"))
 	u.awaitState(id, "completed")
 	if got := u.on("beta", "cd "+u.name+"; find . -type f | sort"); got != "./code/main.c\n./job.sh\n./slurm-"+id+".out\n" {
@@ -201,4 +201,57 @@ func TestOldAttemptsAreClearedFromTheSpool(t *testing.T) {
 ln -s began undelivered.1/start; echo 1 >undelivered.1/stdout; touch -d '100 days ago' old.1 undelivered.1`)
 	u.awaitState(u.sbatch("--race=beta job.sh"), "completed")
 	u.await("a tidy spool", func() bool { return u.on("beta", "ls -I bell "+spool+"/attempts") == "recent.1\nundelivered.1\n" })
+}
+
+func TestACleanUpOnThePeerDeletesNothingAtHomeAndTheUserHearsOfIt(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.run("mkdir data; for i in {1..30}; do echo $i >data/$i; done")
+	u.write("job.sh", "#!/bin/bash\ncat data/* | wc -l\n"+u.noteRun()+u.awaitRelease())
+	id := u.sbatch("--race=beta -e errors job.sh")
+	u.awaitRuns(id, 1)
+	u.on("beta", "rm -r "+u.name+"/data")
+	u.release()
+	const warning = "data/1 (and 29 more) went missing there"
+	if reason := u.awaitState(id, "completed").Reason; !strings.Contains(reason, warning) {
+		t.Error(reason)
+	}
+	u.expect("ls data | wc -l; tail -n 1 errors | grep -cF '"+warning+"'", "30\n1\n")
+	// A program is never told, and a person once.
+	const onTerminal = "script -qec squeue /dev/null | grep -cF '" + warning + "'; "
+	u.expect("squeue 2>&1 | grep -c warning; "+onTerminal+onTerminal+":", "0\n1\n0\n")
+}
+
+func TestAFolderThatIsClosedAtHomeIsClosedOnThePeer(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.run("mkdir -m 700 private; mkdir private/{new,known}; echo patient | tee private/{new,known}/data")
+	u.on("beta", "mkdir -p "+u.name+"/private/known")
+	for _, folder := range []string{"private/new", "private/known"} {
+		u.run("cd " + folder + "; sbatch --wait --race=beta --wrap 'cat data >result'")
+		u.expect("cat "+folder+"/result", "patient\n")
+	}
+	if read := u.root("beta", "setpriv --reuid nobody --regid ada --clear-groups grep -rsl patient ~ada/"+u.name+"; :"); read != "" {
+		t.Errorf("another user can read %s", read)
+	}
+}
+
+func TestAnAgentThatIsKilledDuringASendLeavesNothingOnThePeer(t *testing.T) {
+	for command, size := range map[string]string{"tar": "1K", "rsync": "2M"} {
+		t.Run(command, func(t *testing.T) {
+			u := newUser(t, alphaAndBeta)
+			u.admin("busy", "alpha")
+			u.run("head -c " + size + " /dev/urandom >input")
+			u.wrap("beta", command, `[[ $PWD != */`+u.name+` ]] || { touch `+u.shared("sending")+"; sleep 60; }\n"+`exec $real "$@"`)
+			id := u.sbatch("job.sh")
+			u.await("the transfer", func() bool { return u.try("test -e "+u.shared("sending")).Status == 0 })
+			litter := func() string { return u.on("beta", "find "+u.name+" -name '.jobrace-tmp-*'") }
+			if litter() == "" {
+				t.Fatal("nothing is on its way")
+			}
+			u.killAgent()
+			u.admin("free", "alpha")
+			u.awaitEmpty("alpha")
+			u.awaitState(id, "completed")
+			u.await("a clean folder", func() bool { return litter() == "" })
+		})
+	}
 }

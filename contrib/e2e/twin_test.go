@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -37,6 +38,8 @@ type twin struct {
 
 	// want, if it is set, is what the commands must print, so that two runs that fail alike do not pass.
 	want string
+	// warns is part of what the user must be told. The warning is then left out of the comparison, with any conflict copy.
+	warns string
 	// sites is slurmTwins unless it is set. peerKeys are added to the peer's entry, as in "env: {A: b}".
 	sites    *twinSites
 	peerKeys string
@@ -117,7 +120,11 @@ func (c twin) run(t *testing.T) {
 		t.Fatalf("without a race the commands print %q, want %q; all is %q", unraced["printed"], c.want, unraced)
 	}
 	c.sites.occupy(u)
-	if difference := gocmp.Diff(unraced, c.play(u, "raced", "")); difference != "" {
+	raced := c.play(u, "raced", "")
+	if c.warns != "" && !takeWarning(raced, c.warns) {
+		t.Errorf("no job's output ends with a warning that %s", c.warns)
+	}
+	if difference := gocmp.Diff(unraced, raced); difference != "" {
 		t.Errorf("the race changed the result (-unraced +raced):\n%s", difference)
 	}
 	if travelled := c.travelled(u); travelled < c.travels || c.travels == 0 && travelled > 0 {
@@ -131,6 +138,7 @@ func (c twin) run(t *testing.T) {
 // play runs the case once, and returns all that is compared, by name.
 func (c twin) play(u *user, round, prelude string) map[string]string {
 	home := u.newHome(c.sites.home, round)
+	account := filesIn(u.T, home)
 	u.newHome(c.sites.peer, round)
 	u.on(u.site, "rm -rf "+twinSignals+"; mkdir -m 777 "+twinSignals+"; mkdir ~/"+u.name)
 	for name, content := range c.files {
@@ -157,8 +165,19 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 	u.await("the jobs' ends", func() bool { ends = u.try("set -- " + first + "\n" + c.sites.ends); return ends.Status == 0 })
 
 	seen := filesIn(u.T, home, "."+u.name, ".jobrace")
+	// The account's own files hold numbers that could pass for ids.
+	maps.DeleteFunc(seen, func(name, content string) bool { return account[name] == content })
 	seen["printed"], seen["complained"], seen["status"], seen["ends"] = result.Stdout, result.Stderr, fmt.Sprint(result.Status), ends.Stdout
 	return withoutIDs(seen)
+}
+
+func takeWarning(seen map[string]string, text string) (found bool) {
+	warning := regexp.MustCompile(`(?m)^jobrace: warning: .*` + regexp.QuoteMeta(text) + `.*\n\z`)
+	for name, content := range seen {
+		found, seen[name] = found || warning.MatchString(content), warning.ReplaceAllString(content, "")
+	}
+	maps.DeleteFunc(seen, func(name, _ string) bool { return strings.Contains(name, ".jobrace-") })
+	return found
 }
 
 func (c twin) isKept(s status) bool {
@@ -187,7 +206,7 @@ install -d -o ada -g ada `+folder+` && cp -a $home/{.ssh,.profile,.bashrc} `+fol
 	return filepath.Join(u.Share, strings.TrimPrefix(folder, "/opt/share"))
 }
 
-// filesIn describes each name below a folder by its mode and content.
+// filesIn describes each name below a folder by its mode and content. Python's caches hold times and paths, and never travel.
 func filesIn(t *testing.T, root string, skipped ...string) map[string]string {
 	const longestShown = 16 << 10
 	files := map[string]string{}
@@ -197,7 +216,7 @@ func filesIn(t *testing.T, root string, skipped ...string) map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case slices.Contains(skipped, name):
+		case slices.Contains(skipped, name) || info.Name() == "__pycache__":
 			return filepath.SkipDir
 		case info.Mode().IsRegular():
 			if content, err = os.ReadFile(full); len(content) > longestShown {

@@ -12,20 +12,27 @@ import (
 
 // Write replaces a private file's content durably. A reader sees all of the old or all of the new.
 func Write(name string, data []byte) error {
+	_, err := WriteIf(name, data, func() bool { return true })
+	return err
+}
+
+// WriteIf is Write that asks, at the last moment, whether the new content is still wanted.
+func WriteIf(name string, data []byte, wanted func() bool) (written bool, err error) {
 	temp, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".")
 	if err != nil {
-		return err
+		return false, err
 	}
 	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil && wanted() {
 		err = os.Rename(temp.Name(), name)
+		written = err == nil
 	}
-	if err != nil {
+	if !written {
 		os.Remove(temp.Name())
-		return err
+		return false, err
 	}
 	Sync(filepath.Dir(name))
-	return nil
+	return true, nil
 }
 
 // Decide creates a link once, durably, and returns the content that stands, which may be another's.

@@ -27,6 +27,7 @@ func Main(version string, args []string) int {
 	case len(args) > 1 && args[0] == shim.AtPoolCommand:
 		return runAtPool(args[1], args[2:])
 	}
+	shim.ShowNotices()
 	root := &cobra.Command{
 		Use:   "jobrace",
 		Short: "Race a job across clusters; the first to start it runs it",

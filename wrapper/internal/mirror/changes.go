@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
@@ -26,7 +27,6 @@ func (f *fetch) listChanges(ctx context.Context) error {
 		start = shell.Quote("./" + f.only)
 	}
 	find := fmt.Sprintf(`find %s -ignore_readdir_race \( %s \) -prune -o`, start, shell.Join(f.pruned()...))
-	since := fmt.Sprintf("-newerct @%d", max(f.job.Began.Add(-clockSlack).Unix(), 0))
 	// The answer is the time, the open files, and a listing in which a folder that cannot be read has empty fields.
 	script := fmt.Sprintf(`[ -e %[1]s ] || exit %[2]d
 [ -d %[3]s ] || exit %[4]d
@@ -37,20 +37,25 @@ date +%%s.%%N; printf '\0==\0'
 printf '\0==\0'
 # Opening a file makes an NFS client drop the times that it has cached.
 [ "$(stat -f -c %%T .)" != nfs ] || %[7]s -type f -exec head -qc0 {} + 2>/dev/null
-%[7]s -type d ! \( -readable -executable \) -prune %[8]s -printf '%%p\0\0\0\0\0\0\0\0' -o %[8]s %[9]s`,
+%[7]s -type d ! \( -readable -executable \) -prune %[8]s -printf '%%p\0\0\0\0\0\0\0\0\0' -o %[8]s %[9]s || exit
+find ./. -maxdepth 0 %[9]s`,
 		shell.Quote(filepath.Join(f.There, f.only)), statusMissing, shell.Quote(f.There), statusIsFile,
-		f.waitForOthers(), f.listOpenFiles(), find, since, listingFormat)
+		f.waitForOthers(), f.listOpenFiles(), find, f.sinceBegin(), listingFormat)
 	result, err := f.peer.Runner.Run(ctx, remote.Command{Script: script, Patience: slowCommand})
 	parts := strings.SplitN(string(result.Stdout), "\x00==\x00", 3)
 	switch {
-	case err != nil || result.Status == statusMissing:
+	case err != nil:
 		return err
+	case result.Status == statusMissing:
+		f.isMissing = f.isSent && f.only == "."
+		return nil
 	case result.Status == statusIsFile && f.only == ".":
 		f.narrowToFile()
 		return f.listChanges(ctx)
 	case result.Status != 0 || len(parts) < 3:
 		return errors.New(result.Complaint())
 	}
+	f.lead = time.Until(parseTime(parts[0]))
 	if f.job.Ended.IsZero() {
 		f.job.Ended = parseTime(parts[0])
 	}
@@ -59,16 +64,32 @@ printf '\0==\0'
 		f.open[name] = true
 	}
 	f.changes = f.parseListing(parts[2])
+	oldNames := map[uint64]string{}
+	for name, r := range f.before {
+		if r.There.Kind == kindFolder && r.Inode != 0 {
+			oldNames[r.Inode] = name
+		}
+	}
 	var renamed []string
 	for _, name := range slices.Sorted(maps.Keys(f.changes)) {
-		switch theirs := f.changes[name]; {
-		case strings.HasPrefix(theirs.version, "./"+name+"\x00\x00"):
+		theirs, was := f.changes[name], f.before[name].Inode
+		if strings.HasPrefix(theirs.version, "./"+name+"\x00\x00") {
 			f.closed = append(f.closed, name)
-		case theirs.Kind == kindFolder && theirs.modified.Before(f.job.Began.Add(-clockSlack)) && !localStamp(filepath.Join(f.Home, name)).exists():
+		}
+		if theirs.Kind != kindFolder || name == "." || was == theirs.inode {
+			continue
+		}
+		isOld := theirs.modified.Before(f.job.Began.Add(-clockSlack)) && !localStamp(filepath.Join(f.Home, name)).exists()
+		if was != 0 || oldNames[theirs.inode] != "" || isOld {
 			renamed = append(renamed, name)
 		}
 	}
 	return f.listWhole(ctx, renamed)
+}
+
+// sinceBegin is find's test for what has changed since the run began.
+func (f *fetch) sinceBegin() string {
+	return fmt.Sprintf("-newerct @%d", max(f.job.Began.Add(-clockSlack).Unix(), 0))
 }
 
 // listWhole adds all that is in some folders. A folder that was renamed is new, though nothing in it has changed.
@@ -84,17 +105,15 @@ func (f *fetch) listWhole(ctx context.Context, folders []string) error {
 
 // pruned returns find's test for the folders that are not worth searching.
 func (f *fetch) pruned() []string {
-	tests := []string{"-name", "*" + conflictMarker + "*", "-o", "-name", ".jobrace"}
+	tests := []string{"-name", "*" + conflictMarker + "*", "!", "-name", "*" + asideMarker + "*", "-o", "-name", ".jobrace"}
 	if f.only != "." {
 		return []string{"-false"}
 	}
 	if f.rules.holdsHome {
 		tests = append(tests, "-o", "-name", ".?*")
 	}
-	for _, name := range ignoredFolders {
-		if f.rules.omits(name, true, f.rules.isEnvironmentAtHome) != "" {
-			tests = append(tests, "-o", "-name", name)
-		}
+	if f.rules.omits(bytecodeCache, true, f.isEnvironment) != "" {
+		tests = append(tests, "-o", "-name", bytecodeCache)
 	}
 	children, _ := os.ReadDir(f.Home)
 	for _, child := range children {
@@ -102,7 +121,7 @@ func (f *fetch) pruned() []string {
 		if !child.IsDir() || len(tests) > mostTests {
 			continue
 		}
-		if why := f.rules.omits(child.Name(), true, f.rules.isEnvironmentAtHome); why == Ignored || why == Environment {
+		if f.rules.omits(child.Name(), true, f.isEnvironment) != "" {
 			tests = append(tests, "-o", "-path", "./"+shell.EscapeGlob(child.Name()))
 		}
 	}

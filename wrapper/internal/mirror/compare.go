@@ -26,39 +26,53 @@ type Delta struct {
 	// Theirs have changed on the peer alone, and Differing on both sides. Private stay home as credentials.
 	Theirs, Differing, Private []string
 
-	home  map[string]stamp
-	there listing
+	home, there listing
+	// remoded holds the new modes of folders. private says that the copies must be their owner's alone.
+	remoded map[string][2]uint32
+	private bool
+	// contested have changed at home, and there perhaps by a job that still runs. displaced are those that must make way.
+	contested, displaced []string
 	// retyped says that a name to delete is to be copied afterwards, as a file in place of a folder or the reverse.
 	retyped    bool
 	unreadable []string
 }
 
 func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
-	delta := &Delta{home: map[string]stamp{}}
+	delta := &Delta{home: listing{}, remoded: map[string][2]uint32{}}
 	if err := e.walk(ctx, delta, limits); err != nil {
 		return nil, err
 	}
 	names, removed := slices.Sorted(maps.Keys(delta.home)), e.removed(delta.home)
 	var err error
-	if delta.there, err = e.stat(ctx, slices.Concat(names, removed)); err != nil {
+	if delta.there, err = e.stat(ctx, slices.Concat([]string{"."}, names, removed)); err != nil {
+		return nil, err
+	}
+	if err := e.guard(ctx, delta); err != nil {
 		return nil, err
 	}
 	others := e.tenancy()
+	names = slices.DeleteFunc(names, func(name string) bool { return others.streams[name] })
+	if err := e.unmask(ctx, names, func(name string) entry { return delta.home[name] }, delta.there, false); err != nil {
+		return nil, err
+	}
+	if names, err = e.sendAppends(ctx, delta, names, others); err != nil {
+		return nil, err
+	}
 	var doubtful []string
 	e.locked(func() {
 		// What a fetch has brought since the walk began is the same on both sides, whatever the stamps say.
 		skip := func(name string) bool { return others.streams[name] || e.manifest.fetchedAt[name] > e.fetchesBefore }
 		e.sortRemoved(delta, slices.DeleteFunc(removed, skip), others)
-		doubtful = e.sortPresent(delta, slices.DeleteFunc(names, skip), others)
+		doubtful = e.sortPresent(delta, e.withoutRemovedByJobs(delta, slices.DeleteFunc(names, skip), others), others)
 		e.fetchesBefore = e.manifest.fetches
 	})
-	delta.Copy = slices.DeleteFunc(delta.Copy, func(name string) bool {
-		private := e.rules.isPrivateKey(name, delta.home[name])
-		if private {
-			delta.Private = append(delta.Private, name)
-		}
-		return private
-	})
+	// The peer may well have a credential of its own under the same name.
+	for _, names := range []*[]string{&delta.Copy, &delta.Differing, &delta.contested, &doubtful} {
+		*names = e.withhold(delta, *names)
+	}
+	if err := e.settleContests(ctx, delta); err != nil {
+		return nil, err
+	}
 	for _, name := range delta.Copy {
 		delta.Bytes += delta.home[name].Size
 	}
@@ -76,7 +90,7 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error {
 	var unasked, missing []string
 	var bytes int64
-	note := func(name string, s stamp) error {
+	note := func(name string, s entry) error {
 		if delta.home[name] = s; limits == (Limits{}) {
 			return nil
 		}
@@ -123,7 +137,7 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 			if why != "" || child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 				continue
 			}
-			if s := localStamp(e.rules.root + "/" + name); s.exists() {
+			if s := localEntry(e.rules.root + "/" + name); s.exists() {
 				if err = note(name, s); err == nil && s.Kind == kindFolder {
 					err = visit(name)
 				}
@@ -137,13 +151,13 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 	if e.only == "." {
 		return visit(".")
 	}
-	return note(e.only, localStamp(filepath.Join(e.Home, e.only)))
+	return note(e.only, localEntry(filepath.Join(e.Home, e.only)))
 }
 
 func isGone(err error) bool { return os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) }
 
 // removed returns the names that were exchanged and are no longer at home. One that is merely ignored is not among them.
-func (e *exchange) removed(home map[string]stamp) (names []string) {
+func (e *exchange) removed(home listing) (names []string) {
 	e.locked(func() {
 		for name := range e.manifest.records {
 			if !home[name].exists() {
@@ -181,34 +195,48 @@ func (e *exchange) sortRemoved(delta *Delta, names []string, others tenancy) {
 func (e *exchange) sortPresent(delta *Delta, names []string, others tenancy) (doubtful []string) {
 	for _, name := range names {
 		ours, theirs, r := delta.home[name], delta.there[name], e.manifest.records[name]
+		if r.Removed {
+			r.Removed = false
+			e.manifest.put(name, r)
+		}
 		switch {
 		case !theirs.exists():
-			if ours != r.Home || ours.Kind != kindFile || !others.mayBeUsing(name, r) {
-				delta.Copy = append(delta.Copy, name)
-			}
-			continue
-		case ours == theirs.stamp && theirs.unmapped:
+			// If it cannot be copied, its absence must not later pass for a job's doing.
+			e.manifest.forget(name)
 			delta.Copy = append(delta.Copy, name)
 			continue
-		case ours.Kind != kindFile && ours == theirs.stamp:
-			e.manifest.put(name, record{Home: ours, There: ours, Made: r.Made})
+		case ours.stamp == theirs.stamp && theirs.unmapped:
+			delta.Copy = append(delta.Copy, name)
 			continue
-		case ours.Kind == kindFolder && theirs.linksFolder && theirs.stamp != r.There:
+		case ours.Kind != kindFile && ours.stamp == theirs.stamp:
+			same := record{Home: ours.stamp, There: ours.stamp, Made: r.Made, Inode: theirs.inode, Modes: r.Modes}
+			if others.begun().mayOwn(name, theirs.changed) && r.Inode != 0 {
+				// A job may have put another folder in its place, which its fetch must notice.
+				same.Inode = r.Inode
+			}
+			if ours.Kind == kindFolder {
+				same = delta.sortModes(name, same)
+			}
+			e.manifest.put(name, same)
+			continue
+		case ours.Kind == kindFolder && theirs.linksFolder && theirs.stamp != r.There && !isNewLink(r, theirs, name, others):
 			// The user keeps this folder elsewhere on the peer.
-			e.manifest.put(name, record{Home: ours, There: ours})
+			e.manifest.put(name, record{Home: ours.stamp, There: ours.stamp, ThereChanged: theirs.changed.UnixNano()})
 			continue
 		}
-		atHome, onPeer := e.unchanged(name, ours, theirs.stamp)
+		sameAtHome, sameThere := e.unchanged(name, ours.stamp, theirs.stamp)
 		sameShape := (ours.Kind == kindFolder) == (theirs.Kind == kindFolder)
 		switch {
-		case atHome && onPeer:
-		case onPeer && sameShape:
+		case sameAtHome && sameThere && (r.Merge == nil || others.crowded):
+		case sameThere && sameShape:
 			delta.Copy = append(delta.Copy, name)
-		case onPeer:
+		case sameThere:
 			delta.Delete, delta.retyped = append(delta.Delete, name), true
-		case atHome && others.mayOwn(name, theirs.changed) && sameShape:
-		case atHome && sameShape:
+		case sameAtHome && others.mayOwn(name, theirs.changed):
+		case sameAtHome && sameShape:
 			delta.Theirs = append(delta.Theirs, name)
+		case sameShape && r.Merge == nil && others.mayOwn(name, theirs.changed):
+			delta.contested = append(delta.contested, name)
 		case ours.Kind == kindFile && theirs.Kind == kindFile && ours.Size == theirs.Size:
 			doubtful = append(doubtful, name)
 		default:
@@ -218,28 +246,22 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others tenancy) (do
 	return doubtful
 }
 
+// isNewLink reports whether a job that still runs may have put a link in the place of an exchanged folder.
+func isNewLink(r record, link entry, name string, others tenancy) bool {
+	return r.There.Kind == kindFolder && !r.isLinkedFolder() && others.begun().mayOwn(name, link.changed)
+}
+
 // settleByContent records the files that are the same on both sides, and counts the others as differing.
 func (e *exchange) settleByContent(ctx context.Context, names []string, delta *Delta) error {
-	// Reading a large copy that the user made takes long, so what has been learnt is kept if time runs out.
-	for _, batch := range split(names, func(name string) int64 { return delta.home[name].Size }, largeBatch) {
-		digests, err := e.digests(ctx, batch)
-		if err != nil {
-			return err
+	err := e.compareContents(ctx, names, delta.there, func(name string, same bool) {
+		if same {
+			e.manifest.put(name, exchanged(delta.home[name], delta.there[name]))
+		} else {
+			delta.Differing = append(delta.Differing, name)
 		}
-		for i, name := range batch {
-			ours, err := localDigest(filepath.Join(e.Home, name))
-			switch {
-			case err != nil:
-				return err
-			case ours != digests[i]:
-				delta.Differing = append(delta.Differing, name)
-			default:
-				e.locked(func() { e.manifest.put(name, record{Home: delta.home[name], There: delta.there[name].stamp}) })
-			}
-		}
-	}
+	})
 	slices.Sort(delta.Differing)
-	return nil
+	return err
 }
 
 // compareStrictly refuses a folder that has changed on both sides.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,67 @@ import (
 
 	"jobrace/shared/remote"
 )
+
+// download brings the named versions home, and notes those that have changed on the peer meanwhile.
+func (f *fetch) download(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(f.Home, 0o777); err != nil {
+		return err
+	}
+	staging, err := f.newStaging()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+	var files []string
+	var bytes int64
+	f.locked(func() {
+		for _, name := range names {
+			r := f.manifest.records[name]
+			r.Got = f.changes[name].stamp
+			f.manifest.put(name, r)
+		}
+	})
+	if err := f.save(); err != nil {
+		return err
+	}
+	var links []string
+	for _, name := range names {
+		switch theirs := f.changes[name]; theirs.Kind {
+		case kindFolder:
+			if _, err := f.makeFolder(name); err != nil {
+				return err
+			}
+		case kindLink:
+			links = append(links, name)
+		default:
+			files, bytes = append(files, name), bytes+theirs.Size
+		}
+	}
+	f.progress.Expect(bytes)
+	// Whatever says that a result is there is a small file or a link.
+	small, large := f.bySize(files, f.size)
+	for _, names := range split(large, f.size, largeBatch) {
+		if err := f.downloadLarge(ctx, names); err != nil {
+			return err
+		}
+	}
+	if err := f.pace.inSlices(small, f.size, func(names []string) error { return f.downloadSmall(ctx, names, staging) }); err != nil {
+		return err
+	}
+	for _, name := range links {
+		link := filepath.Join(staging, "link")
+		if err := os.Symlink(f.changes[name].target(), link); err != nil {
+			return err
+		}
+		if err := f.install(name, link); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // newStaging makes a folder for files on their way. It removes what a killed fetch of this mirror left,
 // and what any other left over a day ago.
@@ -103,10 +165,22 @@ func (f *fetch) downloadLarge(ctx context.Context, names []string) error {
 		return err
 	}
 	if err != nil {
-		f.restless = append(f.restless, names...)
+		f.tryAgain(names...)
 		return nil
 	}
 	return f.installSteady(ctx, names, func(name string) string { return filepath.Join(staging, name) })
+}
+
+// tryAgain notes that the versions that were on their way have not arrived.
+func (f *fetch) tryAgain(names ...string) {
+	f.restless = append(f.restless, names...)
+	f.locked(func() {
+		for _, name := range names {
+			r := f.manifest.records[name]
+			r.Got = stamp{}
+			f.manifest.put(name, r)
+		}
+	})
 }
 
 // allSteady reports false if the peer says that one of the files has changed, and then notes how.
@@ -134,7 +208,8 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 	for _, name := range names {
 		theirs := f.changes[name].stamp
 		if now[name].stamp != theirs {
-			f.changes[name], f.restless = now[name], append(f.restless, name)
+			f.changes[name] = now[name]
+			f.tryAgain(name)
 			continue
 		}
 		steady = append(steady, name)
@@ -142,18 +217,36 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 			if arrived := localStamp(temp(name)); arrived.Kind != kindFile || arrived.Size != theirs.Size {
 				return fmt.Errorf("cannot read %s there; make it readable or remove it", filepath.Join(f.There, name))
 			}
+			if err := f.relocate(name, temp(name)); err != nil {
+				return err
+			}
 			return finishFile(temp(name), theirs)
 		})
 	}
 	if err := flushing.Wait(); err != nil {
 		return err
 	}
+	grown := slices.DeleteFunc(slices.Clone(steady), func(name string) bool { return !f.mayHaveGrown(name, temp(name)) })
+	merged, err := f.passOnAppends(ctx, onPeer, grown, f.tenancy(f.labels...), &downloads{peerCopies{f.exchange}, f.changes, temp})
 	for _, name := range steady {
-		if err := f.install(name, temp(name)); err != nil {
-			return err
+		if merged[name] {
+			_ = os.Remove(temp(name))
+		} else if err == nil {
+			err = f.install(name, temp(name))
 		}
 	}
-	return nil
+	return err
+}
+
+// mayHaveGrown reports whether the peer's version starts as home's does, and is longer.
+func (f *fetch) mayHaveGrown(name, temp string) bool {
+	full := filepath.Join(f.Home, name)
+	ours := localStamp(full)
+	if ours.Kind != kindFile || ours.Size >= f.size(name) || f.rewritten[name] || localStamp(temp).Size != f.size(name) || !f.liesInFolders(name) {
+		return false
+	}
+	start := readAt(full, 0, min(ours.Size, overlap))
+	return slices.Equal(start, readAt(temp, 0, min(ours.Size, overlap)))
 }
 
 // finishFile gives a file its mode and time, and flushes it.
@@ -162,5 +255,5 @@ func finishFile(name string, s stamp) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Chmod(os.FileMode(s.Mode)), file.Close(), os.Chtimes(name, time.Time{}, s.modified()))
+	return errors.Join(file.Sync(), file.Chmod(os.FileMode(s.Mode)), file.Close(), setModified(name, s.modified()))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"jobrace/wrapper/internal/placement"
 )
@@ -17,6 +18,14 @@ type exchange struct {
 	// only is the name of the single file, or ".".
 	only     string
 	manifest *manifest
+	// isSent says that the folder is brought up to date there before each job.
+	isSent bool
+	// isPreview says that nothing may be changed there.
+	isPreview bool
+	// submittedFrom is the name that Home had when the job was submitted.
+	submittedFrom string
+	// savedAt is when an earlier exchange last changed the manifest.
+	savedAt time.Time
 	// fetchesBefore is the manifest's count of fetches before the latest comparison began.
 	fetchesBefore int
 	neighbours    map[placement.Prefix]map[string]record
@@ -29,8 +38,9 @@ type exchange struct {
 func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
 	e := &exchange{
 		Prefix: folder.Prefix, set: s, peer: peer, only: ".", manifest: &s.mirror(peer, folder.Prefix).manifest,
-		neighbours: map[placement.Prefix]map[string]record{}, progress: unwatched{},
+		neighbours: map[placement.Prefix]map[string]record{}, progress: unwatched{}, isSent: folder.Send, submittedFrom: folder.Home,
 	}
+	e.savedAt = localStamp(e.manifest.file).modified()
 	// The manifest is read while the folder is, and whoever needs it waits for the lock.
 	e.manifest.mu.Lock()
 	e.fetchesBefore = e.manifest.fetches
@@ -38,7 +48,7 @@ func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
 		defer e.manifest.mu.Unlock()
 		e.manifest.reload()
 	}()
-	e.rules = s.rules(e.Home, folder.Listed, e.only)
+	e.setRules(folder.Listed)
 	if info, err := os.Stat(folder.Home); err == nil && !info.IsDir() {
 		e.narrowToFile()
 	}
@@ -48,7 +58,16 @@ func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
 func (e *exchange) narrowToFile() {
 	e.only = filepath.Base(e.Home)
 	e.Prefix = placement.Prefix{Home: filepath.Dir(e.Home), There: filepath.Dir(e.There)}
-	e.rules = e.set.rules(e.Home, e.rules.listed, e.only)
+	e.submittedFrom = e.Home
+	e.setRules(e.rules.listed)
+}
+
+func (e *exchange) setRules(listed bool) {
+	e.rules = e.set.rules(e.Home, listed, e.only)
+	e.rules.isResult = func(folder string) (known bool) {
+		e.locked(func() { known = e.manifest.records[folder].There.exists() })
+		return known
+	}
 }
 
 // locked runs do, which must not wait for the peer, with the manifest to itself.

@@ -79,6 +79,7 @@ func removeOlder(folder string, age time.Duration) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			removeNearby(filepath.Join(folder, entry.Name()))
 			_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
 		}
 	}

@@ -61,7 +61,7 @@ func TestIgnoringAFileDoesNotDeleteItThere(t *testing.T) {
 }
 
 func TestOnlyItsOwnNameTakesInWhatIsLeftOutByDefault(t *testing.T) {
-	p := newPair(t, files{IgnoreFile: "!*\n!sub/.git\n!.env\n", ".git/x": "", "sub/.git/x": "", ".env": ""})
+	p := newPair(t, files{IgnoreFile: "!*\n!sub/.git\n!.env\n", ".git/x": "", "sub/.git/x": "", ".env": "API_KEY=made-up-1"})
 	p.send()
 	p.expect(p.There, files{IgnoreFile: "!*\n!sub/.git\n!.env\n", "sub/.git/x": ""})
 }

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
+
+	"jobrace/wrapper/internal/jobcode"
 )
 
-// install renames the peer's version from temp to where it belongs: over home's file only if that is as it
-// was last exchanged.
+// install puts the peer's version from temp where it belongs: over home's file only if that is as it was last exchanged.
 func (f *fetch) install(name, temp string) error {
 	defer os.Remove(temp)
 	folder, err := f.makeFolder(filepath.Dir(name))
@@ -18,56 +21,129 @@ func (f *fetch) install(name, temp string) error {
 	}
 	theirs, target := f.changes[name], filepath.Join(folder, filepath.Base(name))
 	for {
-		ours := localStamp(target)
-		var atHome bool
-		f.locked(func() { atHome, _ = f.unchanged(name, ours, theirs.stamp) })
-		done := record{Home: localStamp(temp), There: theirs.stamp, Made: theirs.changed.Unix()}
-		destination := target
+		ours := localEntry(target)
+		var sameAtHome bool
+		var r record
+		f.locked(func() {
+			sameAtHome, _ = f.unchanged(name, ours.stamp, theirs.stamp)
+			r = f.manifest.records[name]
+		})
+		isUnjudged := theirs.Kind == kindFile && ours.Kind == kindFile && !f.rewritten[name] && f.liesInFolders(name)
+		if isUnjudged && (!sameAtHome || r.Merge != nil) {
+			// Something has appended to it during the download.
+			f.tryAgain(name)
+			return nil
+		}
+		m := move{temp: temp, destination: target, replaces: ours}
+		areLinks := ours.Kind == kindLink && theirs.Kind == kindLink
 		switch {
+		case sameContent(target, temp):
+			m.isNeedless = !sameAtHome || f.isDatabaseInUse(name)
+			m.inPlace = isEditedInPlace(target, ours, theirs, r)
+		case f.isDatabaseInUse(name):
+			database, suffix := splitJournal(target)
+			m.destination, m.isUnsettled = conflictName(database, f.job.Label, func(string) bool { return true })+suffix, true
 		case !ours.exists():
-		case atHome && ours.Kind != kindFolder && !sameContent(target, temp):
-			if err := f.set.keep(target, f.job.Label, os.Link); err != nil {
+		case areLinks && !sameAtHome && ours.changed.After(theirs.changed.Add(-f.lead)):
+			m.isNeedless, m.isUnsettled = true, true
+		case areLinks || sameAtHome && ours.Kind != kindFolder:
+			m.inPlace = isEditedInPlace(target, ours, theirs, r)
+			if err := f.keep(target, m.inPlace); err != nil {
 				return err
 			}
-		case atHome && ours.Kind != kindFolder:
-		case sameContent(target, temp):
-			done.Home, destination = ours, temp
 		default:
-			destination = conflictName(target, f.job.Label, func(taken string) bool { return sameContent(taken, temp) })
-			// The peer's version is safe here, so the next send may put home's in its place.
-			done.Home = stamp{}
+			m.destination = conflictName(target, f.job.Label, func(taken string) bool { return sameContent(taken, temp) })
+			m.isUnsettled = true
 		}
-		// Comparing and keeping may have taken long enough for another edit.
-		if placed, err := f.place(name, temp, destination, done, func() bool { return localStamp(target) == ours }); err != nil || placed {
-			if placed && !done.Home.exists() {
-				f.conflicts = append(f.conflicts, destination)
-			}
+		placed, err := f.place(name, target, m)
+		if placed && (m.destination != target || strings.Contains(filepath.Base(name), asideMarker)) {
+			f.conflicts = append(f.conflicts, m.destination)
+		}
+		if err != nil || placed {
 			return err
 		}
 	}
 }
 
-// place renames and records as one step for a send that runs beside it.
-func (f *fetch) place(name, temp, destination string, done record, undisturbed func() bool) (placed bool, err error) {
+// A move is what is to be done with a version that has arrived.
+type move struct {
+	temp, destination string
+	replaces          entry
+	// isNeedless says that home keeps what it has, and isUnsettled that the next send is to put that in the peer's place.
+	isNeedless, isUnsettled, inPlace bool
+}
+
+// isEditedInPlace reports whether the job has rewritten a small text without replacing it, as > does. A job at home may
+// have that open to add to it. Programs, and files with other names, are replaced whole, since an inode may also have
+// been used again.
+func isEditedInPlace(target string, ours, theirs entry, r record) bool {
+	const largest = 1 << 20
+	if ours.Kind != kindFile || theirs.Kind != kindFile || r.Inode != theirs.inode || max(ours.Size, theirs.Size) > largest {
+		return false
+	}
+	return !ours.linked && ours.mode&0o311 == 0o200 && !jobcode.IsCodeName(target) && !slices.Contains(readAt(target, 0, ours.Size), 0)
+}
+
+// place carries out a move and records it, as one step for a send that runs beside it. It does nothing if home's file
+// has been edited meanwhile.
+func (f *fetch) place(name, target string, m move) (placed bool, err error) {
+	theirs, arrived := f.changes[name], localStamp(m.temp)
+	var sum string
+	if arrived.Kind == kindFile && arrived.Size <= largestSummed {
+		sum = sumOf(readAt(m.temp, 0, arrived.Size))
+	}
 	f.locked(func() {
-		if placed = undisturbed(); placed {
-			err = os.Rename(temp, destination)
+		if placed = localStamp(target) == m.replaces.stamp; !placed {
+			return
 		}
-		if placed && err == nil {
-			f.manifest.fetches++
-			f.manifest.fetchedAt[name] = f.manifest.fetches
-			f.manifest.put(name, done)
+		if !m.isNeedless && (!m.inPlace || overwrite(m.destination, m.temp) != nil) {
+			err = os.Rename(m.temp, m.destination)
 		}
+		if err != nil {
+			return
+		}
+		done := exchanged(localEntry(target), theirs)
+		done.Made, done.Sum = theirs.changed.Unix(), sum
+		if !m.isNeedless {
+			// A job at home may have written to it already.
+			done.Home = arrived
+			if now := localStamp(target); arrived.arrivedAs(now) {
+				done.Home = now
+			}
+		}
+		if m.isUnsettled {
+			done.Home = stamp{}
+		}
+		f.manifest.noteFetched(name)
+		f.manifest.put(name, done)
 	})
 	if errors.Is(err, syscall.EXDEV) {
 		// Another filesystem is mounted inside the folder.
-		beside := filepath.Join(filepath.Dir(destination), freshStaging())
+		beside := filepath.Join(filepath.Dir(m.destination), freshStaging())
 		defer os.Remove(beside)
-		if err = copyFile(temp, beside); err == nil {
-			return f.place(name, beside, destination, done, undisturbed)
+		if err = copyFile(m.temp, beside); err == nil {
+			m.temp = beside
+			return f.place(name, target, m)
 		}
 	}
 	return placed && err == nil, err
+}
+
+// overwrite gives a file the content, mode and time of a small one.
+func overwrite(name, from string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Truncate(int64(len(content))), file.Close()); err != nil {
+		return err
+	}
+	return finishFile(name, localStamp(from))
 }
 
 // makeFolder returns the real folder at home for one on the peer. Where home has a link or a file
@@ -103,8 +179,9 @@ func (f *fetch) makeFolder(name string) (string, error) {
 		_ = os.Chmod(folder, mode|info.Mode()&os.ModeSetgid)
 	}
 	if !found.exists() {
-		made := stamp{Kind: kindFolder}
-		f.locked(func() { f.manifest.put(name, record{Home: made, There: made, Made: max(theirs.changed.Unix(), 0)}) })
+		r := exchanged(localEntry(folder), theirs)
+		r.There, r.Made = r.Home, max(theirs.changed.Unix(), 0)
+		f.locked(func() { f.manifest.put(name, r) })
 	}
 	return folder, nil
 }

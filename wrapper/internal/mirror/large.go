@@ -41,7 +41,7 @@ func lastingStaging(names []string, version func(string) stamp) string {
 }
 
 func (u *upload) sendLarge(ctx context.Context, names []string) error {
-	staging := lastingStaging(names, func(name string) stamp { return u.home[name] })
+	staging := lastingStaging(names, func(name string) stamp { return u.home[name].stamp })
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		file, err := openPlain(filepath.Join(u.Home, name))
 		if os.IsPermission(err) {
@@ -51,6 +51,10 @@ func (u *upload) sendLarge(ctx context.Context, names []string) error {
 		}
 		return err != nil
 	})
+	note, err := u.noteLeftover(staging)
+	if err != nil {
+		return err
+	}
 	folders := []string{"mkdir", "-p", "--", staging + "/new"}
 	for _, name := range names {
 		folders = append(folders, path.Dir(staging+"/new/"+name))
@@ -68,13 +72,17 @@ func (u *upload) sendLarge(ctx context.Context, names []string) error {
 			}
 		}
 	}
-	return u.install(ctx, staging, nil, slices.DeleteFunc(names, func(name string) bool {
-		changed := localStamp(filepath.Join(u.Home, name)) != u.home[name]
+	err = u.install(ctx, staging, nil, slices.DeleteFunc(names, func(name string) bool {
+		changed := localStamp(filepath.Join(u.Home, name)) != u.home[name].stamp
 		if changed {
 			u.restless = append(u.restless, name)
 		}
 		return changed
 	}), nil)
+	if err == nil {
+		_ = os.Remove(note)
+	}
+	return err
 }
 
 func (u *upload) sendInPieces(ctx context.Context, name, partial string) error {
@@ -87,7 +95,7 @@ func (u *upload) sendInPieces(ctx context.Context, name, partial string) error {
 	if err != nil {
 		return err
 	}
-	s, word := u.home[name], shell.Quote(partial)
+	s, word := u.home[name].stamp, shell.Quote(partial)
 	err = u.inPieces(ctx, found[partial].Size, s.Size, filepath.Join(u.Home, name), partial, func(offset, size int64) error {
 		script := fmt.Sprintf("[ -w %[1]s ] || chmod -f u+w %[1]s; dd of=%[1]s bs=256K oflag=seek_bytes seek=%d conv=notrunc status=none", word, offset)
 		_, err := u.run(ctx, remote.Command{Script: script, Stdin: io.NewSectionReader(content, offset, size), Patience: transferPatience})

@@ -21,7 +21,7 @@ func (l Limits) exceeded(files int, bytes int64) bool {
 }
 
 // withinLimits refuses too large a copy, and names the part of the folder that weighs most.
-func (e *exchange) withinLimits(names []string, home map[string]stamp, limits Limits) error {
+func (e *exchange) withinLimits(names []string, home listing, limits Limits) error {
 	var bytes int64
 	for _, name := range names {
 		bytes += home[name].Size

@@ -1,7 +1,7 @@
 // Package mirror copies a folder to a cluster and brings back what a job changed.
 //
 // A manifest of the last exchange tells which side has changed a file, so that an edit on either side
-// is never overwritten. Losing a manifest is safe: files are then compared by content.
+// is never overwritten, what a job removed is removed at home, and what jobs append is merged. Losing a manifest is safe: files are then compared by content.
 package mirror
 
 import (
@@ -22,11 +22,13 @@ type Set struct {
 	// UserHome is the folder whose dot-files are never copied.
 	UserHome string
 
-	mirrors, streams sync.Map
+	mirrors, streams, merging, sightings, abandoning sync.Map
 }
 
 // A Peer is the other side of a mirror.
 type Peer struct {
+	// Name is the cluster's.
+	Name   string
 	Runner remote.Runner
 	// Identity is the same for clusters that share their files, which therefore share manifests and turns.
 	Identity string
@@ -50,9 +52,9 @@ type mirror struct {
 	lobby             lobby
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
-		began   time.Time
-		remarks []string
-		err     error
+		began time.Time
+		sent  Sent
+		err   error
 	}
 }
 
@@ -77,13 +79,19 @@ func (t turn) release() {
 	}
 }
 
+// mergingTurn is shared by all of a peer's mirrors, since nested ones have files in common.
+func (s *Set) mergingTurn(identity string) turn {
+	stored, _ := s.merging.LoadOrStore(identity, make(turn, 1))
+	return stored.(turn)
+}
+
 func (s *Set) mirror(peer Peer, folder placement.Prefix) *mirror {
 	file := s.manifestFile(peer.Identity, folder)
 	stored, _ := s.mirrors.LoadOrStore(file, &mirror{
 		sending: make(turn, 1), fetching: make(turn, 1),
 		manifest: manifest{
 			file: file, header: storedManifest{Version: manifestVersion, Peer: peer.Identity, Folder: folder},
-			unsaved: map[string]bool{}, fetchedAt: map[string]int{},
+			unsaved: map[string]record{}, fetchedAt: map[string]int{},
 		},
 	})
 	return stored.(*mirror)

@@ -17,7 +17,7 @@ import (
 
 var awkward = files{
 	"a b/it's \"x\"": "1", "new\nline": "2", "-rf": "3", "日本語": "4", "\xff": "5", `back\slash`: "6", "$(x)*": "",
-	"empty/": "", "link": "->a b", "dangling": "->/nowhere",
+	"empty/": "", "#traj.xtc.1#": "7", ";x": "8", "link": "->a b", "dangling": "->/nowhere",
 }
 
 func TestAwkwardNamesMakeTheTripBothWays(t *testing.T) {
@@ -77,11 +77,12 @@ func TestNestedFoldersDoNotConflict(t *testing.T) {
 }
 
 func TestCredentialsAndMachineBoundFilesStayHome(t *testing.T) {
-	kept := files{"job.sh": "1", "sub/id_map.csv": "1"}
+	kept := files{"job.sh": "1", "sub/id_map.csv": "1", "slurm-1.out": "log"}
+	key := "-----BEGIN OPENSSH PRIVATE KEY-----\n" + strings.Repeat("b3Bl", 16)
 	all := files{
-		".bashrc": "", ".config/x": "", "sub/.hidden": "", "deploy": "-----BEGIN OPENSSH PRIVATE KEY-----\n",
-		"sub/.env.local": "", "sub/k.pem": "", "id_rsa": "", "sub/.netrc": "", "sub/.git/x": "", "state/environ": "",
-		"v/pyvenv.cfg": "", "v/bin/python": "", "sub/__pycache__/x": "", "slurm-1.out": "", "x.jobrace-beta-1": "",
+		".bashrc": "", ".config/x": "", "sub/.hidden": "", "deploy": key,
+		"sub/.env.local": "API_KEY=made-up-1", "sub/k.pem": key, "id_rsa": "x", "sub/.netrc": "x", "sub/.git/x": "", "state/environ": "",
+		"v/pyvenv.cfg": "", "v/bin/python": "", "sub/__pycache__/x": "", "x.jobrace-beta-1": "",
 	}
 	maps.Copy(all, kept)
 	p := newPair(t, all)
@@ -92,25 +93,26 @@ func TestCredentialsAndMachineBoundFilesStayHome(t *testing.T) {
 	there := p.There
 	p.Folder = placement.Folder{Prefix: placement.Prefix{Home: p.Home + "/sub/k.pem", There: there + "/sub/k.pem"}, Listed: true}
 	p.send()
-	kept["sub/k.pem"] = ""
+	kept["sub/k.pem"] = key
 	p.expect(there, kept)
 }
 
 func TestFetchLosesNoVersion(t *testing.T) {
 	p := newPair(t, files{"updated": "1", "both": "1", "deleted": "1", "edited": "1"})
+	p.running("rm deleted")
 	p.send()
 	p.write(p.There, files{"updated": "job", "both": "job", "made/x": "job", "clash": "job", "slurm-1.out": "log", "slurm-2.out": "other", "id_map": "job"})
 	p.check(os.Remove(p.There + "/deleted"))
 	p.write(p.Home, files{"both": "user", "edited": "user", "clash": "user"})
 	want := files{
-		"updated": "job", "made/x": "job", "deleted": "1", "edited": "user",
+		"updated": "job", "made/x": "job", "edited": "user", "slurm-2.out": "other", "id_map": "job",
 		"both": "user", "both.jobrace-beta-1": "job", "clash": "user", "clash.jobrace-beta-1": "job",
 	}
-	if remarks := p.fetch(Run{Streams: []string{"slurm-1.out"}}); !strings.Contains(remarks, "both.jobrace-beta-1 (and 1 more)") || !strings.Contains(remarks, "id_map") {
+	if remarks := p.fetch(Run{Streams: []string{"slurm-1.out"}}); !strings.Contains(remarks, ".jobrace-beta-1 (and 1 more)") {
 		t.Error(remarks)
 	}
 	p.expect(p.Home, want)
-	p.expect(filepath.Join(p.set.Replaced, "beta-1", p.Home), files{"updated": "1"})
+	p.expect(filepath.Join(p.set.Replaced, "beta-1", p.Home), files{"updated": "1", "deleted": "1"})
 
 	// An agent killed before it stored the manifest fetches again.
 	p.check(os.RemoveAll(p.set.Manifests))
@@ -181,8 +183,9 @@ func TestFetchGoesByHomesRules(t *testing.T) {
 	p := newPair(t, files{IgnoreFile: "*.tmp\n"})
 	p.send()
 	p.write(p.There, files{IgnoreFile: "result\n", "result": "1", "a.tmp": "1", "env/pyvenv.cfg": "", "env/lib/x": "", ".git/x": ""})
+	p.write(p.Home, files{"env/pyvenv.cfg": "", ".git/": ""})
 	p.fetch(Run{})
-	p.expect(p.Home, files{IgnoreFile: "*.tmp\n", "result": "1"})
+	p.expect(p.Home, files{IgnoreFile: "*.tmp\n", "result": "1", "env/pyvenv.cfg": "", ".git/": ""})
 }
 
 func TestMarkersLandLast(t *testing.T) {

@@ -14,7 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"jobrace/shared/job"
 	"jobrace/shared/remote"
+	"jobrace/wrapper/internal/jobcode"
 	"jobrace/wrapper/internal/placement"
 )
 
@@ -37,9 +39,9 @@ func newPair(t *testing.T, atHome files) *pair {
 	pool := remote.NewLocalPool(os.Environ())
 	t.Cleanup(func() { pool.Close() })
 	p := &pair{
-		T: t, Folder: placement.Folder{Prefix: placement.Prefix{Home: root + "/home/p", There: root + "/the peer's/p"}},
+		T: t, Folder: placement.Folder{Prefix: placement.Prefix{Home: root + "/home/p", There: root + "/the peer's/p"}, Send: true},
 		set:  &Set{State: root + "/state", Manifests: root + "/state/m", Replaced: root + "/state/r", Streams: root + "/state/s", UserHome: root + "/home"},
-		pool: pool, peer: Peer{Runner: pool, Identity: "beta", Spool: root + "/spool"},
+		pool: pool, peer: Peer{Name: "beta", Runner: pool, Identity: "beta", Spool: root + "/spool"},
 	}
 	p.write(p.Home, atHome)
 	return p
@@ -100,6 +102,27 @@ func (p *pair) fetch(run Run) string {
 	remarks, err := p.set.Fetch(p.Context(), p.peer, p.Folder, run)
 	p.check(err)
 	return strings.Join(remarks, "; ")
+}
+
+// running makes the job that fetch is for one with this code, and has other jobs with the same code run beside it.
+func (p *pair) running(code string, others ...string) {
+	uses := jobcode.UsesOf(job.Job{Dir: p.Home, Script: []byte(code)})
+	p.peer.Tenants = func() (tenants []Tenant) {
+		for _, label := range append(others, "beta-1") {
+			tenants = append(tenants, Tenant{Label: label, Began: time.Unix(1, 0), Folders: []string{p.There}, Uses: func() jobcode.Uses { return uses }})
+		}
+		return tenants
+	}
+}
+
+// do runs shell commands in a folder.
+func (p *pair) do(root, commands string) {
+	p.Helper()
+	cmd := exec.Command("bash", "-ec", commands)
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		p.Fatalf("%s: %v: %s", commands, err, output)
+	}
 }
 
 // onEachRoute runs a test with large files going by rsync, and in pieces because no session can be had for it.

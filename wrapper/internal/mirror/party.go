@@ -40,6 +40,9 @@ func (l *lobby) join(run Run) *party {
 	if run.Ended.IsZero() || !p.Ended.IsZero() && run.Ended.After(p.Ended) {
 		p.Ended = run.Ended
 	}
+	if run.Until.IsZero() || !p.Until.IsZero() && run.Until.After(p.Until) {
+		p.Until = run.Until
+	}
 	return p
 }
 

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// versionFormat makes find print what tells versions apart; listingFormat adds the kind behind a link, and the change time.
+	// versionFormat makes find print what tells versions apart; listingFormat adds the kind behind a link, the change time and the inode.
 	versionFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0'`
-	listingFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0%Y\0%C@\0'`
+	listingFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0%Y\0%C@\0%i\0'`
 
 	// slowCommand is the patience for commands that may work on many files before they print anything.
 	slowCommand = 10 * time.Minute
@@ -26,27 +26,38 @@ const (
 	transferPatience = 2 * time.Minute
 )
 
-// An entry is a name on the peer.
+// An entry is a name on either side.
 type entry struct {
 	stamp
 	mode              uint32
 	modified, changed time.Time
-	linksFolder       bool
+	inode             uint64
+	// linked says that a file at home has other names too.
+	linked      bool
+	linksFolder bool
 	// unmapped says that a link names a folder of home that has another name there.
 	unmapped bool
 	// version is find's own text, in versionFormat.
 	version string
 }
 
+// written allows for a file that is dated in the future.
+func (e entry) written() time.Time {
+	if e.changed.Before(e.modified) {
+		return e.changed
+	}
+	return e.modified
+}
+
 type listing map[string]entry
 
-// parseListing drops every name that is not inside the folder, whatever the peer says.
+// parseListing drops every name that is not the folder or inside it, whatever the peer says.
 func (e *exchange) parseListing(output string) listing {
 	l := listing{}
 	toPeer := placement.Placement{Prefixes: e.peer.Prefixes}
 	toHome := toPeer.Reversed()
 	for {
-		var f [8]string
+		var f [9]string
 		var whole bool
 		start := output
 		for i := range f {
@@ -55,14 +66,15 @@ func (e *exchange) parseListing(output string) listing {
 			}
 		}
 		name, found := strings.CutPrefix(f[0], "./")
-		if !found || name != path.Clean(name) || name == "." || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
+		if !found || name != path.Clean(name) || name == "." && f[1] != kindFolder || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
 			continue
 		}
 		mode, _ := strconv.ParseUint(f[4], 8, 32)
 		n := entry{
 			stamp: stamp{Kind: f[1]}, mode: uint32(mode) & 0o777, modified: parseTime(f[3]), changed: parseTime(f[7]),
-			version: start[:len(start)-len(output)-len(f[6])-len(f[7])-2],
+			version: start[:len(start)-len(output)-len(f[6])-len(f[7])-len(f[8])-3],
 		}
+		n.inode, _ = strconv.ParseUint(f[8], 10, 64)
 		switch f[1] {
 		case kindFolder:
 		case kindLink:
@@ -115,22 +127,30 @@ func (e *exchange) stat(ctx context.Context, names []string) (listing, error) {
 	return e.parseListing(string(output)), err
 }
 
-// digests returns the SHA-256 of each named file on the peer, in order.
+// digests returns the SHA-256 of each named file on the peer, in order. It is empty for one that cannot be read.
 func (e *exchange) digests(ctx context.Context, names []string) ([]string, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	output, err := e.run(ctx, remote.Command{Script: "xargs -0 sha256sum", Stdin: strings.NewReader(nameList(names)), Patience: slowCommand})
-	var digests []string
+	output, err := e.run(ctx, remote.Command{Script: "xargs -0r sha256sum 2>/dev/null; :", Stdin: strings.NewReader(nameList(names)), Patience: slowCommand})
+	byName := map[string]string{}
 	for line := range strings.Lines(output) {
 		// A line starts with a backslash if the name in it is escaped.
-		digest, _, _ := strings.Cut(strings.TrimPrefix(line, `\`), " ")
-		digests = append(digests, digest)
+		line, isEscaped := strings.CutPrefix(strings.TrimSuffix(line, "\n"), `\`)
+		digest, name, _ := strings.Cut(line, "  ./")
+		if isEscaped {
+			name = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r").Replace(name)
+		}
+		byName[name] = digest
 	}
-	if err == nil && len(digests) != len(names) {
-		err = fmt.Errorf("sha256sum gave %d answers for %d files", len(digests), len(names))
+	digests := make([]string, len(names))
+	for i, name := range names {
+		digests[i] = byName[name]
 	}
 	return digests, err
+}
+
+// clockLead returns how far the peer's clock is ahead of home's.
+func (e *exchange) clockLead(ctx context.Context) (time.Duration, error) {
+	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: "date +%s.%N"})
+	return time.Until(parseTime(string(output))), err
 }
 
 // readPiece copies at most size bytes of a file on the peer, from offset on.

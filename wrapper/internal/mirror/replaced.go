@@ -1,39 +1,78 @@
 package mirror
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
-// keepReplaced is how long a file that a fetch replaced can be had back.
+// keepReplaced is how long a file that a fetch replaced or deleted can be had back.
 const keepReplaced = 7 * 24 * time.Hour
 
-// keep saves a file that is about to be replaced, under Replaced/LABEL and its whole path.
-// It copies the file if save fails, as a hard link does across filesystems.
-func (s *Set) keep(full, label string, save func(from, to string) error) error {
-	if old := localStamp(full); old.Kind != kindFile && old.Kind != kindLink {
-		return nil
-	}
+// keptName returns a free name for a file that is about to be replaced or deleted: Replaced/LABEL and its whole path.
+func (s *Set) keptName(full, label string) (string, error) {
 	kept := filepath.Join(s.Replaced, label, full)
 	if err := os.MkdirAll(filepath.Dir(kept), 0o700); err != nil {
-		return err
+		return "", err
 	}
-	now := time.Now()
-	_ = os.Chtimes(filepath.Join(s.Replaced, label), now, now)
+	_ = setModified(filepath.Join(s.Replaced, label), time.Now())
 	if localStamp(kept).exists() {
 		kept = conflictName(kept, "again", func(string) bool { return false })
 	}
-	if save != nil && save(full, kept) == nil {
+	return kept, nil
+}
+
+// keepCopy saves a file that is about to be changed in place.
+func (s *Set) keepCopy(full, label string) error {
+	if old := localStamp(full); old.Kind != kindFile && old.Kind != kindLink {
 		return nil
 	}
-	if err := copyFile(full, kept); err != nil {
+	kept, err := s.keptName(full, label)
+	if err == nil {
+		err = copyFile(full, kept)
+	}
+	if err != nil {
 		return fmt.Errorf("keeping the old %s: %w", full, err)
 	}
 	return nil
+}
+
+// nearby is where a folder on another filesystem than the state folder's keeps its large old files, which would not fit there.
+const nearby = ".jobrace/replaced"
+
+// keep saves a file that is about to be replaced or deleted, by a second name unless it will be changed in place.
+func (f *fetch) keep(full string, inPlace bool) error {
+	const largestCopied = 16 << 20
+	kept, err := f.set.keptName(full, f.job.Label)
+	if !inPlace && err == nil {
+		if os.Link(full, kept) == nil {
+			return nil
+		}
+		near := filepath.Join(f.Home, nearby, rand.Text())
+		if localStamp(full).Size > largestCopied && os.MkdirAll(filepath.Dir(near), 0o700) == nil && os.Link(full, near) == nil {
+			return os.Symlink(near, kept)
+		}
+	}
+	return f.set.keepCopy(full, f.job.Label)
+}
+
+// removeNearby removes the large files that the links in a folder of Replaced stand for.
+func removeNearby(folder string) {
+	_ = filepath.WalkDir(folder, func(name string, _ fs.DirEntry, _ error) error {
+		if near, err := os.Readlink(name); err == nil && filepath.IsAbs(near) && strings.HasSuffix(filepath.Dir(near), "/"+nearby) {
+			for range strings.Count(nearby, "/") + 2 {
+				_ = os.Remove(near)
+				near = filepath.Dir(near)
+			}
+		}
+		return nil
+	})
 }
 
 // copyFile copies a file or a link to a new name, and leaves nothing if it fails.

@@ -49,7 +49,8 @@ exec ` + shell.Quote(e.peer.Rsync) + ` "$@"`
 	}
 	cmd := exec.CommandContext(ctx, "rsync", args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = e.Home, []string{"PATH=" + os.Getenv("PATH")}, time.Second
-	cmd.Stdin = strings.NewReader(strings.Join(names, "\x00") + "\x00")
+	// Without ./ in front, rsync takes a name that starts with # or ; for a comment.
+	cmd.Stdin = strings.NewReader(nameList(names))
 
 	var total int64
 	for _, name := range names {

@@ -3,24 +3,26 @@ package mirror
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/secret"
 )
 
 const (
 	tempPrefix     = ".jobrace-tmp-"
 	conflictMarker = ".jobrace-"
+	// asideMarker is in the name of a job's version that has had to make way on the peer. It comes home under that name.
+	asideMarker = conflictMarker + "aside-"
+
+	repository    = ".git"
+	bytecodeCache = "__pycache__"
 )
 
 var (
-	// ignoredFolders are skipped wherever they are.
-	ignoredFolders = []string{".git", "__pycache__"}
 	// environmentMarkers make the folder that holds them a virtual environment, built for one machine.
 	environmentMarkers = []string{"pyvenv.cfg", "conda-meta"}
-	schedulerLog       = regexp.MustCompile(`^slurm-[0-9]+(_[0-9]+)?\.out$`)
 )
 
 // An Omission says why a name is not copied. It is empty for one that is.
@@ -48,10 +50,14 @@ type rules struct {
 	patterns map[string][]ignorePattern
 	// refusal is set once an ignore file has proved too large. It counts as empty, which only a fetch can afford.
 	refusal *error
+	// isResult reports whether a job has made a repository. isFetch says that the names come from the peer.
+	isResult func(folder string) bool
+	isFetch  bool
 }
 
 func (s *Set) rules(folder string, listed bool, only string) rules {
 	r := rules{root: physical(folder), listed: listed, only: only, top: "/", patterns: map[string][]ignorePattern{}, refusal: new(error)}
+	r.isResult = func(string) bool { return false }
 	if state, inside := placement.Inside(r.root, physical(s.State)); inside {
 		r.state = state
 	}
@@ -81,11 +87,11 @@ func (r rules) omits(name string, isFolder bool, isEnvironment func(name string)
 	switch {
 	case name == r.only:
 		return ""
-	case name == r.state || base == ".jobrace" || strings.Contains(base, conflictMarker):
+	case name == r.state || base == ".jobrace" || strings.Contains(base, conflictMarker) && !(r.isFetch && strings.Contains(base, asideMarker)):
 		return ByDefault
 	case base[0] == '.' && r.holdsHome:
 		return DotFile
-	case !r.listed && isCredentialName(base, isFolder):
+	case !r.listed && !r.isFetch && isFolder && secret.IsFolder(base):
 		return Credential
 	}
 	switch pattern := r.byIgnoreFiles(name, isFolder); {
@@ -93,7 +99,7 @@ func (r rules) omits(name string, isFolder bool, isEnvironment func(name string)
 		return Ignored
 	case pattern != nil && pattern.literal:
 		// A wildcard, as in the common !*/, is not meant to take in .git.
-	case slices.Contains(ignoredFolders, base) || strings.HasPrefix(base, "slurm-") && schedulerLog.MatchString(base):
+	case base == bytecodeCache || base == repository && !r.isResult(name):
 		return ByDefault
 	case isFolder && isEnvironment(name):
 		return Environment
@@ -139,7 +145,7 @@ func (s *Set) Omits(folder placement.Folder, name string) (why Omission, cause s
 		if why = r.omits(cause, found.Kind == kindFolder, r.isEnvironmentAtHome); why != "" {
 			return why, cause
 		}
-		if r.isPrivateKey(cause, found) {
+		if r.isCredential(cause, found) {
 			return Credential, cause
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"jobrace/shared/remote"
@@ -15,37 +14,56 @@ import (
 // passes bounds how often an exchange starts over for files that change under it.
 const passes = 4
 
+// Sent is what a send has to say.
+type Sent struct {
+	// Remarks are what the user should know. Private are the names that stayed home as credentials.
+	Remarks, Private []string
+}
+
 // Send brings the peer's folder up to date with home's as it was at the time of the call or later.
-// Callers that wait together share one send. It returns what the user should know about the result.
-func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limits Limits) (remarks []string, err error) {
+// Callers that wait together share one send.
+func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limits Limits) (_ Sent, err error) {
 	asked, m := time.Now(), s.mirror(peer, folder.Prefix)
 	// The slot comes first, so that a send that needs none never waits behind other folders.
 	if err := turn(peer.Slots).take(ctx); err != nil {
-		return nil, err
+		return Sent{}, err
 	}
 	defer turn(peer.Slots).release()
 	if err := m.sending.take(ctx); err != nil {
-		return nil, err
+		return Sent{}, err
 	}
 	defer m.sending.release()
 	if last := m.lastSend; last.began.After(asked) {
-		return last.remarks, last.err
+		return last.sent, last.err
 	}
 	began := time.Now()
 	e := s.begin(peer, folder)
 	e.progress = progressOf(ctx)
 	e.markUsed()
-	err = e.send(ctx, func() (*Delta, error) { return e.compareStrictly(ctx, limits) })
+	var sent Sent
+	err = e.send(ctx, func() (*Delta, error) {
+		delta, err := e.compareStrictly(ctx, limits)
+		if err == nil {
+			sent.Private = delta.Private
+		}
+		return delta, err
+	})
+	sent.Remarks = e.remarks
+	if err == nil {
+		e.clearLeftovers(ctx)
+	}
 	err = errors.Join(err, e.save())
 	if ctx.Err() == nil {
-		m.lastSend.began, m.lastSend.remarks, m.lastSend.err = began, e.remarks, err
+		m.lastSend.began, m.lastSend.sent, m.lastSend.err = began, sent, err
 	}
-	return e.remarks, err
+	return sent, err
 }
 
 // Preview returns what Send would do, and changes nothing.
 func (s *Set) Preview(ctx context.Context, peer Peer, folder placement.Folder, limits Limits) (*Delta, error) {
-	return s.begin(peer, folder).compareStrictly(ctx, limits)
+	e := s.begin(peer, folder)
+	e.isPreview = true
+	return e.compareStrictly(ctx, limits)
 }
 
 // send carries out what plan returns, and asks it again if files have changed meanwhile.
@@ -55,7 +73,7 @@ func (e *exchange) send(ctx context.Context, plan func() (*Delta, error)) error 
 		if err != nil {
 			return err
 		}
-		u := upload{exchange: e, Delta: delta}
+		u := upload{exchange: e, Delta: delta, sums: map[string]string{}, isLastPass: pass == passes}
 		if err := u.apply(ctx); err != nil {
 			return FullOnPeer(err, e.There)
 		}
@@ -78,15 +96,24 @@ type upload struct {
 	*Delta
 	// blocked changed on the peer after the comparison, and restless at home.
 	blocked, restless []string
+	sums              map[string]string
+	isLastPass        bool
 }
 
 func (u *upload) size(name string) int64 { return u.home[name].Size }
 
 func (u *upload) apply(ctx context.Context) error {
-	if len(u.there) == 0 || len(u.Copy) > 0 {
+	if !u.there["."].exists() || len(u.Copy) > 0 {
 		if err := u.prepareFolder(ctx); err != nil {
 			return err
 		}
+	}
+	if err := u.changeModes(ctx); err != nil {
+		return err
+	}
+	if len(u.displaced) > 0 {
+		u.blocked = u.displaced
+		return u.setAside(ctx, u.displaced, asideMarker+u.peer.Name+time.Now().Format("-20060102-150405"))
 	}
 	if len(u.Delete) > 0 {
 		if err := u.install(ctx, freshStaging(), nil, nil, u.Delete); err != nil {
@@ -103,7 +130,7 @@ func (u *upload) apply(ctx context.Context) error {
 	u.locked(func() {
 		for _, name := range u.Copy {
 			r := u.manifest.records[name]
-			r.Sent = u.home[name]
+			r.Sent = u.home[name].stamp
 			u.manifest.put(name, r)
 		}
 	})
@@ -123,12 +150,8 @@ func (u *upload) apply(ctx context.Context) error {
 
 // prepareFolder makes the folder, and removes what transfers that were cut off left in it over a day ago.
 func (u *upload) prepareFolder(ctx context.Context) error {
-	mode := os.FileMode(0o700)
-	if info, err := os.Stat(u.Home); err == nil {
-		mode |= info.Mode().Perm()
-	}
-	script := fmt.Sprintf("LC_ALL=C mkdir -p -m %o -- %s || exit\nfind %[2]s/ -maxdepth 1 -name '%s*' -mtime +0 -exec rm -rf {} + 2>/dev/null; :",
-		mode, shell.Quote(u.There), tempPrefix)
+	script := fmt.Sprintf("umask 077; LC_ALL=C mkdir -p -- %s || exit\nfind %[1]s/ -maxdepth 1 -name '%s*' -mtime +0 -exec rm -rf {} + 2>/dev/null; :",
+		shell.Quote(u.There), tempPrefix)
 	_, err := remote.Output(ctx, u.peer.Runner, remote.Command{Script: script, Patience: transferPatience})
 	return err
 }

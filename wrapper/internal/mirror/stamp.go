@@ -4,11 +4,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
+	"math"
 	"os"
 	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A stamp tells versions of a file apart without reading it. The zero stamp is a missing file.
@@ -46,37 +48,53 @@ func (s stamp) arrivedAs(other stamp) bool {
 	return s.exists() && s == other
 }
 
-func localStamp(name string) stamp {
-	info, err := os.Lstat(name)
-	if err != nil {
-		return stamp{}
+func localStamp(name string) stamp { return localEntry(name).stamp }
+
+func localEntry(name string) entry {
+	var stat unix.Stat_t
+	if unix.Lstat(name, &stat) != nil {
+		return entry{}
 	}
-	return stampOf(name, info)
+	return entryOf(name, &stat)
 }
 
-func stampOf(name string, info fs.FileInfo) stamp {
-	switch {
-	case info.IsDir():
-		return stamp{Kind: kindFolder}
-	case info.Mode().IsRegular():
-		return stamp{Kind: kindFile, Size: info.Size(), MTime: info.ModTime().UnixNano(), Mode: uint32(info.Mode().Perm())}
-	case info.Mode()&fs.ModeSymlink != 0:
+func entryOf(name string, stat *unix.Stat_t) entry {
+	found := entry{
+		stamp: stamp{Kind: kindOther}, mode: uint32(stat.Mode) & 0o777, inode: stat.Ino, //nolint:unconvert // the types differ between systems
+		modified: time.Unix(stat.Mtim.Unix()), changed: time.Unix(stat.Ctim.Unix()), linked: stat.Nlink > 1,
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		found.Kind = kindFolder
+	case unix.S_IFREG:
+		found.stamp = stamp{Kind: kindFile, Size: stat.Size, MTime: stat.Mtim.Nano(), Mode: found.mode}
+	case unix.S_IFLNK:
 		target, _ := os.Readlink(name)
-		return stamp{Kind: kindLink, Target: strconv.Quote(target)}
+		found.stamp = stamp{Kind: kindLink, Target: strconv.Quote(target)}
 	}
-	return stamp{Kind: kindOther}
+	return found
 }
 
-func localDigest(name string) (string, error) {
+func openEntry(file *os.File) (entry, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(file.Fd()), &stat)
+	return entryOf(file.Name(), &stat), err
+}
+
+func localDigest(name string) (string, error) { return digestOfStart(name, math.MaxInt64) }
+
+func digestOfStart(name string, size int64) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	hash := sha256.New()
-	_, err = io.Copy(hash, file)
+	_, err = io.Copy(hash, io.LimitReader(file, size))
 	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
+
+func setModified(name string, at time.Time) error { return os.Chtimes(name, time.Time{}, at) }
 
 // sameContent compares two files or links at home.
 func sameContent(a, b string) bool {

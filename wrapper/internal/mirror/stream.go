@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -34,16 +35,19 @@ type Stream struct {
 	// ledger is the file that says how much of an appended stream is home.
 	ledger string
 
+	// locate, which may be nil, returns the present name of home's file, or nothing if its folder has been deleted.
+	locate func() string
+
 	busy turn
 	// left is the size that home's file was left with, or -1 before the first write.
 	left int64
 }
 
 // Stream returns the one Stream for a file of an attempt. Like the scheduler, it replaces home's file or appends to it.
-func (s *Set) Stream(runner remote.Runner, file placement.Prefix, appended bool, label, attempt string) *Stream {
+func (s *Set) Stream(runner remote.Runner, file placement.Prefix, appended bool, label, attempt string, locate func() string) *Stream {
 	key := fmt.Sprintf("%x", sha256.Sum256([]byte(attempt+"\x00"+file.Home)))[:32]
 	stored, _ := s.streams.LoadOrStore(key, &Stream{
-		Prefix: file, set: s, runner: runner, label: label, appended: appended,
+		Prefix: file, set: s, runner: runner, label: label, appended: appended, locate: locate,
 		ledger: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
 	})
 	return stored.(*Stream)
@@ -56,6 +60,9 @@ func (s *Stream) Advance(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	defer s.busy.release()
+	if !s.hasPlace() {
+		return false, nil
+	}
 	if ours := localStamp(physical(s.Home)); !s.appends() && s.left >= 0 && ours.Size != s.left {
 		return false, nil
 	}
@@ -70,7 +77,7 @@ func (s *Stream) Finish(ctx context.Context) error {
 	}
 	defer s.busy.release()
 	present, err := s.runner.Run(ctx, remote.Command{Script: "[ -e " + shell.Quote(s.There) + " ]"})
-	if err != nil || present.Status != 0 {
+	if err != nil || present.Status != 0 || !s.hasPlace() {
 		return err
 	}
 	// Bytes that came earlier may have been rewritten since.
@@ -83,6 +90,29 @@ func (s *Stream) Finish(ctx context.Context) error {
 		s.set.streams.Delete(filepath.Base(s.ledger))
 	}
 	return fullAtHome(err, filepath.Dir(s.Home))
+}
+
+// hasPlace follows a folder that has been renamed, and reports false if it has been deleted.
+func (s *Stream) hasPlace() bool {
+	if s.locate == nil {
+		return true
+	}
+	name := s.locate()
+	s.Home = cmp.Or(name, s.Home)
+	return name != ""
+}
+
+// EndWith appends a text to a job's output file, unless that ends so already, or is no plain file.
+func EndWith(name, text string) error {
+	size := localStamp(physicalFile(name)).Size
+	if physicalFile(name) == "" || string(readAt(name, max(size-int64(len(text)), 0), int64(len(text)))) == text {
+		return nil
+	}
+	if size > 0 && string(readAt(name, size-1, 1)) != "\n" {
+		text = "\n" + text
+	}
+	_, err := appendTo(name, []byte(text))
+	return err
 }
 
 // physicalFile names the file behind a link, or nothing for a pipe or a device, which cannot be flushed.
@@ -120,7 +150,7 @@ func (s *Stream) verify(ctx context.Context) error {
 
 // restart empties home's file in place, so that tail -f goes on.
 func (s *Stream) restart() error {
-	if err := s.set.keep(physical(s.Home), s.label, nil); err != nil {
+	if err := s.set.keepCopy(physical(s.Home), s.label); err != nil {
 		return err
 	}
 	s.left = 0

@@ -10,7 +10,7 @@ import (
 )
 
 func (p *pair) stream(appended bool) *Stream {
-	return p.set.Stream(p.peer.Runner, placement.Prefix{Home: p.Home + "/out", There: p.There + "/out"}, appended, "beta-1", "attempt")
+	return p.set.Stream(p.peer.Runner, placement.Prefix{Home: p.Home + "/out", There: p.There + "/out"}, appended, "beta-1", "attempt", nil)
 }
 
 // advance has the peer's file hold the text, and brings home what is new.

@@ -81,12 +81,15 @@ func (e *exchange) takeTheirs(ctx context.Context, delta *Delta, evenDiffering b
 	names := slices.Clone(delta.Theirs)
 	for _, name := range delta.Differing {
 		if ours, theirs := delta.home[name], delta.there[name]; evenDiffering && ours.Kind != kindFolder && theirs.Kind != kindFolder {
-			e.locked(func() { e.manifest.put(name, record{Home: ours}) })
+			e.locked(func() { e.manifest.put(name, record{Home: ours.stamp}) })
 			names = append(names, name)
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return delta.there[name].Kind == kindOther })
-	f := fetch{exchange: e, job: Run{Label: label, Ended: time.Now()}, changes: delta.there}
+	f := newFetch(e)
+	defer e.setRules(e.rules.listed)
+	f.job, f.changes, f.rewritten = Run{Label: label, Ended: time.Now()}, delta.there, setOf(names)
+	f.before = f.exchangedRecords()
 	err := f.download(ctx, names)
 	if err == nil && len(f.restless) > 0 {
 		err = fmt.Errorf("%s is being written there; try again when it is done", filepath.Join(e.There, f.restless[0]))

@@ -3,8 +3,10 @@ package mirror
 import (
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
+	"jobrace/wrapper/internal/jobcode"
 	"jobrace/wrapper/internal/placement"
 )
 
@@ -14,8 +16,13 @@ type Tenant struct {
 	Label string
 	// Began is zero while the job is being let through its gate.
 	Began time.Time
-	// Ended says that its script has exited.
+	// Ended says that its script has exited. Until, if it is known, is when it could last change a file.
 	Ended bool
+	Until time.Time
+	// AtGate says that it has not been let through, and could be at any moment.
+	AtGate bool
+	// Uses, which may be nil, reads its code.
+	Uses func() jobcode.Uses
 	// Folders are those that will be fetched for it, by their names on the peer. It has none on other peers.
 	Folders []string
 	// Streams are its output files, by their names at home. They travel on their own.
@@ -27,27 +34,60 @@ type tenancy struct {
 	streams map[string]bool
 	here    []Tenant
 	there   string
+	// crowded says that some job may have a file there open before this exchange is over.
+	crowded bool
+	// uses is what the code of those jobs does, and of the fetch's own.
+	uses func() jobcode.Uses
 }
+
+// mostRead bounds the jobs whose code is read for one exchange. Those of one folder are mostly alike.
+const mostRead = 8
 
 func (e *exchange) tenancy(ownLabels ...string) tenancy {
 	t := tenancy{streams: map[string]bool{}, there: e.There}
-	if e.peer.Tenants == nil {
-		return t
+	var tenants, readable []Tenant
+	if e.peer.Tenants != nil {
+		tenants = e.peer.Tenants()
 	}
-	for _, tenant := range e.peer.Tenants() {
+	for _, tenant := range tenants {
 		for _, stream := range tenant.Streams {
-			if name, inside := placement.Inside(e.Home, stream); inside {
+			if name, inside := placement.Inside(e.submittedFrom, stream); inside {
 				t.streams[name] = true
 			}
 		}
-		if !slices.Contains(ownLabels, tenant.Label) && slices.ContainsFunc(tenant.Folders, func(folder string) bool {
-			_, below := placement.Inside(e.There, folder)
-			_, above := placement.Inside(folder, e.There)
-			return below || above
-		}) {
-			t.here = append(t.here, tenant)
+		isOwn := slices.Contains(ownLabels, tenant.Label)
+		switch {
+		case isOwn:
+			readable = slices.Insert(readable, 0, tenant)
+		case tenant.overlaps(e.There):
+			readable, t.crowded = append(readable, tenant), true
+			if !tenant.AtGate {
+				t.here = append(t.here, tenant)
+			}
 		}
 	}
+	t.uses = sync.OnceValue(func() (all jobcode.Uses) {
+		for _, tenant := range readable[:min(len(readable), mostRead)] {
+			if tenant.Uses != nil {
+				all = all.With(tenant.Uses())
+			}
+		}
+		return all
+	})
+	return t
+}
+
+func (t Tenant) overlaps(there string) bool {
+	return slices.ContainsFunc(t.Folders, func(folder string) bool {
+		_, below := placement.Inside(there, folder)
+		_, above := placement.Inside(folder, there)
+		return below || above
+	})
+}
+
+// begun leaves out the jobs that are only being let through their gates.
+func (t tenancy) begun() tenancy {
+	t.here = slices.DeleteFunc(slices.Clone(t.here), func(tenant Tenant) bool { return tenant.Began.IsZero() })
 	return t
 }
 
@@ -68,7 +108,5 @@ func (t tenancy) mayOwn(name string, changed time.Time) bool {
 
 // mayBeUsing reports whether a file that came home with another job's may belong to one that still runs.
 func (t tenancy) mayBeUsing(name string, r record) bool {
-	begun := t
-	begun.here = slices.DeleteFunc(slices.Clone(t.here), func(tenant Tenant) bool { return tenant.Began.IsZero() })
-	return r.Made != 0 && begun.mayOwn(name, time.Unix(r.Made, 0).Add(-clockSlack))
+	return r.Made != 0 && t.begun().mayOwn(name, time.Unix(r.Made, 0).Add(-clockSlack))
 }

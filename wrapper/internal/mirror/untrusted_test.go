@@ -19,7 +19,7 @@ type claim struct{ name, kind, content string }
 func liar(claims []claim) runnerFunc {
 	var listing string
 	for _, c := range claims {
-		listing += fmt.Sprintf("%s\x00%s\x00%d\x001.5\x00644\x00%s\x00d\x001.5\x00", c.name, c.kind, len(c.content), c.content)
+		listing += fmt.Sprintf("%s\x00%s\x00%d\x001.5\x00644\x00%s\x00d\x001.5\x000\x00", c.name, c.kind, len(c.content), c.content)
 	}
 	return func(_ context.Context, command remote.Command) (remote.Result, error) {
 		if command.Stdout == nil {

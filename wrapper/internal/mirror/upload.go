@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	_ "embed" // for upload.bash
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
@@ -40,8 +42,7 @@ func (u *upload) install(ctx context.Context, staging string, pack, staged, doom
 		packed <- err
 	}()
 	// The script is the archive's last member, so an archive that is cut short installs nothing.
-	script := fmt.Sprintf(`trap 'rm -rf %[1]s' EXIT; trap exit TERM
-mkdir -p -m 700 %[1]s %[1]s/new && tar -xpo --warning=no-timestamp -b 512 -f - -C %[1]s && bash %[1]s/install`, staging)
+	script := removeOnExit(staging) + fmt.Sprintf(`mkdir -p -m 700 %[1]s %[1]s/new && tar -xpo --warning=no-timestamp -b 512 -f - -C %[1]s && bash %[1]s/install`, staging)
 	output, err := u.run(ctx, remote.Command{Script: script, Stdin: archive, Patience: transferPatience})
 	archive.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
@@ -52,7 +53,8 @@ mkdir -p -m 700 %[1]s %[1]s/new && tar -xpo --warning=no-timestamp -b 512 -f - -
 	}
 	listed, unplaced, _ := strings.Cut("\x00"+output, "\x00==\x00")
 	if unplaced == "changed\x00" {
-		u.blocked = slices.Concat(u.blocked, staged, doomed)
+		u.blocked = append(u.blocked, doomed...)
+		u.locked(func() { u.block(staged...) })
 		return nil
 	}
 	arrived := u.parseListing(strings.TrimPrefix(listed+"\x00", "\x00"))
@@ -67,13 +69,27 @@ mkdir -p -m 700 %[1]s %[1]s/new && tar -xpo --warning=no-timestamp -b 512 -f - -
 		}
 		for _, name := range staged {
 			if theirs, found := arrived[name]; found {
-				u.manifest.put(name, record{Home: u.home[name], There: theirs.stamp})
+				// The move has given it another change time, which the next comparison learns.
+				theirs.changed = time.Time{}
+				r := exchanged(u.home[name], theirs)
+				r.Sum = u.sums[name]
+				u.manifest.put(name, r)
 			} else {
-				u.blocked = append(u.blocked, name)
+				u.block(name)
 			}
 		}
 	})
 	return nil
+}
+
+// block notes names that are known not to have arrived. It needs the manifest's lock.
+func (u *upload) block(names ...string) {
+	for _, name := range names {
+		r := u.manifest.records[name]
+		r.Sent = stamp{}
+		u.manifest.put(name, r)
+	}
+	u.blocked = append(u.blocked, names...)
 }
 
 // pack returns all that the staging folder then holds whole.
@@ -97,28 +113,16 @@ func (u *upload) pack(to io.Writer, staging string, names, staged, doomed []stri
 	}
 	u.restless = append(u.restless, torn...)
 	replaced, script := u.installScript(staging, staged, doomed, torn)
-	for _, file := range [][2]string{{"replaced", replaced}, {"install", script}} {
-		if err := archive.WriteHeader(&tar.Header{Name: file[0], Mode: 0o600, Size: int64(len(file[1]))}); err != nil {
-			return nil, err
-		}
-		if _, err := io.WriteString(archive, file[1]); err != nil {
-			return nil, err
-		}
-	}
-	return staged, archive.Close()
+	return staged, errors.Join(packBytes(archive, "replaced", []byte(replaced)), packBytes(archive, "install", []byte(script)), archive.Close())
 }
 
 // packOne reports whether the archive has got the version that was compared.
 func (u *upload) packOne(archive *tar.Writer, name string, buffer []byte) (whole bool, err error) {
 	full, s := filepath.Join(u.Home, name), u.home[name]
-	header := &tar.Header{Name: "new/" + name, Mode: int64(s.Mode), Size: s.Size, ModTime: s.modified(), Format: tar.FormatPAX}
+	header := &tar.Header{Name: "new/" + name, Mode: int64(s.Mode), Size: s.Size, ModTime: s.modified, Format: tar.FormatPAX}
 	switch s.Kind {
 	case kindFolder:
-		info, err := os.Lstat(full)
-		if err != nil {
-			return false, err
-		}
-		header.Typeflag, header.Mode, header.ModTime = tar.TypeDir, int64(info.Mode().Perm())|0o700, info.ModTime()
+		header.Typeflag, header.Mode = tar.TypeDir, int64(folderMode(s))
 		return true, archive.WriteHeader(header)
 	case kindLink:
 		header.Typeflag, header.Mode = tar.TypeSymlink, 0o777
@@ -130,15 +134,22 @@ func (u *upload) packOne(archive *tar.Writer, name string, buffer []byte) (whole
 		return false, err
 	}
 	defer content.Close()
+	if now, err := openEntry(content); err == nil && u.isLastPass && now.Kind == kindFile {
+		// A log that is written to all the time is never as it was compared.
+		s, u.home[name] = now, now
+		header.Mode, header.Size, header.ModTime = int64(s.Mode), s.Size, s.modified
+	}
 	if err := archive.WriteHeader(header); err != nil {
 		return false, err
 	}
 	// Zeros make up for a file that has shrunk.
-	if _, err := io.CopyBuffer(archive, io.LimitReader(io.MultiReader(content, zeros{}), s.Size), buffer); err != nil {
+	hash := sha256.New()
+	if _, err := io.CopyBuffer(io.MultiWriter(archive, hash), io.LimitReader(io.MultiReader(content, zeros{}), s.Size), buffer); err != nil {
 		return false, err
 	}
-	info, err := content.Stat()
-	return err == nil && stampOf(full, info) == s, err
+	u.sums[name] = hex.EncodeToString(hash.Sum(nil))[:sumLength]
+	now, err := openEntry(content)
+	return err == nil && now.stamp == s.stamp, err
 }
 
 type zeros struct{}
@@ -193,6 +204,9 @@ func (u *upload) installScript(staging string, staged, doomed, torn []string) (r
 		staging, versions.Sum(nil), shell.Quote(findEach(versionFormat)), shell.Quote(listingFormat))
 	for _, name := range torn {
 		fmt.Fprintf(&out, "rm -rf %s\n", shell.Quote(staging+"/new/"+name))
+	}
+	if u.private {
+		fmt.Fprintf(&out, "chmod -R go= %s/new || exit\n", staging)
 	}
 	out.WriteString("move() { :\n")
 	for _, command := range commands {

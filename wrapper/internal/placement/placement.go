@@ -20,6 +20,8 @@ type Placement struct {
 	// Reads are the files at home that the job is known to read, and SentAt is when they were sent.
 	Reads  []string  `json:"reads,omitempty"`
 	SentAt time.Time `json:"sent_at,omitzero"`
+	// Uses are patterns, as for path.Match, of the files and whole folders at home that the job may read.
+	Uses []string `json:"uses,omitempty"`
 	// Remarks are what the user should know about the copy, if the job runs there.
 	Remarks []string `json:"remarks,omitempty"`
 }
@@ -39,6 +41,14 @@ type Folder struct {
 	Listed bool `json:"listed,omitempty"`
 	// Shared says that both paths are the same folder, so nothing is copied.
 	Shared bool `json:"shared,omitempty"`
+	// ID lets results follow the folder if it is renamed at home.
+	ID FolderID `json:"id,omitzero"`
+}
+
+// A FolderID tells a folder from a later one of the same name. Born is in nanoseconds, or 0.
+type FolderID struct {
+	Inode uint64 `json:"inode"`
+	Born  int64  `json:"born,omitempty"`
 }
 
 // AttemptFolder returns where the attempt with that name keeps its gate.

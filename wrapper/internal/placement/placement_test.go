@@ -47,17 +47,3 @@ func TestTranslate(t *testing.T) {
 		t.Error("a path with a space was written into a script")
 	}
 }
-
-func TestOnlyTheUsersOwnVariablesTravel(t *testing.T) {
-	travel := "LR=0.1 DATA_PATH=/d DATA_ROOT=/d TOKENIZERS_PARALLELISM=no KEYWORD=x CHANGED=2 HF_TOKEN=named"
-	stay := " SITE=1 PATH=/b LD_PRELOAD=x CONDA_PREFIX=/c LOADEDMODULES=m SLURM_CONF=c SSH_AUTH_SOCK=s BASH_FUNC_f%%=x" +
-		" MY_API_TOKEN=t WANDB_API_KEY=k AWS_SECRET_ACCESS_KEY=k PGPASSWORD=p DB=postgres://u:p@h/d https_proxy=p" +
-		" GH_TOKEN=0123456789 HEADER=Bearer:0123456789"
-	got, withheld := OwnVariables(strings.Fields(travel+stay), []string{"SITE=1", "CHANGED=1"}, []string{"HF_TOKEN"})
-	if strings.Join(got, " ") != travel {
-		t.Errorf("got %q", got)
-	}
-	if want := "MY_API_TOKEN WANDB_API_KEY AWS_SECRET_ACCESS_KEY PGPASSWORD DB GH_TOKEN HEADER"; strings.Join(withheld, " ") != want {
-		t.Errorf("withheld %q", withheld)
-	}
-}

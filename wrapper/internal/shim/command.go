@@ -16,6 +16,7 @@ import (
 
 // Main runs the shim with that name. It returns the exit status, unless the real command has replaced the process.
 func Main(name string, args []string) int {
+	ShowNotices()
 	if name == "sbatch" {
 		return submitJob(args)
 	}

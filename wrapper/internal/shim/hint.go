@@ -24,3 +24,18 @@ func hintAtRace(st store.Store, record store.Record) {
 		hint(intake.RaceHint(st, record))
 	}
 }
+
+// ShowNotices tells a person, once, what needs their eye in the results that have come home.
+func ShowNotices() {
+	const mostShown = 5
+	if !isTalking() {
+		return
+	}
+	notices := store.TakeUnread()
+	for _, notice := range notices[:min(len(notices), mostShown)] {
+		warn("job %s: %s", notice.Job, board.Printable(notice.Text))
+	}
+	if len(notices) > mostShown {
+		warn("%d more of that kind are in `jobrace status --all`", len(notices)-mostShown)
+	}
+}

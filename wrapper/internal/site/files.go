@@ -58,21 +58,48 @@ func (s *Site) send(ctx context.Context, fed federation.Federation, place placem
 	peer, err := s.peer(ctx, place, true)
 	peer.Slots = slots
 	for _, folder := range place.Folders {
-		var remarks []string
+		var sent mirror.Sent
+		if err == nil {
+			err = s.checkIsSame(folder)
+		}
 		switch {
 		case err != nil:
 			return place, err
 		case folder.Shared:
 		case folder.Send:
-			remarks, err = s.all.mirrors.Send(ctx, peer, folder, limitsOf(fed))
+			sent, err = s.all.mirrors.Send(ctx, peer, folder, limitsOf(fed))
 		case isFolder(folder.Home):
-			_, err = remote.Output(ctx, s.runner, remote.Command{Script: "mkdir -p -- " + shell.Quote(folder.There)})
+			err = s.makePrivateFolder(ctx, folder.There)
 		default:
-			_, err = remote.Output(ctx, s.runner, remote.Command{Script: "mkdir -p -- " + shell.Quote(path.Dir(folder.There))})
+			err = s.makePrivateFolder(ctx, path.Dir(folder.There))
 		}
-		place.Remarks = slices.Concat(place.Remarks, remarks)
+		place.Remarks = slices.Concat(place.Remarks, sent.Remarks)
 	}
 	return place, err
+}
+
+func (s *Site) makePrivateFolder(ctx context.Context, name string) error {
+	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "umask 077; mkdir -p -- " + shell.Quote(name)})
+	return err
+}
+
+// checkIsSame returns an error if another folder has taken the name at home: since this job was placed, or since a job
+// began that still has the cluster's copy. The cluster is then entered anew.
+func (s *Site) checkIsSame(folder placement.Folder) error {
+	if folder.ID == (placement.FolderID{}) {
+		return nil
+	}
+	if mirror.Identify(folder.Home) != folder.ID {
+		return fmt.Errorf("%s was renamed or replaced while the job waited", folder.Home)
+	}
+	for t := range s.tenants() {
+		for _, theirs := range t.Place.Folders {
+			if theirs.Prefix == folder.Prefix && theirs.ID != folder.ID && theirs.ID != (placement.FolderID{}) && !t.atGate && t.site == s {
+				return fmt.Errorf("job %s still runs there in the folder that had the name %s", t.Job.ID, folder.Home)
+			}
+		}
+	}
+	return nil
 }
 
 // Preview returns what Send would copy from one folder.
@@ -100,30 +127,47 @@ func (s *Site) Fetch(ctx context.Context, run Run) (string, error) {
 		return "", err
 	}
 	peer.Slots = s.fetching
-	mirrored, err := s.finishStreams(ctx, run)
+	mirrored, err := s.finishStreams(ctx, peer, run)
 	if err != nil {
 		return "", err
 	}
-	remarks := slices.Clone(run.Place.Remarks)
+	remarks, err := s.fetchFolders(ctx, peer, run, mirrored)
+	// A notice that cannot be left must not keep the result from counting. The race's own record has it too.
+	remarks, unsaid := s.notify(peer, run, slices.Concat(run.Place.Remarks, remarks))
+	if unsaid != nil {
+		fmt.Fprintf(s.all.log, "cannot leave a notice for job %s: %v\n", run.Job.ID, unsaid)
+	}
+	return strings.Join(remarks, "; "), err
+}
+
+func (s *Site) fetchFolders(ctx context.Context, peer mirror.Peer, run Run, mirrored map[int][]string) (remarks []string, err error) {
 	// The working folder comes last, because engines wait for a marker in it.
 	for i, folder := range slices.Backward(run.Place.Folders) {
-		if folder.Fetch && !folder.Shared {
-			wanted := mirror.Run{Label: s.label(run), Began: run.Signals.StartedAt, Ended: run.ended(), Streams: mirrored[i]}
-			if run.Job.Task != nil {
-				wanted.Array = run.Job.Task.Array
-			}
-			said, err := s.all.mirrors.Fetch(ctx, peer, folder, wanted)
-			if err != nil {
-				return "", fmt.Errorf("fetching %s: %w", folder.There, err)
-			}
-			remarks = append(remarks, said...)
+		if !folder.Fetch || folder.Shared {
+			continue
+		}
+		wanted := mirror.Run{Label: s.label(run), Began: run.Signals.StartedAt, Ended: run.ended(), Until: run.until(), Streams: mirrored[i]}
+		if run.Job.Task != nil {
+			wanted.Array = run.Job.Task.Array
+		}
+		switch now := s.all.mirrors.Locate(peer, folder); now {
+		case "":
+			remarks = append(remarks, fmt.Sprintf("%s was deleted or moved away, so the job's files stayed there, in %s", folder.Home, folder.There))
+			continue
+		case folder.Home:
+		default:
+			wanted.MovedTo = now
+		}
+		said, err := s.all.mirrors.Fetch(ctx, peer, folder, wanted)
+		if remarks = append(remarks, said...); err != nil {
+			return remarks, fmt.Errorf("fetching %s: %w", folder.There, err)
 		}
 	}
-	return strings.Join(remarks, "; "), nil
+	return remarks, nil
 }
 
 // finishStreams returns the names of the output files in each mirrored folder.
-func (s *Site) finishStreams(ctx context.Context, run Run) (map[int][]string, error) {
+func (s *Site) finishStreams(ctx context.Context, peer mirror.Peer, run Run) (map[int][]string, error) {
 	release, err := take(ctx, s.finishing)
 	if err != nil {
 		return nil, err
@@ -134,7 +178,7 @@ func (s *Site) finishStreams(ctx context.Context, run Run) (map[int][]string, er
 	}
 	mirrored := map[int][]string{}
 	for _, file := range run.streams() {
-		if err := s.stream(run, file).Finish(ctx); err != nil {
+		if err := s.stream(peer, run, file).Finish(ctx); err != nil {
 			return nil, fmt.Errorf("delivering %s: %w", file.Home, err)
 		}
 		if file.folder >= 0 {
@@ -153,4 +197,18 @@ func (r Run) ended() time.Time {
 		return time.Time{}
 	}
 	return r.Signals.EndedAt
+}
+
+// until returns when the job could last change a file, or zero if that is not known. The files of a job that its
+// scheduler has carried elsewhere come back after its end.
+func (r Run) until() time.Time {
+	// A scheduler gives the processes of a job that it has ended a while to go.
+	const grace = 2 * time.Minute
+	switch ended := r.ended(); {
+	case !ended.IsZero():
+		return ended
+	case r.Status.State.Ended() && r.Status.EndTime != 0 && !r.Signals.Journal:
+		return time.Unix(r.Status.EndTime, 0).Add(grace)
+	}
+	return time.Time{}
 }

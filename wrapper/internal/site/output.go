@@ -3,6 +3,7 @@ package site
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,8 +39,22 @@ func (r Run) streams() (streams []stream) {
 	return streams
 }
 
-func (s *Site) stream(run Run, file stream) *mirror.Stream {
-	return s.all.mirrors.Stream(s.runner, file.Prefix, run.Job.Append, s.label(run), run.Attempt)
+func (s *Site) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
+	locate := func() string { return s.presentName(peer, run, file.Home) }
+	return s.all.mirrors.Stream(s.runner, file.Prefix, run.Job.Append, s.label(run), run.Attempt, locate)
+}
+
+// presentName follows a file at home into a folder that has been renamed. It returns nothing if that has been deleted.
+func (s *Site) presentName(peer mirror.Peer, run Run, file string) string {
+	for _, folder := range run.Place.Folders {
+		if rest, inside := placement.Inside(folder.Home, file); inside && !folder.Shared {
+			if now := s.all.mirrors.Locate(peer, folder); now != "" {
+				return filepath.Join(now, rest)
+			}
+			return ""
+		}
+	}
+	return file
 }
 
 // Follow makes a running job's output files grow at home, until ctx ends. It tells report how each round went.
@@ -51,11 +66,15 @@ func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
 	}
 	seen := map[string]string{}
 	for len(streams) > 0 && ctx.Err() == nil {
-		versions, err := s.outputs.call(ctx, names...)
+		var versions map[string]string
+		peer, err := s.peer(ctx, run.Place, true)
+		if err == nil {
+			versions, err = s.outputs.call(ctx, names...)
+		}
 		for _, file := range streams {
 			if version := versions[file.There]; err == nil && version != "" && version != seen[file.There] {
 				var more bool
-				if more, err = s.advance(ctx, s.stream(run, file)); err == nil && !more {
+				if more, err = s.advance(ctx, s.stream(peer, run, file)); err == nil && !more {
 					seen[file.There] = version
 				}
 			}

@@ -120,6 +120,9 @@ func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, 
 		if folder.Shared, err = s.isShared(ctx, folder.Prefix, submitted); err != nil {
 			return place, err
 		}
+		if folder.Fetch && !folder.Shared {
+			folder.ID = mirror.Identify(folder.Home)
+		}
 		if !mapped && !folder.Shared {
 			folder.There = path.Join(spool, workFolder, folder.Home)
 		}
@@ -197,7 +200,7 @@ func (s *Site) peer(ctx context.Context, place placement.Placement, create bool)
 	}
 	rsync, err := s.fact(ctx, "rsync", "type -P rsync; echo")
 	return mirror.Peer{
-		Runner: s.runner, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
+		Name: s.name, Runner: s.runner, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
 		Rsync: strings.TrimSpace(rsync), Open: s.converse, Tenants: func() []mirror.Tenant { return s.tenantsOf(id) },
 	}, err
 }

@@ -1,8 +1,13 @@
 package site
 
 import (
+	"iter"
+	"sync"
+
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/remote"
+	"jobrace/wrapper/internal/jobcode"
 	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
@@ -34,29 +39,79 @@ func RunOf(record store.Record, state race.State) (run Run, cluster string, foun
 	return Run{record.Job, *a.Place, a.Folder, a.Signals, a.Runner()}, state.Lanes[a.Lane].Cluster, true
 }
 
+// A tenant is a run, or with atGate a sibling that may become one at any moment.
 type tenant struct {
 	site *Site
 	Run
+	atGate bool
+}
+
+// A tenancy is one race's tenants.
+type tenancy struct {
+	tenants []tenant
+	uses    func() jobcode.Uses
 }
 
 // Track notes where a race's job runs, until its files are home, so that other races' transfers leave them alone.
+// Once it has ended, what unfinished sends have left on the peers is removed.
 func (s *Sites) Track(record store.Record, state race.State) {
-	run, name, found := RunOf(record, state)
-	if !found || state.Outcome != nil {
+	siteOf := func(name string) *Site {
+		cluster, _ := record.Federation.Cluster(name)
+		return s.For(cluster)
+	}
+	var now tenancy
+	if run, name, found := RunOf(record, state); found {
+		now.tenants = append(now.tenants, tenant{site: siteOf(name), Run: run})
+	}
+	for _, a := range state.Attempts {
+		if a.Place != nil && a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Start == "" {
+			now.tenants = append(now.tenants, tenant{siteOf(state.Lanes[a.Lane].Cluster), Run{Job: record.Job, Place: *a.Place}, true})
+		}
+	}
+	if state.Outcome != nil {
+		s.mirrors.Abandon(s.ctx, func(name string) remote.Runner {
+			if _, known := record.Federation.Cluster(name); !known {
+				return nil
+			}
+			return siteOf(name).runner
+		})
+	}
+	if now.tenants == nil || state.Outcome != nil {
 		s.tenants.Delete(record.Rules.Token)
 		return
 	}
-	cluster, _ := record.Federation.Cluster(name)
-	s.tenants.Store(record.Rules.Token, tenant{s.For(cluster), run})
+	if before, known := s.tenants.Load(record.Rules.Token); known {
+		now.uses = before.(tenancy).uses
+	} else {
+		now.uses = sync.OnceValue(func() jobcode.Uses {
+			whole, _ := s.store.RaceOf(record).WholeJob(record)
+			return jobcode.UsesOf(whole)
+		})
+	}
+	s.tenants.Store(record.Rules.Token, now)
+}
+
+func (s *Site) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
+	return func(yield func(tenant, func() jobcode.Uses) bool) {
+		for _, stored := range s.all.tenants.Range {
+			for _, t := range stored.(tenancy).tenants {
+				if !yield(t, stored.(tenancy).uses) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (s *Site) label(run Run) string { return s.name + "-" + run.Job.ID }
 
 // tenantsOf lists the jobs as the filesystem with that identity sees them.
 func (s *Site) tenantsOf(identity string) (tenants []mirror.Tenant) {
-	for _, stored := range s.all.tenants.Range {
-		t := stored.(tenant)
-		seen := mirror.Tenant{Label: t.site.label(t.Run), Began: t.Signals.StartedAt, Ended: t.Signals.Runs > t.Status.Restarts}
+	for t, uses := range s.tenants() {
+		seen := mirror.Tenant{
+			Label: t.site.label(t.Run), Began: t.Signals.StartedAt, Ended: t.Signals.Runs > t.Status.Restarts, Until: t.until(),
+			AtGate: t.atGate, Uses: uses,
+		}
 		theirs, _ := t.site.facts.Load(identityFact + t.Place.Spool)
 		for _, folder := range t.Place.Folders {
 			if folder.Fetch && !folder.Shared && (t.site == s || theirs == identity) {
@@ -64,7 +119,7 @@ func (s *Site) tenantsOf(identity string) (tenants []mirror.Tenant) {
 			}
 		}
 		for _, output := range t.streams() {
-			if output.folder >= 0 {
+			if output.folder >= 0 && !t.atGate {
 				seen.Streams = append(seen.Streams, output.Home)
 			}
 		}

@@ -24,6 +24,7 @@ func (s Store) Tidy(now time.Time) {
 	if info, err := os.Stat(mark); err == nil && now.Sub(info.ModTime()) < 24*time.Hour || touch(mark) != nil {
 		return
 	}
+	s.tidyNotices(now.Add(-KeepRecords))
 	entries, _ := os.ReadDir(filepath.Join(s.Dir, "races"))
 	for _, entry := range entries {
 		r := s.Race(entry.Name())

@@ -1,0 +1,111 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// This file is what a send does differently while other jobs run in the peer's folder. A job that starts beside them
+// should find what it would at home: their changes, and home's too.
+
+// sendAppends extends the peer's files in place by what has been appended at home, since a rename would take them from
+// under those jobs. It returns the names that are left to sort.
+func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string, others tenancy) ([]string, error) {
+	// A file that has grown by more is worth a transfer that the limits count, if no job has written to it there.
+	const largestAppend = 64 << 20
+	var grown []string
+	e.locked(func() {
+		for _, name := range names {
+			ours, theirs, r := delta.home[name], delta.there[name], e.manifest.records[name]
+			if ours.Kind != kindFile || theirs.Kind != kindFile || ours.stamp == r.Home && (r.Merge == nil || theirs.stamp == r.There) {
+				continue
+			}
+			hasGrown := ours.Size > r.Home.Size && (ours.Size-r.Home.Size < largestAppend || theirs.stamp != r.There)
+			if r.Merge != nil || others.crowded && hasGrown {
+				grown = append(grown, name)
+			}
+		}
+	})
+	grown = slices.DeleteFunc(grown, func(name string) bool { return e.rules.isCredential(name, delta.home[name].stamp) })
+	merged := setOf(grown)
+	if !e.isPreview {
+		var err error
+		if merged, err = e.passOnAppends(ctx, atHome, grown, others, nil); err != nil {
+			return nil, FullOnPeer(err, e.There)
+		}
+	}
+	if others.crowded || e.isPreview {
+		return slices.DeleteFunc(names, func(name string) bool { return merged[name] }), nil
+	}
+	// With no job there, a whole copy can give the lines home's order.
+	now, err := e.stat(ctx, grown)
+	maps.Copy(delta.there, now)
+	return names, err
+}
+
+// withoutRemovedByJobs leaves out the names that jobs there have removed, which sending would bring back.
+// It needs the manifest's lock.
+func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others tenancy) []string {
+	// A job can be at work before its start has been heard of.
+	const unheardFor = 10 * time.Minute
+	if len(others.here) == 0 {
+		return names
+	}
+	jobs := others
+	jobs.here = slices.Clone(jobs.here)
+	for i := range jobs.here {
+		jobs.here[i].Began = cmp.Or(jobs.here[i].Began, time.Now().Add(-unheardFor))
+	}
+	gone := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		r := e.manifest.records[name]
+		return delta.there[name].exists() || !r.There.exists() || r.Home != delta.home[name].stamp
+	})
+	removed, _ := loss{names: gone, records: e.manifest.records, there: delta.there, jobs: jobs, judgedUntil: e.savedAt}.split()
+	isRemoved := setOf(removed)
+	for _, name := range names {
+		// What is to be copied needs its folders.
+		if !isRemoved[name] && !delta.there[name].exists() {
+			for above := filepath.Dir(name); isRemoved[above]; above = filepath.Dir(above) {
+				delete(isRemoved, above)
+			}
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		if r := e.manifest.records[name]; isRemoved[name] {
+			r.Removed = true
+			e.manifest.put(name, r)
+		}
+		return isRemoved[name]
+	})
+}
+
+// settleContests lets the later writer have the name, as on one disk. A job's file that loses is set aside, where the job
+// can go on writing it, and comes home from there. A link holds nothing to lose.
+func (e *exchange) settleContests(ctx context.Context, delta *Delta) error {
+	if len(delta.contested) == 0 {
+		return nil
+	}
+	lead, err := e.clockLead(ctx)
+	if err != nil {
+		return err
+	}
+	var files []string
+	for _, name := range delta.contested {
+		switch theirs := delta.there[name]; {
+		case theirs.changed.Add(-lead).After(delta.home[name].changed):
+		case theirs.Kind == kindLink:
+			delta.Copy = append(delta.Copy, name)
+		default:
+			files = append(files, name)
+		}
+	}
+	return e.compareContents(ctx, files, delta.there, func(name string, same bool) {
+		if !same {
+			delta.displaced = append(delta.displaced, name)
+		}
+	})
+}

@@ -1,0 +1,182 @@
+package mirror
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// newProject returns a pair whose files are of today, and have been sent.
+func newProject(t *testing.T) (*pair, files) {
+	project := files{"job.sh": "", "a": "1", "b": "2", "out/part-7": "old", "notes/x": "3"}
+	for i := range 2 * fewFiles {
+		project[fmt.Sprint("data/", i)] = fmt.Sprint(i)
+	}
+	p := newPair(t, project)
+	p.do(p.Home, "find . -exec touch {} +")
+	p.send()
+	p.send()
+	return p, project
+}
+
+func TestHomeEndsAsIfTheJobHadRunThere(t *testing.T) {
+	for _, c := range []struct{ code, does string }{
+		{does: "mv a c; gzip -n b; rm -rf out; mkdir out; echo new >out/part-0"},
+		{does: "rm a; mkdir a; echo 1 >a/x; rm -r out; echo 2 >out; rm b; ln -s notes b"},
+		{does: "rm -r notes; ln -s out notes"},
+		{does: "mv a t; mv b a; mv t b"},
+		{does: "mv out old; mv notes out; echo 1 >old/new"},
+		{does: "mkdir -p all/of; mv data all/of/it; rm all/of/it/3"},
+		{does: "rm -rf data"},
+		{does: "touch -r a b; cp -p b a"},
+		{does: "chmod 700 out; chmod 600 a"},
+		{code: "./solver", does: "rm a b; mv data other"},
+	} {
+		t.Run(c.does, func(t *testing.T) {
+			p, _ := newProject(t)
+			twin := p.Home + "-twin"
+			p.do(p.Home, "cp -a . "+twin+"; cd "+twin+"; "+c.does)
+			p.running(cmp.Or(c.code, c.does))
+			p.do(p.There, c.does)
+			if remarks := p.fetch(Run{Began: time.Now()}); remarks != "" {
+				t.Error(remarks)
+			}
+			const describe = `<(find %s -mindepth 1 -printf '%%P %%y %%m\n' | sort)`
+			p.do(p.Home, "diff -r --no-dereference . "+twin+"; diff "+fmt.Sprintf(describe, ".")+" "+fmt.Sprintf(describe, twin))
+			p.peer.Tenants = nil
+			if delta, err := p.set.Preview(t.Context(), p.peer, p.Folder, Limits{}); err != nil || len(delta.Copy)+len(delta.Delete)+len(delta.Theirs) > 0 {
+				t.Errorf("the next send has %+v to do, %v", delta, err)
+			}
+		})
+	}
+}
+
+func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
+	const hour = time.Hour
+	for name, c := range map[string]struct {
+		code, before, does string
+		run                Run
+	}{
+		"the folder is gone":      {code: "rm a", does: `rm -r "$PWD"`},
+		"the folder is emptied":   {code: "rm a", does: "rm -r *"},
+		"all but a log is gone":   {code: "rm a", does: "rm -r job.sh a b data out"},
+		"the data is gone":        {code: "cat data/*; rm $TMP", does: "rm -r data"},
+		"a purge by age":          {code: "cat a", before: "touch -d '40 days ago' a b", does: "find . -type f -mtime +30 -delete"},
+		"a clean-up after it":     {code: "rm a", does: "rm a", run: Run{Began: time.Now().Add(-2 * hour), Until: time.Now().Add(-hour)}},
+		"a disk that is not here": {code: "rm -r data", does: "rm -r data", run: Run{Began: time.Now().Add(hour)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, project := newProject(t)
+			p.do(p.Home, c.before)
+			p.send()
+			p.check(setModified(p.set.manifestFile("beta", p.Prefix), time.Now().Add(-2*hour)))
+			p.running(c.code)
+			p.do(p.There, c.does)
+			if remarks := p.fetch(c.run); !strings.Contains(remarks, "deleted at home") {
+				t.Errorf("the user hears %q", remarks)
+			}
+			p.fetch(Run{})
+			p.expect(p.Home, project)
+			p.peer.Tenants = nil
+			p.send()
+			p.expect(p.There, project)
+		})
+	}
+}
+
+func TestAFileThatLayLongOnThePeerIsDeletedOnlyByName(t *testing.T) {
+	p, project := newProject(t)
+	e := p.set.begin(p.peer, p.Folder)
+	e.locked(func() {
+		for _, name := range []string{"a", "b"} {
+			r := e.manifest.records[name]
+			r.ThereChanged -= 2 * purgeAge.Nanoseconds()
+			e.manifest.put(name, r)
+		}
+	})
+	p.running("rm a $1")
+	p.do(p.There, "rm a b")
+	p.fetch(Run{})
+	delete(project, "a")
+	p.expect(p.Home, project)
+}
+
+func TestARemovedFileIsKeptAndAnEditedOneStays(t *testing.T) {
+	p, project := newProject(t)
+	p.running("rm -r a b out")
+	p.do(p.There, "rm -r a b out")
+	edits := files{"b": "edited", "out/mine": "new"}
+	p.write(p.Home, edits)
+	if remarks := p.fetch(Run{}); !strings.Contains(remarks, "was kept") {
+		t.Error(remarks)
+	}
+	maps.Copy(project, edits)
+	delete(project, "a")
+	delete(project, "out/part-7")
+	p.expect(p.Home, project)
+	p.expect(filepath.Join(p.set.Replaced, "beta-1", p.Home), files{"a": "1", "out/part-7": "old"})
+}
+
+func TestARenamedFolderTakesAlongWhatThePeerNeverHad(t *testing.T) {
+	p := newPair(t, files{IgnoreFile: "*.big", "out/x": "1", "out/y.big": "2"})
+	p.send()
+	before := localEntry(p.Home + "/out/x").inode
+	p.do(p.There, "mv out old")
+	p.fetch(Run{})
+	p.expect(p.Home, files{IgnoreFile: "*.big", "old/x": "1", "old/y.big": "2"})
+	if localEntry(p.Home+"/old/x").inode != before {
+		t.Error("the file made the trip")
+	}
+}
+
+func TestASendLeavesWhatARunningJobHasDone(t *testing.T) {
+	p, project := newProject(t)
+	p.running("rm -r a out", "beta-2")
+	p.do(p.There, "rm -r a out; ln -s first latest; echo job >last; sleep 0.1")
+	p.do(p.Home, "ln -s second latest; echo later >last")
+	p.send()
+	p.do(p.There, `[[ ! -e a && ! -e out && $(readlink latest) == second && $(<last) == later ]]`)
+	p.running("rm -r a out")
+	if remarks := p.fetch(Run{}); !strings.Contains(remarks, "last"+asideMarker) {
+		t.Error(remarks)
+	}
+	aside, _ := filepath.Glob(p.Home + "/last" + asideMarker + "*")
+	maps.Copy(project, files{"latest": "->second", "last": "later\n", filepath.Base(aside[0]): "job\n"})
+	delete(project, "a")
+	delete(project, "out/part-7")
+	p.expect(p.Home, project)
+}
+
+func TestAnEditAtHomeThatKeepsSizeAndTimeIsSent(t *testing.T) {
+	p, project := newProject(t)
+	p.do(p.Home, "touch -r a b; cp -p b a")
+	p.send()
+	project["a"] = "2"
+	p.expect(p.There, project)
+}
+
+func TestALargeFileOnAnotherDiskIsKeptThereForAWeek(t *testing.T) {
+	p := newPair(t, files{"job": "", "large": noise(17 << 20)})
+	state, err := os.MkdirTemp("/dev/shm", "jobrace-")
+	if err != nil {
+		t.Skip("needs a second filesystem")
+	}
+	defer os.RemoveAll(state)
+	p.set.Replaced = state
+	p.send()
+	p.running("rm large")
+	p.do(p.There, "rm large")
+	p.fetch(Run{})
+	kept := filepath.Join(state, "beta-1", p.Home, "large")
+	if content, _ := os.ReadFile(kept); string(content) != noise(17<<20) || localStamp(kept).Kind != kindLink {
+		t.Errorf("%s is %+v", kept, localStamp(kept))
+	}
+	p.check(setModified(state+"/beta-1", time.Now().Add(-keepReplaced-time.Hour)))
+	p.set.Tidy()
+	p.expect(p.Home, files{"job": ""})
+}
