@@ -30,6 +30,7 @@ var kinds = []fault{
 	{"Slurm restarted", smallDisk, 6 * time.Second, 3, stopController},
 	{"schedd restarted", pools, 0, 2, restartSchedd},
 	{"disk filled", smallDisk, 15 * time.Second, 3, fillDisk},
+	{"parkings half undone", homes[:1], 0, 2, loosenParkings},
 }
 
 func nothingToMend() error { return nil }
@@ -80,6 +81,18 @@ func stopController(w *world, site string) func() error {
 
 func restartSchedd(w *world, site string) func() error {
 	if w.Do("", "root", site, "condor_restart -fast -schedd").Status != 0 {
+		return nil
+	}
+	return nothingToMend
+}
+
+// loosenParkings takes one lock off each placeholder of a plain job, behind the shims. A job always loses the same one.
+func loosenParkings(w *world, site string) func() error {
+	const script = `squeue --noheader --states=pending --Format=JobArrayID:40,DelayBoot:20 | while read -r id mark; do
+  [[ $mark == 3?0-* && $id != *_* ]] || continue
+  if ((id % 2)); then scontrol release "$id"; else scontrol update JobId="$id" StartTime=now; fi && echo "$id"
+done`
+	if w.Do("", "on", site, script).Stdout == "" {
 		return nil
 	}
 	return nothingToMend

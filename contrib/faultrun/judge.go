@@ -15,6 +15,9 @@ type evidence struct {
 	ledger string
 	// files holds the content of each result and output at the homes, by its name.
 	files map[string]string
+	// names holds all files there, and rows counts the lines of all tables.
+	names map[string]bool
+	rows  map[string]int
 	// reports holds jobrace's own account, by home and id.
 	reports map[[2]string]report
 	// orphans are jobs in any queue, and litter is folders in any spool.
@@ -27,13 +30,19 @@ type report struct {
 }
 
 func (w *world) gather() (seen evidence, err error) {
-	seen = evidence{files: map[string]string{}, reports: map[[2]string]report{}}
+	seen = evidence{files: map[string]string{}, names: map[string]bool{}, rows: map[string]int{}, reports: map[[2]string]report{}}
 	seen.ledger, err = w.readLedger()
 	for _, home := range homes {
 		files := w.at(node{"on", home}, "grep -r --include='*.result' --include='*.out' '' work")
 		for line := range strings.Lines(files.Stdout) {
 			name, content, _ := strings.Cut(line, ":")
 			seen.files[path.Base(name)] += content
+		}
+		for name := range strings.FieldsSeq(w.at(node{"on", home}, `find work -printf '%f\n'`).Stdout) {
+			seen.names[name] = true
+		}
+		for row := range strings.Lines(w.at(node{"on", home}, "cat work/*/table.rows").Stdout) {
+			seen.rows[strings.TrimSpace(row)]++
 		}
 		var reports []report
 		status := w.at(node{"on", home}, "jobrace status --json --all")
@@ -71,11 +80,16 @@ const (
 	early      = "begun before the files that it depends on were home"
 	misreports = "wrongly reported"
 	orphaned   = "left in a queue"
+	rowLost    = "with its row lost"
+	rowDoubled = "with its row doubled"
+	notRemoved = "with a deletion or a rename that is not as it should be"
+	strays     = "stray rows or files"
 )
 
 func judge(jobs []job, seen evidence) verdict {
 	v := verdict{races: len(seen.reports), ranOn: map[string]int{}, litter: seen.litter, wrongs: map[string][]string{
 		twice: nil, lost: nil, filesLost: nil, early: nil, misreports: nil, orphaned: seen.orphans,
+		rowLost: nil, rowDoubled: nil, notRemoved: nil, strays: nil,
 	}}
 	blame := func(wrong, name string) { v.wrongs[wrong] = append(v.wrongs[wrong], name) }
 	siblings, noted := map[string][]string{}, map[string]bool{}
@@ -93,6 +107,7 @@ func judge(jobs []job, seen evidence) verdict {
 		}
 		noted[line] = true
 	}
+	unexplained := maps.Clone(seen.rows)
 	for _, j := range jobs {
 		for _, name := range j.runs() {
 			switch began := len(siblings[name]); {
@@ -103,12 +118,35 @@ func judge(jobs []job, seen evidence) verdict {
 			case began == 1 && (seen.files[name+".result"] != name+"\n" || !strings.HasSuffix(seen.files[name+".out"], name+"\n")):
 				blame(filesLost, name)
 			}
+			if wrong := seen.inFolder(name, len(siblings[name]) > 0 && !j.inSandbox, slices.Contains(v.repeated, name)); wrong != "" && j.id != "" {
+				blame(wrong, name)
+			}
+			delete(unexplained, name)
 		}
 		if r, raced := seen.reports[[2]string{j.home, j.id}]; raced && !r.tells(j) {
 			blame(misreports, fmt.Sprintf("%s (%s is %s)", j.name, j.id, r.State))
 		}
 	}
+	v.wrongs[strays] = slices.Collect(maps.Keys(unexplained))
+	for name := range seen.names {
+		if strings.Contains(name, ".jobrace") {
+			blame(strays, name)
+		}
+	}
 	return v
+}
+
+// inFolder says what is wrong with a job's row and its two files, which must be untouched unless it ran in their folder.
+func (e evidence) inFolder(name string, ranThere, wasRestarted bool) string {
+	switch rows := e.rows[name]; {
+	case ranThere && rows == 0:
+		return rowLost
+	case !ranThere && rows > 0 || rows > 1 && !wasRestarted:
+		return rowDoubled
+	case e.names[name+".done"] != ranThere || e.names[name+".todo"] == ranThere || e.names[name+".junk"] == ranThere:
+		return notRemoved
+	}
+	return ""
 }
 
 func (r report) tells(j job) bool {

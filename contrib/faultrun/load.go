@@ -15,6 +15,7 @@ const ledger = "/opt/share/rw/ledger"
 
 // script takes its name, a time to run, an exit status, and the name of a job whose result it needs. It notes where it
 // begins, in which sibling, and in which of its scheduler's starts of that sibling. It outwaits a full disk.
+// A job that runs in its folder also adds a line to its batch's table, deletes one file and renames another.
 const script = `#!/bin/bash
 name=$1${SLURM_ARRAY_TASK_ID:+.$SLURM_ARRAY_TASK_ID}
 ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }
@@ -23,6 +24,11 @@ echo "began $name $(hostname) $run" >>` + ledger + `
 [[ $4 == - || -s $4.result ]] || echo "early $name" >>` + ledger + `
 sleep "$2"
 until echo "$name" >"$name.result" && echo "$name"; do sleep 1; done 2>/dev/null
+if [[ -e $name.todo ]]; then
+  until echo "$name" >>table.rows; do sleep 1; done 2>/dev/null
+  rm "$name.junk"
+  mv "$name.todo" "$name.done"
+fi
 echo "ended $name" >>` + ledger + `
 exit "$3"
 `
@@ -39,6 +45,8 @@ const (
 type job struct {
 	name, home, id string
 	tasks, exit    int
+	// inSandbox says that it does not see its folder.
+	inSandbox bool
 }
 
 // runs returns the names under which the job or its tasks write.
@@ -105,19 +113,24 @@ func (w *world) submit(random *rand.Rand, at node, batch int) (jobs []job, plain
 		arguments := func(needed string) string {
 			return fmt.Sprintf("%s %.1f %d %s", j.name, 2*random.Float64(), j.exit, needed)
 		}
+		var command string
 		switch roll := random.IntN(50); {
 		case at.site == "delta":
-			commands += fmt.Sprintf(`id=$(printf 'race = true\nexecutable = job.sh\narguments = %s\noutput = %s.out\nlog = log\nshould_transfer_files = YES\nqueue\n' |
-condor_submit -terse - | cut -d ' ' -f 1)`, arguments("-"), j.name)
+			j.inSandbox = roll%2 == 0
+			command = fmt.Sprintf(`id=$(printf 'race = true\nexecutable = job.sh\narguments = %s\noutput = %s.out\nlog = log\nshould_transfer_files = %s\nqueue\n' |
+condor_submit -terse - | cut -d ' ' -f 1)`, arguments("-"), j.name, map[bool]string{true: "YES", false: "NO"}[j.inSandbox])
 		case roll == 0:
 			j.tasks = arrayTasks
-			commands += fmt.Sprintf("id=$(sbatch --parsable --array=0-%d -o %s.%%a.out job.sh %s)", j.tasks-1, j.name, arguments("-"))
+			command = fmt.Sprintf("id=$(sbatch --parsable --array=0-%d -o %s.%%a.out job.sh %s)", j.tasks-1, j.name, arguments("-"))
 		case roll < 6 && i > 0 && jobs[i-1].tasks == 0 && jobs[i-1].exit == 0:
-			commands += fmt.Sprintf("id=$(sbatch --parsable --dependency=afterok:$id -o %s.out job.sh %s)", j.name, arguments(jobs[i-1].name))
+			command = fmt.Sprintf("id=$(sbatch --parsable --dependency=afterok:$id -o %s.out job.sh %s)", j.name, arguments(jobs[i-1].name))
 		default:
-			commands += fmt.Sprintf("id=$(sbatch --parsable -o %s.out job.sh %s)", j.name, arguments("-"))
+			command = fmt.Sprintf("id=$(sbatch --parsable -o %s.out job.sh %s)", j.name, arguments("-"))
 		}
-		commands, jobs = commands+"; echo \"$id\"\n", append(jobs, j)
+		for _, name := range j.runs() {
+			commands += fmt.Sprintf("touch %s.todo %[1]s.junk || exit\n", name)
+		}
+		commands, jobs = commands+command+"; echo \"$id\"\n", append(jobs, j)
 	}
 	r := w.at(at, commands)
 	ids := strings.Split(r.Stdout, "\n")
