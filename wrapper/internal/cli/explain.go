@@ -118,7 +118,7 @@ func explainEntry(ctx context.Context, entry site.Entry, err error) string {
 	fmt.Fprintf(&out, " would get:\n  %s\n", command)
 	travelling, withheld := entry.Variables()
 	listNames(&out, "  variables:", travelling)
-	listNames(&out, "  variables that look like secrets, and go only if --export names them:", withheld)
+	listNames(&out, "  variables that look like secrets, and go only if `allow` or --export names them:", withheld)
 	for _, folder := range place.Folders {
 		if folder.Shared {
 			fmt.Fprintf(&out, "  %s: shared with home, so nothing is copied\n", folder.There)
@@ -127,6 +127,9 @@ func explainEntry(ctx context.Context, entry site.Entry, err error) string {
 			continue
 		}
 		delta, err := entry.Preview(ctx, place, folder)
+		if err == nil {
+			err = entry.CheckWithheld(place, folder, delta.Private)
+		}
 		if err != nil {
 			return staysOut(err)
 		}

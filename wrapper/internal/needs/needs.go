@@ -3,6 +3,7 @@
 package needs
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/environ"
 	"jobrace/wrapper/internal/placement"
 )
 
@@ -79,12 +81,12 @@ const (
 
 // Find reads the cluster's setup and then the job.
 func (s Survey) Find() Needs {
-	peer := variables(s.PeerEnv)
+	peer := environ.Parse(s.PeerEnv)
 	setup := s.newReader(peer, peer, placement.Prefix{Home: s.there(s.Job.Dir), There: s.there(s.Job.Dir)})
 	setup.onPeer = true
 	setup.shell(s.Preloaded)
 
-	home := variables(slices.Concat(s.HomeLogin, s.Job.Env))
+	home := environ.Parse(slices.Concat(s.HomeLogin, s.Job.Env))
 	r := s.newReader(home, peer, placement.Prefix{Home: s.Job.Dir, There: s.there(s.Job.Dir)})
 	r.Steps, r.Prelude, r.software = setup.Steps, len(setup.Steps), setup.software
 	if setup.opaque {
@@ -97,6 +99,11 @@ func (s Survey) Find() Needs {
 		}
 	}
 	r.assigned["SLURM_SUBMIT_DIR"] = value{Prefix: placement.Prefix{Home: s.Job.SubmitDir, There: s.there(s.Job.SubmitDir)}}
+	for _, variable := range slices.Sorted(maps.Keys(peer)) {
+		if name, isFunction := environ.Function(variable); isFunction && peer[variable] != "" {
+			r.define(name, home[variable])
+		}
+	}
 	for i, arg := range s.Job.Args {
 		r.assigned[strconv.Itoa(i+1)] = r.literal(arg)
 		r.argument(r.literal(arg))
@@ -140,13 +147,4 @@ func (r *reader) interpreter(words []string) string {
 		}
 	}
 	return words[0]
-}
-
-func variables(env []string) map[string]string {
-	values := make(map[string]string, len(env))
-	for _, pair := range env {
-		name, text, _ := strings.Cut(pair, "=")
-		values[name] = text
-	}
-	return values
 }

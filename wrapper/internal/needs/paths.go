@@ -190,7 +190,8 @@ func (r *reader) foreign(text string) {
 		for _, match := range quotedText.FindAllStringSubmatch(line, -1) {
 			quoted := match[1] + match[2] + match[3]
 			v := r.literal(quoted)
-			if path.IsAbs(r.home[quoted]) && r.peer[quoted] != "" && quoted != "PATH" {
+			isSites := r.login[quoted] != "" && !placement.IsHostVariable(quoted)
+			if path.IsAbs(r.home[quoted]) && (r.peer[quoted] != "" || isSites) && quoted != "PATH" {
 				v = r.variable(quoted)
 			}
 			// A bare word in a program is seldom a file's name, and what does not exist seldom an output's.

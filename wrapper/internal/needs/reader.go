@@ -9,6 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"jobrace/wrapper/internal/environ"
 	"jobrace/wrapper/internal/placement"
 )
 
@@ -42,7 +43,7 @@ type reader struct {
 
 func (s Survey) newReader(home, peer map[string]string, cwd placement.Prefix) *reader {
 	return &reader{
-		Survey: s, home: home, peer: peer, login: variables(s.HomeLogin), cwd: value{Prefix: cwd},
+		Survey: s, home: home, peer: peer, login: environ.Parse(s.HomeLogin), cwd: value{Prefix: cwd},
 		assigned: map[string]value{}, functions: map[string]*syntax.Stmt{}, seen: map[string]bool{},
 	}
 }
@@ -74,6 +75,13 @@ func (r *reader) shell(text string) bool {
 		r.statements(statements)
 	}
 	return true
+}
+
+// define notes an exported function. One that cannot be read says nothing about the script.
+func (r *reader) define(name, body string) {
+	before := r.software
+	r.shell(name + body)
+	r.software = before
 }
 
 func (r *reader) statements(statements []*syntax.Stmt) {

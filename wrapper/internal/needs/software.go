@@ -10,6 +10,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/environ"
 )
 
 // software is what is known of how the script has changed its environment so far.
@@ -127,8 +128,8 @@ func InheritedModules(j job.Job, homeLogin []string, names map[string]string) (m
 	if purge.Match(j.Script) {
 		return nil
 	}
-	atLogin := strings.Split(variables(homeLogin)["LOADEDMODULES"], ":")
-	for module := range strings.SplitSeq(variables(j.Env)["LOADEDMODULES"], ":") {
+	atLogin := strings.Split(environ.Parse(homeLogin)["LOADEDMODULES"], ":")
+	for module := range strings.SplitSeq(environ.Parse(j.Env)["LOADEDMODULES"], ":") {
 		if module != "" && !slices.Contains(atLogin, module) && !slices.Contains(strings.Split(strings.ToLower(module), "/"), "jobrace") {
 			modules = append(modules, renamed(module, names)...)
 		}

@@ -5,28 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"jobrace/shared/shell"
-)
-
-var (
-	// schedulerVariable matches what a scheduler, jobrace or the shell sets anew for each job.
-	schedulerVariable = lazyRegexp(`^(SLURMD?_.*|SBATCH_.*|SRUN_.*|SALLOC_.*|JOBRACE.*|_CONDOR_.*|` +
-		`CUDA_VISIBLE_DEVICES|ROCR_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ENVIRONMENT|HOSTNAME|` +
-		`_|PWD|OLDPWD|SHLVL|SHELLOPTS|BASHOPTS|UID|EUID|PPID|BASH_VERSINFO)$`)
-
-	// hostVariable matches what describes the submit machine, the login session or the software loaded there.
-	hostVariable = lazyRegexp(`^((MAN|INFO|C|F|CLASS|LIBRARY_|PKG_CONFIG_|CMAKE_PREFIX_|C_INCLUDE_|CPLUS_INCLUDE_|NLS|CD)?PATH|` +
-		`(JAVA|CUDA|CUDNN|NCCL|MPI|ROCM|MKL|I_MPI)_?(HOME|ROOT|PATH)|` +
-		`LD_.*|DYLD_.*|HOME|USER|LOGNAME|SHELL|HOST|MAIL|TMP|TEMP|TMPDIR|TMOUT|TZ|` +
-		`LANG|LANGUAGE|LC_.*|TERM.*|COLORTERM|COLUMNS|LINES|DISPLAY|XAUTHORITY|XDG_.*|DBUS_.*|SSH_.*|GPG_.*|KRB5.*|X509_.*|SUDO_.*|` +
-		`TMUX.*|STY|WINDOW.*|VSCODE_.*|GIT_ASKPASS|BROWSER|EDITOR|VISUAL|PAGER|LESS.*|LS_COLORS|HIST.*|PS[0-4]|PROMPT.*|MOTD_SHOWN|BASH_ENV|ENV|` +
-		`MODULE.*|LOADEDMODULES|_LMFILES_|_*LMOD_.*|_ModuleTable.*|__MODULES_.*|EB(ROOT|VERSION|DEVEL|EXTS).*|SPACK_.*|` +
-		`_*CONDA.*|_CE_.*|MAMBA.*|VIRTUAL_ENV.*|PYTHONHOME|(?i:(https?|ftp|all|no)_proxy))$`)
-
-	secretName = lazyRegexp(`(?i)(TOKEN(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|PRIVATE|APIKEY|JWT|` +
-		`(^|_)(KEYS?|PASS|PWD|PAT|AUTH|DSN|WEBHOOK)(_|$))`)
-	urlWithPassword = lazyRegexp(`://[^/\s:@]*:[^/\s@]+@`)
 )
 
 // lazyRegexp keeps the compiling out of the shim's start-up.
@@ -34,41 +12,77 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// OwnVariables returns the variables that go to another machine: those that the user set, as told by
-// their difference from a fresh login's, less the host-specific ones and those that look like secrets.
-// A variable in named goes in any case. withheld names those that stay only because they look like secrets.
-func OwnVariables(env, freshLogin, named []string) (travelling, withheld []string) {
-	// A variable that repeats a secret's value, in a header or a list of options, gives it away too.
-	const shortestSecret = 8
-	var secrets []string
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		if secretName().MatchString(name) && len(value) >= shortestSecret && value[0] != '/' && !slices.Contains(named, name) {
-			secrets = append(secrets, value)
+// A nameList holds whole names, and prefixes that a program has reserved for the names that it makes up.
+type nameList struct{ names, prefixes string }
+
+func (l nameList) has(name string) bool {
+	for listed := range strings.FieldsSeq(l.names) {
+		if name == listed {
+			return true
 		}
 	}
-	for _, pair := range env {
-		switch name, value, _ := strings.Cut(pair, "="); {
-		case slices.Contains(named, name):
-			travelling = append(travelling, pair)
-		case !shell.IsName(name) || slices.Contains(freshLogin, pair) || schedulerVariable().MatchString(name) || hostVariable().MatchString(name):
-		case secretName().MatchString(name) || urlWithPassword().MatchString(value) ||
-			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) }):
-			withheld = append(withheld, name)
-		default:
-			travelling = append(travelling, pair)
+	for prefix := range strings.FieldsSeq(l.prefixes) {
+		if strings.HasPrefix(name, prefix) {
+			return true
 		}
 	}
-	return travelling, withheld
+	return false
 }
+
+var (
+	// perJob is what a scheduler, jobrace or the shell sets anew for each job.
+	perJob = nameList{
+		names: `JOBRACE CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ENVIRONMENT HOSTNAME
+			_ PWD OLDPWD SHLVL SHELLOPTS BASHOPTS UID EUID PPID BASH_VERSINFO`,
+		prefixes: "SLURM_ SLURMD_ JOBRACE_ _CONDOR_",
+	}
+	// stepSettings are the variables that srun reads and that sbatch does not set.
+	stepSettings = nameList{names: `SLURM_CPU_BIND SLURM_EXACT SLURM_HINT SLURM_KILL_BAD_EXIT SLURM_LABELIO SLURM_MPI_TYPE
+		SLURM_OVERLAP SLURM_UNBUFFEREDIO SLURM_WAIT SLURM_WHOLE`}
+	// submitting is what stands for options of the commands that submit.
+	submitting = nameList{prefixes: "SBATCH_ SALLOC_"}
+
+	// host is what describes the account, the login session, the network or the software of the submit machine.
+	host = nameList{
+		names: `HOME USER LOGNAME SHELL TMPDIR TMOUT BASH_ENV CDPATH FPATH MOTD_SHOWN
+			SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_USER_AUTH GPG_AGENT_INFO GPG_TTY
+			SUDO_COMMAND SUDO_GID SUDO_UID SUDO_USER KRB5CCNAME KRB5_CONFIG KRB5_KTNAME
+			X509_USER_PROXY X509_USER_CERT X509_USER_KEY X509_CERT_DIR X509_VOMS_DIR CONDOR_CONFIG
+			XAUTHORITY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR XDG_DATA_DIRS XDG_CONFIG_DIRS
+			XDG_SESSION_ID XDG_SESSION_TYPE XDG_SESSION_CLASS TMUX TMUX_PANE STY TERMCAP TERMINFO GIT_ASKPASS
+			http_proxy https_proxy ftp_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY FTP_PROXY ALL_PROXY NO_PROXY
+			PATH MANPATH INFOPATH NLSPATH CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH
+			LD_LIBRARY_PATH LD_RUN_PATH LD_PRELOAD LD_AUDIT PYTHONHOME VIRTUAL_ENV VIRTUAL_ENV_PROMPT
+			JAVA_HOME JAVA_ROOT CUDA_HOME CUDA_ROOT CUDA_PATH CUDNN_HOME CUDNN_ROOT CUDNN_PATH NCCL_HOME NCCL_ROOT
+			MPI_HOME MPI_ROOT I_MPI_ROOT MKLROOT MKL_HOME MKL_ROOT ROCM_HOME ROCM_ROOT ROCM_PATH
+			LOADEDMODULES _LMFILES_ MODULEPATH MODULEPATH_ROOT MODULESHOME MODULES_CMD MODULERCFILE
+			SPACK_ROOT SPACK_ENV SPACK_ENV_VIEW SPACK_PYTHON SPACK_LOADED_HASHES
+			CONDA_EXE CONDA_PYTHON_EXE CONDA_PREFIX CONDA_SHLVL CONDA_DEFAULT_ENV CONDA_PROMPT_MODIFIER CONDA_ROOT
+			CONDA_ENVS_PATH CONDA_ENVS_DIRS CONDA_PKGS_DIRS _CE_CONDA _CE_M MAMBA_EXE MAMBA_ROOT_PREFIX`,
+		prefixes: `LMOD_ __LMOD_ _ModuleTable __MODULES_ EBROOT EBVERSION EBDEVEL EBEXTSLIST
+			CONDA_PREFIX_ CONDA_STACKED_ CONDA_BACKUP_ _CONDA_ DYLD_ VSCODE_`,
+	}
+)
+
+// IsJobVariable reports whether each job gets a variable anew. env is the environment that it was submitted with.
+func IsJobVariable(name string, env []string) bool {
+	if stepSettings.has(name) {
+		// Inside a job, srun sets them too.
+		return slices.ContainsFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "SLURM_STEP_ID=") })
+	}
+	return perJob.has(name)
+}
+
+// IsSubmitVariable reports whether a variable stands for an option, which travels in its place.
+func IsSubmitVariable(name string) bool { return submitting.has(name) }
+
+// IsHostVariable reports whether a variable describes the submit machine, so that another machine has its own.
+func IsHostVariable(name string) bool { return host.has(name) }
 
 // AllVariables returns the variables for a sibling on this same machine.
 func AllVariables(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return schedulerVariable().MatchString(name) && name != "JOBRACE_CONFIG"
+		return (IsJobVariable(name, env) || IsSubmitVariable(name)) && name != "JOBRACE_CONFIG"
 	})
 }
-
-// IsHostVariable reports whether a variable describes the submit machine, so that another machine has its own.
-func IsHostVariable(name string) bool { return hostVariable().MatchString(name) }

@@ -90,7 +90,7 @@ func judgeAssignment(name string, after []byte, isSettings bool) (isSecret, isGu
 	const longestChance = 4
 	switch {
 	case isSettings:
-	case strings.Contains(value, " "), !isQuoted && !isVariable && !looksRandom(value):
+	case strings.Contains(value, " "), !isQuoted && !isVariable && (!looksRandom(value) || !isPlain(value)):
 		return false, false
 	case len(name) <= longestChance && (len(name) == 2 || !isQuoted && !looksRandom(value) || !isPlain(value)):
 		return false, false

@@ -68,6 +68,9 @@ func (s *Site) send(ctx context.Context, fed federation.Federation, place placem
 		case folder.Shared:
 		case folder.Send:
 			sent, err = s.all.mirrors.Send(ctx, peer, folder, limitsOf(fed))
+			if err == nil {
+				err = s.checkWithheld(fed, place, folder, sent.Private)
+			}
 		case isFolder(folder.Home):
 			err = s.makePrivateFolder(ctx, folder.There)
 		default:

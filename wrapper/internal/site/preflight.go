@@ -35,7 +35,10 @@ type preflight struct {
 func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]needs.Path, error) {
 	cluster, _ := e.record.Federation.Cluster(e.name)
 	p := preflight{Entry: e, cluster: cluster, place: place}
-	if e.asHome || e.ssh == "" && !slices.ContainsFunc(place.Folders, func(folder placement.Folder) bool { return !folder.Shared }) {
+	if err := p.checkSecrets(ctx); err != nil {
+		return nil, err
+	}
+	if e.asHome || e.ssh == "" && !copiesAny(place) {
 		return nil, p.runCheck(ctx)
 	}
 	login, err := p.ask(ctx, listVariables, 0)
@@ -62,12 +65,19 @@ func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]need
 	return found.Paths, p.runCheck(ctx)
 }
 
+func copiesAny(place placement.Placement) bool {
+	return slices.ContainsFunc(place.Folders, func(folder placement.Folder) bool { return !folder.Shared })
+}
+
 // withPaths notes what the job needs besides its working folder and its declared files, and what it reads of those.
 func (e Entry) withPaths(place placement.Placement, paths []needs.Path) placement.Placement {
 	cluster, _ := e.record.Federation.Cluster(e.name)
 	p := preflight{Entry: e, cluster: cluster}
 	known := slices.Concat([]string{e.job.Dir}, e.job.Inputs, e.job.Outputs)
 	place.Reads = slices.Clone(e.job.Inputs)
+	if copiesAny(place) {
+		place.Uses = e.code().Uses()
+	}
 	for _, need := range paths {
 		related := slices.ContainsFunc(known, func(name string) bool {
 			_, inside := placement.Inside(name, need.Home)

@@ -173,28 +173,3 @@ func neutralEnvironment() []string {
 		return !slices.Contains(needed, name)
 	})
 }
-
-// listVariables needs no GNU env, which a laptop may lack.
-const listVariables = `for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done`
-
-// loginEnvironment is the variables of a fresh login on this machine.
-type loginEnvironment struct {
-	mu     sync.Mutex
-	env    []string
-	readAt time.Time
-}
-
-func (l *loginEnvironment) get(ctx context.Context) ([]string, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.readAt) < 10*time.Minute {
-		return l.env, nil
-	}
-	pool := remote.NewPool(remote.Local(neutralEnvironment()))
-	defer pool.Close()
-	listing, err := remote.Output(ctx, pool, remote.Command{Script: listVariables})
-	if err == nil {
-		l.env, l.readAt = strings.Split(string(listing), "\x00"), time.Now()
-	}
-	return l.env, err
-}

@@ -1,0 +1,107 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/federation"
+	"jobrace/wrapper/internal/environ"
+	"jobrace/wrapper/internal/needs"
+	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/secret"
+)
+
+// checkSecrets refuses a job that would bring a secret along in its script, or miss one among its variables.
+func (p preflight) checkSecrets(ctx context.Context) error {
+	if p.ssh == "" {
+		return nil
+	}
+	text := string(p.job.Script) + "\n" + strings.Join(p.job.Args, " ")
+	if !p.asHome && !slices.Contains(p.cluster.Allow, federation.AllowScript) && secret.InCode(text) {
+		return backend.Refused(errors.New("the job's script or arguments hold what looks like a secret; " +
+			"let them go there with " + withAdded("allow", p.cluster.Allow, federation.AllowScript)))
+	}
+	if len(p.withheld) == 0 {
+		return nil
+	}
+	listing, err := p.ask(ctx, listVariables, 0)
+	if err != nil {
+		return err
+	}
+	home, peer := environ.Parse(p.wholeEnv), environ.Parse(strings.Split(listing, "\x00"))
+	var missed, uses []string
+	for _, variable := range p.withheld {
+		name := environ.Word(variable)
+		if _, isGiven := p.cluster.Env[name]; isGiven || peer[variable] == home[variable] || slices.Contains(p.cluster.Assume, name) {
+			continue
+		}
+		if p.code().Names(name) {
+			missed, uses = append(missed, name), append(uses, name)
+		} else if reader := p.code().Reader(name); reader != "" {
+			missed, uses = append(missed, name), append(uses, name+" (through "+reader+")")
+		}
+	}
+	if missed == nil {
+		return nil
+	}
+	return backend.Refused(fmt.Errorf("the job may use %s, and secrets stay home; let it go there with %s, or if the job does without it, %s",
+		strings.Join(uses, ", "), withAdded("allow", p.cluster.Allow, missed...), withAdded("assume", p.cluster.Assume, missed...)))
+}
+
+// checkWithheld refuses a job that would miss one of the credentials that a send of the folder has left out.
+func (s *Site) checkWithheld(fed federation.Federation, place placement.Placement, folder placement.Folder, private []string) error {
+	cluster, _ := fed.Cluster(s.name)
+	var missed []string
+	for _, name := range private {
+		name = path.Join(folder.Home, name)
+		if !isFolder(folder.Home) {
+			name = folder.Home
+		}
+		isSettled := slices.ContainsFunc(slices.Concat(fed.Send, cluster.Assume), func(listed string) bool {
+			_, inside := placement.Inside(s.atHome(listed), name)
+			return inside
+		})
+		if !isSettled && slices.ContainsFunc(place.Uses, func(pattern string) bool { return needs.Covers(pattern, name) }) {
+			missed = append(missed, s.withTilde(name))
+		}
+	}
+	if missed == nil {
+		return nil
+	}
+	slices.Sort(missed)
+	what := missed[0] + ", which looks like a credential"
+	if len(missed) > 1 {
+		what = fmt.Sprintf("%s and %d more that look like credentials", missed[0], len(missed)-1)
+	}
+	const mostListed = 5
+	for len(missed) > mostListed {
+		for i, name := range missed {
+			if name != s.withTilde(folder.Home) {
+				missed[i] = path.Dir(name)
+			}
+		}
+		slices.Sort(missed)
+		missed = slices.Compact(missed)
+	}
+	return backend.Refused(fmt.Errorf("the job may read %s; copy it with %s, or if the job does without it, %s",
+		what, withAdded("send", fed.Send, missed...), withAdded("assume", cluster.Assume, missed...)))
+}
+
+// withAdded returns the line of the federation file that a key needs in order to list more.
+func withAdded(key string, present []string, more ...string) string {
+	items := slices.Concat(present, more)
+	for i, item := range items {
+		items[i] = yamlWord(item)
+	}
+	return "`" + key + ": [" + strings.Join(items, ", ") + "]`"
+}
+
+// CheckWithheld says what a Send would say of the credentials that Preview has found in a folder.
+func (e Entry) CheckWithheld(place placement.Placement, folder placement.Folder, private []string) error {
+	return e.checkWithheld(e.record.Federation, place, folder, private)
+}
