@@ -3,6 +3,7 @@ package sbatch
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,19 @@ import (
 
 // noArrayIndex is what %a gives outside an array.
 const noArrayIndex = 4294967294
+
+// WithOptions returns the job as it is with further options for its first component, such as a site may have given it.
+// Its name, folder and files follow them.
+func WithOptions(j job.Job, later job.Options, user string) job.Job {
+	j.Components = slices.Clone(j.Components)
+	options := Override(j.Components[0].Options, later)
+	j.Components[0].Options = options
+	if name, set := options.Get("job-name"); set {
+		j.Name = name
+	}
+	setFiles(&j, options, func() string { return user })
+	return j
+}
 
 func setFiles(j *job.Job, options job.Options, user func() string) {
 	j.Dir, _ = options.Get("chdir")

@@ -1,10 +1,10 @@
 package sbatch
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -16,6 +16,9 @@ type Caller struct {
 	Dir, User string
 	Env       []string
 	Umask     uint32
+	Limits    []job.Limit
+	// Defaults are those of ~/.slurm/defaults, if the site has sbatch read that file.
+	Defaults job.Options
 	// LookUpUser, if set, takes the place of User. It is called only if a file's name needs that.
 	LookUpUser func() string
 }
@@ -58,7 +61,8 @@ func WrapScript(command string) []byte {
 }
 
 // Resolve merges the sources of options as sbatch does: the command line beats the environment,
-// which beats the script. script is the content of the named file or of standard input.
+// which beats the script, which beats the caller's defaults.
+// script is the content of the named file or of standard input.
 func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	directives := Directives{Components: []job.Options{nil}}
 	name := "sbatch"
@@ -71,12 +75,14 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	} else {
 		directives = ParseDirectives(script)
 	}
-	j := job.Job{Dialect: job.Slurm, Script: script, SubmitDir: caller.Dir, Umask: caller.Umask}
+	j := job.Job{Dialect: job.Slurm, Script: script, SubmitDir: caller.Dir, Limits: caller.Limits}
 	if len(line.Operands) > 0 {
 		name = filepath.Base(line.Operands[0])
 		j.Args = slices.DeleteFunc(slices.Clone(line.Operands[1:]), func(arg string) bool { return arg == ":" })
 	}
 	fromEnv := environmentOptions(caller.Env)
+	// A default partition is home's choice as much as the site's own is, and peers make theirs.
+	defaults := Drop(caller.Defaults, []string{"partition"})
 	for i := range min(max(len(line.Components), len(directives.Components)), maxComponents) {
 		var fromScript, fromLine job.Options
 		if i < len(directives.Components) {
@@ -90,7 +96,8 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 		if options := slices.Concat(fromScript, fromEnv, fromLine); !options.Has("ignore-pbs") {
 			fromScript = slices.Concat(fromScript, directives.Foreign)
 		}
-		j.Components = append(j.Components, job.Component{Options: Override(nil, slices.Concat(fromScript, fromEnv, fromLine))})
+		options := Override(nil, slices.Concat(defaults, fromScript, fromEnv, fromLine))
+		j.Components = append(j.Components, job.Component{Options: withPlaneSize(options, caller.Env)})
 	}
 	options := j.Components[0].Options
 	if j.Name = name; options.Has("job-name") {
@@ -105,8 +112,9 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	request := Request{Race: directives.Race}
 	export, _ := options.Get("export")
 	j.Env, request.Named = exported(export, caller.Env)
+	j.Umask = umaskOf(slices.Concat(caller.Env, j.Env), caller.Umask)
 	request.Job = j
-	request.StaysHome = whyHome(request, line, directives)
+	request.StaysHome = cmp.Or(whyHome(request, line, directives), tyingVariable(caller.Env))
 	return request
 }
 
@@ -144,38 +152,6 @@ func family(name string) string {
 		return "requeue"
 	}
 	return name
-}
-
-func environmentOptions(env []string) job.Options {
-	values := map[string]string{}
-	for _, pair := range env {
-		if strings.HasPrefix(pair, "SBATCH_") || strings.HasPrefix(pair, "SLURM_") {
-			name, value, _ := strings.Cut(pair, "=")
-			values[name] = value
-		}
-	}
-	if len(values) == 0 {
-		return nil
-	}
-	var options job.Options
-	for _, spec := range specs {
-		for _, variable := range spec.variables() {
-			value, set := values[variable]
-			isFlag := spec.argument == none || spec.Name == "requeue"
-			number, _ := strconv.Atoi(value)
-			switch {
-			case !set:
-			case !isFlag:
-				options = append(options, job.Option{Name: spec.Name, Value: value, Bare: value == "" && spec.argument == optional})
-			case value == "" || strings.EqualFold(value, "yes") || number != 0:
-				options = append(options, job.Option{Name: spec.Name, Bare: true})
-			}
-		}
-	}
-	if count, set := options.Get("switches"); set && values["SBATCH_WAIT4SWITCH"] != "" {
-		options = append(options, job.Option{Name: "switches", Value: count + "@" + values["SBATCH_WAIT4SWITCH"]})
-	}
-	return options
 }
 
 func whyHome(request Request, line CommandLine, directives Directives) string {

@@ -66,6 +66,9 @@ func (c *Call) checkPlain() error {
 // ReadJob reads the script, and makes the record but for the id that home will give.
 func (c *Call) ReadJob(stdin io.Reader) error {
 	caller := sbatch.Caller{LookUpUser: userName, Env: os.Environ(), Umask: umask()}
+	if c.Local {
+		caller.Limits, caller.Defaults = softLimits(), c.userDefaults()
+	}
 	var err error
 	// Like sbatch, and unlike os.Getwd, this ignores $PWD.
 	if caller.Dir, err = syscall.Getwd(); err != nil {

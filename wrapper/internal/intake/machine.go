@@ -92,6 +92,15 @@ func askClusterName() string {
 	if name, err := os.ReadFile(cache); err == nil {
 		return string(name)
 	}
+	name := settingIn(askConfig(), "ClusterName")
+	if name != "" && os.MkdirAll(base, 0o700) == nil {
+		_ = atomicfile.Write(cache, []byte(name))
+	}
+	return name
+}
+
+// askConfig returns what scontrol show config prints.
+func askConfig() string {
 	// The shim of that name would come back here.
 	scontrol := FindReal("scontrol").Path
 	if scontrol == "" {
@@ -102,11 +111,7 @@ func askClusterName() string {
 	ask := exec.CommandContext(ctx, scontrol, "show", "config")
 	ask.Env = append(os.Environ(), ShimsVariable+"=off")
 	config, _ := ask.Output()
-	name := settingIn(string(config), "ClusterName")
-	if name != "" && os.MkdirAll(base, 0o700) == nil {
-		_ = atomicfile.Write(cache, []byte(name))
-	}
-	return name
+	return string(config)
 }
 
 // Home picks the cluster that owns this machine's jobs. It is local if the real sbatch submits to it.
