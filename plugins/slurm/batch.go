@@ -26,7 +26,8 @@ const (
 // A group is the submissions, by their positions, that ask for the same.
 type group struct {
 	request [][]string
-	dir     string
+	// first stands for them all.
+	first   backend.Submission
 	members []int
 }
 
@@ -37,16 +38,16 @@ func (s *slurm) SubmitBatch(ctx context.Context, cluster backend.Cluster, submis
 	for i, submission := range submissions {
 		request, err := s.request(ctx, cluster, &submission)
 		if err == nil {
-			err = stage(ctx, cluster, submission)
+			err = s.stage(ctx, cluster, submission, request)
 		}
 		if results[i].Err = err; err != nil {
 			continue
 		}
 		k := slices.IndexFunc(groups, func(g group) bool {
-			return g.dir == submission.Job.Dir && len(request) == 1 && slices.EqualFunc(g.request, request, slices.Equal)
+			return g.first.Job.Dir == submission.Job.Dir && len(request) == 1 && slices.EqualFunc(g.request, request, slices.Equal)
 		})
 		if k < 0 {
-			k, groups = len(groups), append(groups, group{request: request, dir: submission.Job.Dir})
+			k, groups = len(groups), append(groups, group{request: request, first: submission})
 		}
 		groups[k].members = append(groups[k].members, i)
 	}
@@ -83,7 +84,7 @@ func (s *slurm) SubmitBatch(ctx context.Context, cluster backend.Cluster, submis
 
 func (g group) submit(ctx context.Context, cluster backend.Cluster, folders []string) ([]string, error) {
 	if len(folders) == 1 {
-		id, err := submit(ctx, cluster, g.dir, gated(g.request, folders[0]))
+		id, err := submit(ctx, cluster, g.first, gated(g.request, folders[0]))
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +103,7 @@ umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s`, shell.Quote(p
 	}
 	log := gate.LogPrefix(string(job.Literal(batch))+"/%a") + "%A_%a"
 	options := append(slices.Clone(g.request[0]), fmt.Sprint("--array=0-", len(folders)-1))
-	id, err := submit(ctx, cluster, g.dir, command([][]string{options}, log, path.Join(batch, dispatcher)))
+	id, err := submit(ctx, cluster, g.first, command([][]string{options}, log, path.Join(batch, dispatcher)))
 	if err != nil {
 		return nil, err
 	}

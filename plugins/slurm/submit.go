@@ -24,18 +24,27 @@ func (s *slurm) Check(ctx context.Context, cluster backend.Cluster, submission b
 func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
 	request, err := s.request(ctx, cluster, &submission)
 	if err == nil {
-		err = stage(ctx, cluster, submission)
+		err = s.stage(ctx, cluster, submission, request)
 	}
 	if err != nil {
 		return "", err
 	}
-	return submit(ctx, cluster, submission.Job.Dir, gated(request, submission.Folder))
+	return submit(ctx, cluster, submission, gated(request, submission.Folder))
 }
 
-func stage(ctx context.Context, cluster backend.Cluster, submission backend.Submission) error {
+func (s *slurm) stage(ctx context.Context, cluster backend.Cluster, submission backend.Submission, request [][]string) error {
+	here, err := s.sites.get(ctx, cluster)
+	if err != nil {
+		return backend.Later(err)
+	}
 	attempt := submission.Attempt
+	attempt.Job.Limits = limitsOnPeer(attempt.Job.Limits, here)
 	attempt.Job.Env = append(slices.Clone(attempt.Job.Env), "SLURM_SUBMIT_DIR="+attempt.Job.SubmitDir)
 	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "${SLURM_RESTART_COUNT:-0}", Node: "${HOSTNAME%%.*}"}
+	if !attempt.AsHome {
+		dialect.OnLaunch = hideAdditions(submission, request[0]) + passLimitsToSteps(attempt.Job.Limits, here)
+		dialect.OnEnd = explainTimeOut(attempt.Job.Components[0].Defaults, request[0], cluster.Name)
+	}
 	switch {
 	case attempt.Job.Task != nil:
 		// It may be queued in a batch. Mail about an array is home's.
@@ -49,8 +58,13 @@ func stage(ctx context.Context, cluster backend.Cluster, submission backend.Subm
 	return nil
 }
 
-func submit(ctx context.Context, cluster backend.Cluster, dir string, words []string) (string, error) {
-	script := realCommands + "unset SBATCH_WAIT SBATCH_ARRAY_INX SBATCH_INPUT\n" + "cd -- " + shell.Quote(dir) + " && " + shell.Join(words...)
+func submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission, words []string) (string, error) {
+	unwanted := []string{"SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_INPUT"}
+	if !submission.AsHome {
+		unwanted = sbatch.InputVariables(leavesResultAlone)
+	}
+	script := realCommands + "unset " + strings.Join(unwanted, " ") + "\n" +
+		"cd -- " + shell.Quote(submission.Job.Dir) + " && " + shell.Join(words...)
 	result, err := cluster.Runner.Run(ctx, remote.Command{Script: script})
 	if err != nil {
 		return "", backend.LaterIfNotRun(fmt.Errorf("sbatch: %w", err))
@@ -125,7 +139,9 @@ var (
 	}
 	passingRefusals = []string{
 		"Unable to contact slurm controller", "MaxSubmit", "GrpSubmit", "temporarily", "submissions disabled",
-		"standby mode", "inactive or drain",
+		"standby mode", "inactive or drain", "down, drained or reserved", "are busy", "per hour limit", "queue full",
+		// Slurm's rate limiter says so, and so do many sites' own plugins.
+		"try again", "Try again", "retry",
 	}
 )
 

@@ -22,9 +22,9 @@ import (
 const surveyScript = `type -P sinfo >/dev/null || exit 44
 set -o pipefail
 sinfo --version | sed 's/^/version|/'
-config=$(scontrol show config) || exit
-sed -nE 's/^(ClusterName|SlurmctldHost\[0\]|MaxArraySize) *= */\1|/p' <<<"$config"
-sinfo --noheader --format='partition|%P|%l|%G' || exit
+` + readConfig + `sed -nE 's/^(ClusterName|SlurmctldHost\[0\]|MaxArraySize) *= */\1|/p' <<<"$config"
+sinfo --noheader --format='partition|%P|%l|%G' ||
+  { hides 'nodes|partitions' && echo hidden && partitions | sed 's/^/bare|/'; } || exit
 grep -q '^AccountingStorageType.*slurmdbd' <<<"$config" || exit 0
 cluster=$(sed -n 's/^ClusterName *= *//p' <<<"$config")
 show() { timeout 8 sacctmgr --noheader --parsable2 show "${@:2}" | sed "s/^/$1|/"; }
@@ -54,6 +54,7 @@ func (*slurm) Survey(ctx context.Context, cluster backend.Cluster) (backend.Surv
 
 func parseSurvey(answer string) (found backend.Survey) {
 	var usualQOS []string
+	var bare site
 	limit := func(text string) {
 		if n := int(number(text)); n > 0 {
 			found.MaxSubmitted = min(cmp.Or(found.MaxSubmitted, n), n)
@@ -73,6 +74,10 @@ func parseSurvey(answer string) (found backend.Survey) {
 			found.MaxArraySize = int(number(f[1]))
 		case "partition":
 			found.Partitions = withNodes(found.Partitions, f[1], f[2], f[3])
+		case "hidden":
+			found.HidesNodes = true
+		case "bare":
+			bare.addPartition(f[1])
 		case "account":
 			if !slices.Contains(found.Accounts, f[1]) {
 				found.Accounts = append(found.Accounts, f[1])
@@ -86,6 +91,13 @@ func parseSurvey(answer string) (found backend.Survey) {
 				limit(f[2])
 			}
 		}
+	}
+	for _, name := range bare.partitions {
+		maxTime := bare.maxTimes[name]
+		if name == bare.defaultPartition {
+			name += "*"
+		}
+		found.Partitions = withNodes(found.Partitions, name, maxTime, "")
 	}
 	return found
 }

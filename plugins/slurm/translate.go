@@ -45,7 +45,8 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 		// The federation's other clusters need not have the gate or the job's files.
 		options = append(options, job.Option{Name: "clusters", Value: here.member})
 	}
-	own := sbatch.Drop(j.Components[index].Options, submission.Drop)
+	component := asked(submission, index)
+	own := component.Options
 	for _, option := range own {
 		spec, known := sbatch.Lookup(option.Name)
 		switch {
@@ -57,6 +58,9 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 		case spec.Class == sbatch.Path || spec.Class == sbatch.Client || option.Name == "job-name":
 		case option.Name == "tmp" && !here.declaresDisk && j.Origin == job.HTCondor:
 			// Nearly every HTCondor job asks for disk, and a cluster that declares none would refuse them all.
+		case option.Name == "propagate" && !submission.AsHome:
+			// The limits to be had here are those of jobrace's login. The gate sets the caller's.
+			options = append(options, job.Option{Name: option.Name, Value: "NONE"})
 		case option.Name == "export":
 			options = append(options, job.Option{Name: option.Name, Value: sbatch.ExportNames(option.Value)})
 		case submission.AsHome || spec.Class == sbatch.Portable:
@@ -66,8 +70,8 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 		}
 	}
 	if !submission.AsHome && !configured.Has("partition") {
-		asked, _ := own.Get("partition")
-		partition, err := mapPartition(asked, j.DefaultQueue, submission.Partitions, here)
+		named, _ := own.Get("partition")
+		partition, err := mapPartition(named, j.DefaultQueue, submission.Partitions, here)
 		if err != nil {
 			return nil, err
 		}
@@ -77,8 +81,10 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 	}
 	// The configured words go along as written, since they may hold a site's own options.
 	options = sbatch.Override(options, configured)
-	if err := checkTime(slices.Concat(options, configured), here); err != nil && !submission.AsHome {
-		return nil, err
+	if !submission.AsHome {
+		if options, err = fit(options, configured, component.Defaults, submission, here); err != nil {
+			return nil, err
+		}
 	}
 	var words []string
 	for _, option := range options {
@@ -87,6 +93,44 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 		}
 	}
 	return append(words, submission.Options...), nil
+}
+
+// asked returns a component with all of home's defaults among its options, less what the cluster drops.
+func asked(submission backend.Submission, index int) job.Component {
+	c := submission.Job.Components[index]
+	if submission.AsHome {
+		// Home applies its own.
+		isDefault := func(option job.Option) bool { return c.Defaults.Has(option.Name) }
+		return job.Component{Options: sbatch.Drop(slices.DeleteFunc(slices.Clone(c.Options), isDefault), submission.Drop)}
+	}
+	options := sbatch.Drop(sbatch.Override(c.Defaults, c.Options), submission.Drop)
+	if slices.ContainsFunc(submission.Drop, isMemory) {
+		// The user cannot know in which form home gives its default.
+		options = slices.DeleteFunc(options, func(o job.Option) bool { return isMemory(o.Name) && c.Defaults.Has(o.Name) })
+	}
+	if !c.Options.Has("time") && !c.Defaults.Has("time") && !slices.Contains(submission.Drop, "time") {
+		// A job from a pool or a plain machine has no limit there.
+		options, c.Defaults = append(options, noTimeLimit), append(slices.Clone(c.Defaults), noTimeLimit)
+	}
+	return job.Component{Options: options, Defaults: c.Defaults}
+}
+
+// fit brings home's defaults within what the cluster grants, and keeps the cluster's own defaults off the job.
+func fit(options, configured, defaults job.Options, submission backend.Submission, here site) (job.Options, error) {
+	var err error
+	if defaults.Has("time") && !configured.Has("time") {
+		options, err = fitTime(options, here)
+	} else {
+		err = checkTime(options, here)
+	}
+	if err != nil {
+		return nil, err
+	}
+	isDefault := func(o job.Option) bool { return isMemory(o.Name) && defaults.Has(o.Name) && !configured.Has(o.Name) }
+	if slices.ContainsFunc(options, isDefault) {
+		options = fitMemory(options, here)
+	}
+	return overrulePreferences(options, submission.Job, here)
 }
 
 // configuredOptions reads a cluster's options, and rejects those that would get round the gate.
@@ -125,7 +169,7 @@ func mapPartition(asked, homeDefault string, mapping map[string]string, here sit
 		switch {
 		case isMapped && mapped != "":
 			found = append(found, mapped)
-		case !isMapped && slices.Contains(here.partitions, name):
+		case !isMapped && (slices.Contains(here.partitions, name) || here.hidesPartitions() && name != "" && name != homeDefault):
 			found = append(found, name)
 		case isMapped || name == "" || name == homeDefault:
 			defaultWillDo = true

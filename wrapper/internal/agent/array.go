@@ -91,8 +91,7 @@ func lastNews(files store.Race) (news race.News, over bool) {
 }
 
 func (t *task) addTask(ctx context.Context) error {
-	array := t.runner.record
-	whole, err := t.runner.files.WholeJob(array)
+	array, whole, err := t.runner.readBack(ctx)
 	if err != nil {
 		return err
 	}

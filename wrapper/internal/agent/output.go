@@ -11,9 +11,10 @@ import (
 // the scheduler frequent polls. A file that other jobs keep writing prompts ever more rarely.
 func (t *task) watchOutput(ctx context.Context) {
 	r := t.runner
-	output := r.record.Job.Stdout
+	j := r.latest().Job
+	output := j.Stdout
 	if output == job.DevNull {
-		output = r.record.Job.Stderr
+		output = j.Stderr
 	}
 	if output == "" || output == job.DevNull {
 		return

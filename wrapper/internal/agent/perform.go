@@ -57,11 +57,11 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 }
 
 func (t *task) entry(ctx context.Context) (site.Entry, error) {
-	whole, err := t.runner.files.WholeJob(t.runner.record)
+	record, whole, err := t.runner.readBack(ctx)
 	if err != nil {
-		return site.Entry{}, backend.Refused(err)
+		return site.Entry{}, err
 	}
-	return t.runner.agent.sites.Entry(ctx, t.runner.record, whole, t.effect.Lane)
+	return t.runner.agent.sites.Entry(ctx, record, whole, t.effect.Lane)
 }
 
 func (t *task) enter(ctx context.Context) (race.Event, error) {
@@ -152,7 +152,7 @@ func (t *task) place(ctx context.Context) (placement.Placement, error) {
 	if known != nil {
 		return *known, nil
 	}
-	whole, err := t.runner.files.WholeJob(t.runner.record)
+	whole, err := t.runner.files.WholeJob(t.runner.latest())
 	if err != nil {
 		return placement.Placement{}, err
 	}

@@ -11,7 +11,7 @@ import (
 // run describes the job that has begun in the effect's folder.
 func (t *task) run(ctx context.Context) (site.Run, error) {
 	place, err := t.place(ctx)
-	run := site.Run{Job: t.runner.record.Job, Place: place, Attempt: t.effect.Folder, Signals: t.state.Home.Signals, Status: t.state.Home.Status}
+	run := site.Run{Job: t.runner.latest().Job, Place: place, Attempt: t.effect.Folder, Signals: t.state.Home.Signals, Status: t.state.Home.Status}
 	if t.effect.Lane != race.AtHome {
 		attempt := t.state.Attempt(t.effect.Folder)
 		run.Signals, run.Status = attempt.Signals, attempt.Runner()

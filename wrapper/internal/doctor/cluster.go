@@ -126,12 +126,18 @@ func (v Visit) names(survey backend.Survey) Check {
 			}
 		}
 	}
-	look("partition", partitions, slices.Sorted(maps.Values(v.Cluster.Partitions))...)
-	look("GPU type", gpus, slices.Sorted(maps.Values(v.Cluster.GPUs))...)
+	partitionsShown := len(partitions) > 0 || !survey.HidesNodes
+	if partitionsShown {
+		look("partition", partitions, slices.Sorted(maps.Values(v.Cluster.Partitions))...)
+	}
+	if !survey.HidesNodes {
+		look("GPU type", gpus, slices.Sorted(maps.Values(v.Cluster.GPUs))...)
+	}
 	for _, words := range v.Cluster.OptionSets() {
 		options := sbatch.ParseArgs(words).Components[0]
-		partition, _ := options.Get("partition")
-		look("partition", partitions, partition)
+		if partition, _ := options.Get("partition"); partitionsShown {
+			look("partition", partitions, partition)
+		}
 		if account, _ := options.Get("account"); len(survey.Accounts) > 0 {
 			look("account", survey.Accounts, strings.ToLower(account))
 		}
@@ -139,6 +145,8 @@ func (v Visit) names(survey backend.Survey) Check {
 	switch {
 	case !looked:
 		return Check{}
+	case len(problems) == 0 && survey.HidesNodes:
+		return Judge("names", "its partitions and accounts exist; the site does not show its GPU types", nil, "")
 	case len(problems) == 0:
 		return Judge("names", "its partitions, GPU types and accounts exist", nil, "")
 	}

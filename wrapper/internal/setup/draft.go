@@ -114,7 +114,14 @@ func (d *draft) accounts(f Finding) {
 }
 
 func (d *draft) mappings(home, f Finding) {
-	if f.Cluster.Scheduler == job.Slurm {
+	switch {
+	case f.Cluster.Scheduler != job.Slurm:
+	case home.HidesNodes || f.HidesNodes:
+		// Without their GPUs, the nearest partition would be a guess.
+		d.comment(2, "A site hides its nodes, so nothing was matched. Where "+home.Cluster.Name+"'s names differ from those here:")
+		d.comment(2, "partitions: {NAME: NAME_HERE}")
+		d.comment(2, "gpus: {TYPE: TYPE_HERE}")
+	default:
 		mapped, lacking := mapPartitions(home.Partitions, f.Partitions)
 		d.table("partitions", home.Cluster.Name+"'s partitions, and the nearest here.", mapped, lacking)
 		mapped, lacking = mapGPUs(home.Partitions, f.Partitions)

@@ -105,6 +105,9 @@ func (f Finding) Facts() []string {
 		}
 		lines = append(lines, line)
 	}
+	if f.HidesNodes {
+		lines = append(lines, "the site does not show its nodes or their GPUs")
+	}
 	if len(f.Accounts) > 0 {
 		lines = append(lines, "accounts: "+strings.Join(f.Accounts, " "))
 	}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
+)
+
+// wholeMemory asks for all that a node has.
+var wholeMemory = job.Option{Name: "mem", Value: "0"}
+
+func isMemory(name string) bool {
+	return name == "mem" || name == "mem-per-cpu" || name == "mem-per-gpu"
+}
+
+// megabytes reads a size as sbatch does. What it cannot read is 0.
+func megabytes(text string) int {
+	digits := strings.TrimRight(text, "KMGTBkmgtb")
+	n, _ := strconv.ParseUint(digits, 10, 31)
+	unit := strings.Index("KMGT", cmp.Or(strings.TrimSuffix(strings.ToUpper(text[len(digits):]), "B"), "M"))
+	return (int(n)<<(10*max(unit, 0)) + 1023) / 1024
+}
+
+// count returns the number that an option gives, and at least 1.
+func count(options job.Options, name string) int {
+	value, _ := options.Get(name)
+	return max(int(number(value)), 1)
+}
+
+// fitMemory cuts an amount that the user did not choose to the most that the cluster gives a job on one node.
+func fitMemory(options job.Options, here site) job.Options {
+	perNode, isPerNode := options.Get("mem")
+	perCPU, isPerCPU := options.Get("mem-per-cpu")
+	if !isPerNode && !isPerCPU {
+		return options
+	}
+	cpus := max(count(options, "cpus-per-task")*count(options, "ntasks-per-node"), count(options, "mincpus"))
+	wanted := megabytes(perNode) + megabytes(perCPU)*cpus
+	if value, exclusive := options.Get("exclusive"); exclusive && value == "" && isPerCPU {
+		// It would be multiplied by all of a node's CPUs.
+		wanted = 0
+	}
+	var largest, allowed int
+	for _, partition := range here.partitionsOf(options) {
+		largest = max(largest, here.largestNodes[partition])
+		own := megabytes(here.byPartition[partition]["maxmempernode"])
+		allowed = max(allowed, cmp.Or(own, megabytes(here.config["maxmempernode"])))
+	}
+	switch capped := allowed > 0 && (largest == 0 || allowed < largest); {
+	case capped && (wanted == 0 || wanted > allowed):
+		return sbatch.Override(options, job.Options{{Name: "mem", Value: strconv.Itoa(allowed) + "M"}})
+	case wanted == 0 || largest > 0 && wanted > largest:
+		return sbatch.Override(options, job.Options{wholeMemory})
+	}
+	return options
+}
