@@ -45,6 +45,9 @@ type Submission struct {
 	Needs []string
 	// Assume is the cluster's list of what need not be looked for.
 	Assume []string
+	// Writes says how the job's code writes files. Each is appends, overwrites or tests, a space, and a pattern for
+	// a base name in which * stands for any text. It is for a backend that runs the job in a copy of its folder.
+	Writes []string
 }
 
 // Peer is what every backend can do.

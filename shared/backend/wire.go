@@ -107,7 +107,7 @@ func submissionToWire(cluster *pb.Cluster, s Submission) *pb.SubmitRequest {
 	return &pb.SubmitRequest{
 		Cluster: cluster, Job: jobToWire(s.Job), Folder: s.Folder, GateTimeoutMs: s.Timeout.Milliseconds(),
 		Setup: s.Setup, AsHome: s.AsHome, Options: s.Options, Drop: s.Drop, Partitions: s.Partitions, Gpus: s.GPUs,
-		Container: s.Container, Needs: convert(s.Needs, text), Assume: s.Assume,
+		Container: s.Container, Needs: convert(s.Needs, text), Assume: s.Assume, Writes: convert(s.Writes, text),
 	}
 }
 
@@ -118,7 +118,7 @@ func submissionFromWire(r *pb.SubmitRequest) Submission {
 			Timeout: time.Duration(r.GetGateTimeoutMs()) * time.Millisecond,
 		},
 		Options: r.GetOptions(), Drop: r.GetDrop(), Partitions: r.GetPartitions(), GPUs: r.GetGpus(),
-		Container: r.GetContainer(), Needs: r.GetNeeds(), Assume: r.GetAssume(),
+		Container: r.GetContainer(), Needs: r.GetNeeds(), Assume: r.GetAssume(), Writes: r.GetWrites(),
 	}
 }
 

@@ -35,8 +35,12 @@ func limits(all []job.Limit) string {
 }
 
 // LimitWord returns a word for Dialect.OnLaunch that stands for a limit in force, as job.Limit would give it.
+// It is empty for a limit that the gate does not set.
 func LimitWord(name string) string {
-	ulimit := ulimits[name]
+	ulimit, known := ulimits[name]
+	if !known {
+		return ""
+	}
 	return fmt.Sprintf(`"$(soft=$(ulimit -S %s); [[ $soft == unlimited ]] && echo -1 || echo $((soft * %d)))"`,
 		ulimit.option, ulimit.unit)
 }

@@ -594,6 +594,7 @@ type SubmitRequest struct {
 	Container     string                 `protobuf:"bytes,11,opt,name=container,proto3" json:"container,omitempty"`
 	Needs         []string               `protobuf:"bytes,12,rep,name=needs,proto3" json:"needs,omitempty"`
 	Assume        []string               `protobuf:"bytes,13,rep,name=assume,proto3" json:"assume,omitempty"`
+	Writes        []string               `protobuf:"bytes,14,rep,name=writes,proto3" json:"writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -715,6 +716,13 @@ func (x *SubmitRequest) GetNeeds() []string {
 func (x *SubmitRequest) GetAssume() []string {
 	if x != nil {
 		return x.Assume
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetWrites() []string {
+	if x != nil {
+		return x.Writes
 	}
 	return nil
 }
@@ -2620,7 +2628,7 @@ const file_backend_proto_rawDesc = "" +
 	"\aoutputs\x18\x11 \x03(\tR\aoutputs\x121\n" +
 	"\x06limits\x18\x12 \x03(\v2\x19.jobrace.backend.v1.LimitR\x06limits\x12/\n" +
 	"\x05array\x18\x1e \x01(\v2\x19.jobrace.backend.v1.ArrayR\x05array\x12,\n" +
-	"\x04task\x18\x1f \x01(\v2\x18.jobrace.backend.v1.TaskR\x04task\"\xe6\x04\n" +
+	"\x04task\x18\x1f \x01(\v2\x18.jobrace.backend.v1.TaskR\x04task\"\xfe\x04\n" +
 	"\rSubmitRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12)\n" +
 	"\x03job\x18\x02 \x01(\v2\x17.jobrace.backend.v1.JobR\x03job\x12\x16\n" +
@@ -2637,7 +2645,8 @@ const file_backend_proto_rawDesc = "" +
 	" \x03(\v2+.jobrace.backend.v1.SubmitRequest.GpusEntryR\x04gpus\x12\x1c\n" +
 	"\tcontainer\x18\v \x01(\tR\tcontainer\x12\x14\n" +
 	"\x05needs\x18\f \x03(\tR\x05needs\x12\x16\n" +
-	"\x06assume\x18\r \x03(\tR\x06assume\x1a=\n" +
+	"\x06assume\x18\r \x03(\tR\x06assume\x12\x16\n" +
+	"\x06writes\x18\x0e \x03(\tR\x06writes\x1a=\n" +
 	"\x0fPartitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +

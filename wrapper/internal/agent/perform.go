@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -40,8 +39,6 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 			jobs = append(jobs, t.handle(id))
 		}
 		return race.CancelSent{Effect: t.effect}, t.site.Cancel(ctx, jobs...)
-	case race.Park, race.Repark, race.Unpark, race.Announce, race.Finish:
-		return t.atHome(ctx)
 	case race.PutOnHold, race.Release:
 		return race.HoldPassed{Effect: t.effect}, t.site.Steer(ctx, t.handle(t.effect.Job), t.holdOrder())
 	case race.Fetch:
@@ -52,7 +49,7 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 		}
 		return race.Swept{Folder: folder}, nil
 	default:
-		return nil, fmt.Errorf("the agent cannot %s", t.effect.Do)
+		return t.atHome(ctx)
 	}
 }
 
@@ -129,6 +126,9 @@ func (t *task) refresh(ctx context.Context) (race.Event, error) {
 	place, err := t.place(bounded)
 	if err == nil {
 		err = t.resting()
+	}
+	if err == nil {
+		err = t.checkSharing(bounded, place)
 	}
 	if err == nil && t.state.Attempt(t.effect.Folder).Signals.Loaded {
 		// Sending would come too late, so the cluster is entered anew.

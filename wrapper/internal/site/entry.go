@@ -12,6 +12,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/engine"
+	"jobrace/wrapper/internal/jobcode"
 	"jobrace/wrapper/internal/needs"
 	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
@@ -80,6 +81,9 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if err := e.checks.refusal(requestOf(submission), e.record.SubmittedAt); err != nil {
 		return place, "", err
 	}
+	if err := e.checkSharing(ctx, place); err != nil {
+		return place, "", err
+	}
 	paths, err := e.preflight(ctx, place)
 	if err != nil {
 		return place, "", err
@@ -142,9 +146,13 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 	if err != nil {
 		return backend.Submission{}, backend.Refused(err)
 	}
+	var writes []string
+	if e.scheduler == job.HTCondor {
+		writes = jobcode.UsesOf(e.job).Writes()
+	}
 	return backend.Submission{
 		Attempt: gate.Attempt{Job: translated, Folder: folder, Timeout: e.record.Rules.GateTimeout, Setup: e.setup(), AsHome: e.asHome},
 		Options: cluster.OptionSets()[e.variant], Drop: cluster.Drop, Partitions: cluster.Partitions, GPUs: cluster.GPUs,
-		Container: cluster.Container, Needs: place.Needs, Assume: cluster.Assume,
+		Container: cluster.Container, Needs: place.Needs, Assume: cluster.Assume, Writes: writes,
 	}, nil
 }
