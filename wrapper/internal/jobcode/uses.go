@@ -102,9 +102,10 @@ var (
 	callRemove    = regexp.MustCompile(`\b(?:os\.(?:remove\w*|replace)|file\.remove|rmtree|rmdir|rm|unlink|rename|move)\(`)
 
 	// fileLiteral matches a quoted name with an extension, and a quoted word that is the first argument of a call on files.
-	fileLiteral = regexp.MustCompile(`["']([^\s"'\\]*\.[\w*]+)["']|(?i:open|exists|is_?file|remove|rm\w*|unlink|path|glob)\(\s*[fr]?["']([^\s"'\\]{2,})["']`)
-	identifier  = regexp.MustCompile(`[A-Za-z_]\w*`)
-	assignment  = regexp.MustCompile(`^\s*(?:export |local |readonly |self\.)?(\w+)\s*(?:=|<-)\s*(.*\S)`)
+	fileLiteral    = regexp.MustCompile(`["']([^\s"'\\]*\.[\w*]+)["']|(?i:open|exists|is_?file|remove|rm\w*|unlink|path|glob)\(\s*[fr]?["']([^\s"'\\]{2,})["']`)
+	openedVariable = regexp.MustCompile(`([\w.]+)\.open\(|(?:open|to_csv)\(\s*([\w.\[\]]+)`)
+	identifier     = regexp.MustCompile(`[A-Za-z_]\w*`)
+	assignment     = regexp.MustCompile(`^\s*(?:export |local |readonly |self\.)?(\w+)\s*(?:=|<-)\s*(.*\S)`)
 	// option matches a value on a command line, and a default of one.
 	option   = regexp.MustCompile(`--([\w-]+)(?:["'].*\bdefault\s*=\s*|[= ])` + shellWord)
 	variable = regexp.MustCompile(`\$(?:\{(\w+)(?::?-([^}]*))?\}|(\w+))`)
@@ -131,6 +132,13 @@ func UsesOf(j job.Job) Uses {
 		s.scanShell(line)
 		s.scanCalls(line)
 	}
+	// Nearly every program tests for some file. Only a test of the one that it appends to counts.
+	for _, line := range s.unnamedTests {
+		isOfAppended := slices.ContainsFunc(s.appendedTo, func(name string) bool { return strings.Contains(line, name) })
+		if isOfAppended || strings.Contains(line, "tell(") {
+			s.tests = append(s.tests, "*")
+		}
+	}
 	return s.With(Uses{})
 }
 
@@ -138,6 +146,8 @@ type scanner struct {
 	Uses
 	// values holds the text of each assignment to a name.
 	values map[string][]string
+	// appendedTo holds the variables that are opened for appending, and unnamedTests the lines that test a computed name.
+	appendedTo, unnamedTests []string
 }
 
 func (s *scanner) noteValues(line string) {
@@ -173,11 +183,18 @@ func (s *scanner) scanCalls(line string) {
 	switch {
 	case callAppend.MatchString(line):
 		s.appends = append(s.appends, s.filesIn(line, path.Base)...)
+		if match := openedVariable.FindStringSubmatch(line); match != nil {
+			s.appendedTo = append(s.appendedTo, match[1]+match[2])
+		}
 	case callOverwrite.MatchString(line):
 		s.overwrites = append(s.overwrites, s.filesIn(line, path.Base)...)
 	}
 	if callTest.MatchString(line) {
-		s.tests = append(s.tests, s.filesIn(line, path.Base)...)
+		if files := s.filesIn(line, path.Base); files[0] == "*" {
+			s.unnamedTests = append(s.unnamedTests, line)
+		} else {
+			s.tests = append(s.tests, files...)
+		}
 	}
 	if callRemove.MatchString(line) {
 		s.removes = append(s.removes, s.filesIn(line, lastNamed)...)

@@ -36,6 +36,21 @@ func TestAppendsAreToldFromRewrites(t *testing.T) {
 	}
 }
 
+func TestOnlyATestOfTheAppendedFileCounts(t *testing.T) {
+	for code, want := range map[string]bool{
+		"new = not os.path.exists(args.out)\nopen(args.out, 'a')":   true,
+		"df.to_csv(p, mode='a', header=not p.exists())":             true,
+		"f = open(p, 'a')\nif f.tell() == 0:":                       true,
+		"[ -s results.csv ] || echo a,b >>results.csv":              true,
+		"if not os.path.exists(checkpoint): pass\nopen(table, 'a')": false,
+		"[ -e model.pt ] || ./train; echo done >>results.csv":       false,
+	} {
+		if got := usesOf(code).Tests("results.csv"); got != want {
+			t.Errorf("%s: got %v", code, got)
+		}
+	}
+}
+
 func TestRemovalsAreFoundByTheirNames(t *testing.T) {
 	for want, codes := range map[Certainty][]string{
 		Named: {

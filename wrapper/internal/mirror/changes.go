@@ -109,8 +109,8 @@ func (f *fetch) pruned() []string {
 	if f.only != "." {
 		return []string{"-false"}
 	}
-	if f.rules.holdsHome {
-		tests = append(tests, "-o", "-name", ".?*")
+	if f.rules.userHome != "" {
+		tests = append(tests, "-o", "-path", "./"+filepath.Join(shell.EscapeGlob(f.rules.userHome), ".?*"))
 	}
 	if f.rules.omits(bytecodeCache, true, f.isEnvironment) != "" {
 		tests = append(tests, "-o", "-name", bytecodeCache)

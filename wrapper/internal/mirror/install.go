@@ -38,8 +38,11 @@ func (f *fetch) install(name, temp string) error {
 		areLinks := ours.Kind == kindLink && theirs.Kind == kindLink
 		switch {
 		case sameContent(target, temp):
-			m.isNeedless = !sameAtHome || f.isDatabaseInUse(name)
-			m.inPlace = isEditedInPlace(target, ours, theirs, r)
+			m.isNeedless = true
+			if sameAtHome && ours.Kind == kindFile {
+				_ = finishFile(target, theirs.stamp)
+				m.replaces = localEntry(target)
+			}
 		case f.isDatabaseInUse(name):
 			database, suffix := splitJournal(target)
 			m.destination, m.isUnsettled = conflictName(database, f.job.Label, func(string) bool { return true })+suffix, true

@@ -297,12 +297,11 @@ func (m *merger) knowsWhatIsNew() (knows bool) {
 	return knows
 }
 
-// commonHeader returns the first line, if both texts start with it, and neither repeats it or has nothing else.
+// commonHeader returns the first line, if both texts start with it, and neither repeats it.
 func commonHeader(a, b []byte) []byte {
 	header := a[:bytes.IndexByte(a, '\n')+1]
 	for _, text := range [][]byte{a, b} {
-		rest, starts := bytes.CutPrefix(text, header)
-		if !starts || len(rest) == 0 || bytes.Contains(text, slices.Concat([]byte("\n"), header)) {
+		if !bytes.HasPrefix(text, header) || bytes.Contains(text, slices.Concat([]byte("\n"), header)) {
 			return nil
 		}
 	}

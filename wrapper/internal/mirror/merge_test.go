@@ -23,6 +23,7 @@ func TestAppendsAreMergedAndRewritesAreNot(t *testing.T) {
 		"a new file":          {"echo $1 >>r", "-", "echo a >>r", "echo b >>r", files{"r": "a\nb\n"}},
 		"a computed name":     {"echo $1 >>$2", "-", "echo a >>r", "echo b >>r", files{"r": "a\nb\n"}},
 		"a header":            {guarded, "-", "printf 'h\na\n' >r", "printf 'h\nb\n' >r", files{"r": "h\na\nb\n"}},
+		"a header so far":     {guarded, "-", "echo h >r", "printf 'h\nb\n' >r", files{"r": "h\nb\n"}},
 		"no header":           {"echo $1 >>r", "-", "printf 'h\na\n' >r", "printf 'h\nb\n' >r", files{"r": "h\na\nh\nb\n"}},
 		"emptied at home":     {"echo $1 >>r", "0\n", ": >r", "echo b >>r", files{"r": "b\n"}},
 		"moved away at home":  {"echo $1 >>r", "0\n", "mv r old", "echo b >>r", files{"r": "b\n", "old": "0\n"}},
@@ -58,7 +59,7 @@ func TestAFileThatIsOpenOnEitherSideLosesNoLine(t *testing.T) {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			onEachRoute(t, func(p *pair) {
 				start := strings.Repeat("\n", size)
-				p.write(p.Home, files{"r": start, "rewritten": "old"})
+				p.write(p.Home, files{"r": start, "rewritten": "old", "touched": "\x00"})
 				p.send()
 				writer := func(name string) func(string) {
 					file, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
@@ -67,17 +68,19 @@ func TestAFileThatIsOpenOnEitherSideLosesNoLine(t *testing.T) {
 					return func(text string) { _, err := file.WriteString(text); p.check(err) }
 				}
 				atHome, there, rewritten := writer(p.Home+"/r"), writer(p.There+"/r"), writer(p.Home+"/rewritten")
+				touched := writer(p.Home + "/touched")
 				there("a\n" + start)
-				p.do(p.There, "echo new >rewritten")
+				p.do(p.There, "echo new >rewritten; touch touched")
 				p.fetch(Run{})
 				atHome("b\n" + start)
 				rewritten("b\n")
+				touched("b")
 				p.running("", "beta-2")
 				p.send()
 				there("c\n")
 				p.running("")
 				p.fetch(Run{})
-				want := files{"r": start + "a\n" + start + "b\n" + start + "c\n", "rewritten": "new\nb\n"}
+				want := files{"r": start + "a\n" + start + "b\n" + start + "c\n", "rewritten": "new\nb\n", "touched": "\x00b"}
 				p.expect(p.Home, want)
 				p.expect(p.There, want)
 			})

@@ -77,10 +77,10 @@ func TestNestedFoldersDoNotConflict(t *testing.T) {
 }
 
 func TestCredentialsAndMachineBoundFilesStayHome(t *testing.T) {
-	kept := files{"job.sh": "1", "sub/id_map.csv": "1", "slurm-1.out": "log"}
+	kept := files{"job.sh": "1", "sub/id_map.csv": "1", "slurm-1.out": "log", "sub/.hidden": ""}
 	key := "-----BEGIN OPENSSH PRIVATE KEY-----\n" + strings.Repeat("b3Bl", 16)
 	all := files{
-		".bashrc": "", ".config/x": "", "sub/.hidden": "", "deploy": key,
+		".bashrc": "", ".config/x": "", "deploy": key,
 		"sub/.env.local": "API_KEY=made-up-1", "sub/k.pem": key, "id_rsa": "x", "sub/.netrc": "x", "sub/.git/x": "", "state/environ": "",
 		"v/pyvenv.cfg": "", "v/bin/python": "", "sub/__pycache__/x": "", "x.jobrace-beta-1": "",
 	}

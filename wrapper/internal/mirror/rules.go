@@ -42,9 +42,10 @@ type rules struct {
 	root string
 	// state is the state folder's name within the folder, if it is in it.
 	state string
-	// holdsHome says that the folder is the user's home, or above it.
-	holdsHome, listed bool
-	only              string
+	// userHome is the name of ~ within the folder, if it is the folder or in it.
+	userHome string
+	listed   bool
+	only     string
 	// top is the outermost folder whose ignore file counts. patterns caches them by folder.
 	top      string
 	patterns map[string][]ignorePattern
@@ -62,7 +63,9 @@ func (s *Set) rules(folder string, listed bool, only string) rules {
 		r.state = state
 	}
 	home := physical(s.UserHome)
-	_, r.holdsHome = placement.Inside(r.root, home)
+	if name, inside := placement.Inside(r.root, home); inside {
+		r.userHome = name
+	}
 	if _, inside := placement.Inside(home, r.root); inside {
 		r.top = home
 	}
@@ -89,7 +92,7 @@ func (r rules) omits(name string, isFolder bool, isEnvironment func(name string)
 		return ""
 	case name == r.state || base == ".jobrace" || strings.Contains(base, conflictMarker) && !(r.isFetch && strings.Contains(base, asideMarker)):
 		return ByDefault
-	case base[0] == '.' && r.holdsHome:
+	case base[0] == '.' && filepath.Dir(name) == r.userHome:
 		return DotFile
 	case !r.listed && !r.isFetch && isFolder && secret.IsFolder(base):
 		return Credential
