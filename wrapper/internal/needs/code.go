@@ -47,7 +47,7 @@ func ReadCode(j job.Job) *Code {
 var (
 	// endComment matches a comment at the end of a line, unless it may be inside a string.
 	endComment = regexp.MustCompile(`(?m)[ \t]# [^"'\n]*$`)
-	// address matches the part of a URL that says nothing about the programs in use.
+	// address matches the part of a URL that says nothing about the programs in use. s3://x counts as s3_url.
 	address = regexp.MustCompile(`://[^\s"'${]*`)
 )
 
@@ -56,7 +56,7 @@ func (c *Code) noteNames(texts []jobcode.Text) {
 		return r != '_' && r != '-' && r != '.' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
 	}
 	for _, text := range texts {
-		for word := range strings.FieldsFuncSeq(address.ReplaceAllString(text.Content, " "), isForeign) {
+		for word := range strings.FieldsFuncSeq(address.ReplaceAllString(text.Content, "_url "), isForeign) {
 			c.names[word] = true
 			for name := range strings.FieldsFuncSeq(word, func(r rune) bool { return r == '-' || r == '.' }) {
 				c.names[name], c.folded[strings.ToLower(name)] = true, true
@@ -77,7 +77,7 @@ var (
 		"hf":      "huggingface transformers diffusers from_pretrained load_dataset vllm timm",
 		"hugging": "huggingface transformers diffusers from_pretrained load_dataset vllm timm",
 		"wandb":   "trainingarguments",
-		"aws":     "boto3 botocore s3 s3fs s5cmd",
+		"aws":     "boto3 botocore s3_url s3fs s5cmd",
 		"azure":   "az azcopy",
 		"google":  "gcloud gsutil genai",
 		"gemini":  "genai",

@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,7 +53,7 @@ func TestWhichCredentialsAJobMayRead(t *testing.T) {
 		{"cp -r . $TMPDIR", "", all},
 		{"Rscript fit.R", "", ".Renviron"},
 		{"kaggle datasets list", "", "kaggle.json"},
-		{"python a.py", "conf = 2 * 3\nfor x in os.environ: print(x.split('.'), open('conf/train.yaml'))", ""},
+		{"python a.py", "conf = 2 * 3\nfor x in os.environ: print(x.split('.'), open('conf/train.yaml', 'r'))", ""},
 		{"python a.py", "from dotenv import load_dotenv", ".env"},
 		{"python a.py", "import boto3", ".aws"},
 		{"python a.py", "from pkg.settings import KEY", "pkg/settings.py"},
@@ -105,4 +106,20 @@ func FuzzUses(f *testing.F) {
 			}
 		}
 	})
+}
+
+// BenchmarkReadCode reads a project of 100 modules with 300 lines each.
+func BenchmarkReadCode(b *testing.B) {
+	var files []string
+	for i := range 100 {
+		module := fmt.Sprintf("import m%d\n", i+1)
+		for line := range 300 {
+			module += fmt.Sprintf("    loss_%d = model.step(batch['image'], rate=0.1 * scale)  # one step\n", line)
+		}
+		files = append(files, fmt.Sprintf("m%d.py", i), module)
+	}
+	code, _ := codeOf(b, "python m0.py", nil, files...)
+	for b.Loop() {
+		ReadCode(code.job)
+	}
 }

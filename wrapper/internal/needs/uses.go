@@ -26,7 +26,7 @@ const (
 // their program, as kaggle.json and .npmrc are.
 var loaders = map[string]string{
 	".env":      "dotenv decouple environs basesettings pipenv",
-	".Renviron": "r rscript",
+	".Renviron": "R rscript",
 	".npmrc":    "npx yarn pnpm",
 	".s3cfg":    "s3cmd",
 	".aws":      "boto3",
@@ -137,7 +137,8 @@ func (s *search) isImplied(name string) bool {
 	if strings.HasPrefix(name, ".env") {
 		name = ".env"
 	}
-	if s.firstOf(strings.Fields(loaders[name])) != "" {
+	words := strings.Fields(loaders[name])
+	if s.firstOf(words) != "" || slices.ContainsFunc(words, func(word string) bool { return s.mentions[word] }) {
 		return true
 	}
 	stem, _, _ := strings.Cut(strings.TrimPrefix(name, "."), ".")

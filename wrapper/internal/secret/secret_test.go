@@ -37,7 +37,7 @@ func TestVariables(t *testing.T) {
 			"USE_AUTH_TOKEN=true", "HF_TOKEN=", "TOKEN_FILE=tokens", "GOOGLE_APPLICATION_CREDENTIALS=/home/ada/sa.json",
 			"PRIVATE_KEY=keys/me.pem", "PRIVATE_DATA=cohort_2024", "FILE_PAT=sample_1*.txt", "OPENAI_API_KEY=EMPTY",
 			"REPO=ssh://git@host/x", "URL=https://host/a@b", "MODEL=hf_hub_download_with_retries_and_backoff",
-			"PEPTIDE=AKIALGDEVMKRSTWYHNQF", "PASSWORD_LENGTH=12", "MONKEY=rhesus",
+			"PEPTIDE=AKIALGDEVMKRSTWYHNQF", "PASSWORD_LENGTH=12", "MONKEY=rhesus", "PWD=/work/DIGEST",
 		},
 	} {
 		for _, pair := range pairs {

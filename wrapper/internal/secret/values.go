@@ -81,7 +81,7 @@ func isReference(value string) bool {
 		return true
 	}
 	// One base64 key in 64 starts with a slash.
-	isPath := value[0] == '/' && (strings.ContainsAny(value, "._-") || !looksRandom(value))
+	isPath := value[0] == '/' && (strings.ContainsAny(value, "._-") || classesIn(value)&upper == 0 || !looksRandom(value))
 	return isPath || slices.Contains(fileExtensions, path.Ext(value))
 }
 
