@@ -1,0 +1,102 @@
+//go:build testbed
+
+package e2e
+
+import (
+	"testing"
+)
+
+const (
+	// rowsProgram inserts rows, and keeps the database open until a file exists, if it is given one.
+	rowsProgram = `import sys, os, time
+from store import connect
+db = connect()
+for i in range(int(sys.argv[1])):
+    db.execute("insert into t values (?)", (i,))
+    db.commit()
+os.system(sys.argv[2] if len(sys.argv) > 2 else "true")
+`
+	storeModule = `import sqlite3
+def connect():
+    db = sqlite3.connect("runs.db", timeout=60)
+    db.execute("pragma journal_mode=wal")
+    db.execute("create table if not exists t (i)")
+    return db
+`
+	countProgram = "import sqlite3\nprint(*sqlite3.connect('runs.db').execute('select count(*) from t').fetchone())\n"
+)
+
+func TestTwinsOfJobsThatShareFiles(t *testing.T) {
+	database := func(others ...string) map[string]string {
+		return bashJob(`python3 -B rows.py "$@"`,
+			append(others, "rows.py", rowsProgram, "store.py", storeModule, "count.py", countProgram)...)
+	}
+	holdOpen := "'" + signal("open") + awaitSignal("close") + "'"
+	runTwins(t, map[string]twin{
+		"two writers of a database, and jobs beside them": {
+			files: database("own.sh", `#!/bin/bash
+mkdir -p out; [ -f ckpt ] || echo fresh >out/a
+flock "${TMPDIR:-/tmp}/lock.$$" python3 -c "import sqlite3; sqlite3.connect(':memory:')
+sqlite3.connect('$SLURM_JOB_ID.db')"
+rm $SLURM_JOB_ID.db`),
+			commands: "sbatch_home -Q job.sh 200 " + holdOpen + "\n" + awaitSignal("open") +
+				"sbatch -Q --wait own.sh; sbatch -Q --wait job.sh 30\n" + signal("close") +
+				"finish; python3 count.py; rm runs.db",
+			stays: "in store.py, the job opens the database runs.db", travels: 1, want: "230\n",
+		},
+		"a reader of a database, before and while a login has it open": {
+			files: database(), prepare: "./job.sh 5",
+			commands: "sbatch -Q --wait -o first --wrap 'python3 count.py'\n" +
+				"./job.sh 7 " + holdOpen + " &\n" + awaitSignal("open") +
+				"sbatch -Q --wait -o second --wrap 'python3 count.py'\n" + signal("close") +
+				"wait; cat first second; rm runs.db",
+			stays: "which another process has open", travels: 1, want: "5\n12\n",
+		},
+		"a job and an array that claim one sample": {
+			files:    bashJob("if mkdir claim.s1 2>/dev/null; then echo s1 >>processed; fi"),
+			commands: "sbatch -Q --array=1-3 job.sh; sbatch_home -Q job.sh; finish; cat processed",
+			stays:    "the job locks or claims claim.s1", want: "s1\n",
+		},
+		"a waiter, a job beside it, and a producer in a folder below": {
+			files: bashJob("until [ -e sub/READY ]; do sleep 0.1; done; wc -l <sub/lines",
+				"sub/make.sh", "#!/bin/bash\nseq 25 >lines; touch READY\n"),
+			commands: "sbatch_home -Q -o read job.sh; sbatch -Q --wait --wrap 'echo 1 >other'\n" +
+				"cd sub; sbatch -Q make.sh; finish; cat ../read",
+			stays: "which this job may use", travels: 1, want: "25\n",
+		},
+		"a waiter whose producer has begun": {
+			files: bashJob(signal("waiting")+"until [ -e READY ]; do sleep 0.01; done; cat part.* | wc -l",
+				"make.sh", "#!/bin/bash\n"+signal("begun")+awaitSignal("waiting")+
+					"for i in {1..25}; do echo $i >part.$i; done; touch READY\n"),
+			commands: "sbatch -Q make.sh\n" + awaitSignal("begun") + "sbatch_home -Q -o read job.sh; finish; cat read",
+			travels:  1, want: "25\n",
+		},
+		"a lock that the user says is not shared": {
+			files: bashJob("flock lock echo done"), commands: "sbatch -Q job.sh",
+			peerKeys: "assume: [unshared=~]", travels: 1,
+		},
+	})
+}
+
+func TestJobsThatShareALockGoToOneOfTheChosenPeers(t *testing.T) {
+	u := newUser(t, threeSites)
+	u.admin("busy", "beta")
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"flock lock true\n")
+	id := u.sbatch("--race=beta,gamma job.sh")
+	u.awaitSibling(id, "gamma", "skipped", "the job locks or claims lock")
+	u.admin("free", "beta")
+	u.awaitState(id, "completed")
+	u.expectRuns(id, "beta")
+}
+
+func TestAPoolsJobThatLocksStaysHomeUnlessItHasASandbox(t *testing.T) {
+	u := newPoolUser(t, "delta", onDelta+gammaEntry)
+	u.admin("busy", "delta")
+	u.script("flock lock true")
+	inFolder := u.condorSubmit(racing+"queue\n") + ".0"
+	inSandbox := u.condorSubmit(racing+"should_transfer_files = YES\ntransfer_output_files = \"\"\nqueue\n") + ".0"
+	u.awaitSibling(inFolder, "gamma", "skipped", "in job.sh, the job locks or claims lock")
+	u.awaitState(inSandbox, "completed")
+	u.expectRuns(inSandbox, "gamma")
+	u.expectRuns(inFolder)
+}
