@@ -57,3 +57,25 @@ func fitMemory(options job.Options, here site) job.Options {
 	}
 	return options
 }
+
+// memoryAs returns an option of the given name that asks for at least the job's memory, if the job has it in the other
+// form and that can be worked out.
+func memoryAs(name string, options job.Options) job.Options {
+	perNode, isPerNode := options.Get("mem")
+	perCPU, isPerCPU := options.Get("mem-per-cpu")
+	tasks := count(options, "ntasks")
+	if options.Has("ntasks-per-node") {
+		tasks = count(options, "ntasks-per-node")
+	}
+	var size int
+	switch cpus := count(options, "cpus-per-task"); {
+	case name == "mem" && isPerCPU:
+		size = megabytes(perCPU) * max(cpus*tasks, count(options, "mincpus"))
+	case name == "mem-per-cpu" && isPerNode:
+		cpus *= count(options, "ntasks-per-node")
+		size = (megabytes(perNode) + cpus - 1) / cpus
+	default:
+		return nil
+	}
+	return job.Options{{Name: name, Value: strconv.Itoa(size) + "M"}}
+}

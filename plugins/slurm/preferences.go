@@ -15,13 +15,14 @@ import (
 func leavesResultAlone(spec sbatch.Spec) bool {
 	return spec.Class == sbatch.Site || slices.Contains([]string{
 		"partition", "constraint", "reservation", "nodelist", "licenses", "network", "nice", "comment", "switches",
-		"parsable", "verbose",
+		"job-name", "parsable", "verbose",
 	}, spec.Name)
 }
 
 // shapes are the options from which Slurm works out the numbers of tasks and nodes.
 var shapes = []string{
-	"nodes", "ntasks", "ntasks-per-node", "ntasks-per-core", "ntasks-per-socket", "ntasks-per-gpu", "ntasks-per-tres", "gpus",
+	"nodes", "ntasks", "gpus",
+	"ntasks-per-node", "ntasks-per-core", "ntasks-per-socket", "ntasks-per-gpu", "ntasks-per-tres",
 }
 
 // asIfUnset returns the value of an option that asks for what leaving it out does, if there is one.
@@ -38,40 +39,50 @@ func asIfUnset(name string, options job.Options) (value string, found bool) {
 // overrulePreferences adds the options that keep the cluster's JobFileAppend, and the user's defaults file there, from
 // changing the job. Unlike variables, that file cannot be set aside.
 func overrulePreferences(options job.Options, j job.Job, here site) (job.Options, error) {
-	cluster := here.config["clustername"]
-	preferred := sbatch.ParseDefaults(here.preferences, "sbatch", cluster)
+	if err := checkStepPreferences(j, here); err != nil {
+		return nil, err
+	}
+	preferred := sbatch.ParseDefaults(here.preferences, "sbatch", here.config["clustername"])
 	var added job.Options
 	if !options.Has("open-mode") && (j.Append != here.appends() || preferred.Has("open-mode")) {
-		added = job.Options{{Name: "open-mode", Value: map[bool]string{true: "append", false: "truncate"}[j.Append]}}
-	}
-	if bytes.Contains(j.Script, []byte("srun")) {
-		for _, option := range sbatch.ParseDefaults(here.preferences, "srun", cluster) {
-			spec, _ := sbatch.Lookup(option.Name)
-			if !leavesResultAlone(spec) && !slices.Contains(j.Components[0].Options, option) && !spares(option.Name) {
-				return nil, fmt.Errorf("its ~/%s would give the script's srun %s; begin that line with `sbatch:*:`",
-					sbatch.DefaultsFile, sbatch.Word(option))
-			}
+		mode := "truncate"
+		if j.Append {
+			mode = "append"
 		}
+		added = job.Options{{Name: "open-mode", Value: mode}}
 	}
-	// The gate sees to these itself.
-	given := append(slices.Clone(options), job.Options{{Name: "output"}, {Name: "error"}, {Name: "chdir"}, {Name: "job-name"}, {Name: "open-mode"}}...)
-	for _, option := range sbatch.Override(preferred, given) {
+	for _, option := range sbatch.Override(nil, preferred) {
 		spec, _ := sbatch.Lookup(option.Name)
+		replaced := len(sbatch.Override(job.Options{option}, options)) == len(sbatch.Override(nil, options))
 		value, found := asIfUnset(option.Name, options)
 		switch {
-		case given.Has(option.Name) || leavesResultAlone(spec) || spares(option.Name):
-		case found:
+		case isMemory(option.Name) && replaced:
+			// sbatch refuses two forms of it, wherever they come from.
+			added = append(added, memoryAs(option.Name, options)...)
+		case found && !replaced:
 			added = append(added, job.Option{Name: option.Name, Value: value})
-		default:
-			return nil, fmt.Errorf("its ~/%s would give the job %s, which it does not have at home; to allow that, `options: [%[2]s]`",
+		case !replaced && !leavesResultAlone(spec) && spec.Class != sbatch.Path:
+			return nil, fmt.Errorf("its ~/%s would give the job %s, which it does not have at home; "+
+				"to allow that, `options: [%[2]s]`", sbatch.DefaultsFile, sbatch.Word(option))
+		}
+	}
+	return sbatch.Override(options, added), nil
+}
+
+// checkStepPreferences refuses a job whose srun would get options from the defaults file that the job lacks at home.
+func checkStepPreferences(j job.Job, here site) error {
+	if !bytes.Contains(j.Script, []byte("srun")) {
+		return nil
+	}
+	for _, option := range sbatch.ParseDefaults(here.preferences, "srun", here.config["clustername"]) {
+		spec, _ := sbatch.Lookup(option.Name)
+		if !leavesResultAlone(spec) && !slices.Contains(j.Components[0].Options, option) {
+			return fmt.Errorf("its ~/%s would give the script's srun %s; begin that line with `sbatch:*:`",
 				sbatch.DefaultsFile, sbatch.Word(option))
 		}
 	}
-	return append(options, added...), nil
+	return nil
 }
-
-// spares reports whether an option is of no account beside a job's own time and name.
-func spares(name string) bool { return name == "time" || name == "job-name" }
 
 func (s site) appends() bool { return number(s.config["jobfileappend"]) != 0 }
 

@@ -36,18 +36,19 @@ func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, j job.Job) (j
 		c := &j.Components[i]
 		read, isQueued := queued[i]
 		if !isQueued {
-			partition := home.byPartition[home.partitionsOf(c.Options)[0]]
-			foreseen := cmp.Or(strings.TrimPrefix(partition["defaulttime"], "NONE"), partition["maxtime"])
-			if !c.Options.Has("time") && foreseen != "" {
-				takeTime(c, foreseen)
-			}
+			foreseeTime(c, home)
 			continue
 		}
-		if read["Name"] == "" && read["WorkDir"] == "" || !utf8.ValidString(fmt.Sprint(read)) {
-			return j, backend.Refused(errors.New("the job's name or one of its files has characters that squeue cannot show"))
+		if len(read) == 0 || !utf8.ValidString(fmt.Sprint(read)) {
+			return j, backend.Refused(errors.New("the job's name or a file's has characters that squeue cannot show"))
+		}
+		if read["State"] != "PENDING" {
+			// It shows what it was given, not what it asked for.
+			continue
 		}
 		takeTime(c, read["TimeLimit"])
 		takeCounts(c, read)
+		takeRules(c, read)
 		takeGPUs(c, read, home)
 		id := j.ID
 		if len(j.Components) > 1 {
@@ -62,6 +63,7 @@ func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, j job.Job) (j
 	if first := queued[0]; first != nil && (row{command: first["Command"]}).folder() == "" {
 		j = takeFiles(j, first, home)
 		j.Limits = limitsAtHome(j.Limits, j.Components[0].Options, home)
+		// Limits holds all that the job has of its caller's.
 		imply(&j.Components[0], job.Option{Name: "propagate", Value: "NONE"})
 	}
 	return j, nil
@@ -77,10 +79,11 @@ func imply(c *job.Component, option job.Option) {
 // give sets an option to what home has made of it. It is a default unless the user had given another value.
 func give(c *job.Component, name, value string) {
 	option := job.Option{Name: name, Value: value}
-	if kept := sbatch.Override(c.Options, job.Options{option}); len(kept) > len(c.Options) {
+	options := sbatch.Override(c.Options, job.Options{option})
+	if len(options) > len(c.Options) {
 		c.Defaults = sbatch.Override(c.Defaults, job.Options{option})
 	}
-	c.Options = sbatch.Override(c.Options, job.Options{option})
+	c.Options = options
 }
 
 func takeTime(c *job.Component, limit string) {
@@ -91,6 +94,15 @@ func takeTime(c *job.Component, limit string) {
 		give(c, "time", limit)
 	default:
 		imply(c, noTimeLimit)
+	}
+}
+
+// foreseeTime gives a job that is not queued its partition's default, which alone may keep a peer out.
+func foreseeTime(c *job.Component, home site) {
+	partition := home.byPartition[home.partitionsOf(c.Options)[0]]
+	limit := cmp.Or(strings.TrimPrefix(partition["defaulttime"], "NONE"), partition["maxtime"])
+	if !c.Options.Has("time") && limit != "" {
+		takeTime(c, limit)
 	}
 }
 
@@ -119,6 +131,10 @@ func takeCounts(c *job.Component, read homeJob) {
 	if int(number(read["MinCPUs"])) > perNode && !slices.ContainsFunc([]string{"tres-per-task", "cpus-per-gpu"}, c.Options.Has) {
 		give(c, "mincpus", read["MinCPUs"])
 	}
+}
+
+// takeRules takes whether the job has its nodes to itself, and whether it may be requeued.
+func takeRules(c *job.Component, read homeJob) {
 	if read["exclusive"] != "" && !c.Options.Has("oversubscribe") {
 		imply(c, job.Option{Name: "exclusive", Bare: true})
 	}
@@ -152,12 +168,16 @@ func takeGPUs(c *job.Component, read homeJob, home site) {
 	partition, _, _ := strings.Cut(read["Partition"], ",")
 	own := home.byPartition[partition]
 	perGPU := func(name string) string {
+		// That is how slurm.conf has it.
+		if value := own[strings.ToLower(name)]; value != "" {
+			return value
+		}
 		for item := range strings.SplitSeq(own["jobdefaults"]+","+home.config["jobdefaults"], ",") {
 			if value, found := strings.CutPrefix(item, name+"="); found {
-				return cmp.Or(own[strings.ToLower(name)], value)
+				return value
 			}
 		}
-		return own[strings.ToLower(name)]
+		return ""
 	}
 	if cpus := perGPU("DefCpuPerGPU"); cpus != "" && !c.Options.Has("cpus-per-task") && !c.Options.Has("cpus-per-gpu") {
 		give(c, "cpus-per-gpu", cpus)
@@ -212,7 +232,7 @@ func takeFiles(j job.Job, read homeJob, home site) job.Job {
 		unnamed       []string
 	}{
 		{"input", "StdIn", []string{"/dev/null"}},
-		{"output", "StdOut", []string{"slurm-%j.out", "slurm-%A_%a.out", "slurm-" + j.ID + ".out"}},
+		{"output", "StdOut", []string{"slurm-%j.out", "slurm-%A_%a.out", "slurm-" + read["JobID"] + ".out"}},
 		{"error", "StdErr", []string{read["StdOut"]}},
 	} {
 		shown := read[file.field]

@@ -22,25 +22,25 @@ const (
 )
 
 var requestFields = []string{
-	"ArrayJobID", "HetJobID", "HetJobOffset", "State", "UserName", "Partition", "TimeLimit", "MinMemory", "MinCPUs",
+	"ArrayJobID", "HetJobID", "HetJobOffset", "State", "JobID", "UserName", "Partition", "TimeLimit", "MinMemory", "MinCPUs",
 	"cpus-per-task", "NumTasks", "NumNodes", "Requeue", "tres-per-node", "tres-per-job", "tres-per-task",
 	"Name", "WorkDir", "StdIn", "StdOut", "StdErr", "Command",
 }
 
-// A homeJob is one pending job or component, as squeue gives it by field. "exclusive" is set if it gets whole nodes.
+// A homeJob is one job or component, as squeue gives it by field. "exclusive" is set if it gets whole nodes.
 type homeJob map[string]string
 
 // homeJobs spares home's controller a query for each job that is read back.
 type homeJobs struct {
 	sync.Mutex
-	// byID holds each job's components by their offsets. One that is not pending has none.
+	// byID holds each job's components by their offsets. An array has one of its tasks, a pending one if it can.
 	byID     map[string]map[int]homeJob
 	listedAt time.Time
 	// memoryOptions holds the answers of memoryOption.
 	memoryOptions map[string]string
 }
 
-// get returns a job's components, if it is pending.
+// get returns a job's components, or none if home has forgotten it.
 func (h *homeJobs) get(ctx context.Context, cluster backend.Cluster, home site, id string) (map[int]homeJob, error) {
 	askedAt := time.Now()
 	h.Lock()
@@ -60,7 +60,7 @@ func (h *homeJobs) get(ctx context.Context, cluster backend.Cluster, home site, 
 	}
 	format := "--Format=" + strings.Join(requestFields, ":"+separator+",") + ":" + separator + "," + sharing + ":" + rowEnd
 	began := time.Now()
-	answer, err := output(ctx, cluster, shell.Join("squeue", "--all", "--me", "--noconvert", format))
+	answer, err := output(ctx, cluster, shell.Join("squeue", "--all", "--me", "--states=all", "--noconvert", format))
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +99,7 @@ func parseHomeJobs(answer, whole string) (map[string]map[int]homeJob, error) {
 		if byID[id] == nil {
 			byID[id] = map[int]homeJob{}
 		}
-		// A running job shows what it was given, not what it asked for.
-		if f[3] == "PENDING" {
+		if byID[id][offset]["State"] != "PENDING" {
 			byID[id][offset] = read
 		}
 	}

@@ -45,9 +45,11 @@ type site struct {
 
 type association struct{ account, partition, maxWall, qos string }
 
-// readConfig sets $config, and defines commands that make allowance for PrivateData. A site that does not show its
-// partitions still names them in slurm.conf, which each of Slurm's commands reads as the user.
+// readConfig sets $config and $cluster, and defines commands for the scripts that follow it. A site that does not show
+// its partitions still names them in slurm.conf, which each of Slurm's commands reads as the user.
 const readConfig = `config=$(scontrol show config) || exit
+cluster=$(sed -n 's/^ClusterName *= *//p' <<<"$config")
+show() { timeout 8 sacctmgr --noheader --parsable2 show "${@:2}" | sed "s/^/$1|/"; }
 hides() { grep -Eq "^PrivateData.*($1)" <<<"$config"; }
 partitions() {
   scontrol "$@" --oneliner show partition && return
@@ -68,8 +70,6 @@ scontrol show federation | sed -n 's/^Self: */member|/p'
 grep -q '^CliFilterPlugins.*` + sbatch.DefaultsPlugin + `' <<<"$config" &&
   grep '' ~/` + sbatch.DefaultsFile + ` | sed 's/^/preference|/'
 grep -q '^AccountingStorageEnforce.*limits' <<<"$config" || exit 0
-cluster=$(sed -n 's/^ClusterName *= *//p' <<<"$config")
-show() { timeout 8 sacctmgr --noheader --parsable2 show "${@:2}" | sed "s/^/$1|/"; }
 show association associations "user=$(id -un)" "cluster=$cluster" format=Account,Partition,MaxWall,DefaultQOS,QOS
 show default user "$(id -un)" "cluster=$cluster" format=DefaultAccount
 show qos qos format=Name,MaxWall

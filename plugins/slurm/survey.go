@@ -26,8 +26,6 @@ sinfo --version | sed 's/^/version|/'
 sinfo --noheader --format='partition|%P|%l|%G' ||
   { hides 'nodes|partitions' && echo hidden && partitions | sed 's/^/bare|/'; } || exit
 grep -q '^AccountingStorageType.*slurmdbd' <<<"$config" || exit 0
-cluster=$(sed -n 's/^ClusterName *= *//p' <<<"$config")
-show() { timeout 8 sacctmgr --noheader --parsable2 show "${@:2}" | sed "s/^/$1|/"; }
 show account associations "user=$(id -un)" "cluster=$cluster" format=Account,MaxSubmit,DefaultQOS,QOS
 show default user "$(id -un)" "cluster=$cluster" format=DefaultAccount
 show qos qos format=Name,MaxSubmitPU

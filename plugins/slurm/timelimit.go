@@ -89,5 +89,6 @@ func explainTimeOut(defaults job.Options, words []string, cluster string) string
 	text := fmt.Sprintf("jobrace: this job had no --time, and %s gave it %d minutes where home gives %s; "+
 		"with a --time it runs only where that is granted", cluster, minutesOf(granted), atHome)
 	// The gate starts a little after the scheduler's clock does.
-	return fmt.Sprintf("((jr_status == 0 || SECONDS < %d)) || echo %s >&2", 60*(minutesOf(granted)-5), shell.Quote(text))
+	nearlyAll := 57 * minutesOf(granted)
+	return fmt.Sprintf("[[ $jr_status == 0 ]] || ((SECONDS < %d)) || echo %s >&2", nearlyAll, shell.Quote(text))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/outputfile"
+	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -51,6 +53,9 @@ func logsCommand() *cobra.Command {
 
 func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdout, stderr io.Writer) error {
 	record, err := r.Record()
+	if err == nil {
+		record.Job = withHomesNames(st, record)
+	}
 	switch array := record.Job.Array; {
 	case errors.Is(err, os.ErrNotExist) && r.IsTask() || array != nil && record.Job.Dialect == job.HTCondor:
 		return errors.New("the output of a job in a large cluster is kept track of only while it is on a peer; read the file that its description names")
@@ -98,6 +103,23 @@ func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdo
 			_, revived = st.Resume(), time.Now()
 		}
 	}
+}
+
+// withHomesNames asks home for the files of a job that no peer was entered for, since a site may have renamed them.
+func withHomesNames(st store.Store, record store.Record) job.Job {
+	j := record.Job
+	if _, found := outputfile.Newest(j.Stdout, j.ID); found != nil || record.ReadBack || j.Dialect != job.Slurm {
+		return j
+	}
+	// With no answer, the names that were asked for are the best there are.
+	_ = withSites(st, func(ctx context.Context, sites *site.Sites) error {
+		read, err := sites.ReadBack(ctx, record, j)
+		if err == nil {
+			j = read
+		}
+		return err
+	})
+	return j
 }
 
 // A tail prints one output file as it grows.
