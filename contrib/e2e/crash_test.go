@@ -58,7 +58,7 @@ func TestAPlaceholderThatStartsIsCancelledAndReported(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
 	id := u.sbatch("job.sh")
 	u.await("the script", func() bool { return len(u.runs(id)) > 0 })
-	u.run("jobrace agent stop; /usr/bin/scontrol update StartTime=now JobId=" + id)
+	u.run("jobrace agent stop; /usr/bin/scontrol update StartTime=now JobId=" + id + "; /usr/bin/scontrol release " + id)
 	u.admin("free", "alpha")
 	u.await("the second run", func() bool { return len(u.runs(id)) > 1 })
 	u.run("jobrace agent start")
@@ -104,4 +104,28 @@ func TestARaceEndsThoughThePeersSpoolIsGone(t *testing.T) {
 	u.awaitEmpty()
 	u.awaitSettled()
 	u.expectRuns(id, "alpha")
+}
+
+func TestAJobThatIsGivenASiblingsIdIsNotCancelled(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha", "beta")
+	u.on("beta", "sbatch --hold -J "+u.name+" --wrap true")
+	u.saveController("beta", u.name)
+	single := u.sbatch("job.sh")
+	sibling := u.awaitSibling(single, "beta", "pending", "").JobID
+	array := u.sbatch("-a 1-2 job.sh")
+	u.await("the array's window", func() bool { return len(u.queue("beta")) == 4 })
+	// A frozen agent asks nothing between the crash and its cancels.
+	agent := u.agentPID()
+	u.run("kill -STOP " + agent)
+	u.crashController("beta")
+	if id := u.on("beta", "sbatch --parsable -H -J other --wrap true"); id != sibling+"\n" {
+		t.Errorf("the other job is %s, and the sibling was %s", id, sibling)
+	}
+	u.on("beta", "sbatch -H -J other -a 0-1 --wrap true")
+	u.run("kill -CONT " + agent + "; jobrace cancel " + single + " " + array)
+	u.awaitSettled()
+	if others := u.on("beta", "squeue -hr -n other -o %T"); others != strings.Repeat("PENDING\n", 3) {
+		t.Errorf("the other jobs are %q", others)
+	}
 }

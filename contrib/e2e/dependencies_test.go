@@ -88,7 +88,7 @@ func TestEveryKindOfDependencyActsAsOnOneCluster(t *testing.T) {
 			u.awaitState(raced, "running")
 			u.release()
 			u.await("every dependent run or be given up", func() bool {
-				return u.run("/usr/bin/squeue -h -o %E | grep -v failed; :") == ""
+				return u.run("/usr/bin/squeue -h -o '%i %E' | grep -v -e failed -e '^"+raced+" '; :") == ""
 			})
 			for i, kind := range kinds {
 				if want, got := len(u.runs(onPlain[i])), len(u.runs(onRaced[i])); got != want {
@@ -169,7 +169,7 @@ func TestARescueThatIsInterruptedIsFinished(t *testing.T) {
 	u.wrap("alpha", "squeue", `$real "$@"; status=$?; [[ ! -d `+u.shared("reached")+" ]] || echo >>"+u.shared("polls")+"; exit $status")
 	parent := u.sbatch("job.sh")
 	u.awaitState(parent, "completed")
-	u.awaitEmpty("alpha")
+	u.on("alpha", "scancel "+parent)
 	late := strings.TrimSpace(u.run("/usr/bin/sbatch --parsable -d afterok:" + parent + " job.sh"))
 	u.await("two polls after the rewrite", func() bool { return len(u.sharedFile("polls")) >= 2 })
 	u.killAgent()

@@ -12,32 +12,78 @@ import (
 	"jobrace/contrib/testbed"
 )
 
-// firstRelease is the first commit on main that raced jobs.
-const firstRelease = "c735324"
+// lastRelease is the commit that users upgrade from.
+const lastRelease = "05119f1"
 
-// oldSource returns the source of the release that JOBRACE_UPGRADE_FROM names, or of the first.
-// In a tree without that history, this release is installed over itself.
+// oldSource returns the source of the release that JOBRACE_UPGRADE_FROM names, or of the last.
+// A tree without that history skips the test.
 func oldSource(t *testing.T) string {
 	dir, named := t.TempDir(), os.Getenv("JOBRACE_UPGRADE_FROM")
-	unpack := exec.Command("bash", "-o", "pipefail", "-c", `git -C ../.. archive "$0" | tar -x -C "$1"`, cmp.Or(named, firstRelease), dir)
+	release := cmp.Or(named, lastRelease)
+	unpack := exec.Command("bash", "-o", "pipefail", "-c", `git -C ../.. archive "$0" | tar -x -C "$1"`, release, dir)
 	if output, err := unpack.CombinedOutput(); err != nil && named != "" {
 		t.Fatalf("%v: %s", err, output)
 	} else if err != nil {
-		t.Logf("upgrading from this release itself: %s", output)
-		return "../.."
+		t.Skipf("this tree's history lacks the release %s: %s", release, output)
 	}
 	return dir
 }
 
-func TestAnUpgradeLosesNoRace(t *testing.T) {
+// installOwn puts a release where only this test's user looks for it.
+func (u *user) installOwn(source string) {
+	u.Helper()
+	if _, err := testbed.InstallFrom(source, u.Share+"/rw/"+u.name); err != nil {
+		u.Fatal(err)
+	}
+}
+
+func TestJobsThatTheLastReleaseParkedEndRightly(t *testing.T) {
+	source := oldSource(t)
 	u := newUser(t, threeSites)
-	tree := u.Share + "/rw/" + u.name
-	install := func(source string) {
-		if _, err := testbed.InstallFrom(source, tree); err != nil {
-			t.Fatal(err)
+	u.installOwn(source)
+	upgradable := "PATH=" + u.shared("jobrace/bin") + ":$PATH; "
+	submit := func(args string) string { return strings.TrimSpace(u.run(upgradable + "sbatch --parsable " + args)) }
+	u.admin("busy", "alpha", "gamma")
+	body := u.noteRun() + "((SLURM_ARRAY_TASK_ID == 3)) || " + u.awaitRelease() + "echo made >result.$JOBRACE_ID; exit $1\n"
+	u.write("job.sh", "#!/bin/bash\n"+body)
+	u.write("het.sh", heterogeneous+body)
+	good, bad, het, array := submit("job.sh 0"), submit("job.sh 3"), submit("het.sh 0"), submit("-a 1-3 job.sh 0")
+	away, held := submit("--race=gamma job.sh 0"), submit("--race=gamma --hold job.sh 0")
+	onBeta := []string{good, bad, het, array + "_1", array + "_2", array + "_3"}
+	for _, id := range onBeta {
+		u.awaitRuns(id, 1)
+	}
+	u.await("the array's anchor", func() bool { return u.try("ls $XDG_STATE_HOME/jobrace/*/races/*/ | grep -x tasks").Status == 0 })
+	u.run(upgradable + "jobrace agent stop")
+	// Only the heterogeneous job's components and the user's own are held.
+	u.expect("/usr/bin/squeue -hr -o %Q | grep -cx 0", "3\n")
+
+	u.installOwn("../..")
+	u.run(upgradable + "jobrace agent start")
+	u.awaitOutput("/usr/bin/squeue -hr -O DelayBoot,PriorityLong | sort | uniq -c | xargs -L 1", "1 0:00 0\n8 300-00:00:00 0\n")
+	u.run(lateDependent + "late ok afterok:" + strings.Join([]string{good, het, array, away}, ":") +
+		"; late notok afternotok:" + good + "; late handler afternotok:" + bad)
+	u.admin("free", "alpha", "gamma")
+	u.release()
+	u.awaitOutput("squeue -h -o '%i %r'; echo ran.*", held+" JobHeldUser\nran.handler ran.ok\n")
+	u.expectRuns(held)
+	u.run("scontrol release " + held)
+	for id, state := range map[string]string{good: "completed", bad: "failed", het: "completed", array: "completed", held: "completed"} {
+		u.awaitState(id, state)
+	}
+	for site, ids := range map[string][]string{"beta": onBeta, "gamma": {away, held}} {
+		for _, id := range ids {
+			u.expectRuns(id, site)
+			u.expect("cat result."+id, "made\n")
 		}
 	}
-	install(oldSource(t))
+	u.awaitEmpty()
+}
+
+func TestAnUpgradeLosesNoRace(t *testing.T) {
+	source := oldSource(t)
+	u := newUser(t, threeSites)
+	u.installOwn(source)
 	upgradable := "PATH=" + u.shared("jobrace/bin") + ":$PATH; "
 	submit := func(options string) string {
 		return strings.TrimSpace(u.run(upgradable + "sbatch --parsable " + options + " job.sh"))
@@ -53,7 +99,7 @@ func TestAnUpgradeLosesNoRace(t *testing.T) {
 	u.awaitSibling(atHome, "gamma", "pending", "")
 
 	// The old agent goes on at first, with the new backend in place of one that has died.
-	install("../..")
+	u.installOwn("../..")
 	u.run("kill -9 $(pgrep -P " + u.agentPID() + " jobrace-backend); /usr/bin/scontrol hold " + atHome)
 	u.admin("free", "gamma")
 	u.awaitRuns(first, 1)

@@ -234,9 +234,17 @@ func (u *user) awaitSibling(id, cluster, state, reason string) (s sibling) {
 	return s
 }
 
+// queue leaves out the placeholders that outlive a success, for which lingering asks.
 func (u *user) queue(site string) []string {
-	return strings.Fields(u.on(site, "/usr/bin/squeue --noheader --format=%i"))
+	return strings.Fields(u.on(site, listQueue+"'!/ 330-/ {print $1}'"))
 }
+
+func (u *user) lingering(site string) []string { return strings.Fields(u.on(site, listLingering)) }
+
+const (
+	listQueue     = "set -o pipefail; /usr/bin/squeue --noheader --array --Format=JobArrayID:40,DelayBoot:20 | awk "
+	listLingering = listQueue + `'/ 330-/ {sub(/[+].*/, "", $1); print $1}'`
+)
 
 // awaitEmpty asks only the schedulers, so it starts no agent.
 func (u *user) awaitEmpty(sites ...string) {
@@ -249,9 +257,19 @@ func (u *user) awaitEmpty(sites ...string) {
 	}
 }
 
+// awaitSettled does not wait for MinJobAge. It cancels the placeholders that linger.
 func (u *user) awaitSettled() {
 	u.Helper()
+	home := u.site
+	if home == "laptop" {
+		home = "alpha"
+	}
 	u.await("every race settled", func() bool {
+		if ids := strings.Fields(u.Do("", "on", home, listLingering).Stdout); len(ids) > 0 {
+			u.on(home, "scancel "+strings.Join(ids, " "))
+			// This has the agent look at home's queue.
+			u.try("scancel --name=none")
+		}
 		return strings.Contains(u.try("jobrace status >/dev/null; jobrace agent status").Stdout, "active races: 0\n")
 	})
 }

@@ -13,20 +13,30 @@ import (
 
 var errNoAccounts = errors.New("the cluster keeps no accounts")
 
-// readAccounts returns sacct's rows for some jobs, by the id that sbatch printed.
-func readAccounts(ctx context.Context, cluster backend.Cluster, ids []string) (map[string][]row, error) {
-	result, err := run(ctx, cluster, shell.Join("sacct", "--allocations", "--federation", "--noheader", "--parsable2",
-		"--format=JobID,State,ExitCode,NodeList,Start,End", "--jobs="+strings.Join(ids, ","))+` --user="$UID"`)
+// sacct lists the user's jobs without their steps.
+func sacct(ctx context.Context, cluster backend.Cluster, options ...string) (string, error) {
+	words := []string{"sacct", "--allocations", "--noheader", "--parsable2"}
+	result, err := run(ctx, cluster, shell.Join(append(words, options...)...)+` --user="$UID"`)
 	switch {
 	case err != nil:
-		return nil, err
+		return "", err
 	case result.Status == statusNotFound || strings.Contains(string(result.Stderr), "accounting storage is disabled"):
-		return nil, errNoAccounts
+		return "", errNoAccounts
 	case result.Status != 0:
-		return nil, errors.New(result.Complaint())
+		return "", errors.New(result.Complaint())
+	}
+	return string(result.Stdout), nil
+}
+
+// readAccounts returns sacct's rows for some jobs, by the id that sbatch printed.
+func readAccounts(ctx context.Context, cluster backend.Cluster, ids []string) (map[string][]row, error) {
+	listing, err := sacct(ctx, cluster, "--federation", "--format=JobID,State,ExitCode,NodeList,Start,End",
+		"--jobs="+strings.Join(ids, ","))
+	if err != nil {
+		return nil, err
 	}
 	byOwner := map[string][]row{}
-	for line := range strings.Lines(string(result.Stdout)) {
+	for line := range strings.Lines(listing) {
 		if f := strings.Split(strings.TrimSpace(line), "|"); len(f) == 6 {
 			r := row{
 				owner: f[0][:strings.IndexAny(f[0]+"_", "_+")], state: f[1], exit: f[2],

@@ -18,6 +18,9 @@ func tasksOf(rows []row, now int64) *job.Tasks {
 	throttle := job.UnknownThrottle
 	for i, r := range rows {
 		parts[i], throttle = job.Part{Indices: r.tasks, Status: r.status(now)}, max(throttle, r.throttle)
+		if r.outlivesItsJob() {
+			parts[i].Status = job.Status{State: job.Completed}
+		}
 	}
 	tasks := job.SortTasks(parts)
 	tasks.Throttle = throttle
@@ -37,7 +40,7 @@ func (q queue) awaitedTasks(id string) job.Indices {
 			if term.Kind == "aftercorr" && tasks.IsZero() {
 				tasks = r.tasks
 			}
-			if _, misled := dependency.AfterSuccess(term.Job); array == id && misled {
+			if _, misled := dependency.AfterEnd(term.Job); array == id && misled {
 				sets = append(sets, tasks)
 			}
 		}

@@ -17,7 +17,7 @@ import (
 
 // awaited says, by id, what the pending jobs wait for.
 func (q queue) awaited() map[string]job.Awaited {
-	all := map[string]job.Awaited{}
+	all, namesakes := map[string]job.Awaited{}, q.namesakes()
 	for _, r := range q.rows {
 		if !r.isPending() {
 			continue
@@ -25,16 +25,75 @@ func (q queue) awaited() map[string]job.Awaited {
 		dependency := sbatch.ParseDependency(r.dependency)
 		for _, term := range dependency.Terms {
 			awaited := all[term.Job]
-			_, misled := dependency.AfterSuccess(term.Job)
-			awaited.Success = awaited.Success || misled
+			awaited.Success = awaited.Success || q.misleads(r, dependency, term)
 			delay := int(number(term.Delay))
 			if _, waits := dependency.AfterStart(term.Job, math.MaxInt64); waits && term.Kind == "after" && (!awaited.Start || delay < awaited.StartDelay) {
 				awaited.Start, awaited.StartDelay = true, delay
 			}
 			all[term.Job] = awaited
 		}
+		for _, placeholder := range namesakes.inTheWayOf(r) {
+			awaited := all[placeholder.owner]
+			awaited.Success = true
+			all[placeholder.owner] = awaited
+		}
 	}
 	return all
+}
+
+// misleads reports whether a term of a row would have to be rewritten if its job had ended elsewhere.
+func (q queue) misleads(r row, dependency sbatch.Dependency, term sbatch.Term) bool {
+	if !slices.ContainsFunc(q.byOwner[term.Job], row.outlivesItsJob) {
+		_, misled := dependency.AfterSuccess(term.Job)
+		return misled
+	}
+	// A placeholder that is still queued makes no term fail, and tasks that correspond are judged one by one.
+	_, misled := dependency.AfterEnd(term.Job)
+	return misled && !term.Failed && (term.Kind != "aftercorr" || r.tasks.IsZero() || q.byOwner[term.Job][0].tasks.IsZero())
+}
+
+// namesakes holds the jobs that have not ended, for each name that a placeholder has kept beyond its job's end.
+type namesakes map[string][]row
+
+func (q queue) namesakes() namesakes {
+	byName := namesakes{}
+	for _, r := range q.rows {
+		if r.outlivesItsJob() {
+			byName[r.jobName] = nil
+		}
+	}
+	for _, r := range q.rows {
+		state, _ := parseState(r.state)
+		if others, kept := byName[r.jobName]; kept && !state.Ended() {
+			byName[r.jobName] = append(others, r)
+		}
+	}
+	return byName
+}
+
+// inTheWayOf returns the placeholders that a singleton waits for, if it waits for nothing else of its name.
+func (n namesakes) inTheWayOf(r row) (placeholders []row) {
+	if _, waits := sbatch.ParseDependency(r.dependency).AfterNamesakes(); !waits {
+		return nil
+	}
+	for _, other := range n[r.jobName] {
+		switch {
+		case other.owner == r.owner, other.isPending() && number(other.id) > number(r.id):
+		case other.outlivesItsJob():
+			placeholders = append(placeholders, other)
+		default:
+			return nil
+		}
+	}
+	return placeholders
+}
+
+// release is the rewrite of such singletons.
+func (n namesakes) release(r row) (row, bool) {
+	if n.inTheWayOf(r) == nil {
+		return r, false
+	}
+	return forWholeRows(sbatch.Dependency.AfterNamesakes)(r)
 }
 
 // A rewrite returns a row with the dependency that it should have, and whether that is a change.
@@ -56,15 +115,15 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 	var failure error
 	for try := 0; len(rewrites) > 0; try++ {
 		var commands []string
-		misled := false
+		misled, all := false, append(slices.Clip(rewrites), q.namesakes().release)
 		for _, r := range q.rows {
 			if !r.isPending() {
 				continue
 			}
-			if updates := r.rewritten(rewrites); updates != nil {
+			if updates := r.rewritten(all); updates != nil {
 				misled = true
 				for _, update := range updates {
-					commands = append(commands, shell.Join("scontrol", "update", "JobId="+update.name, "Dependency="+update.dependency))
+					commands = append(commands, updateJob(update.name, "Dependency="+update.dependency))
 				}
 			} else if name := r.name; r.isStranded() {
 				// An interrupted call may have rewritten it. The trap keeps this one from leaving it held.

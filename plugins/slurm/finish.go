@@ -22,14 +22,22 @@ func (s *slurm) Announce(ctx context.Context, cluster backend.Cluster, handle jo
 // first, and again afterwards for any that were submitted in between.
 func (s *slurm) Finish(ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome) error {
 	n := &notice{handle: handle, remove: true}
-	switch array, task := sbatch.SplitTasks(handle.ID); {
-	case outcome.State != job.Completed:
-	case task.IsZero():
-		n.rewrite = forWholeRows(func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterSuccess(handle.ID) })
-	default:
-		n.rewrite = afterTasks(array, task)
+	if outcome.State == job.Completed {
+		n.rewrite = afterOutcome(handle.ID, outcome)
 	}
 	return s.deliver(ctx, cluster, n)
+}
+
+// afterOutcome tells dependents how a job, an array or some tasks have ended, whether or not the placeholder stays.
+func afterOutcome(name string, outcome job.Outcome) rewrite {
+	switch array, tasks := sbatch.SplitTasks(name); {
+	case outcome.State != job.Completed:
+		return forWholeRows(func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterFailure(name) })
+	case tasks.IsZero():
+		return forWholeRows(func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterEnd(name) })
+	default:
+		return afterTasks(array, tasks)
+	}
 }
 
 // A notice tells home what has become of the job behind a placeholder.
@@ -38,8 +46,12 @@ type notice struct {
 	// rewrite is nil if dependents need none.
 	rewrite rewrite
 	remove  bool
+	// succeeded has the placeholder marked as one that outlives its job.
+	succeeded bool
 
-	err error
+	// lingers says that all that is left of the job in the queue is so marked.
+	lingers bool
+	err     error
 }
 
 const noticeRest = 300 * time.Millisecond
@@ -61,16 +73,21 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 		return err
 	}
 	var before, after []rewrite
-	var placeholders []string
+	var placeholders, marking []string
 	for _, n := range batch {
-		status := q.status(n.handle)
+		status, pending := q.status(n.handle), q.pending(n.handle)
 		removes := n.remove && !status.State.Ended()
 		if status.Usurped {
 			continue
 		}
-		if removes && !status.Parked {
+		if (removes || n.succeeded && !status.State.Ended()) && !status.Parked {
 			n.err = backend.Later(errors.New("its job is no longer parked"))
 			continue
+		}
+		unmarked := nameOf(pending, func(r row) bool { return !r.outlivesItsJob() })
+		n.lingers = len(pending) > 0 && (unmarked == "" || n.succeeded)
+		if n.succeeded && unmarked != "" {
+			marking = append(marking, setMark(unmarked, sbatch.Succeeded)+silence(pending))
 		}
 		if removes {
 			placeholders = append(placeholders, n.handle.ID)
@@ -81,14 +98,21 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 			}
 		}
 	}
+	if marking != nil {
+		if _, err := output(ctx, cluster, strings.Join(marking, " && ")); err != nil {
+			return err
+		}
+		if q, err = readJobs(ctx, cluster, handles); err != nil {
+			return err
+		}
+	}
 	if err := rewriteDependents(ctx, cluster, q, before); err != nil || placeholders == nil {
 		return err
 	}
 	var script strings.Builder
 	for _, id := range placeholders {
-		// The last task of an array sends the mail about all of them.
-		if partsIn(q.byOwner, id)[0].tasks.IsZero() {
-			script.WriteString(shell.Join("scontrol", "update", "JobId="+id, "MailType=NONE") + " 2>/dev/null\n")
+		if setting := silence(partsIn(q.byOwner, id)); setting != "" {
+			script.WriteString(updateJob(id) + setting + " 2>/dev/null\n")
 		}
 	}
 	if _, err := output(ctx, cluster, script.String()+"scancel --quiet -- "+shell.Join(placeholders...)); err != nil || after == nil {
@@ -98,4 +122,13 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 		return err
 	}
 	return rewriteDependents(ctx, cluster, q, after)
+}
+
+// silence returns what an update needs in order to turn a placeholder's mail off. The last task of an array sends
+// the mail about all of them.
+func silence(parts []row) string {
+	if parts[0].tasks.IsZero() {
+		return " MailType=NONE"
+	}
+	return ""
 }

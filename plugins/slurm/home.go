@@ -15,90 +15,100 @@ import (
 	"jobrace/shared/shell"
 )
 
-// Park moves the job's begin time far away. Slurm accepts that only for a pending job, under the lock
-// that its scheduler holds to start one. A heterogeneous job is held as well, because backfill plans its
-// components first and then starts them without another look at the begin time.
+// Park gives the job two locks, so that no single change frees it. The first is a begin time far away, which Slurm
+// accepts only for a pending job, under the lock that its scheduler holds to start one. The second is a hold.
 func (s *slurm) Park(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
+	if err := s.checkStrangers(ctx, cluster, handle.ID); err != nil {
+		return job.Status{}, err
+	}
 	array, task := sbatch.SplitTasks(handle.ID)
 	if task.IsZero() {
-		return park(ctx, cluster, handle, job.Status.Eligible)
+		return changeOne(ctx, cluster, handle, lockEligible)
 	}
 	p := &parking{handle: handle}
-	err := atDesk(&s.parkings, clusterKey(cluster)+"\x00"+array, 0, p, func(batch []*parking) error { return parkTasks(ctx, cluster, batch) })
+	err := atDesk(&s.parkings, clusterKey(cluster)+"\x00"+array, 0, p, func(batch []*parking) error {
+		return parkTasks(ctx, cluster, batch)
+	})
 	return p.status, cmp.Or(err, p.err)
 }
 
 func (s *slurm) Repark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
-	return park(ctx, cluster, handle, func(status job.Status) bool { return status.State == job.Pending })
-}
-
-func park(ctx context.Context, cluster backend.Cluster, handle job.Handle, applies func(job.Status) bool) (job.Status, error) {
-	return change(ctx, cluster, handle, func(q queue, status job.Status) []string {
-		switch {
-		case !applies(status):
-		case (len(q.rows) == 1 || !q.rows[0].tasks.IsZero()) && !status.Parked:
-			return []string{setBeginTime(handle, sbatch.ParkingTime)}
-		case !status.Parked || slices.ContainsFunc(q.rows, func(r row) bool { return isTime(r.begins, heldParkingTime) && !r.held }):
-			return []string{setBeginTime(handle, heldParkingTime), shell.Join("scontrol", "uhold", handle.ID)}
-		}
-		return nil
-	})
+	return changeOne(ctx, cluster, handle, func(q queue, handle job.Handle) []string { return lock(q.pending(handle)) })
 }
 
 func (s *slurm) Unpark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
-	return change(ctx, cluster, handle, func(q queue, status job.Status) []string {
-		switch {
-		case !status.Parked:
-			return nil
-		case isTime(q.rows[0].begins, heldParkingTime):
-			return []string{shell.Join("scontrol", "release", handle.ID), setBeginTime(handle, "now")}
-		}
-		return []string{setBeginTime(handle, "now")}
-	})
+	return changeOne(ctx, cluster, handle, func(q queue, handle job.Handle) []string { return unlock(q.pending(handle)) })
 }
 
-func setBeginTime(handle job.Handle, when string) string {
-	return shell.Join("scontrol", "update", "JobId="+handle.ID, "StartTime="+when)
+// A plan returns the commands that a job needs, in order.
+type plan func(queue, job.Handle) []string
+
+// lockEligible judges each task of an array by itself, and a heterogeneous job as a whole.
+func lockEligible(q queue, handle job.Handle) []string {
+	return lock(slices.DeleteFunc(q.pending(handle), func(r row) bool {
+		if r.tasks.IsZero() {
+			return !q.status(handle).Eligible()
+		}
+		return !r.status(q.now).Eligible()
+	}))
 }
 
-// change runs the commands that the job needs, and checks that it needs none afterwards.
-// Reading first keeps a begin time of the user's own from being overwritten.
-func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, needs func(queue, job.Status) []string) (job.Status, error) {
-	read := func() (job.Status, []string, error) {
-		q, err := readJob(ctx, cluster, handle.ID)
-		if err != nil {
-			return job.Status{}, nil, err
-		}
-		status := q.status(handle)
-		return status, needs(q, status), nil
-	}
-	status, commands, err := read()
-	if commands == nil {
-		return status, err
-	}
-	update, err := run(ctx, cluster, strings.Join(commands, " && "))
+func changeOne(ctx context.Context, cluster backend.Cluster, handle job.Handle, needs plan) (job.Status, error) {
+	q, unmet, err := change(ctx, cluster, handle, needs)
 	if err != nil {
 		return job.Status{}, err
 	}
-	if status, commands, err = read(); commands != nil {
-		err = unapplied(update)
+	return q.status(handle), unmet
+}
+
+// change runs the commands that the job needs until it needs none, and returns the queue as read afterwards.
+// unmet says why it still needs some. Reading first keeps the user's own begin time and hold as they are.
+func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, needs plan) (q queue, unmet, err error) {
+	// An update of several tasks fails if one has just started, and the others then need the rest.
+	const tries = 5
+	var tried []string
+	var update remote.Result
+	for try := 0; ; try++ {
+		if q, err = readJob(ctx, cluster, handle.ID); err != nil {
+			return q, nil, err
+		}
+		commands := needs(q, handle)
+		switch {
+		case commands == nil:
+			return q, nil, nil
+		case slices.Equal(commands, tried):
+			return q, unapplied(update), nil
+		case try == tries:
+			return q, backend.Later(errors.New("the job keeps changing")), nil
+		}
+		if update, err = run(ctx, cluster, strings.Join(commands, " && ")); err != nil {
+			return q, nil, err
+		}
+		tried = commands
 	}
-	return status, err
 }
 
 func readJob(ctx context.Context, cluster backend.Cluster, name string) (queue, error) {
 	if array, task := sbatch.SplitTasks(name); !task.IsZero() {
 		return readArray(ctx, cluster, array)
 	}
-	return readQueue(ctx, cluster, name)
+	q, err := readQueue(ctx, cluster, name)
+	if err == nil && len(q.rows) > 0 && !q.rows[0].tasks.IsZero() {
+		return readArray(ctx, cluster, name)
+	}
+	return q, err
 }
 
-// unapplied says why a job does not have the begin time that an update gave it.
+// unapplied says why a job does not have the settings that an update gave it.
 func unapplied(update remote.Result) error {
 	if update.Status == 0 {
-		return backend.Refused(errors.New("scontrol accepted a new StartTime, but the site did not apply it"))
+		return backend.Refused(errors.New("scontrol accepted a new StartTime and a hold, but the site did not apply them"))
 	}
 	return fmt.Errorf("scontrol update StartTime: %w", classify(update))
+}
+
+func updateJob(name string, settings ...string) string {
+	return shell.Join(append([]string{"scontrol", "update", "JobId=" + name}, settings...)...)
 }
 
 // A parking is one task's request to be parked.
@@ -110,28 +120,17 @@ type parking struct {
 
 // parkTasks is Park for tasks of one array, with one update for all.
 func parkTasks(ctx context.Context, cluster backend.Cluster, batch []*parking) error {
-	id, _ := sbatch.SplitTasks(batch[0].handle.ID)
-	read := func() (unparked job.Indices, err error) {
-		q, err := readArray(ctx, cluster, id)
-		for _, p := range batch {
-			if p.status = q.status(p.handle); p.status.Eligible() && !p.status.Parked {
-				_, task := sbatch.SplitTasks(p.handle.ID)
-				unparked = unparked.With(task)
-			}
-		}
-		return unparked, err
-	}
-	unparked, err := read()
-	if err != nil || unparked.IsZero() {
-		return err
-	}
-	update, err := run(ctx, cluster, setBeginTime(job.Handle{ID: sbatch.JoinTasks(id, unparked)}, sbatch.ParkingTime))
-	if err == nil {
-		_, err = read()
-	}
+	all := batch[0].handle
+	id, tasks := sbatch.SplitTasks(all.ID)
 	for _, p := range batch {
-		if p.status.Eligible() && !p.status.Parked {
-			p.err = unapplied(update)
+		_, task := sbatch.SplitTasks(p.handle.ID)
+		tasks = tasks.With(task)
+	}
+	all.ID = sbatch.JoinTasks(id, tasks)
+	q, unmet, err := change(ctx, cluster, all, lockEligible)
+	for _, p := range batch {
+		if p.status = q.status(p.handle); lockEligible(q, p.handle) != nil {
+			p.err = unmet
 		}
 	}
 	return err

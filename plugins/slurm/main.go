@@ -16,8 +16,10 @@ func main() { backend.Serve(&slurm{}) }
 
 type slurm struct {
 	sites siteCache
-	// These hold a desk for each cluster, and one for each array.
-	notices, parkings sync.Map
+	// These hold a desk for each cluster, and the last one for each array.
+	notices, listings, remarks, parkings sync.Map
+	// memories holds each cluster's MinJobAge.
+	memories sync.Map
 }
 
 func clusterKey(cluster backend.Cluster) string {

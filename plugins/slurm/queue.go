@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,14 @@ import (
 
 const separator = "\x1f"
 
-// The command comes last, because it alone can hold a line break.
+// queueFields end with textFields that hold the user's own text, and so can hold a line break.
 var queueFields = []string{
 	"JobID", "JobArrayID", "ArrayJobID", "HetJobID", "State", "Reason", "PriorityLong", "RestartCnt",
-	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "StartTime", "EndTime", "SiblingsViable", "Command",
+	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "StartTime", "EndTime", "SiblingsViable",
+	"DelayBoot", "Command", "StdOut", "Name",
 }
+
+const textFields = 3
 
 // A row is one job, array task or component in squeue's answer.
 type row struct {
@@ -35,6 +39,8 @@ type row struct {
 	started, ended    int64
 	exit              string
 	nodes, command    string
+	jobName, log      string
+	mark              sbatch.Mark
 	// federated says that Slurm's own federation may start the job on another cluster.
 	federated bool
 	// tasks is empty unless the row is part of an array.
@@ -81,8 +87,10 @@ func parseQueue(answer string) (queue, error) {
 	clock, listing, _ := strings.Cut(answer, "\n")
 	q := queue{now: number(clock), byOwner: map[string][]row{}}
 	sawHeader := false
-	for line := range strings.Lines(listing) {
-		f := strings.Split(line, separator)
+	for record := range strings.SplitSeq(listing, separator+"\n") {
+		f := append(strings.Split(record, separator), make([]string, textFields)...)
+		// A site's wrapper may print a notice first.
+		f[0] = f[0][strings.LastIndexByte(f[0], '\n')+1:]
 		switch {
 		case len(f) < len(queueFields):
 		case f[0] == "JOBID":
@@ -92,7 +100,7 @@ func parseQueue(answer string) (queue, error) {
 				id: f[0], name: f[1], owner: f[2], state: f[4], reason: f[5], held: f[6] == "0", restarts: int(number(f[7])),
 				dependency: strings.TrimPrefix(f[8], "(null)"), submitted: number(f[9]), begins: number(f[10]),
 				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), federated: strings.Contains(f[15], ","),
-				command: f[16], throttle: job.UnknownThrottle,
+				mark: sbatch.ParseMark(f[16]), command: f[17], log: f[18], jobName: f[19], throttle: job.UnknownThrottle,
 			}
 			if _, r.tasks = sbatch.SplitTasks(r.name); !r.tasks.IsZero() {
 				r.name = sbatch.JoinTasks(r.owner, r.tasks)
@@ -115,17 +123,21 @@ func number(s string) int64 {
 	return n
 }
 
-// partsIn returns the rows of a job, or the row of one task.
-func partsIn(byOwner map[string][]row, name string) []row {
-	id, task := sbatch.SplitTasks(name)
-	if task.IsZero() {
+// partsIn returns the rows of a job, or those of some tasks.
+func partsIn(byOwner map[string][]row, name string) (parts []row) {
+	id, tasks := sbatch.SplitTasks(name)
+	if tasks.IsZero() {
 		return byOwner[id]
 	}
-	index, _ := task.Bounds()
-	if i := slices.IndexFunc(byOwner[id], func(r row) bool { return r.tasks.Has(index) }); i >= 0 {
-		return byOwner[id][i : i+1]
+	first, last := tasks.Bounds()
+	for _, r := range byOwner[id] {
+		if r.tasks.Has(first) || first != last && !r.tasks.Among(tasks).IsZero() {
+			if parts = append(parts, r); first == last {
+				break
+			}
+		}
 	}
-	return nil
+	return parts
 }
 
 // parts returns the rows of a job. usurped says that its id now belongs to another.
@@ -134,10 +146,10 @@ func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
 	if len(parts) == 0 {
 		return nil, false
 	}
-	// A site's wrapper may hide the command altogether, and a requeue renews the submit time.
-	otherGate := handle.Folder != "" && parts[0].folder() != "" && parts[0].folder() != handle.Folder
+	otherJob := handle.Folder != "" && !slices.ContainsFunc(parts, func(r row) bool { return r.mayServe(handle.Folder) })
+	// A requeue renews the submit time.
 	sameTime := slices.ContainsFunc(parts, func(r row) bool { return r.submitted == handle.Submitted || r.restarts > 0 })
-	if otherGate || handle.Submitted != 0 && !sameTime {
+	if otherJob || handle.Submitted != 0 && !sameTime {
 		return nil, true
 	}
 	return parts, false
@@ -171,6 +183,15 @@ func (r row) folder() string {
 		return r.command[:end]
 	}
 	return ""
+}
+
+// mayServe reports whether the job can be that attempt's. A site's wrapper may hide the command, but the name of
+// the log tells too. Only a batch's links tell which attempts its tasks serve.
+func (r row) mayServe(folder string) bool {
+	if !r.tasks.IsZero() {
+		return strings.Contains(r.command, batchSuffix+"/") || strings.Contains(r.log, batchSuffix+"/")
+	}
+	return r.folder() == folder || strings.Contains(r.log, "/"+gate.LogPrefix(path.Base(folder)))
 }
 
 func (s *slurm) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {

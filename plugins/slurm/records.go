@@ -40,6 +40,9 @@ func readJobs(ctx context.Context, cluster backend.Cluster, handles []job.Handle
 		if err != nil {
 			return q, err
 		}
+		for i := range exact.rows {
+			exact.rows[i].jobName = q.byOwner[id][0].jobName
+		}
 		q.rows = append(slices.DeleteFunc(q.rows, func(r row) bool { return r.owner == id }), exact.rows...)
 		q.byOwner[id] = exact.rows
 	}
@@ -67,7 +70,7 @@ func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 		head := func(n int) string { return listing[max(at[2*n], 0):max(at[2*n+1], 0)] }
 		// The name may hold anything. Of what follows it, the settings read here come before any other text of the user's.
 		_, settings, _ := strings.Cut(listing[at[1]:], " UserId=")
-		settings, _, _ = strings.Cut(settings, " NumCPUs=")
+		settings, _, _ = strings.Cut(settings, " OverSubscribe=")
 		setting := func(key string) string {
 			_, value, _ := strings.Cut(settings, " "+key+"=")
 			value, _, _ = strings.Cut(value, " ")
@@ -82,6 +85,7 @@ func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 			state: setting("JobState"), reason: setting("Reason"), held: setting("Priority") == "0", restarts: int(number(setting("Restarts"))),
 			dependency: setting("Dependency"), submitted: number(setting("SubmitTime")), begins: number(setting("EligibleTime")),
 			started: number(setting("StartTime")), ended: number(setting("EndTime")), exit: setting("ExitCode"), nodes: setting("NodeList"),
+			mark: sbatch.ParseMark(setting("DelayBoot")),
 		})
 	}
 	if len(starts) == 0 && !strings.HasPrefix(listing, "JobId=") {

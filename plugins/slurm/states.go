@@ -3,10 +3,8 @@ package main
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
 )
 
 // revoked is the state of a job that has started on another cluster of Slurm's own federation. Only the accounts tell its end.
@@ -44,15 +42,6 @@ func parseState(text string) (job.State, string) {
 	return states[name], name
 }
 
-// heldParkingTime marks a job that jobrace has both parked and held, so that the hold is not the user's.
-const heldParkingTime = "2098-01-01T00:00:00"
-
-// isTime allows a day either way, because Slurm read the date in some caller's time zone.
-func isTime(seconds int64, date string) bool {
-	parsed, _ := time.Parse("2006-01-02T15:04:05", date)
-	return time.Unix(seconds, 0).Sub(parsed).Abs() < 24*time.Hour
-}
-
 // parseExit reads CODE:SIGNAL, and the raw wait status that squeue prints in Slurm 22.05.
 func parseExit(text string) (code, signal int) {
 	if before, after, found := strings.Cut(text, ":"); found {
@@ -76,14 +65,13 @@ func (r row) status(now int64) job.Status {
 	if status.State != job.Pending {
 		return status
 	}
-	if r.reason != "None" {
+	if r.reason != "None" && (r.reason != "JobHeldUser" || !r.ownsHold()) {
 		status.Reason = r.reason
 	}
 	// The reason is no guide to eligibility: Slurm shows only one, and updates it late.
-	ownHold := isTime(r.begins, heldParkingTime)
-	status.Parked = ownHold || isTime(r.begins, sbatch.ParkingTime)
+	status.Parked, status.Loose = r.isParked(), r.isLoose()
 	switch {
-	case r.held && !ownHold || status.Native != "PENDING":
+	case r.held && !r.ownsHold() || status.Native != "PENDING":
 		status.Blocked, status.Held = "held", status.Started
 	case r.federated && !status.Parked:
 		// A parking reaches the other clusters' copies too late to be sure of.
@@ -115,7 +103,7 @@ func combine(rows []row, now int64) job.Status {
 	})
 	var nodes []string
 	for _, part := range parts {
-		whole.Started = whole.Started || part.Started
+		whole.Started, whole.Loose = whole.Started || part.Started, whole.Loose || part.Loose
 		whole.Parked = whole.Parked && (part.Parked || part.State.Ended() && !rows[0].tasks.IsZero())
 		if part.Nodes != "" && !slices.Contains(nodes, part.Nodes) {
 			nodes = append(nodes, part.Nodes)

@@ -59,6 +59,9 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if s.home, _ = p.peer.(Home); s.home != nil {
 		pb.RegisterHomeServer(grpcServer, s)
 	}
+	if lingering, lingers := p.peer.(Lingering); lingers {
+		pb.RegisterLingeringServer(grpcServer, lingeringServer{cluster: s.cluster, backend: lingering})
+	}
 	arrays := &arrayServer{cluster: s.cluster}
 	if arrays.spreading, _ = p.peer.(Spreading); arrays.spreading != nil {
 		pb.RegisterSpreadingServer(grpcServer, arrays)

@@ -1,7 +1,6 @@
 package sbatch
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,12 +18,12 @@ type Term struct {
 	Kind, Job string
 	// Delay is the minutes after the plus sign.
 	Delay string
-	// Failed says that squeue showed the term as one that can no longer be met.
+	// Failed says that the term can no longer be met. Slurm shows that, and takes it too.
 	Failed bool
 }
 
-// neverDelay marks the term that stands in for an afternotok on a job that succeeded. Slurm keeps
-// a delay on afterok but ignores it, and the mark keeps a second rewrite from meeting that term.
+// neverDelay marks the term afterok:ID+404, which the first release left in queued jobs in place of an afternotok on
+// a job that succeeded. It must never be met.
 const neverDelay = "404"
 
 // ParseDependency reads the forms that sbatch takes and that squeue shows.
@@ -55,6 +54,9 @@ func (d Dependency) String() string {
 		if term.Delay != "" {
 			items[i] += "+" + term.Delay
 		}
+		if term.Failed {
+			items[i] += "(failed)"
+		}
 	}
 	if d.Any {
 		return strings.Join(items, "?")
@@ -75,7 +77,7 @@ func (d Dependency) AfterStart(id string, running time.Duration) (rewritten Depe
 func (d Dependency) AfterSuccess(id string) (rewritten Dependency, changed bool) {
 	return d.rewrite(func(term Term) (Term, bool) {
 		if term.Job == id && term.Kind == "afternotok" {
-			return Term{Kind: "afterok", Job: id, Delay: neverDelay}, false
+			term.Failed = true
 		}
 		return term, term.Job == id && (term.Kind == "afterok" && term.Delay != neverDelay || term.Kind == "aftercorr")
 	})
@@ -84,8 +86,27 @@ func (d Dependency) AfterSuccess(id string) (rewritten Dependency, changed bool)
 // AfterEnd is AfterSuccess for a job whose placeholder may stay queued.
 func (d Dependency) AfterEnd(id string) (rewritten Dependency, changed bool) {
 	d, succeeded := d.AfterSuccess(id)
-	d, ended := d.rewrite(func(term Term) (Term, bool) { return term, term.Job == id && term.Kind == "afterany" })
+	d, ended := d.rewrite(func(term Term) (Term, bool) { return term, term.Job == id && term.isMetByAnyEnd() })
 	return d, succeeded || ended
+}
+
+// AfterFailure returns the dependency that, with job id still queued, acts as d would with it failed.
+func (d Dependency) AfterFailure(id string) (rewritten Dependency, changed bool) {
+	return d.rewrite(func(term Term) (Term, bool) {
+		if term.Job == id && term.Kind == "afterok" {
+			term.Failed = true
+		}
+		return term, term.Job == id && (term.Kind == "afternotok" || term.isMetByAnyEnd())
+	})
+}
+
+func (t Term) isMetByAnyEnd() bool {
+	return t.Kind == "afterany" || t.Kind == "afterburstbuffer" || t.Kind == "after" && t.Delay == ""
+}
+
+// AfterNamesakes returns the dependency of a job that has no other of its name left to wait for.
+func (d Dependency) AfterNamesakes() (rewritten Dependency, changed bool) {
+	return d.rewrite(func(term Term) (Term, bool) { return term, term.Kind == "singleton" })
 }
 
 // AfterCorresponding returns the dependency of a task whose counterpart in array id has succeeded.
@@ -96,21 +117,22 @@ func (d Dependency) AfterCorresponding(id string) (rewritten Dependency, changed
 // rewrite replaces each term by what judge returns, and drops those that it says are met.
 func (d Dependency) rewrite(judge func(Term) (replacement Term, met bool)) (rewritten Dependency, changed bool) {
 	rewritten.Any = d.Any
+	hopeless := false
 	for _, term := range d.Terms {
 		replacement, met := judge(term)
-		if met && d.Any {
+		changed = changed || met || replacement != term
+		switch {
+		case met && d.Any:
 			return Dependency{}, true
-		}
-		if changed = changed || met || replacement != term; !met {
+		case met:
+		case term.Failed:
+			// Slurm may have forgotten its job, and would then refuse the whole value.
+			hopeless = !d.Any
+		default:
 			rewritten.Terms = append(rewritten.Terms, replacement)
 		}
 	}
-	// Slurm may have forgotten the job of a failed term, and would then refuse the whole value.
-	failed := func(term Term) bool { return term.Failed }
-	if d.Any {
-		rewritten.Terms = slices.DeleteFunc(rewritten.Terms, failed)
-	}
-	if !changed || slices.ContainsFunc(rewritten.Terms, failed) {
+	if !changed || hopeless {
 		return d, false
 	}
 	return rewritten, true

@@ -7,6 +7,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
 )
 
@@ -15,7 +16,17 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	handle := t.state.Home.Status.Handle
+	handle, outcome := t.state.Home.Status.Handle, t.outcome()
+	tasks, _ := job.ParseIndices(t.effect.Tasks)
+	if t.effect.Tasks != "" {
+		// Only the tasks that have succeeded are left to their array.
+		handle.ID, outcome = sbatch.JoinTasks(handle.ID, tasks), job.Outcome{State: job.Completed}
+	}
+	if do := t.effect.Do; do == race.Park || do == race.Repark {
+		if err := t.runner.files.ListAsParked(); err != nil {
+			t.warn(err)
+		}
+	}
 	switch t.effect.Do {
 	case race.Park:
 		status, err := home.Park(ctx, cluster, handle)
@@ -43,17 +54,39 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 			running = time.Since(winner.GrantedAt)
 		}
 		return race.Announced{}, home.Announce(ctx, cluster, handle, running)
+	case race.Account:
+		if err := home.(backend.Lingering).Account(ctx, cluster, handle, outcome); err != nil && ctx.Err() == nil {
+			t.warn(err)
+		}
+		return race.Accounted{Effect: t.effect}, ctx.Err()
+	}
+	defer t.site.Poller.PromptForDependents()
+	var event race.Event
+	switch {
+	case t.effect.Do == race.Linger:
+		event, err = t.linger(ctx, home.(backend.Lingering), cluster)
+	case t.effect.Tasks != "":
+		event, err = race.Cleared{Tasks: tasks}, home.Finish(ctx, cluster, handle, outcome)
 	default:
-		defer t.site.Poller.PromptForDependents()
 		if kept, err := t.keepAsAnchor(ctx, cluster); kept || err != nil {
 			return race.Finished{Kept: kept}, err
 		}
-		if err = home.Finish(ctx, cluster, handle, t.outcome()); err != nil {
-			// The job may have lost its parking.
-			t.site.Poller.Prompt()
-		}
-		return race.Finished{}, err
+		event, err = race.Finished{}, home.Finish(ctx, cluster, handle, outcome)
 	}
+	if err != nil {
+		// The job may have lost its parking.
+		t.site.Poller.Prompt()
+	}
+	return event, err
+}
+
+// linger counts from the time that the files were home, which is the end for the jobs that depend on this one.
+func (t *task) linger(ctx context.Context, home backend.Lingering, cluster backend.Cluster) (e race.Lingered, err error) {
+	e.Left, err = home.Linger(ctx, cluster, t.state.Home.Status.Handle, t.outcome(), max(time.Since(t.state.EndedAt), 0))
+	if err == nil && e.Left > 0 && t.state.Task != nil {
+		e.Anchor, err = t.runner.files.DecideAnchor()
+	}
+	return e, err
 }
 
 func (t *task) outcome() job.Outcome {

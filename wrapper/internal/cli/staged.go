@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"jobrace/shared/backend"
-	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/mirror"
@@ -76,11 +75,14 @@ func checkStageable(call *intake.Call) error {
 
 func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.Entry, error) {
 	whole := call.Record.Job
-	if call.Record.Rules.HomeOut {
-		whole.Components = slices.Clone(whole.Components)
-		for i, component := range whole.Components {
-			whole.Components[i].Options = sbatch.Override(component.Options, job.Options{intake.Parking})
+	whole.Components = slices.Clone(whole.Components)
+	for i, component := range whole.Components {
+		dependency, _ := component.Options.Get("dependency")
+		options := sbatch.ParseArgs(intake.TrueDependency(call.Store, dependency)).Components[0]
+		if call.Record.Rules.HomeOut {
+			options = append(options, call.Parking()...)
 		}
+		whole.Components[i].Options = sbatch.Override(component.Options, options)
 	}
 	return sites.Entry(ctx, call.Record, whole, race.AtHome)
 }

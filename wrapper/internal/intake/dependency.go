@@ -42,7 +42,7 @@ func TrueDependency(st store.Store, text string) []string {
 			dependency, started = dependency.AfterStart(id, max(time.Since(in.Started), 0))
 		}
 		if in.State == "COMPLETED" {
-			dependency, succeeded = dependency.AfterSuccess(id)
+			dependency, succeeded = dependency.AfterEnd(id)
 		}
 		changed = changed || started || succeeded
 	}

@@ -39,7 +39,8 @@ type Array struct {
 
 	// Anchor is the task whose placeholder stays until all have ended. Without one, home would judge
 	// the jobs that depend on the whole array by the placeholders that it has seen cancelled.
-	Anchor *int `json:"anchor,omitempty"`
+	Anchor  *int    `json:"anchor,omitempty"`
+	Remains Remains `json:"remains,omitzero"`
 	// Misled holds tasks of Elsewhere for which another job still waits.
 	Misled job.Indices `json:"misled,omitzero"`
 	// Forgotten holds the tasks that left home's queue unseen.
@@ -147,6 +148,7 @@ func (a *Array) end(tasks job.Indices, state job.State, cluster string) {
 
 func (s *State) concludeArray(now time.Time) {
 	a := s.Array
+	a.Remains.age()
 	switch {
 	case s.Outcome != nil:
 		return
@@ -217,6 +219,9 @@ func (p *planner) planArray() {
 	}
 	if p.Cancelled && !home.CancelSent {
 		p.add(Effect{Do: CancelTasks, Lane: AtHome, Job: a.All.Without(a.Taken).String()})
+	}
+	if !a.Remains.Oldest.IsZero() && p.due(a.Remains.OldestUntil) {
+		p.forTasks(Finish, a.Remains.Oldest)
 	}
 	if !a.Forgotten.IsZero() {
 		p.add(Effect{Do: Recall, Lane: AtHome, Job: a.Forgotten.String()})

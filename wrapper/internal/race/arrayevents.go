@@ -86,9 +86,12 @@ func (e Heard) apply(s *State, now time.Time) {
 	for lane, lost := range news.Lost {
 		s.Lanes[lane].Lost = s.Lanes[lane].Lost.Add(lost)
 	}
-	if o.News = news; news.Kept {
+	if news.Kept {
 		a.Anchor = &e.Index
+	} else if !news.LingersUntil.IsZero() && o.News.LingersUntil.IsZero() {
+		a.Remains.add(e.Index, news.LingersUntil)
 	}
+	o.News = news
 	sameLanes := slices.EqualFunc(news.Contest, o.Terms.Lanes, func(standing Standing, lane int) bool { return standing.Lane == lane })
 	if news.Round > o.Terms.Round || news.Round == o.Terms.Round && news.Undecided && !sameLanes {
 		// The task has terms from such a state, and would ignore these.

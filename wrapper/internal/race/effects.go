@@ -56,8 +56,12 @@ const (
 	Announce Action = "announce"
 	// Fetch: Fetched.
 	Fetch Action = "fetch"
-	// Finish: Finished.
+	// Finish: Finished, or for some tasks, Cleared.
 	Finish Action = "finish"
+	// Linger: Lingered.
+	Linger Action = "linger"
+	// Account: Accounted, after one try.
+	Account Action = "account"
 	// Sweep: Swept, after one try.
 	Sweep Action = "sweep"
 
@@ -87,6 +91,8 @@ type Effect struct {
 	Lane int
 	// Folder names the attempt. Job is one id, or for Cancel several with spaces between.
 	Folder, Job string
+	// Tasks narrows an array's Repark, Finish or Account to some of its tasks.
+	Tasks string
 	// N is a claim's number; otherwise it tells one repetition from the next.
 	N int
 	// Round is that of a task's terms, or an order.
@@ -98,7 +104,7 @@ func (e Effect) String() string {
 	if e.Do == Wake {
 		return "wake " + e.At.Format(time.TimeOnly)
 	}
-	words := []string{string(e.Do), fmt.Sprint("lane", e.Lane), e.Folder, e.Job}
+	words := []string{string(e.Do), fmt.Sprint("lane", e.Lane), e.Folder, e.Job, e.Tasks}
 	if e.Lane == AtHome {
 		words[1] = "home"
 	}

@@ -101,7 +101,7 @@ func (e Reported) apply(s *State, now time.Time) {
 	}
 	if !e.AsOf.Before(home.LookAt) {
 		home.LookAt = home.WatchUntil
-		if next := e.AsOf.Add(saveLook); !home.Removed && next.Before(home.LookAt) {
+		if next := e.AsOf.Add(saveLook); !home.Removed && !s.lingers() && next.Before(home.LookAt) {
 			home.LookAt = next
 		}
 	}
@@ -110,7 +110,7 @@ func (e Reported) apply(s *State, now time.Time) {
 		home.Status.State, home.Removed, home.CancelSent = e.Status.State, false, false
 	}
 	// A query can show the dependents as put right while Finish is only half done, so only its end counts.
-	rescuing := home.Status.Awaited.Success && home.Removed && s.MisleadsDependents()
+	rescuing := home.Status.Awaited.Success && (home.Removed && s.MisleadsDependents() || s.lingers())
 	s.noteHome(e.Status, now)
 	home.Status.Awaited = e.Status.Awaited
 	home.Status.Awaited.Success = home.Status.Awaited.Success || rescuing
@@ -239,10 +239,15 @@ func (e Parked) apply(s *State, now time.Time) {
 	}
 }
 
-// Reparked is home's status after its placeholder was parked again.
+// Reparked is home's status after its placeholder was parked again. An array's may be that of some tasks only.
 type Reparked struct{ Status job.Status }
 
 func (e Reparked) apply(s *State, now time.Time) {
+	if s.Array != nil {
+		s.Home.Status.Loose, s.Home.Status.Parked = false, s.Home.Status.Parked || s.Rules.HomeOut
+		s.Home.LookAt = now
+		return
+	}
 	s.noteHome(e.Status, now)
 	if !s.Home.Removed {
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(saveLook), now.Add(saveWindow)
@@ -317,7 +322,10 @@ func (e Finished) apply(s *State, now time.Time) {
 	case s.Winner() != nil:
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(saveWindow), now.Add(saveWindow)
 	}
-	s.Home.Removed, s.Home.OverAt, s.Home.Status.Awaited = true, now, job.Awaited{}
+	if s.Array != nil && !s.Home.Removed {
+		s.Array.Remains.clear(s.Array.lingering())
+	}
+	s.Home.Removed, s.Home.Stay.Over, s.Home.OverAt, s.Home.Status.Awaited = true, true, now, job.Awaited{}
 }
 
 // Swept says that the folder has been dealt with.

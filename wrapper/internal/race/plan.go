@@ -28,6 +28,8 @@ func (s *State) plan(now time.Time) []Effect {
 		p.planClaim()
 		p.planHome()
 	}
+	p.planRenewal()
+	p.planAccounts()
 	for lane := range s.Lanes {
 		if s.wouldEnter(lane) && p.due(s.Lanes[lane].RetryAt) {
 			p.add(Effect{Do: Enter, Lane: lane})
@@ -38,7 +40,7 @@ func (s *State) plan(now time.Time) []Effect {
 			p.planAttempt(a)
 		}
 	}
-	if s.Outcome != nil && (len(p.effects) > 0 || !p.wake.IsZero()) && p.due(s.EndedAt.Add(cleanupLimit)) && !s.needsFinish() {
+	if s.Outcome != nil && (len(p.effects) > 0 || !p.wake.IsZero()) && p.due(s.EndedAt.Add(cleanupLimit)) && !s.needsFinish() && !s.lingers() {
 		return nil
 	}
 	if !p.wake.IsZero() {
@@ -48,6 +50,14 @@ func (s *State) plan(now time.Time) []Effect {
 }
 
 func (p *planner) add(effect Effect) { p.effects = append(p.effects, effect) }
+
+func (p *planner) atHome(do Action, n int) {
+	p.add(Effect{Do: do, Lane: AtHome, Folder: p.Home.Status.Folder, Job: p.Home.Status.ID, N: n})
+}
+
+func (p *planner) forTasks(do Action, tasks job.Indices) {
+	p.add(Effect{Do: do, Lane: AtHome, Job: p.Home.Status.ID, Tasks: tasks.String()})
+}
 
 // due reports whether the time has come, and if not, asks to be woken then.
 func (p *planner) due(at time.Time) bool {
@@ -89,7 +99,11 @@ func (a *Attempt) waitsAtGate() bool {
 	return a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Verdict == ""
 }
 
+// needsFinish reports whether the jobs that depend on home's have yet to hear of the end.
 func (s *State) needsFinish() bool {
+	if !s.Home.Stay.Until.IsZero() {
+		return false
+	}
 	if s.Winner() != nil {
 		return !s.Home.Removed && (s.Task == nil || !s.Task.Kept) && (s.Outcome != nil || !s.Rules.Placeholder)
 	}
@@ -97,8 +111,7 @@ func (s *State) needsFinish() bool {
 }
 
 func (p *planner) planHome() {
-	home, folder := &p.Home, p.Home.Status.Folder
-	at := func(do Action, n int) { p.add(Effect{Do: do, Lane: AtHome, Folder: folder, Job: home.Status.ID, N: n}) }
+	home, at := &p.Home, p.atHome
 	watch := func() {
 		if home.Status.Submitted == 0 {
 			at(Poll, 0)
@@ -121,15 +134,23 @@ func (p *planner) planHome() {
 		watch()
 		at(Repark, 0)
 		return
+	case p.needsFinish() && p.mayLinger():
+		watch()
+		at(Linger, 0)
+		return
 	case p.needsFinish():
 		watch()
 		at(Finish, 0)
+		return
+	case p.lingers():
+		watch()
+		p.planStay()
 		return
 	case p.Outcome != nil || home.Removed:
 		if p.Outcome != nil && home.Place != nil && !home.Swept {
 			at(Sweep, 0)
 		}
-		if home.Status.Awaited.Success && p.MisleadsDependents() {
+		if home.Status.Awaited.Success && p.MisleadsDependents() && (home.Removed || home.Stay.Until.IsZero()) {
 			at(Finish, 1)
 		}
 		if !home.WatchUntil.IsZero() {
@@ -144,10 +165,8 @@ func (p *planner) planHome() {
 	}
 
 	watch()
-	if winner := p.Winner(); winner != nil {
-		if awaited := home.Status.Awaited; awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
-			at(Announce, 0)
-		}
+	if p.Winner() != nil {
+		p.planAnnouncement()
 		return
 	}
 	if home.Place != nil {
@@ -176,6 +195,13 @@ func (p *planner) planHome() {
 		at(Look, lookForStart)
 	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
 		at(Look, lookBeforeEntry)
+	}
+}
+
+func (p *planner) planAnnouncement() {
+	winner, awaited := p.Winner(), p.Home.Status.Awaited
+	if winner != nil && awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
+		p.atHome(Announce, 0)
 	}
 }
 

@@ -71,6 +71,9 @@ type Home struct {
 	ParkedFor  int  `json:"parked_for,omitempty"`
 	Unparked   bool `json:"unparked,omitempty"`
 	CancelSent bool `json:"cancel_sent,omitempty"`
+	Stay       Stay `json:"stay,omitzero"`
+	// Accounted counts the times that the true result was written into home's accounts.
+	Accounted int `json:"accounted,omitempty"`
 	// Removed says that jobrace itself has taken the placeholder away.
 	Removed bool `json:"removed,omitempty"`
 	// WatchUntil is how long a placeholder is watched closely: for a parking or a removal that a crash

@@ -139,7 +139,7 @@ func (s State) homeSibling() Sibling {
 		sibling.Reason = "its scheduler lost the job, and gave the id to another"
 	case s.Home.Removed && s.Rules.Faithful && s.Outcome != nil:
 		sibling.State, sibling.Reason = string(s.Outcome.State), s.obstacle()
-	case s.Home.Removed:
+	case s.Home.Removed || !s.Home.Stay.Until.IsZero():
 		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle()
 	case status.State == job.Gone && s.Outcome != nil && s.Winner() == nil:
 		sibling.State = string(s.Outcome.State)

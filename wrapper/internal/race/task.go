@@ -76,6 +76,8 @@ type News struct {
 	Outcome *job.Outcome `json:"outcome,omitempty"`
 	Kept    bool         `json:"kept,omitempty"`
 	Wasted  int          `json:"wasted,omitempty"`
+	// LingersUntil is set if its placeholder is left for the array's race to remove.
+	LingersUntil time.Time `json:"lingers_until,omitzero"`
 	// Lost holds each lane's losses, once it is settled.
 	Lost []Losses `json:"lost,omitempty"`
 	// Trouble says what holds it up, and Settled that its race needs no agent any more.
@@ -99,7 +101,7 @@ func (s State) News(settled bool) News {
 	summary := s.Summary()
 	news := News{
 		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Lane: AtHome,
-		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled,
+		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled, LingersUntil: s.Home.Stay.Until,
 	}
 	for lane := 0; settled && lane < len(s.Lanes); lane++ {
 		news.Lost = append(news.Lost, s.Losses(lane))

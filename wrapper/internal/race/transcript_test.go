@@ -137,6 +137,11 @@ func (p *player) play(words []string) {
 		p.step(CancelSent{Effect: p.underWay(Cancel, words[1])})
 	case "stalled":
 		p.step(Stalled{Effect: p.underWay(Action(words[2]), words[1]), Text: strings.TrimSpace(strings.Join(words[3:], " "))})
+	case "lingers":
+		left, _ := time.ParseDuration(words[1])
+		p.step(Lingered{Left: left})
+	case "accounted":
+		p.step(Accounted{Effect: p.underWay(Account, "home")})
 	case "status":
 		p.showStatus()
 	default:
@@ -205,7 +210,8 @@ func (p *player) showStatus() {
 
 func statusFrom(words []string) job.Status {
 	status := job.Status{State: job.State(words[0]), Parked: slices.Contains(words, "parked")}
-	status.Usurped = slices.Contains(words, "usurped")
+	status.Usurped, status.Loose = slices.Contains(words, "usurped"), slices.Contains(words, "loose")
+	status.Awaited.Success = slices.Contains(words, "awaited")
 	status.Started = status.State == job.Running || slices.Contains(words, "started")
 	if slices.Contains(words, "held") {
 		status.Blocked = "held"

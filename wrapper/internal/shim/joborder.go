@@ -27,7 +27,7 @@ func readOrder(verb string, operands []string) jobOrder {
 			order.targets = append(order.targets, slurmview.SplitJobLists(list)...)
 		case sets(operand, "name", "jobname") && slices.Contains([]string{"hold", "uhold", "release"}, verb):
 			order.names = append(order.names, list)
-		case strings.IndexAny(operand, "0123456789") == 0:
+		case strings.IndexAny(operand, "0123456789") == 0 || isSLUID(slurmview.JobIDs(operand)[0]):
 			order.targets = append(order.targets, slurmview.SplitJobLists(operand)...)
 		default:
 			order.settings = append(order.settings, operand)

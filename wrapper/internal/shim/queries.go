@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/slurmview"
 	"jobrace/wrapper/internal/store"
 )
@@ -21,9 +22,13 @@ func squeue(c command) int {
 	if !listsJobs || args.Has("iterate") && interval <= 0 {
 		return c.execReal()
 	}
+	if byID, changed := c.withJobIDs(ids); changed {
+		return squeue(byID)
+	}
 	standIns := c.queuedStandIns(ids)
 	// A listing that repeats may outlast a race that has no winner yet.
-	if len(standIns) == 0 && (interval == 0 || len(c.Store.ActiveRaces(ids)) == 0) {
+	mayBeWon := interval > 0 && len(c.Store.ActiveRaces(ids)) > 0
+	if len(standIns) == 0 && !mayBeWon && len(c.Store.ParkedRaces(ids)) == 0 {
 		return c.execReal()
 	}
 	for ; ; standIns = c.queuedStandIns(ids) {
@@ -31,11 +36,16 @@ func squeue(c command) int {
 			// A list of tasks that is cut short would hide placeholders.
 			_ = os.Setenv("SLURM_BITSTR_LEN", "0")
 		}
-		output, awaited, err := c.view(standIns).Squeue(args)
+		view := c.view(standIns)
+		view.OwnHolds = sbatch.Select(c.ownHolds(ids, standIns))
+		output, awaited, err := view.Squeue(args)
 		for _, in := range awaited {
 			if !in.Race.IsActive() && !in.Race.IsTask() {
 				_ = in.Race.Reopen()
 			}
+		}
+		if len(awaited) > 0 {
+			_ = c.Store.AskToLook(c.Name)
 		}
 		if status := c.show(output, err); status != 0 || interval == 0 {
 			return status
@@ -50,6 +60,9 @@ func sacct(c command) int {
 	args := slurmview.SacctSyntax.Parse(c.args)
 	view := c.view(nil)
 	window, listsJobs := slurmview.SacctSelection(args, view.Now)
+	if byID, changed := c.withJobIDs(window.IDs); changed {
+		return sacct(byID)
+	}
 	if listsJobs {
 		view.StandIns = c.Store.StandIns(window.IDs, window.From)
 	}

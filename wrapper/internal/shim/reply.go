@@ -3,6 +3,7 @@ package shim
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"os"
 	"slices"
 
@@ -46,7 +47,7 @@ func (r *replyReader) line(line []byte) {
 
 // A noticeFilter drops the notices that --quiet would have kept sbatch from printing.
 type noticeFilter struct {
-	to    *os.File
+	to    io.Writer
 	lines lineSplitter
 }
 

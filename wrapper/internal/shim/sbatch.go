@@ -43,7 +43,7 @@ func submitJob(args []string) int {
 			return passThrough(call)
 		}
 	}
-	return submit(call)
+	return withRoom(call, call.Store, func(stderr io.Writer) int { return submit(call, stderr) })
 }
 
 // Fail reports an error of jobrace's own, after which nothing has been submitted.
@@ -71,8 +71,12 @@ func passThrough(call *intake.Call) int {
 	}
 	hint(call.Hint)
 	words := call.Line.Words
-	if machine, hasRaces := resume(call.Sbatch); hasRaces {
+	machine, hasRaces := resume(call.Sbatch)
+	if hasRaces {
 		words = call.Line.WordsWith(nil, intake.TrueDependency(machine.Store, call.PlainDependency()))
+	}
+	if hasRaces && machine.Store.HasParked() {
+		return relayWithRoom(call, machine.Store, words)
 	}
 	if call.Input == nil {
 		return execReal(call.Sbatch, words)
@@ -88,14 +92,14 @@ func input(call *intake.Call) io.Reader {
 	return bytes.NewReader(call.Input)
 }
 
-func submit(call *intake.Call) int {
+func submit(call *intake.Call, errorOutput io.Writer) int {
 	raceWait := call.Line.Race.Has("race-wait")
 	quiet := call.Line.Has("quiet") && !call.Request.Has("verbose")
 	// With an unknown option on the line, the script was not read, and a directive may ask for this form.
 	parsable := call.Request.Has("parsable") || call.Line.Unknown != nil
 	stdout := &replyReader{to: os.Stdout, parsable: parsable, hideID: quiet || raceWait && parsable}
-	stderr := &noticeFilter{to: os.Stderr}
-	line, errorOutput := call.Line, io.Writer(os.Stderr)
+	stderr := &noticeFilter{to: errorOutput}
+	line := call.Line
 	if quiet {
 		line, errorOutput = sbatch.ParseArgs(line.WordsWithoutQuiet()), stderr
 	}

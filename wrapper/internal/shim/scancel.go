@@ -17,19 +17,24 @@ import (
 var scancelFilters = []string{"account", "name", "partition", "qos", "reservation", "wckey", "nodelist", "user", "me"}
 
 // scancel keeps placeholders from the real command: it would not signal one, would take it for pending,
-// and by removing it would start its dependents before the files are home.
+// and by removing it would start its dependents before the files are home, or tell them of a failure.
 func scancel(c command) int {
 	args := slurmview.ScancelSyntax.Parse(slices.Concat(scancelEnvironment(), c.args))
 	targets, ids := slurmview.SplitJobLists(args.Operands...), slurmview.JobIDs(args.Operands...)
 	if args.Doubtful || args.Has("help", "usage", "version", "interactive", "sibling") || !c.aimsAtHome(args) {
 		return c.changeAtHome(ids, c.args)
 	}
+	if byID, changed := c.withJobIDs(ids); changed {
+		return scancel(byID)
+	}
 	c.awaitDecisions(ids)
 	queued := c.queuedStandIns(ids)
 	live := maps.Clone(queued)
 	maps.DeleteFunc(live, func(_ string, in store.StandIn) bool { return !in.Ended.IsZero() })
 	filtered := args.Has(scancelFilters...)
-	if len(live)+len(slurmview.TasksByArray(queued)) == 0 || targets == nil && !filtered && !args.Has("state") {
+	// The real command's own filters would take in the placeholders that outlive their jobs.
+	mayLinger := len(slurmview.TasksByArray(queued)) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(queued)), lingers)
+	if len(live) == 0 && !mayLinger || targets == nil && !filtered && !args.Has("state") {
 		return c.changeAtHome(ids, c.args)
 	}
 	if filtered || targets == nil {
@@ -50,6 +55,7 @@ func scancel(c command) int {
 	for _, target := range c.separateTasks(targets, queued) {
 		in, standsIn := live[slurmview.JobID(target)]
 		switch {
+		case lingers(queued[slurmview.JobID(target)]):
 		case !standsIn:
 			others = append(others, target)
 		case matching.Touches(in.ID) && slurmview.Selects(args.Get("state", "all"), in.State):
@@ -58,13 +64,16 @@ func scancel(c command) int {
 		}
 	}
 	switch {
-	case slices.Equal(others, targets) && len(slurmview.TasksByArray(queued)) == 0:
+	case slices.Equal(others, targets) && !mayLinger:
 		return c.changeAtHome(ids, c.args)
 	case len(others) == 0:
 		return status
 	}
 	return max(status, c.changeAtHome(slurmview.JobIDs(others...), slices.Concat(options, others)))
 }
+
+// lingers reports whether the placeholder may still be queued although its job has succeeded.
+func lingers(in store.StandIn) bool { return in.State == "COMPLETED" && in.Race.IsActive() }
 
 func scancelEnvironment() (words []string) {
 	for _, name := range []string{"account", "name", "partition", "qos", "state", "user", "wckey"} {

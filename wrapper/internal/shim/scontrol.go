@@ -51,7 +51,10 @@ func (c command) showJob(args slurmview.Args, operands []string) int {
 	if !isJob {
 		return c.execReal()
 	}
-	if standIns := c.queuedStandIns(ids); len(standIns) > 0 {
+	if byID, changed := c.withJobIDs(ids); changed {
+		return scontrol(byID)
+	}
+	if standIns := c.queuedStandIns(ids); len(standIns) > 0 || len(c.Store.ParkedRaces(ids)) > 0 {
 		return c.show(c.view(standIns).ShowJob(args))
 	}
 	return c.execReal()
@@ -59,6 +62,9 @@ func (c command) showJob(args slurmview.Args, operands []string) int {
 
 // orderJobs sends an order to the winners among its jobs, and leaves the others to the real command.
 func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
+	if byID, changed := c.withJobIDs(slurmview.JobIDs(order.targets...)); changed {
+		return scontrol(byID)
+	}
 	for _, name := range order.names {
 		if len(c.Store.ActiveRaces(nil)) == 0 {
 			return c.execReal()
@@ -124,6 +130,11 @@ var homeSettings = []string{
 func (c command) orderAtHome(order jobOrder, targets, words []string) int {
 	ids := slurmview.JobIDs(targets...)
 	races := c.Store.ActiveRaces(ids)
+	if order.verb == "hold" || order.verb == "uhold" {
+		if status := c.handOverHolds(ids); status != 0 {
+			return status
+		}
+	}
 	if len(races) == 0 || order.verb != "update" {
 		return c.changeAtHome(ids, words)
 	}

@@ -54,11 +54,7 @@ func (c command) matchingJobs(args slurmview.Args) ([]string, error) {
 	if args.Has("nodelist") {
 		words = append(words, "--nodelist="+args.Get("nodelist", ""))
 	}
-	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "SQUEUE_") || name == "SLURM_CLUSTERS" {
-			_ = os.Unsetenv(name)
-		}
-	}
+	withoutPreferences()
 	_ = os.Setenv("SLURM_BITSTR_LEN", "0")
 	listing, err := query(c.Slurm, "squeue", words)
 	var ids []string

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"gopkg.in/yaml.v3"
 
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -156,8 +157,9 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 	}
 	id := taskOr(j["array_job_id"], j["array_task_id"], j["array_task_string"], leaderOr(j["het_job_id"], j["job_id"]))
 	in, standsIn := v.standInFor(id, text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
+	hidden := text(j["user_id"]) == v.UID && hideOwnHold(j)
 	if !standsIn {
-		return false, f.keeps(text(j["job_state"]))
+		return hidden, f.keeps(text(j["job_state"]))
 	}
 	minutes, _ := strconv.Atoi(text(j["time_limit"]))
 	limit := clock(time.Duration(minutes) * time.Minute)
@@ -176,6 +178,21 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 	}
 	putExitCode(j, in)
 	return true, f.keepsStandIn(in)
+}
+
+// hideOwnHold reports whether the job has jobrace's mark, and takes that and its hold out.
+func hideOwnHold(j object) bool {
+	delay, _ := strconv.Atoi(text(j["delay_boot"]))
+	mark := sbatch.Mark(delay / 60)
+	if !mark.OwnsHold() {
+		return false
+	}
+	put(j, "delay_boot", int(mark.Original())*60)
+	put(j, "hold", false)
+	if text(j["state_reason"]) == heldReason {
+		put(j, "state_reason", parkedReason)
+	}
+	return true
 }
 
 // mergeAccountDocuments is Sacct for --json and --yaml.
@@ -223,6 +240,8 @@ func (v View) correctAccountJob(j object, in store.StandIn) {
 	put(j, "cluster", cmp.Or(in.Cluster, v.Cluster))
 	put(j, "restart_cnt", in.Restarts)
 	put(j, "kill_request_user", "")
+	put(j, "hold", false)
+	put(asObject(j["comment"]), "job", sbatch.WithoutRemark(text(asObject(j["comment"])["job"])))
 	if tres := asObject(j["tres"]); tres != nil && !in.Started.IsZero() {
 		tres["allocated"] = tres["requested"]
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"jobrace/shared/sbatch"
 )
 
 // The hidden columns of sacct, which come before the user's. The first three tell which job a row is.
@@ -96,6 +98,8 @@ func (l ledger) corrected(row ledgerRow, values map[string]string) ledgerRow {
 	for i := hiddenAccountColumns; i < len(row); i++ {
 		if value, corrected := values[strings.ToLower(l.titles[i])]; corrected {
 			row[i] = value
+		} else if l.titles[i] == "Comment" {
+			row[i] = sbatch.WithoutRemark(row[i])
 		}
 	}
 	return row

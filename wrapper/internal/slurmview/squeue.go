@@ -2,6 +2,7 @@ package slurmview
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -123,6 +124,8 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 		}
 		if row.standsIn = standsIn; standsIn {
 			v.correctRow(row, layout, order, in)
+		} else if v.OwnHolds != nil && v.OwnHolds.Touches(JobID(WholeName(row.hidden[hiddenID], row.hidden[hiddenTasks]))) {
+			hideHold(row, layout)
 		}
 		row.before, before = before, ""
 		kept = append(kept, row)
@@ -153,7 +156,7 @@ func (v View) awaitedBy(dependency string) (awaited []store.StandIn) {
 		if v.StandIns[term.Job].State != "COMPLETED" {
 			continue
 		}
-		if _, misled := parsed.AfterSuccess(term.Job); misled {
+		if _, misled := parsed.AfterEnd(term.Job); misled {
 			awaited = append(awaited, v.StandIns[term.Job])
 		}
 	}
@@ -198,6 +201,16 @@ func (v View) correctRow(row queueRow, l layout, o order, in store.StandIn) {
 	}
 }
 
+func hideHold(row queueRow, l layout) {
+	for i, column := range l.columns {
+		if form, shown := map[string]string{"reason": "%s", "reasonlist": "(%s)"}[column.field]; shown {
+			if row.seen[i] == fit(fmt.Sprintf(form, heldReason), column.width, column.right) {
+				row.seen[i] = fit(fmt.Sprintf(form, parkedReason), column.width, column.right)
+			}
+		}
+	}
+}
+
 // queueValues goes by the lower-case names of --Format.
 func (v View) queueValues(in store.StandIn, limit string) map[string]string {
 	left := limit
@@ -213,7 +226,7 @@ func (v View) queueValues(in store.StandIn, limit string) map[string]string {
 		"nodelist": in.Nodes, "batchhost": cmp.Or(in.Nodes, "n/a"), "cluster": cmp.Or(in.Cluster, v.Cluster),
 		"timeused": shortClock(in.Elapsed(v.Now)), "timeleft": left, "exit_code": exitCode(in), "restartcnt": strconv.Itoa(in.Restarts),
 		"starttime": v.timestamp(in.Started, "N/A"), "endtime": v.timestamp(expectedEnd(in, limit), "N/A"),
-		"eligibletime": v.timestamp(in.Submitted, ""), "accruetime": v.timestamp(in.Submitted, ""),
+		"eligibletime": v.timestamp(in.Submitted, ""), "accruetime": v.timestamp(in.Submitted, ""), "delayboot": "0:00",
 	}
 	if !in.Started.IsZero() {
 		values["pendingtime"] = strconv.Itoa(int(max(in.Started.Sub(in.Submitted), 0).Seconds()))

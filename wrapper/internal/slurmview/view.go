@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -17,7 +18,9 @@ type View struct {
 	// Cluster is home's name for itself, if that is known, and UID the user's number there.
 	Cluster, UID string
 	StandIns     map[string]store.StandIn
-	Now          time.Time
+	// OwnHolds selects the jobs without a stand-in whose hold is jobrace's. It is nil if there are none.
+	OwnHolds sbatch.Selection
+	Now      time.Time
 }
 
 // standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
@@ -27,6 +30,12 @@ func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, 
 	in, found := v.StandIns[leader]
 	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
 }
+
+// A job that jobrace holds shows the reason of its other lock, so that only the user's own hold shows as one.
+const (
+	heldReason   = "JobHeldUser"
+	parkedReason = "BeginTime"
+)
 
 // ErrUncorrected says that the real command should be run as the user gave it.
 var ErrUncorrected = errors.New("the command cannot be corrected")

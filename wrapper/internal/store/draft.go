@@ -57,7 +57,11 @@ func (d *Draft) Commit(id string) (Race, error) {
 		d.Discard()
 		return Race{}, err
 	}
-	return r, r.Activate()
+	if err = r.Activate(); err == nil && record.Rules.HomeOut {
+		// Without this only the reason that squeue gives is wrong.
+		_ = r.ListAsParked()
+	}
+	return r, err
 }
 
 // Discard removes a draft whose job was not submitted.

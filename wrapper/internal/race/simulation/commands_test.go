@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +56,7 @@ func (r *runner) start(e race.Effect) *task {
 	case race.Propose, race.Oversee, race.File, race.Discard:
 		t.state = new(r.state)
 		a.after(w.upTo(20*time.Millisecond), t.onDisk)
-	case race.Finish, race.Fetch:
+	case race.Finish, race.Linger, race.Fetch:
 		t.state = new(r.state)
 		fallthrough
 	default:
@@ -209,7 +210,7 @@ func (t *task) onPeer() race.Event {
 	case race.Fetch:
 		signals := w.signals(f, node).Merge(t.state.Attempt(t.Folder).Signals)
 		if j := t.runner.unit.winner; j != nil && j.folder == f && j.State.Ended() && signals.Start == gate.Began {
-			j.unit.filesHome = true
+			j.unit.filesHome, j.unit.fetchedAt = true, cmp.Or(j.unit.fetchedAt, w.now)
 		}
 		return race.Fetched{Folder: t.Folder, Signals: signals}
 	case race.Sweep:
@@ -242,29 +243,33 @@ func (t *task) atHome() func() race.Event {
 	w, u := t.runner.w, t.runner.unit
 	before := w.statusAtHome(u)
 	switch t.Do {
-	case race.Park, race.Repark:
+	case race.Park:
 		w.checkTouch(u, t.Effect)
-		needed := !before.Parked && (before.Eligible() || t.Do == race.Repark)
+		needed := (!before.Parked || before.Loose) && before.Eligible()
 		return func() race.Event {
-			if needed && t.Do == race.Park && w.strikes(refusedParking, 10) {
+			if needed && w.strikes(refusedParking, 10) {
 				return race.Parked{N: t.N, Refusal: "the site forbids it"}
 			}
-			if needed {
-				w.setParked(u, true)
-			}
-			if t.Do == race.Repark {
-				return race.Reparked{Status: w.statusAtHome(u)}
+			if needed && !w.park(u) {
+				return nil
 			}
 			return race.Parked{N: t.N, Status: w.statusAtHome(u)}
 		}
+	case race.Repark:
+		return t.repark()
 	case race.Unpark:
+		marked := u.atHome.marked
 		return func() race.Event {
-			if before.Parked {
+			if u.atHome.undeferred = false; before.Parked || marked {
 				w.checkTouch(u, t.Effect)
-				w.setParked(u, false)
+				w.unpark(u)
 			}
 			return race.Unparked{Status: w.statusAtHome(u)}
 		}
+	case race.Linger:
+		return t.linger()
+	case race.Account:
+		return func() race.Event { return race.Accounted{Effect: t.Effect} }
 	case race.PutOnHold, race.Release:
 		w.checkTouch(u, t.Effect)
 		return func() race.Event {
@@ -289,23 +294,94 @@ func (w *world) cancelAtHome(u *unit) {
 	}
 }
 
+// pending returns the jobs that the effect is about, and that are pending at home.
+func (t *task) pending() (units []*unit) {
+	w := t.runner.w
+	tasks, _ := job.ParseIndices(t.Tasks)
+	if u := t.runner.unit; u != nil {
+		tasks = job.IndicesOf(u.index)
+	} else if t.Tasks == "" {
+		tasks = w.allTasks()
+	}
+	for index := range tasks.All() {
+		if u := &w.units[index]; u.atHome.State == job.Pending {
+			units = append(units, u)
+		}
+	}
+	return units
+}
+
+func isUnparked(u *unit) bool { return !u.atHome.Parked }
+
+func (t *task) repark() func() race.Event {
+	w := t.runner.w
+	units := slices.DeleteFunc(t.pending(), func(u *unit) bool { return u.atHome.Parked && !u.atHome.Loose })
+	for _, u := range units {
+		w.checkTouch(u, t.Effect)
+	}
+	return func() race.Event {
+		for _, u := range units {
+			if !w.park(u) {
+				return nil
+			}
+		}
+		return race.Reparked{Status: w.statusAtHome(t.runner.unit)}
+	}
+}
+
+func (t *task) linger() func() race.Event {
+	w, units := t.runner.w, t.pending()
+	left := w.memory - max(w.timeBy(w.loginClocks[t.runner.agent.node]).Sub(t.state.EndedAt), 0)
+	succeeded, unparked := t.state.FinishAs().State == job.Completed, slices.ContainsFunc(units, isUnparked)
+	return func() race.Event {
+		switch {
+		case w.memory == 0 || len(units) == 0:
+			return race.Lingered{}
+		case succeeded && unparked:
+			return nil
+		}
+		for _, u := range units {
+			if !succeeded && !u.atHome.succeeded {
+				return race.Lingered{}
+			}
+			if u.atHome.State == job.Pending {
+				w.checkRemoval(u)
+				u.atHome.succeeded, u.atHome.marked = true, true
+				w.changedAtHome(u)
+			}
+		}
+		if left <= 0 || t.state.Task == nil {
+			return race.Lingered{Left: left}
+		}
+		w.disk.anchor = cmp.Or(w.disk.anchor, &units[0].index)
+		return race.Lingered{Left: left, Anchor: w.disk.anchor == &units[0].index}
+	}
+}
+
 func (t *task) finish(before job.Status) func() race.Event {
-	w, u := t.runner.w, t.runner.unit
+	w, u, units := t.runner.w, t.runner.unit, t.pending()
 	if t.state.Task != nil && t.state.MisleadsDependents() && w.disk.anchor == nil {
 		w.disk.anchor = &u.index
+	}
+	unparked := !before.State.Ended() && !before.Parked
+	if t.Tasks != "" {
+		unparked = slices.ContainsFunc(units, isUnparked)
 	}
 	return func() race.Event {
 		switch {
 		case u != nil && t.state.MisleadsDependents() && w.disk.anchor == &u.index:
 			return race.Finished{Kept: true}
-		case !before.State.Ended() && !before.Parked:
+		case unparked:
 			return nil
 		case u != nil:
 			w.removePlaceholder(u, t.state.FinishAs())
 		default:
-			for _, index := range slices.Collect(w.home.tasks.Live.All()) {
-				w.removePlaceholder(&w.units[index], job.Outcome{State: job.Cancelled})
+			for _, u := range units {
+				w.removePlaceholder(u, job.Outcome{State: job.Cancelled})
 			}
+		}
+		if tasks, _ := job.ParseIndices(t.Tasks); t.Tasks != "" {
+			return race.Cleared{Tasks: tasks}
 		}
 		return race.Finished{}
 	}

@@ -23,6 +23,7 @@ const (
 	requeuedAtHome
 	heldWinner
 	purgedFolder
+	lockUndone
 	userCancels
 	userScancels
 	userHolds
@@ -58,6 +59,7 @@ const (
 var faultNames = [faultKinds]string{
 	killed: "agent killed", frozen: "agent frozen", secondAgent: "second agent", clockJump: "clock jump", darkCluster: "dark cluster",
 	deadGate: "dead gate or node", requeuedSibling: "sibling requeued", requeuedAtHome: "home's job requeued", heldWinner: "winner held by its site",
+	lockUndone:   "one lock of the parking undone",
 	purgedFolder: "folder purged", userCancels: "jobrace cancel", userScancels: "real scancel", userHolds: "hold and release",
 	userStaysHome: "asked to stay home", userDisablesPeer: "peer disabled", noAgent: "no agent until home is done", lateLease: "lease seen late", damagedState: "state damaged",
 	clockSkew: "clock skew", failedCommand: "failed command", hangingCommand: "command lands late", lostReply: "lost reply",
@@ -128,6 +130,8 @@ func (w *world) inflict(f fault, u *unit) bool {
 		return true
 	case requeuedAtHome:
 		return w.requeueAtHome(u)
+	case lockUndone:
+		return w.undoLock(u)
 	case deadGate, requeuedSibling, heldWinner, purgedFolder:
 		queue := w.clusters[w.IntN(w.peers)].queue
 		return len(queue) > 0 && w.upset(queue[w.IntN(len(queue))], f)
@@ -220,7 +224,7 @@ func (w *world) wantCancelled(u *unit, binding bool) {
 func (w *world) releaseLater(u *unit) {
 	w.after(3*time.Minute, func() {
 		switch held := u.winner != nil && u.winner.Held; {
-		case u.atHome.held:
+		case u.atHome.held && !u.atHome.marked:
 			w.holdAtHome(u, false)
 		case held && u.atHome.State.Ended():
 			w.releaseSibling(u.winner)

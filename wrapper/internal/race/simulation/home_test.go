@@ -11,24 +11,32 @@ type home struct {
 	site
 	live, throttle int
 	// startable holds the tasks that are pending, and neither parked nor held.
-	startable job.Indices
-	tasks     job.Tasks
-	started   bool
-	passDue   bool
+	startable, loose job.Indices
+	tasks            job.Tasks
+	started          bool
+	passDue          bool
 	// whenDone is called once no task is live, if it is set.
 	whenDone func()
 }
 
 type homeJob struct {
 	job.Status
-	held bool
+	// deferred and held are the locks, and marked says that the hold is jobrace's. A Faithful home has only the first.
+	deferred, held, marked bool
+	// undeferred says that a fault has taken the first away.
+	undeferred bool
+	// succeeded says that it outlives its job.
+	succeeded bool
 }
 
 func (w *world) submitAtHome() {
 	all := w.allTasks()
 	w.home.live, w.home.throttle, w.home.tasks = len(w.units), w.limit, job.Tasks{Waiting: all, Live: all}
 	for i := range w.units {
-		w.units[i].atHome.Status = job.Status{State: job.Pending, Parked: w.rules.HomeOut, SubmitTime: w.timeBy(w.home.clock).Unix()}
+		w.units[i].atHome.Status = job.Status{State: job.Pending, SubmitTime: w.timeBy(w.home.clock).Unix()}
+		if j := &w.units[i].atHome; w.rules.HomeOut {
+			j.Parked, j.deferred, j.held, j.marked = true, true, !w.rules.Faithful, !w.rules.Faithful
+		}
 	}
 	if !w.rules.HomeOut {
 		w.home.startable = all
@@ -49,15 +57,18 @@ func include(set *job.Indices, index int, member bool) {
 // changedAtHome keeps the sets up to date, so that no query has to visit every task.
 func (w *world) changedAtHome(u *unit) {
 	j, tasks := &u.atHome, &w.home.tasks
+	j.Parked = j.State == job.Pending && (j.deferred || j.held && j.marked)
+	j.Loose = j.State == job.Pending && !w.rules.Faithful && (j.deferred || j.marked) && (!j.deferred || !j.held)
+	include(&w.home.loose, u.index, j.Loose)
 	if w.story != nil {
 		w.tell("home: task %d is %s", u.index, describe(w.statusAtHome(u)))
 	}
 	include(&w.home.startable, u.index, j.State == job.Pending && !j.Parked && !j.held)
 	if w.tasks > 0 {
-		include(&tasks.Waiting, u.index, j.Eligible() && !j.held)
-		include(&tasks.Live, u.index, !j.State.Ended())
+		include(&tasks.Waiting, u.index, j.Eligible() && (!j.held || j.marked) && !j.succeeded)
+		include(&tasks.Live, u.index, !j.State.Ended() && !j.succeeded)
 		include(&tasks.Running, u.index, j.State == job.Running)
-		include(&tasks.Completed, u.index, j.State == job.Completed)
+		include(&tasks.Completed, u.index, j.State == job.Completed || j.State == job.Pending && j.succeeded)
 		include(&tasks.Failed, u.index, j.State == job.Failed)
 		include(&tasks.Cancelled, u.index, j.State == job.Cancelled)
 		tasks.ExitCode = max(tasks.ExitCode, j.ExitCode)
@@ -117,7 +128,7 @@ func (w *world) endAtHome(u *unit, state job.State, exitCode int) {
 	if j.State == job.Running {
 		h.running--
 	}
-	j.State, j.ExitCode, j.Parked, j.held = state, exitCode, false, false
+	j.State, j.ExitCode, j.held = state, exitCode, false
 	w.changedAtHome(u)
 	if h.live--; h.live == 0 && h.whenDone != nil {
 		w.after(0, h.whenDone)
@@ -136,27 +147,72 @@ func (w *world) requeueAtHome(u *unit) bool {
 	return true
 }
 
+// holdAtHome is the shim's scontrol, which makes jobrace's hold the user's. A release waits for a lost lock to be
+// back, since it would be a second change.
 func (w *world) holdAtHome(u *unit, held bool) {
-	if j := &u.atHome; j.State == job.Pending {
-		j.held = held
+	j := &u.atHome
+	if j.State != job.Pending || j.succeeded {
+		return
+	}
+	if held || !j.undeferred {
+		j.held, j.marked = held, j.marked && !held
 		w.changedAtHome(u)
-		w.releaseLater(u)
+	}
+	w.releaseLater(u)
+}
+
+// park does nothing to a job that is not pending. Only HTCondor spares one that has been requeued. The first lock is
+// taken atomically, and park reports whether the command lived to add the second.
+func (w *world) park(u *unit) bool {
+	j := &u.atHome
+	if j.State != job.Pending || j.Started && w.rules.Faithful {
+		return true
+	}
+	defer w.changedAtHome(u)
+	j.deferred, j.undeferred = true, false
+	if w.rules.Faithful || j.held {
+		return true
+	}
+	if w.strikes(failedCommand, 10) {
+		return false
+	}
+	j.held, j.marked = true, true
+	return true
+}
+
+func (w *world) unpark(u *unit) {
+	if j := &u.atHome; j.State == job.Pending {
+		j.deferred, j.held, j.marked = false, j.held && !j.marked, false
+		w.changedAtHome(u)
 	}
 }
 
-// setParked is atomic, and does nothing to a job that is not pending. Only HTCondor spares one that has been requeued.
-func (w *world) setParked(u *unit, parked bool) {
-	if j := &u.atHome; j.State == job.Pending && (!parked || !j.Started || !w.rules.Faithful) {
-		j.Parked = parked
+// undoLock takes one of two locks away. Where nothing else goes wrong, the other follows when the agent has had time
+// to put the first back.
+func (w *world) undoLock(u *unit) bool {
+	j, first := &u.atHome, w.oneIn(2)
+	if w.rules.Faithful || j.State != job.Pending || !j.deferred || !j.held || u.undoing {
+		return false
+	}
+	undo := func(first bool) {
+		j.deferred, j.undeferred, j.held = j.deferred && !first, first && j.deferred, j.held && first
 		w.changedAtHome(u)
 	}
+	if undo(first); w.faults == 1<<lockUndone {
+		u.undoing = true
+		w.after(3*time.Minute, func() {
+			undo(!first)
+			u.undoing = false
+		})
+	}
+	return true
 }
 
 // statusAtHome describes the whole array if u is nil.
 func (w *world) statusAtHome(u *unit) job.Status {
 	if u != nil {
 		status := u.atHome.Status
-		if u.atHome.held {
+		if u.atHome.held && !u.atHome.marked {
 			status.Blocked, status.Held = "held", w.rules.Faithful || status.Started
 		}
 		return status
@@ -164,6 +220,7 @@ func (w *world) statusAtHome(u *unit) job.Status {
 	tasks := w.home.tasks
 	tasks.Throttle = w.home.throttle
 	status := job.Status{State: job.Completed, Started: w.home.started, SubmitTime: w.units[0].atHome.SubmitTime, Tasks: &tasks}
+	status.Loose = !w.home.loose.IsZero()
 	switch {
 	case w.home.running > 0:
 		status.State = job.Running
@@ -183,6 +240,7 @@ func (w *world) removePlaceholder(u *unit, outcome job.Outcome) {
 		return
 	}
 	w.checkRemoval(u)
+	w.checkStay(u)
 	if w.rules.Faithful && outcome.State != job.Cancelled && outcome.ExitCode != nil && outcome.State == stateAfter(*outcome.ExitCode) {
 		w.endAtHome(u, outcome.State, *outcome.ExitCode)
 	} else {

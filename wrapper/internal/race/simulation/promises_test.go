@@ -90,7 +90,7 @@ func (w *world) checkThrottle() {
 
 // checkTouch is promise 2.
 func (w *world) checkTouch(u *unit, e race.Effect) {
-	if !u.claimed {
+	if !w.rules.HomeOut && !u.claimed {
 		w.fail("promise 2: home's job got %q with no peer's claim", e.Do)
 	}
 }
@@ -109,13 +109,20 @@ func (w *world) checkCancel(j *sibling) {
 
 func (w *world) checkRemoval(u *unit) {
 	switch {
-	case u.sweptByRival:
+	case u.sweptByRival, u.atHome.succeeded:
 	case u.winner != nil && w.rules.Placeholder && !u.winner.State.Ended():
 		w.fail("promise 3: the placeholder was removed while the job was alive")
 	case u.winner != nil && w.rules.Placeholder && !u.filesHome:
 		w.fail("promise 4: the placeholder was removed before the files were home")
 	case u.winner == nil && !u.cancelled && !w.rules.HomeOut && (!u.claimed || !u.purged):
 		w.fail("promise 2: home's job was removed though no peer had run it")
+	}
+}
+
+// checkStay is the promise to dependents that come late.
+func (w *world) checkStay(u *unit) {
+	if u.atHome.succeeded && w.now < u.fetchedAt+w.memory && w.clockSteps == 0 && !w.anyStateLost {
+		w.fail("the placeholder of a success went before home would have forgotten the job")
 	}
 }
 

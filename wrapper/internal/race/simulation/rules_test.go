@@ -74,6 +74,14 @@ var rules = []rule{
 		lead: "case a.began() && ", condition: "a.awaitsRecord()", instead: "false",
 	},
 	{
+		name: "put a lost lock back", file: "locks.go", breaks: "began twice",
+		lead: "!home.Started && (", condition: "home.Loose", instead: "false",
+	},
+	{
+		name: "a success's placeholder lingers", file: "linger.go", breaks: "went before",
+		lead: "case ", condition: "!p.mayLinger()", instead: "true",
+	},
+	{
 		name: "a task needs a permit", file: "plan.go", breaks: "throttle",
 		lead: "if !p.claimable() || ", condition: "!p.mayBegin()", instead: "false",
 	},

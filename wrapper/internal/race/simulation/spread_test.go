@@ -15,7 +15,7 @@ import (
 func newFarm(tasks int) scenario {
 	return scenario{
 		rules: race.Rules{Token: "r", GateTimeout: time.Minute, Placeholder: true},
-		peers: 2, tasks: tasks, window: 20, slots: 8, submitLimit: 1000, runTime: 15 * time.Second,
+		peers: 2, tasks: tasks, window: 20, slots: 8, submitLimit: 1000, runTime: 15 * time.Second, memory: 5 * time.Minute,
 	}
 }
 

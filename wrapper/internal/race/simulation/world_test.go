@@ -27,6 +27,8 @@ type scenario struct {
 	calmAt     time.Duration
 	// downTime bounds the wait for the next agent.
 	downTime time.Duration
+	// memory is how long home remembers a job that has ended, or 0 if its backend lets no placeholder linger.
+	memory time.Duration
 }
 
 func drawScenario(r *rand.Rand) scenario {
@@ -40,10 +42,14 @@ func drawScenario(r *rand.Rand) scenario {
 		peers: 1 + r.IntN(2), slots: 2 + r.IntN(2), submitLimit: 1000,
 		homeWait: time.Duration(r.Int64N(int64(seconds(10, 60, 300, 600)))), peerWait: seconds(1, 1, 10, 60), runTime: seconds(2, 20, 120),
 		faults: r.Uint64(), meddleOdds: 20 << r.IntN(4), calmAt: seconds(30, 120, 400), downTime: seconds(1, 10, 120),
+		memory: seconds(0, 20, 300),
 	}
 	// Few kinds at a time let a history get further than all at once.
 	if oneIn(2) {
 		s.faults &= r.Uint64()
+	}
+	if oneIn(40) {
+		s.faults, s.runTime, s.calmAt = 1<<lockUndone, 10*time.Minute, 15*time.Minute
 	}
 	if oneIn(8) {
 		s.tasks, s.limit, s.window, s.meddleOdds = 2+r.IntN(3), r.IntN(4), 1+r.IntN(2), 3*s.meddleOdds
@@ -92,6 +98,9 @@ type unit struct {
 	// exitCode is what the script gives if it runs to its end.
 	exitCode  int
 	filesHome bool
+	fetchedAt time.Duration
+	// undoing says that its parking is about to lose its other lock.
+	undoing bool
 	// cancelled says that the user has asked for that, and endless that the script then never ends by itself.
 	cancelled, endless bool
 	// claimed says that a peer has a claim on disk, and reported that the user has been told of its end.

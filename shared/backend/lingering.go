@@ -1,0 +1,63 @@
+package backend
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "jobrace/shared/backend/backendpb"
+	"jobrace/shared/job"
+)
+
+// Lingering is what a Home adds if its Finish cannot give a placeholder the true outcome, so that a job that is
+// submitted afterwards would take a success for a failure. Its Repark and Finish then take a set of an array's tasks too,
+// written as ID_[1-3,7]. Every call is safe to repeat.
+type Lingering interface {
+	// Linger is Finish for a success, or for an array with tasks that linger, but leaves what is parked in the queue.
+	// The job ended the given time ago. It returns how much longer the placeholder should stay, and 0 if it should go.
+	Linger(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration) (time.Duration, error)
+	// Account writes the outcome of a job or of some tasks into the cluster's accounts, if it keeps any.
+	Account(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error
+}
+
+// Linger implements Lingering. With a backend that does not, nothing lingers.
+func (c *Client) Linger(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration) (time.Duration, error) {
+	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.LingerResponse, error) {
+		request := &pb.LingerRequest{Finish: finishToWire(to, handle, outcome), SinceMs: since.Milliseconds()}
+		return ifImplemented(pb.NewLingeringClient(p.conn).Linger(ctx, request))
+	})
+	return time.Duration(reply.GetLeftMs()) * time.Millisecond, err
+}
+
+// Account implements Lingering. With a backend that does not, it does nothing.
+func (c *Client) Account(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error {
+	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
+		return ifImplemented(pb.NewLingeringClient(p.conn).Account(ctx, finishToWire(to, handle, outcome)))
+	})
+	return err
+}
+
+func ifImplemented[Reply any](reply Reply, err error) (Reply, error) {
+	if status.Code(err) == codes.Unimplemented {
+		err = nil
+	}
+	return reply, err
+}
+
+type lingeringServer struct {
+	pb.UnimplementedLingeringServer
+	cluster func(*pb.Cluster) Cluster
+	backend Lingering
+}
+
+func (s lingeringServer) Linger(ctx context.Context, r *pb.LingerRequest) (*pb.LingerResponse, error) {
+	finish, since := r.GetFinish(), time.Duration(r.GetSinceMs())*time.Millisecond
+	left, err := s.backend.Linger(ctx, s.cluster(finish.GetCluster()), handleFromWire(finish.GetJob()), outcomeFromWire(finish), since)
+	return &pb.LingerResponse{LeftMs: left.Milliseconds()}, errorToWire(err)
+}
+
+func (s lingeringServer) Account(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
+	return &pb.Done{}, errorToWire(s.backend.Account(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), outcomeFromWire(r)))
+}
