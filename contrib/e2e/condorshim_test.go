@@ -23,7 +23,39 @@ func TestCondorSubmitWorksWithThe25ClientTools(t *testing.T) {
 		u.Cleanup(func() { u.Do("", "root", site, "rm -f /usr/local/bin/condor_*") })
 	}
 	u.expect("echo queue | condor_submit -dry-run - - executable=job.sh | grep -o 'Version: [0-9]*' | uniq", "Version: 25\n")
+	u.checkCondorsNewerCommands()
 	u.checkCondorShim("/usr/local/bin")
+}
+
+// checkCondorsNewerCommands needs the tools of version 25 on delta and epsilon, and leaves them there.
+func (u *user) checkCondorsNewerCommands() {
+	u.configure(deltaAndEpsilon + "  gamma: {scheduler: slurm, ssh: gamma, container: apptainer exec}\n")
+	defer u.configure(deltaAndEpsilon)
+	explain := func(lines string, parts ...string) {
+		u.Helper()
+		u.write("job.sub", racing+"should_transfer_files = YES\n"+lines+"\nqueue\n")
+		u.expectExplanation("job.sub", parts...)
+	}
+	explain("request_memory = 128", "--mem=128M")
+	explain("", "gamma would get", "epsilon would get")
+	if explanation := u.run("jobrace explain job.sub"); strings.Contains(explanation, "128M") {
+		u.Errorf("condor_submit's own default is asked for:\n%s", explanation)
+	}
+	for _, retries := range []string{
+		"1G\nretry_request_memory = 2G, 3G", "1G\nretry_request_memory = 3G", "1G, 3G",
+		"1G\nretry_request_memory_max = 3G\nretry_request_memory_increase = 1G",
+	} {
+		explain("request_memory = "+retries, "request_memory = 3072M", "--mem=3072M")
+	}
+	u.run("touch image.sif")
+	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, assume: [slots]}\n")
+	explain("container_image = image.sif\ncontainer_is_common = true", "container_image = /user/ada/"+u.name+"/image.sif")
+	explain("want_job_networking = false", "epsilon stays out: the job has WantJobNetworking = false, from a submit command")
+	explain("mount_under_scratch = /data", "mount_under_scratch = /data")
+
+	u.root("epsilon", "mv /usr/local/bin/condor_submit{,.new}")
+	defer u.root("epsilon", "mv /usr/local/bin/condor_submit{.new,}")
+	explain("mount_under_scratch = /data", "epsilon stays out: its condor_submit does not know mount_under_scratch")
 }
 
 // checkCondorShim compares the shim with the real command in a folder, and has epsilon run what races.
@@ -38,7 +70,9 @@ func (u *user) checkCondorShim(folder string) {
 		"table.sub": "base = common\ninclude : $(base).inc\narguments = $(letter) $(digit)\nqueue letter,digit from rows\n",
 		"some.sub":  plain + "race = $(choice)\narguments = $(choice)\nqueue choice in (true, false)\n",
 		"maybe.sub": plain + "race = maybe\nqueue\n", "comment.sub": "race = true # please\n" + plain + "queue\n",
-		"unknown.sub": racing + "race_clusters = epsylon\nqueue\n",
+		"unknown.sub": racing + "race_clusters = epsylon\nqueue\n", "each.sub": racing + "race_clusters = \"delta\", \"epsilon\"\nqueue\n",
+		"quoted.sub": plain + "race = true\r\nrace_clusters = \"delta, epsilon\"\r\narguments = quoted\nqueue\n",
+		"late.sub":   plain + "race = true\nrace_clusters = '$(peer)'\narguments = $(peer)\nmax_materialize = 1\nqueue peer in (epsilon)\n",
 	} {
 		u.write(name, content)
 	}
@@ -51,15 +85,22 @@ func (u *user) checkCondorShim(folder string) {
 		u.expectEqual("the answer to "+arguments, numbers.ReplaceAllString(shimmed.String(), "N"), numbers.ReplaceAllString(direct.String(), "N"))
 	}
 	for arguments, want := range map[string]string{
-		"maybe.sub":                       "maybe.sub, line 4: race = maybe: race must be true or false\n",
-		"comment.sub":                     "comment.sub, line 1: race = true # please: race must be true or false; a comment needs a line of its own\n",
-		"plain.sub -a race=perhaps":       "the command line: race = perhaps: race must be true or false\n",
-		"unknown.sub":                     `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` + u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
-		"local.sub race_clusters=epsilon": "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late on another machine, run only on delta\n",
+		"maybe.sub":                 "maybe.sub, line 4: race = maybe: race must be true or false\n",
+		"comment.sub":               "comment.sub, line 1: race = true # please: race must be true or false; a comment needs a line of its own\n",
+		"plain.sub -a race=perhaps": "the command line: race = perhaps: race must be true or false\n",
+		"unknown.sub":               `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` + u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
+		"each.sub":                  `each.sub, line 4: race_clusters = "delta", "epsilon": give only names with commas between, as in race_clusters = delta, epsilon` + "\n",
+		"plain.sub race=true '+race_clusters=\"delta\"'": "the command line: race_clusters is a submit command, and takes no + or MY. before it\n",
+		`plain.sub 'race="true"'`:                        `the command line: race = "true": race must be true or false, with no quotes` + "\n",
+		"local.sub race_clusters=epsilon":                "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late on another machine, run only on delta\n",
 	} {
 		if r := u.try("condor_submit " + arguments); r.Status != 1 || r.Stderr != "\njobrace: error: "+want {
 			u.Errorf("condor_submit %s: %s; want %q", arguments, r, want)
 		}
+	}
+	for _, command := range []string{"JOBRACE=0 condor_submit table.sub", "condor_submit table.sub race_clusters=none"} {
+		u.expect(command+" hold=true >/dev/null 2>&1; condor_q -af JobraceId; /usr/bin/condor_rm ada >/dev/null", "undefined\nundefined\n")
+		u.awaitEmptyPools("delta")
 	}
 	u.expect("rm log; condor_q -af ClusterId; jobrace status --json", "[]\n")
 
@@ -67,6 +108,8 @@ func (u *user) checkCondorShim(folder string) {
 	for arguments, outputs := range map[string][]string{
 		"table.sub":    {"a 1", "b 2"},
 		"some.sub":     {"true"},
+		"quoted.sub":   {"quoted"},
+		"late.sub":     {"epsilon"},
 		"- <table.sub": {"a 1", "b 2"},
 		"noqueue.sub race=true -append 'arguments = $(Item)' -queue matching ro*s": {"rows"},
 		"<(cat off.sub) wanted=true": {"true"},

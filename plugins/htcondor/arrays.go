@@ -17,12 +17,13 @@ import (
 // An array is all the jobs of one cluster, named by that cluster's number alone.
 func isArray(handle job.Handle) bool { return handle.Folder == "" && !strings.Contains(handle.ID, ".") }
 
-func inArray(id string) string {
-	cluster, _ := splitID(id)
-	return fmt.Sprint("ClusterId == ", cluster)
+func inArray(array job.Handle) string {
+	cluster, _ := splitID(array.ID)
+	return fmt.Sprint("ClusterId == ", cluster, andSubmitted(array))
 }
 
-const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts,ExitCode,ExitBySignal,ExitSignal,IsNoopJob"
+const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts,ExitCode,ExitBySignal,ExitSignal,IsNoopJob," +
+	"Managed,ManagedManager," + parkedAttribute
 
 // A census is the last listing of an array. Listing a large one costs the schedd much, so it serves for
 // censusRest times as long as it took.
@@ -49,8 +50,8 @@ func (h *htcondor) arrayStatus(ctx context.Context, cluster backend.Cluster, arr
 	}
 	// The factory is asked first, so that a job that it makes meanwhile shows in one of the answers.
 	answers, err := ask(ctx, cluster,
-		at(array.Server, "condor_q", "-factory", "-long", "-attributes", "ClusterId,TotalSubmitProcs,JobMaterializeNextProcId", "-constraint", inArray(array.ID)),
-		at(array.Server, "condor_q", "-long", "-attributes", taskAttributes, "-constraint", inArray(array.ID)))
+		at(array.Server, "condor_q", "-factory", "-long", "-attributes", "ClusterId,TotalSubmitProcs,JobMaterializeNextProcId", "-constraint", inArray(array)),
+		at(array.Server, "condor_q", "-long", "-attributes", taskAttributes, "-constraint", inArray(array)))
 	if err != nil {
 		return job.Status{}, err
 	}
@@ -89,7 +90,14 @@ func (h *htcondor) Task(ctx context.Context, cluster backend.Cluster, array job.
 	if err != nil {
 		return job.Job{}, err
 	}
-	return condor.TaskOf(array, index, append(condor.ParseAds(answers[0]), nil)[0]), nil
+	ad := append(condor.ParseAds(answers[0]), nil)[0]
+	task := condor.TaskOf(array, index, ad)
+	if ad != nil && !condor.WasSeen(ad) {
+		handle := job.Handle{ID: task.ID, Server: condor.ScheddOf(array), Submitted: condor.SubmitTime(ad)}
+		// A site that forbids this forbids parking too, which says so.
+		_ = h.edit(ctx, cluster, handle, notEnded, condor.Seen([]condor.Ad{ad}, task.Components[0].Options), never)
+	}
+	return task, nil
 }
 
 // Throttle is never needed: max_materialize counts a placeholder as it does a job that runs.
@@ -102,8 +110,14 @@ func (*htcondor) Throttle(context.Context, backend.Cluster, job.Handle, int) (jo
 // Acquit has nobody to tell: a placeholder ends as its job did.
 func (*htcondor) Acquit(context.Context, backend.Cluster, job.Handle, job.Indices) error { return nil }
 
-// CancelTasks removes the whole cluster, since only that stops its factory.
+// CancelTasks removes the whole cluster by its number, since only that stops its factory.
+// It first makes sure that the number is still the array's.
 func (h *htcondor) CancelTasks(ctx context.Context, cluster backend.Cluster, array job.Handle, _ job.Indices) error {
+	h.censuses.Delete(censusKey(cluster, array))
+	if status, err := h.arrayStatus(ctx, cluster, array); err != nil || status.State.Ended() {
+		return err
+	}
+	h.censuses.Delete(censusKey(cluster, array))
 	result, err := run(ctx, cluster, at(array.Server, "condor_rm", array.ID))
 	if err != nil || result.Status == 0 {
 		return err
@@ -128,7 +142,7 @@ func (h *htcondor) finishArray(ctx context.Context, cluster backend.Cluster, arr
 // Recall reads the history from its end, and stops once it has found them all.
 func (*htcondor) Recall(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error) {
 	least, greatest := tasks.Bounds()
-	among := fmt.Sprintf("%s && ProcId >= %d && ProcId <= %d", inArray(array.ID), least, greatest)
+	among := fmt.Sprintf("%s && ProcId >= %d && ProcId <= %d", inArray(array), least, greatest)
 	matches := greatest - least + 1
 	if tasks.Len() <= batchSize {
 		matches = tasks.Len()
@@ -138,9 +152,7 @@ func (*htcondor) Recall(ctx context.Context, cluster backend.Cluster, array job.
 		}
 		among += " && member(ProcId, {" + strings.Join(numbers, ",") + "})"
 	}
-	// A pool may keep no history.
-	answers, err := ask(ctx, cluster, at(array.Server, "condor_history", "-long", "-attributes", taskAttributes,
-		"-match", strconv.Itoa(matches), "-scanlimit", historyDepth, "-constraint", among)+" || :")
+	answers, err := ask(ctx, cluster, searchHistory(array.Server, taskAttributes, matches, among))
 	if err != nil {
 		return job.Tasks{}, err
 	}

@@ -89,10 +89,10 @@ func (s *sibling) share() error {
 	return err
 }
 
-// carry takes the job's folder to the node in an archive, and brings back the files that the job has changed.
+// carry takes the job's folder to the node in an archive, and brings back what the job has changed, for land.
 func (s *sibling) carry() error {
 	j, d := s.Job, s.description
-	inputs := []string{path.Join(s.Folder, "jobrace-folder.tar"), path.Join(s.Folder, "jobrace")}
+	inputs := []string{path.Join(s.Folder, "jobrace-folder.tar"), path.Join(s.Folder, "jobrace"), path.Join(s.Folder, "changes")}
 	// A program or an input that lies outside the folder goes along by itself.
 	var renames []string
 	for _, name := range []string{d.Get("executable"), j.Stdin.Expand(j.ID, "")} {
@@ -133,10 +133,11 @@ func (s *sibling) carry() error {
 	for name, content := range files {
 		s.files[path.Join("jobrace", name)] = content
 	}
-	s.files["jobrace-carry"] = "#!/bin/bash -p\n" + carryScript
+	s.files["jobrace-carry"] = "#!/bin/bash -p\n" + changesScript + carryScript
+	s.files[landProgram] = s.lander()
 	d.Set("executable", path.Join(s.Folder, "jobrace-carry"))
-	d.Set("initialdir", j.Dir)
-	d.Set("transfer_output_files", "changes/")
+	d.Set("initialdir", s.Folder)
+	d.Set("transfer_output_files", "changes")
 	if err := s.setStreams(job.DevNull, j.Stdout, j.Stderr); err != nil {
 		return err
 	}
@@ -148,8 +149,8 @@ func (s *sibling) carry() error {
 			d.Set(command, "true")
 		}
 	}
-	s.preparation = fmt.Sprintf("dir=%s folder=%s spool=%s too_large=%d\noutputs=(%s)\n%s", shell.Quote(j.Dir), shell.Quote(s.Folder),
-		shell.Quote(path.Dir(path.Dir(s.Folder))), statusTooLarge, shell.Join(j.Stdout.Expand(j.ID, ""), j.Stderr.Expand(j.ID, "")), packScript)
+	s.preparation = fmt.Sprintf("%stoo_large=%d\noutputs=(%s)\n%s", s.folders(), statusTooLarge,
+		shell.Join(j.Stdout.Expand(j.ID, ""), j.Stderr.Expand(j.ID, "")), packScript)
 	needs := slices.Clone(s.Needs)
 	if interpreter := carried.Interpreter()[0]; !strings.HasPrefix(interpreter, scratch) {
 		needs = append(needs, interpreter)

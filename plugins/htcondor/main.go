@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/remote"
@@ -24,11 +25,18 @@ type htcondor struct {
 	censuses sync.Map
 }
 
-// prelude makes jobrace's own shims step aside, and defines `at SCHEDD COMMAND ARGUMENTS`.
+// prelude makes jobrace's own shims step aside, and defines `at SCHEDD COMMAND ARGUMENTS` and `keeps_no_history SCHEDD`.
 // The schedd of this machine is not named, since looking a name up costs the collector a query.
 const prelude = `export JOBRACE_SHIMS=off
+is_here() { [[ -z $1 || $1 == "$HOSTNAME" || $1 == "$HOSTNAME".* ]]; }
 at() {
-  if [[ -z $1 || $1 == "$HOSTNAME" || $1 == "$HOSTNAME".* ]]; then "${@:2}"; else "$2" -name "$1" "${@:3}"; fi
+  if is_here "$1"; then "${@:2}"; else "$2" -name "$1" "${@:3}"; fi
+}
+keeps_no_history() {
+  local file
+  file=$(is_here "$1" && condor_config_val HISTORY 2>&1)
+  [[ $file == 'Not defined'* || -e $file && ! -r $file ]] ||
+    [[ $(at "$1" condor_config_val -schedd HISTORY 2>&1) == 'Not defined'* ]]
 }
 `
 
@@ -41,7 +49,12 @@ const statusNotFound = 127
 var missingCommand = regexp.MustCompile(`line \d+: (condor_\w+): `)
 
 func run(ctx context.Context, cluster backend.Cluster, script string) (remote.Result, error) {
-	result, err := cluster.Runner.Run(ctx, remote.Command{Script: prelude + script})
+	return runWithin(ctx, cluster, 0, script)
+}
+
+// runWithin is run for a script that may be silent for longer than is usual.
+func runWithin(ctx context.Context, cluster backend.Cluster, patience time.Duration, script string) (remote.Result, error) {
+	result, err := cluster.Runner.Run(ctx, remote.Command{Script: prelude + script, Patience: patience})
 	if missing := missingCommand.FindSubmatch(result.Stderr); err == nil && result.Status == statusNotFound && missing != nil {
 		err = fmt.Errorf("HTCondor was not found there: a login shell has no %s on its PATH; check `ssh` and `scheduler`", missing[1])
 	}
@@ -52,6 +65,10 @@ const answerEnd = "\n==jobrace==\n"
 
 // ask runs commands that must all succeed, and returns the output of each. An answer that was cut short is an error.
 func ask(ctx context.Context, cluster backend.Cluster, commands ...string) ([]string, error) {
+	return askWithin(ctx, cluster, 0, commands...)
+}
+
+func askWithin(ctx context.Context, cluster backend.Cluster, patience time.Duration, commands ...string) ([]string, error) {
 	if len(commands) == 0 {
 		return nil, nil
 	}
@@ -59,7 +76,7 @@ func ask(ctx context.Context, cluster backend.Cluster, commands ...string) ([]st
 	for _, command := range commands {
 		fmt.Fprintf(&script, "{ %s\n} || exit\nprintf %%s %s\n", command, shell.Quote(answerEnd))
 	}
-	result, err := run(ctx, cluster, script.String())
+	result, err := runWithin(ctx, cluster, patience, script.String())
 	answers := strings.Split(string(result.Stdout), answerEnd)
 	switch {
 	case err != nil:

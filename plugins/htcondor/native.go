@@ -26,6 +26,8 @@ const (
 	// gateRefused begins the reason of a hold that is the pool's doing, and that any other job would meet too.
 	gateRefused = "the pool does not let the gate work: "
 	heldAtGate  = `JobStatus == 5 && HoldReasonCode == 13 && NumJobStarts == 0 && regexp("jobrace(: |://)", HoldReason)`
+	// allowsPlugins is true of a slot that runs a job's own plugins. One that does not says true or 2.
+	allowsPlugins = "(HasDisableUserTransferPlugins ?: 0) <= 0"
 )
 
 // guard puts the job behind the transfer gate. needs are the paths that its node must have.
@@ -48,6 +50,7 @@ func (s *sibling) guard(inputs, needs []string) error {
 	d.Set("+WantIOProxy", "true")
 	// A site's transform that turned the transfer off would let the job run with no gate. It then never matches.
 	d.Join("requirements", `MY.ShouldTransferFiles =?= "YES" && regexp("`+gateScheme+`", MY.TransferInput)`, "&&")
+	d.Join("requirements", allowsPlugins, "&&")
 	// A loser that no agent cancels clears itself away.
 	d.Join("periodic_remove", heldAtGate, "||")
 	if d.Get("periodic_release") != "" {

@@ -10,7 +10,8 @@ left_out=(--exclude='.jobrace-tmp-*' --exclude=.git --anchored)
 [[ $spool != "$dir"/* ]] || left_out+=(--no-wildcards --exclude="./${spool#"$dir"/}")
 
 umask 077
-tar -c -f - -C "$dir" --ignore-failed-read "${left_out[@]}" . 2>/dev/null | head -c "$limit" >"$archive.new"
+mkdir -p -- "$folder/changes" || exit
+tar -c -f - -C "$dir" --hard-dereference --ignore-failed-read "${left_out[@]}" . 2>/dev/null | head -c "$limit" >"$archive.new"
 statuses=("${PIPESTATUS[@]}")
 if (($(stat -c %s -- "$archive.new") >= limit)); then
   rm -f -- "$archive.new"

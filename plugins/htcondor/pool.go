@@ -70,6 +70,39 @@ func (p *pool) hasSlot(ctx context.Context, cluster backend.Cluster, constraint 
 	return name != "", err
 }
 
+// checkCommands refuses a job with a command that the pool's condor_submit would pass over, as an older one may.
+func (p *pool) checkCommands(ctx context.Context, cluster backend.Cluster, d *condor.Description) error {
+	var trial condor.Description
+	var recent []string
+	trial.Set("executable", "/bin/true")
+	trial.Set("should_transfer_files", "YES")
+	trial.Set("request_gpus", "1")
+	for _, command := range d.Commands() {
+		if condor.RecentAttribute(command.Name) != "" && command.Value != "" {
+			trial.Set(command.Name, command.Value)
+			recent = append(recent, command.Name)
+		}
+	}
+	text, err := trial.Text()
+	if err != nil {
+		return backend.Refused(err)
+	}
+	if recent == nil {
+		return nil
+	}
+	// If the dry run fails, the submission says better why.
+	dryRun := shell.Join(append([]string{"condor_submit"}, condor.TrialArguments...)...)
+	answer, err := p.recall(ctx, cluster, dryRun+" <<<"+shell.Quote(text)+" || :")
+	for ad := range condor.DryRunJobs(answer) {
+		for _, name := range recent {
+			if !ad.Has(condor.RecentAttribute(name)) {
+				return backend.Refused(fmt.Errorf("its condor_submit does not know %s; if the job can do without that there, `drop: [%[1]s]`", name))
+			}
+		}
+	}
+	return err
+}
+
 // A site is how an access point is set up.
 type site struct {
 	// sharing selects the slots that have its files and users. It is empty if there are none.

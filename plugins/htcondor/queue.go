@@ -23,7 +23,8 @@ const attemptAttribute = "JobraceAttempt"
 func tagOf(folder string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(folder)))[:32] }
 
 const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,JobPrio,MaxHosts,JobRunCount,NumJobStarts,HoldReason,ExitCode,ExitBySignal,ExitSignal," +
-	"JobCurrentStartDate,CompletionDate,RemoteHost,LastRemoteHost,IsNoopJob,PeriodicHold,PeriodicRelease,PeriodicRemove," + attemptAttribute
+	"JobCurrentStartDate,CompletionDate,RemoteHost,LastRemoteHost,IsNoopJob,PeriodicHold,PeriodicRelease,PeriodicRemove," +
+	"Managed,ManagedManager," + parkedAttribute + "," + condor.SubmitTimeAttribute + "," + attemptAttribute
 
 // historyDepth bounds the search for a job that the history does not have.
 const historyDepth = "50000"
@@ -76,11 +77,19 @@ func constraint(jobs ...job.Handle) string {
 		terms[i] = fmt.Sprintf("ClusterId == %d && ProcId == %d", cluster, proc)
 		if isAttempt(handle) {
 			terms[i] += fmt.Sprintf(" && %s =?= %q", attemptAttribute, tagOf(handle.Folder))
-		} else if handle.Submitted != 0 {
-			terms[i] += fmt.Sprintf(" && QDate == %d", handle.Submitted)
+		} else {
+			terms[i] += andSubmitted(handle)
 		}
 	}
 	return "(" + strings.Join(terms, " || ") + ")"
+}
+
+// andSubmitted is the clause that tells a job of the user's own command from a later one with its id.
+func andSubmitted(handle job.Handle) string {
+	if handle.Submitted == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" && (%s ?: QDate) == %d", condor.SubmitTimeAttribute, handle.Submitted)
 }
 
 func splitID(id string) (cluster, proc int) {
@@ -109,7 +118,7 @@ func pick(ads []condor.Ad, handle job.Handle) (ad condor.Ad, usurped bool) {
 		switch {
 		case candidate.ID() != handle.ID:
 		case isAttempt(handle) && candidate.Text(attemptAttribute) != tagOf(handle.Folder),
-			handle.Submitted != 0 && candidate.Int("QDate") != handle.Submitted:
+			handle.Submitted != 0 && condor.SubmitTime(candidate) != handle.Submitted:
 			usurped = true
 		default:
 			return candidate, false
@@ -119,10 +128,12 @@ func pick(ads []condor.Ad, handle job.Handle) (ad condor.Ad, usurped bool) {
 }
 
 // queued returns the ads of the jobs that are in their queues, from one query of each schedd.
-func queued(ctx context.Context, cluster backend.Cluster, groups []group) (map[job.Handle]condor.Ad, map[job.Handle]bool, error) {
+func queued(
+	ctx context.Context, cluster backend.Cluster, groups []group, options ...string,
+) (map[job.Handle]condor.Ad, map[job.Handle]bool, error) {
 	commands := make([]string, len(groups))
 	for i, g := range groups {
-		commands[i] = at(g.schedd, "condor_q", "-long", "-attributes", statusAttributes, "-constraint", amongIDs(g.jobs))
+		commands[i] = at(g.schedd, append([]string{"condor_q", "-long", "-constraint", amongIDs(g.jobs)}, options...)...)
 	}
 	answers, err := ask(ctx, cluster, commands...)
 	found, usurped := map[job.Handle]condor.Ad{}, map[job.Handle]bool{}
@@ -156,7 +167,7 @@ func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, job
 	if err != nil {
 		return nil, err
 	}
-	ads, usurped, err := queued(ctx, cluster, groups)
+	ads, usurped, err := queued(ctx, cluster, groups, "-attributes", statusAttributes)
 	if err != nil {
 		return nil, err
 	}
@@ -191,7 +202,7 @@ func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, job
 		}
 		statuses[i].Handle = handle
 	}
-	return statuses, nil
+	return statuses, land(ctx, cluster, statuses)
 }
 
 func (h *htcondor) readJournals(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) (map[job.Handle]job.Status, error) {
@@ -208,14 +219,20 @@ func (h *htcondor) readJournals(ctx context.Context, cluster backend.Cluster, jo
 	return ends, err
 }
 
+// searchHistory returns a command that fails if condor_history does, unless that is because the pool keeps no history
+// that users may read. A job that is not in its answer is taken to have been removed.
+func searchHistory(schedd, attributes string, matches int, constraint string) string {
+	return at(schedd, "condor_history", "-long", "-attributes", attributes, "-match", strconv.Itoa(matches),
+		"-scanlimit", historyDepth, "-constraint", constraint) + " || " + shell.Join("keeps_no_history", schedd)
+}
+
 func history(ctx context.Context, cluster backend.Cluster, groups []group, wanted func(job.Handle) bool) (map[job.Handle]condor.Ad, error) {
 	var commands []string
 	var batches [][]job.Handle
 	for _, g := range groups {
 		for jobs := range slices.Chunk(slices.DeleteFunc(slices.Clone(g.jobs), func(handle job.Handle) bool { return !wanted(handle) }), batchSize) {
-			// A pool may keep no history.
-			commands, batches = append(commands, at(g.schedd, "condor_history", "-long", "-attributes", statusAttributes,
-				"-match", strconv.Itoa(len(jobs)), "-scanlimit", historyDepth, "-constraint", constraint(jobs...))+" || :"), append(batches, jobs)
+			commands = append(commands, searchHistory(g.schedd, statusAttributes, len(jobs), constraint(jobs...)))
+			batches = append(batches, jobs)
 		}
 	}
 	answers, err := ask(ctx, cluster, commands...)
@@ -251,5 +268,8 @@ func (h *htcondor) Find(ctx context.Context, cluster backend.Cluster, folders []
 			found = append(found, status)
 		}
 	}
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	return found, land(ctx, cluster, found)
 }

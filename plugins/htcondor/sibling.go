@@ -28,12 +28,14 @@ type sibling struct {
 	// files go into the attempt's folder, and preparation is then run there.
 	files       map[string]string
 	preparation string
+	// defaultMemory is the request in MiB, if it is home's default and not the user's word.
+	defaultMemory int
 }
 
 // reserved are the commands that the gate and the agent rely on.
 var reserved = strings.Fields(`executable arguments args environment env initialdir initial_dir input output error log universe queue hold
 	should_transfer_files transfer_executable transfer_input_files transfer_output_files transfer_output_remaps transfer_plugins
-	want_io_proxy +wantioproxy +transferinput +transferplugins +shouldtransferfiles +cmd +requirements noop_job max_materialize race`)
+	want_io_proxy +wantioproxy +transferinput +transferplugins +shouldtransferfiles +cmd +requirements +managed noop_job max_materialize race`)
 
 func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (*sibling, error) {
 	s := &sibling{Submission: submission, cluster: cluster.Name, description: &condor.Description{}, files: map[string]string{}}
@@ -43,6 +45,12 @@ func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submiss
 	p := h.pool(cluster)
 	var err error
 	if s.site, err = p.site(ctx, cluster); err != nil {
+		return nil, err
+	}
+	if err := p.checkCommands(ctx, cluster, s.description); err != nil {
+		return nil, err
+	}
+	if err := s.fitMemory(ctx, cluster, p); err != nil {
 		return nil, err
 	}
 	demands, form := demandsOf(s.description), s.share
@@ -62,12 +70,27 @@ func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submiss
 		if !s.site.urls {
 			return nil, backend.Refused(errors.New(gateRefused + "its access point forbids transfer plugins (ENABLE_URL_TRANSFERS)"))
 		}
-		demands = append(demands, demand{"HasJobTransferPlugins && HasIOProxy", "the gate, which needs a transfer plugin of the job's own, and chirp"})
+		demands = append(demands, demand{
+			"HasJobTransferPlugins && HasIOProxy && " + allowsPlugins,
+			"the gate, which needs a transfer plugin of the job's own, and chirp",
+		})
 	}
 	if !s.AsHome && !slices.Contains(s.Assume, "*") && !slices.Contains(s.Assume, "slots") {
 		err = p.checkMatch(ctx, cluster, demands)
 	}
 	return s, err
+}
+
+// fitMemory lowers a default amount of memory to that of the pool's largest slot.
+func (s *sibling) fitMemory(ctx context.Context, cluster backend.Cluster, p *pool) error {
+	if s.description.Get("request_memory") != fmt.Sprint(s.defaultMemory, "M") {
+		return nil
+	}
+	text, err := p.recall(ctx, cluster, "condor_status -af 'TotalSlotMemory ?: Memory' | sort -n | tail -n 1")
+	if largest, _ := strconv.Atoi(text); largest > 0 && largest < s.defaultMemory {
+		s.description.Set("request_memory", fmt.Sprint(largest, "M"))
+	}
+	return err
 }
 
 // translate sets the commands that say what the job asks for.
@@ -110,6 +133,8 @@ func (s *sibling) copyCommands(configured job.Options) error {
 			return fmt.Errorf("the job needs a credential (%s), and those do not travel; name the pool's own under `options`, or `drop: [%[1]s]`", command.Name)
 		case class == condor.HomeOnly && !configured.Has(command.Name):
 			return fmt.Errorf("the job's %s means something only at home; if it can do without that here, `drop: [%[1]s]`", command.Name)
+		case class == condor.Unknown:
+			return condor.UnknownError(command)
 		case class == condor.Credential:
 		case command.Name == "transfer_output_remaps" || command.Name == "transfer_output_files" && command.Value == "":
 			s.description.Set(command.Name, `"`+command.Value+`"`)
@@ -151,6 +176,8 @@ func (s *sibling) describe(form func() error) error {
 	// The checks would empty the output files, which may be the winner's.
 	d.Set("skip_filechecks", "true")
 	d.Set("+"+attemptAttribute, condor.Quote(tagOf(s.Folder)))
+	// A router's copy would have the attempt's folder and tag, but another id, and perhaps no way to its gate.
+	d.Set("+Managed", condor.Quote(condor.Unroutable))
 	if err := form(); err != nil {
 		return err
 	}

@@ -50,6 +50,12 @@ func (s *sibling) translateSlurm() error {
 	}
 	r.cpus = max(r.cpus, r.cpusPerGPU*r.gpus, 1)
 	r.memory = cmp.Or(r.memory, r.perCPU*r.cpus, r.perGPU*r.gpus, memoryPerCPU*r.cpus)
+	defaults := s.Job.Components[0].Defaults
+	if defaults.Has("mem") || defaults.Has("mem-per-cpu") {
+		// Home may not enforce a small default, and a pool does.
+		r.memory = max(r.memory, memoryPerCPU*r.cpus)
+		s.defaultMemory = r.memory
+	}
 	d.Set("request_cpus", strconv.Itoa(r.cpus))
 	d.Set("request_memory", fmt.Sprintf("%dM", r.memory))
 	if r.gpus > 0 {
@@ -172,7 +178,7 @@ func (s *sibling) slurmVariables(r request) []string {
 		"SLURM_NNODES=1", "SLURM_JOB_NUM_NODES=1", "SLURM_NTASKS=1", "SLURM_NPROCS=1", "SLURM_TASKS_PER_NODE=1",
 		"SLURM_PROCID=0", "SLURM_LOCALID=0", "SLURM_NODEID=0",
 	}
-	if s.Job.Components[0].Options.Has("cpus-per-task") {
+	if c := s.Job.Components[0]; c.Options.Has("cpus-per-task") && !c.Defaults.Has("cpus-per-task") {
 		env = append(env, "SLURM_CPUS_PER_TASK="+cpus)
 	}
 	if r.perCPU > 0 {

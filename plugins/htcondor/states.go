@@ -20,26 +20,36 @@ const (
 	held
 	sendingOutput
 	suspended
+	failed
+	blocked
+	preparing
 )
 
 func statusOf(ad condor.Ad) job.Status {
 	code := ad.Int("JobStatus")
-	status := job.Status{SubmitTime: ad.Int("QDate"), Started: ad.Int("JobRunCount") > 0, Restarts: max(int(ad.Int("NumJobStarts"))-1, 0)}
+	status := job.Status{
+		SubmitTime: condor.SubmitTime(ad), Started: ad.Int("JobRunCount") > 0 || wasRouted(ad),
+		Restarts: max(int(ad.Int("NumJobStarts"))-1, 0),
+	}
 	switch {
 	case code == removed:
 		status.State = job.Cancelled
 	// A placeholder that has been given its result ends at the schedd's next pass.
-	case code == completed || ad.Is("IsNoopJob"):
+	case code == completed || code == failed || ad.Is("IsNoopJob"):
 		status.EndTime = ad.Int("CompletionDate")
 		if ad.Is("ExitBySignal") {
 			setExit(&status, 0, int(ad.Int("ExitSignal")))
 		} else {
 			setExit(&status, int(ad.Int("ExitCode")), 0)
 		}
-	case code == idle:
-		status.State, status.Parked = job.Pending, ad.Expression("MaxHosts") == "0"
+	case code == idle || code == preparing:
+		status.State, status.Parked = job.Pending, parked(ad)
+	case code == blocked:
+		// The schedd may start it with no further look at MaxHosts.
+		const why = "it has a slot, and waits for its common input files"
+		status.State, status.Blocked, status.Reason = job.Pending, why, why
 	case code == held:
-		status.State, status.Parked = job.Pending, ad.Expression("MaxHosts") == "0"
+		status.State, status.Parked = job.Pending, parked(ad)
 		status.Held, status.Blocked, status.Reason = true, "held", holdReason(ad.Text("HoldReason"))
 	case code == running || code == sendingOutput || code == suspended:
 		status.State, status.Started = job.Running, true

@@ -30,7 +30,7 @@ func (h *htcondor) command(ctx context.Context, cluster backend.Cluster, jobs []
 	if err != nil || string(result.Stdout) == "done\n" {
 		return err
 	}
-	ads, _, err := queued(ctx, cluster, groups)
+	ads, _, err := queued(ctx, cluster, groups, "-attributes", statusAttributes)
 	for _, ad := range ads {
 		if ad != nil && !statusOf(ad).State.Ended() && !reached(statusOf(ad)) {
 			return fmt.Errorf("%s: %s", words[0], result.Complaint())

@@ -39,7 +39,8 @@ name=$(condor_q -constraint "$ours" -af GlobalJobId)
 [[ -n $name ]] || name=$(condor_q -global -constraint "$ours" -af GlobalJobId)
 schedd=${name%%#*}
 trap 'at "$schedd" condor_rm -constraint "$ours" >/dev/null' EXIT
-at "$schedd" condor_qedit -constraint "$ours" MaxHosts=0 >&2 && at "$schedd" condor_q "$id" -af MaxHosts`
+at "$schedd" condor_qedit -constraint "$ours" MaxHosts=0 'Managed="ScheddDone"' Requirements=false >&2 &&
+  at "$schedd" condor_q "$id" -af MaxHosts`
 
 const statusNotAccepted = 45
 
@@ -54,7 +55,7 @@ func (*htcondor) TryParking(ctx context.Context, cluster backend.Cluster, option
 	case result.Status == statusNotAccepted:
 		return backend.Later(errors.New("a held test job was not accepted: " + result.Complaint()))
 	case result.Status != 0:
-		return errors.New("condor_qedit MaxHosts: " + result.Complaint())
+		return errors.New("condor_qedit of MaxHosts, Managed and Requirements: " + result.Complaint())
 	case strings.TrimSpace(string(result.Stdout)) != "0":
 		return errors.New("condor_qedit accepted a new MaxHosts, but the site did not apply it")
 	}

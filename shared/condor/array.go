@@ -18,6 +18,7 @@ type arrayContext struct {
 	// These are the Source's.
 	Attributes []string `json:"attributes,omitempty"`
 	Added      []string `json:"added,omitempty"`
+	Unknown    []string `json:"unknown,omitempty"`
 }
 
 // ArrayOf returns what makes a job stand for the whole cluster of which ad is one job, or the factory.
@@ -26,8 +27,19 @@ func ArrayOf(ad Ad, source Source, schedd string) (job.Array, error) {
 	if err != nil {
 		return job.Array{}, fmt.Errorf("the schedd does not say how many jobs cluster %d has", ad.Int("ClusterId"))
 	}
-	context, err := json.Marshal(arrayContext{schedd, ad.Text(ClustersAttribute), slices.Sorted(maps.Keys(source.attributes)), source.added})
-	return job.Array{Indices: indices, Context: string(context)}, err
+	context := arrayContext{Schedd: schedd, Clusters: ad.Text(ClustersAttribute), Added: source.added}
+	context.Attributes, context.Unknown = slices.Sorted(maps.Keys(source.attributes)), slices.Sorted(maps.Keys(source.made))
+	for _, name := range slices.Sorted(maps.Keys(ad)) {
+		switch {
+		case source.made[name] || source.attributes[name]:
+		case source.isUnknown(name):
+			context.Unknown = append(context.Unknown, name)
+		case source.isCustom(name) || name == "requestmemory" && source.asksForMemory():
+			context.Attributes = append(context.Attributes, name)
+		}
+	}
+	text, err := json.Marshal(context)
+	return job.Array{Indices: indices, Context: string(text)}, err
 }
 
 func contextOf(array job.Job) (context arrayContext) {
@@ -41,7 +53,10 @@ func ScheddOf(array job.Job) string { return contextOf(array).Schedd }
 // TaskOf returns one job of an array. ad is nil if that job has left the queue.
 func TaskOf(array job.Job, index int, ad Ad) job.Job {
 	context, task := contextOf(array), &job.Task{Array: array.ID, Index: index}
-	source := Source{attributes: map[string]bool{}, added: context.Added}
+	source := Source{attributes: map[string]bool{}, made: map[string]bool{}, added: context.Added}
+	for _, name := range context.Unknown {
+		source.made[name] = true
+	}
 	for _, name := range context.Attributes {
 		source.attributes[name] = true
 	}

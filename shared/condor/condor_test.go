@@ -100,3 +100,42 @@ AccountingGroup = "lab.ada"
 		t.Error("an attribute of unread text was left behind")
 	}
 }
+
+func TestRemapsApplyAsInHTCondor(t *testing.T) {
+	remaps := SplitRemaps("out/a = a.7; out = run.7; out = ignored; run.7 = /far/7; loop = loop")
+	for name, want := range map[string]string{"out/a": "a.7", "out/deep/b": "/far/7/deep/b", "outer/a": "outer/a", "loop": "loop"} {
+		if got := Remapped(remaps, name); got != want {
+			t.Errorf("%s lands as %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestWhatAnUnknownCommandMadeIsKept(t *testing.T) {
+	const common = "ClusterId = 1\nProcId = 0\nJobUniverse = 5\nTotalSubmitProcs = 1\nSiteDefault = 1\n"
+	ad := ParseAds(common + "TransferFancy = 3\nTransformed = 1\nLongJob = true\nRequestMemory = 128\nJobraceRace = \"true\"\n")[0]
+	source := ReadSource(CommandLine{File: "-"}, []byte("n = 3\nfancy = $(n)$(Item)\nLongJob = true\nlog = $(n)\nqueue"))
+	tried := source.Tried(func(description string) string {
+		if strings.Contains(description, "\nfancy = $(n)1\n") && !strings.Contains(description, "log") {
+			return common + "TransferFancy = 31\n"
+		}
+		return common
+	})
+	array, err := ArrayOf(ad, tried, "schedd")
+	j, _ := JobOf(ad, tried)
+	want := job.Options{{Name: "+LongJob", Value: "true"}, {Name: "TransferFancy", Value: "3"}, {Name: "executable", Value: "."}}
+	for _, j := range []job.Job{j, TaskOf(job.Job{Array: &array}, 0, ad)} {
+		if diff := cmp.Diff(want, j.Components[0].Options); diff != "" || err != nil {
+			t.Error(err, diff)
+		}
+	}
+	if ClassOf("TransferFancy") != Unknown || Drop(want, []string{"+transferfancy"}).Has("TransferFancy") {
+		t.Error("the attribute is not unknown, or cannot be dropped")
+	}
+	if j, _ = JobOf(ad, source.Tried(func(string) string { return "" })); !j.Components[0].Options.Has("Transformed") {
+		t.Error("with no dry run, an attribute that nothing explains was passed over")
+	}
+	ReadSource(CommandLine{File: "-"}, []byte("log = a\nrequest_cpus = 1\n+Own = 1\nrace = true")).Tried(func(text string) string {
+		t.Errorf("known commands were tried: %s", text)
+		return ""
+	})
+}

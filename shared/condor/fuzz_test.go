@@ -53,6 +53,11 @@ func FuzzSource(f *testing.F) {
 		}
 		line := ParseArgs(strings.Fields(args))
 		line.File = "-"
+		for tried := range strings.Lines(ReadSource(line, []byte(text)).trial()) {
+			if name, _, _ := strings.Cut(tried, " = "); !IsName(name) {
+				t.Errorf("a trial would have the line %q", tried)
+			}
+		}
 		if _, overridden := ReadSource(line, nil).Last("race"); !ReadSource(line, []byte(text+"\n\nrace = true")).MayRace() && !overridden {
 			t.Errorf("the last line was missed after %q", text)
 		}

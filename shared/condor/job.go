@@ -12,7 +12,11 @@ import (
 	"jobrace/shared/shell"
 )
 
-const vanillaUniverse = 5
+const (
+	vanillaUniverse = 5
+	// defaultMemory is what condor_submit asks for from version 25.2.1, if neither the job nor the site says.
+	defaultMemory = "128"
+)
 
 // JobOf returns the job that an ad describes, and why it can run only at home, if that is so.
 // The ad must have been made with a Marker's lines.
@@ -39,6 +43,18 @@ func JobOf(ad Ad, source Source) (j job.Job, staysHome string) {
 	d := commandsOf(ad, source)
 	declareFiles(&j, d, ad)
 	j.Components = []job.Component{{Options: d.Commands()}}
+	if Sandboxed(j) {
+		// A stream that is not passed on while the job runs comes back as an output file.
+		remaps := SplitRemaps(ad.Text("TransferOutputRemaps"))
+		remapped := func(attribute string, name job.Pattern) job.Pattern {
+			to := Remapped(remaps, ad.Text(attribute))
+			if name == "" || to == ad.Text(attribute) || IsURL(to) || ad.Is("Stream"+attribute) {
+				return name
+			}
+			return job.Literal(Absolute(j.Dir, to))
+		}
+		j.Stdout, j.Stderr = remapped("Out", j.Stdout), remapped("Err", j.Stderr)
+	}
 	return j, whyHome(ad, j)
 }
 
@@ -62,6 +78,8 @@ func commandsOf(ad Ad, source Source) *Description {
 		switch {
 		case isRequest && !strings.HasPrefix(name, "requested") && Canonical(name) == name && resource != "":
 			d.Set("request_"+resource, ad[name].Expression)
+		case source.isUnknown(name):
+			d.Set(ad[name].Name, ad[name].Expression)
 		case source.isCustom(name):
 			d.Set("+"+ad[name].Name, ad[name].Expression)
 		}
@@ -69,6 +87,10 @@ func commandsOf(ad Ad, source Source) *Description {
 	if getenv := strings.ToLower(ad.Text(GetenvAttribute)); IsTrue(getenv) {
 		d.Set("getenv", "true")
 	}
+	if d.Get("request_memory") == defaultMemory && !source.asksForMemory() {
+		d.Unset("request_memory")
+	}
+	requestTheMost(d, ad)
 	removeDefaults(d)
 	return d
 }
@@ -104,7 +126,7 @@ var systemFolders = []string{"/bin/", "/sbin/", "/usr/", "/lib/", "/cvmfs/"}
 // A job that leaves transfer to HTCondor and names no files counts on its folder, so it gets that instead.
 func declareFiles(j *job.Job, d *Description, ad Ad) {
 	program, contained := ad.Text("Cmd"), ad.Is("WantDocker") || ad.Is("WantContainer")
-	declares := ad.Has("TransferInput") || ad.Has("TransferOutput") || ad.Has("TransferOutputRemaps") ||
+	declares := ad.Has("TransferInput") || allInputs(ad) != "" || ad.Has("TransferOutput") || ad.Has("TransferOutputRemaps") ||
 		ad.Has("OutputDestination") || ad.Has("OutputDirectory") || ad.Is("WantFTOnCheckpoint")
 	if mode := ad.Text("ShouldTransferFiles"); mode == "YES" || mode == "IF_NEEDED" && (declares || contained) {
 		d.Set("should_transfer_files", "YES")
@@ -122,7 +144,7 @@ func declareFiles(j *job.Job, d *Description, ad Ad) {
 	d.Set("executable", program)
 
 	var inputs []string
-	for _, name := range SplitFiles(d.Get("transfer_input_files")) {
+	for _, name := range SplitFiles(allInputs(ad)) {
 		if !IsURL(name) {
 			j.Inputs = append(j.Inputs, Absolute(j.Dir, name))
 		}
@@ -155,7 +177,7 @@ func outputsOf(dir string, d *Description) (outputs []string) {
 	}
 	for _, name := range SplitFiles(d.Get("transfer_output_files")) {
 		landing := Landing(name, d.Get("preserve_relative_paths") == "true")
-		if landing != "." && !slices.ContainsFunc(remaps, func(remap Remap) bool { return remap.From == landing }) {
+		if landing != "." && Remapped(remaps, landing) == landing {
 			outputs = append(outputs, Absolute(dir, landing))
 		}
 	}
@@ -174,6 +196,8 @@ func whyHome(ad Ad, j job.Job) string {
 		return "it is to start at a set time"
 	case ad.Has("IsNoopJob"):
 		return "it sets noop_job"
+	case mayBeSkipped(ad, j):
+		return "its outputs are newer than its inputs, so skip_if_dataflow has home skip it"
 	case ad.Has("TransferPlugins"):
 		return "it brings its own transfer_plugins"
 	case Image(j.Components[0].Options) != "" && !Sandboxed(j):

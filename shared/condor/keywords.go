@@ -1,6 +1,7 @@
 package condor
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ const (
 	Credential
 	// HomeOnly commands name something of home's pool.
 	HomeOnly
+	// Unknown stands for a command that jobrace does not know, and is named by the attribute that it made. It goes nowhere.
+	Unknown
 )
 
 // A keyword is a submit command, and the attribute that condor_submit makes of it.
@@ -46,6 +49,8 @@ var keywords = []keyword{
 	{name: "gpus_minimum_runtime", attribute: "GPUsMinRuntime"},
 	{name: "cuda_version", attribute: "CUDAVersion", isText: true},
 	{name: "requirements", attribute: "JobraceRequirements", usual: "true"},
+	{name: "stack_size", attribute: "StackSize", class: Translated},
+	{name: "mount_under_scratch", attribute: "MountUnderScratch", isText: true},
 	{name: "priority", attribute: "JobPrio", class: Advisory, usual: "0"},
 
 	{name: "allowed_execute_duration", attribute: "AllowedExecuteDuration", class: Translated},
@@ -116,7 +121,25 @@ func ClassOf(name string) Class {
 	if i := slices.IndexFunc(keywords, func(k keyword) bool { return k.name == name }); i >= 0 {
 		return keywords[i].class
 	}
+	if !IsCommand(name) {
+		return Unknown
+	}
 	return PoolOnly
+}
+
+// RecentAttribute returns the attribute of a PoolOnly command that an older pool may not know, or nothing.
+func RecentAttribute(name string) string {
+	i := slices.IndexFunc(keywords, func(k keyword) bool { return k.name == name && k.class == PoolOnly && k.usual == "" })
+	if i < 0 {
+		return ""
+	}
+	return keywords[i].attribute
+}
+
+// UnknownError says why an Unknown option keeps a job off a cluster.
+func UnknownError(option job.Option) error {
+	return fmt.Errorf("the job has %s = %s, from a submit command that jobrace does not know; "+
+		"if it can do without that here, `drop: [+%[1]s]`", option.Name, option.Value)
 }
 
 // IsCommand reports whether a name under `drop` can mean an option of an HTCondor job.
@@ -130,7 +153,8 @@ func IsCommand(name string) bool {
 func Drop(options job.Options, names []string) job.Options {
 	return slices.DeleteFunc(slices.Clone(options), func(option job.Option) bool {
 		return !isEssential(option.Name) && slices.ContainsFunc(names, func(name string) bool {
-			return strings.EqualFold(Canonical(name), option.Name) || strings.EqualFold("+"+name, option.Name) || name == "+*" && option.Name[0] == '+'
+			return strings.EqualFold(Canonical(name), option.Name) || strings.EqualFold("+"+name, option.Name) ||
+				strings.EqualFold(name, "+"+option.Name) && ClassOf(option.Name) == Unknown || name == "+*" && option.Name[0] == '+'
 		})
 	})
 }
@@ -139,11 +163,13 @@ func isEssential(name string) bool { return name == "executable" || name == "sho
 
 // ownAttributes are HTCondor's, or a site's accounts, and so never go along as custom attributes.
 var ownAttributes = strings.Fields(`accountinggroup args arguments clusterid cmd currenthosts env envdelim environment err
-	filesystemdomain globaljobid in isnoopjob iwd jobbatchid jobbatchname jobstatus jobuniverse keepclaimidle maxhosts minhosts mytype
+	filesystemdomain globaljobid in isnoopjob iwd jobbatchid jobbatchname jobstatus jobuniverse keepclaimidle managed managedmanager
+	maxhosts minhosts mytype
 	otherjobremoverequirements out owner procid qdate rank requirements sendcredential servertime shouldtransferfiles submiteventnotes targettype
 	transferplugins user userlog wantcontainer wantdocker`)
 
-var ownPrefixes = []string{"acctgroup", "dag", "jobrace", "request"}
+var ownPrefixes = strings.Fields(`_x_ acctgroup commoninput containeriscommon dag jobrace maxrequest nextrequest
+	publicinputfiles request retryrequest skipifdataflow transformbody_ transformonevict`)
 
 // bookkeeping is how the names begin of what else condor_submit and the schedd put in an ad.
 var bookkeeping = strings.Fields(`autocluster bytes claimid committed completiondate condor containerimage coresize cumulative
@@ -155,11 +181,25 @@ func hasPrefix(name string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// isCustom reports whether the attribute with that lower-case name is the user's own.
-func (s Source) isCustom(name string) bool {
+// isAccountedFor reports whether jobrace knows what to do with the attribute that has that lower-case name.
+func isAccountedFor(name string) bool {
 	known := slices.ContainsFunc(keywords, func(k keyword) bool { return strings.EqualFold(k.attribute, name) })
-	if known || slices.Contains(ownAttributes, name) || hasPrefix(name, ownPrefixes) {
-		return false
-	}
-	return s.attributes[name] || s.Partial && !hasPrefix(name, bookkeeping) && !slices.Contains(s.added, name)
+	return known || slices.Contains(ownAttributes, name) || hasPrefix(name, ownPrefixes)
+}
+
+// isUnexplained reports whether an attribute is not evidently HTCondor's or the federation file's.
+func (s Source) isUnexplained(name string) bool {
+	return !hasPrefix(name, bookkeeping) && !slices.Contains(s.added, name)
+}
+
+// isCustom reports whether an attribute is the user's own. A command that a site has added to condor_submit makes
+// an attribute of its own name, and counts as one.
+func (s Source) isCustom(name string) bool {
+	_, isSet := s.macros[name]
+	return !isAccountedFor(name) && (s.attributes[name] || (s.Partial || isSet) && s.isUnexplained(name))
+}
+
+// asksForMemory reports whether the description itself is seen to set request_memory.
+func (s Source) asksForMemory() bool {
+	return s.macros["request_memory"] != "" || s.macros["requestmemory"] != "" || s.attributes["requestmemory"]
 }

@@ -2,6 +2,7 @@ package condor
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -61,6 +62,28 @@ func SplitRemaps(list string) (remaps []Remap) {
 		}
 	}
 	return remaps
+}
+
+// maxRemaps is how many rules HTCondor follows for one name.
+const maxRemaps = 128
+
+// Remapped returns where an output lands. The first rule for its name applies, and then any for the new name.
+// A name with no rule follows its folder.
+func Remapped(remaps []Remap, name string) string {
+	var below string
+	for range maxRemaps {
+		i := slices.IndexFunc(remaps, func(remap Remap) bool { return remap.From == name })
+		slash := strings.LastIndexByte(name, '/')
+		switch {
+		case i >= 0:
+			name = remaps[i].To
+		case slash >= 0:
+			name, below = name[:slash], name[slash:]+below
+		default:
+			return name + below
+		}
+	}
+	return name + below
 }
 
 // IsURL reports whether a file is moved by a plugin.

@@ -1,6 +1,7 @@
 package condor
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -11,6 +12,17 @@ const (
 	RaceAttribute     = "JobraceRace"
 	ClustersAttribute = "JobraceClusters"
 	GetenvAttribute   = "JobraceGetenv"
+	// SubmitTimeAttribute is the same for all jobs of a cluster, whereas one that is made late has a QDate of its own.
+	SubmitTimeAttribute = "JobraceSubmitted"
+)
+
+// SubmitTime returns what tells a job from a later one with its id.
+func SubmitTime(ad Ad) int64 { return cmp.Or(ad.Int(SubmitTimeAttribute), ad.Int("QDate")) }
+
+// The values of the attribute Managed with which a job router may take a job, and may not.
+const (
+	Routable   = "Schedd"
+	Unroutable = "ScheddDone"
 )
 
 // The words with which a Marker's lines stop a submission. Each is followed by the value of race_clusters.
@@ -22,6 +34,8 @@ const (
 // A Marker has condor_submit tag the jobs of a description that says race = true, and leave all others as they are.
 type Marker struct {
 	Token string
+	// Submitted is the time, in seconds since 1970.
+	Submitted int64
 	// Clusters are all that may be named. Chosen stands in for race_clusters if that is not set.
 	Clusters, Chosen []string
 	// Home is the cluster that gets the jobs. If it is not chosen, they are submitted parked.
@@ -36,6 +50,7 @@ type Marker struct {
 //
 // condor_submit reads it before each queue statement, when that statement's variables are not yet known, and
 // expands the attributes later, for each job. So the attributes, not the conditions, say which jobs race.
+// $F() takes the quotes off a value.
 func (m Marker) Append() string {
 	names := strings.ReplaceAll(strings.Join(m.Clusters, "|"), ".", "[.]")
 	return fmt.Sprintf(`if defined race
@@ -46,7 +61,7 @@ func (m Marker) Append() string {
   endif
   if $(jobrace_asked)
     if defined race_clusters
-      jobrace_clusters = $(race_clusters)
+      jobrace_clusters = $F(race_clusters)
     else
       jobrace_clusters = %[1]s
     endif
@@ -60,21 +75,27 @@ func (m Marker) Append() string {
       %[5]s
       MY.JobraceRace = "$(race)"
       MY.JobraceClusters = "$(jobrace_clusters)"
-      MY.MaxHosts = $INT(jobrace_hosts)
+      jobrace_host_count = $INT(jobrace_hosts)
+      MY.MaxHosts = $(jobrace_host_count)
+      MY.Managed = "$CHOICE(jobrace_host_count, %[9]s, %[10]s)"
       %[6]s
     elif ! $INT(jobrace_hosts)
       error : %[7]s $(jobrace_clusters)
     endif
   endif
-endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), strings.Join(m.Commands, "\n      "), NeedsHome, m.Late)
+endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), strings.Join(m.Commands, "\n      "),
+		NeedsHome, m.Late, Unroutable, Routable)
 }
 
 // TagAll returns the lines that tag any job, and tell what the ad would not: the description's own getenv and requirements.
 func (m Marker) TagAll() string {
 	return `MY.JobraceId = "` + m.Token + `"
+MY.JobraceSubmitted = ` + fmt.Sprint(m.Submitted) + `
 MY.JobraceGetenv = "$(getenv)"
 MY.JobraceRequirements = $(requirements:true)`
 }
 
-// Constraint selects the tagged jobs.
-func (m Marker) Constraint() string { return TokenAttribute + " =?= " + Quote(m.Token) }
+// Constraint selects the tagged jobs, and not the copies that a job router has made of them.
+func (m Marker) Constraint() string {
+	return TokenAttribute + " =?= " + Quote(m.Token) + " && RoutedFromJobId =?= undefined"
+}

@@ -19,6 +19,9 @@ type Source struct {
 	attributes map[string]bool
 	macros     map[string]string
 	added      []string
+	// made holds the attributes that the lines unknown to jobrace make. untried says that this could not be found out.
+	made    map[string]bool
+	untried bool
 	// filesRead and bytesRead count the description and all that it includes against the limits.
 	filesRead, bytesRead int
 }
@@ -119,6 +122,8 @@ func (s *Source) assign(name, value string, where func() string) {
 	switch name {
 	case "race", "race_clusters", "max_materialize", "max_idle", "materialize_max_idle":
 		s.Settings = append(s.Settings, Setting{name, value, where()})
+	case "+race_clusters", "my.race_clusters":
+		s.Settings = append(s.Settings, Setting{"+race_clusters", value, where()})
 	default:
 		if attribute, isCustom := customName(name); isCustom {
 			s.attributes[attribute] = true

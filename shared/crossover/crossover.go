@@ -88,6 +88,8 @@ func slurmOptions(commands job.Options) (job.Options, error) {
 			}
 		case class == condor.Credential:
 			return nil, untranslatable(command, "needs a credential, and those do not travel")
+		case class == condor.Unknown:
+			return nil, condor.UnknownError(command)
 		case class == condor.Translated || class == condor.Advisory || name == "+projectname":
 		default:
 			return nil, untranslatable(command, "has no meaning outside HTCondor")
@@ -128,7 +130,7 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 	default:
 		runtime += " " + shell.Quote(image)
 	}
-	for _, name := range []string{"max_retries", "success_exit_code", "retry_until"} {
+	for _, name := range []string{"max_retries", "success_exit_code", "retry_until", "stack_size"} {
 		if _, err := strconv.Atoi(get(name, "0")); err != nil {
 			return nil, untranslatable(job.Option{Name: name, Value: get(name, "")}, "is not a whole number")
 		}
@@ -137,7 +139,7 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 	out.WriteString("#!/bin/bash\n" + files + "jr_runtime=(" + runtime + ")\n")
 	for _, setting := range [][2]string{
 		{"program", get("executable", "")}, {"sandboxed", get("should_transfer_files", "")}, {"copy_program", get("transfer_executable", "true")},
-		{"cpus", get("request_cpus", "1")}, {"when", get("when_to_transfer_output", "")},
+		{"cpus", get("request_cpus", "1")}, {"when", get("when_to_transfer_output", "")}, {"stack", get("stack_size", "0")},
 		{"retries", get("max_retries", "0")}, {"success", get("success_exit_code", "0")}, {"futile", get("retry_until", "")},
 	} {
 		fmt.Fprintf(&out, "jr_%s=%s\n", setting[0], shell.Quote(setting[1]))

@@ -40,7 +40,7 @@ func TestUnitsAreConvertedAndRoundedUp(t *testing.T) {
 }
 
 func TestWhatDoesNotTranslateIsNamed(t *testing.T) {
-	for _, line := range []string{"request_memory = MemoryUsage * 2", "periodic_hold = true", "request_licences = 1", "+WantFancy = true"} {
+	for _, line := range []string{"request_memory = MemoryUsage * 2", "periodic_hold = true", "request_licences = 1", "+WantFancy = true", "fancy = 1"} {
 		if _, err := translate(t, "/w", line); !errors.Is(err, backend.ErrRefused) || !strings.Contains(err.Error(), line) {
 			t.Errorf("%s gave %v", line, err)
 		}

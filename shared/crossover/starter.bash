@@ -37,21 +37,57 @@ jr_save() {
   done
 }
 
-jr_deliver() {
-  local i destination=$2
-  for ((i = 0; i < ${#jr_remaps[@]}; i += 2)); do
-    [[ ${jr_remaps[i]} != "$2" && ${jr_remaps[i]} != "$1" ]] || destination=${jr_remaps[i + 1]}
+# Leaves in jr_target where an output lands. The first rule for its name applies, and then any for the new name.
+# A name with no rule follows its folder.
+jr_remap() {
+  local i steps name=$1 below=
+  for ((steps = 0; steps <= 128; steps++)); do
+    for ((i = 0; i < ${#jr_remaps[@]}; i += 2)); do
+      [[ ${jr_remaps[i]} != "$name" ]] || { name=${jr_remaps[i + 1]}; continue 2; }
+    done
+    [[ $name == */* ]] || { jr_target=$name$below; return; }
+    below=/${name##*/}$below name=${name%/*}
   done
-  [[ $destination != */ || -d $jr_sandbox/$1 ]] || destination+=${2##*/}
+  jr_complain "the remaps of $1 form a cycle"
+  return 1
+}
+
+jr_has_remap_within() {
+  local i
+  for ((i = 0; i < ${#jr_remaps[@]}; i += 2)); do
+    [[ $1 != . && ${jr_remaps[i]} != "$1"/* ]] || return 0
+  done
+  return 1
+}
+
+# Takes a name in the sandbox, and the name under which it is sent.
+jr_deliver() {
+  local entry jr_target failed=0
   [[ -e $jr_sandbox/$1 ]] || { jr_complain "the job did not make its output $1"; return 1; }
-  [[ $destination == /dev/null ]] || jr_save "$jr_sandbox/$1" "$destination"
+  jr_remap "$2" || return
+  if [[ -d $jr_sandbox/$1 ]] && jr_has_remap_within "$2"; then
+    mkdir -p -- "$jr_target" || return
+    while IFS= read -r -d '' entry; do
+      entry=$2/$entry
+      jr_deliver "$1/${entry##*/}" "${entry#./}" || failed=1
+    done < <(find "$jr_sandbox/$1/" -mindepth 1 -maxdepth 1 -printf '%f\0')
+    return "$failed"
+  fi
+  [[ $jr_target != */ || -d $jr_sandbox/$1 ]] || jr_target+=${2##*/}
+  [[ $jr_target == /dev/null ]] || jr_save "$jr_sandbox/$1" "$jr_target"
+}
+
+# The folders above an output are sent too, even if it is itself remapped out of them.
+jr_make_parents() {
+  local jr_target
+  [[ $1 != */* ]] || { jr_make_parents "${1%/*}" && jr_remap "${1%/*}" && mkdir -p -- "$jr_target"; }
 }
 
 # Without a list, the outputs are the new and changed files at the top of the sandbox.
 jr_transfer_out() {
   local i entry failed=0
   for ((i = 0; i < ${#jr_outputs[@]}; i += 2)); do
-    jr_deliver "${jr_outputs[i]}" "${jr_outputs[i + 1]}" || failed=1
+    jr_make_parents "${jr_outputs[i + 1]}" && jr_deliver "${jr_outputs[i]}" "${jr_outputs[i + 1]}" || failed=1
   done
   [[ $jr_lists_outputs == true ]] || while IFS= read -r -d '' entry; do
     [[ ${jr_came_in[$entry]} ]] || jr_deliver "${entry#* }" "${entry#* }" || failed=1
@@ -66,6 +102,9 @@ jr_launch() {
   for jr_name in OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS NUMEXPR_NUM_THREADS JULIA_NUM_THREADS GOMAXPROCS; do
     [[ ${!jr_name} ]] || export "$jr_name=$jr_cpus"
   done
+  # HTCondor gives a job all the stack that it may have, unless stack_size says how many bytes.
+  ulimit -S -s hard
+  ((jr_stack <= 0)) || ulimit -S -s $((jr_stack / 1024)) 2>/dev/null
   exec "${jr_runtime[@]}" "$jr_path" "$@"
 }
 

@@ -24,6 +24,8 @@ type host struct {
 	// options is the output of "ssh -G": lower-case keywords, each with its values in order.
 	options         map[string][]string
 	localUser, home string
+	// tokens holds the values of %C and %j, if the configuration uses them and ssh tells.
+	tokens map[string]string
 	// master is the socket of the control master to go through, if any.
 	master string
 }
@@ -38,13 +40,34 @@ func resolveHost(ctx context.Context, s *settings, t target, jumps string) (*hos
 		return h, nil
 	}
 
+	var overrides []string
+	if jumps != "" {
+		overrides = []string{"-oProxyJump=" + jumps}
+	}
+	text, err := readConfig(ctx, s, t, overrides)
+	if err != nil {
+		return nil, err
+	}
+	h.options, h.tokens = parseOptions(text), map[string]string{}
+	// What these stand for depends on the release. ssh fills them in where it prints the control path.
+	for _, token := range []string{"%C", "%j"} {
+		if !strings.Contains(text, token) {
+			continue
+		}
+		// A release that does not know the token fails, though the text may hold it for another reason.
+		answer, _ := readConfig(ctx, s, t, append(slices.Clone(overrides), "-oControlPath=/"+token))
+		if values := parseOptions(answer)["controlpath"]; len(values) == 1 && values[0] != "/"+token {
+			h.tokens[token] = strings.TrimPrefix(values[0], "/")
+		}
+	}
+	return h, nil
+}
+
+// readConfig returns what "ssh -G" prints.
+func readConfig(ctx context.Context, s *settings, t target, overrides []string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.programTimeout)
 	defer cancel()
-	args := append(s.configArgs(), "-G", "-T")
-	if jumps != "" {
-		args = append(args, "-oProxyJump="+jumps)
-	}
-	cmd := unattended(ctx, s.program, append(args, t.args()...)...)
+	cmd := unattended(ctx, s.program, slices.Concat(s.configArgs(), []string{"-G", "-T"}, overrides, t.args())...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -53,11 +76,10 @@ func resolveHost(ctx context.Context, s *settings, t target, jumps string) (*hos
 		if ctx.Err() != nil {
 			why = "ssh did not finish"
 		}
-		return nil, fail(transient, "cannot read the ssh configuration for %s: %s; check it with `ssh -G %s`",
+		return "", fail(transient, "cannot read the ssh configuration for %s: %s; check it with `ssh -G %s`",
 			t.host, quoted(why), t.commandLine())
 	}
-	h.options = parseOptions(string(out))
-	return h, nil
+	return string(out), nil
 }
 
 func parseOptions(text string) map[string][]string {
@@ -187,6 +209,9 @@ func (h *host) expandTokens(text string) string {
 	return tokenPattern.ReplaceAllStringFunc(text, func(token string) string {
 		if token[0] == '$' {
 			return os.Getenv(token[2 : len(token)-1])
+		}
+		if value, told := h.tokens[token]; told {
+			return value
 		}
 		localHost, _ := os.Hostname()
 		switch token[1] {

@@ -2,6 +2,7 @@ package sshlink
 
 import (
 	"encoding/pem"
+	"os"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -57,6 +58,17 @@ func TestPathsAreExpanded(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheConnectionHashIsSSHsOwn(t *testing.T) {
+	u := newUser(t)
+	// From 9.6 the hash covers the jump host. This stands for a release whose hash is not any that is known.
+	u.settings.program = u.write("ssh", "#!/bin/bash\nexec ssh \"${@//%C/own-hash}\"\n")
+	check(t, os.Chmod(u.settings.program, 0o700))
+	u.configure("Host beta\nProxyJump ada@jump:2222\nIdentityFile /keys/%C")
+	if got := u.resolve("beta").destination().paths("identityfile")[0]; got != "/keys/own-hash" {
+		t.Errorf("the key is %s", got)
 	}
 }
 

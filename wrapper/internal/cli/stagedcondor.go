@@ -177,6 +177,11 @@ func (p *distantPool) record(ctx context.Context) error {
 	}
 	variables, listing, _ := strings.Cut(string(answer), "\x00\x00")
 	variables, _ = p.place.Reversed().Rewrite(variables)
+	p.Source = p.Source.Tried(func(description string) string {
+		script := p.enter + "JOBRACE=off condor_submit " + shell.Join(condor.TrialArguments...)
+		result, _ := p.site.Run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(description)})
+		return string(result.Stdout)
+	})
 	var folders strings.Builder
 	var records []store.Record
 	seen := map[string]bool{}

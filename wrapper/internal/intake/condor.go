@@ -10,8 +10,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"jobrace/shared/condor"
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -38,7 +40,7 @@ func OpenCondor(args []string) (*CondorCall, error) {
 		c.Plain = "a site's wrapper has called condor_submit again"
 	case c.Line.Bypass != "":
 		c.Plain = c.Line.Bypass + " was given"
-	case c.Submit.Path != "" && strings.EqualFold(os.Getenv("JOBRACE"), off):
+	case c.Submit.Path != "" && TurnedOff():
 		c.Plain = "JOBRACE is off"
 	case c.openFederation(FindReal("sbatch")):
 		if c.Home, c.Local, c.Broken = HomePool(c.Federation, c.Submit.Path != ""); c.Broken != nil {
@@ -74,10 +76,18 @@ func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 	if c.Plain == "" && c.Local && !c.Source.MayRace() {
 		c.Plain = notAsked
 	}
+	if chosen, _ := c.Source.Last("race_clusters"); c.Plain == "" && c.Local && sbatch.IsOff(chosen.Value) {
+		c.Plain = "race_clusters is " + chosen.Value
+	}
 	if c.Plain != "" {
 		return nil
 	}
-	c.Marker = condor.Marker{Token: store.NewToken(), Clusters: c.Federation.Names(), Home: c.Home.Name, Late: c.Local}
+	if err := c.checkClusters(); err != nil {
+		return err
+	}
+	c.Marker = condor.Marker{
+		Token: store.NewToken(), Submitted: time.Now().Unix(), Clusters: c.Federation.Names(), Home: c.Home.Name, Late: c.Local,
+	}
 	for _, line := range c.Home.OptionSets()[0] {
 		if _, err := condor.ParseCommand(line); err != nil {
 			c.Plain, c.Broken = err.Error(), fmt.Errorf("%s: the options of %s: %w", c.Federation.Path, c.Home.Name, err)
@@ -85,16 +95,44 @@ func (c *CondorCall) ReadDescription(stdin io.Reader) (err error) {
 		}
 		c.Marker.Commands = append(c.Marker.Commands, line)
 	}
-	if choice := os.Getenv("JOBRACE"); !strings.EqualFold(choice, off) {
-		c.Marker.Chosen, err = chosenNames(choice, c.Federation)
+	if !TurnedOff() {
+		c.Marker.Chosen, err = chosenNames(os.Getenv("JOBRACE"), c.Federation)
 	}
 	return err
+}
+
+// checkClusters finds the mistakes in race_clusters that condor_submit would pass over, or report as one in a macro.
+func (c *CondorCall) checkClusters() error {
+	if !c.Source.MayRace() {
+		return nil
+	}
+	if setting, found := c.Source.Last("+race_clusters"); found {
+		return fmt.Errorf("%s: race_clusters is a submit command, and takes no + or MY. before it", setting.Where)
+	}
+	for _, setting := range c.Source.Settings {
+		if setting.Name != "race_clusters" {
+			continue
+		}
+		if list := unquoted(setting.Value); strings.ContainsAny(list, `"'\[]{}#`) && !strings.Contains(list, "$") {
+			return fmt.Errorf("%s: race_clusters = %s: give only names with commas between, as in race_clusters = %s",
+				setting.Where, setting.Value, strings.Join(c.Federation.Names(), ", "))
+		}
+	}
+	return nil
+}
+
+// unquoted takes off a pair of quotes around a whole value, as the marker's lines do.
+func unquoted(value string) string {
+	if len(value) >= 2 && strings.ContainsAny(value[:1], `"'`) && value[len(value)-1] == value[0] {
+		return value[1 : len(value)-1]
+	}
+	return value
 }
 
 // LeavesHomeOut reports whether race_clusters, or else JOBRACE, names only other clusters. It follows ReadDescription.
 func (c *CondorCall) LeavesHomeOut() bool {
 	setting, _ := c.Source.Last("race_clusters")
-	chosen := splitNames(setting.Value)
+	chosen := splitNames(unquoted(setting.Value))
 	if asked, _ := c.Source.Last("race"); len(chosen) == 0 && condor.IsTrue(asked.Value) {
 		chosen = c.Marker.Chosen
 	}
@@ -137,6 +175,8 @@ func (c *CondorCall) Blame(complaint string) error {
 			hint := ""
 			if strings.Contains(setting.Value, "#") {
 				hint = "; a comment needs a line of its own"
+			} else if unquoted(setting.Value) != setting.Value {
+				hint = ", with no quotes"
 			}
 			return fmt.Errorf("%s: race = %s: race must be true or false%s", setting.Where, setting.Value, hint)
 		}

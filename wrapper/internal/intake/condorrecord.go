@@ -25,7 +25,7 @@ func (c *CondorCall) Record(ad condor.Ad, environ []string) (store.Record, error
 	if _, err := chosenNames(chosen, c.Federation); err != nil {
 		request.StaysHome, chosen = "race_clusters: "+err.Error(), ""
 	}
-	if !condor.IsTrue(ad.Text(condor.RaceAttribute)) || strings.EqualFold(os.Getenv("JOBRACE"), off) {
+	if !condor.IsTrue(ad.Text(condor.RaceAttribute)) || TurnedOff() {
 		request.StaysHome, chosen = notAsked, ""
 	}
 	err := call.makeRecord(chosen)
@@ -33,7 +33,7 @@ func (c *CondorCall) Record(ad condor.Ad, environ []string) (store.Record, error
 	record.Rules.Faithful = true
 	// DAGMan would take a placeholder that was removed for a node that has failed.
 	record.Rules.Placeholder = record.Rules.Placeholder || ad.Has("DAGManJobId")
-	record.Home.Status.Submitted, record.Home.Status.Server = ad.Int("QDate"), cmp.Or(ad.Schedd(), "unknown")
+	record.Home.Status.Submitted, record.Home.Status.Server = condor.SubmitTime(ad), cmp.Or(ad.Schedd(), "unknown")
 	for i, lane := range record.Lanes {
 		if other, _ := c.Federation.Cluster(lane.Cluster); c.Local && other.Scheduler == job.HTCondor && other.SSH == "" && other.Name != c.Home.Name {
 			if listed, _ := c.Federation.Cluster(c.Home.Name); listed.SSH != "" {
@@ -96,8 +96,7 @@ func (c *CondorCall) ArrayRecord(ad condor.Ad, environ []string) (store.Record, 
 	if err != nil {
 		return record, err
 	}
-	// A job that is made late has a QDate of its own.
-	record.Home.Status.Submitted, record.Home.Status.Server = 0, ad.Schedd()
+	record.Home.Status.Server = ad.Schedd()
 	array, err := condor.ArrayOf(ad, c.Source.Without(c.Marker.Commands), ad.Schedd())
 	record.Job.Array = &array
 	for i, mark := range record.Journal.Marks {

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"jobrace/shared/condor"
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/store"
 )
@@ -58,7 +59,8 @@ func condorSubmit(args []string) int {
 	return relayReal(call.Submit, args, call.Stdin)
 }
 
-// RunCondorSubmit runs the real command. If the marker's lines make it fail, the error says why in the user's terms.
+// RunCondorSubmit runs the real command, and completes the call's Source.
+// If the marker's lines make it fail, the error says why in the user's terms.
 func RunCondorSubmit(call *intake.CondorCall, words []string, stdout io.Writer) (status int, err error) {
 	stdin := io.Reader(os.Stdin)
 	if call.Input != nil {
@@ -69,7 +71,10 @@ func RunCondorSubmit(call *intake.CondorCall, words []string, stdout io.Writer) 
 	if err != nil {
 		return 1, err
 	}
-	return Relay(call, child.wait(), stderr.Bytes())
+	if status = child.wait(); status == 0 {
+		tryUnknownCommands(call)
+	}
+	return Relay(call, status, stderr.Bytes())
 }
 
 // Relay passes on the real command's error output, unless it is about the marker's lines.
@@ -96,7 +101,8 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 		warn("the jobs do not race, and any that race_clusters keeps off this pool will not start: %v", err)
 		return 0
 	}
-	var stranded []condor.Ad
+	var stranded, raced []condor.Ad
+	var options job.Options
 	var cause error
 	var once sync.Once
 	environ, makeRecord := os.Environ(), call.Record
@@ -112,12 +118,16 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 		record, err := makeRecord(ad, environ)
 		if err == nil {
 			_, err = call.Store.Add(record)
+			if record.Job.Array == nil {
+				raced, options = append(raced, ad), append(options, record.Job.Components[0].Options...)
+			}
 			once.Do(func() { hintAtRace(call.Store, record) })
 		}
 		if cause = cmp.Or(cause, err); err != nil && isParked(ad) {
 			stranded = append(stranded, ad)
 		}
 	}
+	noteSeen(call, raced, options)
 	if inDAG {
 		// An agent that ends with the DAG is better than none.
 		_ = os.Unsetenv("_CONDOR_JOB_AD")
@@ -129,6 +139,17 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 		warn("the jobs stay on this pool: %v", cause)
 	}
 	return 0
+}
+
+// tryUnknownCommands has the real command show what it makes of the lines that jobrace does not know.
+func tryUnknownCommands(call *intake.CondorCall) {
+	call.Source = call.Source.Tried(func(description string) string {
+		var ad bytes.Buffer
+		if child, err := startReal(call.Submit, condor.TrialArguments, strings.NewReader(description), &ad, io.Discard); err == nil {
+			child.wait()
+		}
+		return ad.String()
+	})
 }
 
 func isParked(ad condor.Ad) bool { return ad.Expression("MaxHosts") == "0" }
@@ -190,16 +211,29 @@ func condorOutput(call *intake.CondorCall, name string, args ...string) (string,
 	return string(stdout), err
 }
 
-// removeStranded removes jobs that were submitted parked, and have no race.
-func removeStranded(call *intake.CondorCall, ads []condor.Ad, cause error) error {
-	var words []string
+// noteSeen lets home tell whether a job is edited while it waits. A site that forbids this forbids parking too.
+func noteSeen(call *intake.CondorCall, ads []condor.Ad, options job.Options) {
+	// Each job gets the digests of all in its batch.
+	const batchSize = 50
+	for batch := range slices.Chunk(ads, batchSize) {
+		_, _ = condorOutput(call, "condor_qedit", append(naming(call, batch), condor.Seen(batch, options)...)...)
+	}
+}
+
+// naming returns the arguments that name these jobs to one of HTCondor's tools.
+func naming(call *intake.CondorCall, ads []condor.Ad) (words []string) {
 	if call.Submit.IsScript() {
 		words = []string{"-name", ads[0].Schedd()}
 	}
 	for _, ad := range ads {
 		words = append(words, ad.ID())
 	}
-	if _, err := condorOutput(call, "condor_rm", words...); err != nil {
+	return words
+}
+
+// removeStranded removes jobs that were submitted parked, and have no race.
+func removeStranded(call *intake.CondorCall, ads []condor.Ad, cause error) error {
+	if _, err := condorOutput(call, "condor_rm", naming(call, ads)...); err != nil {
 		return fmt.Errorf("job %s cannot race, and is still queued; remove it: %w", ads[0].ID(), cause)
 	}
 	return fmt.Errorf("job %s cannot race, and has been removed: %w", ads[0].ID(), cause)
