@@ -39,7 +39,7 @@ build_tree() {
   # The package manager, or the user's rm, takes the place of install.sh --uninstall.
   rm "$tree/libexec/jobrace/manifest"
   mkdir -p "$tree/share/doc/jobrace" "$tree/share/jobrace"
-  cp -R README.md LICENSE docs "$tree/share/doc/jobrace/"
+  cp -R README.md CHANGELOG.md LICENSE docs "$tree/share/doc/jobrace/"
   cp -R contrib/examples contrib/service contrib/modulefile shared/federation/schema.json "$tree/share/jobrace/"
   chmod -R u+w,go-w,a+rX "$tree"
 }
