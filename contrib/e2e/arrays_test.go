@@ -266,7 +266,7 @@ func TestAGPUArrayLandsOnlyWhereThereIsThatType(t *testing.T) {
 	id := u.sbatch("-p gpu --gres=gpu:a100:1 --array=1-12 task.sh")
 	u.awaitBegun(id, 2, "alpha", "beta")
 	u.awaitSibling(id, "gamma", "skipped", "configuration is not available")
-	u.awaitSibling(id, "box", "skipped", "asks for a GPU")
+	u.awaitSibling(id, "box", "skipped", "too few GPUs")
 	u.release()
 	u.awaitState(id, "completed")
 	u.expectEachOnce(id, "1-12", "alpha", "beta")

@@ -105,7 +105,7 @@ RequestMemory = 1024
 
 func TestCondorJobsArriveUnchangedOnEveryKindOfPeer(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry+"  laptop: {scheduler: host, ssh: laptop, slots: 2}\n")
-	u.script(`printf '[%s]' "$@" "$SPACED" "$QUOTES" "$MACRO" "${EMPTY-unset}" "${OWN-unset}" "${MY_TOKEN-unset}" "$(cat)" "$(cat data/in in 2>/dev/null)"
+	u.script(`printf '[%s]' "$@" "$SPACED" "$QUOTES" "$MACRO" "${EMPTY-unset}" "${OWN-unset}" "$(env | grep -c hush)" "$(cat)" "$(cat data/in in 2>/dev/null)"
 echo made >made.$id; echo other >other; echo "${_CONDOR_SCRATCH_DIR:+scratch}" >&2; kill -TERM $$`)
 	u.run("mkdir -p 'run here/data'; cd 'run here'; echo data >data/in; echo fed >fed")
 	const description = racing + `initialdir = run here
@@ -120,15 +120,15 @@ race_clusters = $(where)
 	u.write("sandbox.sub", description+"should_transfer_files = YES\ntransfer_input_files = data/in\n"+
 		"transfer_output_files = made.$(Cluster).$(Process)\n"+queue)
 	u.write("folder.sub", description+"getenv = true\n"+queue)
-	clusters := strings.Fields(u.run("for kind in sandbox folder; do OWN=mine MY_TOKEN=hush condor_submit -terse $kind.sub | cut -d . -f 1; done"))
+	clusters := strings.Fields(u.run("for kind in sandbox folder; do OWN=mine MY_API_TOKEN=hush condor_submit -terse $kind.sub | cut -d . -f 1; done"))
 	u.condorWait("'run here/log'", ":")
 	for kind, cluster := range clusters {
 		for proc, site := range []string{"delta", "epsilon", "gamma", "laptop"} {
-			id, inherited := fmt.Sprint(cluster, ".", proc), "[unset][unset]"
+			id, inherited := fmt.Sprint(cluster, ".", proc), "[unset][0]"
 			if kind == 1 && site == "delta" {
-				inherited = "[mine][hush]"
+				inherited = "[mine][1]"
 			} else if kind == 1 {
-				inherited = "[mine][unset]"
+				inherited = "[mine][0]"
 			}
 			u.expect(fmt.Sprintf("cd 'run here'; cat out.%s made.%[1]s err.%[1]s", id),
 				`[a b][][it's]["q"][$(x)][back\slash\][a  b]["it's"][$(HOME)][]`+inherited+"[fed][data]made\nscratch\n")

@@ -94,7 +94,7 @@ func (u *user) checkCondorShim(folder string) {
 		`plain.sub 'race="true"'`:                        `the command line: race = "true": race must be true or false, with no quotes` + "\n",
 		"local.sub race_clusters=epsilon":                "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late on another machine, run only on delta\n",
 	} {
-		if r := u.try("condor_submit " + arguments); r.Status != 1 || r.Stderr != "\njobrace: error: "+want {
+		if r := u.try("condor_submit " + arguments); r.Status != 1 || strings.TrimPrefix(r.Stderr, "\n") != "jobrace: error: "+want {
 			u.Errorf("condor_submit %s: %s; want %q", arguments, r, want)
 		}
 	}

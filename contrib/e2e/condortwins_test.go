@@ -42,7 +42,7 @@ func TestTwinsOfCarriedJobs(t *testing.T) {
 		"removals, renames, links and a retry": {
 			sites: toPool, travels: 1, want: "try\ntry\nsecond\n",
 			files: bashJob(`echo try >>tries
-if [ ! -e checkpoint ]; then touch checkpoint; rm RUN.lock; exit 1; fi
+if [ ! -e checkpoint ]; then echo 1 >checkpoint; rm RUN.lock; exit 1; fi
 mv a b; mv folder moved; rm -rf out; mkdir out empty; echo new >out/part-0; rm c; mkdir c; echo in >c/in
 echo second >'odd, "name" *'; ln -s moved/deep latest; chmod +x tool; echo more >>notes; rm -rf "${TMPDIR:?}"/*.tmp`,
 				"a", "a\n", "c", "c\n", "RUN.lock", "", "out/part-7", "old\n", "folder/deep/x", "x\n", "tool", "t\n",

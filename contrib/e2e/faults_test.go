@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"jobrace/shared/sbatch"
 )
 
 func TestWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
@@ -107,7 +109,7 @@ func TestEachBadPeerShowsItsOwnErrorAndDelaysNothing(t *testing.T) {
 func TestAHomeThatForbidsParkingKeepsItsJobAndSaysWhy(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	u.wrap("alpha", "scontrol", `echo "Access/permission denied for job" >&2; exit 1`)
+	u.wrap("alpha", "scontrol", `[[ $1 == update ]] || exec $real "$@"; echo "Access/permission denied for job" >&2; exit 1`)
 	id := u.sbatch("job.sh")
 	u.awaitSibling(id, "beta", "cancelled", "would not park its job: scontrol update StartTime: Access/permission denied")
 	u.admin("free", "alpha")
@@ -156,7 +158,7 @@ func TestCase8KillingTheAgentAtEachStepLeavesOneRunAndNoOrphan(t *testing.T) {
 		{"grant", "beta", "ln", "*go:*"},
 		{"cancel", "gamma", "scancel", "*"},
 		{"fetch", "beta", "find", "*newerct*"},
-		{"finish", "alpha", "scancel", "*"},
+		{"finish", "alpha", "scontrol", "*DelayBoot=" + sbatch.Succeeded.String() + "*"},
 	} {
 		for _, after := range []bool{false, true} {
 			if after && slices.Contains([]string{"send", "fetch"}, step.name) {

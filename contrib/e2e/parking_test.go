@@ -15,7 +15,7 @@ func (u *user) awaitBothLocks(count int) {
 	u.Helper()
 	want := strings.Repeat("0 2099\n", count)
 	u.await("both locks on every placeholder", func() bool {
-		return u.on("alpha", "SLURM_TIME_FORMAT=%Y squeue -hr -O PriorityLong,EligibleTime | xargs -L 1") == want
+		return u.on("alpha", "SLURM_TIME_FORMAT=%Y squeue -hr -O PriorityLong,EligibleTime | awk '{print $1, $2}'") == want
 	})
 }
 
@@ -125,7 +125,8 @@ func TestUnparkingLiftsOnlyTheParkingsHold(t *testing.T) {
 func TestAJobThatAnotherUsersWaitsForStaysHome(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha", "beta")
-	awaited, array, free := u.sbatch("job.sh"), u.sbatch("-a 1-2 job.sh"), u.sbatch("job.sh")
+	u.writeTask("")
+	awaited, array, free := u.sbatch("job.sh"), u.sbatch("-a 1-2 task.sh"), u.sbatch("job.sh")
 	u.root("alpha", "sbatch -D /tmp -o /dev/null -d afterok:"+awaited+":"+array+"_2 --wrap 'touch "+u.shared("followed")+"'")
 	u.admin("free", "beta")
 	u.awaitState(free, "completed")

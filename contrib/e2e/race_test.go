@@ -62,7 +62,7 @@ func TestAPeerWinsAndTheFilesComeHome(t *testing.T) {
 	u.admin("busy", "alpha", "beta", "gamma")
 	u.write("input", "3\n1\n2\n")
 	u.write("job.sh", "#!/bin/bash\n#SBATCH -J sorter -t 5 -c 2\n"+u.noteRun()+u.awaitRelease()+fmt.Sprintf(`cd /home/ada/%s || exit
-mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR ${MY_API_TOKEN-none}" >&2`, u.name))
+mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR $(env | grep -c hush)" >&2`, u.name))
 	id := strings.TrimSpace(u.run("LR=0.1 MY_API_TOKEN=hush sbatch --parsable job.sh"))
 	u.awaitSibling(id, "beta", "pending", "")
 	loser := u.awaitSibling(id, "gamma", "pending", "")
@@ -79,7 +79,7 @@ mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLUR
 
 	u.release()
 	u.awaitEmpty()
-	u.expect("cat slurm-"+id+".out results/sorted; ls -A", "/u/ada/"+u.name+" sorter 2 beta 0.1 none\n8\n9\ninput\njob.sh\nresults\nslurm-"+id+".out\n")
+	u.expect("cat slurm-"+id+".out results/sorted; ls -A", "/u/ada/"+u.name+" sorter 2 beta 0.1 0\n8\n9\ninput\njob.sh\nresults\nslurm-"+id+".out\n")
 	if s := u.awaitState(id, "completed"); s.Winner != "beta" || *s.ExitCode != 0 || s.on("gamma").State != "cancelled" {
 		t.Errorf("status %+v", s)
 	}

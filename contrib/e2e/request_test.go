@@ -124,8 +124,8 @@ func TestADefaultIsCutToWhatThePeerGrantsButNotToATrial(t *testing.T) {
 	if got := u.requestOn("beta", u.sbatch("-p gpu -t 20 job.sh"), "TimeLimit,MinMemory"); got != "20:00 8000M" {
 		t.Errorf("beta was asked for %s", got)
 	}
-	het := u.awaitSibling(u.sbatch("-t 5 --mem=200 : -t 5 job.sh"), "beta", "pending", "").JobID
-	u.expect("ssh beta squeue -h -j "+het+" -S i -o %m", "200M\n0\n")
+	het := u.awaitSibling(u.sbatch("-t 5 : -t 5 job.sh"), "beta", "pending", "").JobID
+	u.expect("ssh beta squeue -h -j "+het+" -S i -o %m", "0\n0\n")
 	const tooShort = "it allows 30 minutes, and a job without --time gets 1-00:00:00 at home"
 	u.awaitSibling(u.sbatch("-p gpu job.sh"), "beta", "skipped", tooShort)
 	u.expect("jobrace explain -p gpu job.sh | grep -c "+shell.Quote(tooShort), "1\n")
@@ -150,7 +150,7 @@ sacctmgr -i add user ada account=brief cluster=beta qos=brief`)
 func TestAnOldHomesJobsAreReadBackInAFewQueries(t *testing.T) {
 	u := newUserOn(t, "zeta", "head_start: 0s\nclusters:\n  zeta: {scheduler: slurm}\n  beta: {scheduler: slurm, ssh: beta, max_queued: 50}\n")
 	u.admin("busy", "zeta", "beta")
-	u.wrap("zeta", "squeue", `[[ $* == *StdOut* ]] && echo listing >>`+u.shared("asked")+`; exec $real "$@"`)
+	u.wrap("zeta", "squeue", `[[ $* == *MinMemory* ]] && echo listing >>`+u.shared("asked")+`; exec $real "$@"`)
 	u.wrap("zeta", "scontrol", `echo "$*" >>`+u.shared("asked")+`; exec $real "$@"`)
 	ids := strings.Fields(u.run("for i in {1..30}; do sbatch -H --parsable job.sh; done"))
 	u.run("scontrol release " + strings.Join(ids, ","))
@@ -214,5 +214,6 @@ func TestLogsFindsAFileThatTheSiteHasRenamedAtHome(t *testing.T) {
 	u.reconfigure("alpha", `$a JobSubmitPlugins=lua`)
 	id := u.sbatch("--comment=renamed job.sh")
 	u.awaitEmpty("alpha")
-	u.expect("jobrace logs "+id, "hello from alpha\n")
+	// scancel has the agent look at home's queue, as the next poll would.
+	u.awaitOutput("scancel --name=none; jobrace logs "+id, "hello from alpha\n")
 }

@@ -168,6 +168,10 @@ func TestTheShimAnswersAsTheRealCommandDoes(t *testing.T) {
 				"JobName", "Comment", "Partition", "TimeLimit", "TimeMin", "Nice", "Requeue", "OverSubscribe", "NumTasks", "CPUs/Task",
 				"NtasksPerN:B:S:C", "ReqB:S:C:T", "MinCPUsNode", "MinMemoryNode", "MinMemoryCPU", "NumCPUs",
 			} {
+				if strings.HasPrefix(key, "MinMemory") && sibling["OverSubscribe"] == "NO" && sibling["MinMemoryNode"] == "0" {
+					// A default for each CPU of a whole node becomes all of its memory.
+					continue
+				}
 				if want := plain[i].Components[0][key]; idsAndTimes.ReplaceAllString(sibling[key], "#") != want {
 					u.Errorf("%s: the peer's job has %s=%s, and home's %s", racingCalls[i], key, sibling[key], want)
 				}

@@ -21,7 +21,13 @@ func (u *user) startOnPeer(args string) string {
 
 func (u *user) awaitOutput(command, want string) {
 	u.Helper()
-	u.await(fmt.Sprintf("%q from %s", want, command), func() bool { return u.try(command).Stdout == want })
+	var got testbed.Result
+	defer func() {
+		if got.Stdout != want {
+			u.Log("the last answer:", got)
+		}
+	}()
+	u.await(fmt.Sprintf("%q from %s", want, command), func() bool { got = u.try(command); return got.Stdout == want })
 }
 
 // expectQuiet runs a command that must succeed without a word.

@@ -60,7 +60,7 @@ func TestJobsThatTheLastReleaseParkedEndRightly(t *testing.T) {
 
 	u.installOwn("../..")
 	u.run(upgradable + "jobrace agent start")
-	u.awaitOutput("/usr/bin/squeue -hr -O DelayBoot,PriorityLong | sort | uniq -c | xargs -L 1", "1 0:00 0\n8 300-00:00:00 0\n")
+	u.awaitOutput("/usr/bin/squeue -hr -O DelayBoot,PriorityLong | sort | uniq -c | awk '{print $1, $2, $3}'", "1 0:00 0\n8 300-00:00:00 0\n")
 	u.run(lateDependent + "late ok afterok:" + strings.Join([]string{good, het, array, away}, ":") +
 		"; late notok afternotok:" + good + "; late handler afternotok:" + bad)
 	u.admin("free", "alpha", "gamma")

@@ -189,7 +189,7 @@ func TestAJobOnAPeerIsShownAsItWouldBeAtHome(t *testing.T) {
 		for i, state := range []string{"completed", "failed", "cancelled"} {
 			u.awaitState(pairs[i].raced, state)
 		}
-		u.await("only the held jobs", func() bool { return len(u.queue(u.site)) == 2 })
+		u.await("only the held jobs", func() bool { return len(u.queue(u.site)) == 1+3 })
 		check("COMP+FAIL+CANC+")
 		if !hasAccounts {
 			return

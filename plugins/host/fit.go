@@ -46,7 +46,7 @@ func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.S
 		return backend.Later(err)
 	}
 	if present, _ := strconv.Atoi(strings.TrimSpace(count)); present < wanted.gpus {
-		return backend.Refused(fmt.Errorf("the job wants %d GPUs, and the machine has %d", wanted.gpus, present))
+		return backend.Refused(fmt.Errorf("it has too few GPUs: %d, and the job wants %d", present, wanted.gpus))
 	}
 	return nil
 }

@@ -12,6 +12,9 @@ import (
 // heldParkingTime is how the first release marked the hold that it put on a heterogeneous job.
 const heldParkingTime = "2098-01-01T00:00:00"
 
+// taskParkingTime differs from the time that an array has if it was submitted parked.
+const taskParkingTime = "2099-01-01T00:01:00"
+
 // isTime allows a day either way, because Slurm read the date in some caller's time zone.
 func isTime(seconds int64, date string) bool {
 	parsed, _ := time.Parse("2006-01-02T15:04:05", date)
@@ -45,14 +48,33 @@ func (r row) outlivesItsJob() bool { return r.mark == sbatch.Succeeded && r.isPe
 // lock returns the commands that add what the pending parts of one job lack. A hold that is there already stays the
 // user's. The begin time comes first, since only that fails for a job that has started.
 func lock(parts []row) (commands []string) {
-	if name := nameOf(parts, row.lacksBeginTime); name != "" {
-		commands = append(commands, updateJob(name, "StartTime="+sbatch.ParkingTime))
-	}
+	commands = setBeginTime(parts)
 	if i := slices.IndexFunc(parts, row.lacksMark); i >= 0 {
 		commands = append(commands, setMark(nameOf(parts, row.lacksMark), parts[i].mark.WithOwnHold()))
 	}
 	if name := nameOf(parts, row.lacksHold); name != "" {
 		commands = append(commands, shell.Join("scontrol", "uhold", name))
+	}
+	return commands
+}
+
+// setBeginTime also gives each task a record of its own. Slurm enters such a record in its accounts only if the update
+// that splits it off changes its begin time, and splits nothing off for one that names all tasks of a record.
+func setBeginTime(parts []row) (commands []string) {
+	name := nameOf(parts, func(r row) bool { return r.lacksBeginTime() || r.sharesRecord })
+	shared := slices.IndexFunc(parts, func(r row) bool { return r.sharesRecord })
+	if name == "" {
+		return nil
+	}
+	if shared < 0 {
+		return []string{updateJob(name, "StartTime="+sbatch.ParkingTime)}
+	}
+	array, tasks := sbatch.SplitTasks(name)
+	_, last := parts[shared].tasks.Bounds()
+	for _, some := range []job.Indices{tasks.Without(job.IndicesOf(last)), job.IndicesOf(last)} {
+		if !some.IsZero() {
+			commands = append(commands, updateJob(sbatch.JoinTasks(array, some), "StartTime="+taskParkingTime))
+		}
 	}
 	return commands
 }
@@ -102,7 +124,7 @@ func (q queue) pending(handle job.Handle) (pending []row) {
 	_, named := sbatch.SplitTasks(handle.ID)
 	for _, r := range parts {
 		if !named.IsZero() {
-			r.tasks = r.tasks.Among(named)
+			r.tasks, r.sharesRecord = r.tasks.Among(named), r.tasks.Len() > 1
 		}
 		if r.isPending() {
 			pending = append(pending, r)

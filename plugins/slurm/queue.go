@@ -41,6 +41,8 @@ type row struct {
 	nodes, command    string
 	jobName, log      string
 	mark              sbatch.Mark
+	// sharesRecord says that tasks are some of several that Slurm keeps as one job.
+	sharesRecord bool
 	// federated says that Slurm's own federation may start the job on another cluster.
 	federated bool
 	// tasks is empty unless the row is part of an array.

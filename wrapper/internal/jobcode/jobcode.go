@@ -91,6 +91,8 @@ func (g *gatherer) follow(text Text) {
 				g.add(implied[word], beside, true)
 			case isSourced || strings.Contains(word, "/") || IsCodeName(word):
 				g.add(word, beside, isSourced)
+			case text.Path == "" && (i == 0 || words[0] == "srun"):
+				g.addCommand(word)
 			}
 		}
 	}
@@ -116,6 +118,16 @@ func (g *gatherer) enter(folder string) {
 	}
 	if len(g.folders) < maxFolders && !slices.Contains(g.folders, folder) {
 		g.folders = append(g.folders, folder)
+	}
+}
+
+// addCommand looks for a script of the user's own on PATH.
+func (g *gatherer) addCommand(name string) {
+	for _, folder := range filepath.SplitList(g.variables["PATH"]) {
+		isBelow := func(top string) bool { return top != "" && strings.HasPrefix(folder+"/", top+"/") }
+		if isBelow(g.job.Dir) || isBelow(g.variables["HOME"]) {
+			g.add(filepath.Join(folder, name), nil, false)
+		}
 	}
 }
 

@@ -45,3 +45,14 @@ make; python -m tool; cd sub && python main.py; python $1`
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestACommandOfTheUsersOwnIsRead(t *testing.T) {
+	home := t.TempDir()
+	if err := os.WriteFile(filepath.Join(home, "train"), []byte("#!/bin/sh\necho $RATE"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	j := job.Job{Dir: t.TempDir(), Script: []byte("srun -n 1 train"), Env: []string{"HOME=" + home, "PATH=/bin:" + home}}
+	if texts := Texts(j); len(texts) != 2 || texts[1].Path != filepath.Join(home, "train") {
+		t.Errorf("read %v", texts)
+	}
+}

@@ -54,6 +54,8 @@ func (f *fetch) install(name, temp string) error {
 			if err := f.keep(target, m.inPlace); err != nil {
 				return err
 			}
+		case localStamp(f.set.unfinished(target)).exists() && startsWith(temp, target):
+			return nil
 		default:
 			m.destination = conflictName(target, f.job.Label, func(taken string) bool { return sameContent(taken, temp) })
 			m.isUnsettled = true
@@ -66,6 +68,13 @@ func (f *fetch) install(name, temp string) error {
 			return err
 		}
 	}
+}
+
+// startsWith compares the ends of the shorter file, which tell a log from another.
+func startsWith(name, start string) bool {
+	size := localStamp(start).Size
+	from := max(size-overlap, 0)
+	return slices.Equal(readAt(name, from, size-from), readAt(start, from, size-from))
 }
 
 // A move is what is to be done with a version that has arrived.

@@ -27,28 +27,33 @@ const (
 
 // A Stream is a job's output file, which grows at home, in place, as it does on the peer.
 type Stream struct {
-	placement.Prefix
-	set      *Set
-	runner   remote.Runner
-	label    string
-	appended bool
+	Output
+	set    *Set
+	runner remote.Runner
 	// ledger is the file that says how much of an appended stream is home.
 	ledger string
-
-	// locate, which may be nil, returns the present name of home's file, or nothing if its folder has been deleted.
-	locate func() string
 
 	busy turn
 	// left is the size that home's file was left with, or -1 before the first write.
 	left int64
 }
 
-// Stream returns the one Stream for a file of an attempt. Like the scheduler, it replaces home's file or appends to it.
-func (s *Set) Stream(runner remote.Runner, file placement.Prefix, appended bool, label, attempt string, locate func() string) *Stream {
-	key := fmt.Sprintf("%x", sha256.Sum256([]byte(attempt+"\x00"+file.Home)))[:32]
+// An Output is how a job's scheduler would write one of its files at home.
+type Output struct {
+	placement.Prefix
+	Append bool
+	Umask  uint32
+	// Label is the job's Run.Label, and Attempt tells its runs apart.
+	Label, Attempt string
+	// Locate, which may be nil, returns the present name of home's file, or nothing if its folder has been deleted.
+	Locate func() string
+}
+
+// Stream returns the one Stream for an output. Like the scheduler, it replaces home's file or appends to it.
+func (s *Set) Stream(runner remote.Runner, output Output) *Stream {
+	key := fmt.Sprintf("%x", sha256.Sum256([]byte(output.Attempt+"\x00"+output.Home)))[:32]
 	stored, _ := s.streams.LoadOrStore(key, &Stream{
-		Prefix: file, set: s, runner: runner, label: label, appended: appended, locate: locate,
-		ledger: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
+		Output: output, set: s, runner: runner, ledger: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
 	})
 	return stored.(*Stream)
 }
@@ -66,8 +71,17 @@ func (s *Stream) Advance(ctx context.Context) (more bool, err error) {
 	if ours := localStamp(physical(s.Home)); !s.appends() && s.left >= 0 && ours.Size != s.left {
 		return false, nil
 	}
+	if mark := s.set.unfinished(s.Home); !localStamp(mark).exists() && os.MkdirAll(s.set.Streams, 0o700) == nil {
+		_ = os.WriteFile(mark, nil, 0o600)
+	}
 	more, err = s.step(ctx)
 	return more, fullAtHome(err, filepath.Dir(s.Home))
+}
+
+// unfinished names the mark of a file at home that holds only the start of a job's output. It tells a fetch that the
+// file has not changed on both sides, even if that job's race cannot be read.
+func (s *Set) unfinished(name string) string {
+	return filepath.Join(s.Streams, fmt.Sprintf("%x.unfinished", sha256.Sum224([]byte(name))))
 }
 
 // Finish brings home the rest of a stream whose job has ended. It is safe to repeat.
@@ -88,16 +102,17 @@ func (s *Stream) Finish(ctx context.Context) error {
 	if err == nil {
 		atomicfile.Sync(physicalFile(s.Home))
 		s.set.streams.Delete(filepath.Base(s.ledger))
+		os.Remove(s.set.unfinished(s.Home))
 	}
 	return fullAtHome(err, filepath.Dir(s.Home))
 }
 
 // hasPlace follows a folder that has been renamed, and reports false if it has been deleted.
 func (s *Stream) hasPlace() bool {
-	if s.locate == nil {
+	if s.Locate == nil {
 		return true
 	}
-	name := s.locate()
+	name := s.Locate()
 	s.Home = cmp.Or(name, s.Home)
 	return name != ""
 }
@@ -124,7 +139,7 @@ func physicalFile(name string) string {
 }
 
 func (s *Stream) appends() bool {
-	return s.appended || localStamp(physical(s.Home)).Kind == kindOther
+	return s.Append || localStamp(physical(s.Home)).Kind == kindOther
 }
 
 func (s *Stream) drain(ctx context.Context) (err error) {
@@ -150,7 +165,7 @@ func (s *Stream) verify(ctx context.Context) error {
 
 // restart empties home's file in place, so that tail -f goes on.
 func (s *Stream) restart() error {
-	if err := s.set.keepCopy(physical(s.Home), s.label); err != nil {
+	if err := s.set.keepCopy(physical(s.Home), s.Label); err != nil {
 		return err
 	}
 	s.left = 0
@@ -160,6 +175,12 @@ func (s *Stream) restart() error {
 func (s *Stream) step(ctx context.Context) (more bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(s.Home), 0o777); err != nil {
 		return false, err
+	}
+	// The agent's own umask is that of whichever command started it.
+	mode := os.FileMode(0o666 &^ s.Umask)
+	if file, err := os.OpenFile(s.Home, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err == nil {
+		_ = file.Chmod(mode)
+		file.Close()
 	}
 	if s.appends() {
 		return s.appendPiece(ctx)

@@ -10,7 +10,8 @@ import (
 )
 
 func (p *pair) stream(appended bool) *Stream {
-	return p.set.Stream(p.peer.Runner, placement.Prefix{Home: p.Home + "/out", There: p.There + "/out"}, appended, "beta-1", "attempt", nil)
+	file := placement.Prefix{Home: p.Home + "/out", There: p.There + "/out"}
+	return p.set.Stream(p.peer.Runner, Output{Prefix: file, Append: appended, Umask: 0o022, Label: "beta-1"})
 }
 
 // advance has the peer's file hold the text, and brings home what is new.

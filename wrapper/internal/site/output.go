@@ -40,8 +40,10 @@ func (r Run) streams() (streams []stream) {
 }
 
 func (s *Site) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
-	locate := func() string { return s.presentName(peer, run, file.Home) }
-	return s.all.mirrors.Stream(s.runner, file.Prefix, run.Job.Append, s.label(run), run.Attempt, locate)
+	return s.all.mirrors.Stream(s.runner, mirror.Output{
+		Prefix: file.Prefix, Append: run.Job.Append, Umask: run.Job.Umask, Label: s.label(run), Attempt: run.Attempt,
+		Locate: func() string { return s.presentName(peer, run, file.Home) },
+	})
 }
 
 // presentName follows a file at home into a folder that has been renamed. It returns nothing if that has been deleted.

@@ -157,7 +157,7 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 	}
 	id := taskOr(j["array_job_id"], j["array_task_id"], j["array_task_string"], leaderOr(j["het_job_id"], j["job_id"]))
 	in, standsIn := v.standInFor(id, text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
-	hidden := text(j["user_id"]) == v.UID && hideOwnHold(j)
+	hidden := (standsIn || text(j["user_id"]) == v.UID && text(j["job_state"]) == "PENDING") && hideOwnHold(j)
 	if !standsIn {
 		return hidden, f.keeps(text(j["job_state"]))
 	}

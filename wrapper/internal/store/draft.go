@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 )
@@ -41,10 +40,8 @@ func (s Store) Draft(record Record) *Draft {
 // Commit records the submission under home's id. It does not wait for the disk: a record that is lost leaves a plain job.
 func (d *Draft) Commit(id string) (Race, error) {
 	record := d.record
-	r := d.files.store.Race(id + "-" + record.Rules.Token)
-	if task := record.Job.Task; task != nil {
-		r.Key = fmt.Sprintf("%s_%d-%s", task.Array, task.Index, record.Rules.Token)
-	}
+	record.Job.ID = id
+	r := d.files.store.RaceOf(record)
 	err := d.err
 	if err == nil {
 		_, err = d.file.Write(bytes.ReplaceAll(d.text, encodeString(d.files.Key), encodeString(id)))
