@@ -15,7 +15,7 @@ const (
 	DefaultSpool       = "~/.jobrace"
 )
 
-// AllowScript, in a cluster's Allow, lets a job go there whose script or arguments hold a secret.
+// AllowScript in a cluster's Allow lets a job go there whose script or arguments hold a secret.
 const AllowScript = "script"
 
 // A Federation is a checked file with its defaults filled in.

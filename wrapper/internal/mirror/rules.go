@@ -87,10 +87,11 @@ func physical(name string) string {
 // isEnvironment is asked only about a folder.
 func (r rules) omits(name string, isFolder bool, isEnvironment func(name string) bool) Omission {
 	base := filepath.Base(name)
+	isOwn := strings.Contains(base, conflictMarker) && (!r.isFetch || !strings.Contains(base, asideMarker))
 	switch {
 	case name == r.only:
 		return ""
-	case name == r.state || base == ".jobrace" || strings.Contains(base, conflictMarker) && !(r.isFetch && strings.Contains(base, asideMarker)):
+	case name == r.state || base == ".jobrace" || isOwn:
 		return ByDefault
 	case base[0] == '.' && filepath.Dir(name) == r.userHome:
 		return DotFile

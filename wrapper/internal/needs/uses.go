@@ -186,8 +186,8 @@ func (s *search) readSettings(name string) {
 	case isList:
 		s.settings = append(s.settings, jobcode.Text{Path: name})
 		for _, word := range splitWords(content) {
-			if path.Ext(word) != "" {
-				s.mentions[word] = s.mentions[word]
+			if _, known := s.mentions[word]; !known && path.Ext(word) != "" {
+				s.mentions[word] = false
 			}
 		}
 	default:

@@ -157,7 +157,7 @@ func (r *reader) builtin(name string, args []string) bool {
 // lookFor notes the files in the arguments of test.
 func (r *reader) lookFor(args []string) {
 	for i, arg := range args[:max(len(args)-1, 0)] {
-		testsFile := len(arg) == 2 && arg[0] == '-' && strings.Contains("efsdrwxLh", arg[1:])
+		testsFile := len(arg) == 2 && arg[0] == '-' && strings.ContainsAny(arg[1:], "efsdrwxLh")
 		if testsFile && !strings.HasPrefix(args[i+1], "-") {
 			r.look(args[i+1])
 			r.tested[r.absolute(args[i+1])] = true

@@ -57,9 +57,10 @@ func (r *reader) shell(text string) {
 func shallow(text string) string {
 	open := 0
 	for i, c := range text {
-		if c == '(' || c == '{' {
+		switch c {
+		case '(', '{':
 			open++
-		} else if c == ')' || c == '}' {
+		case ')', '}':
 			open = max(open-1, 0)
 		}
 		if open > maxOpen {

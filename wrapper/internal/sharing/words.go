@@ -3,6 +3,7 @@ package sharing
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -86,7 +87,7 @@ func (r *reader) wordsIn(node syntax.Node) (values []string) {
 func (r *reader) substitute(statements []*syntax.Stmt) string {
 	r.lastCommand = nil
 	r.subshell(func() { r.statements(statements, unheeded) })
-	switch words := append(r.lastCommand, "", ""); words[0] {
+	switch words := slices.Concat(r.lastCommand, []string{"", ""}); words[0] {
 	case "mktemp", "uuidgen":
 		return private
 	case "pwd":
