@@ -11,7 +11,6 @@ import (
 
 	"jobrace/contrib/testbed"
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
 )
 
 // writeTask makes task.sh, which notes in the ledger where each index begins, and then runs body.
@@ -153,7 +152,7 @@ func TestScancelTakesTasksWhereverTheyAre(t *testing.T) {
 	// One range holds a task that runs and all that wait but one, which then takes its place.
 	last, _ := pending.Bounds()
 	doomed := pending.Without(job.IndicesOf(last)).With(job.IndicesOf(first[0]))
-	u.run("scancel " + sbatch.JoinTasks(id, doomed))
+	u.run("scancel " + job.JoinTasks(id, doomed))
 	running, pending = running.Without(doomed).With(job.IndicesOf(last)), job.Indices{}
 	awaitListing()
 	u.run(fmt.Sprint("scancel ", id, "_", first[1]))

@@ -7,7 +7,6 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
 
@@ -42,7 +41,7 @@ func readAccounts(ctx context.Context, cluster backend.Cluster, ids []string) (m
 				owner: f[0][:strings.IndexAny(f[0]+"_", "_+")], state: f[1], exit: f[2],
 				nodes: strings.TrimPrefix(f[3], "None assigned"), started: number(f[4]), ended: number(f[5]),
 			}
-			_, r.tasks = sbatch.SplitTasks(f[0])
+			_, r.tasks = job.SplitTasks(f[0])
 			byOwner[r.owner] = append(byOwner[r.owner], r)
 		}
 	}

@@ -36,7 +36,7 @@ func (q queue) awaitedTasks(id string) job.Indices {
 		}
 		dependency := sbatch.ParseDependency(r.dependency)
 		for _, term := range dependency.Terms {
-			array, tasks := sbatch.SplitTasks(term.Job)
+			array, tasks := job.SplitTasks(term.Job)
 			if term.Kind == "aftercorr" && tasks.IsZero() {
 				tasks = r.tasks
 			}
@@ -78,7 +78,7 @@ func afterTasks(id string, succeeded job.Indices) rewrite {
 	return func(r row) (row, bool) {
 		dependency, changed := sbatch.ParseDependency(r.dependency), false
 		for _, term := range dependency.Terms {
-			if array, task := sbatch.SplitTasks(term.Job); array == id && !task.Among(succeeded).IsZero() {
+			if array, task := job.SplitTasks(term.Job); array == id && !task.Among(succeeded).IsZero() {
 				var applied bool
 				dependency, applied = dependency.AfterEnd(term.Job)
 				changed = changed || applied
@@ -86,7 +86,7 @@ func afterTasks(id string, succeeded job.Indices) rewrite {
 		}
 		if tasks := r.tasks.Among(succeeded); !changed && !tasks.IsZero() {
 			dependency, changed = dependency.AfterCorresponding(id)
-			r.name = sbatch.JoinTasks(r.owner, tasks)
+			r.name = job.JoinTasks(r.owner, tasks)
 		}
 		r.dependency = dependency.String()
 		return r, changed
@@ -98,7 +98,7 @@ func (s *slurm) CancelTasks(ctx context.Context, cluster backend.Cluster, array 
 	if status := q.status(array); err == nil && status.Tasks != nil {
 		// One argument may be only so long.
 		for some := range slices.Chunk(slices.Collect(tasks.Among(status.Tasks.Live).All()), 10_000) {
-			err = errors.Join(err, s.Cancel(ctx, cluster, []job.Handle{{ID: sbatch.JoinTasks(array.ID, job.IndicesOf(some...))}}))
+			err = errors.Join(err, s.Cancel(ctx, cluster, []job.Handle{{ID: job.JoinTasks(array.ID, job.IndicesOf(some...))}}))
 		}
 	}
 	return err

@@ -30,7 +30,7 @@ func (s *slurm) Finish(ctx context.Context, cluster backend.Cluster, handle job.
 
 // afterOutcome tells dependents how a job, an array or some tasks have ended, whether or not the placeholder stays.
 func afterOutcome(name string, outcome job.Outcome) rewrite {
-	switch array, tasks := sbatch.SplitTasks(name); {
+	switch array, tasks := job.SplitTasks(name); {
 	case outcome.State != job.Completed:
 		return forWholeRows(func(d sbatch.Dependency) (sbatch.Dependency, bool) { return d.AfterFailure(name) })
 	case tasks.IsZero():

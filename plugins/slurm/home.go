@@ -11,7 +11,6 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
-	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
 
@@ -21,7 +20,7 @@ func (s *slurm) Park(ctx context.Context, cluster backend.Cluster, handle job.Ha
 	if err := s.checkStrangers(ctx, cluster, handle.ID); err != nil {
 		return job.Status{}, err
 	}
-	array, task := sbatch.SplitTasks(handle.ID)
+	array, task := job.SplitTasks(handle.ID)
 	if task.IsZero() {
 		return changeOne(ctx, cluster, handle, lockEligible)
 	}
@@ -89,7 +88,7 @@ func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, nee
 }
 
 func readJob(ctx context.Context, cluster backend.Cluster, name string) (queue, error) {
-	if array, task := sbatch.SplitTasks(name); !task.IsZero() {
+	if array, task := job.SplitTasks(name); !task.IsZero() {
 		return readArray(ctx, cluster, array)
 	}
 	q, err := readQueue(ctx, cluster, name)
@@ -121,12 +120,12 @@ type parking struct {
 // parkTasks is Park for tasks of one array, with one update for all.
 func parkTasks(ctx context.Context, cluster backend.Cluster, batch []*parking) error {
 	all := batch[0].handle
-	id, tasks := sbatch.SplitTasks(all.ID)
+	id, tasks := job.SplitTasks(all.ID)
 	for _, p := range batch {
-		_, task := sbatch.SplitTasks(p.handle.ID)
+		_, task := job.SplitTasks(p.handle.ID)
 		tasks = tasks.With(task)
 	}
-	all.ID = sbatch.JoinTasks(id, tasks)
+	all.ID = job.JoinTasks(id, tasks)
 	q, unmet, err := change(ctx, cluster, all, lockEligible)
 	for _, p := range batch {
 		if p.status = q.status(p.handle); lockEligible(q, p.handle) != nil {

@@ -69,11 +69,11 @@ func setBeginTime(parts []row) (commands []string) {
 	if shared < 0 {
 		return []string{updateJob(name, "StartTime="+sbatch.ParkingTime)}
 	}
-	array, tasks := sbatch.SplitTasks(name)
+	array, tasks := job.SplitTasks(name)
 	_, last := parts[shared].tasks.Bounds()
 	for _, some := range []job.Indices{tasks.Without(job.IndicesOf(last)), job.IndicesOf(last)} {
 		if !some.IsZero() {
-			commands = append(commands, updateJob(sbatch.JoinTasks(array, some), "StartTime="+taskParkingTime))
+			commands = append(commands, updateJob(job.JoinTasks(array, some), "StartTime="+taskParkingTime))
 		}
 	}
 	return commands
@@ -115,13 +115,13 @@ func nameOf(parts []row, matches func(row) bool) string {
 	if sets == nil {
 		return ""
 	}
-	return sbatch.JoinTasks(parts[0].owner, job.Indices{}.With(sets...))
+	return job.JoinTasks(parts[0].owner, job.Indices{}.With(sets...))
 }
 
 // pending returns the parts of a job that are pending, each with only those of its tasks that the handle names.
 func (q queue) pending(handle job.Handle) (pending []row) {
 	parts, _ := q.parts(handle)
-	_, named := sbatch.SplitTasks(handle.ID)
+	_, named := job.SplitTasks(handle.ID)
 	for _, r := range parts {
 		if !named.IsZero() {
 			r.tasks, r.sharesRecord = r.tasks.Among(named), r.tasks.Len() > 1

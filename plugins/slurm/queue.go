@@ -104,8 +104,8 @@ func parseQueue(answer string) (queue, error) {
 				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), federated: strings.Contains(f[15], ","),
 				mark: sbatch.ParseMark(f[16]), command: f[17], log: f[18], jobName: f[19], throttle: job.UnknownThrottle,
 			}
-			if _, r.tasks = sbatch.SplitTasks(r.name); !r.tasks.IsZero() {
-				r.name = sbatch.JoinTasks(r.owner, r.tasks)
+			if _, r.tasks = job.SplitTasks(r.name); !r.tasks.IsZero() {
+				r.name = job.JoinTasks(r.owner, r.tasks)
 			}
 			if number(f[3]) != 0 {
 				r.owner = f[3]
@@ -127,7 +127,7 @@ func number(s string) int64 {
 
 // partsIn returns the rows of a job, or those of some tasks.
 func partsIn(byOwner map[string][]row, name string) (parts []row) {
-	id, tasks := sbatch.SplitTasks(name)
+	id, tasks := job.SplitTasks(name)
 	if tasks.IsZero() {
 		return byOwner[id]
 	}

@@ -25,7 +25,7 @@ func readJobs(ctx context.Context, cluster backend.Cluster, handles []job.Handle
 	q.named = handles
 	named, folded := map[string]bool{}, map[string]bool{}
 	for _, handle := range handles {
-		if id, _ := sbatch.SplitTasks(handle.ID); handle.Folder == "" {
+		if id, _ := job.SplitTasks(handle.ID); handle.Folder == "" {
 			named[id] = true
 		}
 	}
@@ -81,7 +81,7 @@ func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 			continue
 		}
 		q.rows = append(q.rows, row{
-			id: head(1), name: sbatch.JoinTasks(id, array.Indices), owner: id, tasks: array.Indices, throttle: int(number(head(4))),
+			id: head(1), name: job.JoinTasks(id, array.Indices), owner: id, tasks: array.Indices, throttle: int(number(head(4))),
 			state: setting("JobState"), reason: setting("Reason"), held: setting("Priority") == "0", restarts: int(number(setting("Restarts"))),
 			dependency: setting("Dependency"), submitted: number(setting("SubmitTime")), begins: number(setting("EligibleTime")),
 			started: number(setting("StartTime")), ended: number(setting("EndTime")), exit: setting("ExitCode"), nodes: setting("NodeList"),

@@ -28,7 +28,7 @@ type remark struct {
 func (s *slurm) Account(ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome) error {
 	const tries, rest = 10, time.Second
 	remarks := []*remark{{name: handle.ID, outcome: outcome}}
-	if array, tasks := sbatch.SplitTasks(handle.ID); !tasks.IsZero() {
+	if array, tasks := job.SplitTasks(handle.ID); !tasks.IsZero() {
 		remarks = nil
 		for index := range tasks.All() {
 			remarks = append(remarks, &remark{name: fmt.Sprint(array, "_", index), outcome: outcome})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 )
 
@@ -27,7 +28,7 @@ func (s *slurm) strangers(ctx context.Context, cluster backend.Cluster, name str
 		}
 		return err
 	})
-	array, _ := sbatch.SplitTasks(name)
+	array, _ := job.SplitTasks(name)
 	return slices.DeleteFunc(slices.Clone(all), func(other stranger) bool {
 		return other.term.Job != name && other.term.Job != array
 	}), err

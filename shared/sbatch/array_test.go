@@ -3,6 +3,8 @@ package sbatch
 import (
 	"strings"
 	"testing"
+
+	"jobrace/shared/job"
 )
 
 func TestATaskHasItsOwnFileNames(t *testing.T) {
@@ -27,7 +29,7 @@ func TestAnArrayOfAnUnknownFormStaysHome(t *testing.T) {
 }
 
 func TestASelectionKnowsTasksFromTheirArrays(t *testing.T) {
-	s := Select([]string{"1", "2_3", "2_[5-9:2]", "4_1", "4"})
+	s := job.Select([]string{"1", "2_3", "2_[5-9:2]", "4_1", "4"})
 	for name, want := range map[string]bool{"1": true, "1_8": true, "2": true, "2_7": true, "2_6": false, "2_[1-3]": true, "4_2": true, "3": false, "21": false} {
 		if s.Touches(name) != want {
 			t.Errorf("%s is selected: %v", name, !want)
@@ -42,8 +44,8 @@ func FuzzTaskNames(f *testing.F) {
 		if strings.Contains(name, ":") && longestNumber(name) > 4 {
 			return
 		}
-		id, tasks := SplitTasks(name)
-		if again, same := SplitTasks(JoinTasks(id, tasks)); !tasks.IsZero() && (again != id || !same.Without(tasks).IsZero() || same.Len() != tasks.Len()) {
+		id, tasks := job.SplitTasks(name)
+		if again, same := job.SplitTasks(job.JoinTasks(id, tasks)); !tasks.IsZero() && (again != id || !same.Without(tasks).IsZero() || same.Len() != tasks.Len()) {
 			t.Errorf("%q has the tasks %s, and then %s", name, tasks, same)
 		}
 	})

@@ -17,7 +17,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"jobrace/wrapper/internal/outputfile"
+	"jobrace/shared/pause"
+	"jobrace/wrapper/internal/agent/outputfile"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
@@ -29,7 +30,7 @@ const (
 	beatEvery = 10 * time.Second
 	// idleLimit keeps connections open between the submissions of a loop or a workflow engine.
 	idleLimit = 10 * time.Second
-	// scanCost is the pause between two scans, for each race that they list.
+	// scanCost is the delay between two scans, for each race that they list.
 	scanCost = 50 * time.Microsecond
 	// shimExit leaves the processor to the shim that has rung, for which the user is still waiting.
 	shimExit  = 5 * time.Millisecond
@@ -144,13 +145,13 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 		} else if time.Since(busyAt) > idleLimit {
 			return true
 		}
-		// The pause turns a burst of submissions into a few scans.
-		site.Sleep(ctx, max(10*time.Millisecond, time.Duration(len(a.runners))*scanCost))
+		// The delay turns a burst of submissions into a few scans.
+		pause.For(ctx, max(10*time.Millisecond, time.Duration(len(a.runners))*scanCost))
 		select {
 		case <-ctx.Done():
 			return false
 		case <-rings:
-			site.Sleep(ctx, shimExit)
+			pause.For(ctx, shimExit)
 		case <-a.nudged:
 		case <-ticker.C:
 		}

@@ -8,8 +8,8 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -50,11 +50,11 @@ func (t *task) propose(ctx context.Context) (race.Event, error) {
 			return nil, err
 		}
 	}
-	for pause := startingEvery; agent.runnerOf(files) == nil; pause = min(2*pause, time.Second) {
+	for delay := startingEvery; agent.runnerOf(files) == nil; delay = min(2*delay, time.Second) {
 		if news, over := lastNews(files); over {
 			return race.Heard{Index: index, News: news}, nil
 		}
-		if agent.nudge(); !site.Sleep(ctx, pause) {
+		if agent.nudge(); !pause.For(ctx, delay) {
 			return nil, ctx.Err()
 		}
 	}

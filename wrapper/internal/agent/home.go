@@ -7,7 +7,6 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
 )
 
@@ -20,7 +19,7 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 	tasks, _ := job.ParseIndices(t.effect.Tasks)
 	if t.effect.Tasks != "" {
 		// Only the tasks that have succeeded are left to their array.
-		handle.ID, outcome = sbatch.JoinTasks(handle.ID, tasks), job.Outcome{State: job.Completed}
+		handle.ID, outcome = job.JoinTasks(handle.ID, tasks), job.Outcome{State: job.Completed}
 	}
 	if do := t.effect.Do; do == race.Park || do == race.Repark {
 		if err := t.runner.files.ListAsParked(); err != nil {

@@ -9,9 +9,9 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // perform makes one try at an effect that ends with an event. An error means "try again".

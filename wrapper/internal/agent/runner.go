@@ -13,12 +13,13 @@ import (
 	"time"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
 )
 
-// diskRetry is the pause before a write to the state folder is tried again. Meanwhile the race stands still.
+// diskRetry is the delay before a write to the state folder is tried again. Meanwhile the race stands still.
 const diskRetry = 2 * time.Second
 
 // A runner drives one race: it steps the state, stores it, and then starts and stops effects to match.
@@ -194,7 +195,7 @@ func (r *runner) persist(ctx context.Context, what string, write func() error) b
 			return false
 		}
 		<-r.agent.turns
-		goesOn := site.Sleep(ctx, diskRetry)
+		goesOn := pause.For(ctx, diskRetry)
 		if r.agent.turns <- (struct{}{}); !goesOn {
 			return false
 		}

@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // checkSharing asks again at the gate, since the job's code and its neighbours may have changed while it waited.

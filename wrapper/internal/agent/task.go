@@ -6,9 +6,10 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/mirror"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/mirror"
 )
 
 const (
@@ -66,7 +67,7 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 // repeat tries until there is an event to end with, or the effect is no longer wanted.
 func (t *task) repeat(ctx context.Context, try func(context.Context) (race.Event, error)) {
 	defer t.runner.contain()
-	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
+	for delay := firstRetry; ; delay = min(2*delay, maxRetry) {
 		event, err := t.gauged(ctx, try)
 		if err == nil {
 			t.runner.send(message{event, t})
@@ -75,11 +76,11 @@ func (t *task) repeat(ctx context.Context, try func(context.Context) (race.Event
 		if ctx.Err() != nil {
 			return
 		}
-		if pause == firstRetry {
+		if delay == firstRetry {
 			t.warn(err)
 		}
 		t.report(nil, err)
-		if !site.Sleep(ctx, pause) {
+		if !pause.For(ctx, delay) {
 			return
 		}
 	}
@@ -166,12 +167,12 @@ func (t *task) prompt() {
 
 // look prompts until the pauses are as long as those of the poll.
 func (t *task) look(ctx context.Context) {
-	if t.effect.Lane != race.AtHome && !site.Sleep(ctx, firstLook) {
+	if t.effect.Lane != race.AtHome && !pause.For(ctx, firstLook) {
 		return
 	}
-	for pause := firstRetry; ; pause *= 2 {
+	for delay := firstRetry; ; delay *= 2 {
 		t.prompt()
-		if pause > t.runner.cluster(t.effect.Lane).Poll || !site.Sleep(ctx, pause) {
+		if delay > t.runner.cluster(t.effect.Lane).Poll || !pause.For(ctx, delay) {
 			return
 		}
 	}

@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
-	"jobrace/wrapper/internal/placement"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // tidy clears the state folder of what has outlived its use, for as long as the agent runs.
@@ -13,7 +14,7 @@ func (a *agent) tidy(ctx context.Context) {
 	for {
 		a.sites.Tidy()
 		a.store.Tidy(time.Now())
-		if !site.Sleep(ctx, time.Hour) {
+		if !pause.For(ctx, time.Hour) {
 			return
 		}
 		a.store.Reserve()

@@ -15,8 +15,8 @@ import (
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/site"
-	"jobrace/wrapper/internal/slurmview"
 )
 
 const commandNotFound = 127

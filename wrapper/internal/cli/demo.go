@@ -19,9 +19,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
+	"jobrace/wrapper/internal/machine/tree"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
-	"jobrace/wrapper/internal/tree"
 )
 
 const demoScript = `#!/bin/bash
@@ -149,7 +149,7 @@ func (d *demo) await(ctx context.Context, id string, reached func(race.Summary) 
 		if i := slices.IndexFunc(summaries, reached); i >= 0 {
 			return summaries[i], nil
 		}
-		site.Sleep(ctx, 100*time.Millisecond)
+		pause.For(ctx, 100*time.Millisecond)
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
-	"jobrace/wrapper/internal/board"
-	"jobrace/wrapper/internal/doctor"
+	"jobrace/wrapper/internal/cli/doctor"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/ui"
 )
 
 func doctorCommand() *cobra.Command {
@@ -94,9 +94,9 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 func printChecks(out io.Writer, checks []doctor.Check) {
 	fmt.Fprintln(out, cmp.Or(checks[0].Cluster, "this machine"))
 	for _, check := range checks {
-		fmt.Fprintf(out, "  %-7s  %-10s  %s\n", check.Level, check.Subject, board.Printable(check.Text))
+		fmt.Fprintf(out, "  %-7s  %-10s  %s\n", check.Level, check.Subject, ui.Printable(check.Text))
 		if check.Remedy != "" {
-			fmt.Fprintf(out, "  %-7s  %-10s  %s\n", "", "remedy:", board.Printable(check.Remedy))
+			fmt.Fprintf(out, "  %-7s  %-10s  %s\n", "", "remedy:", ui.Printable(check.Remedy))
 		}
 	}
 }

@@ -15,10 +15,10 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 func explainCommand() *cobra.Command {
@@ -106,7 +106,7 @@ func explainHome(ctx context.Context, sites *site.Sites, call *intake.Call) stri
 }
 
 func explainEntry(ctx context.Context, entry site.Entry, err error) string {
-	staysOut := func(err error) string { return " stays out: " + board.Printable(err.Error()) + "\n" }
+	staysOut := func(err error) string { return " stays out: " + ui.Printable(err.Error()) + "\n" }
 	if err != nil {
 		return staysOut(err)
 	}
@@ -136,7 +136,7 @@ func explainEntry(ctx context.Context, entry site.Entry, err error) string {
 		fmt.Fprintf(&out, "  %s: %d to copy from %s (%s), %d to delete\n",
 			folder.There, len(delta.Copy), folder.Home, federation.FormatSize(delta.Bytes), len(delta.Delete))
 		for _, name := range shortened(delta.Copy) {
-			fmt.Fprintf(&out, "    %s\n", board.Printable(name))
+			fmt.Fprintf(&out, "    %s\n", ui.Printable(name))
 		}
 		listNames(&out, "    changed there, and used as they are:", delta.Theirs)
 		listNames(&out, "    not copied, since they look like credentials:", delta.Private)

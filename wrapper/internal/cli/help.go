@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobrace/wrapper/internal/board"
+	"jobrace/wrapper/internal/ui"
 )
 
 const rootExample = `  jobrace init                 # find your clusters, once
@@ -72,7 +72,7 @@ func completeRaces(_ *cobra.Command, given []string, typed string) (ids []string
 		races, _ := selectRaces(st, nil, false)
 		for _, r := range races {
 			if summary, _ := r.Summary(); strings.HasPrefix(r.ID(), typed) && !slices.Contains(given, r.ID()) {
-				ids = append(ids, r.ID()+"\t"+board.Printable(summary.Name)+", "+summary.State)
+				ids = append(ids, r.ID()+"\t"+ui.Printable(summary.Name)+", "+summary.State)
 			}
 		}
 	}

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
-	"jobrace/wrapper/internal/board"
-	"jobrace/wrapper/internal/doctor"
+	"jobrace/wrapper/internal/cli/doctor"
+	"jobrace/wrapper/internal/cli/setup"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/setup"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/ui"
 )
 
 // An interview is one run of init. It talks on standard error, which leaves standard output to --print.
@@ -108,7 +108,7 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 func (in *interview) ask(question string) (string, error) {
 	fmt.Fprint(os.Stderr, question+" ")
 	answer, err := in.answers.ReadString('\n')
-	if err != nil || !board.IsTerminal(os.Stdin) {
+	if err != nil || !ui.IsTerminal(os.Stdin) {
 		fmt.Fprintln(os.Stderr)
 	}
 	if answer != "" {
@@ -120,7 +120,7 @@ func (in *interview) ask(question string) (string, error) {
 // confirm asks only on a terminal.
 func (in *interview) confirm(question string, usual bool) bool {
 	choices := map[bool]string{true: " [Y/n]", false: " [y/N]"}[usual]
-	for !in.yes && board.IsTerminal(os.Stdin) {
+	for !in.yes && ui.IsTerminal(os.Stdin) {
 		switch answer, err := in.ask(question + choices); strings.ToLower(answer) {
 		case "y", "yes":
 			return true
@@ -141,7 +141,7 @@ func (in *interview) chooseHosts() ([]string, error) {
 		fmt.Fprintln(os.Stderr, "Hosts in ~/.ssh/config:")
 	}
 	for i, host := range offered {
-		fmt.Fprintf(os.Stderr, "  %2d  %s\n", i+1, board.Printable(host))
+		fmt.Fprintf(os.Stderr, "  %2d  %s\n", i+1, ui.Printable(host))
 	}
 	var answer string
 	if !in.yes {
@@ -191,7 +191,7 @@ func (in *interview) inspectAll(ctx context.Context, sites *site.Sites, hosts []
 			if target == "" {
 				target = "this machine"
 			}
-			fmt.Fprintf(os.Stderr, "%s: left out: %s\n", board.Printable(target), board.Printable(err.Error()))
+			fmt.Fprintf(os.Stderr, "%s: left out: %s\n", ui.Printable(target), ui.Printable(err.Error()))
 			missed = append(missed, target)
 			continue
 		}
@@ -204,7 +204,7 @@ func (in *interview) inspectAll(ctx context.Context, sites *site.Sites, hosts []
 			if all, sameAs = setup.Add(all, f); sameAs != "" {
 				fmt.Fprintf(os.Stderr, "%s: the same cluster as %s\n", target, sameAs)
 			} else {
-				fmt.Fprintf(os.Stderr, "%s: %s\n", all[len(all)-1].Cluster.Name, board.Printable(f.Facts()[0]))
+				fmt.Fprintf(os.Stderr, "%s: %s\n", all[len(all)-1].Cluster.Name, ui.Printable(f.Facts()[0]))
 			}
 		}
 	}

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
-	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/ui"
 )
 
 // holdLoginCommand is the hidden command that relays over one login.
@@ -92,7 +92,7 @@ func loginAll(ctx context.Context, out io.Writer, names []string) error {
 		prompted, err := logIn(ctx, cluster, tried[cluster.SSH]())
 		if err != nil {
 			failed = true
-			fmt.Fprintf(os.Stderr, "jobrace: error: %s: %s\n", cluster.Name, board.Printable(err.Error()))
+			fmt.Fprintf(os.Stderr, "jobrace: error: %s: %s\n", cluster.Name, ui.Printable(err.Error()))
 			continue
 		}
 		gained = gained || prompted
@@ -171,7 +171,7 @@ func holdLogin(ctx context.Context, target string) error {
 	defer cancel()
 	go func() { _ = holder.Wait(); cancel() }()
 	// If it does not come up, commands go straight through the master.
-	for !sshlink.IsServed(target) && site.Sleep(ctx, 10*time.Millisecond) {
+	for !sshlink.IsServed(target) && pause.For(ctx, 10*time.Millisecond) {
 		continue
 	}
 	return nil

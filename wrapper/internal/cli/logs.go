@@ -12,7 +12,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/outputfile"
+	"jobrace/wrapper/internal/agent/outputfile"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/store"
 )
@@ -36,7 +36,7 @@ func logsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			id, task := sbatch.SplitTasks(ids[0])
+			id, task := job.SplitTasks(ids[0])
 			races, err := findRaces(st, []string{id})
 			if err != nil {
 				return err

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"jobrace/wrapper/internal/board"
+	"jobrace/wrapper/internal/ui"
 )
 
 func warn(format string, args ...any) {
@@ -34,6 +34,6 @@ func shortened(names []string) []string {
 
 func listNames(out io.Writer, title string, names []string) {
 	if len(names) > 0 {
-		fmt.Fprintln(out, title, board.Printable(strings.Join(shortened(names), ", ")))
+		fmt.Fprintln(out, title, ui.Printable(strings.Join(shortened(names), ", ")))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"jobrace/shared/federation"
-	"jobrace/wrapper/internal/board"
+	"jobrace/wrapper/internal/ui"
 )
 
 // A progressBar draws one transfer on one line of a terminal.
@@ -24,7 +24,7 @@ type progressBar struct {
 
 // newProgressBar returns one that draws only if it is wanted, and standard error is a terminal.
 func newProgressBar(title string, wanted bool) *progressBar {
-	if wanted && board.IsTerminal(os.Stderr) {
+	if wanted && ui.IsTerminal(os.Stderr) {
 		return &progressBar{to: os.Stderr, title: title}
 	}
 	return &progressBar{to: io.Discard, title: title}

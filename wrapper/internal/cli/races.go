@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobrace/shared/sbatch"
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -60,7 +60,7 @@ func findRaces(st store.Store, ids []string) ([]store.Race, error) {
 	for _, id := range ids {
 		if r, found := latest[id]; found {
 			races = append(races, r)
-		} else if array, task := sbatch.SplitTasks(strings.Replace(id, ".", "_", 1)); task.Len() == 1 && latest[array].Key != "" {
+		} else if array, task := job.SplitTasks(strings.Replace(id, ".", "_", 1)); task.Len() == 1 && latest[array].Key != "" {
 			index, _ := task.Bounds()
 			races = append(races, latest[array].Task(index))
 		} else if procs := procsOf(latest, id); procs != nil {

@@ -11,10 +11,10 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/mirror"
 )
 
 var errMayBeQueued = errors.New("the job may be queued all the same, so look there before you submit it again")

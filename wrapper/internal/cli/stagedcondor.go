@@ -19,10 +19,10 @@ import (
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
 

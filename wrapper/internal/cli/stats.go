@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobrace/wrapper/internal/cli/stats"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/stats"
 	"jobrace/wrapper/internal/store"
 )
 

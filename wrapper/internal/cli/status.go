@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/ui"
 )
 
 func statusCommand() *cobra.Command {
@@ -81,14 +81,14 @@ func printRace(out io.Writer, summary race.Summary) error {
 	if summary.Reason != "" {
 		headline += " (" + summary.Reason + ")"
 	}
-	fmt.Fprintln(out, board.Printable(headline))
+	fmt.Fprintln(out, ui.Printable(headline))
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, sibling := range summary.Siblings {
 		state := sibling.State
 		if share := sibling.Tasks; share != nil {
 			state += fmt.Sprintf("\t%d ended\t%d running\t%d pending", share.Ended, share.Running, share.Pending)
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", sibling.Cluster, board.Printable(cmp.Or(sibling.JobID, "-")), state, board.Printable(sibling.Reason))
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", sibling.Cluster, ui.Printable(cmp.Or(sibling.JobID, "-")), state, ui.Printable(sibling.Reason))
 	}
 	err := table.Flush()
 	if tasks := summary.Tasks; tasks != nil && !tasks.Failed.IsZero() {

@@ -13,9 +13,9 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/board"
-	"jobrace/wrapper/internal/mirror"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/ui"
 )
 
 func syncCommand() *cobra.Command {
@@ -87,7 +87,7 @@ func syncCluster(ctx context.Context, out io.Writer, cluster *site.Site, fed *fe
 	var differing bool
 	for _, folder := range place.Folders {
 		if folder.Shared {
-			fmt.Fprintf(out, "%s: %s is shared with home\n", name, board.Printable(folder.There))
+			fmt.Fprintf(out, "%s: %s is shared with home\n", name, ui.Printable(folder.There))
 		}
 		if folder.Shared || !folder.Send {
 			continue
@@ -98,7 +98,7 @@ func syncCluster(ctx context.Context, out io.Writer, cluster *site.Site, fed *fe
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n", name, board.Printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
+		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n", name, ui.Printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
 		listNames(out, "  brought home:", did.Fetched)
 		listNames(out, "  kept there with the suffix "+did.Suffix+":", did.SetAside)
 		listNames(out, "  changed on both sides:", did.Differing)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 func watchCommand() *cobra.Command {
@@ -46,7 +46,7 @@ type watcher struct {
 }
 
 func (w *watcher) run() error {
-	shown, asker := board.New(os.Stdout), board.Asker{Store: w.store}
+	shown, asker := ui.New(os.Stdout), ui.Asker{Store: w.store}
 	w.latest, w.passed = make([]race.Summary, len(w.races)), map[string]bool{}
 	for {
 		began := time.Now()

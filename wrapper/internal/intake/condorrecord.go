@@ -8,7 +8,7 @@ import (
 
 	"jobrace/shared/condor"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
 

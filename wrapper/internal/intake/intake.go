@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/engine"
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"jobrace/wrapper/internal/tree"
+	"jobrace/wrapper/internal/machine/tree"
 )
 
 // A site's wrapper may call sbatch by PATH again, and so reach a shim again. Each shim therefore leaves

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // ClusterFull says that the lane's cluster has max_queued of the user's siblings already.

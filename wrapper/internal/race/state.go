@@ -13,7 +13,7 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // AtHome stands for home wherever a lane's index is expected.

@@ -17,7 +17,7 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write the transcripts anew, to be reviewed as a diff")

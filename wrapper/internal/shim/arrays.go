@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -29,7 +28,7 @@ func (c command) spreading(id string) (store.Race, bool) {
 func (c command) separateTasks(targets []string, standIns map[string]store.StandIn) (separate []string) {
 	elsewhere := slurmview.TasksByArray(standIns)
 	for _, target := range targets {
-		id, tasks := sbatch.SplitTasks(target)
+		id, tasks := job.SplitTasks(target)
 		r, spreads := c.spreading(id)
 		if !spreads || elsewhere[id].IsZero() || !tasks.IsZero() && tasks.Among(elsewhere[id]).IsZero() {
 			separate = append(separate, target)
@@ -46,7 +45,7 @@ func (c command) separateTasks(targets []string, standIns map[string]store.Stand
 		}
 		// One argument may be only so long.
 		for some := range slices.Chunk(slices.Collect(tasks.Without(elsewhere[id]).Without(array.Over).All()), 10_000) {
-			separate = append(separate, sbatch.JoinTasks(id, job.IndicesOf(some...)))
+			separate = append(separate, job.JoinTasks(id, job.IndicesOf(some...)))
 		}
 	}
 	return separate
@@ -59,7 +58,7 @@ func (c command) throttleArray(order jobOrder) (jobOrder, error) {
 	if order.verb != "update" || i < 0 || len(order.targets) != 1 {
 		return order, nil
 	}
-	id, _ := sbatch.SplitTasks(order.targets[0])
+	id, _ := job.SplitTasks(order.targets[0])
 	_, value, _ := strings.Cut(order.settings[i], "=")
 	limit, err := strconv.ParseUint(value, 10, 31)
 	r, spreads := c.spreading(id)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 

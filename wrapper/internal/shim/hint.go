@@ -4,18 +4,18 @@ import (
 	"fmt"
 	"os"
 
-	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 // isTalking reports whether a person reads the error output. Programs that call the shims must get no hints.
-func isTalking() bool { return board.IsTerminal(os.Stderr) }
+func isTalking() bool { return ui.IsTerminal(os.Stderr) }
 
 // hint says why a job does not race.
 func hint(why string) {
 	if why != "" && isTalking() {
-		fmt.Fprintln(os.Stderr, "jobrace: hint: not racing:", board.Printable(why))
+		fmt.Fprintln(os.Stderr, "jobrace: hint: not racing:", ui.Printable(why))
 	}
 }
 
@@ -33,7 +33,7 @@ func ShowNotices() {
 	}
 	notices := store.TakeUnread()
 	for _, notice := range notices[:min(len(notices), mostShown)] {
-		warn("job %s: %s", notice.Job, board.Printable(notice.Text))
+		warn("job %s: %s", notice.Job, ui.Printable(notice.Text))
 	}
 	if len(notices) > mostShown {
 		warn("%d more of that kind are in `jobrace status --all`", len(notices)-mostShown)

@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -55,7 +56,7 @@ func (c command) ownHolds(ids []string, standIns map[string]store.StandIn) (name
 		return nil
 	}
 	pending, _ := listPending(c.Slurm, c.UID)
-	named := sbatch.Select(ids)
+	named := job.Select(ids)
 	for _, j := range pending {
 		id := slurmview.JobID(j.name)
 		if j.mark.OwnsHold() && j.mark != sbatch.Succeeded && named.Touches(id) && standIns[id].ID == "" {

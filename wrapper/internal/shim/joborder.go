@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 )
 
 // A jobOrder is one of scontrol's commands that change jobs.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -37,7 +37,7 @@ func squeue(c command) int {
 			_ = os.Setenv("SLURM_BITSTR_LEN", "0")
 		}
 		view := c.view(standIns)
-		view.OwnHolds = sbatch.Select(c.ownHolds(ids, standIns))
+		view.OwnHolds = job.Select(c.ownHolds(ids, standIns))
 		output, awaited, err := view.Squeue(args)
 		for _, in := range awaited {
 			if !in.Race.IsActive() && !in.Race.IsTask() {

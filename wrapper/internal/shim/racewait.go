@@ -7,10 +7,10 @@ import (
 	"syscall"
 	"time"
 
-	"jobrace/wrapper/internal/board"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 // cancelPatience is how long an interrupted --race-wait stays to see its cancel through.
@@ -26,15 +26,15 @@ type waiter struct {
 	call *intake.Call
 	race store.Race
 	// board is nil if the user has asked for no more than the result.
-	board board.Board
+	board ui.Board
 }
 
 func awaitStart(call *intake.Call, r store.Race) int {
 	CatchInterrupts()
 	defer signal.Stop(interrupts)
-	w, asker := waiter{call: call, race: r}, board.Asker{Store: call.Store}
+	w, asker := waiter{call: call, race: r}, ui.Asker{Store: call.Store}
 	if !call.Request.Has("parsable") && !call.Request.Has("quiet") {
-		w.board = board.New(os.Stderr)
+		w.board = ui.New(os.Stderr)
 		asker.Notice(nil)
 	}
 	for {

@@ -6,9 +6,10 @@ import (
 	"os"
 	"slices"
 
+	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -73,7 +74,7 @@ func makeRoom(st store.Store) bool {
 	var spare []string
 	for _, j := range pending {
 		id := slurmview.JobID(j.name)
-		array, _ := sbatch.SplitTasks(id)
+		array, _ := job.SplitTasks(id)
 		if j.mark == sbatch.Succeeded && !needed[id] && !needed[array] {
 			spare = append(spare, id)
 		}
@@ -81,7 +82,7 @@ func makeRoom(st store.Store) bool {
 	for _, r := range st.ParkedRaces(nil) {
 		if array := r.Array(); array != nil && array.Over.Len() < array.All.Len() {
 			spare = slices.DeleteFunc(spare, func(id string) bool {
-				owner, task := sbatch.SplitTasks(id)
+				owner, task := job.SplitTasks(id)
 				index, _ := task.Bounds()
 				return owner == r.ID() && r.Task(index).IsAnchor()
 			})

@@ -13,8 +13,8 @@ import (
 
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/machine/tree"
 	"jobrace/wrapper/internal/store"
-	"jobrace/wrapper/internal/tree"
 )
 
 // StagedCommand is the hidden jobrace command that submits to a home that the real sbatch does not reach.

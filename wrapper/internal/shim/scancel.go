@@ -8,8 +8,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -51,7 +50,7 @@ func scancel(c command) int {
 	}
 
 	var others []string
-	status, matching := 0, sbatch.Select(append([]string{}, ids...))
+	status, matching := 0, job.Select(append([]string{}, ids...))
 	for _, target := range c.separateTasks(targets, queued) {
 		in, standsIn := live[slurmview.JobID(target)]
 		switch {

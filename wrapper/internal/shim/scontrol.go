@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/machine/tree"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
-	"jobrace/wrapper/internal/tree"
 )
 
 // SteerCommand is the hidden jobrace command that passes an order to a race's winner.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/shared/sbatch"
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/slurmview"
+	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -67,8 +67,8 @@ func (c command) matchingJobs(args slurmview.Args) ([]string, error) {
 		case id == "" || state == race.Completing && args.Has("state", "signal", "batch", "full"):
 		// A star marks a wckey that the job has by default.
 		case row == head+wanted || args.Has("wckey") && strings.Replace(row, endOfField+"*", endOfField, 1) == head+wanted:
-			if array, some := sbatch.SplitTasks(slurmview.WholeName(id, tasks)); !some.IsZero() {
-				id = sbatch.JoinTasks(array, some)
+			if array, some := job.SplitTasks(slurmview.WholeName(id, tasks)); !some.IsZero() {
+				id = job.JoinTasks(array, some)
 			}
 			ids = append(ids, slurmview.JobID(id))
 		}

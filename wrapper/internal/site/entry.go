@@ -11,11 +11,11 @@ import (
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/engine"
-	"jobrace/wrapper/internal/jobcode"
-	"jobrace/wrapper/internal/needs"
-	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/stage/engine"
+	"jobrace/wrapper/internal/stage/jobcode"
+	"jobrace/wrapper/internal/stage/needs"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
 

@@ -15,8 +15,8 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/mirror"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 func limitsOf(fed federation.Federation) mirror.Limits {

@@ -9,7 +9,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/backendtest"
-	"jobrace/wrapper/internal/needs"
+	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/store"
 )
 

@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"jobrace/shared/batch"
 	"jobrace/shared/gate"
+	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 )
 
@@ -27,7 +29,7 @@ const (
 type Listener struct {
 	ctx      context.Context
 	runner   remote.Runner
-	readings *batcher[string, map[string]gate.Signals]
+	readings *batch.Batcher[string, map[string]gate.Signals]
 
 	mu      sync.Mutex
 	ears    map[*ear]bool
@@ -59,12 +61,12 @@ func newListener(ctx context.Context, runner remote.Runner) *Listener {
 	observe := func(ctx context.Context, folders []string) (map[string]gate.Signals, error) {
 		return gate.Observe(ctx, runner, folders)
 	}
-	return &Listener{ctx: ctx, runner: runner, readings: newBatcher(ctx, 0, observe), ears: map[*ear]bool{}}
+	return &Listener{ctx: ctx, runner: runner, readings: batch.New(ctx, 0, observe), ears: map[*ear]bool{}}
 }
 
 // Read returns a folder's signals as they are now.
 func (l *Listener) Read(ctx context.Context, folder string) (gate.Signals, error) {
-	signals, err := l.readings.call(ctx, folder)
+	signals, err := l.readings.Call(ctx, folder)
 	return signals[folder], err
 }
 
@@ -106,7 +108,7 @@ func (l *Listener) present() []*ear {
 func (l *Listener) run() {
 	var bell string
 	var scanned time.Time
-	pause, every := time.Second, rescanEvery
+	delay, every := time.Second, rescanEvery
 	for ears := l.present(); ears != nil; ears = l.present() {
 		var err error
 		if time.Since(scanned) >= every {
@@ -119,14 +121,14 @@ func (l *Listener) run() {
 			}
 		}
 		if err == nil {
-			pause = time.Second
+			delay = time.Second
 			continue
 		}
 		for _, e := range ears {
 			e.hear(gate.Signals{}, err)
 		}
-		Sleep(l.ctx, pause)
-		pause, scanned = min(2*pause, 15*time.Second), time.Time{}
+		pause.For(l.ctx, delay)
+		delay, scanned = min(2*delay, 15*time.Second), time.Time{}
 	}
 }
 
@@ -155,7 +157,7 @@ func foldersOf(ears []*ear) []string {
 
 // scan returns how soon the next one is due.
 func (l *Listener) scan(ears []*ear) (time.Duration, error) {
-	signals, err := l.readings.call(l.ctx, foldersOf(ears)...)
+	signals, err := l.readings.Call(l.ctx, foldersOf(ears)...)
 	if err != nil {
 		return rescanEvery, err
 	}

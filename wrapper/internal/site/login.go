@@ -10,7 +10,7 @@ import (
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/environ"
+	"jobrace/wrapper/internal/stage/environ"
 )
 
 // listVariables needs no GNU env, which a laptop may lack. It lists a function, without its body, if a script has it.

@@ -16,9 +16,9 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/mirror"
-	"jobrace/wrapper/internal/needs"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/needs"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // A trace is where a path leads, once the links that are copied with it have been followed.
@@ -120,7 +120,7 @@ func (p preflight) findPath(ctx context.Context, need needs.Path) error {
 		return nil
 	}
 	found, err := p.checks.recall(ctx, "path "+t.There, p.record.SubmittedAt, func() (string, error) {
-		present, err := p.lookups.call(p.all.ctx, t.There)
+		present, err := p.lookups.Call(p.all.ctx, t.There)
 		if present[t.There] {
 			return "present", err
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"jobrace/wrapper/internal/mirror"
+	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/store"
 )
 

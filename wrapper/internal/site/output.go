@@ -9,17 +9,18 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/mirror"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 const (
 	// All of a cluster's output files are looked at together, each outputRest, plus outputCost for each file.
 	outputRest = time.Second
 	outputCost = 10 * time.Millisecond
-	// outputRetry is the pause after a failure.
+	// outputRetry is the delay after a failure.
 	outputRetry = 5 * time.Second
 )
 
@@ -71,7 +72,7 @@ func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
 		var versions map[string]string
 		peer, err := s.peer(ctx, run.Place, true)
 		if err == nil {
-			versions, err = s.outputs.call(ctx, names...)
+			versions, err = s.outputs.Call(ctx, names...)
 		}
 		for _, file := range streams {
 			if version := versions[file.There]; err == nil && version != "" && version != seen[file.There] {
@@ -85,7 +86,7 @@ func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
 			report(err)
 		}
 		if err != nil {
-			Sleep(ctx, outputRetry)
+			pause.For(ctx, outputRetry)
 		}
 	}
 }
@@ -106,7 +107,7 @@ func (s *Site) advance(ctx context.Context, stream *mirror.Stream) (more bool, e
 
 // outputVersions returns the size and time of each file that exists. Opening it makes an NFS client forget what it has cached.
 func (s *Site) outputVersions(ctx context.Context, names []string) (map[string]string, error) {
-	Sleep(ctx, time.Duration(len(names))*outputCost)
+	pause.For(ctx, time.Duration(len(names))*outputCost)
 	script := "set -- " + shell.Join(names...) + `
 { for name; do [[ -f $name ]] && true <"$name"; done; find -H "$@" -maxdepth 0 -type f -printf '%p\0%s %T@\0'; } 2>/dev/null; :`
 	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})

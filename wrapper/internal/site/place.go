@@ -19,9 +19,9 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/engine"
-	"jobrace/wrapper/internal/mirror"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/engine"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // fact returns the output of a script whose answer, once it has one, is taken not to change.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 )
 
 // Prompted queries are held to one each promptEvery, after a first few. Slurm's own optional limiter
@@ -93,15 +94,15 @@ func nudge(changed chan struct{}) {
 
 func (p *Poller) run(ctx context.Context) {
 	var last, paidUntil time.Time
-	var pause time.Duration
+	var delay time.Duration
 	for {
 		interval, leisure, prompted := p.demand()
 		var due <-chan time.Time
 		switch {
 		case interval == 0:
-		case pause > 0:
+		case delay > 0:
 			// A cluster that fails is asked ever more rarely, prompted or not.
-			due = time.After(time.Until(last.Add(min(pause, interval))))
+			due = time.After(time.Until(last.Add(min(delay, interval))))
 		case prompted:
 			due = time.After(min(max(time.Until(paidUntil.Add(-promptBurst*promptEvery)), time.Until(last.Add(leisure))), time.Until(last.Add(interval))))
 		default:
@@ -114,12 +115,12 @@ func (p *Poller) run(ctx context.Context) {
 			continue
 		case <-due:
 		}
-		Sleep(ctx, gathering)
+		pause.For(ctx, gathering)
 		err := p.ask(ctx)
 		last = time.Now()
 		paidUntil = slices.MaxFunc([]time.Time{paidUntil, last}, time.Time.Compare).Add(promptEvery)
-		if pause = min(max(2*pause, 2*time.Second), interval); err == nil {
-			pause = 0
+		if delay = min(max(2*delay, 2*time.Second), interval); err == nil {
+			delay = 0
 		}
 	}
 }

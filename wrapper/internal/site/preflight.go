@@ -14,9 +14,9 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/engine"
-	"jobrace/wrapper/internal/needs"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/engine"
+	"jobrace/wrapper/internal/stage/needs"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // softwarePatience allows for module commands, which are slow on some sites.

@@ -10,8 +10,8 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
-	"jobrace/wrapper/internal/sharing"
+	"jobrace/wrapper/internal/stage/placement"
+	"jobrace/wrapper/internal/stage/sharing"
 	"jobrace/wrapper/internal/store"
 )
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/batch"
 	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
@@ -30,11 +31,11 @@ type Site struct {
 	Poller   *Poller
 	Listener *Listener
 
-	cancels  *batcher[job.Handle, struct{}]
-	searches *batcher[string, []job.Status]
-	tasks    *batcher[*queuing, struct{}]
-	lookups  *batcher[string, map[string]bool]
-	outputs  *batcher[string, map[string]string]
+	cancels  *batch.Batcher[job.Handle, struct{}]
+	searches *batch.Batcher[string, []job.Status]
+	tasks    *batch.Batcher[*queuing, struct{}]
+	lookups  *batch.Batcher[string, map[string]bool]
+	outputs  *batch.Batcher[string, map[string]string]
 	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
 	submitting, sending, fetching, following, finishing chan struct{}
 
@@ -51,20 +52,20 @@ func newSite(all *Sites, id identity, runner remote.Runner, converse remote.Open
 		identity: id, all: all, runner: runner, converse: converse,
 		submitting: slots(1), sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2),
 	}
-	s.tasks = newBatcher(all.ctx, 0, s.submitTasks)
-	s.tasks.gather = gatherTasks
-	s.lookups = newBatcher(all.ctx, 0, s.lookUp)
-	s.outputs = newBatcher(all.ctx, outputRest, s.outputVersions)
+	s.tasks = batch.New(all.ctx, 0, s.submitTasks)
+	s.tasks.Gather = gatherTasks
+	s.lookups = batch.New(all.ctx, 0, s.lookUp)
+	s.outputs = batch.New(all.ctx, outputRest, s.outputVersions)
 	s.Poller = newPoller(all.ctx, s.status)
 	s.Listener = newListener(all.ctx, runner)
-	s.cancels = newBatcher(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {
+	s.cancels = batch.New(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {
 		client, cluster, err := s.open(ctx)
 		if err != nil {
 			return struct{}{}, err
 		}
 		return struct{}{}, client.Cancel(ctx, cluster, jobs)
 	})
-	s.searches = newBatcher(all.ctx, time.Second, func(ctx context.Context, folders []string) ([]job.Status, error) {
+	s.searches = batch.New(all.ctx, time.Second, func(ctx context.Context, folders []string) ([]job.Status, error) {
 		client, cluster, err := s.open(ctx)
 		if err != nil {
 			return nil, err
@@ -123,7 +124,7 @@ func (s *Site) AsSpreading(ctx context.Context) (backend.Spreading, backend.Clus
 
 // Cancel joins the next batch of cancels.
 func (s *Site) Cancel(ctx context.Context, jobs ...job.Handle) error {
-	_, err := s.cancels.call(ctx, jobs...)
+	_, err := s.cancels.Call(ctx, jobs...)
 	return err
 }
 
@@ -138,7 +139,7 @@ func (s *Site) Steer(ctx context.Context, handle job.Handle, order job.Order) er
 
 // Search returns the jobs of one attempt, from a query that begins after the call.
 func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) {
-	found, err := s.searches.call(ctx, folder)
+	found, err := s.searches.Call(ctx, folder)
 	return slices.DeleteFunc(slices.Clone(found), func(status job.Status) bool { return status.Folder != folder }), err
 }
 
@@ -180,17 +181,5 @@ func take(ctx context.Context, turns chan struct{}) (release func(), err error) 
 		return func() { <-turns }, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
-	}
-}
-
-// Sleep reports whether the time passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

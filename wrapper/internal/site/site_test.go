@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"jobrace/shared/batch"
 	"jobrace/shared/job"
 )
 
@@ -56,14 +57,14 @@ func TestPromptsArePaced(t *testing.T) {
 
 func TestCallsThatComeDuringABatchShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBatcher(t.Context(), 0, func(_ context.Context, items []int) (int, error) {
+		b := batch.New(t.Context(), 0, func(_ context.Context, items []int) (int, error) {
 			time.Sleep(time.Second)
 			return len(items), nil
 		})
 		var callers sync.WaitGroup
 		for i := range 11 {
 			callers.Go(func() {
-				if size, _ := b.call(t.Context(), i); size != min(1+9*i, 10) {
+				if size, _ := b.Call(t.Context(), i); size != min(1+9*i, 10) {
 					t.Errorf("call %d was in a batch of %d", i, size)
 				}
 			})

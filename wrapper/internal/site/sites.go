@@ -18,10 +18,10 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
-	"jobrace/wrapper/internal/mirror"
-	"jobrace/wrapper/internal/sharing"
+	"jobrace/wrapper/internal/machine/tree"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/sharing"
 	"jobrace/wrapper/internal/store"
-	"jobrace/wrapper/internal/tree"
 )
 
 // Sites opens clusters as they are needed, and shares connections and backends among them.

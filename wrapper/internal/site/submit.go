@@ -16,7 +16,7 @@ const gatherTasks = 100 * time.Millisecond
 func (s *Site) Submit(ctx context.Context, submission backend.Submission) (string, error) {
 	if submission.Job.Task != nil {
 		own := &queuing{ctx: ctx, submission: submission}
-		_, _ = s.tasks.call(context.WithoutCancel(ctx), own)
+		_, _ = s.tasks.Call(context.WithoutCancel(ctx), own)
 		return own.result.ID, own.result.Err
 	}
 	release, err := take(ctx, s.submitting)

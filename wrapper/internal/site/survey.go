@@ -12,9 +12,10 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -97,15 +98,15 @@ func (s *Site) seeThrough(ctx context.Context, handle job.Handle, poll, wait tim
 	ctx, cancel := context.WithTimeoutCause(ctx, wait+probeRun, fmt.Errorf("job %s started, and did not end", handle.ID))
 	defer cancel()
 	status.Handle = handle
-	pause, asked, deadline := time.Second, time.Now(), time.Now().Add(wait)
-	for err == nil && !status.State.Ended() && signals.Unfit() == "" && Sleep(ctx, 250*time.Millisecond) {
+	delay, asked, deadline := time.Second, time.Now(), time.Now().Add(wait)
+	for err == nil && !status.State.Ended() && signals.Unfit() == "" && pause.For(ctx, 250*time.Millisecond) {
 		overdue := signals.Ready == "" && !status.Started && time.Now().After(deadline)
-		if overdue || time.Since(asked) > pause {
+		if overdue || time.Since(asked) > delay {
 			var statuses []job.Status
 			if statuses, err = s.status(ctx, []job.Handle{handle}); err != nil {
 				break
 			}
-			status, pause, asked = statuses[0], min(2*pause, poll), time.Now()
+			status, delay, asked = statuses[0], min(2*delay, poll), time.Now()
 		}
 		if overdue && !status.Started && !status.State.Ended() {
 			return signals, status, StillQueuedError{status}
@@ -115,7 +116,7 @@ func (s *Site) seeThrough(ctx context.Context, handle job.Handle, poll, wait tim
 			seen, err = s.Grant(ctx, handle.Folder, seen.Ready)
 		}
 		if seen.News() > signals.News() {
-			pause = firstProbeLook
+			delay = firstProbeLook
 		}
 		signals = signals.Merge(seen)
 	}

@@ -7,10 +7,10 @@ import (
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
-	"jobrace/wrapper/internal/jobcode"
-	"jobrace/wrapper/internal/mirror"
-	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/stage/jobcode"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
 

@@ -10,7 +10,7 @@ import (
 	"jobrace/shared/gate"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // An attempt's folder is removed when its race settles. These are the days after which one goes that was left behind.

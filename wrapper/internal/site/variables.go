@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"jobrace/wrapper/internal/environ"
-	"jobrace/wrapper/internal/needs"
-	"jobrace/wrapper/internal/placement"
+	"jobrace/wrapper/internal/stage/environ"
+	"jobrace/wrapper/internal/stage/needs"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // variables is what an Entry knows of the environment besides what travels, which its job holds.

@@ -10,10 +10,10 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
-	"jobrace/wrapper/internal/environ"
-	"jobrace/wrapper/internal/needs"
-	"jobrace/wrapper/internal/placement"
-	"jobrace/wrapper/internal/secret"
+	"jobrace/wrapper/internal/stage/environ"
+	"jobrace/wrapper/internal/stage/needs"
+	"jobrace/wrapper/internal/stage/placement"
+	"jobrace/wrapper/internal/stage/secret"
 )
 
 // checkSecrets refuses a job that would bring a secret along in its script, or miss one among its variables.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
 )
 
@@ -70,7 +69,7 @@ func (s Store) StandIns(ids []string, since time.Time) map[string]StandIn {
 
 // standInsAmong lets the newest race speak for an id that has had several.
 func (s Store) standInsAmong(keys, ids []string, since time.Time, wanted func(Race) bool) map[string]StandIn {
-	standIns, named := map[string]StandIn{}, sbatch.Select(ids)
+	standIns, named := map[string]StandIn{}, job.Select(ids)
 	for _, r := range s.racesOf(keys, ids) {
 		delete(standIns, r.ID())
 		if !wanted(r) {
@@ -91,7 +90,7 @@ func (s Store) standInsAmong(keys, ids []string, since time.Time, wanted func(Ra
 // racesOf returns the races of the given ids, or all with none given. Those of one id come oldest first.
 // An array goes with any of its tasks.
 func (s Store) racesOf(keys, ids []string) (races []Race) {
-	named := sbatch.Select(ids)
+	named := job.Select(ids)
 	for _, key := range keys {
 		if r := s.Race(key); named.Touches(r.ID()) {
 			races = append(races, r)

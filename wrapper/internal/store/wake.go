@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"jobrace/wrapper/internal/tree"
+	"jobrace/wrapper/internal/machine/tree"
 )
 
 // maxLog is the size above which a starting agent gets a new log. The one before is kept.

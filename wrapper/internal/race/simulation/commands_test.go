@@ -8,8 +8,8 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/placement"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 const (

@@ -1,0 +1,44 @@
+// Package slurmview corrects what Slurm's commands say about placeholders. It has the real command
+// print the user's own format with hidden columns added, so that every other row stays as it would have been.
+package slurmview
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/store"
+)
+
+// A View is what a correction needs to know.
+type View struct {
+	// Run runs the real command.
+	Run func(args []string) (stdout string, err error)
+	// Cluster is home's name for itself, if that is known, and UID the user's number there.
+	Cluster, UID string
+	StandIns     map[string]store.StandIn
+	// OwnHolds selects the jobs without a stand-in whose hold is jobrace's. It is nil if there are none.
+	OwnHolds job.Selection
+	Now      time.Time
+}
+
+// standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
+// The components of a heterogeneous job, ID+0 and ID+1, share one.
+func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, bool) {
+	leader, _, _ := strings.Cut(id, "+")
+	in, found := v.StandIns[leader]
+	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
+}
+
+// A job that jobrace holds shows the reason of its other lock, so that only the user's own hold shows as one.
+const (
+	heldReason   = "JobHeldUser"
+	parkedReason = "BeginTime"
+)
+
+// ErrUncorrected says that the real command should be run as the user gave it.
+var ErrUncorrected = errors.New("the command cannot be corrected")
+
+// separator ends each column that the real command is asked for.
+const separator = "\x1f"

@@ -1,0 +1,508 @@
+package mirror
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"syscall"
+
+	"jobrace/wrapper/internal/stage/jobcode"
+)
+
+// A merge is the state of a file that jobs append to. Each side gets the other's new bytes in place, at its own end,
+// so that whoever has the file open loses nothing. It is a stored format, and is replaced, never changed.
+type merge struct {
+	Home  share `json:"home"`
+	There share `json:"there"`
+	// Mixed says that the two sides have their lines in different orders.
+	Mixed bool `json:"mixed,omitempty"`
+}
+
+// A share is one side of a merge.
+type share struct {
+	// Taken is how many bytes from the start the other side has too. Added are the later ones that came from there.
+	Taken int64    `json:"taken,omitempty"`
+	Added []extent `json:"added,omitempty"`
+	// Sum is the digest of the first Summed bytes, by which an append is told from a rewrite.
+	Sum    string `json:"sum,omitempty"`
+	Summed int64  `json:"summed,omitempty"`
+	// Rewritten says that this side has been replaced, and has nothing more to give by appending.
+	Rewritten bool `json:"rewritten,omitempty"`
+	// Coming is stored before the other side's next bytes are appended here, at Coming.At or later.
+	// After a crash the file tells whether they arrived.
+	Coming extent `json:"coming,omitzero"`
+}
+
+// isSound reports whether a merge that was read from a file, if there is one, can be acted on.
+func (m *merge) isSound() bool {
+	return m == nil || !slices.ContainsFunc([]share{m.Home, m.There}, func(s share) bool {
+		return min(s.Taken, s.Summed, s.Coming.At, s.Coming.Size) < 0 || s.Coming.Size > streamPiece
+	})
+}
+
+// fresh returns the next bytes that the other side lacks, in a file of that size.
+func (s share) fresh(size int64) extent {
+	if len(s.Added) > 0 {
+		size = min(size, s.Added[0].At)
+	}
+	return extent{At: s.Taken, Size: max(size-s.Taken, 0)}
+}
+
+func (s *share) take(size int64) {
+	s.Taken += size
+	for len(s.Added) > 0 && s.Added[0].At <= s.Taken {
+		s.Taken, s.Added = max(s.Taken, s.Added[0].end()), s.Added[1:]
+	}
+}
+
+// A side indexes what a merge has two of.
+type side int
+
+const (
+	atHome side = iota
+	onPeer
+)
+
+func (s side) other() side { return 1 - s }
+
+// A mergingFile is one file while its bytes are passed on.
+type mergingFile struct {
+	name string
+	// stored is its record as the manifest has it, and base the latest that any mirror has.
+	stored, base record
+	shares       [2]share
+	mixed        bool
+	now          [2]entry
+	// unfinished says that a job may be in the middle of a line.
+	unfinished bool
+}
+
+// landed notes that bytes of one side are in the other's file.
+func (f *mergingFile) landed(from side, at extent) {
+	source, target := &f.shares[from], &f.shares[from.other()]
+	target.Coming = extent{}
+	if at.Size == 0 {
+		return
+	}
+	f.mixed = f.mixed || at.At != source.Taken || at.At != target.Taken
+	source.take(at.Size)
+	if !target.Rewritten {
+		target.Added = append(slices.Clone(target.Added), at)
+		target.take(0)
+	}
+	f.now[from.other()].Size = max(f.now[from.other()].Size, at.end())
+}
+
+// A merger passes on what has been appended to some files, in one direction.
+type merger struct {
+	*exchange
+	from   side
+	copies [2]copies
+	jobs   tenancy
+	files  []*mergingFile
+}
+
+// passOnAppends returns the names that it has dealt with. The others have changed in some other way.
+// downloaded, which may be nil, holds whole copies of the peer's files, so that they need not be read there.
+func (e *exchange) passOnAppends(ctx context.Context, from side, names []string, jobs tenancy, downloaded *downloads) (map[string]bool, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	turn := e.set.mergingTurn(e.peer.Identity)
+	if err := turn.take(ctx); err != nil {
+		return nil, err
+	}
+	defer turn.release()
+	m := merger{exchange: e, from: from, jobs: jobs, copies: [2]copies{homeCopies{e.Home}, peerCopies{e}}}
+	if downloaded != nil {
+		m.copies[onPeer] = downloaded
+	}
+	for _, step := range []func(context.Context) error{
+		func(ctx context.Context) error { return m.open(ctx, names) }, m.recover, m.findBases, m.dropRewrites, m.pour, m.settle,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	merged := map[string]bool{}
+	for _, f := range m.files {
+		merged[f.name] = true
+	}
+	return merged, nil
+}
+
+func (m *merger) look(ctx context.Context, names []string) (now [2]listing, err error) {
+	for s := range now {
+		if now[s], err = m.copies[s].stat(ctx, names); err != nil {
+			break
+		}
+	}
+	return now, err
+}
+
+func (m *merger) open(ctx context.Context, names []string) error {
+	now, err := m.look(ctx, names)
+	if err != nil {
+		return err
+	}
+	m.locked(func() {
+		m.manifest.reload()
+		clear(m.neighbours)
+		for _, name := range names {
+			f := &mergingFile{name: name, stored: m.manifest.records[name], now: [2]entry{now[atHome][name], now[onPeer][name]}}
+			f.base = m.latest(name).given(f.now[atHome].stamp, f.now[onPeer].stamp)
+			if state := f.base.Merge; state != nil {
+				f.shares, f.mixed = [2]share{state.Home, state.There}, state.Mixed
+			}
+			target := f.now[m.from.other()]
+			isWritable := target.Kind == kindFile && target.mode&0o200 != 0 || !target.exists() && m.from == onPeer
+			if f.now[m.from].Kind == kindFile && f.now[onPeer].Kind == kindFile && isWritable && !m.isDatabase(name) {
+				f.unfinished = m.from == onPeer && m.jobs.anyRuns()
+				m.files = append(m.files, f)
+			}
+		}
+	})
+	return nil
+}
+
+// recover finds out whether the bytes arrived that an earlier try was about to append.
+func (m *merger) recover(ctx context.Context) error {
+	// Jobs may have appended this much between the note and the bytes.
+	const overtaken = 8 << 20
+	for _, f := range m.files {
+		for target, s := range f.shares {
+			if s.Coming.Size == 0 {
+				continue
+			}
+			from := side(target).other()
+			sent, err := readOne(ctx, m.copies[from], f.part(from, extent{At: f.shares[from].Taken, Size: s.Coming.Size}))
+			if err != nil {
+				return err
+			}
+			found, err := readOne(ctx, m.copies[target], f.part(side(target), extent{At: s.Coming.At, Size: s.Coming.Size + overtaken}))
+			if err != nil {
+				return err
+			}
+			var arrived extent
+			if i := bytes.Index(found, sent); i >= 0 {
+				arrived = extent{At: s.Coming.At + int64(i), Size: int64(len(sent))}
+			} else if bytes.HasPrefix(sent, found) {
+				arrived = extent{At: s.Coming.At, Size: int64(len(found))}
+			}
+			f.landed(from, arrived)
+			if err := m.store(f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// part returns as much of an extent as that side's file has.
+func (f *mergingFile) part(s side, e extent) part {
+	e.Size = max(min(e.Size, f.now[s].Size-e.At), 0)
+	return part{f.name, e}
+}
+
+// sums returns, for each file and side, the digest of as many bytes as length says. It is empty for a negative length,
+// and for a file that is shorter.
+func (m *merger) sums(ctx context.Context, length func(*mergingFile, side) int64) (map[*mergingFile][2]string, error) {
+	sums := map[*mergingFile][2]string{}
+	for _, s := range []side{atHome, onPeer} {
+		var files []*mergingFile
+		var parts []part
+		for _, f := range m.files {
+			if size := length(f, s); size > 0 && size <= f.now[s].Size {
+				files, parts = append(files, f), append(parts, part{f.name, extent{Size: size}})
+			}
+		}
+		digests, err := m.copies[s].sums(ctx, parts)
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range files {
+			both := sums[f]
+			both[s] = digests[i]
+			sums[f] = both
+		}
+	}
+	return sums, nil
+}
+
+func (f *mergingFile) startFrom(size int64, sum string) {
+	common := share{Taken: size, Summed: size, Sum: sum}
+	f.shares = [2]share{common, common}
+}
+
+// findBases gives each file that has no merge yet the start that both sides are known to have had.
+func (m *merger) findBases(ctx context.Context) error {
+	// A version that was on its way when an agent died may have arrived, and been appended to since.
+	travelled, err := m.sums(ctx, func(f *mergingFile, _ side) int64 { return max(f.base.Sent.Size, f.base.Got.Size) })
+	if err != nil {
+		return err
+	}
+	var unrecorded []*mergingFile
+	m.files = slices.DeleteFunc(m.files, func(f *mergingFile) bool {
+		r, sums := f.base, travelled[f]
+		switch {
+		case r.Merge != nil:
+		case sums[atHome] != "" && sums[atHome] == sums[onPeer]:
+			f.startFrom(max(r.Sent.Size, r.Got.Size), sums[atHome])
+		case r.Home.Kind == kindFile && r.There.Kind == kindFile && r.Home.Size == r.There.Size:
+			f.startFrom(r.There.Size, r.Sum)
+		case r.There.exists() || m.jobs.uses().Appends(f.name) < jobcode.Perhaps:
+			return true
+		default:
+			unrecorded = append(unrecorded, f)
+		}
+		return false
+	})
+	return m.startAfresh(ctx, unrecorded)
+}
+
+// startAfresh judges the files that jobs have created since the last exchange. A header that each side has written
+// because the file was missing counts as their common start.
+func (m *merger) startAfresh(ctx context.Context, files []*mergingFile) error {
+	const headSize = 8 << 10
+	var heads [2][][]byte
+	for s := range heads {
+		var parts []part
+		for _, f := range files {
+			parts = append(parts, f.part(side(s), extent{Size: headSize}))
+		}
+		var err error
+		if heads[s], err = m.copies[s].read(ctx, parts); err != nil {
+			return err
+		}
+	}
+	for i, f := range files {
+		ours, theirs := heads[atHome][i], heads[onPeer][i]
+		isText := !slices.Contains(ours, 0) && !slices.Contains(theirs, 0)
+		if !isText && m.jobs.uses().Appends(f.name) != jobcode.Named || f.now[atHome].exists() && !m.knowsWhatIsNew() {
+			m.files = slices.DeleteFunc(m.files, func(other *mergingFile) bool { return other == f })
+		} else if header := commonHeader(ours, theirs); m.jobs.uses().Tests(f.name) {
+			f.startFrom(int64(len(header)), sumOf(header))
+		}
+	}
+	return nil
+}
+
+// knowsWhatIsNew reports whether a file without a record has been made since the last send.
+func (m *merger) knowsWhatIsNew() (knows bool) {
+	m.locked(func() { knows = m.isSent && len(m.manifest.records) > 0 })
+	return knows
+}
+
+// commonHeader returns the first line, if both texts start with it, and neither repeats it.
+func commonHeader(a, b []byte) []byte {
+	header := a[:bytes.IndexByte(a, '\n')+1]
+	for _, text := range [][]byte{a, b} {
+		if !bytes.HasPrefix(text, header) || bytes.Contains(text, slices.Concat([]byte("\n"), header)) {
+			return nil
+		}
+	}
+	return header
+}
+
+// dropRewrites leaves the files whose change is an append.
+func (m *merger) dropRewrites(ctx context.Context) error {
+	starts, err := m.sums(ctx, func(f *mergingFile, s side) int64 { return f.shares[s].Summed })
+	if err != nil {
+		return err
+	}
+	wholes, err := m.sums(ctx, func(f *mergingFile, s side) int64 {
+		if f.base.Merge != nil || f.now[atHome].Size != f.now[onPeer].Size || f.now[s].Size == f.shares[s].Taken {
+			return -1
+		}
+		return f.now[s].Size
+	})
+	m.files = slices.DeleteFunc(m.files, func(f *mergingFile) bool {
+		for s := range f.shares {
+			share := &f.shares[s]
+			if share.Sum == "" {
+				// A large file has no digest in its record, but home may still have the same start.
+				share.Sum = starts[f][atHome]
+			}
+			isIntact := f.now[s].Size >= share.Taken && (share.Summed == 0 || share.Sum != "" && share.Sum == starts[f][s])
+			share.Rewritten = share.Rewritten || !isIntact
+		}
+		return !m.isAppend(f, wholes[f][atHome] != "" && wholes[f][atHome] == wholes[f][onPeer])
+	})
+	return err
+}
+
+func (m *merger) isAppend(f *mergingFile, sameOnBothSides bool) bool {
+	target := m.from.other()
+	switch {
+	case f.shares[m.from].Rewritten || f.shares[onPeer].Rewritten:
+		return false
+	case f.shares[target].Rewritten:
+		return m.jobs.uses().Appends(f.name) >= jobcode.Perhaps
+	case f.mixed || f.shares[target].fresh(f.now[target].Size).Size == 0:
+		return true
+	}
+	// Both sides have grown. Two jobs that each wrote the whole file anew can look just the same.
+	appends := m.jobs.uses().Appends(f.name)
+	return appends >= jobcode.Perhaps || appends == jobcode.Unknown && !sameOnBothSides && f.shares[target].Taken > 0
+}
+
+// pour appends a round of pieces at a time, until the source has nothing more.
+func (m *merger) pour(ctx context.Context) error {
+	target := m.from.other()
+	for waiting := m.files; len(waiting) > 0; {
+		round, parts := m.nextRound(&waiting)
+		contents, err := m.copies[m.from].read(ctx, parts)
+		if err != nil {
+			return err
+		}
+		var pieces []piece
+		var moving []*mergingFile
+		for i, f := range round {
+			if data := m.wholeLines(f, contents[i]); len(data) > 0 {
+				f.shares[target].Coming = extent{At: f.now[target].Size, Size: int64(len(data))}
+				pieces, moving = append(pieces, piece{f.name, data}), append(moving, f)
+			}
+		}
+		if err := m.store(moving...); err != nil {
+			return err
+		}
+		landings, err := m.copies[target].add(ctx, pieces)
+		for i, at := range landings {
+			moving[i].landed(m.from, at)
+			if err == nil && at.Size < int64(len(pieces[i].data)) {
+				err = fmt.Errorf("appending to %s: %w", moving[i].name, syscall.ENOSPC)
+			}
+		}
+		if err := errors.Join(err, m.store(moving...)); err != nil {
+			return err
+		}
+		waiting = slices.Concat(moving, waiting)
+	}
+	return nil
+}
+
+// nextRound takes files off the front of waiting until their next pieces are enough for one command.
+func (m *merger) nextRound(waiting *[]*mergingFile) (round []*mergingFile, parts []part) {
+	for room := int64(4 * streamPiece); room > 0 && len(*waiting) > 0; *waiting = (*waiting)[1:] {
+		f := (*waiting)[0]
+		next := f.shares[m.from].fresh(f.now[m.from].Size)
+		if next.Size = min(next.Size, streamPiece); next.Size > 0 {
+			round, parts, room = append(round, f), append(parts, part{f.name, next}), room-next.Size-fileCost
+		}
+	}
+	return round, parts
+}
+
+// wholeLines holds back a last line that goes on, so that no job's line lands in the middle of it.
+func (m *merger) wholeLines(f *mergingFile, data []byte) []byte {
+	lines := data[:bytes.LastIndexByte(data, '\n')+1]
+	isLast := f.shares[m.from].Taken+int64(len(data)) == f.now[m.from].Size
+	if isLast && f.unfinished || len(data) == streamPiece && len(lines) > 0 {
+		return lines
+	}
+	return data
+}
+
+var errOtherAgent = errors.New("another process is exchanging the same file")
+
+// store saves the state of some files. It fails if another process has stored its own meanwhile.
+func (m *merger) store(files ...*mergingFile) error {
+	return m.replaceRecords(files, func(f *mergingFile) record {
+		r := f.base
+		r.Sent, r.Got, r.HomeChanged = stamp{}, stamp{}, max(r.HomeChanged, f.now[atHome].changed.UnixNano())
+		r.Merge = &merge{Home: f.shares[atHome], There: f.shares[onPeer], Mixed: f.mixed}
+		return r
+	})
+}
+
+func (m *merger) replaceRecords(files []*mergingFile, next func(*mergingFile) record) (err error) {
+	m.locked(func() {
+		m.manifest.reload()
+		if slices.ContainsFunc(files, func(f *mergingFile) bool { return !f.stored.agreesWith(m.manifest.records[f.name]) }) {
+			err = errOtherAgent
+			return
+		}
+		for _, f := range files {
+			f.stored = next(f)
+			m.manifest.put(f.name, f.stored)
+			if m.from == onPeer {
+				m.manifest.noteFetched(f.name)
+			}
+		}
+		err = m.manifest.save()
+	})
+	return err
+}
+
+func (r record) agreesWith(other record) bool { return reflect.DeepEqual(r.Merge, other.Merge) }
+
+// settle records which sides have nothing left to give. A file that is the same on both needs no merge any more.
+func (m *merger) settle(ctx context.Context) error {
+	var names []string
+	for _, f := range m.files {
+		names = append(names, f.name)
+	}
+	now, err := m.look(ctx, names)
+	if err != nil {
+		return err
+	}
+	for _, f := range m.files {
+		f.now = [2]entry{now[atHome][f.name], now[onPeer][f.name]}
+		if m.from == onPeer {
+			f.now[atHome] = adoptAttributes(filepath.Join(m.Home, f.name), f)
+		}
+	}
+	sums, err := m.sums(ctx, func(f *mergingFile, s side) int64 {
+		if share := f.shares[s]; share.Rewritten || share.Summed == share.Taken || f.isLevel() && (s == onPeer || share.Taken > largestSummed) {
+			return -1
+		}
+		return f.shares[s].Taken
+	})
+	if err != nil {
+		return err
+	}
+	return m.replaceRecords(m.files, func(f *mergingFile) record {
+		r := exchanged(f.now[atHome], f.now[onPeer])
+		r.Made = f.base.Made
+		for s, version := range []*stamp{&r.Home, &r.There} {
+			if sums[f][s] != "" {
+				f.shares[s].Sum, f.shares[s].Summed = sums[f][s], f.shares[s].Taken
+			}
+			if !f.isSpent(side(s)) {
+				*version = stamp{}
+			}
+		}
+		if home := f.shares[atHome]; !f.isLevel() {
+			r.Merge = &merge{Home: home, There: f.shares[onPeer], Mixed: f.mixed}
+		} else if home.Summed == home.Taken {
+			r.Sum = home.Sum
+		}
+		return r
+	})
+}
+
+// isSpent reports whether the other side has all that this one has.
+func (f *mergingFile) isSpent(s side) bool {
+	return !f.shares[s].Rewritten && f.now[s].Size == f.shares[s].Taken
+}
+
+func (f *mergingFile) isLevel() bool { return !f.mixed && f.isSpent(atHome) && f.isSpent(onPeer) }
+
+// adoptAttributes gives home's file the mode and the time that the job left, and returns it as it then is.
+func adoptAttributes(full string, f *mergingFile) entry {
+	theirs := f.now[onPeer]
+	if theirs.Kind != kindFile {
+		return f.now[atHome]
+	}
+	if !f.base.There.exists() && f.isLevel() || f.base.There.exists() && f.base.There.Mode != theirs.Mode {
+		_ = syscall.Chmod(full, theirs.Mode)
+	}
+	if f.isLevel() {
+		_ = setModified(full, theirs.modified)
+	}
+	return localEntry(full)
+}

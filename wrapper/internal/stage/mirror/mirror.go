@@ -1,0 +1,98 @@
+// Package mirror copies a folder to a cluster and brings back what a job changed.
+//
+// A manifest of the last exchange tells which side has changed a file, so that an edit on either side
+// is never overwritten, what a job removed is removed at home, and what jobs append is merged. Losing a manifest is safe: files are then compared by content.
+package mirror
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"jobrace/shared/remote"
+	"jobrace/wrapper/internal/stage/placement"
+)
+
+// A Set holds all of one user's mirrors.
+type Set struct {
+	// State is jobrace's state folder. It is never copied.
+	State string
+	// Manifests holds the manifests, Replaced the files that a fetch replaced, and Streams how far appended output has come.
+	Manifests, Replaced, Streams string
+	// UserHome is the folder whose dot-files are never copied.
+	UserHome string
+
+	mirrors, streams, merging, sightings, abandoning sync.Map
+}
+
+// A Peer is the other side of a mirror.
+type Peer struct {
+	// Name is the cluster's.
+	Name   string
+	Runner remote.Runner
+	// Identity is the same for clusters that share their files, which therefore share manifests and turns.
+	Identity string
+	Spool    string
+	// Prefixes map the targets of absolute links.
+	Prefixes []placement.Prefix
+	// Rsync is the peer's rsync, and Open reaches it. Without both, large files go in pieces.
+	Rsync string
+	Open  remote.Opener
+	// Slots, which may be nil, bounds how many folders are on their way at a time.
+	Slots chan struct{}
+	// Tenants, which may be nil, lists the user's jobs that run on peers.
+	Tenants func() []Tenant
+}
+
+// A mirror is what the exchanges of one folder with one peer share. A send and a fetch may run side by side,
+// so that a large result does not hold up another job's start.
+type mirror struct {
+	manifest          manifest
+	sending, fetching turn
+	lobby             lobby
+	// lastSend belongs to whoever holds the turn to send.
+	lastSend struct {
+		began time.Time
+		sent  Sent
+		err   error
+	}
+}
+
+type turn chan struct{}
+
+// A nil turn is always free.
+func (t turn) take(ctx context.Context) error {
+	if t == nil {
+		return nil
+	}
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (t turn) release() {
+	if t != nil {
+		<-t
+	}
+}
+
+// mergingTurn is shared by all of a peer's mirrors, since nested ones have files in common.
+func (s *Set) mergingTurn(identity string) turn {
+	stored, _ := s.merging.LoadOrStore(identity, make(turn, 1))
+	return stored.(turn)
+}
+
+func (s *Set) mirror(peer Peer, folder placement.Prefix) *mirror {
+	file := s.manifestFile(peer.Identity, folder)
+	stored, _ := s.mirrors.LoadOrStore(file, &mirror{
+		sending: make(turn, 1), fetching: make(turn, 1),
+		manifest: manifest{
+			file: file, header: storedManifest{Version: manifestVersion, Peer: peer.Identity, Folder: folder},
+			unsaved: map[string]record{}, fetchedAt: map[string]int{},
+		},
+	})
+	return stored.(*mirror)
+}

@@ -1,0 +1,150 @@
+// Package needs reads a job's script, without running it, for what the job needs on a cluster.
+// It reports only what is spelt out: a name that is computed at run time is not seen.
+package needs
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/stage/environ"
+	"jobrace/wrapper/internal/stage/placement"
+)
+
+// A Survey is one job on its way to one cluster.
+type Survey struct {
+	// Job is in home's terms, with all of its variables.
+	Job     job.Job
+	Cluster federation.Cluster
+	Place   placement.Placement
+	// HomeLogin is a fresh login's environment at home, and PeerEnv what the job starts with there.
+	HomeLogin, PeerEnv []string
+	// Preloaded holds the lines that run before the script there.
+	Preloaded string
+	// Copied returns the name at home of a path that will be on the cluster as a copy, or nothing.
+	Copied func(there string) string
+}
+
+// Needs is what a Survey finds.
+type Needs struct {
+	Paths []Path
+	// Steps are in the script's order.
+	Steps []Step
+	// Prelude counts the steps that come from the cluster's setup. It is -1 if they do not tell all that it does.
+	Prelude int
+}
+
+// A Path exists at home, and the job will look for it under There.
+type Path struct {
+	placement.Prefix
+	// Role is what it is to the job, if not data: "the interpreter", or "the program".
+	Role string
+	// Output says that the job makes something new in this folder, and Made that it also makes the folders in between.
+	Output, Made bool
+	// In names the file that spells it out, if that is not the job's script and so is not rewritten.
+	In string
+	// Unset names a variable in it that the cluster does not have.
+	Unset string
+}
+
+// Roles of a Path.
+const (
+	Interpreter = "the interpreter"
+	Program     = "the program"
+)
+
+// A Step is a command that may be run on a login node: it only changes or examines the environment.
+type Step struct {
+	Script string
+	// Need is empty for a step that may fail. Name is what is needed, as home calls it.
+	Need Need
+	Name string
+	// Activated is the environment that the command came from at home, for an Inherited need.
+	Activated string
+}
+
+// A Need is what a Step makes sure of.
+type Need string
+
+// The needs.
+const (
+	Module      Need = "module"
+	Command     Need = "command"
+	Environment Need = "conda environment"
+	// Inherited is a command of an environment that was active at submission, and that the script does not activate.
+	Inherited Need = "inherited"
+)
+
+// Find reads the cluster's setup and then the job.
+func (s Survey) Find() Needs {
+	peer := environ.Parse(s.PeerEnv)
+	setup := s.newReader(peer, peer, placement.Prefix{Home: s.there(s.Job.Dir), There: s.there(s.Job.Dir)})
+	setup.onPeer = true
+	setup.shell(s.Preloaded)
+
+	home := environ.Parse(slices.Concat(s.HomeLogin, s.Job.Env))
+	r := s.newReader(home, peer, placement.Prefix{Home: s.Job.Dir, There: s.there(s.Job.Dir)})
+	r.Steps, r.Prelude, r.software = setup.Steps, len(setup.Steps), setup.software
+	if setup.opaque {
+		r.Prelude = -1
+	}
+	for name, v := range setup.assigned {
+		r.assigned[name] = value{Prefix: placement.Prefix{Home: home[name], There: v.There}, partial: v.partial}
+		if v.partial {
+			r.assigned[name] = unknown
+		}
+	}
+	r.assigned["SLURM_SUBMIT_DIR"] = value{Prefix: placement.Prefix{Home: s.Job.SubmitDir, There: s.there(s.Job.SubmitDir)}}
+	for _, variable := range slices.Sorted(maps.Keys(peer)) {
+		if name, isFunction := environ.Function(variable); isFunction && peer[variable] != "" {
+			r.define(name, home[variable])
+		}
+	}
+	for i, arg := range s.Job.Args {
+		r.assigned[strconv.Itoa(i+1)] = r.literal(arg)
+		r.argument(r.literal(arg))
+	}
+	if stdin := s.Job.Stdin; stdin != "" && stdin.Expand("1", "a") == stdin.Expand("2", "b") {
+		r.named(r.literal(stdin.Expand("", "")), Path{})
+	}
+	for _, input := range s.Job.Inputs {
+		r.named(r.literal(input), Path{})
+	}
+	r.job()
+	return r.Needs
+}
+
+func (s Survey) there(home string) string {
+	there, _ := s.Place.Map(home)
+	return there
+}
+
+var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
+
+func (r *reader) job() {
+	program := r.interpreter(strings.Fields(strings.Join(r.Job.Interpreter(), " ")))
+	if !slices.Contains(shells, path.Base(program)) || !r.shell(string(r.Job.Script)) {
+		r.foreign(string(r.Job.Script))
+	}
+}
+
+// interpreter notes the words of a #! line, and returns the program that reads the script.
+func (r *reader) interpreter(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	r.add(Path{Prefix: r.absolute(r.literal(words[0])).Prefix, Role: Interpreter})
+	if path.Base(words[0]) == "env" {
+		for _, word := range words[1:] {
+			if word[0] != '-' && !strings.Contains(word, "=") {
+				r.program(r.literal(word), true)
+				return word
+			}
+		}
+	}
+	return words[0]
+}
