@@ -78,13 +78,13 @@ func afterTasks(id string, succeeded job.Indices) rewrite {
 	return func(r row) (row, bool) {
 		dependency, changed := sbatch.ParseDependency(r.dependency), false
 		for _, term := range dependency.Terms {
-			if array, task := job.SplitTasks(term.Job); array == id && !task.Among(succeeded).IsZero() {
+			if array, task := job.SplitTasks(term.Job); array == id && !task.Intersect(succeeded).IsZero() {
 				var applied bool
 				dependency, applied = dependency.AfterEnd(term.Job)
 				changed = changed || applied
 			}
 		}
-		if tasks := r.tasks.Among(succeeded); !changed && !tasks.IsZero() {
+		if tasks := r.tasks.Intersect(succeeded); !changed && !tasks.IsZero() {
 			dependency, changed = dependency.AfterCorresponding(id)
 			r.name = job.JoinTasks(r.owner, tasks)
 		}
@@ -97,7 +97,7 @@ func (s *slurm) CancelTasks(ctx context.Context, cluster backend.Cluster, array 
 	q, err := readArray(ctx, cluster, array.ID)
 	if status := q.status(array); err == nil && status.Tasks != nil {
 		// One argument may be only so long.
-		for some := range slices.Chunk(slices.Collect(tasks.Among(status.Tasks.Live).All()), 10_000) {
+		for some := range slices.Chunk(slices.Collect(tasks.Intersect(status.Tasks.Live).All()), 10_000) {
 			err = errors.Join(err, s.Cancel(ctx, cluster, []job.Handle{{ID: job.JoinTasks(array.ID, job.IndicesOf(some...))}}))
 		}
 	}

@@ -124,7 +124,7 @@ func (q queue) pending(handle job.Handle) (pending []row) {
 	_, named := job.SplitTasks(handle.ID)
 	for _, r := range parts {
 		if !named.IsZero() {
-			r.tasks, r.sharesRecord = r.tasks.Among(named), r.tasks.Len() > 1
+			r.tasks, r.sharesRecord = r.tasks.Intersect(named), r.tasks.Len() > 1
 		}
 		if r.isPending() {
 			pending = append(pending, r)

@@ -133,7 +133,7 @@ func partsIn(byOwner map[string][]row, name string) (parts []row) {
 	}
 	first, last := tasks.Bounds()
 	for _, r := range byOwner[id] {
-		if r.tasks.Has(first) || first != last && !r.tasks.Among(tasks).IsZero() {
+		if r.tasks.Has(first) || first != last && !r.tasks.Intersect(tasks).IsZero() {
 			if parts = append(parts, r); first == last {
 				break
 			}

@@ -264,5 +264,5 @@ func (s Indices) Without(other Indices) (rest Indices) {
 	return rest
 }
 
-// Among returns the numbers that are also in other.
-func (s Indices) Among(other Indices) Indices { return s.Without(s.Without(other)) }
+// Intersect returns the numbers that are also in other.
+func (s Indices) Intersect(other Indices) Indices { return s.Without(s.Without(other)) }

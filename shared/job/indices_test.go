@@ -51,7 +51,7 @@ func TestIndicesActAsSets(t *testing.T) {
 		}{
 			"with":    {a.With(b), func(i int) bool { return inA[i] || inB[i] }},
 			"without": {a.Without(b), func(i int) bool { return inA[i] && !inB[i] }},
-			"among":   {a.Among(b), func(i int) bool { return inA[i] && inB[i] }},
+			"among":   {a.Intersect(b), func(i int) bool { return inA[i] && inB[i] }},
 		} {
 			want := map[int]bool{}
 			for i := range 64 {

@@ -93,5 +93,5 @@ func (s Selection) HasTask(id string, index int) bool {
 func (s Selection) Touches(name string) bool {
 	id, tasks := SplitTasks(name)
 	some, named := s[id]
-	return s == nil || named && (some == nil || tasks.IsZero() || !tasks.Among(*some).IsZero())
+	return s == nil || named && (some == nil || tasks.IsZero() || !tasks.Intersect(*some).IsZero())
 }

@@ -21,6 +21,7 @@ import (
 	"jobrace/wrapper/internal/agent/outputfile"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -42,7 +43,7 @@ type agent struct {
 	ctx   context.Context
 	store store.Store
 	lease store.Holder
-	sites *site.Sites
+	sites *stage.Sites
 	log   *slog.Logger
 
 	runners map[string]*runner
@@ -106,7 +107,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	log.Info("agent started", "host", host, "pid", me.PID)
 	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}, nudged: make(chan struct{}, 1)}
 	a.turns = make(chan struct{}, mostTurns)
-	a.sites = site.New(st, me.Runtime, os.Stderr)
+	a.sites = stage.New(st, me.Runtime, os.Stderr)
 	ctx, stop := context.WithCancel(ctx)
 	a.ctx = ctx
 	st.Reserve()

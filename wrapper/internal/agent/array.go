@@ -44,7 +44,7 @@ func (t *task) propose(ctx context.Context) (race.Event, error) {
 		return nil, err
 	} else if !exists && files.IsAnchor() {
 		// The array's state has been lost, and home still shows this task as pending.
-		return race.Heard{Index: index, News: race.News{Lane: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, nil
+		return race.Heard{Index: index, News: race.News{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, nil
 	} else if !exists {
 		if err := t.addTask(ctx); err != nil {
 			return nil, err
@@ -76,7 +76,7 @@ func (t *task) propose(ctx context.Context) (race.Event, error) {
 func lastNews(files store.Race) (news race.News, over bool) {
 	record, err := files.Record()
 	if errors.As(err, &store.DamagedError{}) {
-		return race.News{Lane: race.AtHome, Settled: true, Trouble: err.Error()}, true
+		return race.News{Target: race.AtHome, Settled: true, Trouble: err.Error()}, true
 	}
 	if err != nil || files.IsActive() {
 		return news, false

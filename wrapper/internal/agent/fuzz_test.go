@@ -14,7 +14,7 @@ func FuzzJournal(f *testing.F) {
 	f.Add("000 (7.0) submitted\n...\n005 (7.0) ended\n...", uint(27))
 	file := filepath.Join(f.TempDir(), "log")
 	f.Fuzz(func(t *testing.T, text string, cut uint) {
-		journal, marked := store.Journal{File: file, Marks: []string{mark}}, false
+		journal, marked := store.EventLog{File: file, Marks: []string{mark}}, false
 		for _, written := range []string{text[:min(cut, uint(len(text)))], text} {
 			if err := os.WriteFile(file, []byte(written), 0o600); err != nil {
 				t.Fatal(err)

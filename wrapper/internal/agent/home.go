@@ -90,7 +90,7 @@ func (t *task) linger(ctx context.Context, home backend.Lingering, cluster backe
 
 func (t *task) outcome() job.Outcome {
 	outcome := t.state.FinishAs()
-	if in, standsIn := t.state.StandIn(); standsIn {
+	if in, onPeer := t.state.PeerJob(); onPeer {
 		outcome.Cluster, outcome.Seconds = in.Cluster, int64(in.Elapsed(time.Now()).Seconds())
 	}
 	return outcome

@@ -71,8 +71,8 @@ func (r *runner) takeTurn(m message) (goesOn bool) {
 
 func (r *runner) retire() {
 	r.stop()
-	for lane := range r.inQuota {
-		r.site(lane).Queue.Release(r.quotaName(lane))
+	for target := range r.inQuota {
+		r.site(target).Queue.Release(r.quotaName(target))
 	}
 	r.over.Store(true)
 }

@@ -20,7 +20,7 @@ func (t *task) watchOutput(ctx context.Context) {
 		return
 	}
 	// A file server's clock may lag this machine's.
-	seen, quiet, longest := r.record.SubmittedAt.Add(-2*time.Second), firstRetry, r.cluster(t.effect.Lane).Poll
+	seen, quiet, longest := r.record.SubmittedAt.Add(-2*time.Second), firstRetry, r.cluster(t.effect.Target).Poll
 	var quietUntil time.Time
 	poller := t.site.Poller
 	r.agent.files.Watch(ctx, output, r.record.Job.ID, t.effect.N > 0, func(written time.Time) bool {

@@ -10,7 +10,7 @@ import (
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -53,12 +53,12 @@ func (t *task) perform(ctx context.Context) (race.Event, error) {
 	}
 }
 
-func (t *task) entry(ctx context.Context) (site.Entry, error) {
+func (t *task) entry(ctx context.Context) (stage.Entry, error) {
 	record, whole, err := t.runner.readBack(ctx)
 	if err != nil {
-		return site.Entry{}, err
+		return stage.Entry{}, err
 	}
-	return t.runner.agent.sites.Entry(ctx, record, whole, t.effect.Lane)
+	return t.runner.agent.sites.Entry(ctx, record, whole, t.effect.Target)
 }
 
 func (t *task) enter(ctx context.Context) (race.Event, error) {
@@ -86,10 +86,10 @@ func (t *task) enter(ctx context.Context) (race.Event, error) {
 		return nil, ctx.Err()
 	case err != nil:
 		t.warn(err)
-		return race.Rebuffed{Lane: t.effect.Lane, Reason: err.Error(), Final: errors.Is(err, backend.ErrRefused)}, nil
+		return race.Rebuffed{Target: t.effect.Target, Reason: err.Error(), Final: errors.Is(err, backend.ErrRefused)}, nil
 	}
 	t.runner.agent.tidySpool(t.site, place)
-	return race.Prepared{Lane: t.effect.Lane, Place: place}, nil
+	return race.Prepared{Target: t.effect.Target, Place: place}, nil
 }
 
 func (t *task) submit(ctx context.Context) race.Event {
@@ -132,7 +132,7 @@ func (t *task) refresh(ctx context.Context) (race.Event, error) {
 	}
 	if err == nil && t.state.Attempt(t.effect.Folder).Signals.Loaded {
 		// Sending would come too late, so the cluster is entered anew.
-		err = site.Outdated(place)
+		err = stage.Outdated(place)
 	}
 	if err == nil {
 		err = t.site.Refresh(bounded, t.runner.record.Federation, place)
@@ -146,7 +146,7 @@ func (t *task) refresh(ctx context.Context) (race.Event, error) {
 // place is worked out anew for an attempt that is known only from its claim.
 func (t *task) place(ctx context.Context) (placement.Placement, error) {
 	known := t.state.Home.Place
-	if t.effect.Lane != race.AtHome {
+	if t.effect.Target != race.AtHome {
 		known = t.state.Attempt(t.effect.Folder).Place
 	}
 	if known != nil {
@@ -171,7 +171,7 @@ func (t *task) holdOrder() job.Order {
 	switch {
 	case t.effect.Do == race.Release:
 		return job.Order{Verb: "release"}
-	case t.effect.Lane == race.AtHome:
+	case t.effect.Target == race.AtHome:
 		return job.Order{Verb: "hold", Args: []string{"Reason=on " + t.state.Summary().Winner + ": " + t.state.Hold.Reason}}
 	}
 	return job.Order{Verb: "requeuehold"}

@@ -36,7 +36,7 @@ func runIn(state race.State) (run store.Run, ended bool) {
 	run = store.Run{Cluster: state.Home.Cluster, AtHome: true}
 	status, exited := state.Home.Status, false
 	if winner := state.Winner(); winner != nil {
-		run = store.Run{Cluster: state.Lanes[winner.Lane].Cluster, Failed: winner.Signals.ExitCode != 0}
+		run = store.Run{Cluster: state.Targets[winner.Target].Cluster, Failed: winner.Signals.ExitCode != 0}
 		status = winner.Runner()
 		exited = winner.Signals.Runs > 0 && (winner.Signals.ExitCode < killed && run.Failed || status.State == job.Gone)
 	} else if !status.Started {
@@ -63,9 +63,9 @@ func tasksEndedAtHome(before, after race.State) (run store.Run, ended bool) {
 	return run, !fresh.IsZero()
 }
 
-// resting returns why the lane's cluster is to be left alone for now.
+// resting returns why the target's cluster is to be left alone for now.
 func (t *task) resting() error {
-	st, cluster, homeOut := t.runner.agent.store, t.runner.cluster(t.effect.Lane).Name, t.state.Rules.HomeOut
+	st, cluster, homeOut := t.runner.agent.store, t.runner.cluster(t.effect.Target).Name, t.state.Rules.HomeOut
 	why := st.Absence(cluster, homeOut, time.Now())
 	if whole, err := t.runner.files.WholeJob(t.runner.record); err == nil && why == "" && !homeOut {
 		why = st.RestingFrom(cluster, store.KindOf(whole), time.Now())

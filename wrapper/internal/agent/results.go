@@ -5,14 +5,14 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 )
 
 // run describes the job that has begun in the effect's folder.
-func (t *task) run(ctx context.Context) (site.Run, error) {
+func (t *task) run(ctx context.Context) (stage.Run, error) {
 	place, err := t.place(ctx)
-	run := site.Run{Job: t.runner.latest().Job, Place: place, Attempt: t.effect.Folder, Signals: t.state.Home.Signals, Status: t.state.Home.Status}
-	if t.effect.Lane != race.AtHome {
+	run := stage.Run{Job: t.runner.latest().Job, Place: place, Attempt: t.effect.Folder, Signals: t.state.Home.Signals, Status: t.state.Home.Status}
+	if t.effect.Target != race.AtHome {
 		attempt := t.state.Attempt(t.effect.Folder)
 		run.Signals, run.Status = attempt.Signals, attempt.Runner()
 	}

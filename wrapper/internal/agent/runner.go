@@ -15,7 +15,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -58,7 +58,7 @@ type runner struct {
 func newRunner(a *agent, files store.Race, record store.Record, state race.State, claims []race.Claim) *runner {
 	r := &runner{
 		agent: a, files: files, record: record, state: state, log: a.log.With("job", record.Job.ID),
-		underWay: map[race.Effect]*task{}, inQuota: make([]bool, len(state.Lanes)),
+		underWay: map[race.Effect]*task{}, inQuota: make([]bool, len(state.Targets)),
 		stale: time.Since(record.SubmittedAt) > 2*scanEvery || len(state.Attempts) > 0,
 	}
 	r.ctx, r.stop = context.WithCancel(a.ctx)
@@ -123,7 +123,7 @@ func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, boo
 		if i < 0 && !r.parkedByAnother() {
 			return effects, true
 		}
-		if i >= 0 && effects[i].Lane != race.AtHome && !r.state.Rules.HomeOut {
+		if i >= 0 && effects[i].Target != race.AtHome && !r.state.Rules.HomeOut {
 			// The agent's loop may not have seen the request yet.
 			if reason := r.files.AskedToStayHome(); reason != "" {
 				event = race.StayHomeAsked{Reason: reason}
@@ -133,7 +133,7 @@ func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, boo
 		var claims []race.Claim
 		settled := r.persist(ctx, "take a claim", func() (err error) {
 			if i >= 0 {
-				err = r.files.Claim(effects[i].N, race.Claim{Lane: effects[i].Lane, Job: effects[i].Job, Folder: effects[i].Folder})
+				err = r.files.Claim(effects[i].N, race.Claim{Target: effects[i].Target, Job: effects[i].Job, Folder: effects[i].Folder})
 			}
 			if err == nil {
 				claims, err = r.files.Claims()
@@ -167,8 +167,8 @@ func (r *runner) save() error {
 		r.files.Flush()
 		r.flushed = true
 	}
-	if _, standsIn := r.state.StandIn(); (standsIn || r.state.Array != nil && r.state.Array.Dealt) && !r.listed {
-		if err := r.files.ListAsStandIn(); err != nil {
+	if _, onPeer := r.state.PeerJob(); (onPeer || r.state.Array != nil && r.state.Array.Dealt) && !r.listed {
+		if err := r.files.ListAsPeerJob(); err != nil {
 			return err
 		}
 		r.listed = true
@@ -218,29 +218,29 @@ func (r *runner) reconcile(ctx context.Context, effects []race.Effect) {
 	r.stale = false
 }
 
-// syncQuotas keeps a lane's place under max_queued from its entry until its sibling has left the queue.
+// syncQuotas keeps a target's place under max_queued from its entry until its sibling has left the queue.
 func (r *runner) syncQuotas(effects []race.Effect) {
-	for lane, held := range r.inQuota {
-		occupies, entering := r.state.Occupies(lane), slices.Contains(effects, race.Effect{Do: race.Enter, Lane: lane})
+	for target, held := range r.inQuota {
+		occupies, entering := r.state.Occupies(target), slices.Contains(effects, race.Effect{Do: race.Enter, Target: target})
 		switch {
 		case occupies && !held:
-			r.site(lane).Queue.Hold(r.quotaName(lane))
+			r.site(target).Queue.Hold(r.quotaName(target))
 		case held && !occupies && !entering:
-			r.site(lane).Queue.Release(r.quotaName(lane))
+			r.site(target).Queue.Release(r.quotaName(target))
 		}
-		r.inQuota[lane] = occupies || entering
+		r.inQuota[target] = occupies || entering
 	}
 }
 
-func (r *runner) quotaName(lane int) string { return fmt.Sprint(r.files.Key, " ", lane) }
+func (r *runner) quotaName(target int) string { return fmt.Sprint(r.files.Key, " ", target) }
 
-func (r *runner) cluster(lane int) federation.Cluster {
+func (r *runner) cluster(target int) federation.Cluster {
 	name := r.record.Home.Cluster
-	if lane != race.AtHome {
-		name = r.record.Lanes[lane].Cluster
+	if target != race.AtHome {
+		name = r.record.Targets[target].Cluster
 	}
 	cluster, _ := r.record.Federation.Cluster(name)
 	return cluster
 }
 
-func (r *runner) site(lane int) *site.Site { return r.agent.sites.For(r.cluster(lane)) }
+func (r *runner) site(target int) *stage.Site { return r.agent.sites.For(r.cluster(target)) }

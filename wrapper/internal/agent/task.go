@@ -8,7 +8,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
 )
 
@@ -26,7 +26,7 @@ type task struct {
 	runner *runner
 	effect race.Effect
 	state  race.State
-	site   *site.Site
+	site   *stage.Site
 	stop   context.CancelFunc
 }
 
@@ -37,7 +37,7 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 		t.wake(ctx)
 		return t
 	}
-	t.site = r.site(effect.Lane)
+	t.site = r.site(effect.Target)
 	switch effect.Do {
 	case race.Poll:
 		t.poll(ctx)
@@ -54,11 +54,11 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *task {
 	case race.WatchOutput:
 		t.watchOutput(ctx)
 	case race.Enter:
-		if !t.site.Queue.Apply(r.quotaName(effect.Lane), r.cluster(effect.Lane).MaxQueued, func() { go t.repeat(ctx, t.enter) }) {
-			r.post(race.ClusterFull{Lane: effect.Lane})
+		if !t.site.Queue.Apply(r.quotaName(effect.Target), r.cluster(effect.Target).MaxQueued, func() { go t.repeat(ctx, t.enter) }) {
+			r.post(race.ClusterFull{Target: effect.Target})
 		}
 	default:
-		r.log.Info(string(effect.Do), "cluster", r.cluster(effect.Lane).Name, "sibling", effect.Job)
+		r.log.Info(string(effect.Do), "cluster", r.cluster(effect.Target).Name, "sibling", effect.Job)
 		go t.repeat(ctx, t.perform)
 	}
 	return t
@@ -91,13 +91,13 @@ func (t *task) gauged(ctx context.Context, try func(context.Context) (race.Event
 	if do := t.effect.Do; do != race.Enter && do != race.Refresh && do != race.Fetch {
 		return try(ctx)
 	}
-	gauge := t.runner.files.Gauge(t.runner.cluster(t.effect.Lane).Name)
+	gauge := t.runner.files.Gauge(t.runner.cluster(t.effect.Target).Name)
 	defer gauge.Close()
 	return try(mirror.WithProgress(ctx, gauge))
 }
 
 func (t *task) warn(err error) {
-	t.runner.log.Warn("cannot "+string(t.effect.Do), "cluster", t.runner.cluster(t.effect.Lane).Name, "error", err)
+	t.runner.log.Warn("cannot "+string(t.effect.Do), "cluster", t.runner.cluster(t.effect.Target).Name, "error", err)
 }
 
 // report passes on an observation, or why there is none.
@@ -121,27 +121,27 @@ func (t *task) wake(ctx context.Context) {
 }
 
 func (t *task) handle(id string) job.Handle {
-	if t.effect.Lane == race.AtHome {
+	if t.effect.Target == race.AtHome {
 		return t.state.Home.Status.Handle
 	}
 	return job.Handle{ID: id, Folder: t.effect.Folder}
 }
 
 func (t *task) poll(ctx context.Context) {
-	handle, interval := t.handle(t.effect.Job), t.runner.cluster(t.effect.Lane).Poll
+	handle, interval := t.handle(t.effect.Job), t.runner.cluster(t.effect.Target).Poll
 	var last job.Status
 	t.site.Poller.Watch(ctx, handle, interval, func(status job.Status, asOf time.Time, err error) {
 		if status.Handle = handle; isMuchTheSame(last.ExpectedStart, status.ExpectedStart) {
 			status.ExpectedStart = last.ExpectedStart
 		}
 		// A sibling that goes on waiting is no news. At home the time of a query counts too.
-		if t.effect.Lane != race.AtHome && status == last && status.Eligible() {
+		if t.effect.Target != race.AtHome && status == last && status.Eligible() {
 			return
 		}
 		last = status
-		t.report(race.Reported{Lane: t.effect.Lane, Status: status, AsOf: asOf.UTC()}, err)
+		t.report(race.Reported{Target: t.effect.Target, Status: status, AsOf: asOf.UTC()}, err)
 	})
-	if t.effect.Lane == race.AtHome && t.runner.record.Journal.File != "" {
+	if t.effect.Target == race.AtHome && t.runner.record.EventLog.File != "" {
 		t.watchJournal(ctx)
 	}
 	if t.runner.stale {
@@ -167,12 +167,12 @@ func (t *task) prompt() {
 
 // look prompts until the pauses are as long as those of the poll.
 func (t *task) look(ctx context.Context) {
-	if t.effect.Lane != race.AtHome && !pause.For(ctx, firstLook) {
+	if t.effect.Target != race.AtHome && !pause.For(ctx, firstLook) {
 		return
 	}
 	for delay := firstRetry; ; delay *= 2 {
 		t.prompt()
-		if delay > t.runner.cluster(t.effect.Lane).Poll || !pause.For(ctx, delay) {
+		if delay > t.runner.cluster(t.effect.Target).Poll || !pause.For(ctx, delay) {
 			return
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"jobrace/shared/pause"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -22,7 +22,7 @@ func (a *agent) tidy(ctx context.Context) {
 }
 
 // tidySpool does the same on a cluster that is in use anyway, so that no connection is made for it.
-func (a *agent) tidySpool(cluster *site.Site, place placement.Placement) {
+func (a *agent) tidySpool(cluster *stage.Site, place placement.Placement) {
 	go func() {
 		if err := cluster.Tidy(a.ctx, place, a.store.ActiveTokens); err != nil && a.ctx.Err() == nil {
 			a.log.Warn("cannot tidy the spool", "spool", place.Spool, "error", err)

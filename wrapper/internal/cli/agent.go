@@ -56,7 +56,7 @@ func startAgent(cmd *cobra.Command, st store.Store) error {
 	if _, alive := st.Agent(); !alive && store.InsideJob() {
 		return errors.New("no agent starts inside a job, whose end would kill it")
 	}
-	if err := st.StartAgent(); err != nil {
+	if err := st.StartAndWait(); err != nil {
 		return err
 	}
 	return describeAgent(cmd, st)
@@ -66,7 +66,7 @@ func startAgent(cmd *cobra.Command, st store.Store) error {
 func keepAgent(_ *cobra.Command, st store.Store) error {
 	const lookEvery = 5 * time.Second
 	for ; ; time.Sleep(lookEvery) {
-		if err := st.Resume(); err != nil {
+		if err := st.NotifyIfActive(); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/shim/slurmview"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 )
 
 const commandNotFound = 127
@@ -36,8 +36,8 @@ func runAtHome(name string, args []string) int {
 	if os.Getenv(intake.ShimsVariable) == "off" {
 		return distantSlurm{cluster.Name, pool}.Exec(name, args)
 	}
-	_ = machine.Store.Resume()
-	home := shim.Home{Machine: machine, Slurm: distantSlurm{cluster.Name, pool}, Name: cluster.Name}
+	_ = machine.Store.NotifyIfActive()
+	home := shim.HomeCommands{Machine: machine, Slurm: distantSlurm{cluster.Name, pool}, Name: cluster.Name}
 	answer, err := remote.Output(context.Background(), pool, remote.Command{Script: `printf '%d %(%z)T' "$UID" -1`})
 	if err != nil {
 		return shim.Fail(fmt.Errorf("%s: %w", cluster.Name, err))
@@ -119,7 +119,7 @@ func runAtPool(name string, args []string) int {
 		return commandNotFound
 	}
 	var result remote.Result
-	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) (err error) {
+	err = withSites(call.Store, func(ctx context.Context, sites *stage.Sites) (err error) {
 		script := intake.ShimsVariable + "=off " + shell.Join(append([]string{name}, args...)...)
 		result, err = sites.For(call.Home).Run(ctx, remote.Command{Script: script, Stdout: os.Stdout})
 		return err

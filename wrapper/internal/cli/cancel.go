@@ -40,7 +40,7 @@ func cancelCommand() *cobra.Command {
 			for _, r := range races {
 				err = errors.Join(err, r.AskToCancel())
 			}
-			if err = errors.Join(err, st.Resume()); len(races) > 0 {
+			if err = errors.Join(err, st.NotifyIfActive()); len(races) > 0 {
 				awaitCancels(races)
 			}
 			return err

@@ -42,7 +42,7 @@ func disableCommand() *cobra.Command {
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", name, s.Store.Disabled(until.Add(-time.Second))[name])
 			}
-			return s.Store.Resume()
+			return s.Store.NotifyIfActive()
 		},
 	}
 	cmd.Flags().StringVar(&span, "for", "", "enable them again after this `time`, such as 90m, 2h or 3d")
@@ -72,7 +72,7 @@ func enableCommand() *cobra.Command {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: enabled\n", cluster.Name)
 				}
 			}
-			return errors.Join(failure, s.Store.Resume())
+			return errors.Join(failure, s.Store.NotifyIfActive())
 		},
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/cli/doctor"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/ui"
 )
 
@@ -73,12 +73,12 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 	}
 	home := doctor.Judge("home", strings.Join(slices.Compact(s.homes), " and "), s.homeless, "give this machine's cluster an entry without `ssh`, and every other an `ssh`")
 	report(doctor.CheckPath(), doctor.Judge("file", s.Path, nil, ""), home, doctor.CheckState(s.Store))
-	_ = s.Store.Resume()
-	return withSites(s.Store, func(_ context.Context, sites *site.Sites) error {
+	_ = s.Store.NotifyIfActive()
+	return withSites(s.Store, func(_ context.Context, sites *stage.Sites) error {
 		results, now := make([]chan []doctor.Check, len(clusters)), time.Now()
 		for i, cluster := range clusters {
 			visit := doctor.Visit{
-				Site: sites.For(cluster), Cluster: cluster, IsHome: slices.Contains(s.homes, cluster.Name), ProbeFor: probeFor, GateTimeout: s.GateTimeout,
+				Site: sites.For(cluster).Site, Cluster: cluster, IsHome: slices.Contains(s.homes, cluster.Name), ProbeFor: probeFor, GateTimeout: s.GateTimeout,
 				Absent: s.Store.Absence(cluster.Name, false, now),
 			}
 			results[i] = make(chan []doctor.Check, 1)

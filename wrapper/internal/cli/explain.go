@@ -16,7 +16,7 @@ import (
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
 )
@@ -66,28 +66,28 @@ func explain(cmd *cobra.Command, args []string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "Peers would get windows of the array's tasks from the back. This is task %d.\n", last)
 		call.Record.Job = sbatch.Task(call.Record.Job, last)
 	}
-	return explainRace(cmd.OutOrStdout(), call.Store, call.Record, func(ctx context.Context, sites *site.Sites) string {
+	return explainRace(cmd.OutOrStdout(), call.Store, call.Record, func(ctx context.Context, sites *stage.Sites) string {
 		return explainHome(ctx, sites, call)
 	})
 }
 
-func explainRace(out io.Writer, st store.Store, record store.Record, home func(context.Context, *site.Sites) string) error {
-	_ = st.Resume()
-	return withSites(st, func(ctx context.Context, sites *site.Sites) error {
-		reports := make([]string, 1+len(record.Lanes))
+func explainRace(out io.Writer, st store.Store, record store.Record, home func(context.Context, *stage.Sites) string) error {
+	_ = st.NotifyIfActive()
+	return withSites(st, func(ctx context.Context, sites *stage.Sites) error {
+		reports := make([]string, 1+len(record.Targets))
 		var asking sync.WaitGroup
 		asking.Go(func() { reports[0] = home(ctx, sites) })
-		for i, lane := range record.Lanes {
+		for i, target := range record.Targets {
 			asking.Go(func() {
-				text := " stays out: " + lane.Out + "\n"
-				if lane.Out == "" {
+				text := " stays out: " + target.Out + "\n"
+				if target.Out == "" {
 					entry, err := sites.Entry(ctx, record, record.Job, i)
-					if why := st.Absence(lane.Cluster, record.Rules.HomeOut, time.Now()); why != "" {
+					if why := st.Absence(target.Cluster, record.Rules.HomeOut, time.Now()); why != "" {
 						err = errors.New(why)
 					}
 					text = explainEntry(ctx, entry, err)
 				}
-				reports[i+1] = lane.Cluster + text
+				reports[i+1] = target.Cluster + text
 			})
 		}
 		asking.Wait()
@@ -96,7 +96,7 @@ func explainRace(out io.Writer, st store.Store, record store.Record, home func(c
 	})
 }
 
-func explainHome(ctx context.Context, sites *site.Sites, call *intake.Call) string {
+func explainHome(ctx context.Context, sites *stage.Sites, call *intake.Call) string {
 	title := call.Home.Name + " (home)"
 	if call.Local {
 		return title + " would get:\n  " + shell.Join(append([]string{call.Sbatch.Path}, call.HomeWords(call.Line)...)...) + "\n"
@@ -105,7 +105,7 @@ func explainHome(ctx context.Context, sites *site.Sites, call *intake.Call) stri
 	return title + explainEntry(ctx, entry, err)
 }
 
-func explainEntry(ctx context.Context, entry site.Entry, err error) string {
+func explainEntry(ctx context.Context, entry stage.Entry, err error) string {
 	staysOut := func(err error) string { return " stays out: " + ui.Printable(err.Error()) + "\n" }
 	if err != nil {
 		return staysOut(err)

@@ -14,7 +14,7 @@ import (
 	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/shim"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 )
 
 // condorArguments returns the arguments if they are condor_submit's: they follow that word, or name a submit description.
@@ -67,7 +67,7 @@ func explainCondor(out io.Writer, args []string) error {
 	if jobs > 1 {
 		fmt.Fprintf(out, "Each of the %d jobs is judged by itself. This is the one with $(Process) %s.\n", jobs, first.Expression("ProcId"))
 	}
-	return explainRace(out, call.Store, record, func(context.Context, *site.Sites) string {
+	return explainRace(out, call.Store, record, func(context.Context, *stage.Sites) string {
 		return call.Home.Name + " (home) would get:\n  " + command + "\n"
 	})
 }

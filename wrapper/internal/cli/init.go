@@ -17,7 +17,7 @@ import (
 	"jobrace/wrapper/internal/cli/doctor"
 	"jobrace/wrapper/internal/cli/setup"
 	"jobrace/wrapper/internal/intake"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/ui"
 )
 
@@ -79,7 +79,7 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 	}
 	var found []setup.Finding
 	var missed []string
-	err = withSites(in.machine.Store, func(_ context.Context, sites *site.Sites) error {
+	err = withSites(in.machine.Store, func(_ context.Context, sites *stage.Sites) error {
 		found, missed = in.inspectAll(ctx, sites, hosts)
 		return nil
 	})
@@ -169,7 +169,7 @@ func (in *interview) chooseHosts() ([]string, error) {
 }
 
 // inspectAll also returns the hosts that it had to leave out.
-func (in *interview) inspectAll(ctx context.Context, sites *site.Sites, hosts []string) (all []setup.Finding, missed []string) {
+func (in *interview) inspectAll(ctx context.Context, sites *stage.Sites, hosts []string) (all []setup.Finding, missed []string) {
 	targets := []string{""}
 	tried := map[string]func() error{"": func() error { return nil }}
 	for _, host := range hosts {
@@ -185,7 +185,7 @@ func (in *interview) inspectAll(ctx context.Context, sites *site.Sites, hosts []
 			_, err = logIn(ctx, plain, met)
 		}
 		if err == nil {
-			found, err = setup.Inspect(ctx, sites, target)
+			found, err = setup.Inspect(ctx, sites.Sites, target)
 		}
 		if err != nil {
 			if target == "" {

@@ -107,9 +107,9 @@ func loginAll(ctx context.Context, out io.Writer, names []string) error {
 		err = s.Store.StopAgent()
 	}
 	if err == nil && s.Store.IsKept() {
-		err = s.Store.Wake()
+		err = s.Store.Notify()
 	} else if err == nil {
-		err = s.Store.Resume()
+		err = s.Store.NotifyIfActive()
 	}
 	if err == nil && failed {
 		return exitStatus(1)

@@ -13,7 +13,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/agent/outputfile"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -100,7 +100,7 @@ func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdo
 			return fmt.Errorf("job %s has no output in %s", id, record.Job.Stdout.Expand(id, "NODE"))
 		}
 		if time.Since(revived) > reviveEvery {
-			_, revived = st.Resume(), time.Now()
+			_, revived = st.NotifyIfActive(), time.Now()
 		}
 	}
 }
@@ -112,7 +112,7 @@ func withHomesNames(st store.Store, record store.Record) job.Job {
 		return j
 	}
 	// With no answer, the names that were asked for are the best there are.
-	_ = withSites(st, func(ctx context.Context, sites *site.Sites) error {
+	_ = withSites(st, func(ctx context.Context, sites *stage.Sites) error {
 		read, err := sites.ReadBack(ctx, record, j)
 		if err == nil {
 			j = read

@@ -20,7 +20,7 @@ func openStore() (store.Store, error) {
 func resumeStore() (store.Store, error) {
 	st, err := openStore()
 	if err == nil {
-		if err := st.Resume(); err != nil {
+		if err := st.NotifyIfActive(); err != nil {
 			warn("cannot start the agent: %v", err)
 		}
 	}

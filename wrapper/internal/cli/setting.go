@@ -11,6 +11,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -86,13 +87,13 @@ func loadClusters(names []string) (setting, []federation.Cluster, error) {
 func thisMachine() (intake.Machine, error) { return intake.ThisMachine(intake.FindReal("sbatch")) }
 
 // withSites gives a command connections and backends of its own, beside the agent's.
-func withSites(st store.Store, use func(context.Context, *site.Sites) error) error {
+func withSites(st store.Store, use func(context.Context, *stage.Sites) error) error {
 	runtime, err := site.NewRuntimeDir()
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(runtime)
-	sites := site.New(st, runtime, io.Discard)
+	sites := stage.New(st, runtime, io.Discard)
 	defer sites.Close()
 	active, _ := st.Active()
 	for key := range active {

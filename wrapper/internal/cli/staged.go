@@ -13,7 +13,7 @@ import (
 	"jobrace/wrapper/internal/intake"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
 )
 
@@ -32,7 +32,7 @@ func submitStaged(args []string) int {
 		return shim.Fail(err)
 	}
 	var id string
-	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) (err error) {
+	err = withSites(call.Store, func(ctx context.Context, sites *stage.Sites) (err error) {
 		if call.Line.Race.Has("race-wait") {
 			// Ctrl-C stops the copying. A submission runs to its end, and the wait then cancels it.
 			shim.CatchInterrupts()
@@ -42,7 +42,7 @@ func submitStaged(args []string) int {
 		}
 		bar := newProgressBar(call.Home.Name, !call.Line.Has("quiet") && !call.Request.Has("parsable"))
 		defer bar.erase()
-		if id, err = stage(mirror.WithProgress(ctx, bar), sites, call); err != nil && ctx.Err() != nil && !errors.Is(err, errMayBeQueued) {
+		if id, err = stageAtHome(mirror.WithProgress(ctx, bar), sites, call); err != nil && ctx.Err() != nil && !errors.Is(err, errMayBeQueued) {
 			return errInterrupted
 		}
 		return err
@@ -73,7 +73,7 @@ func checkStageable(call *intake.Call) error {
 	return nil
 }
 
-func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.Entry, error) {
+func homeEntry(ctx context.Context, sites *stage.Sites, call *intake.Call) (stage.Entry, error) {
 	whole := call.Record.Job
 	whole.Components = slices.Clone(whole.Components)
 	for i, component := range whole.Components {
@@ -87,7 +87,7 @@ func homeEntry(ctx context.Context, sites *site.Sites, call *intake.Call) (site.
 	return sites.Entry(ctx, call.Record, whole, race.AtHome)
 }
 
-func stage(ctx context.Context, sites *site.Sites, call *intake.Call) (string, error) {
+func stageAtHome(ctx context.Context, sites *stage.Sites, call *intake.Call) (string, error) {
 	entry, err := homeEntry(ctx, sites, call)
 	if err != nil {
 		return "", errors.Unwrap(err) // The caller names home.

@@ -22,6 +22,7 @@ import (
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
@@ -32,7 +33,7 @@ const submitPatience = 10 * time.Minute
 // A distantPool is a home that gets a copy of the working folder, in which its own condor_submit is then run.
 type distantPool struct {
 	*intake.CondorCall
-	site  *site.Site
+	site  *stage.Site
 	place placement.Placement
 	// enter takes a script into the copy, with the user's own variables.
 	enter string
@@ -51,7 +52,7 @@ func submitToDistantPool(args []string) int {
 		return shim.Fail(err)
 	}
 	var status int
-	err = withSites(call.Store, func(ctx context.Context, sites *site.Sites) error {
+	err = withSites(call.Store, func(ctx context.Context, sites *stage.Sites) error {
 		pool := distantPool{CondorCall: call, site: sites.For(call.Home)}
 		if err := pool.sendFiles(ctx, sites); err != nil {
 			return fmt.Errorf("%s: %w", call.Home.Name, err)
@@ -66,7 +67,7 @@ func submitToDistantPool(args []string) int {
 }
 
 // sendFiles copies the working folder, and then whatever else a dry run there shows the jobs to need.
-func (p *distantPool) sendFiles(ctx context.Context, sites *site.Sites) (err error) {
+func (p *distantPool) sendFiles(ctx context.Context, sites *stage.Sites) (err error) {
 	here := job.Job{Dialect: job.HTCondor, Components: []job.Component{{}}, Env: os.Environ()}
 	if here.Dir, err = syscall.Getwd(); err != nil {
 		return err
@@ -145,7 +146,7 @@ func (p *distantPool) runSubmit(ctx context.Context, suffix string) (remote.Resu
 		there, _ := p.place.Rewrite(arg)
 		words = append(words, there)
 	}
-	journal := strings.Replace(condor.Escape(p.folderOf("\x00")), "\x00", "$(Cluster).$(Process)", 1) + site.JournalSuffix
+	journal := strings.Replace(condor.Escape(p.folderOf("\x00")), "\x00", "$(Cluster).$(Process)", 1) + site.EventLogSuffix
 	words = append(words, "-append", p.Marker.Append(), "-append", p.Marker.TagAll()+"\ndagman_log = "+journal)
 	// Only the shim there is to step aside: JOBRACE=off would reach a job that takes all variables, to no harm.
 	script := p.enter + "JOBRACE=off " + shell.Join(words...) + " " + suffix
@@ -161,7 +162,7 @@ func (p *distantPool) submit(ctx context.Context) (int, error) {
 	if status, err := shim.Relay(p.CondorCall, result.Status, result.Stderr); status != 0 {
 		return status, err
 	}
-	if err := errors.Join(p.record(ctx), p.Store.Resume()); err != nil {
+	if err := errors.Join(p.record(ctx), p.Store.NotifyIfActive()); err != nil {
 		return 1, fmt.Errorf("the jobs are queued on %s, but their files will not come back: %w", p.Home.Name, err)
 	}
 	return 0, nil
@@ -202,7 +203,7 @@ func (p *distantPool) record(ctx context.Context) error {
 		}
 		folder := p.folderOf(ad.ID())
 		fmt.Fprintf(&folders, "mkdir -p -- %s && ln -sfT -- %s %s || exit\n",
-			shell.Quote(folder), shell.Quote("../"+filepath.Base(folder)+site.JournalSuffix), shell.Quote(gate.JournalPath(folder)))
+			shell.Quote(folder), shell.Quote("../"+filepath.Base(folder)+site.EventLogSuffix), shell.Quote(gate.JournalPath(folder)))
 		// The job has no gate, so all that changes there from its submission on may be its work.
 		submitted, _ := strconv.ParseInt(ad.Expression("QDate"), 10, 64)
 		record.Home.Place, record.Home.Status.Folder = &place, folder

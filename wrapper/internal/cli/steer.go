@@ -10,7 +10,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/shim"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 )
 
 // steerCommand serves the scancel and scontrol shims. It makes its own connection, so that it can
@@ -25,7 +25,7 @@ func steerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		in, found := st.StandIns(args[:1], time.Time{})[args[0]]
+		in, found := st.PeerJobs(args[:1], time.Time{})[args[0]]
 		if !found {
 			return fmt.Errorf("job %s is not on a peer", args[0])
 		}
@@ -34,7 +34,7 @@ func steerCommand() *cobra.Command {
 			return err
 		}
 		cluster, _ := record.Federation.Cluster(in.Cluster)
-		err = withSites(st, func(ctx context.Context, sites *site.Sites) error {
+		err = withSites(st, func(ctx context.Context, sites *stage.Sites) error {
 			return sites.For(cluster).Steer(ctx, in.Handle, order)
 		})
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/ui"
 )
@@ -54,7 +54,7 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	}
 	var failure error
 	for _, cluster := range clusters {
-		err := withSites(s.Store, func(ctx context.Context, sites *site.Sites) error {
+		err := withSites(s.Store, func(ctx context.Context, sites *stage.Sites) error {
 			return syncCluster(ctx, out, sites.ForFiles(cluster), s.Federation, cluster.Name, dir, prefer)
 		})
 		if err != nil {
@@ -79,7 +79,7 @@ func clustersToSync(s setting, names []string) ([]federation.Cluster, error) {
 	return clusters, nil
 }
 
-func syncCluster(ctx context.Context, out io.Writer, cluster *site.Site, fed *federation.Federation, name, dir string, prefer mirror.Side) error {
+func syncCluster(ctx context.Context, out io.Writer, cluster *stage.Site, fed *federation.Federation, name, dir string, prefer mirror.Side) error {
 	place, err := cluster.Place(ctx, *fed, job.Job{Dir: dir, SubmitDir: dir}, time.Now())
 	if err != nil {
 		return err

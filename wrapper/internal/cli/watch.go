@@ -65,7 +65,7 @@ func (w *watcher) run() error {
 		// Many races, or a slow filesystem, are read less often.
 		time.Sleep(max(250*time.Millisecond, 10*time.Since(began)))
 		if _, alive := w.store.Agent(); !alive {
-			_ = w.store.Resume()
+			_ = w.store.NotifyIfActive()
 		}
 	}
 }

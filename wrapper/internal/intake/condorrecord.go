@@ -30,24 +30,24 @@ func (c *CondorCall) Record(ad condor.Ad, environ []string) (store.Record, error
 	}
 	err := call.makeRecord(chosen)
 	record := call.Record
-	record.Rules.Faithful = true
+	record.Rules.HomeTakesOutcome = true
 	// DAGMan would take a placeholder that was removed for a node that has failed.
 	record.Rules.Placeholder = record.Rules.Placeholder || ad.Has("DAGManJobId")
 	record.Home.Status.Submitted, record.Home.Status.Server = condor.SubmitTime(ad), cmp.Or(ad.Schedd(), "unknown")
-	for i, lane := range record.Lanes {
-		if other, _ := c.Federation.Cluster(lane.Cluster); c.Local && other.Scheduler == job.HTCondor && other.SSH == "" && other.Name != c.Home.Name {
+	for i, target := range record.Targets {
+		if other, _ := c.Federation.Cluster(target.Cluster); c.Local && other.Scheduler == job.HTCondor && other.SSH == "" && other.Name != c.Home.Name {
 			if listed, _ := c.Federation.Cluster(c.Home.Name); listed.SSH != "" {
-				record.Lanes[i].Out = cmp.Or(lane.Out, "it has no `ssh`, and this machine belongs to "+c.Home.Name)
+				record.Targets[i].Out = cmp.Or(target.Out, "it has no `ssh`, and this machine belongs to "+c.Home.Name)
 			}
 		}
 	}
 	if log := cmp.Or(ad.Text("DAGManNodesLog"), ad.Text("UserLog")); log != "" && c.Local {
-		record.Journal.File = condor.Absolute(request.Job.Dir, log)
-		if info, err := os.Stat(record.Journal.File); err == nil {
-			record.Journal.From = info.Size()
+		record.EventLog.File = condor.Absolute(request.Job.Dir, log)
+		if info, err := os.Stat(record.EventLog.File); err == nil {
+			record.EventLog.From = info.Size()
 		}
 		for _, event := range []int{condor.Executing, condor.Terminated, condor.Aborted, condor.Held, condor.Released} {
-			record.Journal.Marks = append(record.Journal.Marks, condor.EventStart(event, request.Job.ID))
+			record.EventLog.Marks = append(record.EventLog.Marks, condor.EventStart(event, request.Job.ID))
 		}
 	}
 	return record, err
@@ -99,8 +99,8 @@ func (c *CondorCall) ArrayRecord(ad condor.Ad, environ []string) (store.Record, 
 	record.Home.Status.Server = ad.Schedd()
 	array, err := condor.ArrayOf(ad, c.Source.Without(c.Marker.Commands), ad.Schedd())
 	record.Job.Array = &array
-	for i, mark := range record.Journal.Marks {
-		record.Journal.Marks[i] = mark[:strings.IndexByte(mark, '.')+1]
+	for i, mark := range record.EventLog.Marks {
+		record.EventLog.Marks[i] = mark[:strings.IndexByte(mark, '.')+1]
 	}
 	return record, err
 }

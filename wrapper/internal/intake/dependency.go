@@ -36,7 +36,7 @@ func TrueDependency(st store.Store, text string) []string {
 	if ids == nil {
 		return nil
 	}
-	for id, in := range st.StandIns(ids, time.Time{}) {
+	for id, in := range st.PeerJobs(ids, time.Time{}) {
 		var started, succeeded bool
 		if !in.Started.IsZero() {
 			dependency, started = dependency.AfterStart(id, max(time.Since(in.Started), 0))

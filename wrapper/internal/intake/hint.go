@@ -10,7 +10,7 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-// Why a lane is out, and hints for a job that has no race.
+// Why a target is out, and hints for a job that has no race.
 const (
 	disabledInFile = "disabled in the federation file"
 	notChosen      = "not among the chosen clusters"
@@ -27,30 +27,30 @@ func RaceHint(st store.Store, record store.Record) string {
 		return record.StaysHome
 	case record.StaysHome != "":
 		return ""
-	case len(record.Lanes) == 0:
+	case len(record.Targets) == 0:
 		return record.Federation.Path + " lists no other cluster"
 	}
 	disabled, hint := st.Disabled(time.Now()), ""
-	for _, lane := range record.Lanes {
+	for _, target := range record.Targets {
 		var why string
 		switch {
-		case lane.Out == disabledInFile:
-			why = fmt.Sprintf("%s is disabled in %s", lane.Cluster, record.Federation.Path)
-		case lane.Out != "":
-		case disabled[lane.Cluster] != "":
-			why = lane.Cluster + " is " + disabled[lane.Cluster]
-		case st.NeedsLogin(lane.Cluster):
-			why = lane.Cluster + " needs login; run `jobrace login`, and it joins in"
+		case target.Out == disabledInFile:
+			why = fmt.Sprintf("%s is disabled in %s", target.Cluster, record.Federation.Path)
+		case target.Out != "":
+		case disabled[target.Cluster] != "":
+			why = target.Cluster + " is " + disabled[target.Cluster]
+		case st.NeedsLogin(target.Cluster):
+			why = target.Cluster + " needs login; run `jobrace login`, and it joins in"
 		default:
 			return ""
 		}
-		if why != "" && (hint == "" || lane.Out == "") {
+		if why != "" && (hint == "" || target.Out == "") {
 			hint = why
 		}
 	}
 	// The user has named home alone.
-	if !slices.ContainsFunc(record.Lanes, func(lane race.Lane) bool { return lane.Out == "" }) &&
-		slices.ContainsFunc(record.Lanes, func(lane race.Lane) bool { return lane.Out == notChosen }) {
+	if !slices.ContainsFunc(record.Targets, func(target race.Target) bool { return target.Out == "" }) &&
+		slices.ContainsFunc(record.Targets, func(target race.Target) bool { return target.Out == notChosen }) {
 		return ""
 	}
 	return hint

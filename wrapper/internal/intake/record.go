@@ -36,7 +36,7 @@ func (c *Call) makeRecord(chosen string) error {
 		for variant := range cluster.OptionSets() {
 			if !isHome || variant > 0 {
 				out := c.whyOut(cluster, isHome, names, record.StaysHome)
-				record.Lanes = append(record.Lanes, race.Lane{Cluster: cluster.Name, Variant: variant, Out: out})
+				record.Targets = append(record.Targets, race.Target{Cluster: cluster.Name, Variant: variant, Out: out})
 			}
 		}
 	}
@@ -67,11 +67,11 @@ func (c *Call) whyOut(cluster federation.Cluster, isHome bool, chosen []string, 
 
 // leaveHomeOut has home's job submitted parked, so that it can never start.
 func (c *Call) leaveHomeOut(chosen []string) error {
-	i := slices.IndexFunc(c.Record.Lanes, func(lane race.Lane) bool { return slices.Contains(chosen, lane.Cluster) })
+	i := slices.IndexFunc(c.Record.Targets, func(target race.Target) bool { return slices.Contains(chosen, target.Cluster) })
 	disabled := c.Store.Disabled(time.Now())
 	switch {
-	case !slices.ContainsFunc(c.Record.Lanes, func(lane race.Lane) bool { return lane.Out == "" && disabled[lane.Cluster] == "" }):
-		return fmt.Errorf("the job cannot run on %s: %s", c.Record.Lanes[i].Cluster, cmp.Or(c.Record.Lanes[i].Out, disabled[c.Record.Lanes[i].Cluster]))
+	case !slices.ContainsFunc(c.Record.Targets, func(target race.Target) bool { return target.Out == "" && disabled[target.Cluster] == "" }):
+		return fmt.Errorf("the job cannot run on %s: %s", c.Record.Targets[i].Cluster, cmp.Or(c.Record.Targets[i].Out, disabled[c.Record.Targets[i].Cluster]))
 	case c.Request.Has("begin"):
 		return fmt.Errorf("--begin needs %s among the chosen clusters, because its scheduler keeps the time", c.Home.Name)
 	}

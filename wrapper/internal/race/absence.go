@@ -8,7 +8,7 @@ type Barred struct{ Cluster, Reason string }
 
 func (e Barred) apply(s *State, now time.Time) {
 	for i := range s.Attempts {
-		if a := &s.Attempts[i]; s.Lanes[a.Lane].Cluster == e.Cluster && a != s.holder() {
+		if a := &s.Attempts[i]; s.Targets[a.Target].Cluster == e.Cluster && a != s.holder() {
 			s.giveUp(a, e.Reason, false, now)
 		}
 	}
@@ -18,9 +18,9 @@ func (e Barred) apply(s *State, now time.Time) {
 type Readmitted struct{ Cluster string }
 
 func (e Readmitted) apply(s *State, _ time.Time) {
-	for i := range s.Lanes {
-		if lane := &s.Lanes[i]; lane.Cluster == e.Cluster {
-			lane.Note, lane.Setbacks, lane.RetryAt = "", 0, time.Time{}
+	for i := range s.Targets {
+		if target := &s.Targets[i]; target.Cluster == e.Cluster {
+			target.Note, target.Setbacks, target.RetryAt = "", 0, time.Time{}
 		}
 	}
 }

@@ -57,13 +57,13 @@ type Offer struct {
 	Since time.Time `json:"since"`
 	// Lent says that it holds one of the throttle's places.
 	Lent bool `json:"lent,omitempty"`
-	// Unfit lists the lanes that will never take it.
+	// Unfit lists the targets that will never take it.
 	Unfit []int `json:"unfit,omitempty"`
 	// Filed says that its result is in the array's own files.
 	Filed bool `json:"filed,omitempty"`
 }
 
-// A Window is how many tasks one lane gets.
+// A Window is how many tasks one target gets.
 type Window struct {
 	// Size bounds the pending ones. Cap, if it is set, bounds those pending or running, because the cluster has refused more.
 	Size    int       `json:"size"`
@@ -73,7 +73,7 @@ type Window struct {
 	Refusals int `json:"refusals,omitempty"`
 }
 
-// NewArray returns the state of an array's race. sizes holds each lane's window.
+// NewArray returns the state of an array's race. sizes holds each target's window.
 func NewArray(plain State, array job.Array, sizes []int) State {
 	plain.Array = &Array{All: array.Indices, Throttle: Throttle{Limit: array.Throttle, AtHome: array.Throttle, Asked: array.Throttle}}
 	for _, size := range sizes {
@@ -106,12 +106,12 @@ func (a *Array) count(matches func(*Offer) bool) (n int) {
 	return n
 }
 
-func (o *Offer) pendsOn(lane int) bool {
-	return o.News.Undecided && slices.Contains(o.Terms.Lanes, lane)
+func (o *Offer) pendsOn(target int) bool {
+	return o.News.Undecided && slices.Contains(o.Terms.Targets, target)
 }
 
-func (o *Offer) isQueuedOn(lane int) bool {
-	return o.News.Lane == lane || slices.Contains(o.News.Contest, Standing{Lane: lane, Queued: true})
+func (o *Offer) isQueuedOn(target int) bool {
+	return o.News.Target == target || slices.Contains(o.News.Contest, Standing{Target: target, Queued: true})
 }
 
 func (o *Offer) revise(change func(*Terms)) {
@@ -155,7 +155,7 @@ func (s *State) concludeArray(now time.Time) {
 	case a.Over.Len() >= a.All.Len():
 		s.end(a.outcome(), now)
 		return
-	case s.Rules.HomeOut && !s.hasLaneLeft():
+	case s.Rules.HomeOut && !s.hasTargetLeft():
 		a.end(a.All.Without(a.Taken), job.Failed, "")
 		a.Remark = "none of the chosen clusters can run it"
 	case s.Home.Open && !s.Cancelled && s.KeptHome == "":
@@ -185,21 +185,21 @@ func (a *Array) outcome() job.Outcome {
 
 func (p *planner) planArray() {
 	a, home := p.Array, &p.Home
-	at := func(do Action, n int) { p.add(Effect{Do: do, Lane: AtHome, Job: home.Status.ID, N: n}) }
+	at := func(do Action, n int) { p.add(Effect{Do: do, Target: AtHome, Job: home.Status.ID, N: n}) }
 	for _, o := range a.Offers {
 		switch {
 		case o.Filed:
-			p.add(Effect{Do: Discard, Lane: AtHome, N: o.Index})
+			p.add(Effect{Do: Discard, Target: AtHome, N: o.Index})
 		case o.News.Settled:
-			p.add(Effect{Do: File, Lane: AtHome, N: o.Index})
+			p.add(Effect{Do: File, Target: AtHome, N: o.Index})
 		case o.News.Round != o.Terms.Round:
-			p.add(Effect{Do: Propose, Lane: AtHome, N: o.Index, Round: o.Terms.Round})
+			p.add(Effect{Do: Propose, Target: AtHome, N: o.Index, Round: o.Terms.Round})
 		default:
-			p.add(Effect{Do: Oversee, Lane: AtHome, N: o.Index, Round: p.orders()})
+			p.add(Effect{Do: Oversee, Target: AtHome, N: o.Index, Round: p.orders()})
 		}
 	}
 	if !a.Misled.IsZero() {
-		p.add(Effect{Do: Acquit, Lane: AtHome, Job: a.Misled.String()})
+		p.add(Effect{Do: Acquit, Target: AtHome, Job: a.Misled.String()})
 	}
 	if p.Outcome != nil {
 		p.planHome()
@@ -211,20 +211,20 @@ func (p *planner) planArray() {
 		at(Look, lookAgain)
 	case p.Cancelled:
 		at(Look, lookForCancel)
-	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
+	case !home.Open && !home.EnterAt.IsZero() && p.hasTargetLeft() && p.due(home.EnterAt):
 		at(Look, lookBeforeEntry)
 	case a.Anchor != nil && live == 0 && a.Waiting.IsZero():
 		// Only home's last tasks are left, and the dependents wait for us to see them end.
 		at(Look, lookForEnd+a.Over.Len())
 	}
 	if p.Cancelled && !home.CancelSent {
-		p.add(Effect{Do: CancelTasks, Lane: AtHome, Job: a.All.Without(a.Taken).String()})
+		p.add(Effect{Do: CancelTasks, Target: AtHome, Job: a.All.Without(a.Taken).String()})
 	}
 	if !a.Remains.Oldest.IsZero() && p.due(a.Remains.OldestUntil) {
 		p.forTasks(Finish, a.Remains.Oldest)
 	}
 	if !a.Forgotten.IsZero() {
-		p.add(Effect{Do: Recall, Lane: AtHome, Job: a.Forgotten.String()})
+		p.add(Effect{Do: Recall, Target: AtHome, Job: a.Forgotten.String()})
 	}
 	if a.Throttle.Pending {
 		at(SetThrottle, a.Throttle.Asked)
@@ -232,13 +232,13 @@ func (p *planner) planArray() {
 	if home.Status.Awaited.Start && home.Status.Awaited.StartDelay == 0 && a.First != "" && a.Waiting.Without(a.Taken).IsZero() && a.count(func(o *Offer) bool { return o.News.Undecided }) == 0 {
 		at(Announce, 0)
 	}
-	for i, lane := range p.Lanes {
-		if lane.Out == "" && !a.Waiting.IsZero() {
-			p.due(lane.RetryAt)
+	for i, target := range p.Targets {
+		if target.Out == "" && !a.Waiting.IsZero() {
+			p.due(target.RetryAt)
 			p.due(a.Windows[i].WidenAt)
 		}
 	}
-	if len(p.Lanes) > 1 && a.Waiting.Without(a.Taken).IsZero() {
+	if len(p.Targets) > 1 && a.Waiting.Without(a.Taken).IsZero() {
 		for _, o := range a.Offers {
 			if o.News.Undecided {
 				p.due(o.Since.Add(ownTurn))
@@ -256,7 +256,7 @@ const (
 
 func (s *State) orders() int {
 	switch {
-	case s.Cancelled || s.Rules.HomeOut && !s.hasLaneLeft() && s.Array.count(func(o *Offer) bool { return o.News.Lane != AtHome }) == 0:
+	case s.Cancelled || s.Rules.HomeOut && !s.hasTargetLeft() && s.Array.count(func(o *Offer) bool { return o.News.Target != AtHome }) == 0:
 		return CancelOrder
 	case s.KeptHome != "":
 		return StayHomeOrder

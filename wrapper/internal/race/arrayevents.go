@@ -24,7 +24,7 @@ func (s *State) noteTasks(e Reported) {
 		a.First = cmp.Or(a.First, home.Cluster)
 	}
 	s.endAtHome(tasks)
-	a.Waiting, a.Running, a.Misled = tasks.Waiting, tasks.Running, tasks.Awaited.Among(a.Elsewhere)
+	a.Waiting, a.Running, a.Misled = tasks.Waiting, tasks.Running, tasks.Awaited.Intersect(a.Elsewhere)
 	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live)
 	if undealt := a.Waiting.Without(a.Taken); e.Status.Parked && !s.Rules.HomeOut && len(a.Offers) == 0 && !undealt.IsZero() {
 		// Only a task that has been dealt gets parked. This is the anchor of a state that has been lost.
@@ -44,7 +44,7 @@ func (s *State) noteTasks(e Reported) {
 
 func (s *State) endAtHome(tasks job.Tasks) {
 	a := s.Array
-	fresh := func(ended job.Indices) job.Indices { return ended.Among(a.All).Without(a.Taken) }
+	fresh := func(ended job.Indices) job.Indices { return ended.Intersect(a.All).Without(a.Taken) }
 	if !fresh(tasks.Failed).IsZero() {
 		a.ExitCode = max(a.ExitCode, tasks.ExitCode)
 	}
@@ -83,8 +83,8 @@ func (e Heard) apply(s *State, now time.Time) {
 		return
 	}
 	a.First, a.Wasted = cmp.Or(a.First, news.Winner), a.Wasted+max(news.Wasted-o.News.Wasted, 0)
-	for lane, lost := range news.Lost {
-		s.Lanes[lane].Lost = s.Lanes[lane].Lost.Add(lost)
+	for target, lost := range news.Lost {
+		s.Targets[target].Lost = s.Targets[target].Lost.Add(lost)
 	}
 	if news.Kept {
 		a.Anchor = &e.Index
@@ -92,13 +92,13 @@ func (e Heard) apply(s *State, now time.Time) {
 		a.Remains.add(e.Index, news.LingersUntil)
 	}
 	o.News = news
-	sameLanes := slices.EqualFunc(news.Contest, o.Terms.Lanes, func(standing Standing, lane int) bool { return standing.Lane == lane })
-	if news.Round > o.Terms.Round || news.Round == o.Terms.Round && news.Undecided && !sameLanes {
+	sameTargets := slices.EqualFunc(news.Contest, o.Terms.Targets, func(standing Standing, target int) bool { return standing.Target == target })
+	if news.Round > o.Terms.Round || news.Round == o.Terms.Round && news.Undecided && !sameTargets {
 		// The task has terms from such a state, and would ignore these.
 		o.Terms.Round = news.Round + 1
 	}
-	if news.Lane != AtHome && news.Lane < len(s.Lanes) {
-		s.noteStanding(o, Standing{Lane: news.Lane, Queued: true}, now)
+	if news.Target != AtHome && news.Target < len(s.Targets) {
+		s.noteStanding(o, Standing{Target: news.Target, Queued: true}, now)
 	}
 	if news.Round == o.Terms.Round {
 		for _, standing := range news.Contest {
@@ -110,7 +110,7 @@ func (e Heard) apply(s *State, now time.Time) {
 	}
 	outcome, task := cmp.Or(news.Outcome, &job.Outcome{State: job.Failed, Reason: news.Trouble}), job.IndicesOf(e.Index)
 	a.end(task, outcome.State, news.Winner)
-	if outcome.State == job.Completed && news.Winner != s.Home.Cluster && !s.Rules.Faithful {
+	if outcome.State == job.Completed && news.Winner != s.Home.Cluster && !s.Rules.HomeTakesOutcome {
 		a.Elsewhere = a.Elsewhere.With(task)
 	}
 	if outcome.State == job.Failed && outcome.ExitCode != nil {

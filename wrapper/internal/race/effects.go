@@ -87,8 +87,8 @@ const (
 
 // An Effect is comparable, so the caller can tell which of those asked for are already under way.
 type Effect struct {
-	Do   Action
-	Lane int
+	Do     Action
+	Target int
 	// Folder names the attempt. Job is one id, or for Cancel several with spaces between.
 	Folder, Job string
 	// Tasks narrows an array's Repark, Finish or Account to some of its tasks.
@@ -104,8 +104,8 @@ func (e Effect) String() string {
 	if e.Do == Wake {
 		return "wake " + e.At.Format(time.TimeOnly)
 	}
-	words := []string{string(e.Do), fmt.Sprint("lane", e.Lane), e.Folder, e.Job, e.Tasks}
-	if e.Lane == AtHome {
+	words := []string{string(e.Do), fmt.Sprint("lane", e.Target), e.Folder, e.Job, e.Tasks}
+	if e.Target == AtHome {
 		words[1] = "home"
 	}
 	if e.N != 0 {

@@ -10,37 +10,37 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// ClusterFull says that the lane's cluster has max_queued of the user's siblings already.
-type ClusterFull struct{ Lane int }
+// ClusterFull says that the target's cluster has max_queued of the user's siblings already.
+type ClusterFull struct{ Target int }
 
-func (e ClusterFull) apply(s *State, _ time.Time) { s.Lanes[e.Lane].Full = true }
+func (e ClusterFull) apply(s *State, _ time.Time) { s.Targets[e.Target].Full = true }
 
-// Prepared says that the lane's cluster can take the job and has its files.
+// Prepared says that the target's cluster can take the job and has its files.
 type Prepared struct {
-	Lane  int
-	Place placement.Placement
+	Target int
+	Place  placement.Placement
 }
 
 func (e Prepared) apply(s *State, now time.Time) {
-	if !s.mayEnter(e.Lane, now) {
+	if !s.mayEnter(e.Target, now) {
 		return
 	}
-	lane := &s.Lanes[e.Lane]
-	lane.Tries++
-	lane.Full = false
+	target := &s.Targets[e.Target]
+	target.Tries++
+	target.Full = false
 	// Two agents, or one whose state was lost, count the same tries. The time keeps each out of the other's folder.
-	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d-%07x", s.Rules.Token, e.Lane, lane.Tries, now.UnixMicro()&(1<<28-1)))
-	s.Attempts = append(s.Attempts, Attempt{Lane: e.Lane, Folder: folder, Place: &e.Place, Submitting: true})
+	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d-%07x", s.Rules.Token, e.Target, target.Tries, now.UnixMicro()&(1<<28-1)))
+	s.Attempts = append(s.Attempts, Attempt{Target: e.Target, Folder: folder, Place: &e.Place, Submitting: true})
 }
 
-// Rebuffed says that the lane could not be entered, for now or for good.
+// Rebuffed says that the target could not be entered, for now or for good.
 type Rebuffed struct {
-	Lane   int
+	Target int
 	Reason string
 	Final  bool
 }
 
-func (e Rebuffed) apply(s *State, now time.Time) { s.Lanes[e.Lane].setBack(e.Reason, e.Final, now) }
+func (e Rebuffed) apply(s *State, now time.Time) { s.Targets[e.Target].setBack(e.Reason, e.Final, now) }
 
 // A Failure classes a submission that returned no id.
 type Failure int
@@ -68,17 +68,17 @@ func (e Submitted) apply(s *State, now time.Time) {
 	switch {
 	case e.Job != "":
 		a.learnOf(e.Job)
-		s.Lanes[a.Lane].Note = ""
+		s.Targets[a.Target].Note = ""
 	case len(a.Jobs) > 0:
 		// Its gate has spoken already.
 	case e.Failure == AnswerLost:
 		a.Unsure = true
-		s.Lanes[a.Lane].Note = e.Reason
+		s.Targets[a.Target].Note = e.Reason
 	default:
 		s.giveUp(a, e.Reason, e.Failure == Refused, now)
 		// A refusal is still checked against the queue: a site's wrapper may fail after it has submitted.
 		a.Clear = e.Failure == TryLater
-		s.Lanes[a.Lane].Limited = a.Clear
+		s.Targets[a.Target].Limited = a.Clear
 	}
 }
 
@@ -104,7 +104,7 @@ func (e Found) apply(s *State, now time.Time) {
 	a.Unsure = a.Unsure && len(a.Jobs) == 0
 	if !a.closing(s) {
 		if a.Unsure {
-			s.giveUp(a, cmp.Or(s.Lanes[a.Lane].Note, "the submission was interrupted"), false, now)
+			s.giveUp(a, cmp.Or(s.Targets[a.Target].Note, "the submission was interrupted"), false, now)
 		}
 		return
 	}

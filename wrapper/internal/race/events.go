@@ -29,8 +29,8 @@ func (e Resumed) apply(s *State, now time.Time) {
 	if s.Home.Removed && s.Home.WatchUntil.IsZero() && s.MisleadsDependents() {
 		s.Home.LookAt, s.Home.WatchUntil = now, now
 	}
-	for i := range s.Lanes {
-		s.Lanes[i].Full, s.Lanes[i].RetryAt = false, time.Time{}
+	for i := range s.Targets {
+		s.Targets[i].Full, s.Targets[i].RetryAt = false, time.Time{}
 	}
 	for i := range s.Attempts {
 		if a := &s.Attempts[i]; a.Submitting {
@@ -64,7 +64,7 @@ func (e Stalled) apply(s *State, _ time.Time) {
 	if s.Troubles == nil {
 		s.Troubles = map[string]Trouble{}
 	}
-	s.Troubles[e.Effect.String()] = Trouble{Lane: e.Effect.Lane, Text: e.Text}
+	s.Troubles[e.Effect.String()] = Trouble{Target: e.Effect.Target, Text: e.Text}
 }
 
 // Observed is an event from an effect that goes on, and that evidently is not failing.
@@ -82,14 +82,14 @@ func (e Observed) apply(s *State, now time.Time) {
 
 // Reported is a job's status from a query that began at AsOf.
 type Reported struct {
-	Lane   int
+	Target int
 	Status job.Status
 	AsOf   time.Time
 }
 
 func (e Reported) apply(s *State, now time.Time) {
 	s.noteHold(e)
-	if e.Lane != AtHome {
+	if e.Target != AtHome {
 		if a := s.Attempt(e.Status.Folder); a != nil {
 			a.note(e.Status)
 		}
@@ -199,11 +199,11 @@ type Claimed struct{ Claims []Claim }
 func (e Claimed) apply(s *State, _ time.Time) {
 	for _, claim := range e.Claims[min(len(s.Claims), len(e.Claims)):] {
 		s.Claims = append(s.Claims, claim)
-		if claim.Lane == AtHome {
+		if claim.Target == AtHome {
 			continue
 		}
 		if s.Attempt(claim.Folder) == nil {
-			s.Attempts = append(s.Attempts, Attempt{Lane: claim.Lane, Folder: claim.Folder})
+			s.Attempts = append(s.Attempts, Attempt{Target: claim.Target, Folder: claim.Folder})
 		}
 		a := s.Attempt(claim.Folder)
 		if a.learnOf(claim.Job); slices.Contains(s.Shut, claim.Folder) {
@@ -266,7 +266,7 @@ func (e Unparked) apply(s *State, now time.Time) {
 type CancelSent struct{ Effect Effect }
 
 func (e CancelSent) apply(s *State, now time.Time) {
-	if e.Effect.Lane == AtHome {
+	if e.Effect.Target == AtHome {
 		s.Home.CancelSent = true
 	} else if a := s.Attempt(e.Effect.Folder); a != nil {
 		a.CancelSent = append(a.CancelSent, strings.Fields(e.Effect.Job)...)
@@ -316,7 +316,7 @@ func (e Finished) apply(s *State, now time.Time) {
 	case e.Kept:
 		s.Task.Kept, s.Home.Status.Awaited = true, job.Awaited{}
 		return
-	case s.Home.Removed || s.Rules.Faithful:
+	case s.Home.Removed || s.Rules.HomeTakesOutcome:
 	case s.MisleadsDependents() && s.Task == nil:
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(secondLook), now.Add(lateDependents)
 	case s.Winner() != nil:

@@ -25,14 +25,14 @@ type HoldPassed struct{ Effect Effect }
 
 func (e HoldPassed) apply(s *State, now time.Time) {
 	held := e.Effect.Do == PutOnHold
-	s.Hold = Hold{Agreed: held, Home: held, Winner: held, PassedAt: now, Stopping: held && e.Effect.Lane != AtHome}
+	s.Hold = Hold{Agreed: held, Home: held, Winner: held, PassedAt: now, Stopping: held && e.Effect.Target != AtHome}
 }
 
 func (s *State) noteHold(e Reported) {
 	hold, winner := &s.Hold, s.Winner()
 	switch {
-	case !s.Rules.Faithful || winner == nil || e.AsOf.Before(hold.PassedAt):
-	case e.Lane == AtHome:
+	case !s.Rules.HomeTakesOutcome || winner == nil || e.AsOf.Before(hold.PassedAt):
+	case e.Target == AtHome:
 		hold.Home = e.Status.Held
 	case e.Status.Folder == winner.Folder && e.Status.ID == winner.Signals.Granted() && (e.Status.Held || !hold.Stopping):
 		if hold.Winner, hold.Stopping = e.Status.Held, false; hold.Winner {
@@ -48,12 +48,12 @@ func (p *planner) planHold(winner *Attempt) {
 	if p.Hold.Home == p.Hold.Winner || p.Cancelled || p.Home.Removed || p.Home.Status.State != job.Pending {
 		return
 	}
-	effect := Effect{Do: PutOnHold, Lane: AtHome, Job: p.Home.Status.ID}
+	effect := Effect{Do: PutOnHold, Target: AtHome, Job: p.Home.Status.ID}
 	if p.Hold.Agreed {
 		effect.Do = Release
 	}
 	if p.Hold.Home != p.Hold.Agreed {
-		effect.Lane, effect.Folder, effect.Job = winner.Lane, winner.Folder, winner.Signals.Granted()
+		effect.Target, effect.Folder, effect.Job = winner.Target, winner.Folder, winner.Signals.Granted()
 	}
 	p.add(effect)
 }

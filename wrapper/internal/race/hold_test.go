@@ -10,11 +10,11 @@ import (
 
 func TestHoldsArePassedOnOnceAndNeverBack(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	s := New(Rules{Faithful: true, Placeholder: true}, Home{}, []Lane{{}}, now)
+	s := New(Rules{HomeTakesOutcome: true, Placeholder: true}, Home{}, []Target{{}}, now)
 	s.Home.Status.Parked, s.Claims = true, []Claim{{Job: "7", Folder: "f"}}
 	s.Attempts = []Attempt{{Folder: "f", Signals: gate.Signals{Verdict: gate.Go("7"), Start: gate.Began}}}
 	var asked Effect
-	step := func(event Event, do Action, lane int) {
+	step := func(event Event, do Action, target int) {
 		t.Helper()
 		now = now.Add(time.Second)
 		var effects []Effect
@@ -25,12 +25,12 @@ func TestHoldsArePassedOnOnceAndNeverBack(t *testing.T) {
 				asked = effect
 			}
 		}
-		if asked.Do != do || asked.Lane != lane {
-			t.Fatalf("after %+v: %v, want %q on lane %d", event, asked, do, lane)
+		if asked.Do != do || asked.Target != target {
+			t.Fatalf("after %+v: %v, want %q on target %d", event, asked, do, target)
 		}
 	}
 	home := func(held bool) Reported {
-		return Reported{Lane: AtHome, AsOf: now, Status: job.Status{State: job.Pending, Parked: true, Held: held}}
+		return Reported{Target: AtHome, AsOf: now, Status: job.Status{State: job.Pending, Parked: true, Held: held}}
 	}
 	winner := func(held bool) Reported {
 		return Reported{AsOf: now, Status: job.Status{Handle: job.Handle{ID: "7", Folder: "f"}, State: job.Pending, Started: true, Held: held}}

@@ -65,7 +65,7 @@ func (e Accounted) apply(s *State, _ time.Time) {
 type Cleared struct{ Tasks job.Indices }
 
 func (e Cleared) apply(s *State, _ time.Time) {
-	s.Array.Remains.clear(e.Tasks.Among(s.Array.Remains.All))
+	s.Array.Remains.clear(e.Tasks.Intersect(s.Array.Remains.All))
 }
 
 func (r *Remains) clear(tasks job.Indices) {
@@ -95,7 +95,7 @@ func (a *Array) lingering() job.Indices {
 // mayLinger reports whether a success is among what the removal of home's job would show as cancelled.
 func (s *State) mayLinger() bool {
 	succeeded := s.Winner() != nil && s.FinishAs().State == job.Completed || s.Array != nil && s.Array.Anchor != nil
-	return succeeded && s.Rules.Placeholder && !s.Rules.Faithful && !s.Home.Stay.Over && !s.Home.Status.State.Ended()
+	return succeeded && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome && !s.Home.Stay.Over && !s.Home.Status.State.Ended()
 }
 
 // lingers reports whether the placeholder has outlived its job, and is this race's to remove. A task's is its array's.
@@ -126,7 +126,7 @@ func (p *planner) planAccounts() {
 	switch {
 	case p.Array != nil && !p.Array.Remains.Unaccounted.IsZero():
 		p.forTasks(Account, p.Array.Remains.Unaccounted)
-	case p.Winner() == nil || p.Outcome == nil || p.Rules.Faithful || home.Status.Started || home.Status.Usurped:
+	case p.Winner() == nil || p.Outcome == nil || p.Rules.HomeTakesOutcome || home.Status.Started || home.Status.Usurped:
 	case home.Removed && home.Accounted < afterRemoval:
 		p.atHome(Account, afterRemoval)
 	case p.lingers() && home.Accounted < whileLingering:

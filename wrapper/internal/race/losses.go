@@ -13,11 +13,11 @@ func (l Losses) Add(other Losses) Losses {
 	return Losses{l.Starts + other.Starts, l.Timed + other.Timed, l.Seconds + other.Seconds}
 }
 
-// Losses returns those of a lane so far.
-func (s State) Losses(lane int) Losses {
-	losses := s.Lanes[lane].Lost
+// Losses returns those of a target so far.
+func (s State) Losses(target int) Losses {
+	losses := s.Targets[target].Lost
 	for _, a := range s.Attempts {
-		if a.Lane == lane {
+		if a.Target == target {
 			losses = losses.Add(a.losses())
 		}
 	}

@@ -30,9 +30,9 @@ func (s *State) plan(now time.Time) []Effect {
 	}
 	p.planRenewal()
 	p.planAccounts()
-	for lane := range s.Lanes {
-		if s.wouldEnter(lane) && p.due(s.Lanes[lane].RetryAt) {
-			p.add(Effect{Do: Enter, Lane: lane})
+	for target := range s.Targets {
+		if s.wouldEnter(target) && p.due(s.Targets[target].RetryAt) {
+			p.add(Effect{Do: Enter, Target: target})
 		}
 	}
 	for i := range s.Attempts {
@@ -52,11 +52,11 @@ func (s *State) plan(now time.Time) []Effect {
 func (p *planner) add(effect Effect) { p.effects = append(p.effects, effect) }
 
 func (p *planner) atHome(do Action, n int) {
-	p.add(Effect{Do: do, Lane: AtHome, Folder: p.Home.Status.Folder, Job: p.Home.Status.ID, N: n})
+	p.add(Effect{Do: do, Target: AtHome, Folder: p.Home.Status.Folder, Job: p.Home.Status.ID, N: n})
 }
 
 func (p *planner) forTasks(do Action, tasks job.Indices) {
-	p.add(Effect{Do: do, Lane: AtHome, Job: p.Home.Status.ID, Tasks: tasks.String()})
+	p.add(Effect{Do: do, Target: AtHome, Job: p.Home.Status.ID, Tasks: tasks.String()})
 }
 
 // due reports whether the time has come, and if not, asks to be woken then.
@@ -72,26 +72,26 @@ func (s *State) claimable() bool {
 	return s.obstacle() == "" && s.holder() == nil && (len(s.Claims) == 0 || s.Rules.HomeOut)
 }
 
-func (s *State) wouldEnter(lane int) bool {
-	return s.Array == nil && s.isOpen(lane) && s.claimable() && s.Home.Open && s.Lanes[lane].Out == "" && !s.Occupies(lane)
+func (s *State) wouldEnter(target int) bool {
+	return s.Array == nil && s.isOpen(target) && s.claimable() && s.Home.Open && s.Targets[target].Out == "" && !s.Occupies(target)
 }
 
-func (s *State) mayEnter(lane int, now time.Time) bool {
-	return s.wouldEnter(lane) && !now.Before(s.Lanes[lane].RetryAt)
+func (s *State) mayEnter(target int, now time.Time) bool {
+	return s.wouldEnter(target) && !now.Before(s.Targets[target].RetryAt)
 }
 
 func (p *planner) planClaim() {
 	next := len(p.Claims) + 1
 	afterVoid := next > 1 && !p.givenToHome() && !p.Rules.HomeOut
 	if (afterVoid || p.endsUnclaimed()) && p.holder() == nil && p.Winner() == nil {
-		p.add(Effect{Do: TakeClaim, Lane: AtHome, N: next})
+		p.add(Effect{Do: TakeClaim, Target: AtHome, N: next})
 		return
 	}
 	if !p.claimable() || !p.mayBegin() {
 		return
 	}
 	if a := p.firstAttempt(func(a *Attempt) bool { return a.waitsAtGate() && a.Refreshed }); a != nil {
-		p.add(Effect{Do: TakeClaim, Lane: a.Lane, Folder: a.Folder, Job: a.Signals.Ready, N: next})
+		p.add(Effect{Do: TakeClaim, Target: a.Target, Folder: a.Folder, Job: a.Signals.Ready, N: next})
 	}
 }
 
@@ -193,7 +193,7 @@ func (p *planner) planHome() {
 		at(Look, lookForEnd+home.Signals.News())
 	case home.Signals.Start != "" && !home.Status.Started:
 		at(Look, lookForStart)
-	case !home.Open && !home.EnterAt.IsZero() && p.hasLaneLeft() && p.due(home.EnterAt):
+	case !home.Open && !home.EnterAt.IsZero() && p.hasTargetLeft() && p.due(home.EnterAt):
 		at(Look, lookBeforeEntry)
 	}
 }
@@ -216,7 +216,7 @@ const (
 
 func (p *planner) planAttempt(a *Attempt) {
 	at := func(do Action, id string, n int) {
-		p.add(Effect{Do: do, Lane: a.Lane, Folder: a.Folder, Job: id, N: n})
+		p.add(Effect{Do: do, Target: a.Target, Folder: a.Folder, Job: id, N: n})
 	}
 	switch {
 	case a.Clear:
@@ -270,7 +270,7 @@ func (p *planner) planAttempt(a *Attempt) {
 	case a == p.holder() && p.Home.ParkedFor == n:
 		at(Grant, p.Claims[n-1].Job, n)
 	case a == p.holder():
-		p.add(Effect{Do: Park, Lane: AtHome, N: n})
+		p.add(Effect{Do: Park, Target: AtHome, N: n})
 	case a.waitsAtGate() && !a.Refreshed:
 		at(Refresh, "", 0)
 	}
@@ -282,11 +282,11 @@ func (p *planner) planWinner(a *Attempt) {
 	}
 	switch {
 	case a.Signals.News() > 0:
-		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForEnd + a.Signals.News()})
+		p.add(Effect{Do: Look, Target: a.Target, Folder: a.Folder, N: lookForEnd + a.Signals.News()})
 	case p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()):
-		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForCancel})
+		p.add(Effect{Do: Look, Target: a.Target, Folder: a.Folder, N: lookForCancel})
 	case !a.Runner().Started:
-		p.add(Effect{Do: Look, Lane: a.Lane, Folder: a.Folder, N: lookForStart})
+		p.add(Effect{Do: Look, Target: a.Target, Folder: a.Folder, N: lookForStart})
 	}
 }
 
@@ -300,7 +300,7 @@ func (p *planner) planClosing(a *Attempt) {
 	case cancel.Job != "":
 		p.add(cancel)
 	case p.due(a.SearchAt):
-		p.add(Effect{Do: Search, Lane: a.Lane, Folder: a.Folder, N: a.Searches + 1})
+		p.add(Effect{Do: Search, Target: a.Target, Folder: a.Folder, N: a.Searches + 1})
 	}
 }
 
@@ -309,7 +309,7 @@ func (a *Attempt) cancellation(s *State) Effect {
 	ids := slices.DeleteFunc(a.liveJobs(), func(id string) bool {
 		return slices.Contains(a.CancelSent, id) || a.began() && !s.Cancelled && id == a.Signals.Granted()
 	})
-	return Effect{Do: Cancel, Lane: a.Lane, Folder: a.Folder, Job: strings.Join(ids, " "), N: a.Searches}
+	return Effect{Do: Cancel, Target: a.Target, Folder: a.Folder, Job: strings.Join(ids, " "), N: a.Searches}
 }
 
 // FinishAs returns the outcome that a Finish effect gives home.

@@ -33,9 +33,9 @@ func (s State) arraySummary() Summary {
 	summary := Summary{ID: home.Status.ID, State: string(job.Pending), Winner: a.First, Reason: a.Remark}
 	progress := &Progress{Total: a.All.Len(), Failed: a.Failed, Cancelled: a.Cancelled, WastedStarts: a.Wasted}
 	clusters := []string{home.Cluster}
-	for _, lane := range s.Lanes {
-		if !slices.Contains(clusters, lane.Cluster) {
-			clusters = append(clusters, lane.Cluster)
+	for _, target := range s.Targets {
+		if !slices.Contains(clusters, target.Cluster) {
+			clusters = append(clusters, target.Cluster)
 		}
 	}
 	for _, cluster := range clusters {
@@ -70,9 +70,9 @@ func (s State) arraySibling(cluster string) Sibling {
 	if !out {
 		sibling.JobID, sibling.Reason = s.Home.Status.ID, s.trouble(AtHome)
 	}
-	for i, lane := range s.Lanes {
-		if lane.Cluster == cluster {
-			out, sibling.Reason = out && lane.Out+lane.Note != "", cmp.Or(sibling.Reason, lane.Out, lane.Note)
+	for i, target := range s.Targets {
+		if target.Cluster == cluster {
+			out, sibling.Reason = out && target.Out+target.Note != "", cmp.Or(sibling.Reason, target.Out, target.Note)
 			sibling.Tasks.Pending += a.count(func(o *Offer) bool { return o.pendsOn(i) && o.isQueuedOn(i) })
 		}
 	}
@@ -123,7 +123,7 @@ func (s State) whyNoTasks() string {
 }
 
 // TaskSummary describes one task of the array that has no race of its own. in is empty unless it ran on a peer.
-func (s State) TaskSummary(index int, in StandIn) Summary {
+func (s State) TaskSummary(index int, in PeerJob) Summary {
 	a, summary := s.Array, Summary{State: string(job.Pending), Winner: s.Home.Cluster, Siblings: []Sibling{}}
 	switch {
 	case a.Failed.Has(index):

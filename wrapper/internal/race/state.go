@@ -16,15 +16,15 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// AtHome stands for home wherever a lane's index is expected.
+// AtHome stands for home wherever a target's index is expected.
 const AtHome = -1
 
 // State is all that is known of one race. It is a stored format.
 type State struct {
-	Rules Rules  `json:"rules"`
-	Home  Home   `json:"home"`
-	Lanes []Lane `json:"lanes,omitempty"`
-	// Attempts holds the open attempts, those that held a claim, and each lane's latest.
+	Rules   Rules    `json:"rules"`
+	Home    Home     `json:"home"`
+	Targets []Target `json:"lanes,omitempty"`
+	// Attempts holds the open attempts, those that held a claim, and each target's latest.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Claims[0] is claim.1. All but the last are void.
 	Claims []Claim `json:"claims,omitempty"`
@@ -53,8 +53,8 @@ type Rules struct {
 	Placeholder bool          `json:"placeholder"`
 	// HomeOut says that the user left home out. Its job was submitted parked, and stays so.
 	HomeOut bool `json:"home_out,omitempty"`
-	// Faithful says that home's placeholder can take on the winner's true outcome, and shares its holds.
-	Faithful bool `json:"faithful,omitempty"`
+	// HomeTakesOutcome says that home's placeholder can take on the winner's true outcome, and shares its holds.
+	HomeTakesOutcome bool `json:"faithful,omitempty"`
 }
 
 // Home is the job that owns the id.
@@ -88,11 +88,11 @@ type Home struct {
 	Swept   bool                 `json:"swept,omitempty"`
 }
 
-// A Lane is one cluster with one of its variants. It has one live attempt at most.
-type Lane struct {
+// A Target is one cluster with one of its variants. It has one live attempt at most.
+type Target struct {
 	Cluster string `json:"cluster"`
 	Variant int    `json:"variant,omitempty"`
-	// Out says why the lane will never be entered again, and Note why it is not entered now.
+	// Out says why the target will never be entered again, and Note why it is not entered now.
 	Out  string `json:"out,omitempty"`
 	Note string `json:"note,omitempty"`
 	// Limited says that the note is the scheduler's own "later".
@@ -107,7 +107,7 @@ type Lane struct {
 
 // An Attempt is one gated submission, named by its folder.
 type Attempt struct {
-	Lane   int                  `json:"lane"`
+	Target int                  `json:"lane"`
 	Folder string               `json:"folder"`
 	Place  *placement.Placement `json:"place,omitempty"`
 	// Submitting says that the submission is under way; Unsure, that its answer was lost.
@@ -136,53 +136,53 @@ type Attempt struct {
 	Counted bool `json:"counted,omitempty"`
 }
 
-// A Trouble is why an effect on a lane, or AtHome, keeps failing.
+// A Trouble is why an effect on a target, or AtHome, keeps failing.
 type Trouble struct {
-	Lane int    `json:"lane"`
-	Text string `json:"text"`
+	Target int    `json:"lane"`
+	Text   string `json:"text"`
 }
 
 // A Claim gives the race to one job of one attempt, or to home.
 type Claim struct {
-	Lane   int    `json:"lane"`
+	Target int    `json:"lane"`
 	Job    string `json:"job,omitempty"`
 	Folder string `json:"folder,omitempty"`
 }
 
 // String returns the content of the claim's link.
 func (c Claim) String() string {
-	if c.Lane == AtHome {
+	if c.Target == AtHome {
 		return "home"
 	}
-	return fmt.Sprintf("%d %s %s", c.Lane, c.Job, c.Folder)
+	return fmt.Sprintf("%d %s %s", c.Target, c.Job, c.Folder)
 }
 
 // ParseClaim reads what Claim.String wrote.
 func ParseClaim(text string) (Claim, error) {
 	if text == "home" {
-		return Claim{Lane: AtHome}, nil
+		return Claim{Target: AtHome}, nil
 	}
 	if fields := strings.SplitN(text, " ", 3); len(fields) == 3 {
-		if lane, err := strconv.Atoi(fields[0]); err == nil && lane >= 0 {
-			return Claim{Lane: lane, Job: fields[1], Folder: fields[2]}, nil
+		if target, err := strconv.Atoi(fields[0]); err == nil && target >= 0 {
+			return Claim{Target: target, Job: fields[1], Folder: fields[2]}, nil
 		}
 	}
 	return Claim{}, fmt.Errorf("the claim %q is damaged", text)
 }
 
 // New returns the state of a race whose home job was submitted at the given time.
-func New(rules Rules, home Home, lanes []Lane, submitted time.Time) State {
+func New(rules Rules, home Home, targets []Target, submitted time.Time) State {
 	home.Status.State, home.Status.Parked = job.Pending, rules.HomeOut
 	if rules.HomeOut {
 		rules.HeadStart = 0
 	}
 	// The first look learns which job this is, before a crash could give its id to another.
 	home.EnterAt, home.LookAt = submitted.Add(rules.HeadStart), submitted
-	return State{Rules: rules, Home: home, Lanes: slices.Clone(lanes)}
+	return State{Rules: rules, Home: home, Targets: slices.Clone(targets)}
 }
 
 func (s State) clone() State {
-	s.Lanes, s.Claims, s.Troubles = slices.Clone(s.Lanes), slices.Clone(s.Claims), maps.Clone(s.Troubles)
+	s.Targets, s.Claims, s.Troubles = slices.Clone(s.Targets), slices.Clone(s.Claims), maps.Clone(s.Troubles)
 	if s.Array != nil {
 		s.Array = s.Array.clone()
 	}
@@ -205,10 +205,10 @@ func (s State) Attempt(folder string) *Attempt {
 // Winner returns the attempt in which the script has begun, or nil.
 func (s State) Winner() *Attempt { return s.firstAttempt((*Attempt).began) }
 
-// Occupies reports whether the lane counts against its cluster's max_queued.
-func (s State) Occupies(lane int) bool {
+// Occupies reports whether the target counts against its cluster's max_queued.
+func (s State) Occupies(target int) bool {
 	return nil != s.firstAttempt(func(a *Attempt) bool {
-		return a.Lane == lane && !a.began() && !a.Clear && (a.Withdrawn == "" || a.Searches == 0 || len(a.liveJobs()) > 0)
+		return a.Target == target && !a.began() && !a.Clear && (a.Withdrawn == "" || a.Searches == 0 || len(a.liveJobs()) > 0)
 	})
 }
 
@@ -233,7 +233,7 @@ func (s State) holder() *Attempt {
 }
 
 func (s State) givenToHome() bool {
-	return len(s.Claims) > 0 && s.Claims[len(s.Claims)-1].Lane == AtHome
+	return len(s.Claims) > 0 && s.Claims[len(s.Claims)-1].Target == AtHome
 }
 
 // strays reports whether home's job could run, or does, although a peer has won.
@@ -247,7 +247,7 @@ func (s State) obstacle() string {
 	home := s.Home.Status
 	switch winner := s.Winner(); {
 	case winner != nil:
-		return s.Lanes[winner.Lane].Cluster + " started first"
+		return s.Targets[winner.Target].Cluster + " started first"
 	case home.Started:
 		return s.Home.Cluster + " started first"
 	case s.Cancelled || home.State == job.Cancelled:

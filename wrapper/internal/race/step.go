@@ -96,14 +96,14 @@ func (s *State) conclude(now time.Time) {
 }
 
 func (s *State) hasNowhereToRun() bool {
-	return s.Rules.HomeOut && !s.Cancelled && (!s.hasLaneLeft() || s.givenToHome())
+	return s.Rules.HomeOut && !s.Cancelled && (!s.hasTargetLeft() || s.givenToHome())
 }
 
 // endsUnclaimed reports whether the job seems to be over without having run, and the race has yet to be claimed for
 // home. Only taking the claim shows that no other agent has let a peer begin.
 func (s *State) endsUnclaimed() bool {
 	home := &s.Home.Status
-	return s.Outcome == nil && len(s.Lanes) > 0 && !home.Started && !s.givenToHome() && (home.State.Ended() || s.hasNowhereToRun())
+	return s.Outcome == nil && len(s.Targets) > 0 && !home.Started && !s.givenToHome() && (home.State.Ended() || s.hasNowhereToRun())
 }
 
 // review withdraws an attempt that can no longer win.
@@ -127,7 +127,7 @@ func (s *State) review(a *Attempt, obstacle string, now time.Time) {
 
 const endedUnheard = "its job ended before the script began"
 
-// judgeEnded settles whether a lane whose job ended by itself is worth another try.
+// judgeEnded settles whether a target whose job ended by itself is worth another try.
 func (s *State) judgeEnded(a *Attempt, now time.Time) {
 	ended := a.Jobs[0]
 	a.Withdrawn = ""
@@ -152,11 +152,11 @@ func (s *State) judgeEnded(a *Attempt, now time.Time) {
 func (s *State) giveUp(a *Attempt, reason string, final bool, now time.Time) {
 	if a.Withdrawn == "" && !a.began() {
 		a.Withdrawn = reason
-		s.Lanes[a.Lane].setBack(reason, final, now)
+		s.Targets[a.Target].setBack(reason, final, now)
 	}
 }
 
-func (l *Lane) setBack(reason string, final bool, now time.Time) {
+func (l *Target) setBack(reason string, final bool, now time.Time) {
 	l.Note, l.Limited, l.Full, l.RetryAt = reason, false, false, now.Add(backoff(firstRetry, l.Setbacks))
 	l.Setbacks++
 	if final {
@@ -171,26 +171,26 @@ func backoff(first time.Duration, repeats int) time.Duration {
 func (s *State) forgetOldAttempts() {
 	for i := 0; i < len(s.Attempts); i++ {
 		a := &s.Attempts[i]
-		if !a.Swept || s.wasClaimed(a) || a.began() || !slices.ContainsFunc(s.Attempts[i+1:], func(later Attempt) bool { return later.Lane == a.Lane }) {
+		if !a.Swept || s.wasClaimed(a) || a.began() || !slices.ContainsFunc(s.Attempts[i+1:], func(later Attempt) bool { return later.Target == a.Target }) {
 			continue
 		}
 		if a.sealed() && !a.Missing && a.Signals.Ready != "" {
 			s.Shut = slices.Concat(s.Shut[max(len(s.Shut)+1-shutKept, 0):], []string{a.Folder})
 		}
-		s.Lanes[a.Lane].Lost = s.Lanes[a.Lane].Lost.Add(a.losses())
+		s.Targets[a.Target].Lost = s.Targets[a.Target].Lost.Add(a.losses())
 		s.Attempts = slices.Delete(s.Attempts, i, i+1)
 		i--
 	}
 }
 
-func (s *State) hasLaneLeft() bool {
-	return slices.ContainsFunc(s.Lanes, func(lane Lane) bool { return lane.Out == "" })
+func (s *State) hasTargetLeft() bool {
+	return slices.ContainsFunc(s.Targets, func(target Target) bool { return target.Out == "" })
 }
 
 // MisleadsDependents reports whether the user's own scheduler shows a success as a cancelled job.
 func (s State) MisleadsDependents() bool {
 	elsewhere := s.Winner() != nil || s.Array != nil && s.Array.Anchor != nil
-	return elsewhere && s.Rules.Placeholder && !s.Rules.Faithful && s.Home.Place == nil && s.FinishAs().State == job.Completed
+	return elsewhere && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome && s.Home.Place == nil && s.FinishAs().State == job.Completed
 }
 
 func (s *State) needsFetchFromHome() bool {

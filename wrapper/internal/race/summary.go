@@ -33,7 +33,7 @@ type Summary struct {
 	Tasks *Progress `json:"tasks,omitempty"`
 }
 
-// A Sibling is home's job, or a lane.
+// A Sibling is home's job, or a target.
 type Sibling struct {
 	Cluster string `json:"cluster"`
 	JobID   string `json:"job_id"`
@@ -80,16 +80,16 @@ func (s State) Summary() Summary {
 	}
 	home, winner := s.Home.Status, s.Winner()
 	summary := Summary{ID: home.ID, State: string(job.Pending), Siblings: []Sibling{s.homeSibling()}}
-	for lane := range s.Lanes {
-		summary.Siblings = append(summary.Siblings, s.laneSibling(lane))
+	for target := range s.Targets {
+		summary.Siblings = append(summary.Siblings, s.targetSibling(target))
 	}
 	runner, place := home, summary.Siblings[0]
 	if winner != nil {
-		runner, place = winner.Runner(), summary.Siblings[winner.Lane+1]
+		runner, place = winner.Runner(), summary.Siblings[winner.Target+1]
 	}
 	if winner != nil || home.Started {
 		summary.Winner, summary.WinnerJob = place.Cluster, runner.ID
-		summary.State, summary.Reason = string(job.Running), s.trouble(laneOf(winner))
+		summary.State, summary.Reason = string(job.Running), s.trouble(targetOf(winner))
 		if runner.State.Ended() {
 			summary.State = Fetching
 		}
@@ -122,11 +122,11 @@ func (s State) secondRun() string {
 	return s.Home.Cluster + " started the job too, because its parking was undone; that run " + fate
 }
 
-func laneOf(a *Attempt) int {
+func targetOf(a *Attempt) int {
 	if a == nil {
 		return AtHome
 	}
-	return a.Lane
+	return a.Target
 }
 
 func (s State) homeSibling() Sibling {
@@ -137,7 +137,7 @@ func (s State) homeSibling() Sibling {
 		sibling.Reason = "started although " + s.obstacle()
 	case status.Usurped:
 		sibling.Reason = "its scheduler lost the job, and gave the id to another"
-	case s.Home.Removed && s.Rules.Faithful && s.Outcome != nil:
+	case s.Home.Removed && s.Rules.HomeTakesOutcome && s.Outcome != nil:
 		sibling.State, sibling.Reason = string(s.Outcome.State), s.obstacle()
 	case s.Home.Removed || !s.Home.Stay.Until.IsZero():
 		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle()
@@ -151,25 +151,25 @@ func (s State) homeSibling() Sibling {
 	case s.Rules.HomeOut:
 		sibling.State, sibling.Reason = ParkedState, cmp.Or(status.Blocked, "not among the chosen clusters")
 	case status.Parked && s.holder() != nil:
-		sibling.State, sibling.Reason = ParkedState, "until "+s.Lanes[s.holder().Lane].Cluster+" says whether the script began"
+		sibling.State, sibling.Reason = ParkedState, "until "+s.Targets[s.holder().Target].Cluster+" says whether the script began"
 	}
 	sibling.Reason = cmp.Or(s.trouble(AtHome), sibling.Reason)
 	return sibling.expecting(status)
 }
 
-func (s State) laneSibling(index int) Sibling {
-	lane := s.Lanes[index]
-	sibling := Sibling{Cluster: lane.Cluster, State: Skipped, Reason: cmp.Or(lane.Out, lane.Note, s.obstacle())}
+func (s State) targetSibling(index int) Sibling {
+	target := s.Targets[index]
+	sibling := Sibling{Cluster: target.Cluster, State: Skipped, Reason: cmp.Or(target.Out, target.Note, s.obstacle())}
 	var latest *Attempt
 	for i := range s.Attempts {
-		if a := &s.Attempts[i]; a.Lane == index && (latest == nil || !latest.began()) {
+		if a := &s.Attempts[i]; a.Target == index && (latest == nil || !latest.began()) {
 			latest = a
 		}
 	}
 	switch {
 	case latest != nil && latest.began():
 		status := latest.Runner()
-		sibling = Sibling{Cluster: lane.Cluster, JobID: status.ID, State: string(job.Running)}
+		sibling = Sibling{Cluster: target.Cluster, JobID: status.ID, State: string(job.Running)}
 		if s.Outcome != nil {
 			sibling.State = string(s.Outcome.State)
 		} else if status.State.Ended() || status.Started && status.State == job.Pending {
@@ -179,8 +179,8 @@ func (s State) laneSibling(index int) Sibling {
 		status := latest.Jobs[0]
 		sibling.JobID, sibling.State, sibling.Reason = status.ID, string(job.Pending), status.Reason
 		switch {
-		case lane.Out != "" && latest.Signals.Unfit() != "":
-			sibling.State, sibling.Reason = Skipped, lane.Out
+		case target.Out != "" && latest.Signals.Unfit() != "":
+			sibling.State, sibling.Reason = Skipped, target.Out
 		case latest.Withdrawn != "" && (len(latest.CancelSent) > 0 || len(latest.liveJobs()) == 0):
 			sibling.State, sibling.Reason = string(job.Cancelled), latest.Withdrawn
 		case latest.Withdrawn != "":
@@ -190,11 +190,11 @@ func (s State) laneSibling(index int) Sibling {
 		}
 		sibling = sibling.expecting(status)
 	case latest != nil && latest.Submitting:
-		sibling.State, sibling.Reason = Submitting, cmp.Or(lane.Note, "no answer from the scheduler yet")
+		sibling.State, sibling.Reason = Submitting, cmp.Or(target.Note, "no answer from the scheduler yet")
 	case sibling.Reason != "":
 	case !s.isOpen(index):
 		sibling.State, sibling.Reason = Waiting, "the task is in another cluster's window"
-	case lane.Full:
+	case target.Full:
 		sibling.State, sibling.Reason = Waiting, "the cluster has max_queued of your jobs"
 	case !s.Home.Open:
 		sibling.State, sibling.Reason = Waiting, "home has a head start"
@@ -214,9 +214,9 @@ func stateWord(status job.Status) string {
 	return string(status.State)
 }
 
-func (s State) trouble(lane int) string {
+func (s State) trouble(target int) string {
 	for _, effect := range slices.Sorted(maps.Keys(s.Troubles)) {
-		if trouble := s.Troubles[effect]; trouble.Lane == lane {
+		if trouble := s.Troubles[effect]; trouble.Target == target {
 			return trouble.Text
 		}
 	}

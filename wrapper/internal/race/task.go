@@ -8,7 +8,7 @@ import (
 	"jobrace/shared/job"
 )
 
-// A Task is what the race of one task has been told by its array's. Its lanes are closed until they are offered.
+// A Task is what the race of one task has been told by its array's. Its targets are closed until they are offered.
 type Task struct {
 	Terms
 	// Kept says that the placeholder stays in the queue as the array's anchor.
@@ -20,12 +20,12 @@ type Task struct {
 // Terms say where a task may be queued, and whether it may begin there.
 type Terms struct {
 	// Round tells later terms from earlier ones.
-	Round int   `json:"round"`
-	Lanes []int `json:"lanes,omitempty"`
+	Round   int   `json:"round"`
+	Targets []int `json:"lanes,omitempty"`
 	// Free says that it needs no permit. A Permit serves the sibling that waits at its gate, and lapses with it.
 	Free   bool `json:"free,omitempty"`
 	Permit bool `json:"permit,omitempty"`
-	// Stranded says that no lane will ever be opened to it, and that home is left out.
+	// Stranded says that no target will ever be opened to it, and that home is left out.
 	Stranded bool `json:"stranded,omitempty"`
 }
 
@@ -36,18 +36,20 @@ func (e Offered) apply(s *State, _ time.Time) {
 	if s.Task == nil || e.Terms.Round <= s.Task.Round {
 		return
 	}
-	for _, lane := range e.Terms.Lanes {
-		if !s.isOpen(lane) {
-			s.Lanes[lane].Note, s.Lanes[lane].Limited, s.Lanes[lane].RetryAt = "", false, time.Time{}
+	for _, target := range e.Terms.Targets {
+		if !s.isOpen(target) {
+			s.Targets[target].Note, s.Targets[target].Limited, s.Targets[target].RetryAt = "", false, time.Time{}
 		}
 	}
-	for i := 0; e.Terms.Stranded && i < len(s.Lanes); i++ {
-		s.Lanes[i].Out = cmp.Or(s.Lanes[i].Out, "it has refused the array's tasks")
+	for i := 0; e.Terms.Stranded && i < len(s.Targets); i++ {
+		s.Targets[i].Out = cmp.Or(s.Targets[i].Out, "it has refused the array's tasks")
 	}
 	s.Task.Terms = e.Terms
 }
 
-func (s State) isOpen(lane int) bool { return s.Task == nil || slices.Contains(s.Task.Lanes, lane) }
+func (s State) isOpen(target int) bool {
+	return s.Task == nil || slices.Contains(s.Task.Targets, target)
+}
 
 func (s State) mayBegin() bool { return s.Task == nil || s.Task.Free || s.Task.Permit }
 
@@ -62,15 +64,15 @@ func (s State) usesPeer() bool {
 // News is what an array's race needs to know of a task's.
 type News struct {
 	Round int `json:"round"`
-	// Contest holds the open lanes, for as long as a peer may still get the task.
+	// Contest holds the open targets, for as long as a peer may still get the task.
 	Contest []Standing `json:"contest,omitempty"`
 	// Undecided says that a peer may get it, and AtGate that one has started and waits.
 	Undecided bool `json:"undecided,omitempty"`
 	AtGate    bool `json:"at_gate,omitempty"`
 	Permit    bool `json:"permit,omitempty"`
-	// Winner is the cluster where it began. Lane is that cluster's if the task still runs there, and else AtHome.
+	// Winner is the cluster where it began. Target is that cluster's if the task still runs there, and else AtHome.
 	Winner string `json:"winner,omitempty"`
-	Lane   int    `json:"lane"`
+	Target int    `json:"lane"`
 
 	// Outcome is set once its files are home and its placeholder is dealt with.
 	Outcome *job.Outcome `json:"outcome,omitempty"`
@@ -78,16 +80,16 @@ type News struct {
 	Wasted  int          `json:"wasted,omitempty"`
 	// LingersUntil is set if its placeholder is left for the array's race to remove.
 	LingersUntil time.Time `json:"lingers_until,omitzero"`
-	// Lost holds each lane's losses, once it is settled.
+	// Lost holds each target's losses, once it is settled.
 	Lost []Losses `json:"lost,omitempty"`
 	// Trouble says what holds it up, and Settled that its race needs no agent any more.
 	Trouble string `json:"trouble,omitempty"`
 	Settled bool   `json:"settled,omitempty"`
 }
 
-// A Standing is how a task does on one lane.
+// A Standing is how a task does on one target.
 type Standing struct {
-	Lane int `json:"lane"`
+	Target int `json:"lane"`
 	// Queued says that the cluster has taken it. Refusal says why it has not, Final that it never will,
 	// and Limited that the scheduler itself said "later".
 	Queued  bool   `json:"queued,omitempty"`
@@ -100,18 +102,18 @@ type Standing struct {
 func (s State) News(settled bool) News {
 	summary := s.Summary()
 	news := News{
-		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Lane: AtHome,
+		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Target: AtHome,
 		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled, LingersUntil: s.Home.Stay.Until,
 	}
-	for lane := 0; settled && lane < len(s.Lanes); lane++ {
-		news.Lost = append(news.Lost, s.Losses(lane))
+	for target := 0; settled && target < len(s.Targets); target++ {
+		news.Lost = append(news.Lost, s.Losses(target))
 	}
 	winner := s.Winner()
 	if winner != nil {
-		news.Trouble = s.trouble(winner.Lane)
+		news.Trouble = s.trouble(winner.Target)
 	}
 	if holder := s.holder(); holder != nil && s.usesPeer() {
-		news.Lane = holder.Lane
+		news.Target = holder.Target
 	}
 	if summary.Ended() {
 		news.Outcome = s.Outcome
@@ -124,15 +126,15 @@ func (s State) News(settled bool) News {
 		return news
 	}
 	news.AtGate = s.firstAttempt((*Attempt).waitsAtGate) != nil
-	for _, index := range s.Task.Lanes {
-		lane, standing := s.Lanes[index], Standing{Lane: index}
-		if a := s.firstAttempt(func(a *Attempt) bool { return a.Lane == index && a.Withdrawn == "" }); a != nil {
+	for _, index := range s.Task.Targets {
+		target, standing := s.Targets[index], Standing{Target: index}
+		if a := s.firstAttempt(func(a *Attempt) bool { return a.Target == index && a.Withdrawn == "" }); a != nil {
 			standing.Queued = len(a.Jobs) > 0
 		} else {
-			standing.Refusal, standing.Final, standing.Limited = lane.Note, lane.Out != "", lane.Limited
-			if s.hasLaneLeft() {
-				// A note can be cleared, and the array must still hear that another lane has to take the task.
-				standing.Refusal = cmp.Or(lane.Out, lane.Note)
+			standing.Refusal, standing.Final, standing.Limited = target.Note, target.Out != "", target.Limited
+			if s.hasTargetLeft() {
+				// A note can be cleared, and the array must still hear that another target has to take the task.
+				standing.Refusal = cmp.Or(target.Out, target.Note)
 			}
 		}
 		news.Contest = append(news.Contest, standing)

@@ -32,15 +32,15 @@ func (s *State) spare(atHome int) int {
 	return s.Array.Throttle.Limit - atHome - s.Array.count(func(o *Offer) bool { return o.Lent })
 }
 
-// share returns how many tasks may pend on one lane without starting only to wait. Home's count dips
+// share returns how many tasks may pend on one target without starting only to wait. Home's count dips
 // between two of its tasks, so the highest of the latest counts.
 func (s *State) share() int {
 	const unbounded = 1 << 30
 	if s.Array.Throttle.Limit == 0 {
 		return unbounded
 	}
-	lanes := len(slices.DeleteFunc(slices.Clone(s.Lanes), func(l Lane) bool { return l.Out != "" }))
-	return (max(s.spare(slices.Max(s.Array.Throttle.Running[:])), 0) + lanes - 1) / lanes
+	targets := len(slices.DeleteFunc(slices.Clone(s.Targets), func(l Target) bool { return l.Out != "" }))
+	return (max(s.spare(slices.Max(s.Array.Throttle.Running[:])), 0) + targets - 1) / targets
 }
 
 // lend gives places to the tasks that wait at a gate, and takes back those that are no longer used.
@@ -52,7 +52,7 @@ func (s *State) lend() {
 			o.revise(func(terms *Terms) { terms.Free = free })
 		}
 		switch heard := o.News.Round == o.Terms.Round; {
-		case o.News.Lane != AtHome:
+		case o.News.Target != AtHome:
 			o.Lent = true
 		case o.News.Settled || heard && !o.News.Permit && (o.Terms.Permit || !o.News.AtGate):
 			o.Lent, o.Terms.Permit = false, false

@@ -84,13 +84,13 @@ func (p *player) play(words []string) {
 	}
 	words = append(words, "", "")
 	folder, rest := p.folder(words[1]), strings.TrimSpace(strings.Join(words[2:], " "))
-	lane, _ := strconv.Atoi(strings.Split(words[1], ".")[0])
+	target, _ := strconv.Atoi(strings.Split(words[1], ".")[0])
 	switch words[0] {
 	case "race":
 		rules := Rules{Token: "r", HeadStart: 5 * time.Second, GateTimeout: time.Minute}
 		rules.Placeholder, rules.HomeOut = !slices.Contains(words, "no-placeholder"), slices.Contains(words, "home-out")
 		home := Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}
-		p.state = New(rules, home, []Lane{{Cluster: "beta"}, {Cluster: "gamma"}}, p.now)
+		p.state = New(rules, home, []Target{{Cluster: "beta"}, {Cluster: "gamma"}}, p.now)
 		p.step(Resumed{})
 	case "restart":
 		p.state, p.effects = throughDisk(p.T, p.state), nil
@@ -100,7 +100,7 @@ func (p *player) play(words []string) {
 		p.now = p.now.Add(pause)
 		p.step(Tick{})
 	case "home":
-		p.step(Reported{Lane: AtHome, Status: statusFrom(words[1:]), AsOf: p.now})
+		p.step(Reported{Target: AtHome, Status: statusFrom(words[1:]), AsOf: p.now})
 	case "parked":
 		p.step(Parked{N: len(p.claims), Status: statusFrom(words[1:])})
 	case "reparked":
@@ -110,9 +110,9 @@ func (p *player) play(words []string) {
 	case "unparked":
 		p.step(Unparked{Status: statusFrom(words[1:])})
 	case "prepared":
-		p.step(Prepared{Lane: lane, Place: placement.Placement{Spool: "/"}})
+		p.step(Prepared{Target: target, Place: placement.Placement{Spool: "/"}})
 	case "rebuffed", "refused":
-		p.step(Rebuffed{Lane: lane, Reason: rest, Final: words[0] == "refused"})
+		p.step(Rebuffed{Target: target, Reason: rest, Final: words[0] == "refused"})
 	case "submitted":
 		p.step(Submitted{Folder: folder, Job: rest})
 	case "answer-lost":
@@ -120,7 +120,7 @@ func (p *player) play(words []string) {
 	case "job":
 		status := statusFrom(words[3:])
 		status.Handle = job.Handle{ID: words[2], Folder: folder}
-		p.step(Reported{Lane: lane, Status: status, AsOf: p.now})
+		p.step(Reported{Target: target, Status: status, AsOf: p.now})
 	case "found":
 		found := Found{Folder: folder}
 		for _, id := range strings.Fields(rest) {
@@ -132,7 +132,7 @@ func (p *player) play(words []string) {
 	case "fetched":
 		p.step(Fetched{Folder: folder, Signals: signalsFrom(words[2:])})
 	case "other-agent-claims":
-		p.claims = append(p.claims, Claim{Lane: lane, Job: words[2], Folder: folder})
+		p.claims = append(p.claims, Claim{Target: target, Job: words[2], Folder: folder})
 	case "cancel-sent":
 		p.step(CancelSent{Effect: p.underWay(Cancel, words[1])})
 	case "stalled":
@@ -158,7 +158,7 @@ func (p *player) play(words []string) {
 
 func (p *player) underWay(action Action, attempt string) Effect {
 	for _, effect := range p.effects {
-		if effect.Do == action && (effect.Folder == p.folder(attempt) || attempt == "home" && effect.Lane == AtHome) {
+		if effect.Do == action && (effect.Folder == p.folder(attempt) || attempt == "home" && effect.Target == AtHome) {
 			return effect
 		}
 	}
@@ -177,7 +177,7 @@ func (p *player) step(event Event) {
 	for _, e := range p.effects {
 		if e.Do == TakeClaim {
 			if e.N > len(p.claims) {
-				p.claims = append(p.claims, Claim{Lane: e.Lane, Job: e.Job, Folder: e.Folder})
+				p.claims = append(p.claims, Claim{Target: e.Target, Job: e.Job, Folder: e.Folder})
 			}
 			p.step(Claimed{Claims: p.claims})
 			return
@@ -188,7 +188,7 @@ func (p *player) step(event Event) {
 func (p *player) list(sign string, these, notThose []Effect) {
 	for _, e := range these {
 		if !slices.Contains(notThose, e) && !slices.Contains([]Action{Poll, Listen, WatchOutput, Wake}, e.Do) {
-			fmt.Fprintln(&p.out, " ", sign, strings.Replace(folderSuffix.ReplaceAllString(e.String(), ""), fmt.Sprint("lane", e.Lane, " ", folderPrefix), "", 1))
+			fmt.Fprintln(&p.out, " ", sign, strings.Replace(folderSuffix.ReplaceAllString(e.String(), ""), fmt.Sprint("lane", e.Target, " ", folderPrefix), "", 1))
 		}
 	}
 }

@@ -9,41 +9,41 @@ import (
 )
 
 const (
-	// A lane is out once it has refused this many tasks in a row for good. One may have a fault of its own.
+	// A target is out once it has refused this many tasks in a row for good. One may have a fault of its own.
 	refusalsToGiveUp = 3
 	// widenEvery is how often a window that a submit limit has narrowed is tried at twice the size.
 	widenEvery = time.Minute
-	// ownTurn is how long a lane has a task to itself. An idle cluster starts it in that time, and so it does not start twice.
+	// ownTurn is how long a target has a task to itself. An idle cluster starts it in that time, and so it does not start twice.
 	ownTurn = 5 * time.Second
 )
 
-// refill deals tasks to the lanes in turn.
+// refill deals tasks to the targets in turn.
 func (s *State) refill(now time.Time) {
-	rooms := make([]int, len(s.Lanes))
-	for lane := range rooms {
-		rooms[lane] = s.room(lane, now)
+	rooms := make([]int, len(s.Targets))
+	for target := range rooms {
+		rooms[target] = s.room(target, now)
 	}
 	for dealt := true; dealt; {
 		dealt = false
-		for lane := range rooms {
-			if rooms[lane]--; rooms[lane] < 0 {
+		for target := range rooms {
+			if rooms[target]--; rooms[target] < 0 {
 				continue
 			}
-			if o := s.nextFor(lane, now); o != nil {
-				o.revise(func(terms *Terms) { terms.Lanes = append(slices.Clone(terms.Lanes), lane) })
+			if o := s.nextFor(target, now); o != nil {
+				o.revise(func(terms *Terms) { terms.Targets = append(slices.Clone(terms.Targets), target) })
 				o.Since, dealt = now, true
 			}
 		}
 	}
 }
 
-// strand ends the tasks that all the lanes left have refused, in an array that home may not run.
+// strand ends the tasks that all the targets left have refused, in an array that home may not run.
 func (s *State) strand() {
 	for i := range s.Array.Offers {
 		o := &s.Array.Offers[i]
-		hopeless := o.News.Undecided && len(o.Terms.Lanes) == 0 && !o.Terms.Stranded
-		for lane := range s.Lanes {
-			hopeless = hopeless && (s.Lanes[lane].Out != "" || slices.Contains(o.Unfit, lane))
+		hopeless := o.News.Undecided && len(o.Terms.Targets) == 0 && !o.Terms.Stranded
+		for target := range s.Targets {
+			hopeless = hopeless && (s.Targets[target].Out != "" || slices.Contains(o.Unfit, target))
 		}
 		if hopeless {
 			o.revise(func(terms *Terms) { terms.Stranded = true })
@@ -51,10 +51,10 @@ func (s *State) strand() {
 	}
 }
 
-// room returns how many tasks a lane is to get now. Its window is topped up only once it is half empty, so that
+// room returns how many tasks a target is to get now. Its window is topped up only once it is half empty, so that
 // tasks are submitted in batches.
-func (s *State) room(lane int, now time.Time) int {
-	a, l, w := s.Array, s.Lanes[lane], &s.Array.Windows[lane]
+func (s *State) room(target int, now time.Time) int {
+	a, l, w := s.Array, s.Targets[target], &s.Array.Windows[target]
 	if l.Out != "" || now.Before(l.RetryAt) {
 		return 0
 	}
@@ -66,29 +66,29 @@ func (s *State) room(lane int, now time.Time) int {
 		// One task finds out whether the trouble has passed.
 		size = min(size, 1)
 	}
-	pending := a.count(func(o *Offer) bool { return o.pendsOn(lane) })
+	pending := a.count(func(o *Offer) bool { return o.pendsOn(target) })
 	switch {
 	case pending > size/2:
 		return 0
 	case w.Cap > 0:
-		return min(size, w.Cap-a.count(func(o *Offer) bool { return o.News.Lane == lane })) - pending
+		return min(size, w.Cap-a.count(func(o *Offer) bool { return o.News.Target == target })) - pending
 	}
 	return size - pending
 }
 
-// nextFor picks a task that no lane has; else the last one at home; else the one that another lane would reach last.
-func (s *State) nextFor(lane int, now time.Time) *Offer {
+// nextFor picks a task that no target has; else the last one at home; else the one that another target would reach last.
+func (s *State) nextFor(target int, now time.Time) *Offer {
 	a := s.Array
 	var best *Offer
 	for i := range a.Offers {
 		o := &a.Offers[i]
-		if o.News.Undecided && !o.News.AtGate && !slices.Contains(o.Terms.Lanes, lane) && !slices.Contains(o.Unfit, lane) &&
-			(len(o.Terms.Lanes) == 0 || !now.Before(o.Since.Add(ownTurn))) &&
-			(best == nil || cmp.Or(len(o.Terms.Lanes)-len(best.Terms.Lanes), o.Index-best.Index) < 0) {
+		if o.News.Undecided && !o.News.AtGate && !slices.Contains(o.Terms.Targets, target) && !slices.Contains(o.Unfit, target) &&
+			(len(o.Terms.Targets) == 0 || !now.Before(o.Since.Add(ownTurn))) &&
+			(best == nil || cmp.Or(len(o.Terms.Targets)-len(best.Terms.Targets), o.Index-best.Index) < 0) {
 			best = o
 		}
 	}
-	if best != nil && len(best.Terms.Lanes) == 0 {
+	if best != nil && len(best.Terms.Targets) == 0 {
 		return best
 	}
 	if fresh := a.Waiting.Without(a.Taken); !fresh.IsZero() {
@@ -98,41 +98,41 @@ func (s *State) nextFor(lane int, now time.Time) *Offer {
 	return best
 }
 
-// deal gives a task a race of its own, with no lane open yet.
+// deal gives a task a race of its own, with no target open yet.
 func (a *Array) deal(index int) *Offer {
 	a.Taken, a.Dealt = a.Taken.With(job.IndicesOf(index)), true
-	a.Offers = append(a.Offers, Offer{Index: index, Terms: Terms{Free: a.Throttle.Limit == 0}, News: News{Undecided: true, Lane: AtHome}})
+	a.Offers = append(a.Offers, Offer{Index: index, Terms: Terms{Free: a.Throttle.Limit == 0}, News: News{Undecided: true, Target: AtHome}})
 	return &a.Offers[len(a.Offers)-1]
 }
 
 // noteStanding narrows or shuts a window by what one task has met there.
 func (s *State) noteStanding(o *Offer, standing Standing, now time.Time) {
-	a, lane := s.Array, standing.Lane
-	l, w := &s.Lanes[lane], &a.Windows[lane]
+	a, target := s.Array, standing.Target
+	l, w := &s.Targets[target], &a.Windows[target]
 	if standing.Queued {
 		if w.Refusals = 0; !l.Limited {
 			l.Note, l.Setbacks = "", 0
 		}
 		if w.Cap > 0 {
-			w.Cap = max(w.Cap, a.count(func(o *Offer) bool { return o.isQueuedOn(lane) }))
+			w.Cap = max(w.Cap, a.count(func(o *Offer) bool { return o.isQueuedOn(target) }))
 		}
 	}
 	if standing.Refusal == "" {
 		return
 	}
 	o.revise(func(terms *Terms) {
-		terms.Lanes = slices.DeleteFunc(slices.Clone(terms.Lanes), func(open int) bool { return open == lane })
+		terms.Targets = slices.DeleteFunc(slices.Clone(terms.Targets), func(open int) bool { return open == target })
 	})
 	if !now.Before(l.RetryAt) {
 		l.setBack(standing.Refusal, false, now)
 	}
 	switch l.Limited = standing.Limited; {
 	case standing.Final:
-		o.Unfit = append(slices.Clone(o.Unfit), lane)
+		o.Unfit = append(slices.Clone(o.Unfit), target)
 		if w.Refusals++; w.Refusals >= min(refusalsToGiveUp, a.All.Len()) {
 			l.Out = standing.Refusal
 		}
 	case standing.Limited:
-		w.Cap, w.WidenAt = max(a.count(func(o *Offer) bool { return o.isQueuedOn(lane) }), 1), now.Add(widenEvery)
+		w.Cap, w.WidenAt = max(a.count(func(o *Offer) bool { return o.isQueuedOn(target) }), 1), now.Add(widenEvery)
 	}
 }

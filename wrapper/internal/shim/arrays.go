@@ -25,12 +25,12 @@ func (c command) spreading(id string) (store.Race, bool) {
 
 // separateTasks replaces each target that takes in tasks that are on peers by those tasks, one by one, and the
 // rest. A placeholder whose task has ended is left out, since it may be its array's anchor.
-func (c command) separateTasks(targets []string, standIns map[string]store.StandIn) (separate []string) {
-	elsewhere := slurmview.TasksByArray(standIns)
+func (c command) separateTasks(targets []string, peerJobs map[string]store.PeerJob) (separate []string) {
+	elsewhere := slurmview.TasksByArray(peerJobs)
 	for _, target := range targets {
 		id, tasks := job.SplitTasks(target)
 		r, spreads := c.spreading(id)
-		if !spreads || elsewhere[id].IsZero() || !tasks.IsZero() && tasks.Among(elsewhere[id]).IsZero() {
+		if !spreads || elsewhere[id].IsZero() || !tasks.IsZero() && tasks.Intersect(elsewhere[id]).IsZero() {
 			separate = append(separate, target)
 			continue
 		}
@@ -38,8 +38,8 @@ func (c command) separateTasks(targets []string, standIns map[string]store.Stand
 		if tasks.IsZero() {
 			tasks = array.All
 		}
-		for index := range tasks.Among(elsewhere[id]).All() {
-			if name := fmt.Sprint(id, "_", index); standIns[name].Ended.IsZero() {
+		for index := range tasks.Intersect(elsewhere[id]).All() {
+			if name := fmt.Sprint(id, "_", index); peerJobs[name].Ended.IsZero() {
 				separate = append(separate, name)
 			}
 		}
@@ -65,7 +65,7 @@ func (c command) throttleArray(order jobOrder) (jobOrder, error) {
 	if !spreads || err != nil {
 		return order, nil //nolint:nilerr // the real command says what is wrong with the value
 	}
-	if err := errors.Join(r.AskToThrottle(int(limit)), c.Store.Wake()); err != nil {
+	if err := errors.Join(r.AskToThrottle(int(limit)), c.Store.Notify()); err != nil {
 		return order, err
 	}
 	order.settings = slices.Delete(slices.Clone(order.settings), i, i+1)

@@ -42,7 +42,7 @@ func Await(call *intake.Call, r store.Race, waitReal func() int, stopReal func()
 func follow(call *intake.Call, r store.Race) (race.Summary, error) {
 	time.Sleep(rereadEvery)
 	if r.IsActive() {
-		_ = call.Store.Wake()
+		_ = call.Store.Notify()
 	}
 	summary, err := r.Summary()
 	if errors.As(err, &store.DamagedError{}) {
@@ -63,7 +63,7 @@ func awaitEnd(call *intake.Call, r store.Race, exited <-chan int, stopReal func(
 		default:
 		}
 		claims, _ := r.Claims()
-		peerHasIt := len(claims) > 0 && claims[len(claims)-1].Lane != race.AtHome || call.Record.Rules.HomeOut
+		peerHasIt := len(claims) > 0 && claims[len(claims)-1].Target != race.AtHome || call.Record.Rules.HomeOut
 		if array := r.Array(); array != nil && array.Dealt {
 			peerHasIt = true
 		}
@@ -79,7 +79,7 @@ func awaitEnd(call *intake.Call, r store.Race, exited <-chan int, stopReal func(
 		case hasReal:
 			stopReal()
 		}
-		if in, standsIn := r.StandIn(); standsIn && in.Signal != 0 {
+		if in, onPeer := r.PeerJob(); onPeer && in.Signal != 0 {
 			return 1
 		}
 		return waitStatus(summary)

@@ -34,7 +34,7 @@ func Main(name string, args []string) int {
 	if !hasRaces {
 		return execReal(called, args)
 	}
-	return Correct(Home{Machine: machine, Slurm: localSlurm{called}, Name: store.ThisCluster, UID: os.Getuid()}, name, args)
+	return Correct(HomeCommands{Machine: machine, Slurm: localSlurm{called}, Name: store.ThisCluster, UID: os.Getuid()}, name, args)
 }
 
 var handlers = map[string]func(command) int{"squeue": squeue, "sacct": sacct, "scancel": scancel, "scontrol": scontrol}
@@ -42,8 +42,8 @@ var handlers = map[string]func(command) int{"squeue": squeue, "sacct": sacct, "s
 // AtHomeCommand is the hidden jobrace command that stands in for a Slurm command that this machine lacks.
 const AtHomeCommand = "at-home"
 
-// A Home is the cluster whose ids the user has.
-type Home struct {
+// A HomeCommands is the cluster whose ids the user has.
+type HomeCommands struct {
 	intake.Machine
 	Slurm Slurm
 	// Name is what the agent knows it by.
@@ -52,17 +52,17 @@ type Home struct {
 }
 
 // Correct runs squeue, sacct, scancel or scontrol at home, corrected for the jobs that peers have won.
-func Correct(home Home, name string, args []string) int {
+func Correct(home HomeCommands, name string, args []string) int {
 	handler := handlers[name]
 	if handler == nil {
 		return Fail(fmt.Errorf("jobrace does not stand in for %s", name))
 	}
-	return handler(command{Home: home, name: name, args: args})
+	return handler(command{HomeCommands: home, name: name, args: args})
 }
 
 // A command is one call of a shim other than sbatch.
 type command struct {
-	Home
+	HomeCommands
 	name string
 	args []string
 }
@@ -82,7 +82,7 @@ func resume(called intake.RealCommand) (intake.Machine, bool) {
 	if err != nil {
 		return machine, false
 	}
-	_ = machine.Store.Revive()
+	_ = machine.Store.StartIfDead()
 	return machine, true
 }
 
@@ -122,9 +122,9 @@ func query(slurm Slurm, name string, args []string) (string, error) {
 	return stdout.String(), err
 }
 
-func (c command) view(standIns map[string]store.StandIn) slurmview.View {
+func (c command) view(peerJobs map[string]store.PeerJob) slurmview.View {
 	return slurmview.View{
-		Cluster: c.Cluster, UID: strconv.Itoa(c.UID), StandIns: standIns, Now: time.Now(),
+		Cluster: c.Cluster, UID: strconv.Itoa(c.UID), PeerJobs: peerJobs, Now: time.Now(),
 		Run: func(args []string) (string, error) { return query(c.Slurm, c.name, args) },
 	}
 }

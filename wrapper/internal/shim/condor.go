@@ -85,7 +85,7 @@ func submitDAG(name string, args []string) int {
 		// An agent that DAGMan's own call started would be killed with DAGMan, before it had removed the winners.
 		err := call.Store.KeepWhile(lock)
 		if err == nil {
-			err = call.Store.Wake()
+			err = call.Store.Notify()
 		}
 		if err != nil {
 			warn("cannot start the agent: %v", err)

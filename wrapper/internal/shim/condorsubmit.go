@@ -132,7 +132,7 @@ func submitMarked(call *intake.CondorCall, inDAG bool) int {
 		// An agent that ends with the DAG is better than none.
 		_ = os.Unsetenv("_CONDOR_JOB_AD")
 	}
-	switch cause = cmp.Or(cause, call.Store.Resume()); {
+	switch cause = cmp.Or(cause, call.Store.NotifyIfActive()); {
 	case stranded != nil:
 		return Fail(removeStranded(call, stranded, cause))
 	case cause != nil:

@@ -48,10 +48,10 @@ func withoutPreferences() (restore func()) {
 	}
 }
 
-// ownHolds returns the jobs that jobrace has put on hold and that have no stand-in: they wait for a peer to start them.
+// ownHolds returns the jobs that jobrace has put on hold and that have no peer job: they wait for a peer to start them.
 // It asks home only if there can be any.
-func (c command) ownHolds(ids []string, standIns map[string]store.StandIn) (names []string) {
-	waits := func(r store.Race) bool { return standIns[r.ID()].ID == "" }
+func (c command) ownHolds(ids []string, peerJobs map[string]store.PeerJob) (names []string) {
+	waits := func(r store.Race) bool { return peerJobs[r.ID()].ID == "" }
 	if !slices.ContainsFunc(c.Store.ParkedRaces(ids), waits) {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (c command) ownHolds(ids []string, standIns map[string]store.StandIn) (name
 	named := job.Select(ids)
 	for _, j := range pending {
 		id := slurmview.JobID(j.name)
-		if j.mark.OwnsHold() && j.mark != sbatch.Succeeded && named.Touches(id) && standIns[id].ID == "" {
+		if j.mark.OwnsHold() && j.mark != sbatch.Succeeded && named.Touches(id) && peerJobs[id].ID == "" {
 			names = append(names, id)
 		}
 	}

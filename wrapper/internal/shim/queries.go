@@ -11,8 +11,8 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-func (c command) queuedStandIns(ids []string) map[string]store.StandIn {
-	return c.Store.QueuedStandIns(ids, c.QueueMemory)
+func (c command) queuedPeerJobs(ids []string) map[string]store.PeerJob {
+	return c.Store.QueuedPeerJobs(ids, c.QueueMemory)
 }
 
 func squeue(c command) int {
@@ -25,19 +25,19 @@ func squeue(c command) int {
 	if byID, changed := c.withJobIDs(ids); changed {
 		return squeue(byID)
 	}
-	standIns := c.queuedStandIns(ids)
+	peerJobs := c.queuedPeerJobs(ids)
 	// A listing that repeats may outlast a race that has no winner yet.
 	mayBeWon := interval > 0 && len(c.Store.ActiveRaces(ids)) > 0
-	if len(standIns) == 0 && !mayBeWon && len(c.Store.ParkedRaces(ids)) == 0 {
+	if len(peerJobs) == 0 && !mayBeWon && len(c.Store.ParkedRaces(ids)) == 0 {
 		return c.execReal()
 	}
-	for ; ; standIns = c.queuedStandIns(ids) {
-		if len(slurmview.TasksByArray(standIns)) > 0 {
+	for ; ; peerJobs = c.queuedPeerJobs(ids) {
+		if len(slurmview.TasksByArray(peerJobs)) > 0 {
 			// A list of tasks that is cut short would hide placeholders.
 			_ = os.Setenv("SLURM_BITSTR_LEN", "0")
 		}
-		view := c.view(standIns)
-		view.OwnHolds = job.Select(c.ownHolds(ids, standIns))
+		view := c.view(peerJobs)
+		view.OwnHolds = job.Select(c.ownHolds(ids, peerJobs))
 		output, awaited, err := view.Squeue(args)
 		for _, in := range awaited {
 			if !in.Race.IsActive() && !in.Race.IsTask() {
@@ -52,7 +52,7 @@ func squeue(c command) int {
 		}
 		fmt.Println()
 		time.Sleep(time.Duration(interval) * time.Second)
-		_ = c.Store.Resume()
+		_ = c.Store.NotifyIfActive()
 	}
 }
 
@@ -64,9 +64,9 @@ func sacct(c command) int {
 		return sacct(byID)
 	}
 	if listsJobs {
-		view.StandIns = c.Store.StandIns(window.IDs, window.From)
+		view.PeerJobs = c.Store.PeerJobs(window.IDs, window.From)
 	}
-	if len(view.StandIns) == 0 {
+	if len(view.PeerJobs) == 0 {
 		return c.execReal()
 	}
 	return c.show(view.Sacct(args, window))

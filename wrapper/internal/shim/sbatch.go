@@ -167,5 +167,5 @@ func Record(call *intake.Call, draft *store.Draft, id string) (store.Race, error
 	if err != nil {
 		return race, err
 	}
-	return race, call.Store.Wake()
+	return race, call.Store.Notify()
 }

@@ -27,9 +27,9 @@ func scancel(c command) int {
 		return scancel(byID)
 	}
 	c.awaitDecisions(ids)
-	queued := c.queuedStandIns(ids)
+	queued := c.queuedPeerJobs(ids)
 	live := maps.Clone(queued)
-	maps.DeleteFunc(live, func(_ string, in store.StandIn) bool { return !in.Ended.IsZero() })
+	maps.DeleteFunc(live, func(_ string, in store.PeerJob) bool { return !in.Ended.IsZero() })
 	filtered := args.Has(scancelFilters...)
 	// The real command's own filters would take in the placeholders that outlive their jobs.
 	mayLinger := len(slurmview.TasksByArray(queued)) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(queued)), lingers)
@@ -52,10 +52,10 @@ func scancel(c command) int {
 	var others []string
 	status, matching := 0, job.Select(append([]string{}, ids...))
 	for _, target := range c.separateTasks(targets, queued) {
-		in, standsIn := live[slurmview.JobID(target)]
+		in, onPeer := live[slurmview.JobID(target)]
 		switch {
 		case lingers(queued[slurmview.JobID(target)]):
-		case !standsIn:
+		case !onPeer:
 			others = append(others, target)
 		case matching.Touches(in.ID) && slurmview.Selects(args.Get("state", "all"), in.State):
 			_, step, _ := strings.Cut(target, ".")
@@ -72,7 +72,7 @@ func scancel(c command) int {
 }
 
 // lingers reports whether the placeholder may still be queued although its job has succeeded.
-func lingers(in store.StandIn) bool { return in.State == "COMPLETED" && in.Race.IsActive() }
+func lingers(in store.PeerJob) bool { return in.State == "COMPLETED" && in.Race.IsActive() }
 
 func scancelEnvironment() (words []string) {
 	for _, name := range []string{"account", "name", "partition", "qos", "state", "user", "wckey"} {
@@ -88,10 +88,10 @@ func scancelEnvironment() (words []string) {
 	return words
 }
 
-func (c command) signal(in store.StandIn, args slurmview.Args, step string) int {
+func (c command) signal(in store.PeerJob, args slurmview.Args, step string) int {
 	name := strings.TrimPrefix(strings.ToUpper(args.Get("signal", "KILL")), "SIG")
 	if (name == "KILL" || name == "9") && step == "" {
-		if err := errors.Join(in.Race.AskToCancel(), c.Store.Wake()); err != nil {
+		if err := errors.Join(in.Race.AskToCancel(), c.Store.Notify()); err != nil {
 			return Fail(err)
 		}
 		return 0

@@ -54,8 +54,8 @@ func (c command) showJob(args slurmview.Args, operands []string) int {
 	if byID, changed := c.withJobIDs(ids); changed {
 		return scontrol(byID)
 	}
-	if standIns := c.queuedStandIns(ids); len(standIns) > 0 || len(c.Store.ParkedRaces(ids)) > 0 {
-		return c.show(c.view(standIns).ShowJob(args))
+	if peerJobs := c.queuedPeerJobs(ids); len(peerJobs) > 0 || len(c.Store.ParkedRaces(ids)) > 0 {
+		return c.show(c.view(peerJobs).ShowJob(args))
 	}
 	return c.execReal()
 }
@@ -93,20 +93,20 @@ func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
 	if undecided := c.awaitDecisions(ids); len(undecided) > 0 && order.verb == "update" {
 		return Fail(fmt.Errorf("job %s may be starting on a peer, and cannot be changed until that is known; see `jobrace status %[1]s`", undecided[0].ID()))
 	}
-	standIns := c.queuedStandIns(ids)
-	targets := c.separateTasks(order.targets, standIns)
+	peerJobs := c.queuedPeerJobs(ids)
+	targets := c.separateTasks(order.targets, peerJobs)
 	if len(targets) == 0 {
 		return Fail(fmt.Errorf("job %s has already finished", order.targets[0]))
 	}
-	others := slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return standIns[slurmview.JobID(target)].ID != "" })
+	others := slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return peerJobs[slurmview.JobID(target)].ID != "" })
 	if slices.Equal(others, order.targets) {
 		return c.orderAtHome(order, others, words)
 	}
 	named := slurmview.JobIDs(targets...)
-	maps.DeleteFunc(standIns, func(id string, _ store.StandIn) bool { return !slices.Contains(named, id) })
+	maps.DeleteFunc(peerJobs, func(id string, _ store.PeerJob) bool { return !slices.Contains(named, id) })
 	status := 0
-	for _, id := range slices.Sorted(maps.Keys(standIns)) {
-		outcome := steer(standIns[id], job.Order{Verb: order.verb, Args: order.settings})
+	for _, id := range slices.Sorted(maps.Keys(peerJobs)) {
+		outcome := steer(peerJobs[id], job.Order{Verb: order.verb, Args: order.settings})
 		// These show in the placeholder's row.
 		shown := slices.DeleteFunc(slices.Clone(order.settings), func(setting string) bool { return !sets(setting, "name", "jobname", "comment", "timelimit") })
 		if outcome == 0 && order.verb == "update" && len(shown) > 0 {
@@ -170,7 +170,7 @@ func (c command) keepHome(races []store.Race, reason string) (status int) {
 	}
 	c.awaitDecisions(ids)
 	for _, r := range races {
-		if _, standsIn := r.StandIn(); (standsIn || r.IsBeingDecided()) && !r.IsTask() {
+		if _, onPeer := r.PeerJob(); (onPeer || r.IsBeingDecided()) && !r.IsTask() {
 			status = Fail(fmt.Errorf("a peer took job %s before the change, with its old settings; see `jobrace status %[1]s`", r.ID()))
 		}
 	}
@@ -178,7 +178,7 @@ func (c command) keepHome(races []store.Race, reason string) (status int) {
 }
 
 // steer has the jobrace command, which can reach other clusters, pass an order to the winner.
-func steer(in store.StandIn, order job.Order) int {
+func steer(in store.PeerJob, order job.Order) int {
 	if !in.Ended.IsZero() {
 		return Fail(fmt.Errorf("job %s has already finished", in.ID))
 	}

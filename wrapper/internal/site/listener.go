@@ -31,12 +31,12 @@ type Listener struct {
 	runner   remote.Runner
 	readings *batch.Batcher[string, map[string]gate.Signals]
 
-	mu      sync.Mutex
-	ears    map[*ear]bool
-	running bool
+	mu          sync.Mutex
+	subscribers map[*subscriber]bool
+	running     bool
 }
 
-type ear struct {
+type subscriber struct {
 	folder string
 	tell   func(gate.Signals, error)
 
@@ -45,7 +45,7 @@ type ear struct {
 	heard *gate.Signals
 }
 
-func (e *ear) hear(signals gate.Signals, err error) {
+func (e *subscriber) hear(signals gate.Signals, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err == nil && e.heard != nil && *e.heard == signals {
@@ -61,7 +61,7 @@ func newListener(ctx context.Context, runner remote.Runner) *Listener {
 	observe := func(ctx context.Context, folders []string) (map[string]gate.Signals, error) {
 		return gate.Observe(ctx, runner, folders)
 	}
-	return &Listener{ctx: ctx, runner: runner, readings: batch.New(ctx, 0, observe), ears: map[*ear]bool{}}
+	return &Listener{ctx: ctx, runner: runner, readings: batch.New(ctx, 0, observe), subscribers: map[*subscriber]bool{}}
 }
 
 // Read returns a folder's signals as they are now.
@@ -72,14 +72,14 @@ func (l *Listener) Read(ctx context.Context, folder string) (gate.Signals, error
 
 // Listen calls tell, which must not block, with each new reading of the folder until ctx ends.
 func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Signals, error)) {
-	e := &ear{folder: folder, tell: tell}
+	e := &subscriber{folder: folder, tell: tell}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ears[e] = true
+	l.subscribers[e] = true
 	context.AfterFunc(ctx, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		delete(l.ears, e)
+		delete(l.subscribers, e)
 	})
 	if !l.running {
 		l.running = true
@@ -95,14 +95,14 @@ func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Sig
 }
 
 // present returns the ears. Finding none ends the run.
-func (l *Listener) present() []*ear {
+func (l *Listener) present() []*subscriber {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.running = len(l.ears) > 0 && l.ctx.Err() == nil
+	l.running = len(l.subscribers) > 0 && l.ctx.Err() == nil
 	if !l.running {
 		return nil
 	}
-	return slices.Collect(maps.Keys(l.ears))
+	return slices.Collect(maps.Keys(l.subscribers))
 }
 
 func (l *Listener) run() {
@@ -133,7 +133,7 @@ func (l *Listener) run() {
 }
 
 // awaitBell returns the bell's reading. A few ears hear of a ring at once; a scan must still follow, for those that came meanwhile.
-func (l *Listener) awaitBell(ears []*ear, last string) (string, error) {
+func (l *Listener) awaitBell(ears []*subscriber, last string) (string, error) {
 	parent := path.Dir(ears[0].folder)
 	if len(ears) > fewFolders {
 		return gate.AwaitBell(l.ctx, l.runner, parent, last)
@@ -147,7 +147,7 @@ func (l *Listener) awaitBell(ears []*ear, last string) (string, error) {
 	return reading, err
 }
 
-func foldersOf(ears []*ear) []string {
+func foldersOf(ears []*subscriber) []string {
 	folders := make([]string, len(ears))
 	for i, e := range ears {
 		folders[i] = e.folder
@@ -156,7 +156,7 @@ func foldersOf(ears []*ear) []string {
 }
 
 // scan returns how soon the next one is due.
-func (l *Listener) scan(ears []*ear) (time.Duration, error) {
+func (l *Listener) scan(ears []*subscriber) (time.Duration, error) {
 	signals, err := l.readings.Call(l.ctx, foldersOf(ears)...)
 	if err != nil {
 		return rescanEvery, err

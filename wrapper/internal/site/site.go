@@ -20,10 +20,11 @@ import (
 
 // A Site is one cluster. Its methods are safe for concurrent use.
 type Site struct {
-	identity
-	all      *Sites
-	runner   remote.Runner
-	converse remote.Opener
+	Identity
+	all    *Sites
+	runner remote.Runner
+	// Converse opens a session of its own there.
+	Converse remote.Opener
 
 	// Queue bounds the user's pending siblings there.
 	Queue Quota
@@ -34,39 +35,30 @@ type Site struct {
 	cancels  *batch.Batcher[job.Handle, struct{}]
 	searches *batch.Batcher[string, []job.Status]
 	tasks    *batch.Batcher[*queuing, struct{}]
-	lookups  *batch.Batcher[string, map[string]bool]
-	outputs  *batch.Batcher[string, map[string]string]
-	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
-	submitting, sending, fetching, following, finishing chan struct{}
+
+	// submitting lets one submission through at a time, so that verdicts and cancels find a session soon.
+	submitting chan struct{}
 
 	// facts caches answers that do not change while an agent runs.
-	facts  sync.Map
-	checks memo
-	// tidied holds the day on which each spool was last tidied.
-	tidied sync.Map
+	facts sync.Map
 }
 
-func newSite(all *Sites, id identity, runner remote.Runner, converse remote.Opener) *Site {
-	slots := func(n int) chan struct{} { return make(chan struct{}, n) }
-	s := &Site{
-		identity: id, all: all, runner: runner, converse: converse,
-		submitting: slots(1), sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2),
-	}
+// NewSite returns a cluster that is reached through runner. Sites.For makes one that is reached as its entry says.
+func NewSite(all *Sites, id Identity, runner remote.Runner, converse remote.Opener) *Site {
+	s := &Site{Identity: id, all: all, runner: runner, Converse: converse, submitting: make(chan struct{}, 1)}
 	s.tasks = batch.New(all.ctx, 0, s.submitTasks)
 	s.tasks.Gather = gatherTasks
-	s.lookups = batch.New(all.ctx, 0, s.lookUp)
-	s.outputs = batch.New(all.ctx, outputRest, s.outputVersions)
 	s.Poller = newPoller(all.ctx, s.status)
 	s.Listener = newListener(all.ctx, runner)
 	s.cancels = batch.New(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {
-		client, cluster, err := s.open(ctx)
+		client, cluster, err := s.Backend(ctx)
 		if err != nil {
 			return struct{}{}, err
 		}
 		return struct{}{}, client.Cancel(ctx, cluster, jobs)
 	})
 	s.searches = batch.New(all.ctx, time.Second, func(ctx context.Context, folders []string) ([]job.Status, error) {
-		client, cluster, err := s.open(ctx)
+		client, cluster, err := s.Backend(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -82,22 +74,22 @@ func missingBackend(scheduler string, err error) error {
 	return err
 }
 
-// open returns what a call to the backend needs. A spool that cannot be named is left empty, since
+// Backend returns what a call to the backend needs. A spool that cannot be named is left empty, since
 // home's own queue is reached without one; Place reports it to those who need it.
-func (s *Site) open(ctx context.Context) (*backend.Client, backend.Cluster, error) {
-	client, err := s.all.backend(s.scheduler)
+func (s *Site) Backend(ctx context.Context) (*backend.Client, backend.Cluster, error) {
+	client, err := s.all.backend(s.Scheduler)
 	if err != nil {
 		return nil, backend.Cluster{}, err
 	}
-	spool, err := s.expand(ctx, s.spool)
+	spool, err := s.Expand(ctx, s.Spool)
 	if err != nil && !errors.Is(err, backend.ErrRefused) {
 		return nil, backend.Cluster{}, backend.Later(err)
 	}
-	return client, backend.Cluster{Name: s.name, Spool: spool, Slots: s.slots, Runner: s.runner}, nil
+	return client, backend.Cluster{Name: s.Name, Spool: spool, Slots: s.Slots, Runner: s.runner}, nil
 }
 
 func (s *Site) status(ctx context.Context, jobs []job.Handle) ([]job.Status, error) {
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -106,20 +98,20 @@ func (s *Site) status(ctx context.Context, jobs []job.Handle) ([]job.Status, err
 
 // AsHome returns the backend's Home service, and the cluster to call it with.
 func (s *Site) AsHome(ctx context.Context) (backend.Home, backend.Cluster, error) {
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return nil, cluster, err
 	}
 	serves, err := client.ServesHome()
 	if err == nil && !serves {
-		err = backend.Refused(fmt.Errorf("a cluster of kind %s cannot be home", s.scheduler))
+		err = backend.Refused(fmt.Errorf("a cluster of kind %s cannot be home", s.Scheduler))
 	}
 	return client, cluster, err
 }
 
 // AsSpreading is AsHome for the Spreading service.
 func (s *Site) AsSpreading(ctx context.Context) (backend.Spreading, backend.Cluster, error) {
-	return s.open(ctx)
+	return s.Backend(ctx)
 }
 
 // Cancel joins the next batch of cancels.
@@ -130,7 +122,7 @@ func (s *Site) Cancel(ctx context.Context, jobs ...job.Handle) error {
 
 // Steer passes a user's order to a job.
 func (s *Site) Steer(ctx context.Context, handle job.Handle, order job.Order) error {
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return err
 	}
@@ -163,19 +155,20 @@ func (s *Site) Seal(ctx context.Context, folder string) (gate.Signals, error) {
 	return gate.Seal(ctx, s.runner, folder)
 }
 
-// JournalSuffix and a folder's name make that of a journal that had to be named before the folder was made.
-const JournalSuffix = ".journal"
+// EventLogSuffix and a folder's name make that of a journal that had to be named before the folder was made.
+const EventLogSuffix = ".journal"
 
 // Sweep removes an attempt's folder.
 func (s *Site) Sweep(ctx context.Context, folder string) error {
 	if !strings.Contains(folder, "/attempts/") {
 		return fmt.Errorf("%s is not an attempt's folder", folder)
 	}
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "rm -rf -- " + shell.Join(folder, folder+JournalSuffix)})
+	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "rm -rf -- " + shell.Join(folder, folder+EventLogSuffix)})
 	return err
 }
 
-func take(ctx context.Context, turns chan struct{}) (release func(), err error) {
+// Take waits for one of a number of turns.
+func Take(ctx context.Context, turns chan struct{}) (release func(), err error) {
 	select {
 	case turns <- struct{}{}:
 		return func() { <-turns }, nil

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,8 +18,6 @@ import (
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
 	"jobrace/wrapper/internal/machine/tree"
-	"jobrace/wrapper/internal/stage/mirror"
-	"jobrace/wrapper/internal/stage/sharing"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -31,23 +28,17 @@ type Sites struct {
 	store     store.Store
 	socketDir string
 	log       io.Writer
-	mirrors   *mirror.Set
 
 	mu       sync.Mutex
-	sites    map[identity]*Site
+	sites    map[Identity]*Site
 	pools    map[string]*remote.Pool
 	backends map[string]*backend.Client
-
-	login loginEnvironment
-	// tenants holds, by token, the races whose jobs run where their files must be fetched from.
-	tenants    sync.Map
-	neighbours sharing.Neighbours
 }
 
-// identity holds the settings that make two entries different clusters.
-type identity struct {
-	name, scheduler, ssh, spool string
-	slots                       int
+// An Identity holds the settings that make two entries different clusters.
+type Identity struct {
+	Name, Scheduler, SSH, Spool string
+	Slots                       int
 }
 
 // NewRuntimeDir makes a private folder with a path short enough for sockets. TMPDIR is often too long,
@@ -60,16 +51,11 @@ func NewRuntimeDir() (string, error) {
 	return dir, nil
 }
 
-// New returns Sites that keep their manifests in st, and backends' sockets in runtimeDir.
+// New returns Sites that keep backends' sockets in runtimeDir.
 func New(st store.Store, runtimeDir string, log io.Writer) *Sites {
-	home, _ := os.UserHomeDir()
 	s := &Sites{
 		store: st, socketDir: runtimeDir, log: log,
-		mirrors: &mirror.Set{
-			State: filepath.Dir(st.Dir), UserHome: home,
-			Manifests: filepath.Join(st.Dir, "manifests"), Replaced: filepath.Join(st.Dir, "replaced"), Streams: filepath.Join(st.Dir, "streams"),
-		},
-		sites: map[identity]*Site{}, pools: map[string]*remote.Pool{}, backends: map[string]*backend.Client{},
+		sites: map[Identity]*Site{}, pools: map[string]*remote.Pool{}, backends: map[string]*backend.Client{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return s
@@ -90,17 +76,17 @@ func (s *Sites) ForFiles(cluster federation.Cluster) *Site {
 func (s *Sites) site(cluster federation.Cluster, newPool func(remote.Transport) *remote.Pool) *Site {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := identity{cluster.Name, cluster.Scheduler, cluster.SSH, cluster.Spool, cluster.Slots}
+	id := Identity{cluster.Name, cluster.Scheduler, cluster.SSH, cluster.Spool, cluster.Slots}
 	if s.pools[cluster.SSH] == nil {
 		if cluster.SSH == "" {
-			s.pools[""] = remote.NewLocalPool(neutralEnvironment())
+			s.pools[""] = remote.NewLocalPool(NeutralEnvironment())
 		} else {
 			s.pools[cluster.SSH] = newPool(sshlink.New(cluster.SSH))
 		}
 	}
 	if s.sites[id] == nil {
 		runner := &accessNoter{Runner: plainSpoken{s.pools[cluster.SSH]}, store: s.store, cluster: cluster.Name}
-		s.sites[id] = newSite(s, id, runner, s.pools[cluster.SSH].Open)
+		s.sites[id] = NewSite(s, id, runner, s.pools[cluster.SSH].Open)
 	}
 	return s.sites[id]
 }
@@ -137,7 +123,7 @@ func (s *Sites) Prompt(cluster string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, site := range s.sites {
-		if id.name == cluster || cluster == store.ThisCluster && id.ssh == "" {
+		if id.Name == cluster || cluster == store.ThisCluster && id.SSH == "" {
 			site.Poller.Prompt()
 			// A scheduler takes a moment to carry some orders out.
 			time.AfterFunc(3*time.Second, site.Poller.Prompt)
@@ -145,8 +131,8 @@ func (s *Sites) Prompt(cluster string) {
 	}
 }
 
-// Tidy removes what has outlived its use.
-func (s *Sites) Tidy() { s.mirrors.Tidy() }
+// Context ends when the Sites are closed.
+func (s *Sites) Context() context.Context { return s.ctx }
 
 // Close ends the backends and the connections.
 func (s *Sites) Close() {
@@ -161,9 +147,9 @@ func (s *Sites) Close() {
 	}
 }
 
-// neutralEnvironment is what this machine's scheduler commands need. The rest belongs to whichever
+// NeutralEnvironment is what this machine's scheduler commands need. The rest belongs to whichever
 // submission happened to start the agent, and must not reach the jobs of others.
-func neutralEnvironment() []string {
+func NeutralEnvironment() []string {
 	needed := []string{
 		"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "KRB5CCNAME",
 		"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "CONDOR_CONFIG",

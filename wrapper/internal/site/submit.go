@@ -19,12 +19,12 @@ func (s *Site) Submit(ctx context.Context, submission backend.Submission) (strin
 		_, _ = s.tasks.Call(context.WithoutCancel(ctx), own)
 		return own.result.ID, own.result.Err
 	}
-	release, err := take(ctx, s.submitting)
+	release, err := Take(ctx, s.submitting)
 	if err != nil {
 		return "", backend.Later(err)
 	}
 	defer release()
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +38,7 @@ type queuing struct {
 }
 
 func (s *Site) submitTasks(ctx context.Context, batch []*queuing) (struct{}, error) {
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	// A cluster starts them in this order, and home works from the other end.
 	slices.SortFunc(batch, func(a, b *queuing) int { return b.submission.Job.Task.Index - a.submission.Job.Task.Index })
 	var wanted []*queuing

@@ -21,7 +21,7 @@ import (
 
 // Survey asks the scheduler about itself. It fails with errors.ErrUnsupported if the backend cannot.
 func (s *Site) Survey(ctx context.Context) (backend.Survey, error) {
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return backend.Survey{}, err
 	}
@@ -30,16 +30,11 @@ func (s *Site) Survey(ctx context.Context) (backend.Survey, error) {
 
 // TryParking parks a held job. The spool must exist. It fails with errors.ErrUnsupported if the backend cannot.
 func (s *Site) TryParking(ctx context.Context, options []string) error {
-	client, cluster, err := s.open(ctx)
+	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return err
 	}
 	return client.TryParking(ctx, cluster, options)
-}
-
-// Expand returns what a path of the federation file is there.
-func (s *Site) Expand(ctx context.Context, configured string) (string, error) {
-	return s.expand(ctx, configured)
 }
 
 // StillQueuedError says that a probe was accepted, and had not started when its time was up.
@@ -54,12 +49,12 @@ const probeScript = "#!/bin/bash\necho \"began on ${HOSTNAME%%.*}\"\n"
 // Probe takes a tiny job through the cluster's queue and its gate, and says how it went. It leaves nothing behind.
 // wait bounds its time in the queue.
 func (s *Site) Probe(ctx context.Context, cluster federation.Cluster, gateTimeout, wait time.Duration) (outcome string, err error) {
-	spool, err := s.expand(ctx, s.spool)
+	spool, err := s.Expand(ctx, s.Spool)
 	if err != nil {
 		return "", err
 	}
 	token := store.NewToken()
-	folder, dir := placement.Placement{Spool: spool}.AttemptFolder(token+".probe"), path.Join(spool, workFolder, "probe-"+token)
+	folder, dir := placement.Placement{Spool: spool}.AttemptFolder(token+".probe"), path.Join(spool, placement.WorkFolder, "probe-"+token)
 	output := path.Join(dir, "output")
 	if _, err := remote.Output(ctx, s.runner, remote.Command{Script: "umask 077; mkdir -p -- " + shell.Join(dir, path.Dir(folder))}); err != nil {
 		return "", err

@@ -22,9 +22,9 @@ func (r Record) check() error {
 	if slices.ContainsFunc(r.Federation.Clusters, func(c federation.Cluster) bool { return c.Poll < time.Second || c.MaxQueued < 1 }) {
 		return errors.New("a cluster's limits are impossible")
 	}
-	for _, lane := range r.Lanes {
-		if cluster, known := r.Federation.Cluster(lane.Cluster); !known || lane.Variant < 0 || lane.Variant >= len(cluster.OptionSets()) {
-			return fmt.Errorf("it races on %q, which is not in its federation", lane.Cluster)
+	for _, target := range r.Targets {
+		if cluster, known := r.Federation.Cluster(target.Cluster); !known || target.Variant < 0 || target.Variant >= len(cluster.OptionSets()) {
+			return fmt.Errorf("it races on %q, which is not in its federation", target.Cluster)
 		}
 	}
 	return nil
@@ -32,7 +32,7 @@ func (r Record) check() error {
 
 // CheckClaims is check for the record's claims.
 func (r Record) CheckClaims(claims []race.Claim) error {
-	if slices.ContainsFunc(claims, func(claim race.Claim) bool { return claim.Lane >= len(r.Lanes) }) {
+	if slices.ContainsFunc(claims, func(claim race.Claim) bool { return claim.Target >= len(r.Targets) }) {
 		return errors.New("a claim names a cluster that is not in the race")
 	}
 	return nil
@@ -40,31 +40,33 @@ func (r Record) CheckClaims(claims []race.Claim) error {
 
 // admits is check for the record's state.
 func (r Record) admits(s race.State) bool {
-	sameLane := func(a, b race.Lane) bool { return a.Cluster == b.Cluster && a.Variant == b.Variant && a.Setbacks >= 0 }
+	sameTarget := func(a, b race.Target) bool {
+		return a.Cluster == b.Cluster && a.Variant == b.Variant && a.Setbacks >= 0
+	}
 	if s.Home.Cluster != r.Home.Cluster || s.Home.Status.ID != r.Job.ID || s.Rules.Token != r.Rules.Token ||
-		!slices.EqualFunc(s.Lanes, r.Lanes, sameLane) || (s.Array != nil) != r.Spreads() || (s.Task != nil) != (r.Job.Task != nil) {
+		!slices.EqualFunc(s.Targets, r.Targets, sameTarget) || (s.Array != nil) != r.Spreads() || (s.Task != nil) != (r.Job.Task != nil) {
 		return false
 	}
-	var lanes, lanesOrHome []int
+	var targets, targetsOrHome []int
 	for _, a := range s.Attempts {
-		if lanes = append(lanes, a.Lane); a.Searches < 0 || a.Folder == "" {
+		if targets = append(targets, a.Target); a.Searches < 0 || a.Folder == "" {
 			return false
 		}
 	}
 	for _, claim := range s.Claims {
-		lanesOrHome = append(lanesOrHome, claim.Lane)
+		targetsOrHome = append(targetsOrHome, claim.Target)
 	}
 	if s.Task != nil {
-		lanes = append(lanes, s.Task.Lanes...)
+		targets = append(targets, s.Task.Targets...)
 	}
 	if s.Array != nil {
-		if len(s.Array.Windows) != len(s.Lanes) {
+		if len(s.Array.Windows) != len(s.Targets) {
 			return false
 		}
 		for _, offer := range s.Array.Offers {
-			lanes, lanesOrHome = append(lanes, offer.Terms.Lanes...), append(lanesOrHome, offer.News.Lane)
+			targets, targetsOrHome = append(targets, offer.Terms.Targets...), append(targetsOrHome, offer.News.Target)
 		}
 	}
-	lanes = append(lanes, slices.DeleteFunc(lanesOrHome, func(lane int) bool { return lane == race.AtHome })...)
-	return !slices.ContainsFunc(lanes, func(lane int) bool { return lane < 0 || lane >= len(s.Lanes) })
+	targets = append(targets, slices.DeleteFunc(targetsOrHome, func(target int) bool { return target == race.AtHome })...)
+	return !slices.ContainsFunc(targets, func(target int) bool { return target < 0 || target >= len(s.Targets) })
 }

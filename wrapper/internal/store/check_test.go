@@ -119,7 +119,7 @@ func TestNoWrongValueInARaceCrashesItsReaders(t *testing.T) {
 				for _, event := range []race.Event{race.Resumed{}, race.CancelAsked{}} {
 					state, _ = race.Step(state, time.Now(), event)
 					state.Summary()
-					state.StandIn()
+					state.PeerJob()
 				}
 			})
 			write()

@@ -27,8 +27,8 @@ func FuzzFiles(f *testing.F) {
 		if _, err := r.Summary(); err == nil && (!json.Valid([]byte(record)) || !json.Valid([]byte(state))) {
 			t.Error("damage went unnoticed")
 		}
-		r.store.StandIns(nil, time.Time{})
-		if claim, err := race.ParseClaim(link); err == nil && (claim.Lane == race.AtHome) != (link == "home") {
+		r.store.PeerJobs(nil, time.Time{})
+		if claim, err := race.ParseClaim(link); err == nil && (claim.Target == race.AtHome) != (link == "home") {
 			t.Errorf("%q is the claim %+v", link, claim)
 		}
 	})

@@ -14,8 +14,8 @@ import (
 // Notices are what needs the user's eye. They lie beside the stores, so that a command on any of the clusters that share
 // a home shows them: notices/NAME holds those of one run, a line each, and unread/NAME says that none has shown them.
 
-// Notify adds to the notices of a run, and returns all that it has.
-func (s Store) Notify(run string, notices []string) ([]string, error) {
+// AddNotices adds to the notices of a run, and returns all that it has.
+func (s Store) AddNotices(run string, notices []string) ([]string, error) {
 	file := filepath.Join(filepath.Dir(s.Dir), "notices", run)
 	all := readNotices(file)
 	known := len(all)

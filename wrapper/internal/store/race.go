@@ -41,19 +41,19 @@ type Record struct {
 	// ReadBack says that Job is what home's scheduler has made of the submission.
 	ReadBack bool `json:"read_back,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
-	Named []string    `json:"named,omitempty"`
-	Rules race.Rules  `json:"rules"`
-	Home  race.Home   `json:"home"`
-	Lanes []race.Lane `json:"lanes,omitempty"`
+	Named   []string      `json:"named,omitempty"`
+	Rules   race.Rules    `json:"rules"`
+	Home    race.Home     `json:"home"`
+	Targets []race.Target `json:"lanes,omitempty"`
 	// StaysHome says why no peer is entered, if none is.
 	StaysHome string `json:"stays_home,omitempty"`
 	// SSHAgent is the submitter's SSH_AUTH_SOCK, which may be newer than the agent's own.
-	SSHAgent string  `json:"ssh_agent,omitempty"`
-	Journal  Journal `json:"journal,omitzero"`
+	SSHAgent string   `json:"ssh_agent,omitempty"`
+	EventLog EventLog `json:"journal,omitzero"`
 }
 
-// A Journal is a file on this machine in which home's scheduler logs the job's events, maybe among other jobs'.
-type Journal struct {
+// A EventLog is a file on this machine in which home's scheduler logs the job's events, maybe among other jobs'.
+type EventLog struct {
 	File string `json:"file"`
 	// From is its size at submission, and Marks are how the lines begin that are worth a query.
 	From  int64    `json:"from,omitempty"`

@@ -46,9 +46,9 @@ func (r Race) AddTask(array Record, task job.Job, submitted int64) error {
 	record, files := array, r.Task(task.Task.Index)
 	record.Job, record.Rules.Token, record.Rules.HeadStart = task, files.token(), 0
 	// The array's race watches the journal for all.
-	record.Home.Status.Submitted, record.Journal, record.Lanes = submitted, Journal{}, slices.Clone(record.Lanes)
-	for i := range record.Lanes {
-		record.Lanes[i].Out = cmp.Or(record.Lanes[i].Out, task.Task.StaysHome)
+	record.Home.Status.Submitted, record.EventLog, record.Targets = submitted, EventLog{}, slices.Clone(record.Targets)
+	for i := range record.Targets {
+		record.Targets[i].Out = cmp.Or(record.Targets[i].Out, task.Task.StaysHome)
 	}
 	if exists, err := files.Exists(); exists || err != nil {
 		return err
@@ -77,14 +77,14 @@ func (r Race) DecideAnchor() (bool, error) {
 	return standing == strconv.Itoa(index), err
 }
 
-// FileTask adds the stand-in of a settled task to its array's ledger, so that an array keeps one file and not one
-// folder for each task. A line holds the index, the time, and the stand-in as JSON.
+// FileTask adds the peer job of a settled task to its array's ledger, so that an array keeps one file and not one
+// folder for each task. A line holds the index, the time, and the peer job as JSON.
 func (r Race) FileTask(index int) error {
-	in, standsIn := r.Task(index).StandIn()
-	if !standsIn && in.Cluster == "" {
+	in, onPeer := r.Task(index).PeerJob()
+	if !onPeer && in.Cluster == "" {
 		return nil
 	}
-	data, err := json.Marshal(in.StandIn)
+	data, err := json.Marshal(in.PeerJob)
 	if err != nil {
 		return err
 	}
@@ -97,8 +97,8 @@ func (r Race) FileTask(index int) error {
 	return errors.Join(err, ledger.Sync(), ledger.Close())
 }
 
-// filedTasks returns the stand-ins in an array's ledger: those that wanted picks by index and by when they were filed.
-func (r Race) filedTasks(wanted func(index int, filed time.Time) bool) (standIns []StandIn) {
+// filedTasks returns the peer jobs in an array's ledger: those that wanted picks by index and by when they were filed.
+func (r Race) filedTasks(wanted func(index int, filed time.Time) bool) (peerJobs []PeerJob) {
 	ledger, err := os.ReadFile(r.file("tasks"))
 	if err != nil {
 		return nil
@@ -119,12 +119,12 @@ func (r Race) filedTasks(wanted func(index int, filed time.Time) bool) (standIns
 				filed = time.Now()
 			}
 		}
-		in := StandIn{Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
-		if wanted(index, filed) && json.Unmarshal(fields[2], &in.StandIn) == nil {
-			standIns = append(standIns, in)
+		in := PeerJob{Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
+		if wanted(index, filed) && json.Unmarshal(fields[2], &in.PeerJob) == nil {
+			peerJobs = append(peerJobs, in)
 		}
 	}
-	return standIns
+	return peerJobs
 }
 
 // summaryByArray describes a task that has no race of its own, yet or any more.
@@ -138,9 +138,9 @@ func (r Race) summaryByArray() (race.Summary, error) {
 	if state.Array == nil || !state.Array.All.Has(index) {
 		return race.Summary{}, errors.Join(err, fmt.Errorf("job %s has no such task", files.ID()))
 	}
-	var in race.StandIn
+	var in race.PeerJob
 	for _, filed := range files.filedTasks(func(i int, _ time.Time) bool { return i == index }) {
-		in = filed.StandIn
+		in = filed.PeerJob
 	}
 	summary := state.TaskSummary(index, in)
 	summary.ID, summary.Name = r.ID(), record.Job.Name
@@ -186,16 +186,16 @@ func (r Record) Spreads() bool { return r.Job.Array != nil && r.StaysHome == "" 
 
 // initial returns the race's state at submission.
 func (r Record) initial() race.State {
-	state := race.New(r.Rules, r.Home, r.Lanes, r.SubmittedAt)
+	state := race.New(r.Rules, r.Home, r.Targets, r.SubmittedAt)
 	if r.Job.Task != nil {
 		state.Task = &race.Task{}
 	}
 	if !r.Spreads() {
 		return state
 	}
-	sizes := make([]int, len(r.Lanes))
-	for i, lane := range r.Lanes {
-		cluster, _ := r.Federation.Cluster(lane.Cluster)
+	sizes := make([]int, len(r.Targets))
+	for i, target := range r.Targets {
+		cluster, _ := r.Federation.Cluster(target.Cluster)
 		sizes[i] = max(cluster.MaxQueued/max(len(cluster.Variants), 1), 1)
 	}
 	return race.NewArray(state, *r.Job.Array, sizes)

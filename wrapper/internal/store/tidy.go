@@ -11,8 +11,8 @@ import (
 const (
 	// KeepRecords is how long the record of every settled race lasts.
 	KeepRecords = 30 * 24 * time.Hour
-	// keepStandIns is longer, because only the record can tell sacct how a job ended that a peer won.
-	keepStandIns = 365 * 24 * time.Hour
+	// keepPeerJobs is longer, because only the record can tell sacct how a job ended that a peer won.
+	keepPeerJobs = 365 * 24 * time.Hour
 	// draftLife is how long the draft of a shim that was killed stays.
 	draftLife   = 24 * time.Hour
 	reserveSize = 128 << 10
@@ -38,7 +38,7 @@ func (s Store) Tidy(now time.Time) {
 		if _, err := r.Record(); errors.Is(err, ErrNewerFormat) {
 			continue
 		}
-		if _, standsIn := r.StandIn(); !standsIn && !exists(r.file("tasks")) || now.Sub(info.ModTime()) > keepStandIns {
+		if _, onPeer := r.PeerJob(); !onPeer && !exists(r.file("tasks")) || now.Sub(info.ModTime()) > keepPeerJobs {
 			os.Remove(r.listing())
 			os.RemoveAll(r.file(""))
 		}

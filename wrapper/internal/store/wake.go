@@ -18,9 +18,9 @@ func InsideJob() bool {
 	return os.Getenv("SLURM_JOB_ID") != "" || os.Getenv("JOBRACE_ID") != "" || os.Getenv("_CONDOR_JOB_AD") != ""
 }
 
-// Wake tells the agent that there is work, and starts one if need be, except inside a job.
+// Notify tells the agent that there is work, and starts one if need be, except inside a job.
 // It does not wait for it.
-func (s Store) Wake() error {
+func (s Store) Notify() error {
 	if _, alive := s.Agent(); alive || InsideJob() {
 		return nil
 	}
@@ -48,28 +48,28 @@ func (s Store) Wake() error {
 	return nil
 }
 
-// Resume is Wake if any race needs an agent.
-func (s Store) Resume() error {
+// NotifyIfActive is Wake if any race needs an agent.
+func (s Store) NotifyIfActive() error {
 	if found, err := s.hasActive(); !found {
 		return err
 	}
-	return s.Wake()
+	return s.Notify()
 }
 
-// Revive is Resume for a caller that brings no work, and so leaves a living agent undisturbed.
-func (s Store) Revive() error {
+// StartIfDead is Resume for a caller that brings no work, and so leaves a living agent undisturbed.
+func (s Store) StartIfDead() error {
 	if _, alive := s.findAgent(false); alive {
 		return nil
 	}
-	return s.Resume()
+	return s.NotifyIfActive()
 }
 
 // agentPatience is how long an agent is given to start or stop.
 const agentPatience = 20 * time.Second
 
-// StartAgent is Wake, and waits until an agent serves.
-func (s Store) StartAgent() error {
-	if err := s.Wake(); err != nil {
+// StartAndWait is Wake, and waits until an agent serves.
+func (s Store) StartAndWait() error {
+	if err := s.Notify(); err != nil {
 		return err
 	}
 	if !eventually(func() bool { _, alive := s.Agent(); return alive }) {

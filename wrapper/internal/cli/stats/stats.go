@@ -47,8 +47,8 @@ func (r *Report) Add(submitted time.Time, state race.State) {
 		r.Since = submitted
 	}
 	summary, home := state.Summary(), r.cluster(state.Home.Cluster)
-	for i, lane := range state.Lanes {
-		c := r.cluster(lane.Cluster)
+	for i, target := range state.Targets {
+		c := r.cluster(target.Cluster)
 		c.Losers = c.Losers.Add(state.Losses(i))
 	}
 	if summary.Tasks != nil {
@@ -61,7 +61,7 @@ func (r *Report) Add(submitted time.Time, state race.State) {
 	r.Races++
 	entered := map[*Cluster]bool{home: !state.Rules.HomeOut}
 	for _, a := range state.Attempts {
-		c := r.cluster(state.Lanes[a.Lane].Cluster)
+		c := r.cluster(state.Targets[a.Target].Cluster)
 		entered[c] = entered[c] || len(a.Jobs) > 0
 	}
 	for c, did := range entered {

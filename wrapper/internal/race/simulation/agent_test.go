@@ -251,7 +251,7 @@ func (r *runner) claim() bool {
 		r.stage = acting
 		return true
 	case i < 0:
-	case r.effects[i].Lane != race.AtHome && r.files.askedToStayHome:
+	case r.effects[i].Target != race.AtHome && r.files.askedToStayHome:
 		r.event, r.stage = stayHome, storing
 		return true
 	case r.w.disk.records[r.files.index] != r.files:

@@ -20,7 +20,7 @@ func (t *task) onDisk() {
 		}
 		r.post(race.Discarded{Index: t.N}, t)
 	case files == nil && w.disk.anchor != nil && *w.disk.anchor == t.N:
-		r.post(race.Heard{Index: t.N, News: race.News{Lane: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, t)
+		r.post(race.Heard{Index: t.N, News: race.News{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, t)
 	case files == nil:
 		if u := &w.units[t.N]; u.reported {
 			u.stateLost = true

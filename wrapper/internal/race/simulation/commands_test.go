@@ -45,9 +45,9 @@ func (r *runner) start(e race.Effect) *task {
 	case race.Wake:
 		t.wake()
 	case race.Poll:
-		p := &a.pollers[e.Lane+1]
+		p := &a.pollers[e.Target+1]
 		p.watchers, p.prompted = append(p.watchers, t), p.prompted || r.stale
-		a.planQuery(e.Lane)
+		a.planQuery(e.Target)
 	case race.Look:
 		t.look(500 * time.Millisecond)
 	case race.Listen:
@@ -88,7 +88,7 @@ func (t *task) try() {
 	if t.dropped {
 		return
 	}
-	if w.now < w.site(t.Lane).darkUntil || w.strikes(failedCommand, 10) {
+	if w.now < w.site(t.Target).darkUntil || w.strikes(failedCommand, 10) {
 		a.after(w.upTo(patience), t.failed)
 		return
 	}
@@ -127,7 +127,7 @@ func (t *task) failed() {
 		r.post(race.Swept{Folder: t.Folder}, t)
 	case t.dropped:
 	case t.Do == race.Enter:
-		r.post(race.Rebuffed{Lane: t.Lane, Reason: why}, t)
+		r.post(race.Rebuffed{Target: t.Target, Reason: why}, t)
 	case t.Do == race.Refresh:
 		r.post(race.Refreshed{Folder: t.Folder, Failure: why}, t)
 	default:
@@ -140,7 +140,7 @@ func (t *task) failed() {
 // command does what a backend does before it changes anything, and returns the rest. A nil event is an error.
 func (t *task) command() func() race.Event {
 	switch {
-	case t.Lane == race.AtHome:
+	case t.Target == race.AtHome:
 		return t.atHome()
 	case t.Do == race.Submit:
 		return t.submission()
@@ -149,14 +149,14 @@ func (t *task) command() func() race.Event {
 }
 
 func (t *task) submission() func() race.Event {
-	w, p := t.runner.w, t.runner.w.clusters[t.Lane]
+	w, p := t.runner.w, t.runner.w.clusters[t.Target]
 	// The folder is made by a command of its own, which may be the one that is slow.
 	stagedLate, jumps := w.oneIn(2), w.clockSteps
 	t.folder.exists = t.folder.exists || !stagedLate
 	return func() race.Event {
 		t.folder.exists = t.folder.exists || stagedLate
 		answer := race.Submitted{Folder: t.Folder, Failure: race.TryLater, Reason: "over the limit"}
-		if t.Lane == w.peers-1 && len(p.queue) >= w.submitLimit {
+		if t.Target == w.peers-1 && len(p.queue) >= w.submitLimit {
 			return answer
 		}
 		if w.strikes(refusedSubmission, 8) {
@@ -177,9 +177,9 @@ func (t *task) onPeer() race.Event {
 	switch t.Do {
 	case race.Enter:
 		if w.strikes(refusedEntry, 6) {
-			return race.Rebuffed{Lane: t.Lane, Reason: "it lacks a module", Final: w.oneIn(3)}
+			return race.Rebuffed{Target: t.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
 		}
-		return race.Prepared{Lane: t.Lane, Place: placement.Placement{Spool: "/"}}
+		return race.Prepared{Target: t.Target, Place: placement.Placement{Spool: "/"}}
 	case race.Refresh:
 		return race.Refreshed{Folder: t.Folder}
 	case race.Search:

@@ -67,14 +67,14 @@ type record struct {
 var peerNames = []string{"beta", "gamma"}
 
 func (d *disk) add(w *world, index int) {
-	rules, lanes := w.rules, make([]race.Lane, w.peers)
-	for i := range lanes {
-		lanes[i].Cluster = peerNames[i]
+	rules, targets := w.rules, make([]race.Target, w.peers)
+	for i := range targets {
+		targets[i].Cluster = peerNames[i]
 	}
 	if index != wholeJob {
 		rules.Token, rules.HeadStart = fmt.Sprint("r.", index), 0
 	}
-	state := race.New(rules, race.Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}, lanes, w.timeBy(w.loginClocks[0]))
+	state := race.New(rules, race.Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}, targets, w.timeBy(w.loginClocks[0]))
 	if index != wholeJob {
 		state.Task = &race.Task{}
 	} else if w.tasks > 0 {
@@ -142,10 +142,10 @@ func (w *world) readClaims(r *record, node reader) (claims []race.Claim) {
 // takeClaim reports whether the claim that stands could be read back.
 func (w *world) takeClaim(r *record, e race.Effect, node reader) bool {
 	if e.N > len(r.claims) {
-		claim := race.Claim{Lane: e.Lane, Job: e.Job, Folder: e.Folder}
+		claim := race.Claim{Target: e.Target, Job: e.Job, Folder: e.Folder}
 		r.claims = append(r.claims, link{})
 		w.create(&r.claims[e.N-1], claim.String(), node, lateClaim)
-		if u := w.unitOf(r); e.Lane != race.AtHome {
+		if u := w.unitOf(r); e.Target != race.AtHome {
 			u.claimed = true
 		}
 	}

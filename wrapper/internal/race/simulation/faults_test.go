@@ -174,7 +174,7 @@ func (w *world) upset(j *sibling, f fault) bool {
 		w.endSibling(j, job.Failed, 0)
 	case f == requeuedSibling:
 		w.requeueSibling(j, false)
-	case j.unit.winner == j && w.rules.Faithful:
+	case j.unit.winner == j && w.rules.HomeTakesOutcome:
 		w.requeueSibling(j, true)
 	default:
 		return false
@@ -240,9 +240,9 @@ type site struct {
 	running          int
 }
 
-func (w *world) site(lane int) *site {
-	if lane == race.AtHome {
+func (w *world) site(target int) *site {
+	if target == race.AtHome {
 		return &w.home.site
 	}
-	return &w.clusters[lane].site
+	return &w.clusters[target].site
 }

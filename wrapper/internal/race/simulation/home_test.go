@@ -35,7 +35,7 @@ func (w *world) submitAtHome() {
 	for i := range w.units {
 		w.units[i].atHome.Status = job.Status{State: job.Pending, SubmitTime: w.timeBy(w.home.clock).Unix()}
 		if j := &w.units[i].atHome; w.rules.HomeOut {
-			j.Parked, j.deferred, j.held, j.marked = true, true, !w.rules.Faithful, !w.rules.Faithful
+			j.Parked, j.deferred, j.held, j.marked = true, true, !w.rules.HomeTakesOutcome, !w.rules.HomeTakesOutcome
 		}
 	}
 	if !w.rules.HomeOut {
@@ -58,7 +58,7 @@ func include(set *job.Indices, index int, member bool) {
 func (w *world) changedAtHome(u *unit) {
 	j, tasks := &u.atHome, &w.home.tasks
 	j.Parked = j.State == job.Pending && (j.deferred || j.held && j.marked)
-	j.Loose = j.State == job.Pending && !w.rules.Faithful && (j.deferred || j.marked) && (!j.deferred || !j.held)
+	j.Loose = j.State == job.Pending && !w.rules.HomeTakesOutcome && (j.deferred || j.marked) && (!j.deferred || !j.held)
 	include(&w.home.loose, u.index, j.Loose)
 	if w.story != nil {
 		w.tell("home: task %d is %s", u.index, describe(w.statusAtHome(u)))
@@ -165,12 +165,12 @@ func (w *world) holdAtHome(u *unit, held bool) {
 // taken atomically, and park reports whether the command lived to add the second.
 func (w *world) park(u *unit) bool {
 	j := &u.atHome
-	if j.State != job.Pending || j.Started && w.rules.Faithful {
+	if j.State != job.Pending || j.Started && w.rules.HomeTakesOutcome {
 		return true
 	}
 	defer w.changedAtHome(u)
 	j.deferred, j.undeferred = true, false
-	if w.rules.Faithful || j.held {
+	if w.rules.HomeTakesOutcome || j.held {
 		return true
 	}
 	if w.strikes(failedCommand, 10) {
@@ -191,7 +191,7 @@ func (w *world) unpark(u *unit) {
 // to put the first back.
 func (w *world) undoLock(u *unit) bool {
 	j, first := &u.atHome, w.oneIn(2)
-	if w.rules.Faithful || j.State != job.Pending || !j.deferred || !j.held || u.undoing {
+	if w.rules.HomeTakesOutcome || j.State != job.Pending || !j.deferred || !j.held || u.undoing {
 		return false
 	}
 	undo := func(first bool) {
@@ -213,7 +213,7 @@ func (w *world) statusAtHome(u *unit) job.Status {
 	if u != nil {
 		status := u.atHome.Status
 		if u.atHome.held && !u.atHome.marked {
-			status.Blocked, status.Held = "held", w.rules.Faithful || status.Started
+			status.Blocked, status.Held = "held", w.rules.HomeTakesOutcome || status.Started
 		}
 		return status
 	}
@@ -241,7 +241,7 @@ func (w *world) removePlaceholder(u *unit, outcome job.Outcome) {
 	}
 	w.checkRemoval(u)
 	w.checkStay(u)
-	if w.rules.Faithful && outcome.State != job.Cancelled && outcome.ExitCode != nil && outcome.State == stateAfter(*outcome.ExitCode) {
+	if w.rules.HomeTakesOutcome && outcome.State != job.Cancelled && outcome.ExitCode != nil && outcome.State == stateAfter(*outcome.ExitCode) {
 		w.endAtHome(u, outcome.State, *outcome.ExitCode)
 	} else {
 		w.endAtHome(u, job.Cancelled, 0)

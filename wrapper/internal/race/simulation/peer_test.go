@@ -12,7 +12,7 @@ import (
 // A peer is a scheduler that takes siblings.
 type peer struct {
 	site
-	lane, accepted int
+	target, accepted int
 	// queue holds the jobs that have not ended.
 	queue []*sibling
 	// forgets says that it keeps no accounts, so that a job is gone soon after its end.
@@ -108,7 +108,7 @@ func (w *world) signals(f *folder, by reader) gate.Signals {
 func (w *world) accept(p *peer, name string, u *unit, straggler bool) *sibling {
 	p.accepted++
 	j := &sibling{peer: p, folder: w.folder(name), unit: u, straggler: straggler}
-	j.Status = job.Status{Handle: job.Handle{ID: strconv.Itoa(100*(p.lane+1) + p.accepted), Folder: name}, State: job.Pending}
+	j.Status = job.Status{Handle: job.Handle{ID: strconv.Itoa(100*(p.target+1) + p.accepted), Folder: name}, State: job.Pending}
 	p.queue, j.folder.jobs = append(p.queue, j), append(j.folder.jobs, j)
 	w.enqueue(j)
 	w.checkOrphan(j)
@@ -117,7 +117,7 @@ func (w *world) accept(p *peer, name string, u *unit, straggler bool) *sibling {
 
 func (w *world) changedOnPeer(j *sibling) {
 	if w.story != nil {
-		w.tell("%s: %s", peerNames[j.peer.lane], describe(j.Status))
+		w.tell("%s: %s", peerNames[j.peer.target], describe(j.Status))
 	}
 }
 

@@ -30,8 +30,8 @@ const (
 	settledStateReplaced
 	// It can remove the folder of a task that its successor serves, which then stands still.
 	restartNeeded
-	// Its cancel of a sibling looks like the site's, which shuts the lane. With home left out, the job has failed.
-	laneShutByRival
+	// Its cancel of a sibling looks like the site's, which shuts the target. With home left out, the job has failed.
+	targetShutByRival
 	// It can claim a folder that its successor has swept, and fail the job. Promise 1 and settling still hold.
 	sweptByRival
 	limitKinds
@@ -41,7 +41,7 @@ var limitNames = [limitKinds]string{
 	straggler: "sibling accepted after the last search", unrecordedSibling: "sibling whose record was lost",
 	claimedFolderGone: "failed because the claimed folder was gone", arrayStateLost: "array misjudged after losing its state",
 	waitCutShort: "wait for the exit status cut short", lateThrottle: "throttle changed late", folderLeft: "folder left", settledStateReplaced: "settled state replaced",
-	restartNeeded: "agent had to be restarted", laneShutByRival: "lane shut by another agent's cancel",
+	restartNeeded: "agent had to be restarted", targetShutByRival: "target shut by another agent's cancel",
 	sweptByRival: "claimed folder swept by another agent",
 }
 
@@ -142,7 +142,7 @@ func (w *world) checkReport(files *record, before *race.State) {
 		return
 	}
 	for index := range s.Array.Over.All() {
-		w.checkOutcome(&w.units[index], job.Outcome{State: job.State(s.TaskSummary(index, race.StandIn{}).State)}, true)
+		w.checkOutcome(&w.units[index], job.Outcome{State: job.State(s.TaskSummary(index, race.PeerJob{}).State)}, true)
 	}
 }
 
@@ -165,7 +165,7 @@ func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 	case u.claimed && u.purged:
 		w.tally.limits[claimedFolderGone] = 1
 	case !u.begun && w.rules.HomeOut && u.stateLost && w.tally.faults[lateLease] > 0:
-		w.tally.limits[laneShutByRival] = 1
+		w.tally.limits[targetShutByRival] = 1
 	case u.winner != nil && w.isForgotten(u.winner) && u.winner.exitHidden && w.clockSteps > 0:
 		w.tally.limits[waitCutShort] = 1
 	default:

@@ -37,7 +37,7 @@ func describe(value any) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case reflect.Struct:
 		for i := range v.NumField() {
-			if name, field := v.Type().Field(i).Name, v.Field(i); name == "Lane" || !field.IsZero() && !strings.HasSuffix(name, "Time") {
+			if name, field := v.Type().Field(i).Name, v.Field(i); name == "Target" || !field.IsZero() && !strings.HasSuffix(name, "Time") {
 				parts = append(parts, name+":"+describe(field.Interface()))
 			}
 		}

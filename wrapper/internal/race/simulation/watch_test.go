@@ -18,13 +18,13 @@ type poller struct {
 	asking, prompted bool
 }
 
-func (a *agent) prompt(lane int) {
-	a.pollers[lane+1].prompted = true
-	a.planQuery(lane)
+func (a *agent) prompt(target int) {
+	a.pollers[target+1].prompted = true
+	a.planQuery(target)
 }
 
-func (a *agent) planQuery(lane int) {
-	w, p := a.w, &a.pollers[lane+1]
+func (a *agent) planQuery(target int) {
+	w, p := a.w, &a.pollers[target+1]
 	pause := pollEvery
 	if p.prompted {
 		pause = time.Second
@@ -36,13 +36,13 @@ func (a *agent) planQuery(lane int) {
 	p.dueAt = due
 	a.after(due-w.now, func() {
 		if p.dueAt == due {
-			a.query(lane)
+			a.query(target)
 		}
 	})
 }
 
-func (a *agent) query(lane int) {
-	w, p := a.w, &a.pollers[lane+1]
+func (a *agent) query(target int) {
+	w, p := a.w, &a.pollers[target+1]
 	p.watchers = slices.DeleteFunc(p.watchers, func(t *task) bool { return t.dropped })
 	if p.dueAt = 0; len(p.watchers) == 0 {
 		return
@@ -50,7 +50,7 @@ func (a *agent) query(lane int) {
 	p.asking, p.prompted = true, false
 	watchers, asOf, wait := slices.Clone(p.watchers), a.now(), w.replyTime()
 	events := make([]race.Event, len(watchers))
-	failed := w.now < w.site(lane).darkUntil || w.strikes(lostReply, 8)
+	failed := w.now < w.site(target).darkUntil || w.strikes(lostReply, 8)
 	if failed {
 		wait += patience
 	}
@@ -58,7 +58,7 @@ func (a *agent) query(lane int) {
 		if failed {
 			events[i] = race.Stalled{Effect: t.Effect, Text: "no answer"}
 		} else {
-			events[i] = race.Observed{Effect: t.Effect, Event: race.Reported{Lane: lane, Status: t.status(), AsOf: asOf}}
+			events[i] = race.Observed{Effect: t.Effect, Event: race.Reported{Target: target, Status: t.status(), AsOf: asOf}}
 		}
 	}
 	a.after(wait, func() {
@@ -66,13 +66,13 @@ func (a *agent) query(lane int) {
 			t.deliver(events[i], nil)
 		}
 		p.asking, p.lastAt = false, w.now
-		a.planQuery(lane)
+		a.planQuery(target)
 	})
 }
 
 func (t *task) status() job.Status {
 	w := t.runner.w
-	if t.Lane == race.AtHome {
+	if t.Target == race.AtHome {
 		return w.statusAtHome(t.runner.unit)
 	}
 	status := w.statusOnPeer(t.folder, t.Job)
@@ -85,7 +85,7 @@ func (t *task) look(pause time.Duration) {
 	if t.dropped {
 		return
 	}
-	if t.runner.agent.prompt(t.Lane); pause <= pollEvery {
+	if t.runner.agent.prompt(t.Target); pause <= pollEvery {
 		t.runner.agent.after(pause, func() { t.look(2 * pause) })
 	}
 }
@@ -106,7 +106,7 @@ func (t *task) listen() {
 	if t.dropped || a.dead {
 		return
 	}
-	if dark := w.site(t.Lane).darkUntil; w.now < dark {
+	if dark := w.site(t.Target).darkUntil; w.now < dark {
 		a.after(dark-w.now, t.listen)
 		return
 	}

@@ -37,7 +37,7 @@ func drawScenario(r *rand.Rand) scenario {
 	s := scenario{
 		rules: race.Rules{
 			Token: "r", HeadStart: seconds(0, 5), GateTimeout: seconds(20, 60),
-			Placeholder: !oneIn(10), HomeOut: oneIn(6), Faithful: oneIn(3),
+			Placeholder: !oneIn(10), HomeOut: oneIn(6), HomeTakesOutcome: oneIn(3),
 		},
 		peers: 1 + r.IntN(2), slots: 2 + r.IntN(2), submitLimit: 1000,
 		homeWait: time.Duration(r.Int64N(int64(seconds(10, 60, 300, 600)))), peerWait: seconds(1, 1, 10, 60), runTime: seconds(2, 20, 120),
@@ -118,8 +118,8 @@ func newWorld(r *rand.Rand, s scenario) *world {
 			w.units[i].exitCode = 1 + w.IntN(3)
 		}
 	}
-	for lane := range s.peers {
-		w.clusters = append(w.clusters, &peer{lane: lane, forgets: w.strikes(noAccounts, 2), site: site{clock: w.skew()}})
+	for target := range s.peers {
+		w.clusters = append(w.clusters, &peer{target: target, forgets: w.strikes(noAccounts, 2), site: site{clock: w.skew()}})
 	}
 	for node := range w.loginClocks {
 		w.loginClocks[node] = w.skew()

@@ -126,7 +126,7 @@ func put(o object, key string, value any) {
 
 func seconds(t time.Time) int64 { return max(t.Unix(), 0) }
 
-func putExitCode(j object, in store.StandIn) {
+func putExitCode(j object, in store.PeerJob) {
 	exit := asObject(j["exit_code"])
 	if exit["return_code"] == nil {
 		put(j, "exit_code", waitStatus(in))
@@ -149,16 +149,16 @@ func putExitCode(j object, in store.StandIn) {
 
 func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 	if _, stateOnly := j["state"]; stateOnly {
-		in, standsIn := v.standInFor(text(j["job_id"]), v.UID, "", !Selects("PENDING,CANCELLED", text(j["state"])))
-		if standsIn {
+		in, onPeer := v.peerJobFor(text(j["job_id"]), v.UID, "", !Selects("PENDING,CANCELLED", text(j["state"])))
+		if onPeer {
 			put(j, "state", in.State)
 		}
-		return standsIn, true
+		return onPeer, true
 	}
 	id := taskOr(j["array_job_id"], j["array_task_id"], j["array_task_string"], leaderOr(j["het_job_id"], j["job_id"]))
-	in, standsIn := v.standInFor(id, text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
-	hidden := (standsIn || text(j["user_id"]) == v.UID && text(j["job_state"]) == "PENDING") && hideOwnHold(j)
-	if !standsIn {
+	in, onPeer := v.peerJobFor(id, text(j["user_id"]), text(j["cluster"]), text(j["nodes"]) != "")
+	hidden := (onPeer || text(j["user_id"]) == v.UID && text(j["job_state"]) == "PENDING") && hideOwnHold(j)
+	if !onPeer {
 		return hidden, f.keeps(text(j["job_state"]))
 	}
 	minutes, _ := strconv.Atoi(text(j["time_limit"]))
@@ -177,7 +177,7 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 		put(j, "tres_alloc_str", j["tres_req_str"])
 	}
 	putExitCode(j, in)
-	return true, f.keepsStandIn(in)
+	return true, f.keepsPeerJob(in)
 }
 
 // hideOwnHold reports whether the job has jobrace's mark, and takes that and its hold out.
@@ -196,15 +196,15 @@ func hideOwnHold(j object) bool {
 }
 
 // mergeAccountDocuments is Sacct for --json and --yaml.
-func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func(store.StandIn) bool, isYAML bool) (string, error) {
+func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func(store.PeerJob) bool, isYAML bool) (string, error) {
 	merged, err := v.readDocument(own, isYAML)
 	if err != nil {
 		return "", err
 	}
 	found := slices.Clone(merged.jobs)
 	merged.jobs = slices.DeleteFunc(merged.jobs, func(entry any) bool {
-		_, standsIn := v.accountStandIn(asObject(entry))
-		return standsIn
+		_, onPeer := v.accountPeerJob(asObject(entry))
+		return onPeer
 	})
 	idOf := func(entry any) string { return text(asObject(entry)["job_id"]) }
 	for _, lookup := range lookups {
@@ -216,7 +216,7 @@ func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func
 			found = d.jobs
 		}
 		for _, entry := range found {
-			if in, standsIn := v.accountStandIn(asObject(entry)); standsIn && shown(in) {
+			if in, onPeer := v.accountPeerJob(asObject(entry)); onPeer && shown(in) {
 				v.correctAccountJob(asObject(entry), in)
 				merged.jobs = slices.Insert(merged.jobs, placeByID(merged.jobs, idOf(entry), idOf), entry)
 			}
@@ -225,15 +225,15 @@ func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func
 	return merged.render()
 }
 
-func (v View) accountStandIn(j object) (store.StandIn, bool) {
+func (v View) accountPeerJob(j object) (store.PeerJob, bool) {
 	array := asObject(j["array"])
 	id := taskOr(array["job_id"], array["task_id"], array["task"], leaderOr(asObject(j["het"])["job_id"], j["job_id"]))
-	in, standsIn := v.standInFor(id, v.UID, text(j["cluster"]), text(j["nodes"]) != neverRan)
+	in, onPeer := v.peerJobFor(id, v.UID, text(j["cluster"]), text(j["nodes"]) != neverRan)
 	submitted, err := strconv.ParseInt(text(asObject(j["time"])["submission"]), 10, 64)
-	return in, standsIn && (err != nil || !isNamesake(in, time.Unix(submitted, 0)))
+	return in, onPeer && (err != nil || !isNamesake(in, time.Unix(submitted, 0)))
 }
 
-func (v View) correctAccountJob(j object, in store.StandIn) {
+func (v View) correctAccountJob(j object, in store.PeerJob) {
 	put(asObject(j["state"]), "current", accountState(in))
 	put(asObject(j["state"]), "reason", "None")
 	put(j, "nodes", cmp.Or(in.Nodes, neverRan))

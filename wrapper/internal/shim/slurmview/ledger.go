@@ -51,7 +51,7 @@ func withFormat(args Args, hidden string, query []string) []string {
 
 // withLongSpelledOut turns --long, which sacct refuses beside a hidden format, into the columns that it has in this release.
 func (v View) withLongSpelledOut(args Args) (Args, error) {
-	oneJob := "--jobs=" + slices.Min(slices.Collect(maps.Keys(v.StandIns)))
+	oneJob := "--jobs=" + slices.Min(slices.Collect(maps.Keys(v.PeerJobs)))
 	output, err := v.Run(append(args.Without("noheader", "jobs", "parsable", "delimiter"), "--parsable2", oneJob))
 	titles, _, _ := strings.Cut(output, "\n")
 	return SacctSyntax.Parse(append(args.Without("long", "brief"), "--format="+strings.ReplaceAll(titles, "|", ","))), err

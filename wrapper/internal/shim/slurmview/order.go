@@ -33,8 +33,8 @@ func newOrder(args Args) order {
 	return order{}
 }
 
-// moveStandIns puts each corrected row where its new value belongs. The other rows keep their order.
-func (o order) moveStandIns(rows []queueRow) {
+// movePeerJobs puts each corrected row where its new value belongs. The other rows keep their order.
+func (o order) movePeerJobs(rows []queueRow) {
 	if len(o.fields) == 0 || len(rows) == 0 {
 		return
 	}
@@ -53,9 +53,9 @@ func (o order) moveStandIns(rows []queueRow) {
 		if size < 0 {
 			size = len(body)
 		}
-		group := slices.DeleteFunc(slices.Clone(body[:size]), func(row queueRow) bool { return row.standsIn })
+		group := slices.DeleteFunc(slices.Clone(body[:size]), func(row queueRow) bool { return row.onPeer })
 		for _, row := range body[:size] {
-			if !row.standsIn {
+			if !row.onPeer {
 				continue
 			}
 			at := slices.IndexFunc(group, func(other queueRow) bool { return o.before(row.hidden[last], other.hidden[last]) })

@@ -42,7 +42,7 @@ func SacctSelection(args Args, now time.Time) (w Window, listsJobs bool) {
 }
 
 // holds reports whether the job was in one of the window's states, or in any, at some time within it.
-func (w Window) holds(in store.StandIn, now time.Time) bool {
+func (w Window) holds(in store.PeerJob, now time.Time) bool {
 	during := func(from, to time.Time) bool {
 		return from.Unix() <= w.To.Unix() && (to.IsZero() || to.Unix() >= w.From.Unix())
 	}
@@ -57,7 +57,7 @@ func (w Window) holds(in store.StandIn, now time.Time) bool {
 }
 
 // accountState knows no flags, as the accounts do not.
-func accountState(in store.StandIn) string {
+func accountState(in store.PeerJob) string {
 	if in.State == race.Completing {
 		return "RUNNING"
 	}
@@ -65,7 +65,7 @@ func accountState(in store.StandIn) string {
 }
 
 // accounted drops the signal with which Slurm itself ended a job. The accounts have it only for the batch step.
-func accounted(in store.StandIn) store.StandIn {
+func accounted(in store.PeerJob) store.PeerJob {
 	if in.State == "CANCELLED" || in.State == "TIMEOUT" || in.State == "PREEMPTED" {
 		in.Signal = 0
 	}
@@ -87,11 +87,11 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 	if !byID {
 		lookups = nil
 		// One argument may be only so long.
-		for ids := range slices.Chunk(slices.Sorted(maps.Keys(v.StandIns)), 5000) {
+		for ids := range slices.Chunk(slices.Sorted(maps.Keys(v.PeerJobs)), 5000) {
 			lookups = append(lookups, append(args.Without("noheader", "jobs", "state", "starttime", "endtime"), "--jobs="+strings.Join(ids, ",")))
 		}
 	}
-	shown := func(in store.StandIn) bool { return byID || w.holds(in, v.Now) }
+	shown := func(in store.PeerJob) bool { return byID || w.holds(in, v.Now) }
 	if args.Has("json", "yaml") {
 		return v.mergeAccountDocuments(own, lookups, shown, args.Has("yaml"))
 	}
@@ -108,8 +108,8 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 			}
 		}
 		for _, row := range l.rows {
-			in, standsIn := v.standInFor(row[hiddenShownID], row[hiddenOwner], row[hiddenCluster], row[hiddenNodeList] != neverRan)
-			if submitted, err := time.ParseInLocation(standardTime, row[hiddenSubmit], time.Local); !standsIn || err == nil && isNamesake(in, submitted) {
+			in, onPeer := v.peerJobFor(row[hiddenShownID], row[hiddenOwner], row[hiddenCluster], row[hiddenNodeList] != neverRan)
+			if submitted, err := time.ParseInLocation(standardTime, row[hiddenSubmit], time.Local); !onPeer || err == nil && isNamesake(in, submitted) {
 				continue
 			}
 			var truth []ledgerRow
@@ -135,9 +135,9 @@ func placeByID[Row any](rows []Row, id string, idOf func(Row) string) int {
 	return at
 }
 
-// isNamesake reports whether a job in the accounts only has the stand-in's id, as happens once ids have
+// isNamesake reports whether a job in the accounts only has the peer job's id, as happens once ids have
 // wrapped or been reset. The margin is for clocks and time zones that disagree.
-func isNamesake(in store.StandIn, submitted time.Time) bool {
+func isNamesake(in store.PeerJob, submitted time.Time) bool {
 	return submitted.Sub(in.Submitted).Abs() > 26*time.Hour
 }
 
@@ -147,7 +147,7 @@ var jobOnlyFields = strings.Fields(`partition user uid group gid qos qosraw time
 
 // accountRows returns the job's row and, as for any job that ran, one for its batch step.
 // What the job was allocated is not known here, so what it asked for is shown.
-func (v View) accountRows(l ledger, row ledgerRow, in store.StandIn, allocationsOnly bool) []ledgerRow {
+func (v View) accountRows(l ledger, row ledgerRow, in store.PeerJob, allocationsOnly bool) []ledgerRow {
 	cpus, _ := strconv.Atoi(row[hiddenCPUs])
 	values := map[string]string{
 		"state": accountState(in), "exitcode": exitCode(accounted(in)), "reason": "None", "restarts": strconv.Itoa(in.Restarts),

@@ -16,7 +16,7 @@ func accountOf(id string, submitted time.Time) string {
 	return fmt.Sprintf("%s¦alpha¦None assigned¦%[1]s¦500¦%s¦2¦1¦cpu=2¦", id, submitted.Format(standardTime))
 }
 
-func expectSacct(t *testing.T, in store.StandIn, line, want string, answers ...string) (calls []string) {
+func expectSacct(t *testing.T, in store.PeerJob, line, want string, answers ...string) (calls []string) {
 	t.Helper()
 	v, made := viewOf(t, in, answers...)
 	args := SacctSyntax.Parse(strings.Fields(line))

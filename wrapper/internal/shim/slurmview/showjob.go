@@ -32,13 +32,13 @@ func (v View) ShowJob(args Args) (string, error) {
 		}
 		settings := entry[start:]
 		_, uid, _ := strings.Cut(strings.TrimSuffix(setting(settings, "UserId"), ")"), "(")
-		in, standsIn := v.standInFor(id, uid, "", strings.TrimPrefix(setting(settings, "NodeList"), "(null)") != "")
+		in, onPeer := v.peerJobFor(id, uid, "", strings.TrimPrefix(setting(settings, "NodeList"), "(null)") != "")
 		if mark := setting(settings, "DelayBoot"); uid == v.UID && sbatch.ParseMark(mark).OwnsHold() {
 			own := clock(time.Duration(sbatch.ParseMark(mark).Original()) * time.Minute)
 			settings = strings.NewReplacer(" DelayBoot="+mark, " DelayBoot="+own, " Reason="+heldReason, " Reason="+parkedReason).Replace(settings)
 			jobs[i] = entry[:start] + settings
 		}
-		if !standsIn {
+		if !onPeer {
 			continue
 		}
 		values := map[string]string{

@@ -48,12 +48,12 @@ func (f stateFilter) words() []string {
 	return []string{"--states=" + f.asked + f.added}
 }
 
-// keeps judges a row that has no stand-in: it goes only if the widening brought it in.
+// keeps judges a row that has no peer job: it goes only if the widening brought it in.
 func (f stateFilter) keeps(state string) bool {
 	return Selects(f.asked, state) || !Selects(f.added, state) && (state != "COMPLETING" || !Selects(f.added, "CANCELLED"))
 }
 
-func (f stateFilter) keepsStandIn(in store.StandIn) bool {
+func (f stateFilter) keepsPeerJob(in store.PeerJob) bool {
 	return f.asked == "" && in.Ended.IsZero() || Selects(f.asked, in.State)
 }
 
@@ -73,11 +73,11 @@ type queueRow struct {
 	// before is the text ahead of the row, such as the date or a cluster's name.
 	before       string
 	hidden, seen []string
-	standsIn     bool
+	onPeer       bool
 }
 
 // Squeue returns the corrected output, and the successes for which it saw a job still waiting.
-func (v View) Squeue(args Args) (string, []store.StandIn, error) {
+func (v View) Squeue(args Args) (string, []store.PeerJob, error) {
 	filter := newStateFilter(args)
 	if args.Has("json", "yaml") {
 		out, err := v.correctQueueDocument(slices.Concat(args.Without("states", "iterate"), filter.words(), args.Operands), args.Has("yaml"), filter)
@@ -106,7 +106,7 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 	}
 
 	var kept []queueRow
-	var awaited []store.StandIn
+	var awaited []store.PeerJob
 	var before, cluster string
 	for _, row := range v.unfold(rows, layout) {
 		if before += row.before; strings.Contains(row.before, "CLUSTER: ") {
@@ -118,11 +118,11 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 			}
 		}
 		awaited = append(awaited, v.awaitedBy(row.hidden[hiddenDependency])...)
-		in, standsIn := v.standInFor(row.hidden[hiddenID], row.hidden[hiddenUID], cluster, row.hidden[hiddenNodes] != "")
-		if standsIn && !filter.keepsStandIn(in) || !standsIn && !filter.keeps(row.hidden[hiddenState]) {
+		in, onPeer := v.peerJobFor(row.hidden[hiddenID], row.hidden[hiddenUID], cluster, row.hidden[hiddenNodes] != "")
+		if onPeer && !filter.keepsPeerJob(in) || !onPeer && !filter.keeps(row.hidden[hiddenState]) {
 			continue
 		}
-		if row.standsIn = standsIn; standsIn {
+		if row.onPeer = onPeer; onPeer {
 			v.correctRow(row, layout, order, in)
 		} else if v.OwnHolds != nil && v.OwnHolds.Touches(JobID(WholeName(row.hidden[hiddenID], row.hidden[hiddenTasks]))) {
 			hideHold(row, layout)
@@ -131,7 +131,7 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 		kept = append(kept, row)
 	}
 	if cluster == "" {
-		order.moveStandIns(kept)
+		order.movePeerJobs(kept)
 	}
 
 	var out strings.Builder
@@ -150,14 +150,14 @@ func (v View) Squeue(args Args) (string, []store.StandIn, error) {
 
 func clustersNamed(args Args) string { return args.Get("clusters", os.Getenv("SLURM_CLUSTERS")) }
 
-func (v View) awaitedBy(dependency string) (awaited []store.StandIn) {
+func (v View) awaitedBy(dependency string) (awaited []store.PeerJob) {
 	parsed := sbatch.ParseDependency(dependency)
 	for _, term := range parsed.Terms {
-		if v.StandIns[term.Job].State != "COMPLETED" {
+		if v.PeerJobs[term.Job].State != "COMPLETED" {
 			continue
 		}
 		if _, misled := parsed.AfterEnd(term.Job); misled {
-			awaited = append(awaited, v.StandIns[term.Job])
+			awaited = append(awaited, v.PeerJobs[term.Job])
 		}
 	}
 	return awaited
@@ -184,7 +184,7 @@ func splitRows(output string, hidden, seen int) (rows []queueRow, tail string, e
 	return rows, strings.TrimPrefix(pieces[0], "\n"), nil
 }
 
-func (v View) correctRow(row queueRow, l layout, o order, in store.StandIn) {
+func (v View) correctRow(row queueRow, l layout, o order, in store.PeerJob) {
 	values := v.queueValues(in, row.hidden[hiddenLimit])
 	for i, column := range l.columns {
 		if value, corrected := values[column.field]; corrected {
@@ -212,7 +212,7 @@ func hideHold(row queueRow, l layout) {
 }
 
 // queueValues goes by the lower-case names of --Format.
-func (v View) queueValues(in store.StandIn, limit string) map[string]string {
+func (v View) queueValues(in store.PeerJob, limit string) map[string]string {
 	left := limit
 	if allowed, limited := parseClock(limit); limited {
 		left = shortClock(max(allowed-in.Elapsed(v.Now), 0))

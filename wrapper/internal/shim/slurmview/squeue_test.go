@@ -19,7 +19,7 @@ const (
 
 func TestSqueueCorrectsOnlyThePlaceholder(t *testing.T) {
 	for name, c := range map[string]struct {
-		in                 store.StandIn
+		in                 store.PeerJob
 		args, answer, want string
 	}{
 		"widths and literal text": {

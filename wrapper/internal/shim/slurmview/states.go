@@ -33,12 +33,12 @@ func Selects(list, state string) bool {
 	})
 }
 
-func exitCode(in store.StandIn) string { return fmt.Sprintf("%d:%d", in.ExitCode, in.Signal) }
+func exitCode(in store.PeerJob) string { return fmt.Sprintf("%d:%d", in.ExitCode, in.Signal) }
 
 // waitStatus is the form in which older releases give an exit code.
-func waitStatus(in store.StandIn) int { return in.ExitCode<<8 | in.Signal }
+func waitStatus(in store.PeerJob) int { return in.ExitCode<<8 | in.Signal }
 
-func reason(in store.StandIn) string {
+func reason(in store.PeerJob) string {
 	switch {
 	case in.Reason != "":
 		return in.Reason

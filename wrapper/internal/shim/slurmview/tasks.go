@@ -8,10 +8,10 @@ import (
 	"jobrace/shared/job"
 )
 
-// TasksByArray returns, by array, the tasks that have stand-ins.
-func TasksByArray[Value any](standIns map[string]Value) map[string]job.Indices {
+// TasksByArray returns, by array, the tasks that have peer jobs.
+func TasksByArray[Value any](peerJobs map[string]Value) map[string]job.Indices {
 	numbers := map[string][]int{}
-	for name := range standIns {
+	for name := range peerJobs {
 		if id, task := job.SplitTasks(name); !task.IsZero() {
 			numbers[id] = slices.AppendSeq(numbers[id], task.All())
 		}
@@ -33,10 +33,10 @@ func WholeName(name, tasks string) string {
 
 // unfold gives a row of its own to each placeholder that squeue has folded into its array's pending tasks.
 func (v View) unfold(rows []queueRow, l layout) (unfolded []queueRow) {
-	elsewhere := TasksByArray(v.StandIns)
+	elsewhere := TasksByArray(v.PeerJobs)
 	for _, row := range rows {
 		id, tasks := job.SplitTasks(WholeName(row.hidden[hiddenID], row.hidden[hiddenTasks]))
-		placeholders := tasks.Among(elsewhere[id])
+		placeholders := tasks.Intersect(elsewhere[id])
 		if placeholders.IsZero() || !strings.Contains(row.hidden[hiddenID], "[") {
 			unfolded = append(unfolded, row)
 			continue

@@ -47,7 +47,7 @@ func parseClock(text string) (time.Duration, bool) {
 }
 
 // expectedEnd is when a job ended, or when its time limit will end it.
-func expectedEnd(in store.StandIn, limit string) time.Time {
+func expectedEnd(in store.PeerJob, limit string) time.Time {
 	if allowed, limited := parseClock(limit); limited && in.Ended.IsZero() && !in.Started.IsZero() {
 		return in.Started.Add(allowed)
 	}

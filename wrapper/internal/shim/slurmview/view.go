@@ -17,17 +17,17 @@ type View struct {
 	Run func(args []string) (stdout string, err error)
 	// Cluster is home's name for itself, if that is known, and UID the user's number there.
 	Cluster, UID string
-	StandIns     map[string]store.StandIn
-	// OwnHolds selects the jobs without a stand-in whose hold is jobrace's. It is nil if there are none.
+	PeerJobs     map[string]store.PeerJob
+	// OwnHolds selects the jobs without a peer job whose hold is jobrace's. It is nil if there are none.
 	OwnHolds job.Selection
 	Now      time.Time
 }
 
-// standInFor returns the stand-in for a row, if the row is a placeholder and not another job with that id.
+// peerJobFor returns the peer job for a row, if the row is a placeholder and not another job with that id.
 // The components of a heterogeneous job, ID+0 and ID+1, share one.
-func (v View) standInFor(id, uid, cluster string, everRan bool) (store.StandIn, bool) {
+func (v View) peerJobFor(id, uid, cluster string, everRan bool) (store.PeerJob, bool) {
 	leader, _, _ := strings.Cut(id, "+")
-	in, found := v.StandIns[leader]
+	in, found := v.PeerJobs[leader]
 	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
 }
 

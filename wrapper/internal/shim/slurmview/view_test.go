@@ -30,24 +30,24 @@ func at(hour, minute int) time.Time { return time.Date(2030, 6, 12, hour, minute
 var noon = at(12, 0)
 
 // running is job 20, submitted at 10:00 and on beta since 11:00.
-func running() store.StandIn {
-	return store.StandIn{
-		StandIn:   race.StandIn{ID: "20", Cluster: "beta", State: "RUNNING", Nodes: "beta:n1", Started: at(11, 0)},
+func running() store.PeerJob {
+	return store.PeerJob{
+		PeerJob:   race.PeerJob{ID: "20", Cluster: "beta", State: "RUNNING", Nodes: "beta:n1", Started: at(11, 0)},
 		Submitted: at(10, 0),
 	}
 }
 
 // ended is that job after its end at 11:30.
-func ended(state string, exitCode, signal int) store.StandIn {
+func ended(state string, exitCode, signal int) store.PeerJob {
 	in := running()
 	in.State, in.Ended, in.ExitCode, in.Signal = state, at(11, 30), exitCode, signal
 	return in
 }
 
 // viewOf is user 500's view on alpha at noon. The real command gives the answers in turn, with ¦ for the separator.
-func viewOf(t *testing.T, in store.StandIn, answers ...string) (v View, calls *[]string) {
+func viewOf(t *testing.T, in store.PeerJob, answers ...string) (v View, calls *[]string) {
 	calls = new([]string)
-	return View{Cluster: "alpha", UID: "500", Now: noon, StandIns: map[string]store.StandIn{in.ID: in}, Run: func(args []string) (string, error) {
+	return View{Cluster: "alpha", UID: "500", Now: noon, PeerJobs: map[string]store.PeerJob{in.ID: in}, Run: func(args []string) (string, error) {
 		if *calls = append(*calls, strings.ReplaceAll(strings.Join(args, " "), separator, "¦")); len(*calls) > len(answers) {
 			t.Fatalf("too many queries: %q", *calls)
 		}

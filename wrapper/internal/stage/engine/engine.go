@@ -10,8 +10,8 @@ import (
 	"jobrace/shared/job"
 )
 
-// Needs is empty for an ordinary job.
-type Needs struct {
+// Profile is empty for an ordinary job.
+type Profile struct {
 	// Engine is its name for messages.
 	Engine string
 	// StaysHome says why the job can work nowhere else.
@@ -25,9 +25,9 @@ type Needs struct {
 }
 
 // Recognise tells a job's engine from its script.
-func Recognise(j job.Job) Needs {
+func Recognise(j job.Job) Profile {
 	if why := tie(j.Script); why != "" {
-		return Needs{StaysHome: why}
+		return Profile{StaysHome: why}
 	}
 	has := func(text string) bool { return bytes.Contains(j.Script, []byte(text)) }
 	switch {
@@ -35,11 +35,11 @@ func Recognise(j job.Job) Needs {
 		return nextflow(j)
 	case has(submititWorker):
 		logs, _, _ := strings.Cut(string(j.Stdout), "%")
-		return Needs{Engine: "submitit", Python: pythonBefore(j, "(?:-u )?"+submititWorker), Module: "submitit", Folders: []string{path.Dir(logs + "x")}}
+		return Profile{Engine: "submitit", Python: pythonBefore(j, "(?:-u )?"+submititWorker), Module: "submitit", Folders: []string{path.Dir(logs + "x")}}
 	case has("-m snakemake"):
-		return Needs{Engine: "Snakemake", Python: pythonBefore(j, "-m snakemake"), Module: "snakemake"}
+		return Profile{Engine: "Snakemake", Python: pythonBefore(j, "-m snakemake"), Module: "snakemake"}
 	}
-	return Needs{}
+	return Profile{}
 }
 
 const submititWorker = "-m submitit.core._submit"
@@ -52,11 +52,11 @@ func pythonBefore(j job.Job, module string) string {
 }
 
 // A task's folder holds only its scripts. Its wrapper links the inputs in from other tasks' folders.
-func nextflow(j job.Job) Needs {
+func nextflow(j job.Job) Profile {
 	if tool := regexp.MustCompile(`\b(docker|podman|singularity|apptainer|shifter|ch-run|conda|micromamba|spack)\b`).Find(j.Script); tool != nil {
-		return Needs{StaysHome: "the Nextflow task uses " + string(tool) + ", whose images and environments are at home"}
+		return Profile{StaysHome: "the Nextflow task uses " + string(tool) + ", whose images and environments are at home"}
 	}
-	needs := Needs{Engine: "Nextflow", SamePaths: true}
+	needs := Profile{Engine: "Nextflow", SamePaths: true}
 	staged := regexp.MustCompile(`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
 	escaped := regexp.MustCompile(`\\(.)`)
 	for _, match := range staged.FindAllSubmatch(j.Script, -1) {

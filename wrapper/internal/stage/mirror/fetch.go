@@ -139,7 +139,7 @@ func (f *fetch) exchangedRecords() (records map[string]record) {
 // tenancyWith counts the fetch's own run among the jobs that have begun there.
 func (f *fetch) tenancyWith(own Run) tenancy {
 	jobs := f.tenancy(f.labels...).begun()
-	jobs.here = append(jobs.here, Tenant{Began: own.Began, Until: own.Until, Folders: []string{f.There}})
+	jobs.here = append(jobs.here, ActiveRun{Began: own.Began, Until: own.Until, Folders: []string{f.There}})
 	return jobs
 }
 

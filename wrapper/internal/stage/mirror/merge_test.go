@@ -46,7 +46,7 @@ func TestAppendsAreMergedAndRewritesAreNot(t *testing.T) {
 				p.fetch(Run{})
 				p.expect(p.Home, c.want)
 			}
-			p.peer.Tenants = nil
+			p.peer.ActiveRuns = nil
 			p.send()
 			delete(c.want, "r.jobrace-beta-1")
 			p.expect(p.There, c.want)
@@ -186,7 +186,7 @@ func TestEveryAppendedLineArrivesOnce(t *testing.T) {
 			if got := strings.Split(strings.TrimSpace(string(merged)), "\n"); !slices.Equal(slices.Sorted(slices.Values(got)), lines) {
 				t.Fatalf("home has %q\n%s", got, strings.Join(told, "\n"))
 			}
-			p.peer.Tenants = nil
+			p.peer.ActiveRuns = nil
 			p.send()
 			p.expect(p.Home, files{"job": "", "r": string(merged)})
 			p.expect(p.There, files{"job": "", "r": string(merged)})

@@ -40,8 +40,8 @@ type Peer struct {
 	Open  remote.Opener
 	// Slots, which may be nil, bounds how many folders are on their way at a time.
 	Slots chan struct{}
-	// Tenants, which may be nil, lists the user's jobs that run on peers.
-	Tenants func() []Tenant
+	// ActiveRuns, which may be nil, lists the user's jobs that run on peers.
+	ActiveRuns func() []ActiveRun
 }
 
 // A mirror is what the exchanges of one folder with one peer share. A send and a fetch may run side by side,

@@ -209,13 +209,13 @@ func TestWhatAnotherJobIsWritingWaitsForThatJob(t *testing.T) {
 	p.write(p.There, files{"mine": "1"})
 	theirs, err := os.Create(p.There + "/theirs")
 	p.check(err)
-	p.peer.Tenants = func() []Tenant {
-		return []Tenant{{Label: "beta-2", Began: time.Unix(1, 0), Folders: []string{p.There}}}
+	p.peer.ActiveRuns = func() []ActiveRun {
+		return []ActiveRun{{Label: "beta-2", Began: time.Unix(1, 0), Folders: []string{p.There}}}
 	}
 	p.fetch(Run{})
 	p.expect(p.Home, files{"mine": "1"})
 	p.check(theirs.Close())
-	p.peer.Tenants = nil
+	p.peer.ActiveRuns = nil
 	p.fetch(Run{})
 	p.expect(p.Home, files{"mine": "1", "theirs": ""})
 }

@@ -113,7 +113,7 @@ func (l loss) wentWhileAJobRan(name string) bool {
 		above = filepath.Dir(above)
 	}
 	changed := l.there[above].changed
-	return slices.ContainsFunc(l.jobs.here, func(t Tenant) bool {
+	return slices.ContainsFunc(l.jobs.here, func(t ActiveRun) bool {
 		isLate := !t.Until.IsZero() && changed.After(t.Until.Add(clockSlack)) && changed.After(l.judgedUntil.Add(clockSlack))
 		return !changed.IsZero() && !changed.Before(t.Began.Add(-clockSlack)) && !isLate
 	})

@@ -48,7 +48,7 @@ func TestHomeEndsAsIfTheJobHadRunThere(t *testing.T) {
 			}
 			const describe = `<(find %s -mindepth 1 -printf '%%P %%y %%m\n' | sort)`
 			p.do(p.Home, "diff -r --no-dereference . "+twin+"; diff "+fmt.Sprintf(describe, ".")+" "+fmt.Sprintf(describe, twin))
-			p.peer.Tenants = nil
+			p.peer.ActiveRuns = nil
 			if delta, err := p.set.Preview(t.Context(), p.peer, p.Folder, Limits{}); err != nil || len(delta.Copy)+len(delta.Delete)+len(delta.Theirs) > 0 {
 				t.Errorf("the next send has %+v to do, %v", delta, err)
 			}
@@ -82,7 +82,7 @@ func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
 			}
 			p.fetch(Run{})
 			p.expect(p.Home, project)
-			p.peer.Tenants = nil
+			p.peer.ActiveRuns = nil
 			p.send()
 			p.expect(p.There, project)
 		})

@@ -10,8 +10,8 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// A Tenant is a job that may have begun on a peer, and whose files are not home yet.
-type Tenant struct {
+// A ActiveRun is a job that may have begun on a peer, and whose files are not home yet.
+type ActiveRun struct {
 	// Label is the job's Run.Label.
 	Label string
 	// Began is zero while the job is being let through its gate.
@@ -32,7 +32,7 @@ type Tenant struct {
 // tenancy is what other jobs mean for one folder.
 type tenancy struct {
 	streams map[string]bool
-	here    []Tenant
+	here    []ActiveRun
 	there   string
 	// crowded says that some job may have a file there open before this exchange is over.
 	crowded bool
@@ -45,9 +45,9 @@ const mostRead = 8
 
 func (e *exchange) tenancy(ownLabels ...string) tenancy {
 	t := tenancy{streams: map[string]bool{}, there: e.There}
-	var tenants, readable []Tenant
-	if e.peer.Tenants != nil {
-		tenants = e.peer.Tenants()
+	var tenants, readable []ActiveRun
+	if e.peer.ActiveRuns != nil {
+		tenants = e.peer.ActiveRuns()
 	}
 	for _, tenant := range tenants {
 		for _, stream := range tenant.Streams {
@@ -77,7 +77,7 @@ func (e *exchange) tenancy(ownLabels ...string) tenancy {
 	return t
 }
 
-func (t Tenant) overlaps(there string) bool {
+func (t ActiveRun) overlaps(there string) bool {
 	return slices.ContainsFunc(t.Folders, func(folder string) bool {
 		_, below := placement.Inside(there, folder)
 		_, above := placement.Inside(folder, there)
@@ -87,18 +87,18 @@ func (t Tenant) overlaps(there string) bool {
 
 // begun leaves out the jobs that are only being let through their gates.
 func (t tenancy) begun() tenancy {
-	t.here = slices.DeleteFunc(slices.Clone(t.here), func(tenant Tenant) bool { return tenant.Began.IsZero() })
+	t.here = slices.DeleteFunc(slices.Clone(t.here), func(tenant ActiveRun) bool { return tenant.Began.IsZero() })
 	return t
 }
 
 // anyRuns reports whether another job may still write.
 func (t tenancy) anyRuns() bool {
-	return slices.ContainsFunc(t.here, func(tenant Tenant) bool { return !tenant.Ended })
+	return slices.ContainsFunc(t.here, func(tenant ActiveRun) bool { return !tenant.Ended })
 }
 
 // mayOwn reports whether another job may have made a change of that time, and so will fetch it.
 func (t tenancy) mayOwn(name string, changed time.Time) bool {
-	return slices.ContainsFunc(t.here, func(tenant Tenant) bool {
+	return slices.ContainsFunc(t.here, func(tenant ActiveRun) bool {
 		return !changed.Before(tenant.Began.Add(-clockSlack)) && slices.ContainsFunc(tenant.Folders, func(folder string) bool {
 			_, inside := placement.Inside(folder, filepath.Join(t.there, name))
 			return inside

@@ -15,8 +15,8 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// A Survey is one job on its way to one cluster.
-type Survey struct {
+// A Scan is one job on its way to one cluster.
+type Scan struct {
 	// Job is in home's terms, with all of its variables.
 	Job     job.Job
 	Cluster federation.Cluster
@@ -29,8 +29,8 @@ type Survey struct {
 	Copied func(there string) string
 }
 
-// Needs is what a Survey finds.
-type Needs struct {
+// Requirements is what a Survey finds.
+type Requirements struct {
 	Paths []Path
 	// Steps are in the script's order.
 	Steps []Step
@@ -80,7 +80,7 @@ const (
 )
 
 // Find reads the cluster's setup and then the job.
-func (s Survey) Find() Needs {
+func (s Scan) Find() Requirements {
 	peer := environ.Parse(s.PeerEnv)
 	setup := s.newReader(peer, peer, placement.Prefix{Home: s.there(s.Job.Dir), There: s.there(s.Job.Dir)})
 	setup.onPeer = true
@@ -115,10 +115,10 @@ func (s Survey) Find() Needs {
 		r.named(r.literal(input), Path{})
 	}
 	r.job()
-	return r.Needs
+	return r.Requirements
 }
 
-func (s Survey) there(home string) string {
+func (s Scan) there(home string) string {
 	there, _ := s.Place.Map(home)
 	return there
 }

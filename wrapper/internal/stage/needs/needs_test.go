@@ -23,7 +23,7 @@ func survey(t *testing.T, root, script string, env ...string) string {
 	if !strings.HasPrefix(script, "#!") {
 		script = "#!/bin/sh\n" + script
 	}
-	found := Survey{
+	found := Scan{
 		Job:       job.Job{Script: []byte(in(script)), Dir: root + "/home/p", SubmitDir: root + "/home/p", Env: env},
 		Cluster:   federation.Cluster{Modules: map[string]string{"gcc/12": "GCC/12.3"}},
 		Place:     placement.Placement{Prefixes: []placement.Prefix{{Home: root + "/home", There: "/u"}}},
@@ -135,7 +135,7 @@ func FuzzSteps(f *testing.F) {
 	root := smallMachine(f)
 	f.Add("module load 'a;b' $(rm x); conda activate \"$HOME\"; . /etc/profile `x`; f() { f; }; f")
 	f.Fuzz(func(t *testing.T, script string) {
-		s := Survey{Job: job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root}, Copied: func(string) string { return "" }}
+		s := Scan{Job: job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root}, Copied: func(string) string { return "" }}
 		for _, step := range s.Find().Steps {
 			word, _, _ := strings.Cut(step.Script, " ")
 			if !slices.Contains(strings.Fields("module source command conda mamba micromamba eval ["), word) {

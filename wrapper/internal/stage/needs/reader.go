@@ -18,8 +18,8 @@ const maxDepth = 4
 
 // A reader follows a shell script from top to bottom, through every branch.
 type reader struct {
-	Survey
-	Needs
+	Scan
+	Requirements
 	software
 	home, peer, login map[string]string
 	// onPeer says that the text is the cluster's own, in which only the software counts.
@@ -41,9 +41,9 @@ type reader struct {
 	made []string
 }
 
-func (s Survey) newReader(home, peer map[string]string, cwd placement.Prefix) *reader {
+func (s Scan) newReader(home, peer map[string]string, cwd placement.Prefix) *reader {
 	return &reader{
-		Survey: s, home: home, peer: peer, login: environ.Parse(s.HomeLogin), cwd: value{Prefix: cwd},
+		Scan: s, home: home, peer: peer, login: environ.Parse(s.HomeLogin), cwd: value{Prefix: cwd},
 		assigned: map[string]value{}, functions: map[string]*syntax.Stmt{}, seen: map[string]bool{},
 	}
 }

@@ -15,8 +15,8 @@ type Placement struct {
 	Prefixes []Prefix `json:"prefixes,omitempty"`
 	// Folders are what is copied. The first is the working folder.
 	Folders []Folder `json:"folders"`
-	// Needs are the other paths there that the job names.
-	Needs []string `json:"needs,omitempty"`
+	// RequiredPaths are the other paths there that the job names.
+	RequiredPaths []string `json:"needs,omitempty"`
 	// Reads are the files at home that the job is known to read, and SentAt is when they were sent.
 	Reads  []string  `json:"reads,omitempty"`
 	SentAt time.Time `json:"sent_at,omitzero"`
@@ -50,6 +50,9 @@ type FolderID struct {
 	Inode uint64 `json:"inode"`
 	Born  int64  `json:"born,omitempty"`
 }
+
+// WorkFolder is where the spool holds the folders that no mapping covers.
+const WorkFolder = "work"
 
 // AttemptFolder returns where the attempt with that name keeps its gate.
 func (p Placement) AttemptFolder(name string) string { return path.Join(p.Spool, "attempts", name) }

@@ -94,9 +94,9 @@ func neighboursIn(race store.Race) (neighbours []Neighbour) {
 // Ground returns the one cluster for a job that has ties: home, whose job may start at any moment,
 // or if the user has left home out, the first of the chosen.
 func Ground(record store.Record) string {
-	for _, lane := range record.Lanes {
-		if record.Rules.HomeOut && lane.Out == "" {
-			return lane.Cluster
+	for _, target := range record.Targets {
+		if record.Rules.HomeOut && target.Out == "" {
+			return target.Cluster
 		}
 	}
 	return record.Home.Cluster

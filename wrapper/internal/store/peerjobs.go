@@ -12,44 +12,44 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-// A StandIn is a race whose placeholder home's commands must not show as it is.
-type StandIn struct {
-	race.StandIn
+// A PeerJob is a race whose placeholder home's commands must not show as it is.
+type PeerJob struct {
+	race.PeerJob
 	Race      Race
 	Home      string
 	Job       job.Job
 	Submitted time.Time
 }
 
-// StandIn reads the race's stand-in, if it has one. A race that cannot be read has none.
-func (r Race) StandIn() (StandIn, bool) {
+// PeerJob reads the race's peer job, if it has one. A race that cannot be read has none.
+func (r Race) PeerJob() (PeerJob, bool) {
 	record, err := r.Record()
 	if err != nil {
-		return StandIn{}, false
+		return PeerJob{}, false
 	}
 	state, _ := r.State(record)
 	if _, err := os.Lstat(r.marker() + cancelSuffix); err == nil {
 		state.Cancelled = true
 	}
-	in, standsIn := state.StandIn()
+	in, onPeer := state.PeerJob()
 	// Where there is a Slurm, a race that was sent to another home has an id that this one's commands do not mean.
 	hasSlurm := strings.HasPrefix(filepath.Base(r.store.Dir), "slurm-")
 	if record.Home.Place != nil && hasSlurm || record.Job.Dialect == job.HTCondor {
-		standsIn = false
+		onPeer = false
 	}
-	return StandIn{StandIn: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}, standsIn
+	return PeerJob{PeerJob: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}, onPeer
 }
 
 func (r Race) listing() string { return filepath.Join(r.store.Dir, "standins", r.Key) }
 
-// ListAsStandIn makes the race one of QueuedStandIns.
-func (r Race) ListAsStandIn() error { return touch(r.listing()) }
+// ListAsPeerJob makes the race one of QueuedPeerJobs.
+func (r Race) ListAsPeerJob() error { return touch(r.listing()) }
 
-// QueuedStandIns returns, by id, the stand-ins that home's queue may list: all, or those of the given ids.
+// QueuedPeerJobs returns, by id, the peer jobs that home's queue may list: all, or those of the given ids.
 // memory is how long the queue lists a job that has ended. The cost does not grow with history.
-func (s Store) QueuedStandIns(ids []string, memory time.Duration) map[string]StandIn {
+func (s Store) QueuedPeerJobs(ids []string, memory time.Duration) map[string]PeerJob {
 	keys, _ := names(filepath.Join(s.Dir, "standins"))
-	return s.standInsAmong(keys, ids, time.Now().Add(-memory), func(r Race) bool {
+	return s.peerJobsAmong(keys, ids, time.Now().Add(-memory), func(r Race) bool {
 		forgotten := time.Since(r.changed()) > memory && !r.IsActive()
 		if forgotten {
 			os.Remove(r.listing())
@@ -58,33 +58,33 @@ func (s Store) QueuedStandIns(ids []string, memory time.Duration) map[string]Sta
 	})
 }
 
-// StandIns returns, by id, the stand-ins of the given ids, or with none given, those that had not ended by since.
-func (s Store) StandIns(ids []string, since time.Time) map[string]StandIn {
+// PeerJobs returns, by id, the peer jobs of the given ids, or with none given, those that had not ended by since.
+func (s Store) PeerJobs(ids []string, since time.Time) map[string]PeerJob {
 	keys, _ := names(filepath.Join(s.Dir, "races"))
 	if ids != nil {
 		since = time.Time{}
 	}
-	return s.standInsAmong(keys, ids, since, func(r Race) bool { return ids != nil || !r.changed().Before(since) || r.IsActive() })
+	return s.peerJobsAmong(keys, ids, since, func(r Race) bool { return ids != nil || !r.changed().Before(since) || r.IsActive() })
 }
 
-// standInsAmong lets the newest race speak for an id that has had several.
-func (s Store) standInsAmong(keys, ids []string, since time.Time, wanted func(Race) bool) map[string]StandIn {
-	standIns, named := map[string]StandIn{}, job.Select(ids)
+// peerJobsAmong lets the newest race speak for an id that has had several.
+func (s Store) peerJobsAmong(keys, ids []string, since time.Time, wanted func(Race) bool) map[string]PeerJob {
+	peerJobs, named := map[string]PeerJob{}, job.Select(ids)
 	for _, r := range s.racesOf(keys, ids) {
-		delete(standIns, r.ID())
+		delete(peerJobs, r.ID())
 		if !wanted(r) {
 			continue
 		}
-		if in, standsIn := r.StandIn(); standsIn {
-			standIns[r.ID()] = in
+		if in, onPeer := r.PeerJob(); onPeer {
+			peerJobs[r.ID()] = in
 		}
 		for _, in := range r.filedTasks(func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }) {
 			if in.Job.Dialect != job.HTCondor {
-				standIns[in.ID] = in
+				peerJobs[in.ID] = in
 			}
 		}
 	}
-	return standIns
+	return peerJobs
 }
 
 // racesOf returns the races of the given ids, or all with none given. Those of one id come oldest first.
@@ -110,7 +110,7 @@ func (s Store) ActiveRaces(ids []string) []Race {
 // IsBeingDecided reports whether a peer holds the claim, and it is not yet known if its script has begun.
 func (r Race) IsBeingDecided() bool {
 	claims, _ := r.Claims()
-	if len(claims) == 0 || claims[len(claims)-1].Lane == race.AtHome || !r.IsActive() {
+	if len(claims) == 0 || claims[len(claims)-1].Target == race.AtHome || !r.IsActive() {
 		return false
 	}
 	record, err := r.Record()
@@ -135,7 +135,7 @@ func (r Race) Reopen() error {
 	if err := touch(r.marker()); err != nil {
 		return err
 	}
-	return r.store.Wake()
+	return r.store.Notify()
 }
 
 // ThisCluster names, in a request to look, whichever cluster this machine belongs to.
@@ -149,7 +149,7 @@ func (s Store) AskToLook(cluster string) error {
 	if err := touch(filepath.Join(s.Dir, "look", cluster)); err != nil {
 		return err
 	}
-	return s.Wake()
+	return s.Notify()
 }
 
 // TakeLookRequests returns the clusters that the agent has been asked to query.

@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -27,7 +27,7 @@ type variables struct {
 func (e *Entry) chooseVariables(ctx context.Context) error {
 	whole := e.job
 	e.wholeEnv, e.code = whole.Env, sync.OnceValue(func() *needs.Code { return needs.ReadCode(whole) })
-	if e.ssh == "" {
+	if e.SSH == "" {
 		e.job.Env = placement.AllVariables(e.wholeEnv)
 		return nil
 	}
@@ -35,7 +35,7 @@ func (e *Entry) chooseVariables(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading this machine's login environment: %w", err)
 	}
-	cluster, _ := e.record.Federation.Cluster(e.name)
+	cluster, _ := e.record.Federation.Cluster(e.Name)
 	host, _ := os.Hostname()
 	e.homeLogin = home.env
 	e.job.Env, e.withheld = environ.Submission{
@@ -45,7 +45,7 @@ func (e *Entry) chooseVariables(ctx context.Context) error {
 		Peer: sync.OnceValue(func() environ.Set {
 			var listing string
 			// A cluster that is kept out is not to be contacted.
-			if e.asHome || e.all.store.Absence(e.name, e.record.Rules.HomeOut, time.Now()) == "" {
+			if e.asHome || e.all.store.Absence(e.Name, e.record.Rules.HomeOut, time.Now()) == "" {
 				listing, err = e.ask(ctx, listVariables, 0)
 			}
 			return environ.Parse(strings.Split(listing, "\x00"))
@@ -56,7 +56,7 @@ func (e *Entry) chooseVariables(ctx context.Context) error {
 
 // Variables names the user's variables and functions that go to another machine, and those that are withheld as secrets.
 func (e Entry) Variables() (travelling, withheld []string) {
-	if e.ssh == "" {
+	if e.SSH == "" {
 		return nil, nil
 	}
 	for _, pair := range e.job.Env {

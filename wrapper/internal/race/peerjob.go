@@ -8,11 +8,11 @@ import (
 	"jobrace/shared/job"
 )
 
-// Completing is the state of a StandIn whose job has ended or been cancelled, until its files are home.
+// Completing is the state of a PeerJob whose job has ended or been cancelled, until its files are home.
 const Completing = "COMPLETING"
 
-// A StandIn is the truth about a job of which home has only the placeholder. It is in Slurm's terms.
-type StandIn struct {
+// A PeerJob is the truth about a job of which home has only the placeholder. It is in Slurm's terms.
+type PeerJob struct {
 	ID string
 	// Cluster and Handle name the winner. They are empty if the job failed without one.
 	Cluster string
@@ -27,19 +27,19 @@ type StandIn struct {
 	ExitCode, Signal, Restarts int
 }
 
-// StandIn reports whether home's own commands are wrong about the job, and what they should say.
-func (s State) StandIn() (StandIn, bool) {
-	in := StandIn{ID: s.Home.Status.ID, State: "FAILED", Ended: s.EndedAt, ExitCode: 1}
+// PeerJob reports whether home's own commands are wrong about the job, and what they should say.
+func (s State) PeerJob() (PeerJob, bool) {
+	in := PeerJob{ID: s.Home.Status.ID, State: "FAILED", Ended: s.EndedAt, ExitCode: 1}
 	winner, ownsID := s.Winner(), !s.Home.Status.Usurped
 	if s.Array != nil {
-		// Each task has a stand-in of its own. This one tells the jobs that depend on all of them.
-		return StandIn{ID: in.ID, State: "COMPLETED", Ended: s.EndedAt}, ownsID && s.MisleadsDependents()
+		// Each task has a peer job of its own. This one tells the jobs that depend on all of them.
+		return PeerJob{ID: in.ID, State: "COMPLETED", Ended: s.EndedAt}, ownsID && s.MisleadsDependents()
 	}
 	if winner == nil {
 		return in, ownsID && s.Rules.HomeOut && s.Outcome != nil && s.Outcome.State == job.Failed
 	}
 	status := winner.Runner()
-	in.Cluster, in.Handle, in.Restarts = s.Lanes[winner.Lane].Cluster, status.Handle, status.Restarts
+	in.Cluster, in.Handle, in.Restarts = s.Targets[winner.Target].Cluster, status.Handle, status.Restarts
 	in.Started, in.ExitCode = winner.Signals.StartedAt, 0
 	if status.StartTime != 0 {
 		in.Started = time.Unix(status.StartTime, 0)
@@ -70,7 +70,7 @@ func (s State) StandIn() (StandIn, bool) {
 }
 
 // Elapsed returns how long the latest run has taken.
-func (in StandIn) Elapsed(now time.Time) time.Duration {
+func (in PeerJob) Elapsed(now time.Time) time.Duration {
 	if in.Started.IsZero() {
 		return 0
 	}

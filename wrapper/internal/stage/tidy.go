@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -34,7 +34,7 @@ find . -mindepth 1 -maxdepth 1 -type d -mtime +%d -printf '%%P\n' | while IFS= r
   fi
   rm -rf "./$name"
 done`, shell.Quote(place.Spool), unbegunDays, shell.Join(active()...), gate.Began, begunDays)
-	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script, Patience: 10 * time.Minute})
+	output, err := remote.Output(ctx, s.Site, remote.Command{Script: script, Patience: 10 * time.Minute})
 	if err != nil || !strings.HasPrefix(string(output), "due") {
 		return err
 	}
@@ -42,5 +42,5 @@ done`, shell.Quote(place.Spool), unbegunDays, shell.Join(active()...), gate.Bega
 	if err != nil {
 		return err
 	}
-	return s.all.mirrors.Expire(ctx, peer, path.Join(place.Spool, workFolder))
+	return s.all.mirrors.Expire(ctx, peer, path.Join(place.Spool, placement.WorkFolder))
 }

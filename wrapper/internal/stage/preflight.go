@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -33,12 +33,12 @@ type preflight struct {
 
 // preflight returns the paths that the job names.
 func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]needs.Path, error) {
-	cluster, _ := e.record.Federation.Cluster(e.name)
+	cluster, _ := e.record.Federation.Cluster(e.Name)
 	p := preflight{Entry: e, cluster: cluster, place: place}
 	if err := p.checkSecrets(ctx); err != nil {
 		return nil, err
 	}
-	if e.asHome || e.ssh == "" && !copiesAny(place) {
+	if e.asHome || e.SSH == "" && !copiesAny(place) {
 		return nil, p.runCheck(ctx)
 	}
 	login, err := p.ask(ctx, listVariables, 0)
@@ -48,7 +48,7 @@ func (e Entry) preflight(ctx context.Context, place placement.Placement) ([]need
 	p.env = slices.Concat(strings.Split(login, "\x00"), place.Variables(e.job.Env, cluster))
 	whole := e.job
 	whole.Env = e.wholeEnv
-	found := needs.Survey{
+	found := needs.Scan{
 		Job: whole, Cluster: cluster, Place: place, HomeLogin: e.homeLogin, PeerEnv: p.env, Preloaded: e.setup(), Copied: p.copied,
 	}.Find()
 	if !slices.Contains(cluster.Assume, "*") {
@@ -71,7 +71,7 @@ func copiesAny(place placement.Placement) bool {
 
 // withPaths notes what the job needs besides its working folder and its declared files, and what it reads of those.
 func (e Entry) withPaths(place placement.Placement, paths []needs.Path) placement.Placement {
-	cluster, _ := e.record.Federation.Cluster(e.name)
+	cluster, _ := e.record.Federation.Cluster(e.Name)
 	p := preflight{Entry: e, cluster: cluster}
 	known := slices.Concat([]string{e.job.Dir}, e.job.Inputs, e.job.Outputs)
 	place.Reads = slices.Clone(e.job.Inputs)
@@ -88,7 +88,7 @@ func (e Entry) withPaths(place placement.Placement, paths []needs.Path) placemen
 		case related && !isFolder(need.Home) && !slices.Contains(known, need.Home):
 			place.Reads = append(place.Reads, need.Home)
 		case !related && !p.assumed(need.Home) && !slices.Contains(cluster.Assume, "*"):
-			place.Needs = append(place.Needs, need.There)
+			place.RequiredPaths = append(place.RequiredPaths, need.There)
 		}
 	}
 	return place
@@ -97,7 +97,7 @@ func (e Entry) withPaths(place placement.Placement, paths []needs.Path) placemen
 // ask returns the output of a script that changes nothing, which may be the answer that an earlier job got.
 func (e Entry) ask(ctx context.Context, script string, patience time.Duration) (string, error) {
 	return e.checks.recall(ctx, script, e.record.SubmittedAt, func() (string, error) {
-		output, err := remote.Output(e.all.ctx, e.runner, remote.Command{Script: script, Patience: patience})
+		output, err := remote.Output(e.all.ctx, e.Site, remote.Command{Script: script, Patience: patience})
 		return string(output), err
 	})
 }
@@ -105,7 +105,7 @@ func (e Entry) ask(ctx context.Context, script string, patience time.Duration) (
 func (p preflight) assumed(names ...string) bool {
 	return slices.ContainsFunc(p.cluster.Assume, func(assumed string) bool {
 		return slices.ContainsFunc(names, func(name string) bool {
-			_, inside := placement.Inside(p.atHome(assumed), name)
+			_, inside := placement.Inside(p.expandTilde(assumed), name)
 			return inside
 		})
 	})
@@ -113,7 +113,7 @@ func (p preflight) assumed(names ...string) bool {
 
 // isStoodIn reports whether the backend brings its own version of a command.
 func (p preflight) isStoodIn(step needs.Step) bool {
-	return p.scheduler == job.HTCondor && step.Name == "srun"
+	return p.Scheduler == job.HTCondor && step.Name == "srun"
 }
 
 // replay returns a script that takes the steps on the login node, and prints the number of the first needed one that fails.
@@ -138,7 +138,7 @@ func (p preflight) replay(steps []needs.Step) string {
 // judge runs a script that prints nothing if all is well, and has refusal say what anything else means.
 func (p preflight) judge(ctx context.Context, script string, refusal func(said string) error) error {
 	_, err := p.checks.recall(ctx, script, p.record.SubmittedAt, func() (string, error) {
-		said, err := remote.Output(p.all.ctx, p.runner, remote.Command{Script: script, Patience: softwarePatience})
+		said, err := remote.Output(p.all.ctx, p.Site, remote.Command{Script: script, Patience: softwarePatience})
 		if err == nil && len(said) > 0 {
 			err = backend.Refused(refusal(strings.TrimSpace(string(said))))
 		}
@@ -181,7 +181,7 @@ func (p preflight) lacks(step needs.Step) error {
 	}
 }
 
-func (p preflight) meetEngineNeeds(ctx context.Context, found needs.Needs) error {
+func (p preflight) meetEngineNeeds(ctx context.Context, found needs.Requirements) error {
 	wants := engine.Recognise(p.job)
 	for _, folder := range p.place.Folders {
 		if wants.SamePaths && folder.There != folder.Home {
@@ -206,7 +206,7 @@ func (p preflight) runCheck(ctx context.Context) error {
 	}
 	script := "cd; set -e; eval " + shell.Quote(p.cluster.Check)
 	_, err := p.checks.recall(ctx, script, p.record.SubmittedAt, func() (string, error) {
-		result, err := p.runner.Run(p.all.ctx, remote.Command{Script: script})
+		result, err := p.Run(p.all.ctx, remote.Command{Script: script})
 		if err == nil && result.Status != 0 {
 			first, _, _ := strings.Cut(p.cluster.Check, "\n")
 			err = backend.Refused(fmt.Errorf("its check (%s) failed: %s; mend that there, or change `check:`", first, result.Complaint()))

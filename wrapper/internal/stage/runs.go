@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"iter"
@@ -36,7 +36,7 @@ func RunOf(record store.Record, state race.State) (run Run, cluster string, foun
 		}
 		return Run{record.Job, *home.Place, home.Status.Folder, home.Signals, home.Status}, home.Cluster, true
 	}
-	return Run{record.Job, *a.Place, a.Folder, a.Signals, a.Runner()}, state.Lanes[a.Lane].Cluster, true
+	return Run{record.Job, *a.Place, a.Folder, a.Signals, a.Runner()}, state.Targets[a.Target].Cluster, true
 }
 
 // A tenant is a run, or with atGate a sibling that may become one at any moment.
@@ -65,7 +65,7 @@ func (s *Sites) Track(record store.Record, state race.State) {
 	}
 	for _, a := range state.Attempts {
 		if a.Place != nil && a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Start == "" {
-			now.tenants = append(now.tenants, tenant{siteOf(state.Lanes[a.Lane].Cluster), Run{Job: record.Job, Place: *a.Place}, true})
+			now.tenants = append(now.tenants, tenant{siteOf(state.Targets[a.Target].Cluster), Run{Job: record.Job, Place: *a.Place}, true})
 		}
 	}
 	if state.Outcome != nil {
@@ -73,7 +73,7 @@ func (s *Sites) Track(record store.Record, state race.State) {
 			if _, known := record.Federation.Cluster(name); !known {
 				return nil
 			}
-			return siteOf(name).runner
+			return siteOf(name)
 		})
 	}
 	if now.tenants == nil || state.Outcome != nil {
@@ -103,16 +103,16 @@ func (s *Site) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
 	}
 }
 
-func (s *Site) label(run Run) string { return s.name + "-" + run.Job.ID }
+func (s *Site) label(run Run) string { return s.Name + "-" + run.Job.ID }
 
 // tenantsOf lists the jobs as the filesystem with that identity sees them.
-func (s *Site) tenantsOf(identity string) (tenants []mirror.Tenant) {
+func (s *Site) tenantsOf(identity string) (tenants []mirror.ActiveRun) {
 	for t, uses := range s.tenants() {
-		seen := mirror.Tenant{
+		seen := mirror.ActiveRun{
 			Label: t.site.label(t.Run), Began: t.Signals.StartedAt, Ended: t.Signals.Runs > t.Status.Restarts, Until: t.until(),
 			AtGate: t.atGate, Uses: uses,
 		}
-		theirs, _ := t.site.facts.Load(identityFact + t.Place.Spool)
+		theirs := t.site.KnownFact(identityFact + t.Place.Spool)
 		for _, folder := range t.Place.Folders {
 			if folder.Fetch && !folder.Shared && (t.site == s || theirs == identity) {
 				seen.Folders = append(seen.Folders, folder.There)

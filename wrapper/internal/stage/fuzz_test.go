@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/backendtest"
+	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/store"
 )
@@ -20,8 +21,8 @@ func FuzzAnswers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, configured string) {
 		all := New(store.Store{Dir: dir}, dir, io.Discard)
 		defer all.Close()
-		s := newSite(all, identity{name: "beta", ssh: "beta"}, backendtest.Answer(text), nil)
-		if folder, err := s.expand(t.Context(), configured); err == nil && (!path.IsAbs(folder) || path.Clean(folder) != folder) {
+		s := all.of(site.NewSite(all.Sites, site.Identity{Name: "beta", SSH: "beta"}, backendtest.Answer(text), nil))
+		if folder, err := s.Expand(t.Context(), configured); err == nil && (!path.IsAbs(folder) || path.Clean(folder) != folder) {
 			t.Errorf("%q is the folder %q", configured, folder)
 		}
 		if present, _ := s.lookUp(t.Context(), []string{"/a"}); present["/a"] != strings.Contains("\x00"+text+"\x00", "\x00/a\x00") {

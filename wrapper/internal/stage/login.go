@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/environ"
 )
 
@@ -50,7 +51,7 @@ func (l *loginEnvironment) get(ctx context.Context) (login, error) {
 
 func readLogin(ctx context.Context) (fresh login, err error) {
 	// These two are the user's choice, which the agent has only inherited.
-	start := slices.DeleteFunc(neutralEnvironment(), func(pair string) bool {
+	start := slices.DeleteFunc(site.NeutralEnvironment(), func(pair string) bool {
 		return strings.HasPrefix(pair, "LANG=") || strings.HasPrefix(pair, "TZ=")
 	})
 	whole, plain := remote.NewPool(remote.Local(start)), remote.NewLocalPool(start)

@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -82,7 +83,7 @@ func (s *Site) send(ctx context.Context, fed federation.Federation, place placem
 }
 
 func (s *Site) makePrivateFolder(ctx context.Context, name string) error {
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "umask 077; mkdir -p -- " + shell.Quote(name)})
+	_, err := remote.Output(ctx, s.Site, remote.Command{Script: "umask 077; mkdir -p -- " + shell.Quote(name)})
 	return err
 }
 
@@ -120,7 +121,7 @@ func (s *Site) Sync(ctx context.Context, place placement.Placement, folder place
 	if err != nil {
 		return mirror.Synced{}, err
 	}
-	return s.all.mirrors.Sync(ctx, peer, folder, prefer, s.name+"-"+time.Now().Format("20060102-150405"), progress)
+	return s.all.mirrors.Sync(ctx, peer, folder, prefer, s.Name+"-"+time.Now().Format("20060102-150405"), progress)
 }
 
 // Fetch brings home the outputs and files of a job that has ended. It returns what the user should know about them.
@@ -171,7 +172,7 @@ func (s *Site) fetchFolders(ctx context.Context, peer mirror.Peer, run Run, mirr
 
 // finishStreams returns the names of the output files in each mirrored folder.
 func (s *Site) finishStreams(ctx context.Context, peer mirror.Peer, run Run) (map[int][]string, error) {
-	release, err := take(ctx, s.finishing)
+	release, err := site.Take(ctx, s.finishing)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ const journalLag = time.Second
 
 // watchJournal prompts a query of home whenever its scheduler logs that the job has started, ended, or been held or released.
 func (t *task) watchJournal(ctx context.Context) {
-	journal, poller := t.runner.record.Journal, t.site.Poller
+	journal, poller := t.runner.record.EventLog, t.site.Poller
 	t.runner.agent.files.Watch(ctx, job.Literal(journal.File), "", true, func(time.Time) bool {
 		if readOn(&journal) {
 			poller.Prompt()
@@ -29,7 +29,7 @@ func (t *task) watchJournal(ctx context.Context) {
 }
 
 // readOn moves past the journal's new whole lines, and reports whether one of them bears a mark.
-func readOn(journal *store.Journal) (marked bool) {
+func readOn(journal *store.EventLog) (marked bool) {
 	file, err := os.Open(journal.File)
 	if err != nil {
 		return false

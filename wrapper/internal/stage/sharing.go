@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -34,7 +34,7 @@ func (e Entry) checkSharing(ctx context.Context, place placement.Placement) erro
 // have only a copy. It is a refusal if that will always be so.
 func (s *Site) CheckSharing(ctx context.Context, record store.Record, whole job.Job, place placement.Placement) error {
 	ground := sharing.Ground(record)
-	if s.name == ground {
+	if s.Name == ground {
 		return nil
 	}
 	code := sharing.Read(whole)
@@ -92,7 +92,7 @@ func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 	for _, other := range s.all.neighbours.Find(s.all.store, func(other sharing.Neighbour) bool {
 		involves := other.Use == sharing.Awaits && code.MayWrite(other.Path) ||
 			slices.ContainsFunc(code.Ties, other.Disturbs)
-		return involves && other.ID != own && other.Cluster != s.name
+		return involves && other.ID != own && other.Cluster != s.Name
 	}) {
 		why := fmt.Sprint("job ", other.ID, " ", other.Use, " ", shown(other.Path), ", which this job may use")
 		bonds = append(bonds, bond{other.Path, why, false})
@@ -101,13 +101,13 @@ func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 }
 
 func (s *Site) isUnshared(record store.Record, name string) bool {
-	cluster, _ := record.Federation.Cluster(s.name)
+	cluster, _ := record.Federation.Cluster(s.Name)
 	return slices.ContainsFunc(cluster.Assume, func(assumed string) bool {
 		folder, waives := strings.CutPrefix(assumed, unshared)
 		if !waives {
 			return false
 		}
-		_, inside := placement.Inside(s.atHome(folder), name)
+		_, inside := placement.Inside(s.expandTilde(folder), name)
 		return inside
 	})
 }

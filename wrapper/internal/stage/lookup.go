@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -132,7 +132,7 @@ func (p preflight) findPath(ctx context.Context, need needs.Path) error {
 		return err
 	case found == "" || need.Unset != "":
 		return backend.Refused(p.missing(need, t))
-	case mapped || own == "" || need.Role != "" || p.ssh == "":
+	case mapped || own == "" || need.Role != "" || p.SSH == "":
 		return nil
 	}
 	if shared, err := p.isShared(ctx, t.Prefix, p.record.SubmittedAt); shared || err != nil {
@@ -205,7 +205,7 @@ func (p preflight) fitsMachine(ctx context.Context, need needs.Path, home string
 		return nil //nolint:nilerr // a script runs anywhere
 	}
 	defer program.Close()
-	theirs, err := p.fact(ctx, "machine", "uname -m")
+	theirs, err := p.Fact(ctx, "machine", "uname -m")
 	if built := machines[program.Machine]; err == nil && !strings.HasPrefix(theirs, built) {
 		err = backend.Refused(errors.New(home + " is built for " + built + ", and the cluster is " + strings.TrimSpace(theirs) +
 			"; build it in the script, or if its compute nodes differ, `assume: [" + yamlWord(p.withTilde(home)) + "]`"))
@@ -216,7 +216,7 @@ func (p preflight) fitsMachine(ctx context.Context, need needs.Path, home string
 // lookUp reports which of the paths the user can reach there.
 func (s *Site) lookUp(ctx context.Context, names []string) (map[string]bool, error) {
 	script := "for name in " + shell.Join(names...) + `; do [[ ! -r $name && ! -x $name ]] || printf '%s\0' "$name"; done`
-	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	output, err := remote.Output(ctx, s.Site, remote.Command{Script: script})
 	present := map[string]bool{}
 	for name := range strings.SplitSeq(string(output), "\x00") {
 		present[name] = true

@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -29,17 +29,17 @@ type Entry struct {
 	variables
 }
 
-// Entry readies whole, the record's job with its script and environment, for a lane or for race.AtHome.
-func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, lane int) (Entry, error) {
+// Entry readies whole, the record's job with its script and environment, for a target or for race.AtHome.
+func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, target int) (Entry, error) {
 	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
-	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: lane == race.AtHome}
+	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: target == race.AtHome}
 	var err error
 	if e.job, err = s.ReadBack(ctx, record, whole); err != nil {
 		return e, err
 	}
 	if !e.asHome {
-		target, _ := record.Federation.Cluster(record.Lanes[lane].Cluster)
-		e.Site, e.variant = s.For(target), record.Lanes[lane].Variant
+		cluster, _ := record.Federation.Cluster(record.Targets[target].Cluster)
+		e.Site, e.variant = s.For(cluster), record.Targets[target].Variant
 	}
 	err = e.chooseVariables(ctx)
 	return e, err
@@ -64,7 +64,7 @@ func (s *Sites) ReadBack(ctx context.Context, record store.Record, whole job.Job
 // Vet says whether the cluster can take the job, and where its files would go. It changes nothing there.
 // command is what the scheduler would be given.
 func (e Entry) Vet(ctx context.Context) (place placement.Placement, command string, err error) {
-	client, cluster, err := e.open(ctx)
+	client, cluster, err := e.Backend(ctx)
 	if err != nil {
 		return place, "", err
 	}
@@ -88,10 +88,10 @@ func (e Entry) Vet(ctx context.Context) (place placement.Placement, command stri
 	if err != nil {
 		return place, "", err
 	}
-	if place = e.withPaths(place, paths); place.Needs == nil {
+	if place = e.withPaths(place, paths); place.RequiredPaths == nil {
 		return place, command, nil
 	}
-	submission.Needs = place.Needs
+	submission.Needs = place.RequiredPaths
 	command, err = client.Check(ctx, cluster, submission)
 	return place, command, err
 }
@@ -111,7 +111,7 @@ func requestOf(submission backend.Submission) string {
 func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
 	id, err := e.Site.Submit(ctx, submission)
 	if errors.Is(err, backend.ErrRefused) {
-		if !e.asHome && e.scheduler != job.HTCondor && !strings.Contains(err.Error(), "`") {
+		if !e.asHome && e.Scheduler != job.HTCondor && !strings.Contains(err.Error(), "`") {
 			err = fmt.Errorf("%w; change the request there with `options: [--NAME=VALUE]` or `drop: [NAME]`", err)
 		}
 		e.checks.refuse(requestOf(submission), err)
@@ -122,8 +122,8 @@ func (e Entry) Submit(ctx context.Context, submission backend.Submission) (strin
 // setup returns the lines that run before the script: the cluster's own, then the loading of the modules that
 // the user had loaded at submission.
 func (e Entry) setup() string {
-	cluster, _ := e.record.Federation.Cluster(e.name)
-	if e.ssh == "" || e.asHome {
+	cluster, _ := e.record.Federation.Cluster(e.Name)
+	if e.SSH == "" || e.asHome {
 		return cluster.Setup
 	}
 	whole := e.job
@@ -137,7 +137,7 @@ func (e Entry) setup() string {
 
 // Submission returns what the backend gets for an attempt in the given folder.
 func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
-	cluster, _ := e.record.Federation.Cluster(e.name)
+	cluster, _ := e.record.Federation.Cluster(e.Name)
 	adapted := e.job
 	if !e.asHome {
 		adapted = engine.Adapt(adapted)
@@ -147,12 +147,12 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 		return backend.Submission{}, backend.Refused(err)
 	}
 	var writes []string
-	if e.scheduler == job.HTCondor {
+	if e.Scheduler == job.HTCondor {
 		writes = jobcode.UsesOf(e.job).Writes()
 	}
 	return backend.Submission{
 		Attempt: gate.Attempt{Job: translated, Folder: folder, Timeout: e.record.Rules.GateTimeout, Setup: e.setup(), AsHome: e.asHome},
 		Options: cluster.OptionSets()[e.variant], Drop: cluster.Drop, Partitions: cluster.Partitions, GPUs: cluster.GPUs,
-		Container: cluster.Container, Needs: place.Needs, Assume: cluster.Assume, Writes: writes,
+		Container: cluster.Container, Needs: place.RequiredPaths, Assume: cluster.Assume, Writes: writes,
 	}, nil
 }

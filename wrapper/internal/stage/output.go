@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -41,7 +42,7 @@ func (r Run) streams() (streams []stream) {
 }
 
 func (s *Site) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
-	return s.all.mirrors.Stream(s.runner, mirror.Output{
+	return s.all.mirrors.Stream(s.Site, mirror.Output{
 		Prefix: file.Prefix, Append: run.Job.Append, Umask: run.Job.Umask, Label: s.label(run), Attempt: run.Attempt,
 		Locate: func() string { return s.presentName(peer, run, file.Home) },
 	})
@@ -93,7 +94,7 @@ func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
 
 // advance gives one stream the cluster's one turn for output, for about a second at most.
 func (s *Site) advance(ctx context.Context, stream *mirror.Stream) (more bool, err error) {
-	release, err := take(ctx, s.following)
+	release, err := site.Take(ctx, s.following)
 	if err != nil {
 		return true, err
 	}
@@ -110,7 +111,7 @@ func (s *Site) outputVersions(ctx context.Context, names []string) (map[string]s
 	pause.For(ctx, time.Duration(len(names))*outputCost)
 	script := "set -- " + shell.Join(names...) + `
 { for name; do [[ -f $name ]] && true <"$name"; done; find -H "$@" -maxdepth 0 -type f -printf '%p\0%s %T@\0'; } 2>/dev/null; :`
-	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	output, err := remote.Output(ctx, s.Site, remote.Command{Script: script})
 	versions := map[string]string{}
 	for fields := strings.Split(string(output), "\x00"); len(fields) > 2; fields = fields[2:] {
 		versions[fields[0]] = fields[1]
@@ -127,6 +128,6 @@ func (s *Site) addSchedulerLog(ctx context.Context, run Run) error {
 	outputs := run.Place.Outputs(run.Job, run.Attempt)
 	stderr := outputs[len(outputs)-1].There.Expand(run.Job.ID, run.Signals.Node)
 	script := fmt.Sprintf(`for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`, logs, shell.Quote(stderr))
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	_, err := remote.Output(ctx, s.Site, remote.Command{Script: script})
 	return err
 }

@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"bytes"
@@ -14,71 +14,25 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/shared/backend"
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
-	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// fact returns the output of a script whose answer, once it has one, is taken not to change.
-func (s *Site) fact(ctx context.Context, name, script string) (string, error) {
-	if known, found := s.facts.Load(name); found {
-		return known.(string), nil
-	}
-	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
-	if err == nil && len(output) > 0 {
-		s.facts.Store(name, string(output))
-	}
-	return string(output), err
-}
-
-// expand fills in ~ and variables from the cluster's login environment. No shell sees the text.
-func (s *Site) expand(ctx context.Context, configured string) (string, error) {
-	text := configured
-	if text == "~" || strings.HasPrefix(text, "~/") {
-		text = "${HOME}" + text[1:]
-	}
-	var failure error
-	expanded := os.Expand(text, func(name string) string {
-		value, err := os.Getenv(name), error(nil)
-		if s.ssh != "" && shell.IsName(name) {
-			value, err = s.fact(ctx, "$"+name, `printf %s "$`+name+`"`)
-		}
-		if err == nil && (value == "" || !shell.IsName(name)) {
-			err = backend.Refused(fmt.Errorf("$%s is not set there, so %q in the federation file names no folder", name, configured))
-		}
-		if failure == nil {
-			failure = err
-		}
-		return value
-	})
-	if failure != nil {
-		return "", failure
-	}
-	if !path.IsAbs(expanded) {
-		return "", backend.Refused(fmt.Errorf("%q in the federation file is %q there, which is not an absolute path", configured, expanded))
-	}
-	return path.Clean(expanded), nil
-}
-
-func (s *Site) atHome(configured string) string {
+func (s *Site) expandTilde(configured string) string {
 	if rest, found := strings.CutPrefix(configured, "~"); found {
 		configured = s.all.mirrors.UserHome + rest
 	}
 	return filepath.Clean(configured)
 }
 
-// workFolder is where the spool holds the folders that no mapping covers.
-const workFolder = "work"
-
 // isShared may give the answer that a job submitted just before got.
 func (s *Site) isShared(ctx context.Context, name placement.Prefix, submitted time.Time) (bool, error) {
 	answer, err := s.checks.recall(ctx, fmt.Sprintf("shared %q", name), submitted, func() (string, error) {
-		shared, err := mirror.IsShared(s.all.ctx, s.runner, name)
+		shared, err := mirror.IsShared(s.all.ctx, s.Site, name)
 		return strconv.FormatBool(shared), err
 	})
 	return answer == "true", err
@@ -86,18 +40,18 @@ func (s *Site) isShared(ctx context.Context, name placement.Prefix, submitted ti
 
 // Place works out where the folders of a job submitted at the given time are on this cluster.
 func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, submitted time.Time) (placement.Placement, error) {
-	spool, err := s.expand(ctx, s.spool)
+	spool, err := s.Expand(ctx, s.Spool)
 	if err != nil {
 		return placement.Placement{}, err
 	}
 	place := placement.Placement{Spool: spool}
-	cluster, _ := fed.Cluster(s.name)
-	paths := map[string]string{s.atHome("~"): "~"}
+	cluster, _ := fed.Cluster(s.Name)
+	paths := map[string]string{s.expandTilde("~"): "~"}
 	for home, there := range cluster.Paths {
-		paths[s.atHome(home)] = there
+		paths[s.expandTilde(home)] = there
 	}
 	for _, home := range slices.Sorted(maps.Keys(paths)) {
-		there, err := s.expand(ctx, paths[home])
+		there, err := s.Expand(ctx, paths[home])
 		if err != nil {
 			return place, err
 		}
@@ -124,7 +78,7 @@ func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, 
 			folder.ID = mirror.Identify(folder.Home)
 		}
 		if !mapped && !folder.Shared {
-			folder.There = path.Join(spool, workFolder, folder.Home)
+			folder.There = path.Join(spool, placement.WorkFolder, folder.Home)
 		}
 		if !mapped {
 			place.Prefixes = append(place.Prefixes, folder.Prefix)
@@ -166,10 +120,10 @@ func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder 
 		}
 	}
 	for _, name := range fed.Send {
-		add(s.atHome(name), true, false, true)
+		add(s.expandTilde(name), true, false, true)
 	}
 	for _, name := range fed.Fetch {
-		add(s.atHome(name), false, true, true)
+		add(s.expandTilde(name), false, true, true)
 	}
 	return folders
 }
@@ -192,15 +146,15 @@ func (s *Site) peer(ctx context.Context, place placement.Placement, create bool)
 	script := fmt.Sprintf(`printf %%s "$(readlink -- %s/id)"`, shell.Quote(place.Spool))
 	if create {
 		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts %[1]s/%[3]s && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
-			shell.Quote(place.Spool), rand.Text(), workFolder) + script
+			shell.Quote(place.Spool), rand.Text(), placement.WorkFolder) + script
 	}
-	id, err := s.fact(ctx, identityFact+place.Spool, script)
+	id, err := s.Fact(ctx, identityFact+place.Spool, script)
 	if err != nil {
 		return mirror.Peer{}, mirror.FullOnPeer(err, place.Spool)
 	}
-	rsync, err := s.fact(ctx, "rsync", "type -P rsync; echo")
+	rsync, err := s.Fact(ctx, "rsync", "type -P rsync; echo")
 	return mirror.Peer{
-		Name: s.name, Runner: s.runner, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
-		Rsync: strings.TrimSpace(rsync), Open: s.converse, Tenants: func() []mirror.Tenant { return s.tenantsOf(id) },
+		Name: s.Name, Runner: s.Site, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
+		Rsync: strings.TrimSpace(rsync), Open: s.Converse, ActiveRuns: func() []mirror.ActiveRun { return s.tenantsOf(id) },
 	}, err
 }

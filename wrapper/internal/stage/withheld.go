@@ -1,4 +1,4 @@
-package site
+package stage
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 
 // checkSecrets refuses a job that would bring a secret along in its script, or miss one among its variables.
 func (p preflight) checkSecrets(ctx context.Context) error {
-	if p.ssh == "" {
+	if p.SSH == "" {
 		return nil
 	}
 	text := string(p.job.Script) + "\n" + strings.Join(p.job.Args, " ")
@@ -55,7 +55,7 @@ func (p preflight) checkSecrets(ctx context.Context) error {
 
 // checkWithheld refuses a job that would miss one of the credentials that a send of the folder has left out.
 func (s *Site) checkWithheld(fed federation.Federation, place placement.Placement, folder placement.Folder, private []string) error {
-	cluster, _ := fed.Cluster(s.name)
+	cluster, _ := fed.Cluster(s.Name)
 	var missed []string
 	for _, name := range private {
 		name = path.Join(folder.Home, name)
@@ -63,7 +63,7 @@ func (s *Site) checkWithheld(fed federation.Federation, place placement.Placemen
 			name = folder.Home
 		}
 		isSettled := slices.ContainsFunc(slices.Concat(fed.Send, cluster.Assume), func(listed string) bool {
-			_, inside := placement.Inside(s.atHome(listed), name)
+			_, inside := placement.Inside(s.expandTilde(listed), name)
 			return inside
 		})
 		if !isSettled && slices.ContainsFunc(place.Uses, func(pattern string) bool { return needs.Covers(pattern, name) }) {
