@@ -53,7 +53,7 @@ func submitStaged(args []string) int {
 	if err != nil {
 		return shim.Fail(fmt.Errorf("%s: %w", call.Home.Name, err))
 	}
-	r, err := shim.Record(call, call.Store.Draft(call.Record), id)
+	r, err := shim.Record(call, id)
 	if parsable := call.Request.Has("parsable"); !call.Line.Has("quiet") && (!parsable || !call.Line.Race.Has("race-wait")) {
 		fmt.Print(sbatch.Reply(id, parsable))
 	}

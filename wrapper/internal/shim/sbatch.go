@@ -110,7 +110,6 @@ func submit(call *intake.Call, errorOutput io.Writer) int {
 	if err != nil {
 		return Fail(err)
 	}
-	draft := call.Store.Draft(call.Record)
 	waitReal := sync.OnceValue(func() int {
 		defer stderr.flush()
 		defer stdout.flush()
@@ -130,9 +129,6 @@ func submit(call *intake.Call, errorOutput io.Writer) int {
 			// Ctrl-C has ended the real command too late to keep the job out of the queue.
 			status = 0
 		}
-		if id == "" || status != 0 {
-			draft.Discard()
-		}
 		if id == "" && status == 0 && call.Record.Rules.HomeOut {
 			return Fail(errors.New("sbatch printed no job id, so the job cannot race and will not start; find it with squeue and cancel it"))
 		}
@@ -141,7 +137,7 @@ func submit(call *intake.Call, errorOutput io.Writer) int {
 		}
 		waitReal = func() int { return 0 }
 	}
-	race, err := Record(call, draft, id)
+	race, err := Record(call, id)
 	switch {
 	case err != nil && (call.Record.Rules.HomeOut || raceWait):
 		return Fail(withdraw(id, err))
@@ -161,9 +157,9 @@ func withdraw(id string, cause error) error {
 }
 
 // Record stores the race of the job that home has just accepted, and wakes the agent.
-func Record(call *intake.Call, draft *store.Draft, id string) (store.Race, error) {
+func Record(call *intake.Call, id string) (store.Race, error) {
 	call.Record.Job.ID = id
-	race, err := draft.Commit(id)
+	race, err := call.Store.Add(call.Record)
 	if err != nil {
 		return race, err
 	}

@@ -1,0 +1,47 @@
+// Package scheduler lists the kinds of cluster that jobrace comes with, and what the rest of it must know of each.
+// A backend that is not listed works too, with the zero values.
+package scheduler
+
+import (
+	"slices"
+
+	"jobrace/shared/job"
+)
+
+// A Kind is one scheduler.
+type Kind struct {
+	// Name is the value of `scheduler`, and the end of its backend's name.
+	Name string
+	// IsBatchSystem says that it has a queue of its own, which `jobrace init` asks for. Any other kind has `slots`.
+	IsBatchSystem bool
+	// TakesArguments says that a cluster's `options` are command-line arguments, and not lines of a file.
+	TakesArguments bool
+	// Provides lists the commands that its backend gives a job, which the cluster therefore need not have.
+	Provides []string
+}
+
+// PlainMachine is the kind of a machine that has no scheduler.
+const PlainMachine = "host"
+
+// Kinds are in the order in which `jobrace init` prefers them as home.
+var Kinds = []Kind{
+	{Name: job.Slurm, IsBatchSystem: true, TakesArguments: true},
+	{Name: job.HTCondor, IsBatchSystem: true, Provides: []string{"srun"}},
+	{Name: PlainMachine, TakesArguments: true},
+}
+
+// Named returns the kind with that name.
+func Named(name string) Kind {
+	if i := slices.IndexFunc(Kinds, func(kind Kind) bool { return kind.Name == name }); i >= 0 {
+		return Kinds[i]
+	}
+	return Kind{Name: name}
+}
+
+// Names returns those of all Kinds.
+func Names() (names []string) {
+	for _, kind := range Kinds {
+		names = append(names, kind.Name)
+	}
+	return names
+}
