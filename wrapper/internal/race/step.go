@@ -187,10 +187,10 @@ func (s *State) hasTargetLeft() bool {
 	return slices.ContainsFunc(s.Targets, func(target Target) bool { return target.Out == "" })
 }
 
-// MisleadsDependents reports whether the user's own scheduler shows a success as a cancelled job.
+// MisleadsDependents reports whether home's scheduler shows a success as a cancelled job.
 func (s State) MisleadsDependents() bool {
 	elsewhere := s.Winner() != nil || s.Array != nil && s.Array.Anchor != nil
-	return elsewhere && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome && s.Home.Place == nil && s.FinishAs().State == job.Completed
+	return elsewhere && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome && s.FinishAs().State == job.Completed
 }
 
 func (s *State) needsFetchFromHome() bool {

@@ -90,7 +90,14 @@ func (p *player) play(words []string) {
 		rules := Rules{Token: "r", HeadStart: 5 * time.Second, GateTimeout: time.Minute}
 		rules.Placeholder, rules.HomeOut = !slices.Contains(words, "no-placeholder"), slices.Contains(words, "home-out")
 		home := Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}
+		if slices.Contains(words, "remote") {
+			home.Place, home.Status.Folder = &placement.Placement{Spool: "/"}, p.folder("home")
+		}
 		p.state = New(rules, home, []Target{{Cluster: "beta"}, {Cluster: "gamma"}}, p.now)
+		if set := settingsFrom(words); set["array"] != "" {
+			array := job.Array{Indices: set.tasks("array"), Throttle: set.number("throttle")}
+			p.state = NewArray(p.state, array, []int{1, 1})
+		}
 		p.step(Resumed{})
 	case "restart":
 		p.state, p.effects = throughDisk(p.T, p.state), nil
@@ -150,7 +157,7 @@ func (p *player) play(words []string) {
 			"user-cancels": CancelAsked{}, "finished": Finished{},
 		}[words[0]]
 		if !known {
-			p.Fatalf("unknown event %q", words[0])
+			event = p.arrayEvent(words)
 		}
 		p.step(event)
 	}

@@ -12,8 +12,8 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-// released holds races as they were stored on the testbed: a job and a task that peers won, an array, and an HTCondor job.
-// They are what users have, so they are never written anew.
+// released holds races as earlier releases stored them: a job and a task that peers won, an array, an HTCondor job,
+// and a job that runs on a remote home. They are what users have, so they are never written anew.
 func released(t *testing.T) []Race {
 	races, err := Store{"testdata"}.Races()
 	if err != nil || len(races) == 0 {
