@@ -7,12 +7,12 @@ import (
 	"testing"
 )
 
-// runArray returns the seconds until an array of 10 s tasks has left home's queue, which for a task on a peer is when
-// its files are home.
+// runArray returns the seconds until an array of 10 s tasks has ended, which for a task on a peer is when its files are
+// home. The placeholder that outlives the array, marked by a DelayBoot of 330 days, is not waited for.
 func (l lab) runArray(options string, tasks int) float64 {
 	return l.numbers(l.run(fmt.Sprintf(`array() {
   sbatch %s --array=1-%d --wrap 'hostname >>/opt/share/rw/begun; sleep 10'
-  while [[ $(/usr/bin/squeue -h) ]]; do sleep 0.2; done
+  while [[ $(/usr/bin/squeue -h -O DelayBoot | grep -v '^330-') ]]; do sleep 0.2; done
 }
 timed array`, options, tasks)))[0] / 1e6
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobrace/contrib/testbed"
+	"jobrace/shared/sbatch"
 )
 
 const latencySamples = 11
@@ -63,6 +64,14 @@ func (l lab) lastCancel(job lap, pattern string, losers ...string) (last float64
 	return last - job.first
 }
 
+// untilMarked is how long after a job's last line its placeholder was marked as that of a success, which is done once
+// the files are home. The placeholder itself stays for MinJobAge more.
+func (l lab) untilMarked(job lap) float64 {
+	marked := fmt.Sprintf("setting delay_boot to %d ", 60*sbatch.Succeeded)
+	l.await("the placeholder's mark", time.Minute, func() bool { return l.logged("alpha", marked) > job.last })
+	return l.logged("alpha", marked) - job.last
+}
+
 // BenchmarkLatency gives the delays around a job's start and end: for jobrace, for a plain job, and for Slurm's own
 // federation, which needs a folder that all clusters share.
 func BenchmarkLatency(b *testing.B) {
@@ -90,7 +99,10 @@ func BenchmarkLatency(b *testing.B) {
 			}
 			const cancelled = "REQUEST_KILL_JOB"
 			race("a peer wins", "", "beta", func(l lab, job lap) map[string]float64 {
-				return map[string]float64{"cancelled": l.lastCancel(job, cancelled, "gamma"), "finished": l.logged("alpha", cancelled) - job.last}
+				return map[string]float64{
+					"cancelled": l.lastCancel(job, cancelled, "gamma"),
+					"finished":  l.untilMarked(job),
+				}
 			})
 			race("home wins", "", "alpha", func(l lab, job lap) map[string]float64 {
 				return map[string]float64{"cancelled": l.lastCancel(job, cancelled, "beta", "gamma")}
@@ -98,6 +110,8 @@ func BenchmarkLatency(b *testing.B) {
 			race("plain", "JOBRACE=off", "alpha", func(l lab, job lap) map[string]float64 {
 				return map[string]float64{"finished": l.logged("alpha", "_job_complete: .* done") - job.last}
 			})
+			// No placeholder may be left when the clusters join.
+			l.do("reset")
 			l.do(append([]string{"federate"}, threeSites...)...)
 			race("Slurm's federation", "cd /opt/share/rw; JOBRACE=off", "beta", func(l lab, job lap) map[string]float64 {
 				return map[string]float64{"finished": l.logged("beta", "_job_complete: .* done") - job.last}

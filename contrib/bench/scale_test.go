@@ -82,7 +82,7 @@ func BenchmarkLoop(b *testing.B) {
 				b.Fatal(raced, "jobs raced")
 			}
 			b.ReportMetric(1000*plain/float64(jobs), "real-ms/job")
-			b.ReportMetric(shim/plain, "shim/real")
+			b.ReportMetric(1000*(shim-plain)/float64(jobs), "added-ms/job")
 			b.ReportMetric(1000*agent[0]/float64(jobs), "agent-ms/job")
 			b.ReportMetric(agent[1], "MiB")
 		})

@@ -4,8 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -25,22 +23,15 @@ done`, shimPairs, prepare, command)))
 	plain, shim := median(column(times, 0, 2))/1000, median(column(times, 1, 2))/1000
 	l.ReportMetric(plain, label+"real-ms")
 	l.ReportMetric(shim-plain, label+"added-ms")
-	l.ReportMetric(shim/plain, label+"shim/real")
 }
 
-// BenchmarkShim gives the median time of a call, with the agent at work on the same processors. The first racing calls also
-// share those with the peers, which take in max_queued siblings each. Real peers do that on machines of their own.
+// BenchmarkShim gives the median time that a shim adds to the real command, whose target is under 10 ms. The agent
+// works on the same processors. The first racing calls also share those with the peers, which take in max_queued
+// siblings each. Real peers do that on machines of their own.
 func BenchmarkShim(b *testing.B) {
 	l := newLab(b, "shim", threeSites...)
 	l.do(append([]string{"busy"}, threeSites...)...)
 	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\npython3 train.py\n' >job.sh`)
-	b.Run("an empty Go program", func(b *testing.B) {
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(l.Share, "empty", "sbatch"), "./testdata/empty")
-		if output, err := build.CombinedOutput(); err != nil {
-			b.Fatal(err, string(output))
-		}
-		l.in(b).compare("((i)) || PATH=/opt/share/empty:$PATH", "sbatch job.sh", "")
-	})
 	b.Run("no federation file", func(b *testing.B) { l.in(b).compare("", "sbatch job.sh", "") })
 	for _, count := range []int{2, 10} {
 		b.Run(fmt.Sprint(count, " peers"), func(b *testing.B) {
