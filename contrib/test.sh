@@ -6,7 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 go test ./...
 
 if ((EUID == 0)); then
-  exec go test -count=1 -tags testbed -timeout 30m ./contrib/e2e/...
+  # Only in the package's own folder does go test show what a passing run prints, such as that tests were skipped.
+  exec go test -C contrib/e2e -count=1 -tags testbed -timeout 30m
 fi
 
 cat >&2 <<'TEXT'

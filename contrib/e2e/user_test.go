@@ -31,7 +31,9 @@ type user struct {
 	testbed.Bed
 	// site is where she types. name is her project folder in ~, and her folder in the share.
 	site, name string
-	patience   time.Duration
+	// prefix is the installation that her commands use.
+	prefix   string
+	patience time.Duration
 	// reconfigured lists the sites whose slurm.conf is to be put back.
 	reconfigured []string
 	// leaving holds what is to be undone once her agent has stopped.
@@ -45,7 +47,8 @@ func newUserOn(t *testing.T, site, federation string) *user {
 }
 
 func (y *yard) newUser(t *testing.T, site, federation string) *user {
-	u := &user{T: t, Bed: y.takeBed(t), site: site, name: "p" + strings.ToLower(rand.Text()[:8]), patience: patience}
+	name := "p" + strings.ToLower(rand.Text()[:8])
+	u := &user{T: t, Bed: y.takeBed(t), site: site, name: name, prefix: prefix, patience: patience}
 	u.admin("reset")
 	u.on(site, "mkdir ~/"+u.name+"; mkdir -m 777 "+u.shared(""))
 	u.configure(federation)
@@ -136,7 +139,8 @@ func (u *user) reconfigure(site, script string) {
 }
 
 func (u *user) environment() string {
-	return fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; ", prefix, u.shared("federation.yaml"), u.name)
+	const format = "export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s XDG_STATE_HOME=~/.%s; cd ~/%[3]s; "
+	return fmt.Sprintf(format, u.prefix, u.shared("federation.yaml"), u.name)
 }
 
 func (u *user) try(command string) testbed.Result {
