@@ -17,8 +17,8 @@ func (l lab) runArray(options string, tasks int) float64 {
 timed array`, options, tasks)))[0] / 1e6
 }
 
-// BenchmarkArray gives the speed-up on three equal clusters over home alone, and the share of all starts that were wasted.
-// A start is counted in its controller's log, and a task that began by the task itself.
+// BenchmarkArray gives the speed-up on three equal clusters over home alone, and the share of all starts that were
+// wasted. A start is counted in its controller's log, and a task that began by the task itself.
 func BenchmarkArray(b *testing.B) {
 	for _, tasks := range []int{96, 1000} {
 		b.Run(fmt.Sprint(tasks), func(b *testing.B) {

@@ -77,7 +77,8 @@ func (l lab) run(script string) string { l.Helper(); return l.do("on", "alpha", 
 func (l lab) federate(top, settings string, peers ...string) {
 	text := top + "\nclusters:\n  alpha: {scheduler: slurm}\n"
 	for _, peer := range peers {
-		text += fmt.Sprintf("  %s: {scheduler: slurm, ssh: %s, %s}\n", peer, strings.TrimRight(peer, "0123456789"), settings)
+		text += fmt.Sprintf("  %s: {scheduler: slurm, ssh: %s, %s}\n",
+			peer, strings.TrimRight(peer, "0123456789"), settings)
 	}
 	l.run("cat >~/.config/jobrace/federation.yaml <<'END'\n" + text + "END")
 }

@@ -15,7 +15,8 @@ import (
 const latencySamples = 11
 
 // timedJob prints the times of its first and last lines, and leaves a small result.
-const timedJob = `printf '#!/bin/bash\necho $EPOCHREALTIME\nsleep 1\necho result >result\necho $EPOCHREALTIME\n' >job.sh`
+const timedJob = `printf '#!/bin/bash\necho $EPOCHREALTIME\nsleep 1\n` +
+	`echo result >result\necho $EPOCHREALTIME\n' >job.sh`
 
 // A lap is the times of one job, in seconds: its start by its controller's log, its first and last lines,
 // and the return of sbatch --wait.
@@ -26,10 +27,11 @@ func (l lab) lap(script, winner string) lap {
 	l.do("busy", winner)
 	done := make(chan testbed.Result)
 	go func() {
-		done <- l.Do("", "on", "alpha", atWork+script+` sbatch --quiet --wait --output=times "$PWD/job.sh"; echo $EPOCHREALTIME; cat times; rm times result`)
+		done <- l.Do("", "on", "alpha", atWork+script+` sbatch --quiet --wait --output=times "$PWD/job.sh"; `+
+			`echo $EPOCHREALTIME; cat times; rm times result`)
 	}()
-	// The pause lets the agent's shells go idle, as in a real wait, and keeps the start from falling in step with any poll.
-	// The job still ends before the real sbatch --wait looks for the second time, after 10 s.
+	// The pause lets the agent's shells go idle, as in a real wait, and keeps the start from falling in step with any
+	// poll. The job still ends before the real sbatch --wait looks for the second time, after 10 s.
 	time.Sleep(6300*time.Millisecond + rand.N(time.Second))
 	l.do("free", winner)
 	r := <-done
@@ -113,7 +115,8 @@ func BenchmarkLatency(b *testing.B) {
 			// No placeholder may be left when the clusters join.
 			l.do("reset")
 			l.do(append([]string{"federate"}, threeSites...)...)
-			race("Slurm's federation", "cd /opt/share/rw; JOBRACE=off", "beta", func(l lab, job lap) map[string]float64 {
+			const shared = "cd /opt/share/rw; JOBRACE=off"
+			race("Slurm's federation", shared, "beta", func(l lab, job lap) map[string]float64 {
 				return map[string]float64{"finished": l.logged("beta", "_job_complete: .* done") - job.last}
 			})
 		})

@@ -14,14 +14,17 @@ const usage = `python3 - "$(jobrace agent status | sed -n 's/.* pid \([0-9]*\);.
 import glob, os, sys
 def family(pid):
     children = " ".join(open(name).read() for name in glob.glob(f"/proc/{pid}/task/*/children"))
-    return [open(f"/proc/{pid}/stat").read().rpartition(")")[2].split()] + [stat for child in children.split() for stat in family(child)]
+    own = open(f"/proc/{pid}/stat").read().rpartition(")")[2].split()
+    return [own] + [stat for child in children.split() for stat in family(child)]
 stats = family(sys.argv[1])
-print(sum(int(n) for s in stats for n in s[11:15]) / os.sysconf("SC_CLK_TCK"), sum(int(s[21]) for s in stats) * os.sysconf("SC_PAGE_SIZE") / 2**20)
+seconds = sum(int(n) for s in stats for n in s[11:15]) / os.sysconf("SC_CLK_TCK")
+print(seconds, sum(int(s[21]) for s in stats) * os.sysconf("SC_PAGE_SIZE") / 2**20)
 END`
 
 // countQueries has a site note each call of a command that asks its controller or its accounts.
 const countQueries = `for name in squeue sacct sinfo scontrol; do
-  printf '#!/bin/sh\nhostname >>/opt/share/rw/queries\nexec /usr/bin/%s "$@"\n' $name >/usr/local/bin/$name; chmod 755 /usr/local/bin/$name
+  printf '#!/bin/sh\nhostname >>/opt/share/rw/queries\nexec /usr/bin/%s "$@"\n' $name >/usr/local/bin/$name
+  chmod 755 /usr/local/bin/$name
 done`
 
 func closedLab(b *testing.B, label string) lab {
@@ -35,7 +38,8 @@ func closedLab(b *testing.B, label string) lab {
 
 // submit returns the seconds that a shell loop takes.
 func (l lab) submit(command string, jobs int) float64 {
-	return l.numbers(l.run(fmt.Sprintf("loop() { for ((i = 0; i < %d; i++)); do %s job.sh; done; }; timed loop", jobs, command)))[0] / 1e6
+	loop := fmt.Sprintf("loop() { for ((i = 0; i < %d; i++)); do %s job.sh; done; }; timed loop", jobs, command)
+	return l.numbers(l.run(loop))[0] / 1e6
 }
 
 // BenchmarkPending gives what races cost while they wait, with every one of them queued on both peers.
@@ -50,7 +54,9 @@ func BenchmarkPending(b *testing.B) {
 			const minutes = 2
 			l := l.in(b)
 			l.submit("sbatch", races-l.queued("alpha"))
-			l.await("every sibling", 10*time.Minute, func() bool { return l.queued("beta") == races && l.queued("gamma") == races })
+			l.await("every sibling", 10*time.Minute, func() bool {
+				return l.queued("beta") == races && l.queued("gamma") == races
+			})
 			time.Sleep(10 * time.Second)
 			before := l.numbers(l.run(": >/opt/share/rw/queries; " + usage))
 			time.Sleep(minutes * time.Minute)
@@ -65,7 +71,8 @@ func BenchmarkPending(b *testing.B) {
 	}
 }
 
-// BenchmarkLoop gives the cost of each submission in a shell loop, and the agent's until all have passed their head start.
+// BenchmarkLoop gives the cost of each submission in a shell loop, and the agent's until all have
+// passed their head start.
 func BenchmarkLoop(b *testing.B) {
 	for _, jobs := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(jobs), func(b *testing.B) {
@@ -75,7 +82,8 @@ func BenchmarkLoop(b *testing.B) {
 			shim := l.submit("sbatch", jobs)
 			l.await("every race under way", 5*time.Minute, func() bool {
 				time.Sleep(5 * time.Second)
-				return l.run(`grep -rl '"open":true' ~/.local/state/jobrace --include=state.json | wc -l`) == fmt.Sprint(jobs)
+				const countOpen = `grep -rl '"open":true' ~/.local/state/jobrace --include=state.json | wc -l`
+				return l.run(countOpen) == fmt.Sprint(jobs)
 			})
 			agent := l.numbers(l.run(usage))
 			if raced := l.numbers(l.run(countRaced))[0]; raced != float64(jobs) {

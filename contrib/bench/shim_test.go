@@ -45,7 +45,9 @@ func BenchmarkShim(b *testing.B) {
 			l.run("jobrace agent stop; rm -rf ~/.local/state/jobrace")
 			l.federate("", "", peers...)
 			l.compare("", "sbatch job.sh", "crowded-")
-			l.await("the peers full", time.Minute, func() bool { return l.queued("beta")+l.queued("gamma") == count*federation.DefaultMaxQueued })
+			l.await("the peers full", time.Minute, func() bool {
+				return l.queued("beta")+l.queued("gamma") == count*federation.DefaultMaxQueued
+			})
 			l.compare("", "sbatch job.sh", "")
 			if raced := l.numbers(l.run(countRaced))[0]; raced != 2*shimPairs {
 				b.Fatal(raced, "jobs raced")
@@ -60,4 +62,5 @@ func BenchmarkShim(b *testing.B) {
 
 // countRaced prints how many jobs are pending in a race that no peer stays out of.
 const countRaced = `jobrace status --json | python3 -c 'import json, sys
-print(sum(race["state"] == "pending" and all(s["state"] != "skipped" for s in race["siblings"]) for race in json.load(sys.stdin)))'`
+print(sum(race["state"] == "pending" and all(s["state"] != "skipped" for s in race["siblings"])
+          for race in json.load(sys.stdin)))'`

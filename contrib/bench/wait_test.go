@@ -51,15 +51,20 @@ func schedule(seed uint64) string {
 	for _, site := range threeSites {
 		for at := gap(); at < warmUp+probes*probeSpacing; at += gap() {
 			run := random.ExpFloat64() * meanRun
-			events = append(events, event{at, fmt.Sprintf("/usr/bin/sbatch %s --chdir=/tmp -M %s --time=%d --wrap 'sleep %.1f'", wholeNode, site, 1+int(run/60), run)})
+			const other = "/usr/bin/sbatch %s --chdir=/tmp -M %s --time=%d --wrap 'sleep %.1f'"
+			events = append(events, event{at, fmt.Sprintf(other, wholeNode, site, 1+int(run/60), run)})
 		}
 	}
 	for i := range probes {
-		events = append(events, event{warmUp + probeSpacing*(float64(i)+random.Float64()), "measured " + threeSites[random.IntN(len(threeSites))]})
+		events = append(events, event{
+			warmUp + probeSpacing*(float64(i)+random.Float64()),
+			"measured " + threeSites[random.IntN(len(threeSites))],
+		})
 	}
 	slices.SortFunc(events, func(a, b event) int { return int(1e6 * (a.at - b.at)) })
 	var script strings.Builder
-	script.WriteString(`zero=${EPOCHREALTIME/.}; at() { local left=$((zero + $1 - ${EPOCHREALTIME/.})); ((left <= 0)) || sleep "${left}e-6"; }` + "\n")
+	script.WriteString(`zero=${EPOCHREALTIME/.}; at() { local left=$((zero + $1 - ${EPOCHREALTIME/.})); ` +
+		`((left <= 0)) || sleep "${left}e-6"; }` + "\n")
 	for _, e := range events {
 		fmt.Fprintf(&script, "at %.0f; %s\n", e.at*1e6, e.command)
 	}
@@ -74,11 +79,13 @@ func BenchmarkQueueWait(b *testing.B) {
 		labs[i] = newLab(b, fmt.Sprint("wait", i), threeSites...)
 		labs[i].do(append([]string{s.setUp}, threeSites...)...)
 		labs[i].federate("head_start: 0s", "", "beta", "gamma")
-		labs[i].run(`printf '#!/bin/bash\necho $((${EPOCHREALTIME/.} - $1)) >>/opt/share/rw/waits\n' >job.sh; : >/opt/share/rw/waits`)
+		labs[i].run(`printf '#!/bin/bash\necho $((${EPOCHREALTIME/.} - $1)) >>/opt/share/rw/waits\n' >job.sh; ` +
+			`: >/opt/share/rw/waits`)
 	}
 	var running errgroup.Group
 	for i, s := range strategies {
-		measured := fmt.Sprintf("measured() { local cluster=$1; %s %s --time=1 job.sh ${EPOCHREALTIME/.}; }\n", s.command, wholeNode)
+		measured := fmt.Sprintf("measured() { local cluster=$1; %s %s --time=1 job.sh ${EPOCHREALTIME/.}; }\n",
+			s.command, wholeNode)
 		running.Go(func() error { return labs[i].Do("", "on", "alpha", atWork+measured+schedule(*loadSeed)).Err() })
 	}
 	if err := running.Wait(); err != nil {

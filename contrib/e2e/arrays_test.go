@@ -15,7 +15,8 @@ import (
 
 // writeTask makes task.sh, which notes in the ledger where each index begins, and then runs body.
 func (u *user) writeTask(body string) {
-	u.write("task.sh", "#!/bin/bash\necho \"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID $(hostname)\" >>"+u.shared("ledger")+"\n"+body+"\n")
+	u.write("task.sh", "#!/bin/bash\n"+
+		"echo \"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID $(hostname)\" >>"+u.shared("ledger")+"\n"+body+"\n")
 }
 
 // begun returns the indices that have begun on each site.
@@ -55,19 +56,29 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 	u.patience *= 2
 	// Each request is slow, so that tasks share the next however busy the agent is.
 	u.wrap("beta", "sbatch", "echo >>"+u.shared("requests")+`; sleep 1; exec $real "$@"`)
-	u.writeTask(`show() { env | grep ^SLURM_ARRAY | sort | xargs; }; show; srun -o step.%A.%2a bash -c "$(declare -f show); show"
+	u.writeTask(`show() { env | grep ^SLURM_ARRAY | sort | xargs; }; show
+srun -o step.%A.%2a bash -c "$(declare -f show); show"
 ` + u.awaitRelease() + `[[ $SLURM_ARRAY_TASK_ID != [37]1 ]] || exit 4; [[ $SLURM_ARRAY_TASK_ID != 1 ]] || exit 3`)
 	waited := make(chan testbed.Result)
 	go func() { waited <- u.try("sbatch --wait --array=1-71:2 task.sh >/dev/null") }()
 	var id string
-	u.await("the array", func() bool { all := u.statuses(); return len(all) > 0 && func() bool { id = all[0].ID; return true }() })
+	u.await("the array", func() bool {
+		all := u.statuses()
+		if len(all) > 0 {
+			id = all[0].ID
+		}
+		return len(all) > 0
+	})
 	u.awaitBegun(id, 8, "alpha", "beta", "gamma")
 	onBeta := fmt.Sprint(id, "_", u.begun(id)["beta"][0])
 	u.await("one array in squeue", func() bool {
-		pending, _ := job.ParseIndices(strings.Join(strings.Fields(u.run("SLURM_BITSTR_LEN=0 squeue -h -t PD -o %K -j "+id)), ","))
-		return pending.Len() == 12 && u.run("squeue -h -t R -o %i -j "+id+" | wc -l; squeue -h -o %N -j "+onBeta+" | cut -d: -f1") == "24\nbeta\n"
+		rows := strings.Fields(u.run("SLURM_BITSTR_LEN=0 squeue -h -t PD -o %K -j " + id))
+		pending, _ := job.ParseIndices(strings.Join(rows, ","))
+		return pending.Len() == 12 &&
+			u.run("squeue -h -t R -o %i -j "+id+" | wc -l; squeue -h -o %N -j "+onBeta+" | cut -d: -f1") == "24\nbeta\n"
 	})
-	u.expect("scontrol show job "+onBeta+" | grep -o 'JobState=[A-Z]*'; squeue --json | grep -c '\"RUNNING\"'", "JobState=RUNNING\n24\n")
+	u.expect("scontrol show job "+onBeta+" | grep -o 'JobState=[A-Z]*'; squeue --json | grep -c '\"RUNNING\"'",
+		"JobState=RUNNING\n24\n")
 	if requests := strings.Count(u.sharedFile("requests"), "\n"); requests >= 8 {
 		t.Errorf("beta got its first 8 tasks in %d requests", requests)
 	}
@@ -78,20 +89,27 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 	u.expectEachOnce(id, "1-71:2", "alpha", "beta", "gamma")
 	var want string
 	for i := 1; i <= 71; i += 2 {
-		want += strings.Repeat(fmt.Sprintf("SLURM_ARRAY_JOB_ID=%s SLURM_ARRAY_TASK_COUNT=36 SLURM_ARRAY_TASK_ID=%d SLURM_ARRAY_TASK_MAX=71 SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_STEP=2\n", id, i), 2)
+		variables := fmt.Sprintf("SLURM_ARRAY_JOB_ID=%s SLURM_ARRAY_TASK_COUNT=36 SLURM_ARRAY_TASK_ID=%d "+
+			"SLURM_ARRAY_TASK_MAX=71 SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_STEP=2\n", id, i)
+		want += strings.Repeat(variables, 2)
 	}
 	u.expect("for i in {1..71..2}; do cat slurm-"+id+"_$i.out step."+id+".$(printf %02d $i); done", want)
-	if s := u.awaitState(id, "failed"); s.Tasks.Failed != "1,31,71" || s.Tasks.Completed != 33 || s.on("beta").Tasks.Ended != len(u.begun(id)["beta"]) {
+	s := u.awaitState(id, "failed")
+	if s.Tasks.Failed != "1,31,71" || s.Tasks.Completed != 33 || s.on("beta").Tasks.Ended != len(u.begun(id)["beta"]) {
 		t.Errorf("%+v", s)
 	}
-	u.expect("jobrace status "+id+" | tail -n 1; jobrace logs "+id+"_71 | grep -o TASK_ID=71", "  failed: --array=1,31,71\nTASK_ID=71\n")
+	u.expect("jobrace status "+id+" | tail -n 1; jobrace logs "+id+"_71 | grep -o TASK_ID=71",
+		"  failed: --array=1,31,71\nTASK_ID=71\n")
 	u.awaitEmpty()
 	u.awaitSettled()
 	if s := u.statuses(id + "_71")[0]; s.State != "failed" || s.Winner == "alpha" || *s.ExitCode != 4 {
 		t.Errorf("%+v", s)
 	}
-	u.expect("sacct -nXP -o State -j "+id+" | sort | uniq -c | xargs; sacct -nP -o JobID,State,ExitCode -j "+id+"_71; ls $XDG_STATE_HOME/jobrace/*/races | wc -l",
-		"33 COMPLETED 3 FAILED\n"+id+"_71|FAILED|4:0\n"+id+"_71.batch|FAILED|4:0\n1\n")
+	u.expect(
+		"sacct -nXP -o State -j "+id+" | sort | uniq -c | xargs; sacct -nP -o JobID,State,ExitCode -j "+id+"_71; "+
+			"ls $XDG_STATE_HOME/jobrace/*/races | wc -l",
+		"33 COMPLETED 3 FAILED\n"+id+"_71|FAILED|4:0\n"+id+"_71.batch|FAILED|4:0\n1\n",
+	)
 }
 
 func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
@@ -101,7 +119,8 @@ func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
 			u := newUserOn(t, home, strings.ReplaceAll(alphaAndBeta, "alpha", home))
 			u.patience *= 2
 			// Task 1 runs at home and ends last.
-			u.writeTask("if ((SLURM_ARRAY_TASK_ID == 1)); then " + u.awaitRelease() + "else until [ -e " + u.shared("go") + " ]; do sleep 0.1; done; fi\n" +
+			u.writeTask("if ((SLURM_ARRAY_TASK_ID == 1)); then " + u.awaitRelease() +
+				"else until [ -e " + u.shared("go") + " ]; do sleep 0.1; done; fi\n" +
 				"echo made >result.$SLURM_ARRAY_TASK_ID")
 			id := u.sbatch("-c 2 --array=1-8 task.sh")
 			dependent := func(kind, options string) string {
@@ -113,7 +132,9 @@ func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
 			dependent("afterok:"+id+"_8,afterany:"+id+"_7", "-o single --wrap 'cat result.[78]'")
 			u.awaitBegun(id, 4, home, "beta")
 			u.run("touch " + u.shared("go"))
-			u.await("the dependents of single tasks", func() bool { return u.try("cat next.[2-8] single").Stdout == strings.Repeat("made\n", 9) })
+			u.await("the dependents of single tasks", func() bool {
+				return u.try("cat next.[2-8] single").Stdout == strings.Repeat("made\n", 9)
+			})
 			u.expect("squeue -h -o %T -j "+whole+"; squeue -h -o %i -j "+id, "PENDING\n"+id+"_1\n")
 			u.release()
 			u.awaitEmpty(home)
@@ -140,7 +161,8 @@ func TestScancelTakesTasksWhereverTheyAre(t *testing.T) {
 		u.Helper()
 		u.await(fmt.Sprint(running, " running and ", pending, " pending"), func() bool {
 			listed := func(state string) job.Indices {
-				tasks, _ := job.ParseIndices(strings.Join(strings.Fields(u.run("squeue -h -o %K -t "+state+" -j "+id)), ","))
+				rows := strings.Fields(u.run("squeue -h -o %K -t " + state + " -j " + id))
+				tasks, _ := job.ParseIndices(strings.Join(rows, ","))
 				return tasks
 			}
 			return slices.Equal(slices.Collect(listed("R").All()), slices.Collect(running.All())) &&
@@ -183,12 +205,15 @@ func (u *user) counted(body string) string {
 
 func TestCase15AThrottledArrayCompletesAgainstSiteLimits(t *testing.T) {
 	// beta has MaxArraySize=101, and alpha gets the limit, which needs accounts.
-	u := newUserOn(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n  alpha: {scheduler: slurm, ssh: alpha}\n  beta: {scheduler: slurm, ssh: beta}\n")
+	u := newUserOn(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n"+
+		"  alpha: {scheduler: slurm, ssh: alpha}\n  beta: {scheduler: slurm, ssh: beta}\n")
 	u.patience *= 6
-	u.root("alpha", "sacctmgr -i add account limited cluster=alpha; sacctmgr -i add user ada account=limited cluster=alpha MaxSubmitJobs=4; true")
+	u.root("alpha", "sacctmgr -i add account limited cluster=alpha; "+
+		"sacctmgr -i add user ada account=limited cluster=alpha MaxSubmitJobs=4; true")
 	t.Cleanup(func() { u.root("alpha", "sacctmgr -i modify user ada where account=limited set MaxSubmitJobs=-1") })
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
-	if refused := u.Do("", "on", "alpha", "sbatch --hold --array=1-5 --wrap true"); !strings.Contains(refused.Stderr, "MaxSubmit") {
+	refused := u.Do("", "on", "alpha", "sbatch --hold --array=1-5 --wrap true")
+	if !strings.Contains(refused.Stderr, "MaxSubmit") {
 		t.Fatal("the limit is not enforced:", refused)
 	}
 	u.writeTask(u.counted("sleep 0.1; echo $SLURM_ARRAY_TASK_COUNT"))
@@ -232,13 +257,16 @@ func TestAChangedThrottleHoldsAcrossClusters(t *testing.T) {
 func TestEachTaskBeginsOnceThoughTheAgentIsKilledAndALinkIsCut(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.patience *= 3
-	u.writeTask("if [[ $(hostname) == gamma ]]; then " + u.awaitRelease() + "fi\nuntil [ -e " + u.shared("go") + " ]; do sleep 0.3; done; sleep 1; echo done")
+	u.writeTask("if [[ $(hostname) == gamma ]]; then " + u.awaitRelease() +
+		"fi\nuntil [ -e " + u.shared("go") + " ]; do sleep 0.3; done; sleep 1; echo done")
 	id := u.sbatch("--array=1-100 task.sh")
 	u.awaitBegun(id, 8, "alpha", "beta", "gamma")
 	u.admin("cut", "gamma")
 	u.run("touch " + u.shared("go"))
 	for _, reached := range []int{30, 50} {
-		u.await(fmt.Sprint(reached, " tasks"), func() bool { return strings.Count(u.sharedFile("ledger"), "\n") >= reached })
+		u.await(fmt.Sprint(reached, " tasks"), func() bool {
+			return strings.Count(u.sharedFile("ledger"), "\n") >= reached
+		})
 		u.killAgent()
 		u.statuses(id)
 	}
@@ -255,7 +283,8 @@ func TestEachTaskBeginsOnceThoughTheAgentIsKilledAndALinkIsCut(t *testing.T) {
 
 func TestAGPUArrayLandsOnlyWhereThereIsThatType(t *testing.T) {
 	u := newUser(t, "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm}\n  gamma: {scheduler: slurm, ssh: gamma}\n"+
-		"  beta: {scheduler: slurm, ssh: beta, partitions: {gpu: accel}, gpus: {a100: nvidia_a100}}\n  box: {scheduler: host, ssh: laptop}\n")
+		"  beta: {scheduler: slurm, ssh: beta, partitions: {gpu: accel}, gpus: {a100: nvidia_a100}}\n"+
+		"  box: {scheduler: host, ssh: laptop}\n")
 	for site, name := range map[string]string{"beta": "nvidia_a100", "gamma": "v100"} {
 		u.root(site, "sed -i s/a100/"+name+"/ /etc/slurm/gres.conf")
 		u.Cleanup(func() { u.root(site, "sed -i s/"+name+"/a100/ /etc/slurm/gres.conf") })

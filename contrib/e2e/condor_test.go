@@ -21,8 +21,10 @@ func TestCondorBackendConformsWithTransferOnly(t *testing.T) {
 func TestCondorJobsRunOnATransferOnlyPoolAndEndAtHome(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon)
 	u.admin("busy", "delta", "epsilon")
-	u.run("mkdir results ../" + u.name + "-data; echo common >../" + u.name + "-data/common; for n in 0 1 2; do echo old >in.$n; done")
-	u.script(`cat in.$1 common >result; echo "$(whoami) on $JOBRACE_CLUSTER"; echo warned >&2; [ $1 != 2 ] || kill -USR1 $$; exit $((7 * $1))`)
+	u.run("mkdir results ../" + u.name + "-data; echo common >../" + u.name + "-data/common; for n in 0 1 2; " +
+		"do echo old >in.$n; done")
+	u.script(`cat in.$1 common >result; echo "$(whoami) on $JOBRACE_CLUSTER"; echo warned >&2; ` +
+		`[ $1 != 2 ] || kill -USR1 $$; exit $((7 * $1))`)
 	cluster := u.condorSubmit(racing + `arguments = $(Process)
 should_transfer_files = YES
 transfer_input_files = in.$(Process), ../` + u.name + `-data/common
@@ -40,10 +42,14 @@ queue 3
 	for n := range 3 {
 		want += fmt.Sprintf("input%d\ncommon\nnobody on epsilon\nwarned\n", n)
 	}
-	u.expectEqual("what was home when condor_wait returned", u.condorWait("log", "for n in "+cluster+".{0,1,2}; do cat results/$n out.$n err.$n; done"), want)
+	u.expectEqual("what was home when condor_wait returned",
+		u.condorWait("log", "for n in "+cluster+".{0,1,2}; do cat results/$n out.$n err.$n; done"), want)
 	u.expect(ends, "0 value 0\n1 value 7\n2 signal 10\n")
 	u.awaitEmptyPools("delta", "epsilon")
-	u.expect("condor_history "+cluster+" -af ProcId JobStatus JobraceWinner 'ExitBySignal ? -ExitSignal : ExitCode' | sort", "0 4 epsilon 0\n1 4 epsilon 7\n2 4 epsilon -10\n")
+	u.expect(
+		"condor_history "+cluster+" -af ProcId JobStatus JobraceWinner 'ExitBySignal ? -ExitSignal : ExitCode' | sort",
+		"0 4 epsilon 0\n1 4 epsilon 7\n2 4 epsilon -10\n",
+	)
 	for n := range 3 {
 		u.expectRuns(fmt.Sprint(cluster, ".", n), "epsilon")
 	}
@@ -58,7 +64,8 @@ func TestCondorAHundredJobsOnIdlePoolsEachBeginOnce(t *testing.T) {
 	u.patience = 5 * time.Minute
 	u.script(`echo "$id $(hostname)" | tee made.$1; sleep 1`)
 	began := time.Now()
-	cluster := u.condorSubmit(racing + "arguments = $(Process)\nshould_transfer_files = YES\noutput = out.$(Process)\nstream_output = true\nqueue 100\n")
+	cluster := u.condorSubmit(racing + "arguments = $(Process)\nshould_transfer_files = YES\n" +
+		"output = out.$(Process)\nstream_output = true\nqueue 100\n")
 	u.Log("condor_submit took", time.Since(began))
 	outputs := strings.Split(u.condorWait("log", "for n in {0..99}; do echo $(cat out.$n made.$n); done"), "\n")
 	wins := map[string]int{}
@@ -77,9 +84,11 @@ func TestCondorAHundredJobsOnIdlePoolsEachBeginOnce(t *testing.T) {
 	}
 	u.expect(ends+" | grep -c ' value 0'; ls | grep -c jobrace-; :", "100\n0\n")
 	// Only a job that starts opens its output files.
-	starts := strings.Fields(u.on("epsilon", `condor_history -constraint 'Iwd == "/user/ada/`+u.name+`"' -af NumJobStarts`))
+	starts := strings.Fields(u.on("epsilon",
+		`condor_history -constraint 'Iwd == "/user/ada/`+u.name+`"' -af NumJobStarts`))
 	u.Log(len(starts), "siblings were queued on epsilon")
-	if started := slices.DeleteFunc(starts, func(count string) bool { return count == "0" }); len(started) != wins["epsilon"] {
+	started := slices.DeleteFunc(starts, func(count string) bool { return count == "0" })
+	if len(started) != wins["epsilon"] {
 		u.Errorf("%d jobs started on epsilon, which won %d", len(started), wins["epsilon"])
 	}
 }
@@ -88,7 +97,8 @@ func TestCondorCommandsAtHomeReachTheWinner(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
 	u.admin("busy", "delta")
 	u.script("echo begun; exec sleep 600")
-	cluster := u.condorSubmit(racing + "should_transfer_files = YES\noutput = out.$(Process)\nstream_output = true\nrace_clusters = delta, $(peer)\nqueue peer in (epsilon, gamma)\n")
+	cluster := u.condorSubmit(racing + "should_transfer_files = YES\noutput = out.$(Process)\nstream_output = true\n" +
+		"race_clusters = delta, $(peer)\nqueue peer in (epsilon, gamma)\n")
 	both := []string{cluster + ".0", cluster + ".1"}
 	u.await("the output as it is written", func() bool { return u.try("cat out.0 out.1").Stdout == "begun\nbegun\n" })
 	u.admin("free", "delta")
@@ -113,7 +123,8 @@ func TestCondorCommandsAtHomeReachTheWinner(t *testing.T) {
 	}
 
 	// A job with no log relies on the shim. This one may not run at home.
-	id := u.condorSubmit("race = true\nrace_clusters = epsilon\nexecutable = job.sh\nshould_transfer_files = YES\nqueue\n") + ".0"
+	id := u.condorSubmit("race = true\nrace_clusters = epsilon\n"+
+		"executable = job.sh\nshould_transfer_files = YES\nqueue\n") + ".0"
 	u.awaitRuns(id, 1)
 	u.awaitSibling(id, "epsilon", "running", "")
 	u.expect("condor_rm "+id, "Job "+id+" marked for removal\n")
@@ -124,12 +135,14 @@ func TestCondorCommandsAtHomeReachTheWinner(t *testing.T) {
 func TestCondorWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 	u := newPoolUser(t, "delta", "gate_timeout: 2s\n"+deltaAndEpsilon)
 	u.admin("busy", "delta", "epsilon")
-	id := u.condorSubmit(racing+"should_transfer_files = YES\noutput = out\nstream_output = true\nperiodic_release = true\nqueue\n") + ".0"
+	id := u.condorSubmit(racing+"should_transfer_files = YES\noutput = out\nstream_output = true\n"+
+		"periodic_release = true\nqueue\n") + ".0"
 	u.awaitSibling(id, "epsilon", "pending", "")
 	u.killAgent()
 	u.admin("free", "epsilon")
 	u.awaitEmptyPools("epsilon")
-	u.expectEqual("epsilon's folder", u.on("epsilon", "ls "+u.name+"/out 2>/dev/null; condor_history -limit 1 -af NumJobStarts"), "0\n")
+	u.expectEqual("epsilon's folder",
+		u.on("epsilon", "ls "+u.name+"/out 2>/dev/null; condor_history -limit 1 -af NumJobStarts"), "0\n")
 	u.admin("free", "delta")
 	u.expectEqual("the output", u.condorWait("log", "cat out"), "hello from delta\n")
 	u.expectRuns(id, "delta")
@@ -141,15 +154,18 @@ func TestCondorWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
 	u.admin("busy", "delta")
-	u.script(`runs=$(grep -c "^$id " ` + u.shared("ledger") + `); echo "run $runs"; [ $1/$runs != evicted/1 ] || exec sleep 600; [ $runs -ge $2 ] || exit 3`)
+	u.script(`runs=$(grep -c "^$id " ` + u.shared("ledger") + `); echo "run $runs"; ` +
+		`[ $1/$runs != evicted/1 ] || exec sleep 600; [ $runs -ge $2 ] || exit 3`)
 	submit := func(lines string) string {
-		return u.condorSubmit(racing+"should_transfer_files = YES\noutput = out.$(Cluster).$(Process)\n"+lines+"\nqueue\n") + ".0"
+		return u.condorSubmit(racing+"should_transfer_files = YES\noutput = out.$(Cluster).$(Process)\n"+
+			lines+"\nqueue\n") + ".0"
 	}
 	retried := submit("race_clusters = delta, epsilon\narguments = retried 3\nmax_retries = 5")
 	retriedOnSlurm := submit("race_clusters = delta, gamma\narguments = retried 9\nmax_retries = 1")
 	held := submit("arguments = held 2\non_exit_hold = ExitCode != 0\non_exit_hold_reason = \"it failed\"")
 	// The placeholder must not take this for its own, although it is true of it for as long as it is parked.
-	evicted := submit("arguments = evicted 2\nstream_output = true\nperiodic_remove = NumJobStarts == 0 && Doomed =?= true")
+	evicted := submit("arguments = evicted 2\nstream_output = true\n" +
+		"periodic_remove = NumJobStarts == 0 && Doomed =?= true")
 
 	u.awaitAd("delta", held+" -af JobStatus HoldReason", "5 on epsilon: it failed (by user ada)")
 	u.awaitSibling(held, "gamma", "skipped", "on_exit_hold")
@@ -157,7 +173,11 @@ func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 	u.run("condor_qedit " + evicted + " Doomed true; condor_release " + held)
 	u.on("epsilon", "condor_vacate_job "+u.statuses(evicted)[0].on("epsilon").JobID)
 
-	u.expectEqual("the outputs", u.condorWait("log", "cat out."+strings.Join([]string{retried, retriedOnSlurm, held, evicted}, " out.")), "run 3\nrun 2\nrun 2\nrun 2\n")
+	u.expectEqual(
+		"the outputs",
+		u.condorWait("log", "cat out."+strings.Join([]string{retried, retriedOnSlurm, held, evicted}, " out.")),
+		"run 3\nrun 2\nrun 2\nrun 2\n",
+	)
 	u.expect(ends, "0 value 0\n0 value 0\n0 value 0\n0 value 3\n")
 	u.expectRuns(retried, "epsilon", "epsilon", "epsilon")
 	u.expectRuns(retriedOnSlurm, "gamma", "gamma")
@@ -178,11 +198,15 @@ func TestCondorGateFailsClosed(t *testing.T) {
 			u.reconfigurePool("epsilon", setting)
 			if strings.HasPrefix(setting, "STARTER.") {
 				// A job that is queued before the slots say so just stays idle.
-				u.await("slots without plugins", func() bool { return u.on("epsilon", "condor_status -constraint HasJobTransferPlugins -af Name") == "" })
+				u.await("slots without plugins", func() bool {
+					return u.on("epsilon", "condor_status -constraint HasJobTransferPlugins -af Name") == ""
+				})
 			}
 			description := racing + "should_transfer_files = YES\nqueue\n"
 			first := u.condorSubmit(description) + ".0"
-			u.await("the reason", func() bool { return strings.Contains(u.statuses(first)[0].on("epsilon").Reason, reason) })
+			u.await("the reason", func() bool {
+				return strings.Contains(u.statuses(first)[0].on("epsilon").Reason, reason)
+			})
 			second := u.condorSubmit(description) + ".0"
 			u.awaitSibling(second, "epsilon", "skipped", reason)
 			u.awaitEmptyPools("epsilon")
@@ -195,19 +219,23 @@ func TestCondorGateFailsClosed(t *testing.T) {
 }
 
 func TestCondorOnALaptopUsesAPoolOverSSH(t *testing.T) {
-	u := newPoolUser(t, "laptop", "head_start: 0s\nclusters:\n"+epsilonEntry+"  delta: {scheduler: htcondor, ssh: delta}\n")
+	u := newPoolUser(t, "laptop", "head_start: 0s\nclusters:\n"+epsilonEntry+
+		"  delta: {scheduler: htcondor, ssh: delta}\n")
 	u.admin("busy", "epsilon")
 	u.run("echo far >../" + u.name + ".input")
 	u.script(`cat *.input >made.$id; echo "$(hostname) $COLOUR"`)
-	const description = "executable = job.sh\nshould_transfer_files = YES\ngetenv = COLOUR\noutput = out.$(Cluster).$(Process)\n"
+	const description = "executable = job.sh\nshould_transfer_files = YES\ngetenv = COLOUR\n" +
+		"output = out.$(Cluster).$(Process)\n"
 	u.write("plain.sub", description+"transfer_input_files = ../"+u.name+".input\nqueue\n")
-	ids := strings.Fields(u.run("for race in true false false; do COLOUR=red condor_submit -terse plain.sub race=$race | cut -d ' ' -f 1; done"))
+	ids := strings.Fields(u.run("for race in true false false; " +
+		"do COLOUR=red condor_submit -terse plain.sub race=$race | cut -d ' ' -f 1; done"))
 	u.awaitState(ids[0], "completed")
 	u.expect("condor_rm "+ids[2], "Job "+ids[2]+" marked for removal\n")
 	u.awaitState(ids[2], "cancelled")
 	u.admin("free", "epsilon")
 	u.awaitState(ids[1], "completed")
-	u.expect(fmt.Sprintf("cat out.%s made.%[1]s out.%s made.%[2]s", ids[0], ids[1]), "delta red\nfar\nepsilon red\nfar\n")
+	u.expect(fmt.Sprintf("cat out.%s made.%[1]s out.%s made.%[2]s", ids[0], ids[1]),
+		"delta red\nfar\nepsilon red\nfar\n")
 	u.awaitEmptyPools("delta", "epsilon")
 	u.expectRuns(ids[0], "delta")
 	u.expectRuns(ids[1], "epsilon")
@@ -218,7 +246,8 @@ func TestCondorFilesOutsideTheInitialFolderTravel(t *testing.T) {
 	u.admin("busy", "delta")
 	far := "/var/tmp/" + u.name
 	u.run("mkdir -p run0 run1 " + far + "/{in,out}; echo linked >" + far + "/in/data; echo '*.big' >.jobraceignore")
-	u.run("for n in 0 1; do ln -s " + far + "/in/data run$n/data; echo stale | tee run$n/result >" + far + "/out/moved.$n; done")
+	u.run("for n in 0 1; do ln -s " + far + "/in/data run$n/data; " +
+		"echo stale | tee run$n/result >" + far + "/out/moved.$n; done")
 	u.script(`cat data | tee result moved ignored.big; echo "$JOBRACE_CLUSTER"`)
 	u.condorSubmit(`race = true
 race_clusters = delta, $(peer)
@@ -231,7 +260,10 @@ transfer_output_remaps = "moved = ` + far + `/out/moved.$(Process)"
 output = ` + far + `/out/stdout.$(Process)
 queue peer in (epsilon, gamma)
 `)
-	u.expectEqual("the files", u.condorWait("log", "grep -r . run? "+far+"/out | sed 's|"+far+"/||' | sort"), `out/moved.0:linked
+	u.expectEqual(
+		"the files",
+		u.condorWait("log", "grep -r . run? "+far+"/out | sed 's|"+far+"/||' | sort"),
+		`out/moved.0:linked
 out/moved.1:linked
 out/stdout.0:epsilon
 out/stdout.0:linked
@@ -241,5 +273,6 @@ run0/ignored.big:linked
 run0/result:linked
 run1/ignored.big:linked
 run1/result:linked
-`)
+`,
+	)
 }

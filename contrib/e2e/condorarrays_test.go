@@ -15,20 +15,23 @@ func TestCondorAClusterThatIsMadeLateSpreadsInWindows(t *testing.T) {
 	u.patience *= 4
 	u.admin("busy", "delta", "epsilon")
 	u.script(u.counted(u.awaitRelease()+"echo $2") + "\n[ $1 != 1 -a $1 != 28 ] || exit 5")
-	cluster := u.condorSubmit(racing + "max_materialize = 14\nshould_transfer_files = YES\narguments = $(Process) $(word)\noutput = out.$(Process)\n" +
+	cluster := u.condorSubmit(racing + "max_materialize = 14\nshould_transfer_files = YES\n" +
+		"arguments = $(Process) $(word)\noutput = out.$(Process)\n" +
 		fmt.Sprint("queue word from seq 100 ", 99+jobs, " |\n"))
 	u.awaitAd("epsilon", "-af JobStatus", "1\n1\n1\n1")
 	u.admin("free", "delta", "epsilon")
 	u.await("jobs on all three", func() bool {
 		ledger := u.sharedFile("ledger")
-		return strings.Contains(ledger, "delta") && strings.Contains(ledger, "epsilon") && strings.Contains(ledger, "gamma")
+		return strings.Contains(ledger, "delta") && strings.Contains(ledger, "epsilon") &&
+			strings.Contains(ledger, "gamma")
 	})
 	u.killAgent()
 	u.release()
 	if s := u.awaitState(cluster, "failed"); s.Tasks.Failed != "1,28" || s.Tasks.Completed != jobs-2 {
 		t.Errorf("%+v", s)
 	}
-	u.expectEqual("the outputs", u.condorWait("log", fmt.Sprint("cat out.{0..", jobs-1, "}")), u.run(fmt.Sprint("seq 100 ", 99+jobs)))
+	u.expectEqual("the outputs", u.condorWait("log", fmt.Sprint("cat out.{0..", jobs-1, "}")),
+		u.run(fmt.Sprint("seq 100 ", 99+jobs)))
 	u.expect(ends+" | grep -v ' value 0'", "1 value 5\n28 value 5\n")
 	for n := range jobs {
 		if sites := u.runs(fmt.Sprint(cluster, ".", n)); len(sites) != 1 {
@@ -50,7 +53,8 @@ func TestCondorACancelStopsAClusterThatIsStillBeingMade(t *testing.T) {
 	u.awaitRuns(cluster+".0", 1)
 	u.awaitRuns(cluster+".1", 1)
 	u.run("jobrace cancel " + cluster)
-	if s := u.awaitState(cluster, "cancelled"); s.Tasks.Cancelled != "0-4999" || strings.Count(u.sharedFile("ledger"), "gamma") != 2 {
+	s := u.awaitState(cluster, "cancelled")
+	if s.Tasks.Cancelled != "0-4999" || strings.Count(u.sharedFile("ledger"), "gamma") != 2 {
 		t.Errorf("%+v, and these began: %s", s, u.sharedFile("ledger"))
 	}
 	u.awaitEmptyPools("delta")

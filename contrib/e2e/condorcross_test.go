@@ -12,9 +12,11 @@ func TestCondorDAGFinishesWithItsNodesOnSlurm(t *testing.T) {
 	u := newPoolUser(t, "delta", onDelta+gammaEntry)
 	u.patience *= 2
 	u.admin("busy", "delta")
-	u.script(`echo "$1 try $2 on $(hostname)" | cat - *.result >$1.new 2>/dev/null; mv $1.new $1.result; [ $1/$2 != first/0 ] || exit 4`)
+	u.script(`echo "$1 try $2 on $(hostname)" | cat - *.result >$1.new 2>/dev/null; mv $1.new $1.result; ` +
+		`[ $1/$2 != first/0 ] || exit 4`)
 	u.write("post.sh", "#!/bin/sh\necho \"$1: $(head -n 1 first.result)\" >>posts\nexit $1\n")
-	u.write("node.sub", "race = true\nexecutable = job.sh\narguments = $(JOB) $(RETRY)\nshould_transfer_files = YES\ntransfer_input_files = $(input_files)\nqueue\n")
+	u.write("node.sub", "race = true\nexecutable = job.sh\narguments = $(JOB) $(RETRY)\n"+
+		"should_transfer_files = YES\ntransfer_input_files = $(input_files)\nqueue\n")
 	u.write("flow.dag", `JOB first node.sub
 JOB second node.sub
 VARS second input_files="first.result"
@@ -30,8 +32,13 @@ CONFIG dagman.config
 			t.Log(u.try("tail -n 60 flow.dag.dagman.out").Stdout)
 		}
 	})
-	u.expectEqual("the results", u.condorWait("flow.dag.dagman.log", "cat posts second.result; grep -o 'return value [0-9]*' flow.dag.dagman.log"),
-		"4: first try 0 on gamma\n0: first try 1 on gamma\nsecond try 0 on gamma\nfirst try 1 on gamma\nreturn value 0\n")
+	u.expectEqual(
+		"the results",
+		u.condorWait("flow.dag.dagman.log",
+			"cat posts second.result; grep -o 'return value [0-9]*' flow.dag.dagman.log"),
+		"4: first try 0 on gamma\n0: first try 1 on gamma\nsecond try 0 on gamma\nfirst try 1 on gamma\n"+
+			"return value 0\n",
+	)
 	all := u.statuses()
 	for _, s := range all {
 		u.expectRuns(s.ID, "gamma")
@@ -51,18 +58,22 @@ CONFIG dagman.config
 }
 
 func TestCondorPoolsRunSlurmScripts(t *testing.T) {
-	u := newPoolUser(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n  delta: {scheduler: htcondor, ssh: delta}\n"+epsilonEntry)
+	u := newPoolUser(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n"+
+		"  delta: {scheduler: htcondor, ssh: delta}\n"+epsilonEntry)
 	u.admin("busy", "gamma")
 	u.run("mkdir data; printf '2\\n1\\n' >data/numbers; echo kept >untouched")
-	u.write("job.sh", "#!/bin/bash\n#SBATCH -J sorter -c 2 --mem=1G --tmp=3 -t 1:30:00 -o %x-%j.out\n"+u.noteRun()+`cd "$SLURM_SUBMIT_DIR" || exit
-mkdir -p results/$SLURM_JOB_ID; srun -n1 --cpus-per-task 2 sort data/numbers >/home/ada/`+u.name+`/results/$SLURM_JOB_ID/sorted
+	u.write("job.sh", "#!/bin/bash\n#SBATCH -J sorter -c 2 --mem=1G --tmp=3 -t 1:30:00 -o %x-%j.out\n"+u.noteRun()+
+		`cd "$SLURM_SUBMIT_DIR" || exit
+mkdir -p results/$SLURM_JOB_ID
+srun -n1 --cpus-per-task 2 sort data/numbers >/home/ada/`+u.name+`/results/$SLURM_JOB_ID/sorted
 echo $SLURM_JOB_ID $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $SLURM_NTASKS $SLURM_MEM_PER_NODE
 printf '[%s]' "$@" "$ODD" "${EMPTY-unset}" >&2; echo >&2
 grep -E '^(Request(Cpus|Memory|Disk)|AllowedExecuteDuration) ' "$_CONDOR_JOB_AD" | sort
 `+u.awaitRelease()+"exit 3\n")
 	ids := map[string]string{}
 	for _, pool := range []string{"delta", "epsilon"} {
-		ids[pool] = strings.TrimSpace(u.run(`ODD='a "b" '\''c'\'' $(d)' EMPTY= sbatch --parsable --race=gamma,` + pool + ` job.sh 'a b' '' "it's" '"' '$(x)'`))
+		ids[pool] = strings.TrimSpace(u.run(`ODD='a "b" '\''c'\'' $(d)' EMPTY= sbatch --parsable ` +
+			`--race=gamma,` + pool + ` job.sh 'a b' '' "it's" '"' '$(x)'`))
 	}
 	for pool, id := range ids {
 		want := id + ` sorter 2 1 1024
@@ -72,7 +83,9 @@ RequestCpus = 2
 RequestDisk = 3072
 RequestMemory = 1024
 `
-		u.await("the output of job "+id+" as it is written", func() bool { return strings.Contains(u.try("cat sorter-"+id+".out").Stdout, "RequestMemory") })
+		u.await("the output of job "+id+" as it is written", func() bool {
+			return strings.Contains(u.try("cat sorter-"+id+".out").Stdout, "RequestMemory")
+		})
 		u.expect("cat sorter-"+id+".out", want)
 	}
 	u.release()
@@ -83,29 +96,34 @@ RequestMemory = 1024
 		u.expect("cat results/"+id+"/sorted", "1\n2\n")
 		u.expectRuns(id, pool)
 	}
-	u.expect("ls", fmt.Sprintf("data\njob.sh\nresults\nsorter-%s.out\nsorter-%s.out\nuntouched\n", ids["delta"], ids["epsilon"]))
+	u.expect("ls",
+		fmt.Sprintf("data\njob.sh\nresults\nsorter-%s.out\nsorter-%s.out\nuntouched\n", ids["delta"], ids["epsilon"]))
 
 	// A minute is Slurm's shortest limit, so the pool's own option sets one.
-	u.configure("head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n  epsilon: {scheduler: htcondor, ssh: epsilon, options: [allowed_execute_duration = 5]}\n")
+	u.configure("head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n" +
+		"  epsilon: {scheduler: htcondor, ssh: epsilon, options: [allowed_execute_duration = 5]}\n")
 	late := u.sbatch(`--wrap 'echo saved >checkpoint; exec sleep 600'`)
 	u.awaitState(late, "failed")
 	u.expect("cat checkpoint slurm-"+late+".out", "saved\njobrace: the job has reached its time limit\n")
 
 	u.configure("clusters:\n  gamma: {scheduler: slurm}\n  delta: {scheduler: htcondor, ssh: delta}\n" + epsilonEntry)
 	u.expectExplanation("-n 2 job.sh", "delta stays out: --ntasks=2 needs Slurm")
-	u.expectExplanation("-C fast job.sh", "delta stays out: --constraint=fast has no counterpart", "`drop: [constraint]`")
+	u.expectExplanation("-C fast job.sh", "delta stays out: --constraint=fast has no counterpart",
+		"`drop: [constraint]`")
 	u.expectExplanation("-p gpu job.sh", "delta stays out: --partition=gpu names a partition of home")
 	u.expectExplanation("--gres=gpu:1 job.sh", "delta stays out: no slot there can ever match request_gpus = 1")
 	u.expectExplanation("--wrap 'srun -n 4 hostname'", "delta stays out: the script has srun start several tasks")
 	for _, site := range []string{"gamma", "delta", "epsilon"} {
 		u.on(site, "touch ~/"+u.name+".table")
 	}
-	u.expectExplanation("--wrap 'cat ~/"+u.name+".table'", "delta would get", "epsilon stays out: the job names /user/ada/"+u.name+".table, and the pool's nodes get only")
+	u.expectExplanation("--wrap 'cat ~/"+u.name+".table'", "delta would get",
+		"epsilon stays out: the job names /user/ada/"+u.name+".table, and the pool's nodes get only")
 }
 
 func TestCondorJobsArriveUnchangedOnEveryKindOfPeer(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry+"  laptop: {scheduler: host, ssh: laptop, slots: 2}\n")
-	u.script(`printf '[%s]' "$@" "$SPACED" "$QUOTES" "$MACRO" "${EMPTY-unset}" "${OWN-unset}" "$(env | grep -c hush)" "$(cat)" "$(cat data/in in 2>/dev/null)"
+	u.script(`printf '[%s]' "$@" "$SPACED" "$QUOTES" "$MACRO" "${EMPTY-unset}" "${OWN-unset}" \
+  "$(env | grep -c hush)" "$(cat)" "$(cat data/in in 2>/dev/null)"
 echo made >made.$id; echo other >other; echo "${_CONDOR_SCRATCH_DIR:+scratch}" >&2; kill -TERM $$`)
 	u.run("mkdir -p 'run here/data'; cd 'run here'; echo data >data/in; echo fed >fed")
 	const description = racing + `initialdir = run here
@@ -120,7 +138,8 @@ race_clusters = $(where)
 	u.write("sandbox.sub", description+"should_transfer_files = YES\ntransfer_input_files = data/in\n"+
 		"transfer_output_files = made.$(Cluster).$(Process)\n"+queue)
 	u.write("folder.sub", description+"getenv = true\n"+queue)
-	clusters := strings.Fields(u.run("for kind in sandbox folder; do OWN=mine MY_API_TOKEN=hush condor_submit -terse $kind.sub | cut -d . -f 1; done"))
+	clusters := strings.Fields(u.run("for kind in sandbox folder; " +
+		"do OWN=mine MY_API_TOKEN=hush condor_submit -terse $kind.sub | cut -d . -f 1; done"))
 	u.condorWait("'run here/log'", ":")
 	for kind, cluster := range clusters {
 		for proc, site := range []string{"delta", "epsilon", "gamma", "laptop"} {
@@ -151,19 +170,25 @@ func TestCondorJobsStayOffClustersThatCannotRunThem(t *testing.T) {
 		"request_memory = 1536M", "request_disk = 2048K", "--cpus-per-task=2 --mem=1536M --time=2 ")
 	explain("request_memory = 1T", never+"request_memory = 1048576M")
 	explain("request_gpus = 2", never+"request_gpus = 2", "--gres=gpu:2")
-	explain("requirements = TARGET.Machine == \"delta\"", never+`requirements = TARGET.Machine == "delta"`, "gamma stays out: the job's requirements")
+	explain("requirements = TARGET.Machine == \"delta\"", never+`requirements = TARGET.Machine == "delta"`,
+		"gamma stays out: the job's requirements")
 	explain("+Site = \"epsilon\"\nrequirements = Machine == Site", "epsilon would get", `+Site = "epsilon"`)
-	explain("universe = docker\ndocker_image = debian:13", never+"a job of the docker universe", "gamma stays out: the job runs in a container")
-	explain("transfer_input_files = https://127.0.0.1/data", "epsilon would get", "gamma stays out: the job's input https://127.0.0.1/data")
+	explain("universe = docker\ndocker_image = debian:13", never+"a job of the docker universe",
+		"gamma stays out: the job runs in a container")
+	explain("transfer_input_files = https://127.0.0.1/data", "epsilon would get",
+		"gamma stays out: the job's input https://127.0.0.1/data")
 	explain("deferral_time = 2000000000", "epsilon stays out: it is to start at a set time")
-	explain("use_scitokens = true\nscitokens_file = bt_u1000", "epsilon stays out: the job needs a credential", "gamma stays out: the job's scitokens_file")
+	explain("use_scitokens = true\nscitokens_file = bt_u1000", "epsilon stays out: the job needs a credential",
+		"gamma stays out: the job's scitokens_file")
 
 	// With both dropped, the job runs. The other attribute goes along, and the credential stays.
-	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, drop: [requirements, scitokens_file, +Gone], options: ['+Added = 3'], setup: export SET_UP=yes}\n")
+	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, " +
+		"drop: [requirements, scitokens_file, +Gone], options: ['+Added = 3'], setup: export SET_UP=yes}\n")
 	u.admin("busy", "delta")
 	u.run("echo secret >bt_u1000")
 	u.script(`echo $SET_UP; grep -E '^(Kept|Gone|Added|Scitokens)' "$_CONDOR_JOB_AD" | sort`)
-	id := u.condorSubmit(racing+"should_transfer_files = YES\noutput = out\nrequirements = Machine == \"delta\"\n+Kept = \"a \\\"b\\\"\"\nMY.Gone = 1\n"+
+	id := u.condorSubmit(racing+"should_transfer_files = YES\noutput = out\nrequirements = Machine == \"delta\"\n"+
+		"+Kept = \"a \\\"b\\\"\"\nMY.Gone = 1\n"+
 		"use_scitokens = true\nscitokens_file = bt_u1000\nqueue\n") + ".0"
 	u.expectEqual("the output", u.condorWait("log", "cat out"), "yes\nAdded = 3\nKept = \"a \\\"b\\\"\"\n")
 	u.expectRuns(id, "epsilon")
@@ -171,16 +196,20 @@ func TestCondorJobsStayOffClustersThatCannotRunThem(t *testing.T) {
 
 	// The pool has no Docker, but takes the job as one of that universe.
 	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, assume: [slots]}\n")
-	u.condorSubmit("race = true\nuniverse = docker\ndocker_image = debian:13\nexecutable = /bin/date\narguments = -u\nqueue\n")
-	u.awaitAd("epsilon", "-af WantDocker DockerImage Cmd Arguments TransferExecutable", "true debian:13 /bin/date -u false")
+	u.condorSubmit("race = true\nuniverse = docker\ndocker_image = debian:13\nexecutable = /bin/date\n" +
+		"arguments = -u\nqueue\n")
+	u.awaitAd("epsilon", "-af WantDocker DockerImage Cmd Arguments TransferExecutable",
+		"true debian:13 /bin/date -u false")
 }
 
 func TestCondorContainersAndGPUsRace(t *testing.T) {
 	const apptainer = "/opt/share/apptainer/bin/apptainer"
-	u := newPoolUser(t, "delta", deltaAndEpsilon+"  gamma: {scheduler: slurm, ssh: gamma, container: "+apptainer+" exec, partitions: {'*': gpu}}\n")
+	u := newPoolUser(t, "delta", deltaAndEpsilon+"  gamma: {scheduler: slurm, ssh: gamma, container: "+
+		apptainer+" exec, partitions: {'*': gpu}}\n")
 	u.installFromCondaForge("/opt/share/apptainer", "apptainer=1.4.5")
 	u.root("epsilon", `printf '%s\n' '#!/bin/sh' "echo 'DetectedGPUs=\"GPU-aaaa1111\"'" `+
-		`"echo 'GPU_aaaa1111=[Id=\"GPU-aaaa1111\"; DeviceName=\"NVIDIA A100\"; Capability=8.0; GlobalMemoryMb=40000]'" | install -m 755 /dev/stdin /usr/local/sbin/gpus`)
+		`"echo 'GPU_aaaa1111=[Id=\"GPU-aaaa1111\"; DeviceName=\"NVIDIA A100\"; Capability=8.0; `+
+		`GlobalMemoryMb=40000]'" | install -m 755 /dev/stdin /usr/local/sbin/gpus`)
 	u.Cleanup(func() { u.restartSlots("epsilon", "undefined") })
 	u.reconfigurePool("epsilon", "SINGULARITY = "+apptainer+"\nSINGULARITY_RUN_TEST_BEFORE_JOB = false\n"+
 		"MACHINE_RESOURCE_INVENTORY_GPUs = /usr/local/sbin/gpus\nENVIRONMENT_FOR_AssignedGPUs = CUDA_VISIBLE_DEVICES")
@@ -189,7 +218,8 @@ func TestCondorContainersAndGPUsRace(t *testing.T) {
 	// The image holds only a shell.
 	u.run("mkdir -p image/{tmp,var/tmp,proc,dev,sys,etc}; touch image/etc/{passwd,group}; echo inside >image/mark")
 	u.run("cp -L --parents /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') image; echo input >in")
-	u.write("contained.sh", "#!/bin/sh\nread -r mark </mark; read -r line <in; echo \"$mark $line $1 $JOBRACE_CLUSTER\" >made.$2\n")
+	u.write("contained.sh", "#!/bin/sh\n"+
+		"read -r mark </mark; read -r line <in; echo \"$mark $line $1 $JOBRACE_CLUSTER\" >made.$2\n")
 	contained := u.condorSubmit(`race = true
 race_clusters = $(where)
 universe = container
@@ -203,14 +233,17 @@ queue where in (epsilon, gamma)
 `)
 	u.script(`echo "$JOBRACE_CLUSTER ${CUDA_VISIBLE_DEVICES:+has a GPU}"`)
 	const gpu = racing + "should_transfer_files = YES\nrequest_gpus = 1\noutput = out.$(race_clusters)\n"
-	u.condorSubmit(gpu + "race_clusters = epsilon\ngpus_minimum_capability = 7.5\ngpus_minimum_memory = 16G\nrequire_gpus = regexp(\"A100\", DeviceName)\nqueue\n")
+	u.condorSubmit(gpu + "race_clusters = epsilon\ngpus_minimum_capability = 7.5\ngpus_minimum_memory = 16G\n" +
+		"require_gpus = regexp(\"A100\", DeviceName)\nqueue\n")
 	u.condorSubmit(gpu + "race_clusters = gamma\nqueue\n")
 	u.condorWait("log", ":")
-	u.expect("cat made.epsilon made.gamma out.epsilon out.gamma || cat err.* >&2", "inside input a b epsilon\ninside input a b gamma\nepsilon has a GPU\ngamma has a GPU\n")
+	u.expect("cat made.epsilon made.gamma out.epsilon out.gamma || cat err.* >&2",
+		"inside input a b epsilon\ninside input a b gamma\nepsilon has a GPU\ngamma has a GPU\n")
 	u.awaitState(contained+".0", "completed")
 
 	u.write("job.sub", gpu+"gpus_minimum_memory = 80G\nqueue\n")
-	u.expectExplanation("job.sub", "epsilon stays out: no slot there can ever match gpus_minimum_memory = 81920M", "gamma stays out: the job's gpus_minimum_memory")
+	u.expectExplanation("job.sub", "epsilon stays out: no slot there can ever match gpus_minimum_memory = 81920M",
+		"gamma stays out: the job's gpus_minimum_memory")
 	u.expectExplanation("--gres=gpu:a100:1 --wrap true", `require_gpus = regexp("a100", DeviceName, "i")`)
 	u.expectExplanation("--gres=gpu:h100:1 --wrap true", "epsilon stays out: no slot there can ever match require_gpus")
 }
@@ -219,6 +252,7 @@ queue where in (epsilon, gamma)
 func (u *user) restartSlots(site, gpus string) {
 	u.root(site, "condor_restart -fast -startd")
 	u.await(site+"'s slots", func() bool {
-		return u.on(site, "condor_status -constraint PartitionableSlot -af 'TotalGPUs > 0 ? TotalGPUs : undefined' | sort -u") == gpus+"\n"
+		const count = "condor_status -constraint PartitionableSlot -af 'TotalGPUs > 0 ? TotalGPUs : undefined'"
+		return u.on(site, count+" | sort -u") == gpus+"\n"
 	})
 }

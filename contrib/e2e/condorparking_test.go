@@ -87,11 +87,14 @@ func TestCondorAJobThatIsEditedWhileItWaitsRunsAsEdited(t *testing.T) {
 	u.script(`echo $1 >out.${id#*.}`)
 	cluster := u.condorSubmit(racing + "should_transfer_files = YES\narguments = old\n+Hours = 1\nqueue 3\n")
 	u.awaitAd("epsilon", "-af JobStatus", "1\n1\n1")
-	u.run("condor_qedit " + cluster + `.0 Args '"new"'; condor_qedit ` + cluster + ".1 Hours 2; condor_prio -p 5 " + cluster + ".2")
+	u.run("condor_qedit " + cluster + `.0 Args '"new"'; condor_qedit ` + cluster + ".1 Hours 2; " +
+		"condor_prio -p 5 " + cluster + ".2")
 	u.admin("free", "epsilon")
 	u.awaitState(cluster+".2", "completed")
 	for _, id := range []string{cluster + ".0", cluster + ".1"} {
-		u.await("job "+id+" kept at home", func() bool { return strings.Contains(u.statuses(id)[0].on("epsilon").Reason, "condor_qedit") })
+		u.await("job "+id+" kept at home", func() bool {
+			return strings.Contains(u.statuses(id)[0].on("epsilon").Reason, "condor_qedit")
+		})
 	}
 	u.admin("free", "delta")
 	u.expectEqual("the outputs", u.condorWait("log", "cat out.?"), "new\nold\nold\n")
@@ -105,12 +108,18 @@ func TestCondorAPoolWhoseSlotsForbidPluginsStaysOut(t *testing.T) {
 	u.write("job.sub", racing+"should_transfer_files = YES\nqueue\n")
 	advertise := func(value string) {
 		u.await("slots that say "+value, func() bool {
-			return u.on("epsilon", "condor_status -constraint PartitionableSlot -af HasDisableUserTransferPlugins") == value+"\n"
+			const ask = "condor_status -constraint PartitionableSlot -af HasDisableUserTransferPlugins"
+			return u.on("epsilon", ask) == value+"\n"
 		})
 	}
 	u.Cleanup(func() { advertise("undefined") })
-	for _, c := range [][2]string{{"false", "epsilon would get"}, {"2", "can ever match the gate"}, {"true", "can ever match the gate"}} {
-		u.reconfigurePool("epsilon", "HasDisableUserTransferPlugins = "+c[0]+"\nSTARTD_ATTRS = HasDisableUserTransferPlugins")
+	for _, c := range [][2]string{
+		{"false", "epsilon would get"},
+		{"2", "can ever match the gate"},
+		{"true", "can ever match the gate"},
+	} {
+		u.reconfigurePool("epsilon",
+			"HasDisableUserTransferPlugins = "+c[0]+"\nSTARTD_ATTRS = HasDisableUserTransferPlugins")
 		advertise(c[0])
 		u.expectExplanation("job.sub", c[1])
 	}

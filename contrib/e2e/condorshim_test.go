@@ -19,10 +19,12 @@ func TestCondorSubmitWorksWithThe25ClientTools(t *testing.T) {
 	u.installFromCondaForge(tools, "htcondor-utils=25.7.2")
 	// In /usr/local/bin they are also the agent's, and on epsilon the peer's.
 	for _, site := range []string{"delta", "epsilon"} {
-		u.root(site, "for name in submit q qedit rm hold release history reschedule status; do ln -sf "+tools+"/bin/condor_$name /usr/local/bin; done")
+		u.root(site, "for name in submit q qedit rm hold release history reschedule status; "+
+			"do ln -sf "+tools+"/bin/condor_$name /usr/local/bin; done")
 		u.Cleanup(func() { u.Do("", "root", site, "rm -f /usr/local/bin/condor_*") })
 	}
-	u.expect("echo queue | condor_submit -dry-run - - executable=job.sh | grep -o 'Version: [0-9]*' | uniq", "Version: 25\n")
+	u.expect("echo queue | condor_submit -dry-run - - executable=job.sh | grep -o 'Version: [0-9]*' | uniq",
+		"Version: 25\n")
 	u.checkCondorsNewerCommands()
 	u.checkCondorShim("/usr/local/bin")
 }
@@ -49,8 +51,10 @@ func (u *user) checkCondorsNewerCommands() {
 	}
 	u.run("touch image.sif")
 	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, assume: [slots]}\n")
-	explain("container_image = image.sif\ncontainer_is_common = true", "container_image = /user/ada/"+u.name+"/image.sif")
-	explain("want_job_networking = false", "epsilon stays out: the job has WantJobNetworking = false, from a submit command")
+	explain("container_image = image.sif\ncontainer_is_common = true",
+		"container_image = /user/ada/"+u.name+"/image.sif")
+	explain("want_job_networking = false",
+		"epsilon stays out: the job has WantJobNetworking = false, from a submit command")
 	explain("mount_under_scratch = /data", "mount_under_scratch = /data")
 
 	u.root("epsilon", "mv /usr/local/bin/condor_submit{,.new}")
@@ -64,42 +68,74 @@ func (u *user) checkCondorShim(folder string) {
 	u.script(`echo "$@"`)
 	const plain = "executable = job.sh\nlog = log\noutput = out.$(Cluster).$(Process)\n"
 	for name, content := range map[string]string{
-		"plain.sub": plain + "typo = 1\nqueue 2\n", "off.sub": plain + "race = $(wanted:false)\narguments = $(race)\nqueue\n", "broken.sub": "race = true\nqueue\n",
-		"command.sub": "include command : cat plain.sub\n", "local.sub": "race = true\nuniverse = local\narguments = $(race)\nexecutable = /bin/true\nhold = true\nqueue\n",
-		"common.inc": plain + "RACE = Yes\nmax_retries = 1\nretry_until = 2\n", "rows": "a,1\nb,2\n", "noqueue.sub": plain,
-		"table.sub": "base = common\ninclude : $(base).inc\narguments = $(letter) $(digit)\nqueue letter,digit from rows\n",
-		"some.sub":  plain + "race = $(choice)\narguments = $(choice)\nqueue choice in (true, false)\n",
-		"maybe.sub": plain + "race = maybe\nqueue\n", "comment.sub": "race = true # please\n" + plain + "queue\n",
-		"unknown.sub": racing + "race_clusters = epsylon\nqueue\n", "each.sub": racing + "race_clusters = \"delta\", \"epsilon\"\nqueue\n",
-		"quoted.sub": plain + "race = true\r\nrace_clusters = \"delta, epsilon\"\r\narguments = quoted\nqueue\n",
-		"late.sub":   plain + "race = true\nrace_clusters = '$(peer)'\narguments = $(peer)\nmax_materialize = 1\nqueue peer in (epsilon)\n",
+		"plain.sub":   plain + "typo = 1\nqueue 2\n",
+		"off.sub":     plain + "race = $(wanted:false)\narguments = $(race)\nqueue\n",
+		"broken.sub":  "race = true\nqueue\n",
+		"command.sub": "include command : cat plain.sub\n",
+		"local.sub": "race = true\nuniverse = local\narguments = $(race)\nexecutable = /bin/true\n" +
+			"hold = true\nqueue\n",
+		"common.inc":  plain + "RACE = Yes\nmax_retries = 1\nretry_until = 2\n",
+		"rows":        "a,1\nb,2\n",
+		"noqueue.sub": plain,
+		"table.sub": "base = common\ninclude : $(base).inc\narguments = $(letter) $(digit)\n" +
+			"queue letter,digit from rows\n",
+		"some.sub":    plain + "race = $(choice)\narguments = $(choice)\nqueue choice in (true, false)\n",
+		"maybe.sub":   plain + "race = maybe\nqueue\n",
+		"comment.sub": "race = true # please\n" + plain + "queue\n",
+		"unknown.sub": racing + "race_clusters = epsylon\nqueue\n",
+		"each.sub":    racing + "race_clusters = \"delta\", \"epsilon\"\nqueue\n",
+		"quoted.sub":  plain + "race = true\r\nrace_clusters = \"delta, epsilon\"\r\narguments = quoted\nqueue\n",
+		"late.sub": plain + "race = true\nrace_clusters = '$(peer)'\narguments = $(peer)\nmax_materialize = 1\n" +
+			"queue peer in (epsilon)\n",
 	} {
 		u.write(name, content)
 	}
 	numbers := regexp.MustCompile(`\d+`)
 	for _, arguments := range []string{
-		"plain.sub", "-terse - <plain.sub", "off.sub", "broken.sub", "missing.sub", "command.sub", "local.sub", "-nonsense plain.sub", "-dry-run /dev/null table.sub",
+		"plain.sub",
+		"-terse - <plain.sub",
+		"off.sub",
+		"broken.sub",
+		"missing.sub",
+		"command.sub",
+		"local.sub",
+		"-nonsense plain.sub",
+		"-dry-run /dev/null table.sub",
 	} {
-		const ad = `; echo "status $?"; condor_q -long | sort -u; /usr/bin/condor_rm ada >/dev/null 2>&1; while [ "$(condor_q -af ClusterId)" ]; do sleep 0.1; done`
-		shimmed, direct := u.try("condor_submit hold=true "+arguments+ad), u.try("PATH="+folder+":$PATH condor_submit hold=true "+arguments+ad)
-		u.expectEqual("the answer to "+arguments, numbers.ReplaceAllString(shimmed.String(), "N"), numbers.ReplaceAllString(direct.String(), "N"))
+		const ad = `; echo "status $?"; condor_q -long | sort -u; /usr/bin/condor_rm ada >/dev/null 2>&1; ` +
+			`while [ "$(condor_q -af ClusterId)" ]; do sleep 0.1; done`
+		shimmed := u.try("condor_submit hold=true " + arguments + ad)
+		direct := u.try("PATH=" + folder + ":$PATH condor_submit hold=true " + arguments + ad)
+		u.expectEqual("the answer to "+arguments, numbers.ReplaceAllString(shimmed.String(), "N"),
+			numbers.ReplaceAllString(direct.String(), "N"))
 	}
 	for arguments, want := range map[string]string{
-		"maybe.sub":                 "maybe.sub, line 4: race = maybe: race must be true or false\n",
-		"comment.sub":               "comment.sub, line 1: race = true # please: race must be true or false; a comment needs a line of its own\n",
+		"maybe.sub": "maybe.sub, line 4: race = maybe: race must be true or false\n",
+		"comment.sub": "comment.sub, line 1: race = true # please: race must be true or false; " +
+			"a comment needs a line of its own\n",
 		"plain.sub -a race=perhaps": "the command line: race = perhaps: race must be true or false\n",
-		"unknown.sub":               `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` + u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
-		"each.sub":                  `each.sub, line 4: race_clusters = "delta", "epsilon": give only names with commas between, as in race_clusters = delta, epsilon` + "\n",
-		"plain.sub race=true '+race_clusters=\"delta\"'": "the command line: race_clusters is a submit command, and takes no + or MY. before it\n",
-		`plain.sub 'race="true"'`:                        `the command line: race = "true": race must be true or false, with no quotes` + "\n",
-		"local.sub race_clusters=epsilon":                "the command line: the job cannot run on epsilon: jobs of its universe, and those materialized late on another machine, run only on delta\n",
+		"unknown.sub": `unknown.sub, line 4: race_clusters: there is no cluster "epsylon" in ` +
+			u.shared("federation.yaml") + "; did you mean \"epsilon\"?\n",
+		"each.sub": `each.sub, line 4: race_clusters = "delta", "epsilon": ` +
+			`give only names with commas between, as in race_clusters = delta, epsilon` + "\n",
+		"plain.sub race=true '+race_clusters=\"delta\"'": "the command line: race_clusters is a submit command, " +
+			"and takes no + or MY. before it\n",
+		`plain.sub 'race="true"'`: `the command line: race = "true": ` +
+			`race must be true or false, with no quotes` + "\n",
+		"local.sub race_clusters=epsilon": "the command line: the job cannot run on epsilon: " +
+			"jobs of its universe, and those materialized late on another machine, run only on delta\n",
 	} {
-		if r := u.try("condor_submit " + arguments); r.Status != 1 || strings.TrimPrefix(r.Stderr, "\n") != "jobrace: error: "+want {
+		r := u.try("condor_submit " + arguments)
+		if r.Status != 1 || strings.TrimPrefix(r.Stderr, "\n") != "jobrace: error: "+want {
 			u.Errorf("condor_submit %s: %s; want %q", arguments, r, want)
 		}
 	}
-	for _, command := range []string{"JOBRACE=0 condor_submit table.sub", "condor_submit table.sub race_clusters=none"} {
-		u.expect(command+" hold=true >/dev/null 2>&1; condor_q -af JobraceId; /usr/bin/condor_rm ada >/dev/null", "undefined\nundefined\n")
+	for _, command := range []string{
+		"JOBRACE=0 condor_submit table.sub",
+		"condor_submit table.sub race_clusters=none",
+	} {
+		u.expect(command+" hold=true >/dev/null 2>&1; condor_q -af JobraceId; /usr/bin/condor_rm ada >/dev/null",
+			"undefined\nundefined\n")
 		u.awaitEmptyPools("delta")
 	}
 	u.expect("rm log; condor_q -af ClusterId; jobrace status --json", "[]\n")
@@ -141,10 +177,13 @@ SECOND.SCHEDD_ADDRESS_FILE = /var/spool/second/address
 SECOND.SCHEDD_DAEMON_AD_FILE = /var/spool/second/ad
 DAEMON_LIST = $(DAEMON_LIST) SECOND
 DC_DAEMON_LIST = + SECOND`)
-		u.wrap(site, "condor_submit", `echo "Notice 12.0: jobs now go to a central schedd"; exec $real -name second@`+site+` "$@"`)
+		u.wrap(site, "condor_submit",
+			`echo "Notice 12.0: jobs now go to a central schedd"; exec $real -name second@`+site+` "$@"`)
 	}
 	for _, site := range []string{"delta", "epsilon"} {
-		u.await("the second schedd", func() bool { return u.Do("", "on", site, "condor_q -name second@"+site).Status == 0 })
+		u.await("the second schedd", func() bool {
+			return u.Do("", "on", site, "condor_q -name second@"+site).Status == 0
+		})
 		u.Cleanup(func() { u.Do("", "on", site, "condor_rm -name second@"+site+" ada") })
 	}
 	u.admin("busy", "delta")

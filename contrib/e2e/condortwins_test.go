@@ -18,7 +18,8 @@ condor_submit() { command condor_submit race=true "$@"; }
 		unraced: "unset -f condor_submit\n",
 		nextID:  `echo $(($(condor_history -af ClusterId | sort -n | tail -n 1) + 1))`,
 		ends: `[[ -z $(condor_q -af ClusterId) ]] &&
-condor_history -constraint "ClusterId >= $1" -af:j JobStatus ExitBySignal 'ExitBySignal ? ExitSignal : ExitCode' | sort -V`,
+condor_history -constraint "ClusterId >= $1" -af:j JobStatus ExitBySignal \
+  'ExitBySignal ? ExitSignal : ExitCode' | sort -V`,
 		occupy: func(u *user) { u.admin("busy", "delta") },
 	}
 }
@@ -52,8 +53,11 @@ echo second >'odd, "name" *'; ln -s moved/deep latest; chmod +x tool; echo more 
 		"a sweep that appends": {
 			sites: toPool, travels: 8,
 			want: "1\n2\n3\n4\n5\n6\n7\n8\nold\n1\n2\n3\n4\n5\n6\n7\n8\nseed\n",
-			files: bashJob(`echo $1 >>results.csv
-if [ ! -e fresh.csv ]; then (set -C; echo seed >fresh.csv) 2>/dev/null; fi; echo $1 >>fresh.csv`, "results.csv", "old\n"),
+			files: bashJob(
+				`echo $1 >>results.csv
+if [ ! -e fresh.csv ]; then (set -C; echo seed >fresh.csv) 2>/dev/null; fi; echo $1 >>fresh.csv`,
+				"results.csv", "old\n",
+			),
 			commands: `condor_submit >/dev/null executable=job.sh 'arguments=$(Item)' -queue in 1 2 3 4 5 6 7 8; finish
 for name in *.csv; do sort -o $name $name; done; cat results.csv fresh.csv`,
 		},
@@ -87,11 +91,13 @@ func (c twin) with(sites *twinSites) twin {
 func TestTwinsOfSubmitCommands(t *testing.T) {
 	// The site's own attributes are not the description's.
 	addAttributes := func(u *user) {
-		u.reconfigurePool("delta", "Colour = 1\nSUBMIT_ATTRS = Colour\nJOB_TRANSFORM_NAMES = site\nJOB_TRANSFORM_site = SET Shade 2")
+		u.reconfigurePool("delta",
+			"Colour = 1\nSUBMIT_ATTRS = Colour\nJOB_TRANSFORM_NAMES = site\nJOB_TRANSFORM_site = SET Shade 2")
 	}
 	known := twin{
 		travels: 3, want: "4096\npublic\nran\n", arrange: addAttributes,
-		files: bashJob(`case $1 in stack) ulimit -s ;; public) cat shared ;; *) echo ran ;; esac >made.$1`, "shared", "public\n"),
+		files: bashJob(`case $1 in stack) ulimit -s ;; public) cat shared ;; *) echo ran ;; esac >made.$1`,
+			"shared", "public\n"),
 		commands: submitEach(`should_transfer_files = YES
 stem = made
 transfer_output_files = $(stem).$(arguments)
@@ -108,15 +114,17 @@ nice_user = false`,
 		"known ones on Slurm": known.with(toSlurm), "known ones on a pool": known.with(toPool),
 		"an unknown one": {
 			sites: toPool, stays: "the job has RemoteIwd", want: "ran\n", arrange: addAttributes,
-			files:    bashJob("echo ran >made"),
-			prepare:  "mkdir elsewhere",
-			commands: submitEach("", "place = $ENV(PWD)/elsewhere\nremote_initialdir = $(place)") + "cat elsewhere/made",
+			files:   bashJob("echo ran >made"),
+			prepare: "mkdir elsewhere",
+			commands: submitEach("", "place = $ENV(PWD)/elsewhere\nremote_initialdir = $(place)") +
+				"cat elsewhere/made",
 		},
 		"a job to be skipped": {
 			sites: toSlurm, stays: "skip_if_dataflow", want: "old\n",
-			files:    bashJob("echo new >made", "made", "old\n"),
-			prepare:  "touch -d yesterday job.sh",
-			commands: submitEach("should_transfer_files = YES", "transfer_output_files = made\nskip_if_dataflow = true") + "cat made",
+			files:   bashJob("echo new >made", "made", "old\n"),
+			prepare: "touch -d yesterday job.sh",
+			commands: submitEach("should_transfer_files = YES",
+				"transfer_output_files = made\nskip_if_dataflow = true") + "cat made",
 		},
 	})
 }

@@ -69,7 +69,8 @@ func (u *user) expectEqual(what, got, want string) {
 }
 
 // ends is a command that prints how each job of the log has ended, in the order of their ids.
-const ends = `awk '/^005 /{id=$2; getline; print id, $(NF-1), $NF} /^009 /{print $2, "removed"}' log | sed 's/^([0-9]*\.0*\([0-9]\+\)\.000)/\1/; s/[()]//g' | sort -n`
+const ends = `awk '/^005 /{id=$2; getline; print id, $(NF-1), $NF} /^009 /{print $2, "removed"}' log | ` +
+	`sed 's/^([0-9]*\.0*\([0-9]\+\)\.000)/\1/; s/[()]//g' | sort -n`
 
 // awaitAd waits for attributes of the jobs in a pool's queue to have the given values.
 func (u *user) awaitAd(site, selection, want string) {

@@ -14,7 +14,8 @@ const controllerState = "/var/lib/slurm/slurmctld"
 func (u *user) saveController(site, jobName string) {
 	u.Helper()
 	u.await("the controller's save", func() bool {
-		return u.Do("", "root", site, fmt.Sprintf("grep -qa %s %s/job_state && rm -rf /tmp/saved && cp -a %[2]s /tmp/saved", jobName, controllerState)).Status == 0
+		const save = "grep -qa %s %s/job_state && rm -rf /tmp/saved && cp -a %[2]s /tmp/saved"
+		return u.Do("", "root", site, fmt.Sprintf(save, jobName, controllerState)).Status == 0
 	})
 }
 
@@ -58,13 +59,15 @@ func TestAPlaceholderThatStartsIsCancelledAndReported(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
 	id := u.sbatch("job.sh")
 	u.await("the script", func() bool { return len(u.runs(id)) > 0 })
-	u.run("jobrace agent stop; /usr/bin/scontrol update StartTime=now JobId=" + id + "; /usr/bin/scontrol release " + id)
+	u.run("jobrace agent stop; " +
+		"/usr/bin/scontrol update StartTime=now JobId=" + id + "; /usr/bin/scontrol release " + id)
 	u.admin("free", "alpha")
 	u.await("the second run", func() bool { return len(u.runs(id)) > 1 })
 	u.run("jobrace agent start")
 	u.awaitEmpty("alpha")
 	u.release()
-	if s := u.awaitState(id, "completed"); s.Winner != "beta" || !strings.Contains(s.Reason, "alpha started the job too") {
+	s := u.awaitState(id, "completed")
+	if s.Winner != "beta" || !strings.Contains(s.Reason, "alpha started the job too") {
 		t.Errorf("status %+v", s)
 	}
 }

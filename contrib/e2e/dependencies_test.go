@@ -28,7 +28,8 @@ func TestAPipelineMovesFromPeerToPeerWithItsFiles(t *testing.T) {
 	u.writeStage()
 	first := u.sbatch("--race=alpha,beta stage.sh first")
 	second := u.sbatch("--race=gamma -d afterok:" + first + " stage.sh second")
-	third := u.sbatch("--race=alpha,beta -d afterok:" + first + ":" + second + " --kill-on-invalid-dep=yes stage.sh third")
+	third := u.sbatch("--race=alpha,beta -d afterok:" + first + ":" + second +
+		" --kill-on-invalid-dep=yes stage.sh third")
 	u.admin("free", "beta", "gamma")
 	u.awaitState(third, "completed")
 	u.expect("cat slurm-"+third+".out chain", "first\nsecond\nfirst\nsecond\nthird\n")
@@ -43,7 +44,8 @@ func TestASingletonChainRunsInOrder(t *testing.T) {
 	u.admin("busy", "alpha")
 	u.writeStage()
 	// A failure does not break such a chain.
-	ids := strings.Fields(u.run("for link in one 'two 3' three; do sbatch --parsable -J chain -d singleton stage.sh $link; done"))
+	ids := strings.Fields(u.run("for link in one 'two 3' three; " +
+		"do sbatch --parsable -J chain -d singleton stage.sh $link; done"))
 	u.awaitState(ids[2], "completed")
 	u.expect("cat chain", "one\ntwo\nthree\n")
 	u.awaitEmpty()
@@ -76,13 +78,18 @@ func TestAfterWaitsForTheStartAndAfteranyForTheEnd(t *testing.T) {
 func TestEveryKindOfDependencyActsAsOnOneCluster(t *testing.T) {
 	t.Parallel()
 	kinds := []string{"after", "afterany", "afterok", "afternotok", "aftercorr", "afterburstbuffer"}
-	for name, ending := range map[string]string{"success": "exit 0", "failure": "exit 1", "cancel": "scancel $SLURM_JOB_ID; sleep 600"} {
+	for name, ending := range map[string]string{
+		"success": "exit 0",
+		"failure": "exit 1",
+		"cancel":  "scancel $SLURM_JOB_ID; sleep 600",
+	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t, alphaAndBeta)
 			u.write("parent.sh", "#!/bin/bash\n"+u.awaitRelease()+ending)
 			plain, raced := u.sbatch("--no-race parent.sh"), u.sbatch("--race=beta parent.sh")
 			depend := func(parent string) []string {
-				return strings.Fields(u.run("for kind in " + strings.Join(kinds, " ") + "; do /usr/bin/sbatch --parsable -d $kind:" + parent + " job.sh; done"))
+				return strings.Fields(u.run("for kind in " + strings.Join(kinds, " ") + "; " +
+					"do /usr/bin/sbatch --parsable -d $kind:" + parent + " job.sh; done"))
 			}
 			onPlain, onRaced := depend(plain), depend(raced)
 			u.awaitState(raced, "running")
@@ -113,7 +120,8 @@ func TestDependentsMayComeLateAndFromTheRealSbatch(t *testing.T) {
 		return strings.TrimSpace(u.run(sbatch + " --parsable -d " + dependency))
 	}
 	submitAll := func(sbatch string) {
-		run = append(run, submit(sbatch, "afterok:"+good+" child.sh 0"), submit(sbatch, "afternotok:"+bad+" child.sh 1"))
+		run = append(run, submit(sbatch, "afterok:"+good+" child.sh 0"),
+			submit(sbatch, "afternotok:"+bad+" child.sh 1"))
 		never = append(never, submit(sbatch, "afterok:"+bad+" job.sh"), submit(sbatch, "afternotok:"+good+" job.sh"))
 	}
 	submitAll("/usr/bin/sbatch")
@@ -166,7 +174,8 @@ func TestARescueThatIsInterruptedIsFinished(t *testing.T) {
 	u := newUser(t, strings.Replace(alphaAndBeta, "{scheduler: slurm}", "{scheduler: slurm, poll: 1s}", 1))
 	u.admin("busy", "alpha")
 	u.wrap("alpha", "scontrol", u.pausingAt("*Dependency=*", true))
-	u.wrap("alpha", "squeue", `$real "$@"; status=$?; [[ ! -d `+u.shared("reached")+" ]] || echo >>"+u.shared("polls")+"; exit $status")
+	u.wrap("alpha", "squeue",
+		`$real "$@"; status=$?; [[ ! -d `+u.shared("reached")+" ]] || echo >>"+u.shared("polls")+"; exit $status")
 	parent := u.sbatch("job.sh")
 	u.awaitState(parent, "completed")
 	u.on("alpha", "scancel "+parent)

@@ -21,7 +21,8 @@ var engines struct {
 	folder string
 }
 
-// installEngines puts the engines that Debian lacks where every site sees them, and their programs in the project folder.
+// installEngines puts the engines that Debian lacks where every site sees them, and their programs in
+// the project folder.
 func (u *user) installEngines() {
 	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
 		u.Skip("needs micromamba, to install submitit, dask-jobqueue and Parsl from conda-forge")
@@ -40,10 +41,20 @@ func (u *user) installEngines() {
 	folder := filepath.Join(u.Share, filepath.Base(enginesPrefix))
 	done := filepath.Join(folder, "installed")
 	if _, err := os.Stat(done); err != nil {
-		install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--relocate-prefix", enginesPrefix,
-			"--override-channels", "--channel", "conda-forge", "python=3.13", "submitit=1.5.4", "dask-jobqueue=0.9.0", "parsl=2026.4.20", "mypy=1.20")
+		install := exec.Command(
+			"micromamba", "create", "--yes", "--quiet",
+			"--prefix", folder,
+			"--relocate-prefix", enginesPrefix,
+			"--override-channels", "--channel", "conda-forge",
+			"python=3.13",
+			"submitit=1.5.4",
+			"dask-jobqueue=0.9.0",
+			"parsl=2026.4.20",
+			"mypy=1.20",
+		)
 		if engines.folder != "" {
-			install = exec.Command("cp", "--archive", "--link", "--force", "--no-target-directory", engines.folder, folder)
+			install = exec.Command("cp", "--archive", "--link", "--force", "--no-target-directory",
+				engines.folder, folder)
 		}
 		output, err := install.CombinedOutput()
 		if err == nil {
@@ -81,7 +92,10 @@ rule sort:
     output: "sorted.txt"
     shell: "sort {input} >{output}"
 `
-	for name, mode := range map[string]string{"slurm": "--slurm --default-resources slurm_partition=main", "cluster": "--cluster sbatch"} {
+	for name, mode := range map[string]string{
+		"slurm":   "--slurm --default-resources slurm_partition=main",
+		"cluster": "--cluster sbatch",
+	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t, alphaAndBeta)
 			u.admin("busy", "alpha")
@@ -103,7 +117,8 @@ func (u *user) runPython(name, want string) {
 func TestThePythonProgramsPassMypy(t *testing.T) {
 	u := newUser(t, "")
 	u.installEngines()
-	u.run("nice " + enginesPrefix + "/bin/mypy --disallow-untyped-defs --follow-untyped-imports --cache-dir=/dev/null *.py")
+	u.run("nice " + enginesPrefix + "/bin/mypy --disallow-untyped-defs --follow-untyped-imports " +
+		"--cache-dir=/dev/null *.py")
 }
 
 func TestSubmititGetsItsResultsFromAPeer(t *testing.T) {
@@ -161,7 +176,11 @@ nxf_stage
 	u.admin("free", "gamma")
 	u.await("the poll show R", func() bool { return shows("R") })
 	u.release()
-	u.expect("cd "+task+"; timeout 50 sh -c 'until [ -s .exitcode ]; do sleep 0.01; done'; cat output.txt .command.log .exitcode", "upstream\ngamma\n0")
+	u.expect(
+		"cd "+task+"; timeout 50 sh -c 'until [ -s .exitcode ]; do sleep 0.01; done'; "+
+			"cat output.txt .command.log .exitcode",
+		"upstream\ngamma\n0",
+	)
 	u.await("the poll show CD", func() bool { return shows("CD") })
 }
 
@@ -169,7 +188,8 @@ nxf_stage
 func TestCylcsSubmitAndPollSequence(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	u.write("job", "#!/bin/bash -l\n#SBATCH --output="+u.name+"/job.out\n#SBATCH -p gpu\n#SBATCH hetjob\n#SBATCH -p main\n"+
+	u.write("job", "#!/bin/bash -l\n#SBATCH --output="+u.name+"/job.out\n#SBATCH -p gpu\n#SBATCH hetjob\n"+
+		"#SBATCH -p main\n"+
 		"export CYLC_VERSION=8.2.3\n"+u.noteRun()+"echo succeeded")
 	reply := u.run("cd; sbatch ~/" + u.name + "/job")
 	id := strings.TrimSpace(strings.TrimPrefix(reply, "Submitted batch job "))

@@ -22,7 +22,8 @@ func TestASecretIsFoundNowhereOnThePeer(t *testing.T) {
 	if found := search("secret", everywhere); found != "" {
 		t.Errorf("the secret is in %s", found)
 	}
-	if found := search("plain", everywhere); !strings.Contains(found, "/variables") || strings.Contains(found, "cmdline") {
+	found := search("plain", everywhere)
+	if !strings.Contains(found, "/variables") || strings.Contains(found, "cmdline") {
 		t.Errorf("the user's variable is in %s", found)
 	}
 	u.expect(variables+" jobrace explain job.sh | grep -c 'like secrets.*MY_API_TOKEN'", "1\n")
@@ -34,9 +35,17 @@ func TestEveryFormOfExportGivesAPeerWhatItGivesHome(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n"+show+"\nsrun /bin/bash -c '"+show+"'\n")
 	u.write("directive.sh", "#!/bin/bash\n#SBATCH --export=B,C=3\n"+show+"\n")
 	forms := []string{
-		"sbatch job.sh", "sbatch --export=ALL job.sh", "sbatch --export=NONE job.sh", "sbatch --export=NIL job.sh", "sbatch --export=A job.sh",
-		`sbatch "--export=A=x y,B,C=" job.sh`, `sbatch "--export=C='a,b'" job.sh`, "sbatch --export=ALL,C=3,A=9 job.sh",
-		"MY_KEY=named sbatch --export=ALL,MY_KEY job.sh", "SBATCH_EXPORT=B sbatch job.sh", "sbatch directive.sh",
+		"sbatch job.sh",
+		"sbatch --export=ALL job.sh",
+		"sbatch --export=NONE job.sh",
+		"sbatch --export=NIL job.sh",
+		"sbatch --export=A job.sh",
+		`sbatch "--export=A=x y,B,C=" job.sh`,
+		`sbatch "--export=C='a,b'" job.sh`,
+		"sbatch --export=ALL,C=3,A=9 job.sh",
+		"MY_KEY=named sbatch --export=ALL,MY_KEY job.sh",
+		"SBATCH_EXPORT=B sbatch job.sh",
+		"sbatch directive.sh",
 	}
 	submit := "export A=1 B='two\nlines $HOME' SBATCH_MEM_PER_NODE=10\n"
 	for _, form := range forms {
@@ -60,12 +69,17 @@ func TestNothingOfJobracesIsOpenToOtherUsers(t *testing.T) {
 	u.admin("busy", "alpha")
 	listening := u.root("alpha", "ss -Hlntu") + u.root("beta", "ss -Hlntu")
 	// A folder outside ~ is mirrored into the spool.
-	id := strings.TrimSpace(u.run("umask 0; mkdir " + spool + "-work; cd " + spool + "-work; sbatch --parsable --wrap '" + u.noteRun() + u.awaitRelease() + "'"))
+	id := strings.TrimSpace(u.run("umask 0; mkdir " + spool + "-work; cd " + spool + "-work; " +
+		"sbatch --parsable --wrap '" + u.noteRun() + u.awaitRelease() + "'"))
 	u.awaitRuns(id, 1)
-	const readable = "setpriv --reuid nobody --regid nogroup --clear-groups find %s ! -type l '(' -readable -o -writable ')' 2>/dev/null; :"
-	u.expectEqual("what others reach at home", u.root("alpha", fmt.Sprintf(readable, "/tmp/jobrace-* ~ada/."+u.name+"/jobrace")), "")
-	u.expectEqual("what others reach on the peer", u.root("beta", fmt.Sprintf(readable, spool+" -mindepth 1 ! -empty")), "")
-	u.expectEqual("sockets without a file", u.root("alpha", "ss -Hlxp | grep jobrace | grep -v ' /tmp/jobrace-'; :"), "")
+	const readable = "setpriv --reuid nobody --regid nogroup --clear-groups find %s " +
+		"! -type l '(' -readable -o -writable ')' 2>/dev/null; :"
+	u.expectEqual("what others reach at home",
+		u.root("alpha", fmt.Sprintf(readable, "/tmp/jobrace-* ~ada/."+u.name+"/jobrace")), "")
+	u.expectEqual("what others reach on the peer",
+		u.root("beta", fmt.Sprintf(readable, spool+" -mindepth 1 ! -empty")), "")
+	u.expectEqual("sockets without a file",
+		u.root("alpha", "ss -Hlxp | grep jobrace | grep -v ' /tmp/jobrace-'; :"), "")
 	u.expectEqual("the open ports", u.root("alpha", "ss -Hlntu")+u.root("beta", "ss -Hlntu"), listening)
 	u.release()
 	u.awaitState(id, "completed")

@@ -41,11 +41,13 @@ func TestTheTimeLimitWarnsAndThenEndsTheWinner(t *testing.T) {
 	warned, warnedThere := u.begin("-t 60 --signal=B:USR1@600 job.sh")
 	late, lateThere := u.begin("-t 60 job.sh")
 	// Slurm looks at time limits every 30 seconds.
-	u.root("beta", "scontrol update JobId="+warnedThere+" TimeLimit=5; scontrol update JobId="+lateThere+" EndTime=now+1")
+	u.root("beta",
+		"scontrol update JobId="+warnedThere+" TimeLimit=5; scontrol update JobId="+lateThere+" EndTime=now+1")
 	u.awaitState(warned, "completed")
 	u.expect("cat slurm-"+warned+".out", "working\nsaved\n")
 	u.expectFailure(late, "TIMEOUT")
-	if output := u.run("cat slurm-" + late + ".out"); !strings.HasPrefix(output, "working\n") || !strings.Contains(output, "DUE TO TIME LIMIT") {
+	output := u.run("cat slurm-" + late + ".out")
+	if !strings.HasPrefix(output, "working\n") || !strings.Contains(output, "DUE TO TIME LIMIT") {
 		t.Errorf("the output is %q", output)
 	}
 }
@@ -56,7 +58,8 @@ func TestANodeFailureEndsOrRequeuesTheWinner(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"echo run ${SLURM_RESTART_COUNT:-0}")
 	lost, _ := u.begin("--no-requeue job.sh")
 	requeued, _ := u.begin("job.sh")
-	u.root("beta", "scontrol update NodeName=n[1-2] State=DOWN Reason=test; scontrol update NodeName=n[1-2] State=RESUME")
+	u.root("beta",
+		"scontrol update NodeName=n[1-2] State=DOWN Reason=test; scontrol update NodeName=n[1-2] State=RESUME")
 	u.expectFailure(lost, "NODE_FAIL")
 	u.admin("free", "alpha")
 	u.await("the second run", func() bool { return len(u.runs(requeued)) > 1 })
@@ -70,7 +73,8 @@ func TestAPreemptedWinnerIsSuspendedRequeuedOrEnded(t *testing.T) {
 	u := newUser(t, "")
 	u.configure(strings.Replace(polledBeta, "poll: 1s", "poll: 1s, partitions: {main: batch}", 1))
 	u.reconfigure("beta", `$a PreemptType=preempt/partition_prio\nPreemptMode=SUSPEND,GANG`+
-		`\nPartitionName=requeuing Nodes=n[1-2] PreemptMode=REQUEUE\nPartitionName=ending Nodes=n[1-2] PreemptMode=CANCEL`+
+		`\nPartitionName=requeuing Nodes=n[1-2] PreemptMode=REQUEUE`+
+		`\nPartitionName=ending Nodes=n[1-2] PreemptMode=CANCEL`+
 		`\nPartitionName=urgent Nodes=n[1-2] PriorityTier=9`)
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"echo run ${SLURM_RESTART_COUNT:-0}")
@@ -98,7 +102,8 @@ func TestAPreemptedWinnerIsSuspendedRequeuedOrEnded(t *testing.T) {
 
 func TestWinnersTakeTurnsUnderGangScheduling(t *testing.T) {
 	u := newUser(t, polledBeta)
-	u.reconfigure("beta", `s/^PartitionName=batch.*/& OverSubscribe=FORCE:2/; $a PreemptMode=GANG\nSchedulerTimeSlice=5`)
+	u.reconfigure("beta",
+		`s/^PartitionName=batch.*/& OverSubscribe=FORCE:2/; $a PreemptMode=GANG\nSchedulerTimeSlice=5`)
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n#SBATCH -n 8\n"+u.noteRun()+u.awaitRelease()+"echo done")
 	first, _ := u.begin("job.sh")
@@ -117,7 +122,8 @@ func TestWinnersTakeTurnsUnderGangScheduling(t *testing.T) {
 // The testbed has no cgroups, without which Slurm kills such a job but does not call it OUT_OF_MEMORY.
 func TestAWinnerKilledForItsMemoryEndsAsThePeerSays(t *testing.T) {
 	u := newUser(t, polledBeta)
-	u.reconfigure("beta", `$a JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=1\nJobAcctGatherParams=OverMemoryKill`)
+	u.reconfigure("beta",
+		`$a JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=1\nJobAcctGatherParams=OverMemoryKill`)
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"(head -c 200M /dev/zero; sleep 600) | tail -n 1")
 	id, there := u.begin("--mem=80M job.sh")

@@ -19,7 +19,9 @@ func TestWithTheAgentKilledPeersStandDownAndHomeRunsTheJob(t *testing.T) {
 	u.awaitSibling(id, "gamma", "pending", "")
 	helpers := strings.Fields(u.run("pgrep -P " + u.agentPID()))
 	u.killAgent()
-	u.await("the backend and the shells exit", func() bool { return u.try("ps -p "+strings.Join(helpers, ",")).Status != 0 })
+	u.await("the backend and the shells exit", func() bool {
+		return u.try("ps -p "+strings.Join(helpers, ",")).Status != 0
+	})
 
 	u.admin("free", "beta", "gamma")
 	u.awaitEmpty("beta", "gamma")
@@ -88,7 +90,8 @@ func TestEachBadPeerShowsItsOwnErrorAndDelaysNothing(t *testing.T) {
   typo: {scheduler: slrum, ssh: gamma}
   refusing: {scheduler: slurm, ssh: gamma, options: [--constraint=unobtainium]}
 `)
-	listener := u.run(`python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 2299)); time.sleep(120)' >/dev/null 2>&1 & echo $!`)
+	listener := u.run(`python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 2299)); ` +
+		`time.sleep(120)' >/dev/null 2>&1 & echo $!`)
 	defer u.try("kill " + listener)
 	u.await("the mute server", func() bool { return u.try(": </dev/tcp/127.0.0.1/2299").Status == 0 })
 	u.admin("busy", "alpha")
@@ -98,8 +101,13 @@ func TestEachBadPeerShowsItsOwnErrorAndDelaysNothing(t *testing.T) {
 	u.admin("busy", "beta")
 	waiting := u.sbatch("job.sh")
 	for cluster, reason := range map[string]string{
-		"closed": "refused", "mute": "unreachable", "stranger": "host key", "locked": "needs login", "bare": "Slurm was not found there",
-		"typo": "did you mean `scheduler: slurm`", "refusing": "Invalid feature specification",
+		"closed":   "refused",
+		"mute":     "unreachable",
+		"stranger": "host key",
+		"locked":   "needs login",
+		"bare":     "Slurm was not found there",
+		"typo":     "did you mean `scheduler: slurm`",
+		"refusing": "Invalid feature specification",
 	} {
 		u.awaitSibling(waiting, cluster, "skipped", reason)
 	}
@@ -109,9 +117,15 @@ func TestEachBadPeerShowsItsOwnErrorAndDelaysNothing(t *testing.T) {
 func TestAHomeThatForbidsParkingKeepsItsJobAndSaysWhy(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	u.wrap("alpha", "scontrol", `[[ $1 == update ]] || exec $real "$@"; echo "Access/permission denied for job" >&2; exit 1`)
+	u.wrap("alpha", "scontrol",
+		`[[ $1 == update ]] || exec $real "$@"; echo "Access/permission denied for job" >&2; exit 1`)
 	id := u.sbatch("job.sh")
-	u.awaitSibling(id, "beta", "cancelled", "would not park its job: scontrol update StartTime: Access/permission denied")
+	u.awaitSibling(
+		id,
+		"beta",
+		"cancelled",
+		"would not park its job: scontrol update StartTime: Access/permission denied",
+	)
 	u.admin("free", "alpha")
 	u.awaitEmpty()
 	u.expectRuns(id, "alpha")

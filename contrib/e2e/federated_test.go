@@ -9,7 +9,9 @@ import (
 
 // alpha and beta are members of Slurm's own federation, and gamma is not.
 func TestMembersOfSlurmsFederationAreHomeAndPeer(t *testing.T) {
-	const pinned = "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha, options: [--clusters=alpha]}\n  gamma: {scheduler: slurm, ssh: gamma}\n"
+	const pinned = "head_start: 0s\nclusters:\n" +
+		"  alpha: {scheduler: slurm, ssh: alpha, options: [--clusters=alpha]}\n" +
+		"  gamma: {scheduler: slurm, ssh: gamma}\n"
 	u := federationYard.newUser(t, "alpha", strings.Replace(pinned, "options: [--clusters=alpha]", "poll: 1s", 1))
 	u.admin("federate", "alpha", "beta")
 	u.admin("busy", "alpha", "beta")
@@ -32,7 +34,8 @@ func TestMembersOfSlurmsFederationAreHomeAndPeer(t *testing.T) {
 	u.configure(strings.Replace(pinned, ", options: [--clusters=alpha]", "", 1))
 	u.admin("busy", "gamma")
 	id := u.sbatch("job.sh")
-	u.expectEqual("its clusters", u.on("alpha", "squeue -h -O SiblingsViable: -j "+u.awaitSibling(id, "alpha", "pending", "").JobID), "alpha\n")
+	u.expectEqual("its clusters",
+		u.on("alpha", "squeue -h -O SiblingsViable: -j "+u.awaitSibling(id, "alpha", "pending", "").JobID), "alpha\n")
 	u.admin("free", "alpha")
 	u.awaitState(id, "completed")
 	u.expectRuns(id, "alpha")

@@ -56,7 +56,8 @@ func TestCase2EmptyAndUnknownStatesAreNoEnd(t *testing.T) {
 
 func TestCase3TheShimNeverCallsItself(t *testing.T) {
 	// One file serves both machines, and jobrace is first on beta's PATH with that file too.
-	u := newUser(t, "head_start: 0s\nclusters:\n  beta: {scheduler: slurm, ssh: beta}\n  alpha: {scheduler: slurm, ssh: alpha}\n")
+	u := newUser(t, "head_start: 0s\nclusters:\n  beta: {scheduler: slurm, ssh: beta}\n"+
+		"  alpha: {scheduler: slurm, ssh: alpha}\n")
 	profile := fmt.Sprintf("export PATH=%s/bin:$PATH JOBRACE_CONFIG=%s\n", prefix, u.shared("federation.yaml"))
 	u.must(u.Do(profile, "root", "beta", "cat >/etc/profile.d/jobrace.sh"))
 	defer u.Do("", "root", "beta", "rm /etc/profile.d/jobrace.sh")
@@ -137,7 +138,8 @@ clusters:
 	u.awaitSibling(id, "beta", "skipped", "$SCRATCH is not set there")
 	u.admin("free", "gamma")
 	u.awaitState(id, "completed")
-	u.expect("cat slurm-"+id+".out", "[/tmp/scratch/logs/"+u.name+`][a "b" $(c)!][][a b][it's][$HOME][!x][new`+"\nline]")
+	u.expect("cat slurm-"+id+".out",
+		"[/tmp/scratch/logs/"+u.name+`][a "b" $(c)!][][a b][it's][$HOME][!x][new`+"\nline]")
 }
 
 func TestCase7AMissingOutputFolderIsMadeOrThatSiblingLoses(t *testing.T) {
@@ -155,12 +157,16 @@ func TestCase7AMissingOutputFolderIsMadeOrThatSiblingLoses(t *testing.T) {
 func TestCase9TwoClustersShareOneHome(t *testing.T) {
 	u := newUser(t, "")
 	both := fmt.Sprintf("paths: {~: %s}, spool: %s", u.shared("home"), u.shared("home/.jobrace"))
-	u.configure(strings.NewReplacer("ssh: beta", "ssh: beta, "+both, "ssh: gamma", "ssh: gamma, "+both).Replace(threeSites))
+	u.configure(strings.NewReplacer(
+		"ssh: beta", "ssh: beta, "+both,
+		"ssh: gamma", "ssh: gamma, "+both,
+	).Replace(threeSites))
 	u.admin("busy", "alpha", "beta", "gamma")
 	// The loser's cancel fails, so that it starts late, while the winner is writing.
 	u.wrap("gamma", "scancel", "exit 1")
 	u.run("mkdir data; for i in $(seq 300); do head -c 9000 /dev/urandom >data/$i; done; sha256sum data/* >sums")
-	u.write("job.sh", "#!/bin/bash\nsha256sum --quiet -c sums && echo intact\n"+u.noteRun()+u.awaitRelease()+"echo finished")
+	u.write("job.sh", "#!/bin/bash\nsha256sum --quiet -c sums && echo intact\n"+u.noteRun()+u.awaitRelease()+
+		"echo finished")
 	id := u.sbatch("-o result.log job.sh")
 	u.awaitSibling(id, "beta", "pending", "")
 	u.awaitSibling(id, "gamma", "pending", "")
@@ -177,7 +183,8 @@ func TestCase9TwoClustersShareOneHome(t *testing.T) {
 func TestCase9APeerSharesHomesFolder(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	id := strings.TrimSpace(u.run("cp job.sh " + u.shared("") + "; cd " + u.shared("") + "; sbatch --parsable -o result.log job.sh"))
+	id := strings.TrimSpace(u.run("cp job.sh " + u.shared("") + "; cd " + u.shared("") + "; " +
+		"sbatch --parsable -o result.log job.sh"))
 	u.awaitState(id, "completed")
 	u.expect("cat "+u.shared("result.log"), "hello from beta\n")
 	u.on("beta", "test ! -e .jobrace/work"+u.shared(""))
@@ -186,7 +193,8 @@ func TestCase9APeerSharesHomesFolder(t *testing.T) {
 func TestCase10ALostReplyIsLookedUpAndTwinsRunOnce(t *testing.T) {
 	t.Parallel()
 	for name, wrapper := range map[string]string{
-		"lost":            `$real "$@" >/dev/null; echo "sbatch: error: Socket timed out on send/recv operation" >&2; exit 1`,
+		"lost": `$real "$@" >/dev/null; ` +
+			`echo "sbatch: error: Socket timed out on send/recv operation" >&2; exit 1`,
 		"lost twins":      `$real "$@" >/dev/null; $real "$@" >/dev/null; exit 255`,
 		"unnoticed twins": `$real "$@" >/dev/null; $real "$@"`,
 	} {
@@ -234,7 +242,9 @@ func TestCase12ALostLinkIsNotALostJob(t *testing.T) {
 	u.admin("cut", "beta")
 	u.release()
 	u.admin("free", "alpha", "gamma")
-	u.await("beta unreachable", func() bool { return strings.Contains(u.statuses(id)[0].on("beta").Reason, "unreachable") })
+	u.await("beta unreachable", func() bool {
+		return strings.Contains(u.statuses(id)[0].on("beta").Reason, "unreachable")
+	})
 	u.expectRuns(id, "beta")
 	u.expect("/usr/bin/squeue -h -o %T -j "+id, "PENDING\n")
 
@@ -245,18 +255,22 @@ func TestCase12ALostLinkIsNotALostJob(t *testing.T) {
 	u.expect("cat slurm-"+id+".out", "hello from beta\n")
 }
 
-// beta's gate sees its verdict late, gamma's login node sees the start and the exit late, and a new agent sees no claim.
+// beta's gate sees its verdict late, gamma's login node sees the start and the exit late, and a new
+// agent sees no claim.
 func TestCase13FilesThatShowLateMakeNoSecondWinnerAndNoFailure(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.patience *= 4
 	u.admin("busy", "alpha")
 	const young = "-newermt '90 seconds ago'"
-	u.wrap("beta", "readlink", `[[ $* != */verdict || -z $(find "${@: -1}" `+young+`) ]] || { sleep 1; exit 1; }; exec $real "$@"`)
-	u.wrap("gamma", "find", `[[ $* != *'-type l -printf'* ]] || set -- "${@:1:$#-2}" ! '(' '(' -name start -o -name 'exit.*' ')' `+young+` ')' "${@: -2}"; exec $real "$@"`)
+	u.wrap("beta", "readlink",
+		`[[ $* != */verdict || -z $(find "${@: -1}" `+young+`) ]] || { sleep 1; exit 1; }; exec $real "$@"`)
+	u.wrap("gamma", "find", `[[ $* != *'-type l -printf'* ]] || `+
+		`set -- "${@:1:$#-2}" ! '(' '(' -name start -o -name 'exit.*' ')' `+young+` ')' "${@: -2}"; exec $real "$@"`)
 	lateGrant, lateExit := u.sbatch("--race=alpha,beta job.sh"), u.sbatch("--race=alpha,gamma job.sh")
 	u.awaitSibling(lateGrant, "alpha", "parked", "")
 	u.awaitRuns(lateExit, 1)
-	u.run(`jobrace agent stop; for claim in $XDG_STATE_HOME/jobrace/*/races/*/claim.1; do mv $claim $claim.hidden; done; jobrace agent start`)
+	u.run(`jobrace agent stop; for claim in $XDG_STATE_HOME/jobrace/*/races/*/claim.1; do mv $claim $claim.hidden; ` +
+		`done; jobrace agent start`)
 	u.admin("free", "alpha")
 	u.run("sleep 65")
 	for _, s := range u.statuses() {
@@ -264,7 +278,8 @@ func TestCase13FilesThatShowLateMakeNoSecondWinnerAndNoFailure(t *testing.T) {
 			t.Errorf("the links are still hidden, and the status is %+v", s)
 		}
 	}
-	u.run(`sleep 25; for hidden in $XDG_STATE_HOME/jobrace/*/races/*/claim.1.hidden; do mv $hidden ${hidden%.hidden}; done`)
+	u.run(`sleep 25; for hidden in $XDG_STATE_HOME/jobrace/*/races/*/claim.1.hidden; ` +
+		`do mv $hidden ${hidden%.hidden}; done`)
 	for id, site := range map[string]string{lateGrant: "beta", lateExit: "gamma"} {
 		u.awaitState(id, "completed")
 		u.expectRuns(id, site)

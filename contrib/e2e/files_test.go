@@ -18,7 +18,8 @@ const (
 for name in "a b/it's \"so\"" $'new\nline' -rf 日本語 עברית $'\xff' '$(x)*'; do echo "$name" >"./$name"; done
 chmod 751 ./-rf; chmod 400 日本語; ln -s 'a b' link; ln -s /nowhere dangling; head -c 2M /dev/urandom >'-large one')
 `
-	describe = `describe() (cd "$1"; find . -printf '%p %y %m %l\0' -type f -printf '%p %T@\0' -exec cksum {} \; | LC_ALL=C sort -z | cksum)
+	describe = `describe() (cd "$1"
+find . -printf '%p %y %m %l\0' -type f -printf '%p %T@\0' -exec cksum {} \; | LC_ALL=C sort -z | cksum)
 `
 )
 
@@ -83,7 +84,8 @@ func TestResultsWaitOnThePeerWhileHomesDiskIsFull(t *testing.T) {
 	u.release()
 	u.await("advice", func() bool {
 		s := u.statuses(id)[0]
-		return s.State == "fetching" && strings.Contains(s.Reason, "at home is full") && strings.Contains(s.Reason, "free some space")
+		return s.State == "fetching" && strings.Contains(s.Reason, "at home is full") &&
+			strings.Contains(s.Reason, "free some space")
 	})
 	u.expect("squeue -h -o %i; [[ ! -e large ]]", id+"\n")
 	want := u.on("beta", "cd "+u.name+"; cksum large small")
@@ -94,7 +96,8 @@ func TestResultsWaitOnThePeerWhileHomesDiskIsFull(t *testing.T) {
 
 func TestAFullPeerStaysOutUntilItHasRoomAndStillGivesUpItsResults(t *testing.T) {
 	u := newUser(t, "")
-	u.configure("head_start: 0s\nclusters:\n  alpha: {scheduler: slurm}\n  beta: {scheduler: slurm, ssh: beta, spool: ~/" + u.name + "/.jobrace}\n")
+	u.configure("head_start: 0s\nclusters:\n  alpha: {scheduler: slurm}\n" +
+		"  beta: {scheduler: slurm, ssh: beta, spool: ~/" + u.name + "/.jobrace}\n")
 	u.smallDisk("beta")
 	u.on("beta", "cd "+u.name+"; "+fillDisk+"true")
 	u.admin("busy", "alpha")
@@ -114,7 +117,9 @@ func TestFiftyJobsFromOneFolderOnThreeClustersDoNotConflict(t *testing.T) {
 	ids := strings.Fields(u.run("for i in {1..50}; do sbatch --parsable job.sh $i; done"))
 	u.await("jobs running on all three", func() bool {
 		ledger := u.sharedFile("ledger")
-		return !slices.ContainsFunc([]string{"alpha", "beta", "gamma"}, func(site string) bool { return strings.Count(ledger, site) < 4 })
+		return !slices.ContainsFunc([]string{"alpha", "beta", "gamma"}, func(site string) bool {
+			return strings.Count(ledger, site) < 4
+		})
 	})
 	u.release()
 	u.awaitEmpty("alpha")
@@ -122,9 +127,14 @@ func TestFiftyJobsFromOneFolderOnThreeClustersDoNotConflict(t *testing.T) {
 	for i := range ids {
 		want += fmt.Sprintf("%d\ndone\none\ntwo\n", i+1)
 	}
-	u.expect("i=0; for id in "+strings.Join(ids, " ")+"; do cat slurm-$id.out results/$((++i)); done; find . -name '*.jobrace-*'", want)
+	u.expect(
+		"i=0; for id in "+strings.Join(ids, " ")+"; do cat slurm-$id.out results/$((++i)); done; "+
+			"find . -name '*.jobrace-*'",
+		want,
+	)
 	for _, s := range u.statuses(ids...) {
-		if len(u.runs(s.ID)) != 1 || s.Reason != "" || slices.ContainsFunc(s.Siblings, func(s sibling) bool { return strings.Contains(s.Reason, "differs") }) {
+		if len(u.runs(s.ID)) != 1 || s.Reason != "" ||
+			slices.ContainsFunc(s.Siblings, func(s sibling) bool { return strings.Contains(s.Reason, "differs") }) {
 			t.Errorf("%+v began on %v", s, u.runs(s.ID))
 		}
 	}
@@ -137,17 +147,24 @@ func TestFromHomeNoDotFileOrCredentialTravelsAndAHugeFolderStays(t *testing.T) {
 	// The project folder plays ~, so that other tests' folders stay out of it.
 	u.configure(strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, paths: {~: ~/"+u.name+"}", 1))
 	atHome := "export HOME=$PWD; "
-	u.run(`cp -r ~/.ssh ~/.bashrc .; mkdir -p .aws code/.git; for f in deploy id_rsa server.pem; do cp .ssh/id_ed25519 code/$f; done
+	u.run(`cp -r ~/.ssh ~/.bashrc .; mkdir -p .aws code/.git
+for f in deploy id_rsa server.pem; do cp .ssh/id_ed25519 code/$f; done
 echo API_KEY=made-up-1 | tee .aws/credentials .netrc >code/.env; touch code/{.git/config,main.c}`)
 	id := strings.TrimSpace(u.run(atHome + "sbatch --parsable job.sh"))
 	u.awaitState(id, "completed")
-	if got := u.on("beta", "cd "+u.name+"; find . -type f | sort"); got != "./code/main.c\n./job.sh\n./slurm-"+id+".out\n" {
+	got := u.on("beta", "cd "+u.name+"; find . -type f | sort")
+	if got != "./code/main.c\n./job.sh\n./slurm-"+id+".out\n" {
 		t.Errorf("beta has %q", got)
 	}
 
 	u.run("mkdir data; truncate -s 100G data/huge")
 	id = strings.TrimSpace(u.run(atHome + "sbatch --parsable job.sh"))
-	u.awaitSibling(id, "beta", "skipped", "more than 1 GiB to copy; submit from a smaller folder, list what the job does not need, such as /data,")
+	u.awaitSibling(
+		id,
+		"beta",
+		"skipped",
+		"more than 1 GiB to copy; submit from a smaller folder, list what the job does not need, such as /data,",
+	)
 	u.on("beta", "test ! -e "+u.name+"/data")
 	u.write(".jobraceignore", "/data\n")
 	u.awaitState(strings.TrimSpace(u.run(atHome+"sbatch --parsable job.sh")), "completed")
@@ -155,7 +172,8 @@ echo API_KEY=made-up-1 | tee .aws/credentials .netrc >code/.env; touch code/{.gi
 
 func TestOutputGrowsAtHomeAlsoAcrossARequeue(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
-	u.write("job.sh", "#!/bin/bash\necho \"run ${SLURM_RESTART_COUNT:-0}\"; echo oops >&2\n"+u.awaitRelease()+"echo end\n")
+	u.write("job.sh", "#!/bin/bash\necho \"run ${SLURM_RESTART_COUNT:-0}\"; echo oops >&2\n"+
+		u.awaitRelease()+"echo end\n")
 	replaced := u.sbatch("--race=beta -e errors job.sh")
 	appended := u.sbatch("--race=beta --open-mode=append -o log -e /dev/null job.sh")
 	outputs := "cat slurm-" + replaced + ".out errors log"
@@ -183,7 +201,8 @@ func TestSyncSettlesADifferenceThatKeptAPeerOut(t *testing.T) {
 	u.on("beta", "mkdir "+u.name+"; echo \"the peer's\" >"+u.name+"/settings")
 	id := u.sbatch("--wrap 'cat settings'")
 	u.awaitSibling(id, "beta", "skipped", "settings differs")
-	if got := u.try("jobrace sync"); got.Status != 1 || !strings.Contains(got.Stdout, "changed on both sides: settings") {
+	got := u.try("jobrace sync")
+	if got.Status != 1 || !strings.Contains(got.Stdout, "changed on both sides: settings") {
 		t.Error(got)
 	}
 	if shown := u.run("script -qec 'jobrace sync --prefer home' /dev/null"); !strings.Contains(shown, "####] 100%") {
@@ -200,7 +219,9 @@ func TestOldAttemptsAreClearedFromTheSpool(t *testing.T) {
 	u.on("beta", "mkdir -p "+spool+"/attempts; cd "+spool+`/attempts; mkdir old.1 recent.1 undelivered.1
 ln -s began undelivered.1/start; echo 1 >undelivered.1/stdout; touch -d '100 days ago' old.1 undelivered.1`)
 	u.awaitState(u.sbatch("--race=beta job.sh"), "completed")
-	u.await("a tidy spool", func() bool { return u.on("beta", "ls -I bell "+spool+"/attempts") == "recent.1\nundelivered.1\n" })
+	u.await("a tidy spool", func() bool {
+		return u.on("beta", "ls -I bell "+spool+"/attempts") == "recent.1\nundelivered.1\n"
+	})
 }
 
 func TestACleanUpOnThePeerDeletesNothingAtHomeAndTheUserHearsOfIt(t *testing.T) {
@@ -229,7 +250,8 @@ func TestAFolderThatIsClosedAtHomeIsClosedOnThePeer(t *testing.T) {
 		u.run("cd " + folder + "; sbatch --wait --race=beta --wrap 'cat data >result'")
 		u.expect("cat "+folder+"/result", "patient\n")
 	}
-	if read := u.root("beta", "setpriv --reuid nobody --regid ada --clear-groups grep -rsl patient ~ada/"+u.name+"; :"); read != "" {
+	read := u.root("beta", "setpriv --reuid nobody --regid ada --clear-groups grep -rsl patient ~ada/"+u.name+"; :")
+	if read != "" {
 		t.Errorf("another user can read %s", read)
 	}
 }
@@ -240,7 +262,8 @@ func TestAnAgentThatIsKilledDuringASendLeavesNothingOnThePeer(t *testing.T) {
 			u := newUser(t, alphaAndBeta)
 			u.admin("busy", "alpha")
 			u.run("head -c " + size + " /dev/urandom >input")
-			u.wrap("beta", command, `[[ $PWD != */`+u.name+` ]] || { touch `+u.shared("sending")+"; sleep 60; }\n"+`exec $real "$@"`)
+			u.wrap("beta", command, `[[ $PWD != */`+u.name+` ]] || { touch `+u.shared("sending")+"; sleep 60; }\n"+
+				`exec $real "$@"`)
 			id := u.sbatch("job.sh")
 			u.await("the transfer", func() bool { return u.try("test -e "+u.shared("sending")).Status == 0 })
 			litter := func() string { return u.on("beta", "find "+u.name+" -name '.jobrace-tmp-*'") }

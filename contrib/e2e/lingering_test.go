@@ -10,7 +10,8 @@ import (
 // lateDependent defines `late NAME DEPENDENCY [OPTION...]`, which submits a job with the real sbatch. The job makes
 // a file if it runs, and Slurm cancels it if it never can.
 const lateDependent = `late() {
-	/usr/bin/sbatch -Q -p gpu -o /dev/null --kill-on-invalid-dep=yes -d "$2" "${@:3}" --wrap "touch ran.$1\$SLURM_ARRAY_TASK_ID"
+	/usr/bin/sbatch -Q -p gpu -o /dev/null --kill-on-invalid-dep=yes -d "$2" "${@:3}" \
+		--wrap "touch ran.$1\$SLURM_ARRAY_TASK_ID"
 }
 `
 
@@ -18,10 +19,12 @@ func TestTwinsOfDependentsThatComeAfterTheEnd(t *testing.T) {
 	runTwins(t, map[string]twin{
 		"a job": {
 			files: bashJob("exit $1"),
-			commands: lateDependent + `good=$(sbatch --parsable -J chain job.sh 0); bad=$(sbatch --parsable job.sh 3); finish
+			commands: lateDependent +
+				`good=$(sbatch --parsable -J chain job.sh 0); bad=$(sbatch --parsable job.sh 3); finish
 scancel --me; scancel $good; scancel -n chain
 for kind in after afterany afterok afternotok; do late good.$kind $kind:$good; late bad.$kind $kind:$bad; done
-late either "afternotok:$good?afterok:$bad"; late both "afterok:$good,afternotok:$bad"; late singleton singleton -J chain
+late either "afternotok:$good?afterok:$bad"; late both "afterok:$good,afternotok:$bad"
+late singleton singleton -J chain
 sbatch -Q -p gpu -o /dev/null --kill-on-invalid-dep=yes -d afternotok:$good --wrap 'touch ran.shim'
 finish; echo ran.*`,
 			want: "ran.bad.after ran.bad.afterany ran.bad.afternotok ran.both ran.good.after ran.good.afterany " +
@@ -30,7 +33,8 @@ finish; echo ran.*`,
 		},
 		"an array": {
 			files: bashJob("exit $((SLURM_ARRAY_TASK_ID == $1))"),
-			commands: lateDependent + `good=$(sbatch --parsable -a 1-3 -J chain job.sh 0); bad=$(sbatch --parsable -a 1-3 job.sh 2)
+			commands: lateDependent +
+				`good=$(sbatch --parsable -a 1-3 -J chain job.sh 0); bad=$(sbatch --parsable -a 1-3 job.sh 2)
 finish; scancel --me
 for kind in afterany afterok afternotok; do late good.$kind $kind:$good; late bad.$kind $kind:$bad; done
 for task in 1 2 3; do late ok$task afterok:${bad}_$task; late notok$task afternotok:${bad}_$task; done
@@ -59,15 +63,19 @@ func TestPlaceholdersGoAfterMinJobAgeAndLeaveTheTrueResultInTheAccounts(t *testi
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n((SLURM_ARRAY_TASK_ID != 9)) || "+u.awaitRelease()+"exit $1")
 	u.write("het.sh", heterogeneous)
-	good, bad, quoted := u.sbatch("--comment='my own' job.sh 0"), u.sbatch("job.sh 7"), u.sbatch(`--comment="it's" job.sh 7`)
+	good, bad := u.sbatch("--comment='my own' job.sh 0"), u.sbatch("job.sh 7")
+	quoted := u.sbatch(`--comment="it's" job.sh 7`)
 	het, array := u.sbatch("het.sh"), u.sbatch("-a 1,2,9 job.sh 0")
 	u.awaitState(good, "completed")
 
 	// The array's anchor stays beside its last task.
-	u.await("the other placeholders go", func() bool { return len(u.lingering("alpha")) == 1 && len(u.queue("alpha")) == 1 })
+	u.await("the other placeholders go", func() bool {
+		return len(u.lingering("alpha")) == 1 && len(u.queue("alpha")) == 1
+	})
 	u.release()
 	u.awaitOutput("/usr/bin/squeue -h; jobrace agent status | grep -o 'active races: .*'", "active races: 0\n")
-	list := "sacct -nXP -o State%9,DerivedExitCode,Comment -j " + strings.Join([]string{good, bad, quoted, het, array}, ",")
+	list := "sacct -nXP -o State%9,DerivedExitCode,Comment -j " +
+		strings.Join([]string{good, bad, quoted, het, array}, ",")
 	u.expect("/usr/bin/"+list+" | sed 's/ by [0-9]*//'", `CANCELLED|0:0|my own [jobrace: COMPLETED 0:0 on beta]
 CANCELLED|7:0|[jobrace: FAILED 7:0 on beta]
 CANCELLED|7:0|it's
@@ -78,7 +86,8 @@ CANCELLED|7:0|it's
 
 func TestLingeringPlaceholdersMakeRoomUnderASubmitLimit(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
-	u.root("alpha", "sacctmgr -i add account tight cluster=alpha; sacctmgr -i add user ada account=tight cluster=alpha MaxSubmitJobs=2; true")
+	u.root("alpha", "sacctmgr -i add account tight cluster=alpha; "+
+		"sacctmgr -i add user ada account=tight cluster=alpha MaxSubmitJobs=2; true")
 	u.Cleanup(func() { u.Do("", "root", "alpha", "sacctmgr -i delete user ada account=tight cluster=alpha") })
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
 	u.admin("busy", "alpha")

@@ -16,13 +16,21 @@ const secondFactor = "493817"
 func (u *user) guard(site string, options ...string) func() int {
 	log := u.shared(site + "-sshd.log")
 	words := []string{"/usr/sbin/sshd", "-p", "2222", "-E", log}
-	for _, option := range append(options, "PidFile=/run/guard.pid", "UsePAM=yes", "KbdInteractiveAuthentication=yes", "AuthenticationMethods=publickey,keyboard-interactive") {
+	for _, option := range append(
+		options,
+		"PidFile=/run/guard.pid",
+		"UsePAM=yes",
+		"KbdInteractiveAuthentication=yes",
+		"AuthenticationMethods=publickey,keyboard-interactive",
+	) {
 		words = append(words, "-o", option)
 	}
-	u.root(site, "echo ada:"+secondFactor+" | chpasswd; "+shell.Join(words...)+"; until [ -s /run/guard.pid ]; do sleep 0.05; done")
+	u.root(site, "echo ada:"+secondFactor+" | chpasswd; "+shell.Join(words...)+"; "+
+		"until [ -s /run/guard.pid ]; do sleep 0.05; done")
 	u.Cleanup(func() {
 		u.Do("", "on", u.site, "for socket in /tmp/jobrace-login-*/*.master; do ssh -S $socket -O exit any; done")
-		u.Do("", "root", site, `pid=$(cat /run/guard.pid); kill $pid; while kill -0 $pid; do sleep 0.05; done; usermod -p '*' ada`)
+		u.Do("", "root", site,
+			`pid=$(cat /run/guard.pid); kill $pid; while kill -0 $pid; do sleep 0.05; done; usermod -p '*' ada`)
 	})
 	return func() int { return strings.Count(u.sharedFile(site+"-sshd.log"), "Accepted keyboard-interactive") }
 }
@@ -76,7 +84,8 @@ func TestOneLoginServesEveryCommandWhereMultiplexingIsForbidden(t *testing.T) {
 	u := newUserOn(t, "laptop", "clusters:\n  alpha: {scheduler: slurm, ssh: 'alpha:2222'}\n")
 	logins := u.guard("alpha", "MaxSessions=1")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"sha256sum <input >sum; cp input copy\n")
-	if r := u.try("head -c 20M /dev/urandom >input; sbatch job.sh"); r.Status == 0 || !strings.Contains(r.Stderr, "needs login") {
+	r := u.try("head -c 20M /dev/urandom >input; sbatch job.sh")
+	if r.Status == 0 || !strings.Contains(r.Stderr, "needs login") {
 		t.Fatal(r)
 	}
 	term := u.openTerminal(120, u.environment())
@@ -100,7 +109,8 @@ func TestOneLoginServesEveryCommandWhereMultiplexingIsForbidden(t *testing.T) {
 func TestLoginUsesTheUsersOwnMasterAndNeverEndsIt(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	logins := u.guard("beta")
-	u.configureSSH("Host beta\n  Port 2222\n  ControlMaster auto\n  ControlPath /tmp/" + u.name + "\n  ControlPersist yes\n")
+	u.configureSSH("Host beta\n  Port 2222\n  ControlMaster auto\n" +
+		"  ControlPath /tmp/" + u.name + "\n  ControlPersist yes\n")
 	t.Cleanup(func() { u.try("ssh -O exit beta") })
 	term := u.openTerminal(120, u.environment())
 	term.start("ssh beta true")
@@ -111,7 +121,8 @@ func TestLoginUsesTheUsersOwnMasterAndNeverEndsIt(t *testing.T) {
 	u.expect("jobrace login", "alpha: this machine\nbeta: ready, with no prompt\n")
 	id := u.sbatch("--race=beta job.sh")
 	u.awaitState(id, "completed")
-	u.expect("jobrace logout beta; jobrace agent stop; ssh -O check beta 2>&1", "beta: jobrace has no login there\n"+master)
+	u.expect("jobrace logout beta; jobrace agent stop; ssh -O check beta 2>&1",
+		"beta: jobrace has no login there\n"+master)
 	if logins() != 1 {
 		t.Errorf("%d logins, want only the user's own", logins())
 	}
@@ -119,7 +130,8 @@ func TestLoginUsesTheUsersOwnMasterAndNeverEndsIt(t *testing.T) {
 
 // Sleep is every process of the user's stopped and the network gone. The laptop wakes with another address.
 func TestALaptopSleepsAndWakesOnAnotherNetwork(t *testing.T) {
-	u := newUserOn(t, "laptop", "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha}\n  beta: {scheduler: slurm, ssh: beta}\n")
+	u := newUserOn(t, "laptop", "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha}\n"+
+		"  beta: {scheduler: slurm, ssh: beta}\n")
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"echo done >result\n")
 	id := u.sbatch("job.sh")

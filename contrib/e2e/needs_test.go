@@ -38,7 +38,11 @@ func TestAPeerThatLacksWhatTheJobNeedsIsSkippedUntilThatIsMended(t *testing.T) {
 		{"#!" + data + "/sh\ntrue", "it lacks the interpreter " + data + "/sh", "`paths: {"},
 		{"#!/bin/bash\nmodule load solver\ntool", "cannot load the module solver", "`modules: {solver: NAME}`"},
 		{"#!/bin/bash\nsource .venv/bin/activate", ".venv/bin/activate, and", "build it there"},
-		{"#!/bin/bash\n#SBATCH -t 2-0\ntrue", "time limit is too short: the job asks for --time=2-0, and batch allows 1-00:00:00", "`options: [--time=LIMIT]`"},
+		{
+			"#!/bin/bash\n#SBATCH -t 2-0\ntrue",
+			"time limit is too short: the job asks for --time=2-0, and batch allows 1-00:00:00",
+			"`options: [--time=LIMIT]`",
+		},
 		{"#!/bin/bash\npython3 train.py", "train.py names", "`assume: ["},
 	}
 	submitAll := func(n int) (ids []string) {
@@ -64,7 +68,8 @@ grep -c . /etc/os-release job.sh >"$scratch/counts"
 `)
 	u.awaitState(u.sbatch("ordinary.sh"), "completed")
 
-	u.configure(withBeta(fmt.Sprintf("paths: {%[1]s: %[1]s-b}, modules: {solver: Solver2}, options: [--time=60]", data)))
+	const remedies = "paths: {%[1]s: %[1]s-b}, modules: {solver: Solver2}, options: [--time=60]"
+	u.configure(withBeta(fmt.Sprintf(remedies, data)))
 	u.on("beta", "cd "+u.name+"; python3 -m venv --without-pip .venv")
 	for i, id := range submitAll(len(cases) - 1) {
 		u.awaitState(id, "completed")

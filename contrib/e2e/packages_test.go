@@ -51,7 +51,8 @@ func TestANewUserOnALaptopNeedsOnlyTheReadme(t *testing.T) {
 		u.configureSSH("Host alpha\n  User ada\nHost beta\n  Port 2222\n")
 		u.admin("busy", "alpha")
 		t.Cleanup(func() {
-			u.on("laptop", "~/jobrace/bin/jobrace agent stop; rm -rf ~/jobrace ~/.config/jobrace ~/.local/state/jobrace ~/jobrace-*.tar.gz")
+			u.on("laptop", "~/jobrace/bin/jobrace agent stop; "+
+				"rm -rf ~/jobrace ~/.config/jobrace ~/.local/state/jobrace ~/jobrace-*.tar.gz")
 		})
 		u.on("laptop", "cp "+u.download(tarball)+" ~")
 		term := u.openTerminal(100, "")
@@ -79,7 +80,8 @@ func TestANewUserOnALaptopNeedsOnlyTheReadme(t *testing.T) {
 		// The capture differs in its ids and spacing, and in how far the agent had come with the other clusters.
 		shape := func(line string) string { return regexp.MustCompile(`[\d ]+`).ReplaceAllString(line, " ") }
 		for _, line := range capture[1:] {
-			if !strings.Contains(line, "alpha") && !strings.Contains(line, "gamma") && !strings.Contains(shape(output), shape(line)) {
+			if !strings.Contains(line, "alpha") && !strings.Contains(line, "gamma") &&
+				!strings.Contains(shape(output), shape(line)) {
 				t.Errorf("the README shows %q, and a race shows:\n%s", line, output)
 			}
 		}
@@ -107,8 +109,12 @@ func TestTheDebInstallsBesideTheRealCommands(t *testing.T) {
 			`^jobrace version \d+\.\d+\.\d+`, `remedy: .*export PATH=/usr/lib/jobrace/bin:`)
 
 		u.admin("busy", "alpha")
-		load := "mkdir -p modules/jobrace; cp /usr/share/jobrace/modulefile modules/jobrace/1; module use modules; module load jobrace; "
-		u.expectMatch(u.on("alpha", session+load+"timeout 50 sbatch --wait -o out job.sh && cat out && jobrace agent stop"), `^hello from beta$`)
+		load := "mkdir -p modules/jobrace; cp /usr/share/jobrace/modulefile modules/jobrace/1; module use modules; " +
+			"module load jobrace; "
+		u.expectMatch(
+			u.on("alpha", session+load+"timeout 50 sbatch --wait -o out job.sh && cat out && jobrace agent stop"),
+			`^hello from beta$`,
+		)
 	})
 }
 
@@ -117,9 +123,11 @@ func TestTheRPMInstallsBesideTheRealCommands(t *testing.T) {
 		t.Skip(err)
 	}
 	file, root := packageFile(t, "*.rpm"), t.TempDir()
-	output, err := exec.Command("bash", "-ec", `rpm --root "$1" --nodeps --install "$2" 2>/dev/null; cd "$1/usr"
-ls bin; ls share/man/man1/jobrace.1 lib/systemd/user; bin/jobrace demo | tail -n 1`, "bash", root, file).CombinedOutput()
-	const want = "jobrace\nshare/man/man1/jobrace.1\n\nlib/systemd/user:\njobrace.service\nThe job ran once, on gamma, and its files are back at home.\n"
+	const installAndUse = `rpm --root "$1" --nodeps --install "$2" 2>/dev/null; cd "$1/usr"
+ls bin; ls share/man/man1/jobrace.1 lib/systemd/user; bin/jobrace demo | tail -n 1`
+	output, err := exec.Command("bash", "-ec", installAndUse, "bash", root, file).CombinedOutput()
+	const want = "jobrace\nshare/man/man1/jobrace.1\n\nlib/systemd/user:\njobrace.service\n" +
+		"The job ran once, on gamma, and its files are back at home.\n"
 	if err != nil || string(output) != want {
 		t.Errorf("%v:\n%s", err, output)
 	}

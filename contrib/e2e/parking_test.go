@@ -15,14 +15,16 @@ func (u *user) awaitBothLocks(count int) {
 	u.Helper()
 	want := strings.Repeat("0 2099\n", count)
 	u.await("both locks on every placeholder", func() bool {
-		return u.on("alpha", "SLURM_TIME_FORMAT=%Y squeue -hr -O PriorityLong,EligibleTime | awk '{print $1, $2}'") == want
+		const locks = "SLURM_TIME_FORMAT=%Y squeue -hr -O PriorityLong,EligibleTime | awk '{print $1, $2}'"
+		return u.on("alpha", locks) == want
 	})
 }
 
 // runPlainJob returns when alpha has run a new job, and so has had its chance to start all that were queued before.
 func (u *user) runPlainJob() {
 	u.Helper()
-	u.on("alpha", "id=$(sbatch --parsable -o /dev/null --wrap true); while [[ $(squeue -h -j $id) ]]; do sleep 0.2; done")
+	u.on("alpha",
+		"id=$(sbatch --parsable -o /dev/null --wrap true); while [[ $(squeue -h -j $id) ]]; do sleep 0.2; done")
 }
 
 func TestNoSingleChangeFreesAPlaceholder(t *testing.T) {
@@ -35,7 +37,8 @@ func TestNoSingleChangeFreesAPlaceholder(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n"+body)
 	u.write("het.sh", heterogeneous+body)
 	submit := func(args string) string { return u.sbatch("--qos=" + u.name + " " + args) }
-	single, het, away, array := submit("job.sh"), submit("het.sh"), submit("--race=beta job.sh"), submit("-a 1-2 job.sh")
+	single, het := submit("job.sh"), submit("het.sh")
+	away, array := submit("--race=beta job.sh"), submit("-a 1-2 job.sh")
 	waiting, waitingArray := submit("--race=gamma job.sh"), submit("--race=gamma -a 1-2 job.sh")
 	onBeta := []string{single, het, away, array + "_1", array + "_2"}
 	onGamma := []string{waiting, waitingArray + "_1", waitingArray + "_2"}
@@ -80,14 +83,17 @@ func TestAUsersHoldIsKeptApartFromTheParkings(t *testing.T) {
 	t.Parallel()
 	for _, site := range []string{"alpha", "laptop"} {
 		t.Run(site, func(t *testing.T) {
-			u := newUserOn(t, site, strings.Replace(alphaAndBeta, "{scheduler: slurm}", "{scheduler: slurm, ssh: alpha}", 1))
+			u := newUserOn(t, site,
+				strings.Replace(alphaAndBeta, "{scheduler: slurm}", "{scheduler: slurm, ssh: alpha}", 1))
 			u.admin("busy", "beta")
 			plain, later := u.sbatch("--race=beta job.sh"), u.sbatch("--race=beta job.sh")
 			held := u.sbatch("--race=beta --hold job.sh")
 			u.awaitBothLocks(3)
 			u.expectQuiet("scontrol hold " + later)
-			u.expect("squeue -h -S i -o '%r %R'", "BeginTime (BeginTime)\n"+strings.Repeat("JobHeldUser (JobHeldUser)\n", 2))
-			u.expect("scontrol show job "+plain+" | grep -Eo '(Reason|DelayBoot)=[^ ]*'", "Reason=BeginTime\nDelayBoot=00:00:00\n")
+			u.expect("squeue -h -S i -o '%r %R'",
+				"BeginTime (BeginTime)\n"+strings.Repeat("JobHeldUser (JobHeldUser)\n", 2))
+			u.expect("scontrol show job "+plain+" | grep -Eo '(Reason|DelayBoot)=[^ ]*'",
+				"Reason=BeginTime\nDelayBoot=00:00:00\n")
 			u.expect("squeue --json | grep -c JobHeldUser", "2\n")
 			u.admin("free", "beta")
 			u.awaitState(plain, "completed")
@@ -112,7 +118,8 @@ func TestUnparkingLiftsOnlyTheParkingsHold(t *testing.T) {
 	u.run("jobrace agent stop; /usr/bin/scontrol update StartTime=now JobId=" + undeferred)
 	u.awaitEmpty("beta")
 	u.run("touch " + u.shared("late") + "; jobrace agent start")
-	u.awaitOutput("/usr/bin/squeue -h -S i -O DelayBoot,PriorityLong | awk '{print $1, ($2 == 0)}'", "7:00 0\n0:00 0\n0:00 1\n")
+	u.awaitOutput("/usr/bin/squeue -h -S i -O DelayBoot,PriorityLong | awk '{print $1, ($2 == 0)}'",
+		"7:00 0\n0:00 0\n0:00 1\n")
 	u.admin("free", "alpha")
 	u.awaitState(plain, "completed")
 	u.awaitState(undeferred, "completed")
@@ -127,7 +134,8 @@ func TestAJobThatAnotherUsersWaitsForStaysHome(t *testing.T) {
 	u.admin("busy", "alpha", "beta")
 	u.writeTask("")
 	awaited, array, free := u.sbatch("job.sh"), u.sbatch("-a 1-2 task.sh"), u.sbatch("job.sh")
-	u.root("alpha", "sbatch -D /tmp -o /dev/null -d afterok:"+awaited+":"+array+"_2 --wrap 'touch "+u.shared("followed")+"'")
+	u.root("alpha",
+		"sbatch -D /tmp -o /dev/null -d afterok:"+awaited+":"+array+"_2 --wrap 'touch "+u.shared("followed")+"'")
 	u.admin("free", "beta")
 	u.awaitState(free, "completed")
 	u.awaitSibling(awaited, "beta", "cancelled", "of the user root waits for it")
@@ -135,7 +143,12 @@ func TestAJobThatAnotherUsersWaitsForStaysHome(t *testing.T) {
 	u.awaitEmpty("beta")
 	u.admin("free", "alpha")
 	u.awaitOutput("ls "+u.shared("")+" | grep followed", "followed\n")
-	for id, site := range map[string]string{awaited: "alpha", array + "_1": "beta", array + "_2": "alpha", free: "beta"} {
+	for id, site := range map[string]string{
+		awaited:      "alpha",
+		array + "_1": "beta",
+		array + "_2": "alpha",
+		free:         "beta",
+	} {
 		u.expectRuns(id, site)
 	}
 }

@@ -14,7 +14,8 @@ func TestARowSaysCompletedOnlyWhenTheFilesAreHome(t *testing.T) {
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"echo result >out.txt; printf 0 >.exitcode\n")
 	id := u.sbatch("job.sh")
-	poll := "squeue --noheader -o '%i %t' -t all -p main -u $USER | grep '^" + id + " '; cat out.txt .exitcode 2>/dev/null"
+	poll := "squeue --noheader -o '%i %t' -t all -p main -u $USER | grep '^" + id + " '; " +
+		"cat out.txt .exitcode 2>/dev/null"
 	u.awaitOutput(poll, id+" R\n")
 	u.release()
 	u.await("the end", func() bool {
@@ -31,7 +32,8 @@ func TestAHeterogeneousJobKeepsItsRowsUntilTheFilesAreHome(t *testing.T) {
 	u := newUser(t, homeAnd("alpha", "gamma"))
 	u.admin("busy", "alpha")
 	u.write("job.status", "submitted\n")
-	u.write("job.sh", "#!/bin/bash\n#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\n"+u.noteRun()+u.awaitRelease()+"echo succeeded >>job.status\n")
+	u.write("job.sh", "#!/bin/bash\n#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\n"+u.noteRun()+u.awaitRelease()+
+		"echo succeeded >>job.status\n")
 	id := u.sbatch("job.sh")
 	u.awaitOutput("squeue -h -j "+id+" | awk '{print $1, $5}' | sort", id+"+0 R\n"+id+"+1 R\n")
 	u.release()

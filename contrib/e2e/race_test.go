@@ -53,7 +53,8 @@ func (u *user) logCancelDelay(loser sibling) {
 	u.Helper()
 	u.await("the script", func() bool { return u.sharedFile("ledger") != "" })
 	u.Log("the loser was cancelled", u.root(loser.Cluster, fmt.Sprintf(`began=$(date -r %s +%%s%%3N)
-cancelled=$(date +%%s%%3N -d "$(grep 'REQUEST_KILL_JOB JobId=%s ' /var/log/slurm/slurmctld.log | head -n 1 | cut -c 2-24)")
+cancelled=$(date +%%s%%3N -d "$(grep 'REQUEST_KILL_JOB JobId=%s ' /var/log/slurm/slurmctld.log |
+  head -n 1 | cut -c 2-24)")
 echo -n $((cancelled - began))`, u.shared("ledger"), loser.JobID)), "ms after the script began")
 }
 
@@ -61,8 +62,10 @@ func TestAPeerWinsAndTheFilesComeHome(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.admin("busy", "alpha", "beta", "gamma")
 	u.write("input", "3\n1\n2\n")
-	u.write("job.sh", "#!/bin/bash\n#SBATCH -J sorter -t 5 -c 2\n"+u.noteRun()+u.awaitRelease()+fmt.Sprintf(`cd /home/ada/%s || exit
-mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR $(env | grep -c hush)" >&2`, u.name))
+	u.write("job.sh", "#!/bin/bash\n#SBATCH -J sorter -t 5 -c 2\n"+u.noteRun()+u.awaitRelease()+
+		fmt.Sprintf(`cd /home/ada/%s || exit
+mkdir results; sort input >results/sorted
+srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR $(env | grep -c hush)" >&2`, u.name))
 	id := strings.TrimSpace(u.run("LR=0.1 MY_API_TOKEN=hush sbatch --parsable job.sh"))
 	u.awaitSibling(id, "beta", "pending", "")
 	loser := u.awaitSibling(id, "gamma", "pending", "")
@@ -79,8 +82,10 @@ mkdir results; sort input >results/sorted; srun echo "$PWD $SLURM_JOB_NAME $SLUR
 
 	u.release()
 	u.awaitEmpty()
-	u.expect("cat slurm-"+id+".out results/sorted; ls -A", "/u/ada/"+u.name+" sorter 2 beta 0.1 0\n8\n9\ninput\njob.sh\nresults\nslurm-"+id+".out\n")
-	if s := u.awaitState(id, "completed"); s.Winner != "beta" || *s.ExitCode != 0 || s.on("gamma").State != "cancelled" {
+	u.expect("cat slurm-"+id+".out results/sorted; ls -A",
+		"/u/ada/"+u.name+" sorter 2 beta 0.1 0\n8\n9\ninput\njob.sh\nresults\nslurm-"+id+".out\n")
+	s := u.awaitState(id, "completed")
+	if s.Winner != "beta" || *s.ExitCode != 0 || s.on("gamma").State != "cancelled" {
 		t.Errorf("status %+v", s)
 	}
 	u.expectRuns(id, "beta")
@@ -133,14 +138,16 @@ func TestWaitReturnsTheWinnersStatusOnceItsFilesAreHome(t *testing.T) {
 	u.wrap("beta", "tar", `sleep 1; exec $real "$@"`)
 	for ending, want := range map[string]string{"exit 0": "0", "exit 7": "7", "kill -KILL $$": "1"} {
 		u.write("job.sh", "#!/bin/bash\nhostname; echo made >result.$JOBRACE_ID; "+ending)
-		u.expect(`id=$(timeout 50 sbatch --parsable --wait job.sh); echo $?; cat slurm-$id.out result.$id`, want+"\nbeta\nmade\n")
+		u.expect(`id=$(timeout 50 sbatch --parsable --wait job.sh); echo $?; cat slurm-$id.out result.$id`,
+			want+"\nbeta\nmade\n")
 	}
 }
 
 func TestTheHeadStartKeepsAQuickJobAtHome(t *testing.T) {
 	u := newUser(t, strings.Replace(threeSites, "head_start: 0s", "head_start: 40s", 1))
 	id := u.sbatch("job.sh")
-	if s := u.awaitState(id, "completed"); s.on("beta") != (sibling{Cluster: "beta", State: "skipped", Reason: "alpha started first"}) {
+	s := u.awaitState(id, "completed")
+	if s.on("beta") != (sibling{Cluster: "beta", State: "skipped", Reason: "alpha started first"}) {
 		t.Errorf("status %+v", s)
 	}
 	u.on("beta", "test ! -e "+u.name)
@@ -192,7 +199,12 @@ func TestJobsStoppedAfterThePeersWereEnteredNeverRunThere(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha", "beta")
 	blocker := u.sbatch("--no-race --hold job.sh")
-	stops := []string{"scontrol hold ", "scancel ", "scontrol update StartTime=now+1hour JobId=", "scontrol update Dependency=afterok:" + blocker + " JobId="}
+	stops := []string{
+		"scontrol hold ",
+		"scancel ",
+		"scontrol update StartTime=now+1hour JobId=",
+		"scontrol update Dependency=afterok:" + blocker + " JobId=",
+	}
 	var ids []string
 	for range stops {
 		ids = append(ids, u.sbatch("job.sh"))
@@ -206,7 +218,8 @@ func TestJobsStoppedAfterThePeersWereEnteredNeverRunThere(t *testing.T) {
 	u.admin("free", "beta")
 	u.awaitEmpty("beta")
 	u.awaitState(ids[1], "cancelled")
-	if ledger, starts := u.sharedFile("ledger"), u.run("squeue -h -o %S"); ledger != "" || strings.Contains(starts, "2099") {
+	ledger, starts := u.sharedFile("ledger"), u.run("squeue -h -o %S")
+	if ledger != "" || strings.Contains(starts, "2099") {
 		t.Errorf("ledger %q, start times %q", ledger, starts)
 	}
 	u.admin("free", "alpha")
@@ -230,7 +243,9 @@ func TestDependentsFollowThePeersResult(t *testing.T) {
 		t.Errorf("status %+v", s)
 	}
 	for _, id := range never {
-		u.await("Slurm give up on "+id, func() bool { return strings.Contains(u.run("squeue -h -o %E -j "+id), "failed") })
+		u.await("Slurm give up on "+id, func() bool {
+			return strings.Contains(u.run("squeue -h -o %E -j "+id), "failed")
+		})
 		u.expectRuns(id)
 	}
 }
@@ -253,7 +268,8 @@ func TestCancelling(t *testing.T) {
 		u.run(command + id)
 		u.awaitState(id, "cancelled")
 		u.awaitEmpty()
-		if output := u.run("cat slurm-" + id + ".out"); !strings.HasPrefix(output, "partial\n") || !strings.Contains(output, "CANCELLED") {
+		output := u.run("cat slurm-" + id + ".out")
+		if !strings.HasPrefix(output, "partial\n") || !strings.Contains(output, "CANCELLED") {
 			t.Errorf("after %s the output is %q", command, output)
 		}
 	}
@@ -294,7 +310,8 @@ func TestOnlyTheWinnerSendsMail(t *testing.T) {
 }
 
 func TestALaptopSubmitsToAHomeOverSSH(t *testing.T) {
-	u := newUserOn(t, "laptop", "head_start: 2s\nclusters:\n  beta: {scheduler: slurm, ssh: beta}\n  box: {scheduler: host, ssh: gamma}\n")
+	u := newUserOn(t, "laptop", "head_start: 2s\nclusters:\n  beta: {scheduler: slurm, ssh: beta}\n"+
+		"  box: {scheduler: host, ssh: gamma}\n")
 	id := strings.TrimSpace(u.run("sbatch --parsable --wait --race=beta job.sh"))
 	u.expect("cat slurm-"+id+".out", "hello from beta\n")
 	u.admin("busy", "beta")
@@ -302,7 +319,8 @@ func TestALaptopSubmitsToAHomeOverSSH(t *testing.T) {
 	u.awaitState(id, "completed")
 	u.expect("cat slurm-"+id+".out", "hello from gamma\n")
 	u.awaitEmpty()
-	if r := u.try("sbatch -p nowhere job.sh"); r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, "invalid partition") {
+	r := u.try("sbatch -p nowhere job.sh")
+	if r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, "invalid partition") {
 		t.Error(r)
 	}
 }

@@ -12,13 +12,15 @@ import (
 // showRequest is a script that prints what its job was given.
 const showRequest = `PATH=/usr/bin:$PATH
 squeue -h -j "$SLURM_JOB_ID" -O TimeLimit:12,NumCPUs:3,Requeue:3,OverSubscribe:3 | sort
-echo "$SLURM_JOB_NAME c=$SLURM_CPUS_PER_TASK n=$SLURM_NTASKS m=$SLURM_MEM_PER_CPU/$SLURM_MEM_PER_NODE g=$SLURM_GPUS_ON_NODE" \
-  "e=$SLURM_EXPORT_ENV $OWN"`
+echo "$SLURM_JOB_NAME c=$SLURM_CPUS_PER_TASK n=$SLURM_NTASKS m=$SLURM_MEM_PER_CPU/$SLURM_MEM_PER_NODE" \
+  "g=$SLURM_GPUS_ON_NODE e=$SLURM_EXPORT_ENV $OWN"`
 
 // jobSubmit changes a job by its comment.
 const jobSubmit = `function slurm_job_submit(job)
   if job.comment == "renamed" then job.name = "site"; job.std_out = "site-%x-%j.log"; job.std_err = "site.err" end
-  if job.comment == "larger" then job.cpus_per_task = 2; job.min_cpus = 2; job.min_mem_per_node = 700; job.time_limit = 90 end
+  if job.comment == "larger" then
+    job.cpus_per_task = 2; job.min_cpus = 2; job.min_mem_per_node = 700; job.time_limit = 90
+  end
   if job.comment == "array" then job.std_out = "task-%a.log" end
   if job.comment == "gpu" then job.tres_per_node = "gres/gpu:1" end
   return slurm.SUCCESS
@@ -35,7 +37,8 @@ func TestTwinsOfWhatHomeMakesOfAJob(t *testing.T) {
 		"the site's defaults and plugins": {
 			arrange: func(u *user) {
 				u.addJobSubmit("alpha")
-				u.reconfigure("alpha", `s/^DefMemPerCPU=.*/DefMemPerCPU=300\nJobFileAppend=1\nJobRequeue=0\nJobSubmitPlugins=lua/`)
+				u.reconfigure("alpha",
+					`s/^DefMemPerCPU=.*/DefMemPerCPU=300\nJobFileAppend=1\nJobRequeue=0\nJobSubmitPlugins=lua/`)
 				u.reconfigure("beta", `s/^PartitionName=batch.*/& DefaultTime=1 DefMemPerNode=50/`)
 			},
 			files: bashJob(showRequest + "\necho oops >&2"),
@@ -58,19 +61,21 @@ if [[ $(type -t sbatch) == function ]]; then cat site-site-$id.log site.err; els
 			},
 			files: bashJob(showRequest, "~/.slurm/defaults",
 				"# mine\r\ntime = 45\r\nsbatch:*:output=my-%x.log\nbeta:mem=9G\nalpha:mem=1G\nsrun:*:time=1\n"),
-			prepare: `ssh -o UpdateHostKeys=no beta 'mkdir .slurm; printf "%s\n" time=1 cpus-per-task=3 ntasks=2 mem=10 export=NONE output=theirs \
-  job-name=theirs input=missing nice=5 >.slurm/defaults
+			prepare: `ssh -o UpdateHostKeys=no beta 'mkdir .slurm; printf "%s\n" time=1 cpus-per-task=3 ntasks=2 \
+  mem=10 export=NONE output=theirs job-name=theirs input=missing nice=5 >.slurm/defaults
 echo export SBATCH_EXPORT=NIL SBATCH_EXCLUSIVE=exclusive SBATCH_GRES=gpu:1 SLURM_HOSTFILE=/missing >>.profile'`,
 			commands: `export OWN=own; sbatch -Q job.sh; finish; sbatch -Q job.sh; finish; cat my-job.sh.log
 echo cpus-per-task=2 >>~/.slurm/defaults; sbatch -Q -J two job.sh; finish; cat my-two.log`,
-			want:    "45:00       1  1  OK \njob.sh c= n= m=/1024 g= e= own\n45:00       2  1  OK \ntwo c=2 n= m=/1024 g= e= own\n",
+			want: "45:00       1  1  OK \njob.sh c= n= m=/1024 g= e= own\n45:00       2  1  OK \n" +
+				"two c=2 n= m=/1024 g= e= own\n",
 			travels: 3,
 		},
 		"whole nodes": {
 			arrange: func(u *user) {
 				u.reconfigure("alpha", `/^DefMemPerCPU/d; s/^PartitionName=main.*/& OverSubscribe=EXCLUSIVE/`)
 			},
-			files:    bashJob(`echo $SLURM_CPUS_ON_NODE; /usr/bin/squeue -h -j $SLURM_JOB_ID -O tres-alloc:50 | grep -o 'mem=[^,]*'`),
+			files: bashJob(`echo $SLURM_CPUS_ON_NODE; /usr/bin/squeue -h -j $SLURM_JOB_ID -O tres-alloc:50 | ` +
+				`grep -o 'mem=[^,]*'`),
 			commands: "sbatch -Q -o log job.sh; finish; cat log", want: "4\nmem=16000M\n", travels: 1,
 		},
 		"a list of hosts": {
@@ -137,7 +142,8 @@ func TestADefaultTimeIsCutToThePeersQOS(t *testing.T) {
 	u.root("beta", `sacctmgr -i add qos brief MaxWall=5:00:00 && sacctmgr -i add account brief cluster=beta &&
 sacctmgr -i add user ada account=brief cluster=beta qos=brief`)
 	u.Cleanup(func() {
-		u.Do("", "root", "beta", "sacctmgr -i delete user ada account=brief; sacctmgr -i delete account brief; sacctmgr -i delete qos brief")
+		u.Do("", "root", "beta", "sacctmgr -i delete user ada account=brief; sacctmgr -i delete account brief; "+
+			"sacctmgr -i delete qos brief")
 	})
 	u.reconfigure("beta", `$a AccountingStorageEnforce=limits,qos`)
 	u.admin("busy", "alpha")
@@ -148,7 +154,8 @@ sacctmgr -i add user ada account=brief cluster=beta qos=brief`)
 }
 
 func TestAnOldHomesJobsAreReadBackInAFewQueries(t *testing.T) {
-	u := newUserOn(t, "zeta", "head_start: 0s\nclusters:\n  zeta: {scheduler: slurm}\n  beta: {scheduler: slurm, ssh: beta, max_queued: 50}\n")
+	u := newUserOn(t, "zeta", "head_start: 0s\nclusters:\n  zeta: {scheduler: slurm}\n"+
+		"  beta: {scheduler: slurm, ssh: beta, max_queued: 50}\n")
 	u.admin("busy", "zeta", "beta")
 	u.wrap("zeta", "squeue", `[[ $* == *MinMemory* ]] && echo listing >>`+u.shared("asked")+`; exec $real "$@"`)
 	u.wrap("zeta", "scontrol", `echo "$*" >>`+u.shared("asked")+`; exec $real "$@"`)
@@ -187,7 +194,11 @@ func TestSitesThatKeepTheirDataPrivateRace(t *testing.T) {
 				}
 			}
 			u.admin("busy", "alpha")
-			for _, id := range []string{u.sbatch("job.sh"), u.sbatch("-p main job.sh"), u.sbatch("-p gpu --gres=gpu:a100:1 job.sh")} {
+			for _, id := range []string{
+				u.sbatch("job.sh"),
+				u.sbatch("-p main job.sh"),
+				u.sbatch("-p gpu --gres=gpu:a100:1 job.sh"),
+			} {
 				u.awaitState(id, "completed")
 				u.expectRuns(id, "beta")
 			}

@@ -24,7 +24,12 @@ func (u *user) tryEach(commands ...string) []testbed.Result {
 	u.Helper()
 	var script strings.Builder
 	for _, command := range commands {
-		fmt.Fprintf(&script, `(eval %s) </dev/null 2>%[2]s; printf '\0%%d\0' $?; cat %[2]s; printf '\0'`+"\n", shell.Quote(command), u.shared("stderr"))
+		fmt.Fprintf(
+			&script,
+			`(eval %s) </dev/null 2>%[2]s; printf '\0%%d\0' $?; cat %[2]s; printf '\0'`+"\n",
+			shell.Quote(command),
+			u.shared("stderr"),
+		)
 	}
 	parts := strings.Split(u.must(u.Do(script.String(), "on", u.site, u.environment()+`eval "$(cat)"`)), "\x00")
 	results := make([]testbed.Result, len(commands))
@@ -37,7 +42,11 @@ func (u *user) tryEach(commands ...string) []testbed.Result {
 
 // homeAnd returns a federation of two Slurm sites.
 func homeAnd(home, peer string) string {
-	return fmt.Sprintf("head_start: 0s\nclusters:\n  %s: {scheduler: slurm}\n  %s: {scheduler: slurm, ssh: %[2]s, max_queued: 100}\n", home, peer)
+	return fmt.Sprintf(
+		"head_start: 0s\nclusters:\n  %s: {scheduler: slurm}\n  %s: {scheduler: slurm, ssh: %[2]s, max_queued: 100}\n",
+		home,
+		peer,
+	)
 }
 
 // onEachRelease runs a test with a home of Slurm 24.11, and with one of 22.05.
@@ -67,20 +76,28 @@ func scripted(lines, call string) string {
 // racingCalls are accepted by every release, and each submits one job that peers may run.
 var racingCalls = []string{
 	"sbatch job.sh a 'b c' : --hold",
-	"sbatch --parsable --job abbreviated --part=gpu --cpus-per-t 2 --time 7 --time-m=3 --cores=1 --tasks-per-node 2 job.sh",
+	"sbatch --parsable --job abbreviated --part=gpu --cpus-per-t 2 --time 7 --time-m=3 --cores=1 " +
+		"--tasks-per-node 2 job.sh",
 	"sbatch -OsJclustered -c2 -t9 -N 2 -k -- job.sh -t 1",
 	"sbatch -J=sign --nice=5 --exclusive --no-requeue --comment 'a b' --gres=gpu:a100:1 -p gpu job.sh",
 	"sbatch -Q job.sh", "sbatch --parsable -OQJ quiet job.sh", "sbatch --qui --wrap true",
-	"SBATCH_JOB_NAME=variable SBATCH_TIMELIMIT=11 SBATCH_MEM_PER_NODE=300 SBATCH_NO_REQUEUE= SBATCH_PARTITION=gpu sbatch -t 12 job.sh",
+	"SBATCH_JOB_NAME=variable SBATCH_TIMELIMIT=11 SBATCH_MEM_PER_NODE=300 SBATCH_NO_REQUEUE= SBATCH_PARTITION=gpu " +
+		"sbatch -t 12 job.sh",
 	"SBATCH_EXCLUSIVE= SBATCH_GPUS=1 SBATCH_PARTITION=gpu sbatch job.sh",
 	"sbatch <job.sh", "sbatch /dev/stdin a <job.sh", "sbatch --wrap '#SBATCH -t 3'",
 	"mkdir -p sub; cp job.sh sub/inner.sh; sbatch -D sub inner.sh",
-	scripted("#SBATCH -t 3 -c 2 -J script --mem=200", "SBATCH_TIMELIMIT=4 SBATCH_JOB_NAME=variable sbatch -J line s.sh"),
-	scripted("#SBATCH -J\n  # note\n\n#SBATCH a#b -t 1\n #SBATCH -t 2\n#sbatch -t 3\n##SBATCH -t 4\n#SBATCH-c 2\necho\n#SBATCH -t 5", "sbatch s.sh"),
+	scripted("#SBATCH -t 3 -c 2 -J script --mem=200",
+		"SBATCH_TIMELIMIT=4 SBATCH_JOB_NAME=variable sbatch -J line s.sh"),
+	scripted(
+		"#SBATCH -J\n  # note\n\n#SBATCH a#b -t 1\n #SBATCH -t 2\n#sbatch -t 3\n##SBATCH -t 4\n#SBATCH-c 2\necho\n"+
+			"#SBATCH -t 5",
+		"sbatch s.sh",
+	),
 	scripted(`#SBATCH --comment='a \' "b" #c' -J "" -t 1`+"\n#SBATCH $HOME", "sbatch s.sh"),
 	scripted("#SBATCH --parsable -Q --no-requeue", "sbatch --requeue <s.sh"),
 	scripted("#SLURM -t 6", "sbatch s.sh"),
-	scripted("#SBATCH -t 1\ntrue\n#PBS -l walltime=2:00:00,nodes=2:ppn=2,mem=1gb -j oe -V\n#PBS -Npbs -q main", "sbatch s.sh"),
+	scripted("#SBATCH -t 1\ntrue\n#PBS -l walltime=2:00:00,nodes=2:ppn=2,mem=1gb -j oe -V\n#PBS -Npbs -q main",
+		"sbatch s.sh"),
 	scripted("#PBS -l select=2:ncpus=4:mpiprocs=2", "sbatch s.sh"),
 	scripted("#PBS -N pbs -l walltime=9:00\n#BSUB -n 2,4 -J lsf -W 30", "sbatch s.sh"),
 	scripted("#PBS -N pbs", "sbatch --ignore-pbs s.sh"),
@@ -89,22 +106,62 @@ var racingCalls = []string{
 
 // otherCalls submit nothing, or a job that no peer is given.
 var otherCalls = []string{
-	"sbatch --version", "sbatch --usage", "sbatch -h", "sbatch --test-only job.sh", "sbatch --test-only -N 9 job.sh",
+	"sbatch --version",
+	"sbatch --usage",
+	"sbatch -h",
+	"sbatch --test-only job.sh",
+	"sbatch --test-only -N 9 job.sh",
 	scripted("#SBATCH --test-only", "sbatch <s.sh"),
-	"sbatch -H -o 'logs/%x-%5j' -e %u.err -i job.sh --mail-type=END job.sh", "sbatch -a 1-3%2 job.sh", "sbatch -w n1 job.sh", "sbatch -H -v job.sh",
-	"sbatch -H -n 1 : -n 2 -p gpu job.sh", scripted("#SBATCH -H -n 1\n#SBATCH hetjob\n#SBATCH -n 2", "sbatch s.sh"),
-	"sbatch -M $HOSTNAME job.sh", "sbatch --parsable -M $HOSTNAME job.sh", "sbatch <(cat job.sh)", "JOBRACE=off sbatch job.sh",
+	"sbatch -H -o 'logs/%x-%5j' -e %u.err -i job.sh --mail-type=END job.sh",
+	"sbatch -a 1-3%2 job.sh",
+	"sbatch -w n1 job.sh",
+	"sbatch -H -v job.sh",
+	"sbatch -H -n 1 : -n 2 -p gpu job.sh",
+	scripted("#SBATCH -H -n 1\n#SBATCH hetjob\n#SBATCH -n 2", "sbatch s.sh"),
+	"sbatch -M $HOSTNAME job.sh",
+	"sbatch --parsable -M $HOSTNAME job.sh",
+	"sbatch <(cat job.sh)",
+	"JOBRACE=off sbatch job.sh",
 	scripted("#JOBRACE off", "sbatch <s.sh"),
 
-	"sbatch missing.sh", "sbatch .", "sbatch -", "sbatch ''", "sbatch", "echo ' ' | sbatch", "echo true | sbatch", `printf '#!/bin/sh\r\n' | sbatch`,
-	`printf '\xef\xbb\xbf#!/bin/sh\n' | sbatch`, `printf '#!/bin/sh\n\0' | sbatch`, "sbatch --wrap true job.sh", "sbatch --wrap :", "sbatch --nice 5 job.sh",
-	"sbatch --nonsense job.sh", "sbatch -Q --nonsense job.sh", "sbatch -Z job.sh", "sbatch --par x job.sh", "sbatch -J", "sbatch -Q --time", "sbatch --hold=1 job.sh",
-	"sbatch -t never job.sh", "SBATCH_TIMELIMIT=never sbatch job.sh", "sbatch -Qv job.sh", "sbatch -Q -N 2 -n 1 -H job.sh",
-	"sbatch -p nowhere job.sh", "sbatch -Q -p nowhere job.sh", "SLURM_EXIT_ERROR=42 sbatch --mem=999G job.sh", "sbatch -W -p nowhere job.sh",
-	"sbatch -d afterok:x job.sh", "sbatch -a 1-2 -n 1 : -n 1 job.sh",
-	scripted("#SBATCH -J 'a", "sbatch s.sh"), scripted("#SBATCH --time = 5", "sbatch s.sh"), scripted("#SBATCHX", "sbatch s.sh"),
-	scripted("#SBATCH --site-option", "sbatch s.sh"), scripted("#SBATCH --race=beta", "sbatch s.sh"), scripted("#SBATCH --mem=1G", "sbatch --mem-per-cpu=1G s.sh"),
-	scripted("#SBATCH -v", "sbatch -Q s.sh"), scripted("#PBS -?", "sbatch s.sh"),
+	"sbatch missing.sh",
+	"sbatch .",
+	"sbatch -",
+	"sbatch ''",
+	"sbatch",
+	"echo ' ' | sbatch",
+	"echo true | sbatch",
+	`printf '#!/bin/sh\r\n' | sbatch`,
+	`printf '\xef\xbb\xbf#!/bin/sh\n' | sbatch`,
+	`printf '#!/bin/sh\n\0' | sbatch`,
+	"sbatch --wrap true job.sh",
+	"sbatch --wrap :",
+	"sbatch --nice 5 job.sh",
+	"sbatch --nonsense job.sh",
+	"sbatch -Q --nonsense job.sh",
+	"sbatch -Z job.sh",
+	"sbatch --par x job.sh",
+	"sbatch -J",
+	"sbatch -Q --time",
+	"sbatch --hold=1 job.sh",
+	"sbatch -t never job.sh",
+	"SBATCH_TIMELIMIT=never sbatch job.sh",
+	"sbatch -Qv job.sh",
+	"sbatch -Q -N 2 -n 1 -H job.sh",
+	"sbatch -p nowhere job.sh",
+	"sbatch -Q -p nowhere job.sh",
+	"SLURM_EXIT_ERROR=42 sbatch --mem=999G job.sh",
+	"sbatch -W -p nowhere job.sh",
+	"sbatch -d afterok:x job.sh",
+	"sbatch -a 1-2 -n 1 : -n 1 job.sh",
+	scripted("#SBATCH -J 'a", "sbatch s.sh"),
+	scripted("#SBATCH --time = 5", "sbatch s.sh"),
+	scripted("#SBATCHX", "sbatch s.sh"),
+	scripted("#SBATCH --site-option", "sbatch s.sh"),
+	scripted("#SBATCH --race=beta", "sbatch s.sh"),
+	scripted("#SBATCH --mem=1G", "sbatch --mem-per-cpu=1G s.sh"),
+	scripted("#SBATCH -v", "sbatch -Q s.sh"),
+	scripted("#PBS -?", "sbatch s.sh"),
 }
 
 // An answer is all that comes of a call of sbatch.
@@ -135,7 +192,16 @@ func (u *user) answers(prelude string, calls []string) (ids []string, answers []
 		for line := range strings.Lines(blur(components)) {
 			settings := settingsOf(line)
 			// These follow the scheduler's passes, and the order of submission.
-			for _, key := range []string{"Priority", "Reason", "EligibleTime", "AccrueTime", "StartTime", "EndTime", "Scheduler", "AllocNode:Sid"} {
+			for _, key := range []string{
+				"Priority",
+				"Reason",
+				"EligibleTime",
+				"AccrueTime",
+				"StartTime",
+				"EndTime",
+				"Scheduler",
+				"AllocNode:Sid",
+			} {
 				delete(settings, key)
 			}
 			a.Components = append(a.Components, settings)
@@ -163,12 +229,28 @@ func TestTheShimAnswersAsTheRealCommandDoes(t *testing.T) {
 			if id == "" {
 				u.Fatalf("%s submitted nothing: %+v", racingCalls[i], plain[i])
 			}
-			sibling := settingsOf(u.on("gamma", "scontrol -o show job "+u.awaitSibling(id, "gamma", "pending", "").JobID))
+			sibling := settingsOf(u.on("gamma",
+				"scontrol -o show job "+u.awaitSibling(id, "gamma", "pending", "").JobID))
 			for _, key := range []string{
-				"JobName", "Comment", "Partition", "TimeLimit", "TimeMin", "Nice", "Requeue", "OverSubscribe", "NumTasks", "CPUs/Task",
-				"NtasksPerN:B:S:C", "ReqB:S:C:T", "MinCPUsNode", "MinMemoryNode", "MinMemoryCPU", "NumCPUs",
+				"JobName",
+				"Comment",
+				"Partition",
+				"TimeLimit",
+				"TimeMin",
+				"Nice",
+				"Requeue",
+				"OverSubscribe",
+				"NumTasks",
+				"CPUs/Task",
+				"NtasksPerN:B:S:C",
+				"ReqB:S:C:T",
+				"MinCPUsNode",
+				"MinMemoryNode",
+				"MinMemoryCPU",
+				"NumCPUs",
 			} {
-				if strings.HasPrefix(key, "MinMemory") && sibling["OverSubscribe"] == "NO" && sibling["MinMemoryNode"] == "0" {
+				if strings.HasPrefix(key, "MinMemory") && sibling["OverSubscribe"] == "NO" &&
+					sibling["MinMemoryNode"] == "0" {
 					// A default for each CPU of a whole node becomes all of its memory.
 					continue
 				}
@@ -193,7 +275,8 @@ func TestEveryOptionOfTheRealCommandIsKnown(t *testing.T) {
 		}
 		for i, r := range u.tryEach(commands...) {
 			line := sbatch.ParseArgs([]string{"--" + names[i][1], "word"})
-			if takesWord := len(line.Operands) == 0; line.Unknown != nil || takesWord != strings.Contains(r.Stderr, "requires an argument") {
+			takesWord := len(line.Operands) == 0
+			if line.Unknown != nil || takesWord != strings.Contains(r.Stderr, "requires an argument") {
 				u.Errorf("--%s was read as %+v; sbatch says %q", names[i][1], line, r.Stderr)
 			}
 		}
@@ -210,15 +293,32 @@ printf '#!/usr/bin/awk BEGIN { print "no shell" }\n' >awk
 printf '#!/bin/sh\n#PBS -o pbs.out\necho out; echo err >&2; cat\n' >sh
 echo earlier | tee kept >replaced; cp * ../raced`)
 	calls := []string{
-		"py a '' 'b c'", "csh 'a b'", "strict", "awk", "sh", "-o stdin-%x <sh", "--wrap 'kill -9 $$'", "--wrap 'exit 200'",
-		"-J name -o '%x.%u.%j.%J.%A.%a.%b.%n.%3t.%s.%%.%q' -e 'logs/%7j/err' -i in sh", `-o '\%j' -e none sh`,
-		"-o kept --open-mode=append sh", "-o replaced sh", "-D .. -o $PWD/elsewhere ./sh",
+		"py a '' 'b c'",
+		"csh 'a b'",
+		"strict",
+		"awk",
+		"sh",
+		"-o stdin-%x <sh",
+		"--wrap 'kill -9 $$'",
+		"--wrap 'exit 200'",
+		"-J name -o '%x.%u.%j.%J.%A.%a.%b.%n.%3t.%s.%%.%q' -e 'logs/%7j/err' -i in sh",
+		`-o '\%j' -e none sh`,
+		"-o kept --open-mode=append sh",
+		"-o replaced sh",
+		"-D .. -o $PWD/elsewhere ./sh",
 	}
 	outcomes := map[string][]string{}
 	var script strings.Builder
 	for folder, command := range map[string]string{"real": "/usr/bin/sbatch", "raced": "sbatch --race=beta"} {
 		for i, call := range calls {
-			fmt.Fprintf(&script, "(cd %s; %s --parsable --wait %s; echo $?) >%s 2>&1 &\n", folder, command, call, u.shared(fmt.Sprint(folder, i)))
+			fmt.Fprintf(
+				&script,
+				"(cd %s; %s --parsable --wait %s; echo $?) >%s 2>&1 &\n",
+				folder,
+				command,
+				call,
+				u.shared(fmt.Sprint(folder, i)),
+			)
 		}
 	}
 	u.run(script.String() + "wait")
@@ -253,12 +353,14 @@ func TestAJobWhoseRaceCannotBeRecordedIsPlainOrCancelled(t *testing.T) {
 	u.run("mkdir -p $XDG_STATE_HOME/jobrace; mkdir -m 500 $XDG_STATE_HOME/jobrace/slurm-alpha")
 	u.admin("busy", "alpha")
 	for _, option := range []string{"--race=beta", "--race-wait"} {
-		if r := u.try("sbatch " + option + " job.sh"); r.Status != 1 || !strings.Contains(r.Stderr, "has been cancelled") || len(u.queue("alpha")) > 0 {
+		r := u.try("sbatch " + option + " job.sh")
+		if r.Status != 1 || !strings.Contains(r.Stderr, "has been cancelled") || len(u.queue("alpha")) > 0 {
 			t.Errorf("%s: %s", option, r)
 		}
 	}
 	u.admin("free", "alpha")
-	if r := u.try("sbatch --wait --wrap 'exit 4'"); r.Status != 4 || !strings.Contains(r.Stderr, "stays on this cluster") {
+	r := u.try("sbatch --wait --wrap 'exit 4'")
+	if r.Status != 4 || !strings.Contains(r.Stderr, "stays on this cluster") {
 		t.Error(r)
 	}
 }

@@ -31,7 +31,11 @@ clusters:
 	u.expect("squeue -h -o '%k %l'", "home 3:00\n")
 	rows := strings.Split(strings.TrimSpace(u.on("beta", "squeue -h -o '%k %j %P %l %m %b %c %a'")), "\n")
 	slices.Sort(rows)
-	if want := []string{"one job.sh accel 9:00 100M gres/gpu:a100:1 1 (null)", "two job.sh accel 9:00 100M gres/gpu:a100:1 2 (null)"}; !slices.Equal(rows, want) {
+	want := []string{
+		"one job.sh accel 9:00 100M gres/gpu:a100:1 1 (null)",
+		"two job.sh accel 9:00 100M gres/gpu:a100:1 2 (null)",
+	}
+	if !slices.Equal(rows, want) {
 		t.Errorf("beta has %q, want %q", rows, want)
 	}
 	u.awaitSibling(id, "gamma", "skipped", "disabled")
@@ -128,7 +132,8 @@ func TestChoosingClusters(t *testing.T) {
 	u.expectRuns(id, "gamma")
 
 	u.write("beta.sh", "#!/bin/bash\n#JOBRACE beta\nexit 9")
-	if r := u.try("sbatch --parsable --race-wait --wait beta.sh"); r.Status != 9 || !strings.HasPrefix(r.Stdout, "beta:5") || r.Stderr != "" {
+	r := u.try("sbatch --parsable --race-wait --wait beta.sh")
+	if r.Status != 9 || !strings.HasPrefix(r.Stdout, "beta:5") || r.Stderr != "" {
 		t.Error(r)
 	}
 	refused := strings.TrimSpace(u.run("JOBRACE=beta sbatch --parsable -p gpu job.sh"))
@@ -136,7 +141,8 @@ func TestChoosingClusters(t *testing.T) {
 	u.expectRuns(refused)
 
 	for args, want := range map[string]string{"--race=bata": `did you mean "beta"`, "--race=beta -w n1": "--nodelist"} {
-		if r := u.try("sbatch " + args + " job.sh"); r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, want) {
+		r := u.try("sbatch " + args + " job.sh")
+		if r.Status != 1 || r.Stdout != "" || !strings.Contains(r.Stderr, want) {
 			t.Errorf("%s: %s", args, r)
 		}
 	}
@@ -146,9 +152,13 @@ func TestChoosingClusters(t *testing.T) {
 func TestWhatCannotRaceGoesToHomeAlone(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	for args, reason := range map[string]string{"--deadline=now+1day job.sh": "--deadline", "-w n1 job.sh": "--nodelist"} {
+	for args, reason := range map[string]string{
+		"--deadline=now+1day job.sh": "--deadline",
+		"-w n1 job.sh":               "--nodelist",
+	} {
 		u.awaitSibling(u.sbatch(args), "beta", "skipped", reason)
-		if explained := u.run("jobrace explain " + args); !strings.Contains(explained, "beta stays out: ") || !strings.Contains(explained, reason) {
+		explained := u.run("jobrace explain " + args)
+		if !strings.Contains(explained, "beta stays out: ") || !strings.Contains(explained, reason) {
 			t.Errorf("explain %s: %s", args, explained)
 		}
 	}
@@ -158,19 +168,22 @@ func TestWhatCannotRaceGoesToHomeAlone(t *testing.T) {
 		"JOBRACE_CONFIG= %s job.sh": "no federation file",
 	} {
 		id := strings.TrimSpace(u.run(strings.Replace(command, "%s", "sbatch --parsable", 1)))
-		if explained := u.run(strings.Replace(command, "%s", "jobrace explain", 1)); !strings.Contains(explained, reason) || u.try("jobrace status "+id).Status != 1 {
+		explained := u.run(strings.Replace(command, "%s", "jobrace explain", 1))
+		if !strings.Contains(explained, reason) || u.try("jobrace status "+id).Status != 1 {
 			t.Errorf("%s: %s", command, explained)
 		}
 	}
 	explained := u.run("jobrace explain -t 5 job.sh")
-	if !strings.Contains(explained, "sbatch --job-name=job.sh --time=5 ") || !strings.Contains(explained, "\n    job.sh\n") {
+	if !strings.Contains(explained, "sbatch --job-name=job.sh --time=5 ") ||
+		!strings.Contains(explained, "\n    job.sh\n") {
 		t.Errorf("explain: %s", explained)
 	}
 	u.on("beta", "test ! -e "+u.name)
 
 	u.configure("clusters:\n  alpha: {schedular: slurm}\n")
 	r := u.try("sbatch job.sh")
-	if r.Status != 0 || !strings.HasPrefix(r.Stdout, "Submitted") || strings.Count(r.Stderr, "\n") != 1 || !strings.Contains(r.Stderr, "federation.yaml:2: ") {
+	if r.Status != 0 || !strings.HasPrefix(r.Stdout, "Submitted") || strings.Count(r.Stderr, "\n") != 1 ||
+		!strings.Contains(r.Stderr, "federation.yaml:2: ") {
 		t.Error(r)
 	}
 }

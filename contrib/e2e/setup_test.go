@@ -14,16 +14,25 @@ import (
 
 func TestInitFindsWhatSlurmOffersAndNeverOverwritesUnasked(t *testing.T) {
 	u := newUser(t, "# mine\n")
-	u.root("beta", "sacctmgr -i add account def-lab,rrg-lab cluster=beta && sacctmgr -i add user ada cluster=beta account=def-lab,rrg-lab defaultaccount=rrg-lab maxsubmit=12")
+	u.root("beta", "sacctmgr -i add account def-lab,rrg-lab cluster=beta && "+
+		"sacctmgr -i add user ada cluster=beta account=def-lab,rrg-lab defaultaccount=rrg-lab maxsubmit=12")
 	t.Cleanup(func() { u.root("beta", "sacctmgr -i delete user ada; sacctmgr -i delete account def-lab,rrg-lab") })
-	u.configureSSH("Host *.example.org\n  User ada\nHost forge\n  User git\nHost alpha\nHost beta\nHost unused\nHost laptop\n")
+	u.configureSSH("Host *.example.org\n  User ada\nHost forge\n  User git\nHost alpha\nHost beta\nHost unused\n" +
+		"Host laptop\n")
 
-	if r := u.try("jobrace init beta"); r.Status == 0 || !strings.Contains(r.Stderr, "--force") || u.sharedFile("federation.yaml") != "# mine\n" {
+	if r := u.try("jobrace init beta"); r.Status == 0 || !strings.Contains(r.Stderr, "--force") ||
+		u.sharedFile("federation.yaml") != "# mine\n" {
 		t.Fatal(r)
 	}
 	r := u.try("echo 1 2,laptop | jobrace init --force")
-	u.expectMatch(u.must(r), "^Every folder that you submit a job from will be copied to beta\\.$", "# accounts: def-lab rrg-lab$", "# partition accel, up to 24 h, GPUs: a100$")
-	u.expectMatch(r.Stderr, `\AHosts in ~/.ssh/config:\n +1  alpha\n +2  beta\n +3  unused\n +4  laptop\n`, "^alpha: the same cluster as alpha$")
+	u.expectMatch(
+		u.must(r),
+		"^Every folder that you submit a job from will be copied to beta\\.$",
+		"# accounts: def-lab rrg-lab$",
+		"# partition accel, up to 24 h, GPUs: a100$",
+	)
+	u.expectMatch(r.Stderr, `\AHosts in ~/.ssh/config:\n +1  alpha\n +2  beta\n +3  unused\n +4  laptop\n`,
+		"^alpha: the same cluster as alpha$")
 	if old := u.sharedFile("federation.yaml.old1"); old != "# mine\n" {
 		t.Errorf("the old file is now %q", old)
 	}
@@ -35,13 +44,22 @@ func TestInitFindsWhatSlurmOffersAndNeverOverwritesUnasked(t *testing.T) {
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Fatal(err, diff)
 	}
-	u.expect("sbatch --race=beta --wait -Q -o out -p gpu --gres=gpu:a100:1 --wrap 'echo $SLURM_JOB_PARTITION' && cat out", "accel\n")
+	u.expect(
+		"sbatch --race=beta --wait -Q -o out -p gpu --gres=gpu:a100:1 --wrap 'echo $SLURM_JOB_PARTITION' && cat out",
+		"accel\n",
+	)
 }
 
 func TestInitAndDoctorKnowHTCondor(t *testing.T) {
 	u := poolYard.newUser(t, "delta", "")
-	u.expectMatch(u.run("jobrace init --force gamma"), `# HTCondor \d+\.\d+\.\d+\n(  #.*\n)*  delta:\n    scheduler: htcondor\n\n`)
-	u.expectMatch(u.run("jobrace doctor --probe delta"), `ok +scheduler +HTCondor \d`, `ok +parking`, `ok +probe +job \d+\.0 passed its gate`)
+	u.expectMatch(u.run("jobrace init --force gamma"),
+		`# HTCondor \d+\.\d+\.\d+\n(  #.*\n)*  delta:\n    scheduler: htcondor\n\n`)
+	u.expectMatch(
+		u.run("jobrace doctor --probe delta"),
+		`ok +scheduler +HTCondor \d`,
+		`ok +parking`,
+		`ok +probe +job \d+\.0 passed its gate`,
+	)
 	u.await("an empty queue", func() bool { return u.on("delta", "condor_q -af ClusterId") == "" })
 
 	term := u.openTerminal(200, u.environment())
@@ -55,9 +73,17 @@ func TestInitAndDoctorKnowHTCondor(t *testing.T) {
 func TestDoctorPassesASoundFederationAndLeavesNothing(t *testing.T) {
 	u := newUser(t, strings.ReplaceAll(threeSites, "scheduler: slurm", "scheduler: slurm, spool: ~/doctor-spool"))
 	u.admin("busy", "gamma")
-	u.expectMatch(u.run("jobrace doctor --probe alpha beta"), `ok +PATH`, `ok +scheduler +Slurm 24\.11`, `ok +spool +/u/ada/doctor-spool$`,
-		`ok +parking`, `ok +probe +job 1\d+ passed its gate, and began on n\d$`, `ok +probe +job 5\d+ passed its gate`)
-	u.expectMatch(u.run("jobrace doctor --probe --wait 1ms gamma"), `warning +probe +job \d+ was accepted, and had not started.*\n +remedy: +wait longer`)
+	u.expectMatch(
+		u.run("jobrace doctor --probe alpha beta"),
+		`ok +PATH`,
+		`ok +scheduler +Slurm 24\.11`,
+		`ok +spool +/u/ada/doctor-spool$`,
+		`ok +parking`,
+		`ok +probe +job 1\d+ passed its gate, and began on n\d$`,
+		`ok +probe +job 5\d+ passed its gate`,
+	)
+	u.expectMatch(u.run("jobrace doctor --probe --wait 1ms gamma"),
+		`warning +probe +job \d+ was accepted, and had not started.*\n +remedy: +wait longer`)
 	u.awaitEmpty("alpha", "beta", "gamma")
 	for _, site := range []string{"alpha", "beta", "gamma"} {
 		if left := u.on(site, "find ~/doctor-spool -mindepth 2 -not -name bell"); left != "" {
@@ -69,14 +95,16 @@ func TestDoctorPassesASoundFederationAndLeavesNothing(t *testing.T) {
 func TestDoctorGivesEachFailureItsRemedy(t *testing.T) {
 	u := newUser(t, `clusters:
   alpha: {scheduler: slurm}
-  beta: {scheduler: slurm, ssh: beta, spool: /usr/spool, partitions: {gpu: gpus}, paths: {/data: $NOWHERE}, check: test -d /data}
+  beta: {scheduler: slurm, ssh: beta, spool: /usr/spool, partitions: {gpu: gpus}, `+
+		`paths: {/data: $NOWHERE}, check: test -d /data}
   gamma: {scheduler: slurm, ssh: gamma, options: [--partition=none]}
   guarded: {scheduler: slurm, ssh: 'beta:2222'}
   closed: {scheduler: slurm, ssh: 'beta:2223'}
   plain: {scheduler: slurm, ssh: laptop}
 `)
 	u.guard("beta")
-	u.wrap("alpha", "scontrol", `[[ $1 != update ]] || { echo "Access/permission denied" >&2; exit 1; }; exec $real "$@"`)
+	u.wrap("alpha", "scontrol",
+		`[[ $1 != update ]] || { echo "Access/permission denied" >&2; exit 1; }; exec $real "$@"`)
 	r := u.try("PATH=/usr/local/bin:/usr/bin:$PATH jobrace doctor --probe --json")
 	var checks []struct{ Cluster, Check, Result, Text, Remedy string }
 	if err := json.Unmarshal([]byte(r.Stdout), &checks); err != nil || r.Status != 1 {

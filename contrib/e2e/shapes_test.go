@@ -23,14 +23,16 @@ func TestCase16AHeterogeneousJobIsOneSibling(t *testing.T) {
   srun --het-group=$part sh -c 'echo $SLURM_JOB_PARTITION $SLURM_CPUS_ON_NODE ${SLURM_GPUS_ON_NODE:-0}'
 done
 ` + u.awaitRelease()
-	u.write("three.sh", "#!/bin/bash\n#SBATCH -p main -c 3\n#SBATCH hetjob\n#SBATCH -p gpu --gres=gpu:1\n#SBATCH hetjob\n#SBATCH -c 2\n"+body)
+	u.write("three.sh", "#!/bin/bash\n#SBATCH -p main -c 3\n#SBATCH hetjob\n#SBATCH -p gpu --gres=gpu:1\n"+
+		"#SBATCH hetjob\n#SBATCH -c 2\n"+body)
 	u.write("job.sh", "#!/bin/bash\n"+body)
 
 	cancelled := u.sbatch("three.sh")
 	there := u.awaitSibling(cancelled, "beta", "pending", "").JobID
 	rows := strings.Split(strings.TrimSpace(u.on("beta", "squeue -h -o '%i %P %c %k'")), "\n")
 	slices.Sort(rows)
-	if want := []string{there + "+0 batch 3 site", there + "+1 accel 1 site", there + "+2 batch 2 site"}; !slices.Equal(rows, want) {
+	want := []string{there + "+0 batch 3 site", there + "+1 accel 1 site", there + "+2 batch 2 site"}
+	if !slices.Equal(rows, want) {
 		t.Errorf("beta has %q, want %q", rows, want)
 	}
 	u.run("scancel " + cancelled)
@@ -41,11 +43,13 @@ done
 	dependent := u.sbatch("-d afterok:" + byDirective + " -c 1 : -p gpu --gres=gpu:a100:2 job.sh")
 	u.awaitState(byDirective, "running")
 	u.admin("free", "alpha")
-	u.expect("squeue -h -o '%i %T' -j "+byDirective+" | sort", strings.ReplaceAll("#+0 RUNNING\n#+1 RUNNING\n#+2 RUNNING\n", "#", byDirective))
+	u.expect("squeue -h -o '%i %T' -j "+byDirective+" | sort",
+		strings.ReplaceAll("#+0 RUNNING\n#+1 RUNNING\n#+2 RUNNING\n", "#", byDirective))
 	u.admin("busy", "alpha")
 	u.release()
 	u.awaitState(dependent, "completed")
-	u.expect("cat slurm-"+byDirective+".out slurm-"+dependent+".out", "batch 3 0\naccel 1 1\nbatch 2 0\nbatch 1 0\naccel 1 2\n")
+	u.expect("cat slurm-"+byDirective+".out slurm-"+dependent+".out",
+		"batch 3 0\naccel 1 1\nbatch 2 0\nbatch 1 0\naccel 1 2\n")
 	u.awaitEmpty()
 	u.expectRuns(cancelled)
 	u.expectRuns(byDirective, "beta")
@@ -78,7 +82,8 @@ srun -N 1 -n 1 --output=step-%j-%t.log echo step`)
 func TestAJobThatSubmitsStaysHomeAndItsChildRaces(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
-	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+"sbatch --parsable --wait job.sh >child && cat slurm-$(<child).out")
+	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+
+		"sbatch --parsable --wait job.sh >child && cat slurm-$(<child).out")
 	parent := u.sbatch("parent.sh")
 	u.awaitSibling(parent, "beta", "skipped", "calls sbatch")
 	u.admin("free", "alpha")
@@ -108,7 +113,8 @@ func TestSlurm2205IsHomeAndPeer(t *testing.T) {
 	for _, sites := range [][2]string{{"zeta", "alpha"}, {"alpha", "zeta"}} {
 		home, peer := sites[0], sites[1]
 		t.Run("home "+home, func(t *testing.T) {
-			u := newUserOn(t, home, "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha}\n  zeta: {scheduler: slurm, ssh: zeta}\n")
+			u := newUserOn(t, home, "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha}\n"+
+				"  zeta: {scheduler: slurm, ssh: zeta}\n")
 			if version := u.on("zeta", "sbatch --version"); !strings.Contains(version, " 22.05.") {
 				t.Fatal("zeta runs", version)
 			}

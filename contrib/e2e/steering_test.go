@@ -49,7 +49,8 @@ func TestScancelReachesTheWinner(t *testing.T) {
 	onEachRelease(t, "beta", func(u *user) {
 		u.admin("busy", u.site)
 		u.write("job.sh", "#!/bin/bash\ntrap 'echo batch >>"+u.shared("signals")+"' USR1\n"+u.noteRun()+
-			`srun bash -c 'trap "echo step >>$0" USR2; echo up >>$0; while :; do sleep 0.1; done' `+u.shared("signals")+" &\nwhile :; do sleep 0.1; done")
+			`srun bash -c 'trap "echo step >>$0" USR2; echo up >>$0; `+
+			`while :; do sleep 0.1; done' `+u.shared("signals")+" &\nwhile :; do sleep 0.1; done")
 		signalled := u.startOnPeer("-J signalled job.sh")
 		u.expectQuiet("scancel --batch -s USR1 " + signalled)
 		u.awaitOutput("sort "+u.shared("signals"), "batch\nup\n")
@@ -64,7 +65,10 @@ func TestScancelReachesTheWinner(t *testing.T) {
 		u.sbatch("--no-race -J waiting job.sh")
 		array := u.sbatch("--no-race -J array -a 1-4%2 job.sh")
 		for _, step := range []struct{ command, left string }{
-			{"scancel -n id,name; scancel -p gpu --me; scancel -t PD -n id", "NAME array array array array id name name signalled waiting"},
+			{
+				"scancel -n id,name; scancel -p gpu --me; scancel -t PD -n id",
+				"NAME array array array array id name name signalled waiting",
+			},
 			{"scancel " + byID + "," + array + "_[1,3]", "NAME array array name name signalled waiting"},
 			{"scancel --name=name", "NAME array array signalled waiting"},
 			{"scancel -t pending -u $USER", "NAME signalled"},
@@ -120,9 +124,11 @@ func TestScontrolReachesTheWinner(t *testing.T) {
 func TestNoPeerRunsAJobWithSettingsThatHaveBeenChanged(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha", "beta")
-	changed, reniced, refused, away := u.sbatch("job.sh"), u.sbatch("job.sh"), u.sbatch("job.sh"), u.sbatch("--race=beta job.sh")
+	changed, reniced, refused := u.sbatch("job.sh"), u.sbatch("job.sh"), u.sbatch("job.sh")
+	away := u.sbatch("--race=beta job.sh")
 	u.awaitSibling(changed, "beta", "pending", "")
-	u.expectQuiet("scontrol update JobId=" + changed + " NumCPUs=2 MinCPUsNode=2; scontrol update JobId=" + reniced + " Nice=5 Comment=x")
+	u.expectQuiet("scontrol update JobId=" + changed + " NumCPUs=2 MinCPUsNode=2; " +
+		"scontrol update JobId=" + reniced + " Nice=5 Comment=x")
 	u.expectRefusal("scontrol update JobId="+refused+" Partition=nowhere", "Invalid partition")
 	for _, setting := range []string{"TimeLimit=5", "StartTime=now"} {
 		u.expectRefusal("scontrol update JobId="+away+" "+setting, "submit it again")
@@ -159,7 +165,8 @@ func TestCase14TheIdActsOnTheRaceAndNotOnTheWinnersNamesake(t *testing.T) {
 	u := newUser(t, homeAnd("alpha", "gamma"))
 	u.admin("busy", "alpha")
 	useIDsBelow := func(site string, id int) (next int) {
-		script := "while n=$(sbatch --parsable -HJ filler --wrap true) && ((n + 1 < %d)); do :; done; scancel -n filler; echo $((n + 1))"
+		script := "while n=$(sbatch --parsable -HJ filler --wrap true) && ((n + 1 < %d)); do :; done; " +
+			"scancel -n filler; echo $((n + 1))"
 		_, _ = fmt.Sscan(u.on(site, fmt.Sprintf(script, id)), &next)
 		return next
 	}
@@ -208,11 +215,20 @@ func TestWithNoRacedJobInvolvedAShimBecomesTheRealCommand(t *testing.T) {
 	expectExec("squeue -l", "sacct -X", "scancel --me", "scontrol show job", "scontrol hold name=x")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
 	u.awaitState(u.sbatch("job.sh"), "running")
-	expectExec("squeue -j 7", "squeue --steps", "sacct -j 7,8", "scancel 7", "scontrol show job 7", "scontrol show node", "scontrol update JobId=7 Nice=1")
+	expectExec(
+		"squeue -j 7",
+		"squeue --steps",
+		"sacct -j 7,8",
+		"scancel 7",
+		"scontrol show job 7",
+		"scontrol show node",
+		"scontrol update JobId=7 Nice=1",
+	)
 }
 
 func TestALaptopsCommandsRunAtHome(t *testing.T) {
-	u := newUserOn(t, "laptop", "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha}\n  beta: {scheduler: slurm, ssh: beta}\n")
+	u := newUserOn(t, "laptop", "head_start: 0s\nclusters:\n  alpha: {scheduler: slurm, ssh: alpha}\n"+
+		"  beta: {scheduler: slurm, ssh: beta}\n")
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease())
 	id := u.startOnPeer("-J 'a b' job.sh")

@@ -22,7 +22,8 @@ type terminal struct {
 // openTerminal starts the shell after the given commands, such as those of environment.
 func (u *user) openTerminal(width int, before string) *terminal {
 	t := &terminal{user: u, socket: "/tmp/tmux-" + rand.Text()[:8]}
-	u.on(u.site, before+fmt.Sprintf(`LANG=C.UTF-8 tmux -u -S %s new-session -d -x %d -y 60 "env PS1='<\#:\$?> ' bash --norc"`, t.socket, width))
+	const start = `LANG=C.UTF-8 tmux -u -S %s new-session -d -x %d -y 60 "env PS1='<\#:\$?> ' bash --norc"`
+	u.on(u.site, before+fmt.Sprintf(start, t.socket, width))
 	u.Cleanup(func() { u.Do("", "on", u.site, "tmux -S "+t.socket+" kill-server") })
 	t.see(`<1:0>`)
 	return t

@@ -22,7 +22,8 @@ import (
 )
 
 // A twin is a small project and what its user types there. It runs twice, each time in a new ~ on every site: without
-// a race, and with home so busy that the peer wins. All files in ~, what was printed and how the jobs ended must be equal.
+// a race, and with home so busy that the peer wins. All files in ~, what was printed and how the jobs
+// ended must be equal.
 type twin struct {
 	// files are by their names in the project. One that starts with #! is executable, and one named ~/NAME lies in ~.
 	files map[string]string
@@ -38,7 +39,8 @@ type twin struct {
 
 	// want, if it is set, is what the commands must print, so that two runs that fail alike do not pass.
 	want string
-	// warns is part of what the user must be told. The warning is then left out of the comparison, with any conflict copy.
+	// warns is part of what the user must be told. The warning is then left out of the comparison, with
+	// any conflict copy.
 	warns string
 	// sites is slurmTwins unless it is set. peerKeys are added to the peer's entry, as in "env: {A: b}".
 	sites    *twinSites
@@ -162,12 +164,16 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 	}
 	result := <-typed
 	var ends testbed.Result
-	u.await("the jobs' ends", func() bool { ends = u.try("set -- " + first + "\n" + c.sites.ends); return ends.Status == 0 })
+	u.await("the jobs' ends", func() bool {
+		ends = u.try("set -- " + first + "\n" + c.sites.ends)
+		return ends.Status == 0
+	})
 
 	seen := filesIn(u.T, home, "."+u.name, ".jobrace")
 	// The account's own files hold numbers that could pass for ids.
 	maps.DeleteFunc(seen, func(name, content string) bool { return account[name] == content })
-	seen["printed"], seen["complained"], seen["status"], seen["ends"] = result.Stdout, result.Stderr, fmt.Sprint(result.Status), ends.Stdout
+	seen["printed"], seen["complained"] = result.Stdout, result.Stderr
+	seen["status"], seen["ends"] = fmt.Sprint(result.Status), ends.Stdout
 	return withoutIDs(seen)
 }
 
@@ -182,7 +188,9 @@ func takeWarning(seen map[string]string, text string) (found bool) {
 
 func (c twin) isKept(s status) bool {
 	return strings.Contains(s.Reason, c.stays) ||
-		slices.ContainsFunc(s.Siblings, func(s sibling) bool { return s.Cluster == c.sites.peer && strings.Contains(s.Reason, c.stays) })
+		slices.ContainsFunc(s.Siblings, func(s sibling) bool {
+			return s.Cluster == c.sites.peer && strings.Contains(s.Reason, c.stays)
+		})
 }
 
 func (c twin) travelled(u *user) (n int) {
@@ -196,7 +204,8 @@ func (c twin) travelled(u *user) (n int) {
 	return n
 }
 
-// newHome gives the user a ~ with nothing but a new account's files until the test ends, and returns the host's name for it.
+// newHome gives the user a ~ with nothing but a new account's files until the test ends, and returns
+// the host's name for it.
 func (u *user) newHome(site, round string) string {
 	u.try("jobrace agent stop")
 	folder := u.shared(site + "-" + round)
@@ -206,7 +215,8 @@ install -d -o ada -g ada `+folder+` && cp -a $home/{.ssh,.profile,.bashrc} `+fol
 	return filepath.Join(u.Share, strings.TrimPrefix(folder, "/opt/share"))
 }
 
-// filesIn describes each name below a folder by its mode and content. Python's caches hold times and paths, and never travel.
+// filesIn describes each name below a folder by its mode and content. Python's caches hold times and
+// paths, and never travel.
 func filesIn(t *testing.T, root string, skipped ...string) map[string]string {
 	const longestShown = 16 << 10
 	files := map[string]string{}

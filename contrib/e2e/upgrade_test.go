@@ -92,7 +92,8 @@ func TestJobsThatTheLastReleaseParkedEndRightly(t *testing.T) {
 	upgradable := "PATH=" + u.shared("jobrace/bin") + ":$PATH; "
 	submit := func(args string) string { return strings.TrimSpace(u.run(upgradable + "sbatch --parsable " + args)) }
 	u.admin("busy", "alpha", "gamma")
-	body := u.noteRun() + "((SLURM_ARRAY_TASK_ID == 3)) || " + u.awaitRelease() + "echo made >result.$JOBRACE_ID; exit $1\n"
+	body := u.noteRun() + "((SLURM_ARRAY_TASK_ID == 3)) || " + u.awaitRelease() +
+		"echo made >result.$JOBRACE_ID; exit $1\n"
 	u.write("job.sh", "#!/bin/bash\n"+body)
 	u.write("het.sh", heterogeneous+body)
 	good, bad, het, array := submit("job.sh 0"), submit("job.sh 3"), submit("het.sh 0"), submit("-a 1-3 job.sh 0")
@@ -101,14 +102,17 @@ func TestJobsThatTheLastReleaseParkedEndRightly(t *testing.T) {
 	for _, id := range onBeta {
 		u.awaitRuns(id, 1)
 	}
-	u.await("the array's anchor", func() bool { return u.try("ls $XDG_STATE_HOME/jobrace/*/races/*/ | grep -x tasks").Status == 0 })
+	u.await("the array's anchor", func() bool {
+		return u.try("ls $XDG_STATE_HOME/jobrace/*/races/*/ | grep -x tasks").Status == 0
+	})
 	u.run(upgradable + "jobrace agent stop")
 	// Only the heterogeneous job's components and the user's own are held.
 	u.expect("/usr/bin/squeue -hr -o %Q | grep -cx 0", "3\n")
 
 	u.copyOwn(u.newTree(), ".")
 	u.run(upgradable + "jobrace agent start")
-	u.awaitOutput("/usr/bin/squeue -hr -O DelayBoot,PriorityLong | sort | uniq -c | awk '{print $1, $2, $3}'", "1 0:00 0\n8 300-00:00:00 0\n")
+	u.awaitOutput("/usr/bin/squeue -hr -O DelayBoot,PriorityLong | sort | uniq -c | awk '{print $1, $2, $3}'",
+		"1 0:00 0\n8 300-00:00:00 0\n")
 	u.run(lateDependent + "late ok afterok:" + strings.Join([]string{good, het, array, away}, ":") +
 		"; late notok afternotok:" + good + "; late handler afternotok:" + bad)
 	u.admin("free", "alpha", "gamma")
@@ -116,7 +120,13 @@ func TestJobsThatTheLastReleaseParkedEndRightly(t *testing.T) {
 	u.awaitOutput("squeue -h -o '%i %r'; echo ran.*", held+" JobHeldUser\nran.handler ran.ok\n")
 	u.expectRuns(held)
 	u.run("scontrol release " + held)
-	for id, state := range map[string]string{good: "completed", bad: "failed", het: "completed", array: "completed", held: "completed"} {
+	for id, state := range map[string]string{
+		good:  "completed",
+		bad:   "failed",
+		het:   "completed",
+		array: "completed",
+		held:  "completed",
+	} {
 		u.awaitState(id, state)
 	}
 	for site, ids := range map[string][]string{"beta": onBeta, "gamma": {away, held}} {
@@ -137,11 +147,13 @@ func TestAnUpgradeLosesNoRace(t *testing.T) {
 		return strings.TrimSpace(u.run(upgradable + "sbatch --parsable " + options + " job.sh"))
 	}
 	u.admin("busy", "alpha", "gamma")
-	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+`echo "hello from $(hostname)"; echo made >result.$JOBRACE_ID`+"\n")
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+
+		`echo "hello from $(hostname)"; echo made >result.$JOBRACE_ID`+"\n")
 	running := submit("--race=alpha,beta")
 	u.awaitRuns(running, 1)
 	u.admin("busy", "beta")
-	first, second, atHome, dependent := submit("--race=alpha,gamma"), submit("--race=alpha,beta"), submit(""), submit("--race=beta -d afterok:"+running)
+	first, second, atHome := submit("--race=alpha,gamma"), submit("--race=alpha,beta"), submit("")
+	dependent := submit("--race=beta -d afterok:" + running)
 	u.awaitSibling(first, "gamma", "pending", "")
 	u.awaitSibling(second, "beta", "pending", "")
 	u.awaitSibling(atHome, "gamma", "pending", "")
@@ -218,7 +230,8 @@ func TestAManifestOfTheLastReleaseIsUsed(t *testing.T) {
 			u.switchTo(u.oldTree())
 			u.admin("busy", "alpha")
 			u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"grep . *.txt >seen\n")
-			u.run("for name in deleted ours same theirs; do echo old >$name.txt; done; jobrace sync; jobrace agent stop")
+			u.run("for name in deleted ours same theirs; do echo old >$name.txt; done")
+			u.run("jobrace sync; jobrace agent stop")
 			if sent := u.on("beta", "cd "+u.name+"; echo *.txt"); sent != "deleted.txt ours.txt same.txt theirs.txt\n" {
 				t.Fatalf("the old release sent %q", sent)
 			}
@@ -256,7 +269,8 @@ func TestTheLastReleasesBackendsStillWork(t *testing.T) {
 			array := u.sbatch(race + " --array=1-3 -o out.%a task.sh")
 			u.awaitRuns(good, 1)
 			u.awaitRuns(bad, 1)
-			programs := u.run("for pid in $(pgrep -P " + u.agentPID() + " jobrace-backend); do readlink /proc/$pid/exe; done")
+			programs := u.run("for pid in $(pgrep -P " + u.agentPID() + " jobrace-backend); " +
+				"do readlink /proc/$pid/exe; done")
 			wanted := []string{"slurm"}
 			if peer == "box" {
 				wanted = append(wanted, "host")

@@ -167,7 +167,8 @@ func (u *user) expect(command, want string) {
 // wrap puts a script in front of a site's command until the test ends. In it, $real is the command.
 func (u *user) wrap(site, command, body string) {
 	wrapper := "/usr/local/bin/" + command
-	u.must(u.Do("#!/bin/bash\nreal=/usr/bin/"+command+"\n"+body+"\n", "root", site, "install -m 755 /dev/stdin "+wrapper))
+	script := "#!/bin/bash\nreal=/usr/bin/" + command + "\n" + body + "\n"
+	u.must(u.Do(script, "root", site, "install -m 755 /dev/stdin "+wrapper))
 	u.Cleanup(func() { u.Do("", "root", site, "rm -f "+wrapper) })
 }
 
@@ -175,7 +176,8 @@ func (u *user) sbatch(args string) string {
 	u.Helper()
 	r := u.try("sbatch " + args)
 	var id int
-	if _, err := fmt.Sscanf(r.Stdout, "Submitted batch job %d", &id); err != nil || r != (testbed.Result{Stdout: fmt.Sprintf("Submitted batch job %d\n", id)}) {
+	_, err := fmt.Sscanf(r.Stdout, "Submitted batch job %d", &id)
+	if err != nil || r != (testbed.Result{Stdout: fmt.Sprintf("Submitted batch job %d\n", id)}) {
 		u.Fatalf("sbatch %s: %s", args, r)
 	}
 	return fmt.Sprint(id)
@@ -215,10 +217,11 @@ func (u *user) statuses(ids ...string) []status {
 func (u *user) await(what string, holds func() bool) {
 	u.Helper()
 	// Looking costs a login on the site, so a long wait looks less often.
-	for began := time.Now(); !holds(); time.Sleep(min(200*time.Millisecond+time.Since(began)/5, 1500*time.Millisecond)) {
+	for began := time.Now(); !holds(); {
 		if time.Since(began) > u.patience {
 			u.Fatal("never saw", what)
 		}
+		time.Sleep(min(200*time.Millisecond+time.Since(began)/5, 1500*time.Millisecond))
 	}
 }
 

@@ -14,12 +14,18 @@ func (u *user) setAtLogin(site, pairs string) {
 func TestTwinsOfVariables(t *testing.T) {
 	runTwins(t, map[string]twin{
 		"names that look like the machine's or like secrets": {
-			files: bashJob(`echo ${TEMP:-298} $ENV $PROMPT $WINDOW $LD_CUTOFF $SORT_KEY $TEXT_KEY $DATASET $EOS_TOKEN; date -d @0 +%H
-bash other.sh; srun echo step`, "other.sh", `printenv "HIST"'_BINS' a.b`),
-			commands: `env TEMP=350 ENV=CartPole-v1 PROMPT=hello WINDOW=5 LD_CUTOFF=0.8 SORT_KEY=length TEXT_KEY=sentence \
-DATASET=sentence-compression EOS_TOKEN=endoftext TZ=UTC-3 HIST_BINS=9 a.b=c SLURM_LABELIO=1 bash -c "$(declare -f sbatch)
+			files: bashJob(
+				`echo ${TEMP:-298} $ENV $PROMPT $WINDOW $LD_CUTOFF $SORT_KEY $TEXT_KEY $DATASET $EOS_TOKEN
+date -d @0 +%H
+bash other.sh; srun echo step`,
+				"other.sh", `printenv "HIST"'_BINS' a.b`,
+			),
+			commands: `env TEMP=350 ENV=CartPole-v1 PROMPT=hello WINDOW=5 LD_CUTOFF=0.8 \
+SORT_KEY=length TEXT_KEY=sentence DATASET=sentence-compression EOS_TOKEN=endoftext \
+TZ=UTC-3 HIST_BINS=9 a.b=c SLURM_LABELIO=1 bash -c "$(declare -f sbatch)
 sbatch -o out job.sh" >/dev/null; finish; cat out`,
-			travels: 1, want: "350 CartPole-v1 hello 5 0.8 length sentence sentence-compression endoftext\n03\n9\nc\n0: step\n",
+			travels: 1,
+			want:    "350 CartPole-v1 hello 5 0.8 length sentence sentence-compression endoftext\n03\n9\nc\n0: step\n",
 		},
 		"the user's login files and the site's": {
 			arrange: func(u *user) {
@@ -30,7 +36,9 @@ sbatch -o out job.sh" >/dev/null; finish; cat out`,
 			files: bashJob(`echo $SEED $OUTDIR/* $RATE $THREADS; printenv UN''NAMED
 [[ $SCRATCH == *-$SLURM_CLUSTER_NAME ]] && echo own scratch`),
 			peerKeys: "assume: [/tmp]",
-			commands: "sbatch -Q -o out job.sh; finish; cat out", travels: 1, want: "42 run42/* 0.1 3\n7\nown scratch\n",
+			commands: "sbatch -Q -o out job.sh; finish; cat out",
+			travels:  1,
+			want:     "42 run42/* 0.1 3\n7\nown scratch\n",
 		},
 		"exported functions": {
 			files: bashJob("say; bash -c 'say-twice'; module --version 2>&1 | grep -c Lua"),

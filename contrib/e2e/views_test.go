@@ -50,7 +50,8 @@ var (
 func rowsOf(listing, id string) (rows []string) {
 	for line := range strings.Lines(listing) {
 		if strings.Contains(line, id) {
-			line = cancelledBy.ReplaceAllString(places.ReplaceAllString(clocks.ReplaceAllString(line, "TIME"), "NODE"), "CANCELLED")
+			line = places.ReplaceAllString(clocks.ReplaceAllString(line, "TIME"), "NODE")
+			line = cancelledBy.ReplaceAllString(line, "CANCELLED")
 			rows = append(rows, strings.Join(strings.Fields(strings.ReplaceAll(line, id, "ID")), " "))
 		}
 	}
@@ -74,7 +75,9 @@ func (u *user) expectTwinRows(pairs []twins, queries ...string) {
 			return slices.ContainsFunc(pairs, func(pair twins) bool { return strings.Contains(line, pair.raced) })
 		})
 		for i, line := range lines {
-			lines[i] = clocks.ReplaceAllStringFunc(line, func(time string) string { return strings.Repeat("#", len(time)) })
+			lines[i] = clocks.ReplaceAllStringFunc(line, func(time string) string {
+				return strings.Repeat("#", len(time))
+			})
 		}
 		return append(lines, r.Stderr, fmt.Sprint("status ", r.Status))
 	}
@@ -122,14 +125,16 @@ func (u *user) expectTwinDocuments(pairs []twins, queries ...string) {
 			if diff := cmp.Diff(outcome(plain[pair.home]), outcome(shimmed[pair.raced])); diff != "" {
 				u.Errorf("%s (-%s at home +%s on the peer):\n%s", query, pair.home, pair.raced, diff)
 			}
-			if job, listed := shimmed[pair.raced].(map[string]any); listed && !strings.HasPrefix(fmt.Sprint(job["nodes"]), "beta:n") {
+			job, listed := shimmed[pair.raced].(map[string]any)
+			if listed && !strings.HasPrefix(fmt.Sprint(job["nodes"]), "beta:n") {
 				u.Errorf("%s puts job %s on %v", query, pair.raced, job["nodes"])
 			}
 			delete(plain, pair.raced)
 			delete(shimmed, pair.raced)
 		}
 		passing := cmp.FilterPath(func(p cmp.Path) bool {
-			return slices.Contains([]string{`["elapsed"]`, `["last_sched_evaluation"]`, `["planned"]`}, p.Last().String())
+			return slices.Contains([]string{`["elapsed"]`, `["last_sched_evaluation"]`, `["planned"]`},
+				p.Last().String())
 		}, cmp.Ignore())
 		if diff := cmp.Diff(plain, shimmed, passing); diff != "" {
 			u.Errorf("%s changed other jobs (-real +shim):\n%s", query, diff)
@@ -139,26 +144,61 @@ func (u *user) expectTwinDocuments(pairs []twins, queries ...string) {
 
 var (
 	queueQueries = []string{
-		"squeue", "squeue -l | tail -n +2", "squeue --me -t all", "squeue -j $ids", "squeue -t R", "squeue -tpending", "squeue --states=CD,F -h", "squeue -t CA",
-		"SQUEUE_STATES=running,failed SQUEUE_FORMAT='%i;%T' squeue", "squeue -n twin -p main -t all", "squeue -n other", "squeue -r -S -i -t all",
+		"squeue",
+		"squeue -l | tail -n +2",
+		"squeue --me -t all",
+		"squeue -j $ids",
+		"squeue -t R",
+		"squeue -tpending",
+		"squeue --states=CD,F -h",
+		"squeue -t CA",
+		"SQUEUE_STATES=running,failed SQUEUE_FORMAT='%i;%T' squeue",
+		"squeue -n twin -p main -t all",
+		"squeue -n other",
+		"squeue -r -S -i -t all",
 		"squeue -t all -o 'job %A: %.12T|%-3t|%10j|%M %L %l|%S %e %V|%N %B|%C %D'",
-		"squeue -t all -O JobID:.9,State,StateCompact:4,TimeUsed,NodeList:12,exit_code,StartTime:25,EndTime:25,RestartCnt",
-		"squeue -h -j $ids", "squeue --noheader -o '%i %t' -t all -u $USER", "squeue --noheader --format='%i %t' --job $ids",
-		"squeue -j 99999999", "squeue $ids", "squeue --nonsense", "squeue -t nonsense", "squeue -u nobody", "squeue -o",
-		`scontrol show job | tr ' ' '\n' | grep -E '^(JobId|JobState|ExitCode|RunTime|StartTime|NodeList|Restarts)=' | paste - - - - - - -`,
+		"squeue -t all -O " +
+			"JobID:.9,State,StateCompact:4,TimeUsed,NodeList:12,exit_code,StartTime:25,EndTime:25,RestartCnt",
+		"squeue -h -j $ids",
+		"squeue --noheader -o '%i %t' -t all -u $USER",
+		"squeue --noheader --format='%i %t' --job $ids",
+		"squeue -j 99999999",
+		"squeue $ids",
+		"squeue --nonsense",
+		"squeue -t nonsense",
+		"squeue -u nobody",
+		"squeue -o",
+		`scontrol show job | tr ' ' '\n' | ` +
+			`grep -E '^(JobId|JobState|ExitCode|RunTime|StartTime|NodeList|Restarts)=' | paste - - - - - - -`,
 		`scontrol -o show job | grep JobState=RUNNING | sed -E 's/ .* (Alloc)?TRES=(\S*) .*/ \2/'`,
-		"scontrol -o show job 99999999", "scontrol show partition",
+		"scontrol -o show job 99999999",
+		"scontrol show partition",
 	}
 	accountQueries = []string{
-		"sacct -X", "sacct -X -b", "sacct -Xl -j $ids", "sacct --long -XP --name twin", "sacct -lbXnp", "sacct -l -o state",
+		"sacct -X",
+		"sacct -X -b",
+		"sacct -Xl -j $ids",
+		"sacct --long -XP --name twin",
+		"sacct -lbXnp",
+		"sacct -l -o state",
 		"sacct -j $ids -X -o jobid%-12,state%20,exitcode,elapsed,start,end,nodelist,ncpus,alloctres%60,cputime",
-		"sacct -X -s R", "sacct -X -S now-1hour -E now -s CD,F", "sacct -X -S today -E now -s CA", "sacct -X -s PD -j $ids -S now",
-		"sacct -X -S now+1hour -E now+2hours -s CD", "sacct -S 2001-01-01 -E 2001-01-02", "sacct -X --name other", "sacct -Xnp --delimiter=';;' -o JobID,State",
-		"SACCT_FORMAT=jobid,state sacct -X", "sacct -X -o jobidraw%20,nodelist%8,elapsed%4,uid%2,submitline%-12,state%-5,exitcode",
-		"sacct -o nonsense", "sacct -j 99999999",
+		"sacct -X -s R",
+		"sacct -X -S now-1hour -E now -s CD,F",
+		"sacct -X -S today -E now -s CA",
+		"sacct -X -s PD -j $ids -S now",
+		"sacct -X -S now+1hour -E now+2hours -s CD",
+		"sacct -S 2001-01-01 -E 2001-01-02",
+		"sacct -X --name other",
+		"sacct -Xnp --delimiter=';;' -o JobID,State",
+		"SACCT_FORMAT=jobid,state sacct -X",
+		"sacct -X -o jobidraw%20,nodelist%8,elapsed%4,uid%2,submitline%-12,state%-5,exitcode",
+		"sacct -o nonsense",
+		"sacct -j 99999999",
 		"sacct -X --parsable2 --noheader --format=JobIdRaw,State --name twin",
-		"sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --starttime now-2days --endtime now --name twin | grep -v ^5",
-		"sacct -o JobID,State,NodeList --parsable2 -j ${ids//,/ -j }", "sacct -X --noheader --format=jobid,state%20 --job $ids",
+		"sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --starttime now-2days --endtime now " +
+			"--name twin | grep -v ^5",
+		"sacct -o JobID,State,NodeList --parsable2 -j ${ids//,/ -j }",
+		"sacct -X --noheader --format=jobid,state%20 --job $ids",
 	}
 )
 
@@ -177,10 +217,16 @@ func TestAJobOnAPeerIsShownAsItWouldBeAtHome(t *testing.T) {
 				return
 			}
 			u.await("the accounts", func() bool {
-				return strings.Join(strings.Fields(u.run(fmt.Sprintf("sacct -nX -o state%%5 -j %s,%s,%s", pairs[0].home, pairs[1].home, pairs[2].home))), "") == accountStates
+				ask := fmt.Sprintf("sacct -nX -o state%%5 -j %s,%s,%s", pairs[0].home, pairs[1].home, pairs[2].home)
+				return strings.Join(strings.Fields(u.run(ask)), "") == accountStates
 			})
 			u.expectTwinRows(pairs, accountQueries...)
-			u.expectTwinDocuments(pairs, "scontrol --json show job", "sacct --json --name twin", "sacct --json -j "+pairs[1].home+","+pairs[1].raced)
+			u.expectTwinDocuments(
+				pairs,
+				"scontrol --json show job",
+				"sacct --json --name twin",
+				"sacct --json -j "+pairs[1].home+","+pairs[1].raced,
+			)
 		}
 		check("RUNN+RUNN+RUNN+")
 
@@ -195,7 +241,8 @@ func TestAJobOnAPeerIsShownAsItWouldBeAtHome(t *testing.T) {
 			return
 		}
 
-		u.run("jobrace agent stop; cd $XDG_STATE_HOME/jobrace/*/; rm -f active/*; touch -d '90 days ago' races/*/*; squeue; rmdir standins")
+		u.run("jobrace agent stop; cd $XDG_STATE_HOME/jobrace/*/; rm -f active/*; touch -d '90 days ago' races/*/*; " +
+			"squeue; rmdir standins")
 		u.expectTwinRows(pairs, "sacct -X -j $ids -o jobid,state,exitcode,start,end,nodelist")
 	})
 }

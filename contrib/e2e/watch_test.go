@@ -12,7 +12,8 @@ func TestRaceWaitShowsALiveTableAndCtrlCCancelsEverySibling(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.admin("busy", "alpha", "gamma")
 	// With its nodes taken for an hour, beta can tell when it expects a start.
-	filler := strings.TrimSpace(u.on("beta", "sbatch --parsable -N 2 --exclusive -t 60 -o /dev/null --wrap 'sleep 3600'"))
+	filler := strings.TrimSpace(u.on("beta",
+		"sbatch --parsable -N 2 --exclusive -t 60 -o /dev/null --wrap 'sleep 3600'"))
 	u.await("beta full", func() bool { return u.on("beta", "squeue -h -o %T -j "+filler) == "RUNNING\n" })
 	u.configure(strings.Replace(threeSites, "ssh: beta", "ssh: beta, poll: 2s", 1))
 
@@ -20,12 +21,14 @@ func TestRaceWaitShowsALiveTableAndCtrlCCancelsEverySibling(t *testing.T) {
 	term.start("sbatch --race-wait -t 5 job.sh")
 	term.see(`^  gamma +\d+ +pending +- +PartitionDown$`)
 	screen := term.see(`^  beta +5\d+ +pending +\d\d:\d\d +(Resources|Priority)$`)
-	u.expectMatch(screen, `\ASubmitted batch job \d+\n\d+  job.sh  pending\n  CLUSTER +JOB +STATE +START +REASON\n  alpha .*\n  beta .*\n  gamma .*\z`)
+	u.expectMatch(screen, `\ASubmitted batch job \d+\n\d+  job.sh  pending\n  CLUSTER +JOB +STATE +START +REASON\n`+
+		`  alpha .*\n  beta .*\n  gamma .*\z`)
 	u.expectMatch(term.tmux("capture-pane", "-p", "-e"), "\x1b\\[33mpending")
 
 	narrow := u.openTerminal(36, u.environment()+"export NO_COLOR=1; ")
 	narrow.start("jobrace watch")
-	narrow.see(`\A\d+  job.sh  pending\n  CLUSTER +STATE +REASON\n  alpha +pending.*\n  beta +pending +\w+\n  gamma +pending +PartitionDown\z`)
+	narrow.see(`\A\d+  job.sh  pending\n  CLUSTER +STATE +REASON\n  alpha +pending.*\n  beta +pending +\w+\n` +
+		`  gamma +pending +PartitionDown\z`)
 	if coloured := narrow.tmux("capture-pane", "-p", "-e"); strings.Contains(coloured, "\x1b") {
 		t.Errorf("colour despite NO_COLOR: %q", coloured)
 	}
@@ -53,9 +56,11 @@ func TestWatchShowsCopyingAndAnArraysProgress(t *testing.T) {
 	u.release()
 	u.expectMatch(term.finish(0), `\A`+id+`  job.sh  completed on beta\n`)
 
-	array := u.sbatch(`--array=1-4 -J sweep --wrap '[ $SLURM_ARRAY_TASK_ID -le 2 ] || exit 0; until [ -e ` + u.shared("rest") + ` ]; do sleep 0.1; done'`)
+	array := u.sbatch(`--array=1-4 -J sweep --wrap '[ $SLURM_ARRAY_TASK_ID -le 2 ] || exit 0; ` +
+		`until [ -e ` + u.shared("rest") + ` ]; do sleep 0.1; done'`)
 	term.start("jobrace watch " + array + " >log & jobrace watch " + array + "; wait")
-	term.see(`^` + array + `  sweep  running  \[#{10} {10}\] 2/4 ended\n(.*\n)+  beta .* 2 ended, 2 running, 0 pending$`)
+	term.see(`^` + array + `  sweep  running  \[#{10} {10}\] 2/4 ended\n(.*\n)+` +
+		`  beta .* 2 ended, 2 running, 0 pending$`)
 	u.await("the same in the log", func() bool { return strings.Contains(u.run("cat log"), "2/4 ended") })
 	u.run("touch " + u.shared("rest"))
 	u.expectMatch(term.finish(0), `completed  \[#{20}\] 4/4 ended`)

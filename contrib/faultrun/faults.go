@@ -73,7 +73,8 @@ func cutLink(w *world, site string) func() error {
 
 // stopController lets it save its state. One that crashes forgets jobs that it has accepted, with or without jobrace.
 func stopController(w *world, site string) func() error {
-	if w.Do("", "root", site, `read -r pid </var/lib/slurm/slurmctld/pid && kill $pid && while kill -0 $pid; do sleep 0.1; done`).Status != 0 {
+	const stop = `read -r pid </var/lib/slurm/slurmctld/pid && kill $pid && while kill -0 $pid; do sleep 0.1; done`
+	if w.Do("", "root", site, stop).Status != 0 {
 		return nil
 	}
 	return func() error { return w.Do("", "root", site, "slurmctld").Err() }

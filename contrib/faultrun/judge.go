@@ -30,7 +30,12 @@ type report struct {
 }
 
 func (w *world) gather() (seen evidence, err error) {
-	seen = evidence{files: map[string]string{}, names: map[string]bool{}, rows: map[string]int{}, reports: map[[2]string]report{}}
+	seen = evidence{
+		files:   map[string]string{},
+		names:   map[string]bool{},
+		rows:    map[string]int{},
+		reports: map[[2]string]report{},
+	}
 	seen.ledger, err = w.readLedger()
 	for _, home := range homes {
 		files := w.at(node{"on", home}, "grep -r --include='*.result' --include='*.out' '' work")
@@ -57,7 +62,8 @@ func (w *world) gather() (seen evidence, err error) {
 		for _, id := range queue {
 			seen.orphans = append(seen.orphans, site+":"+id)
 		}
-		for name := range strings.FieldsSeq(w.Do("", "on", site, "find disk/spool/attempts -mindepth 1 -maxdepth 1 -type d -printf '%f\n'").Stdout) {
+		const listAttempts = "find disk/spool/attempts -mindepth 1 -maxdepth 1 -type d -printf '%f\n'"
+		for name := range strings.FieldsSeq(w.Do("", "on", site, listAttempts).Stdout) {
 			seen.litter = append(seen.litter, site+":"+name)
 		}
 	}
@@ -115,10 +121,12 @@ func judge(jobs []job, seen evidence) verdict {
 				blame(twice, name)
 			case began == 0 && j.id != "":
 				blame(lost, name)
-			case began == 1 && (seen.files[name+".result"] != name+"\n" || !strings.HasSuffix(seen.files[name+".out"], name+"\n")):
+			case began == 1 &&
+				(seen.files[name+".result"] != name+"\n" || !strings.HasSuffix(seen.files[name+".out"], name+"\n")):
 				blame(filesLost, name)
 			}
-			if wrong := seen.inFolder(name, len(siblings[name]) > 0 && !j.inSandbox, slices.Contains(v.repeated, name)); wrong != "" && j.id != "" {
+			wrong := seen.inFolder(name, len(siblings[name]) > 0 && !j.inSandbox, slices.Contains(v.repeated, name))
+			if wrong != "" && j.id != "" {
 				blame(wrong, name)
 			}
 			delete(unexplained, name)
@@ -136,7 +144,8 @@ func judge(jobs []job, seen evidence) verdict {
 	return v
 }
 
-// inFolder says what is wrong with a job's row and its two files, which must be untouched unless it ran in their folder.
+// inFolder says what is wrong with a job's row and its two files, which must be untouched unless it ran
+// in their folder.
 func (e evidence) inFolder(name string, ranThere, wasRestarted bool) string {
 	switch rows := e.rows[name]; {
 	case ranThere && rows == 0:
@@ -150,7 +159,11 @@ func (e evidence) inFolder(name string, ranThere, wasRestarted bool) string {
 }
 
 func (r report) tells(j job) bool {
-	return r.ExitCode != nil && *r.ExitCode == j.exit && r.State == map[bool]string{true: "completed", false: "failed"}[j.exit == 0]
+	state := "completed"
+	if j.exit != 0 {
+		state = "failed"
+	}
+	return r.ExitCode != nil && *r.ExitCode == j.exit && r.State == state
 }
 
 func (v verdict) String() string {

@@ -13,9 +13,11 @@ func TestTheJudgeSeesEachKindOfWrong(t *testing.T) {
 		lost: func(e *evidence) {
 			e.ledger, e.rows, e.names = "", nil, map[string]bool{"a.todo": true, "a.junk": true}
 		},
-		filesLost:  func(e *evidence) { e.files["a.result"] = "" },
-		early:      func(e *evidence) { e.ledger += "early a\n" },
-		misreports: func(e *evidence) { e.reports[[2]string{"alpha", "1"}] = report{State: "completed", ExitCode: new(0)} },
+		filesLost: func(e *evidence) { e.files["a.result"] = "" },
+		early:     func(e *evidence) { e.ledger += "early a\n" },
+		misreports: func(e *evidence) {
+			e.reports[[2]string{"alpha", "1"}] = report{State: "completed", ExitCode: new(0)}
+		},
 		orphaned:   func(e *evidence) { e.orphans = []string{"zeta:9"} },
 		rowLost:    func(e *evidence) { delete(e.rows, "a") },
 		rowDoubled: func(e *evidence) { e.rows["a"]++ },
@@ -28,7 +30,8 @@ func TestTheJudgeSeesEachKindOfWrong(t *testing.T) {
 			reports: map[[2]string]report{{"alpha", "1"}: {State: "failed", ExitCode: new(3)}},
 		}
 		spoil(&seen)
-		if err := judge(jobs, seen).err(); (err == nil) != (wrong == "") || err != nil && strings.TrimPrefix(err.Error(), "1 ") != wrong {
+		err := judge(jobs, seen).err()
+		if (err == nil) != (wrong == "") || err != nil && strings.TrimPrefix(err.Error(), "1 ") != wrong {
 			t.Errorf("got %v, want %q", err, wrong)
 		}
 	}

@@ -19,7 +19,11 @@ const ledger = "/opt/share/rw/ledger"
 const script = `#!/bin/bash
 name=$1${SLURM_ARRAY_TASK_ID:+.$SLURM_ARRAY_TASK_ID}
 ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }
-if [[ $_CONDOR_JOB_AD ]]; then run="$(ad GlobalJobId) $(ad NumShadowStarts)"; else run="$SLURM_JOB_ID ${SLURM_RESTART_COUNT:-0}"; fi
+if [[ $_CONDOR_JOB_AD ]]; then
+  run="$(ad GlobalJobId) $(ad NumShadowStarts)"
+else
+  run="$SLURM_JOB_ID ${SLURM_RESTART_COUNT:-0}"
+fi
 echo "began $name $(hostname) $run" >>` + ledger + `
 [[ $4 == - || -s $4.result ]] || echo "early $name" >>` + ledger + `
 sleep "$2"
@@ -61,7 +65,8 @@ func (j job) runs() []string {
 	return names
 }
 
-// load submits jobs until that many of them have raced. One whose race a full disk kept from being recorded is a plain job.
+// load submits jobs until that many of them have raced. One whose race a full disk kept from being
+// recorded is a plain job.
 func (w *world) load(ctx context.Context, races int, seed uint64) (jobs []job, err error) {
 	random := rand.New(rand.NewPCG(seed, 200))
 	raced, accepted, ended, movedAt := 0, 0, 0, time.Now()
@@ -104,7 +109,8 @@ func (w *world) readLedger() (string, error) {
 
 // submit returns a batch of jobs, and how many of them got a warning that they do not race.
 func (w *world) submit(random *rand.Rand, at node, batch int) (jobs []job, plain int) {
-	commands := fmt.Sprintf("mkdir -p work/%d && cd work/%[1]d && install /dev/stdin job.sh <<'END' || exit\n%sEND\n", batch, script)
+	commands := fmt.Sprintf("mkdir -p work/%d && cd work/%[1]d && install /dev/stdin job.sh <<'END' || exit\n%sEND\n",
+		batch, script)
 	for i := range batchSize {
 		j := job{name: fmt.Sprintf("j%d-%d", batch, i), home: at.site}
 		if random.IntN(10) == 0 {
@@ -117,13 +123,21 @@ func (w *world) submit(random *rand.Rand, at node, batch int) (jobs []job, plain
 		switch roll := random.IntN(50); {
 		case at.site == "delta":
 			j.inSandbox = roll%2 == 0
-			command = fmt.Sprintf(`id=$(printf 'race = true\nexecutable = job.sh\narguments = %s\noutput = %s.out\nlog = log\nshould_transfer_files = %s\nqueue\n' |
-condor_submit -terse - | cut -d ' ' -f 1)`, arguments("-"), j.name, map[bool]string{true: "YES", false: "NO"}[j.inSandbox])
+			transfer := "NO"
+			if j.inSandbox {
+				transfer = "YES"
+			}
+			const submit = `id=$(printf 'race = true\nexecutable = job.sh\narguments = %s\noutput = %s.out\n` +
+				`log = log\nshould_transfer_files = %s\nqueue\n' |
+condor_submit -terse - | cut -d ' ' -f 1)`
+			command = fmt.Sprintf(submit, arguments("-"), j.name, transfer)
 		case roll == 0:
 			j.tasks = arrayTasks
-			command = fmt.Sprintf("id=$(sbatch --parsable --array=0-%d -o %s.%%a.out job.sh %s)", j.tasks-1, j.name, arguments("-"))
+			command = fmt.Sprintf("id=$(sbatch --parsable --array=0-%d -o %s.%%a.out job.sh %s)",
+				j.tasks-1, j.name, arguments("-"))
 		case roll < 6 && i > 0 && jobs[i-1].tasks == 0 && jobs[i-1].exit == 0:
-			command = fmt.Sprintf("id=$(sbatch --parsable --dependency=afterok:$id -o %s.out job.sh %s)", j.name, arguments(jobs[i-1].name))
+			command = fmt.Sprintf("id=$(sbatch --parsable --dependency=afterok:$id -o %s.out job.sh %s)",
+				j.name, arguments(jobs[i-1].name))
 		default:
 			command = fmt.Sprintf("id=$(sbatch --parsable -o %s.out job.sh %s)", j.name, arguments("-"))
 		}

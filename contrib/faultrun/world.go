@@ -26,12 +26,18 @@ var (
 const federationTop = "head_start: 0s\ngate_timeout: 20s\nclusters:\n"
 
 var federations = map[string]string{
-	"alpha": federationTop + "  alpha: {scheduler: slurm, poll: 20s}\n" + peer("beta", "slurm") + peer("gamma", "slurm") + peer("epsilon", "htcondor") + peer("zeta", "slurm"),
-	"delta": federationTop + "  delta: {scheduler: htcondor, poll: 20s}\n" + peer("epsilon", "htcondor") + peer("beta", "slurm") + peer("zeta", "slurm"),
+	"alpha": federationTop + "  alpha: {scheduler: slurm, poll: 20s}\n" +
+		peer("beta", "slurm") + peer("gamma", "slurm") + peer("epsilon", "htcondor") + peer("zeta", "slurm"),
+	"delta": federationTop + "  delta: {scheduler: htcondor, poll: 20s}\n" +
+		peer("epsilon", "htcondor") + peer("beta", "slurm") + peer("zeta", "slurm"),
 }
 
 func peer(name, scheduler string) string {
-	return fmt.Sprintf("  %s: {scheduler: %s, ssh: %[1]s, spool: ~/disk/spool, max_queued: 8, poll: 20s, assume: [/opt/share]}\n", name, scheduler)
+	return fmt.Sprintf(
+		"  %s: {scheduler: %s, ssh: %[1]s, spool: ~/disk/spool, max_queued: 8, poll: 20s, assume: [/opt/share]}\n",
+		name,
+		scheduler,
+	)
 }
 
 // A world is the testbed. On every site, all that jobrace and the jobs write is in ~/disk.
@@ -58,7 +64,11 @@ func (w *world) build() error {
 		steps = append(steps, []string{"root", site, "mount -t tmpfs -o size=256m,uid=2000,mode=755 small ~ada/disk"})
 	}
 	for home, federation := range federations {
-		steps = append(steps, []string{"on", home, "mkdir -p .config/jobrace; cat >.config/jobrace/federation.yaml <<'END'\n" + federation + "END"})
+		steps = append(steps, []string{
+			"on",
+			home,
+			"mkdir -p .config/jobrace; cat >.config/jobrace/federation.yaml <<'END'\n" + federation + "END",
+		})
 	}
 	for _, step := range steps {
 		if err := w.Do("", step...).Err(); err != nil {
@@ -74,7 +84,8 @@ type node struct{ verb, site string }
 var nodes = []node{{"on", "alpha"}, {"twin", "alpha"}, {"on", "delta"}}
 
 func (w *world) at(n node, script string) testbed.Result {
-	return w.Do("", n.verb, n.site, "export PATH="+testbed.Prefix+"/bin:$PATH XDG_STATE_HOME=~/disk/state; cd ~/disk\n"+script)
+	return w.Do("", n.verb, n.site, "export PATH="+testbed.Prefix+"/bin:$PATH XDG_STATE_HOME=~/disk/state; "+
+		"cd ~/disk\n"+script)
 }
 
 // openAndClose makes clusters busy and free in turn. Homes are mostly busy, so that peers win.
@@ -86,7 +97,11 @@ func (w *world) openAndClose(ctx context.Context, seed uint64) {
 			open = 0.3
 		}
 		// This fails while the site's scheduler is down, which does no harm.
-		w.Do("", map[bool]string{true: "free", false: "busy"}[random.Float64() < open], site)
+		if random.Float64() < open {
+			w.Do("", "free", site)
+		} else {
+			w.Do("", "busy", site)
+		}
 	}
 }
 
@@ -100,7 +115,8 @@ func (w *world) settle(ctx context.Context) error {
 		var left []string
 		for _, home := range homes {
 			status := w.at(node{"on", home}, "jobrace agent start | head -n 1").Stdout
-			if queue, err := w.queue(home); !strings.HasSuffix(status, "active races: 0\n") || err != nil || len(queue) > 0 {
+			queue, err := w.queue(home)
+			if !strings.HasSuffix(status, "active races: 0\n") || err != nil || len(queue) > 0 {
 				left = append(left, fmt.Sprintf("%s: %s; queued: %d", home, strings.TrimSpace(status), len(queue)))
 			}
 		}

@@ -142,8 +142,24 @@ func isManPage(path string) bool { return strings.HasPrefix(path, "share/man/man
 // wholeTree lists the files of a complete installation, less the man pages.
 func wholeTree(t *testing.T) []string {
 	t.Helper()
-	paths := []string{"bin/jobrace", "bin/sbatch", "bin/squeue", "bin/sacct", "bin/scancel", "bin/scontrol", shim, manifest}
-	paths = append(paths, "bin/condor_submit", "bin/condor_submit_dag", "bin/condor_rm", "bin/condor_hold", "bin/condor_release")
+	paths := []string{
+		"bin/jobrace",
+		"bin/sbatch",
+		"bin/squeue",
+		"bin/sacct",
+		"bin/scancel",
+		"bin/scontrol",
+		shim,
+		manifest,
+	}
+	paths = append(
+		paths,
+		"bin/condor_submit",
+		"bin/condor_submit_dag",
+		"bin/condor_rm",
+		"bin/condor_hold",
+		"bin/condor_release",
+	)
 	plugins, err := os.ReadDir(filepath.Join(repository, "plugins"))
 	check(t, err)
 	for _, plugin := range plugins {
@@ -151,7 +167,12 @@ func wholeTree(t *testing.T) []string {
 			paths = append(paths, "libexec/jobrace/jobrace-backend-"+plugin.Name())
 		}
 	}
-	paths = append(paths, "share/bash-completion/completions/jobrace", "share/zsh/site-functions/_jobrace", "share/fish/vendor_completions.d/jobrace.fish")
+	paths = append(
+		paths,
+		"share/bash-completion/completions/jobrace",
+		"share/zsh/site-functions/_jobrace",
+		"share/fish/vendor_completions.d/jobrace.fish",
+	)
 	slices.Sort(paths)
 	return paths
 }

@@ -70,7 +70,10 @@ func checkTree(t *testing.T, prefix string) {
 		}
 		build, err := buildinfo.ReadFile(filepath.Join(prefix, path))
 		check(t, err)
-		for _, setting := range []debug.BuildSetting{{Key: "CGO_ENABLED", Value: "0"}, {Key: "-trimpath", Value: "true"}} {
+		for _, setting := range []debug.BuildSetting{
+			{Key: "CGO_ENABLED", Value: "0"},
+			{Key: "-trimpath", Value: "true"},
+		} {
 			if !slices.Contains(build.Settings, setting) {
 				t.Errorf("%s was not built with %v", path, setting)
 			}

@@ -40,7 +40,14 @@ func TestTheProgramsTypeCheckOnOtherPlatforms(t *testing.T) {
 	files, parsed := token.NewFileSet(), map[string]*ast.File{}
 	for _, platform := range []string{"linux/arm64", "darwin/arm64", "darwin/amd64"} {
 		system, arch, _ := strings.Cut(platform, "/")
-		list := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,GoFiles,ImportMap", "./wrapper/cmd/...", "./plugins/...")
+		list := exec.Command(
+			"go",
+			"list",
+			"-deps",
+			"-json=ImportPath,Dir,GoFiles,ImportMap",
+			"./wrapper/cmd/...",
+			"./plugins/...",
+		)
 		list.Dir, list.Env = repository, append(list.Environ(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0")
 		listing, err := list.Output()
 		check(t, err)
@@ -58,7 +65,11 @@ func TestTheProgramsTypeCheckOnOtherPlatforms(t *testing.T) {
 				}
 				sources = append(sources, parsed[name])
 			}
-			config := types.Config{Importer: &c, Sizes: types.SizesFor("gc", arch), IgnoreFuncBodies: !strings.HasPrefix(c.current.ImportPath, "jobrace/")}
+			config := types.Config{
+				Importer:         &c,
+				Sizes:            types.SizesFor("gc", arch),
+				IgnoreFuncBodies: !strings.HasPrefix(c.current.ImportPath, "jobrace/"),
+			}
 			if c.done[c.current.ImportPath], err = config.Check(c.current.ImportPath, files, sources, nil); err != nil {
 				t.Fatalf("on %s: %v", platform, err)
 			}

@@ -56,7 +56,8 @@ func InstallFrom(source, dir string) (string, error) {
 		return "", err
 	}
 	installed := filepath.Join(dir, filepath.Base(Prefix))
-	if output, err := exec.Command(filepath.Join(source, "install.sh"), "--prefix", installed).CombinedOutput(); err != nil {
+	output, err := exec.Command(filepath.Join(source, "install.sh"), "--prefix", installed).CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("installing: %w\n%s", err, output)
 	}
 	return installed, nil
@@ -68,7 +69,8 @@ func (b *Bed) Up(installed string, sites ...string) error {
 		return err
 	}
 	b.Share = strings.TrimSpace(b.Do("", "path").Stdout)
-	if output, err := exec.Command("cp", "--archive", "--remove-destination", installed, b.Share).CombinedOutput(); err != nil {
+	output, err := exec.Command("cp", "--archive", "--remove-destination", installed, b.Share).CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("copying the installed tree: %w\n%s", err, output)
 	}
 	return nil
@@ -94,7 +96,8 @@ func (b Bed) Do(stdin string, args ...string) Result {
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// ways holds the script's answers to "way", by bed and site. Most of a test's commands would otherwise cost less than the script does.
+// ways holds the script's answers to "way", by bed and site. Most of a test's commands would otherwise
+// cost less than the script does.
 var ways sync.Map
 
 // way returns the words that start a login shell on a site, or nil if the site is not up.

@@ -45,7 +45,11 @@ func TestAPassedThroughCallIsTheRealCommandItself(t *testing.T) {
 func TestCopiesOfTheShimDoNotCallEachOther(t *testing.T) {
 	u := newUser(t, "")
 	u.write("site/sbatch", "#!/bin/sh\necho real")
-	u.expect(`for copy in a b; do mkdir $copy; cp -L "$(command -v sbatch)" $copy; done; PATH=$PWD/a:$PWD/b:$PATH timeout 60 sbatch x`, "real\n")
+	u.expect(
+		`for copy in a b; do mkdir $copy; cp -L "$(command -v sbatch)" $copy; done; `+
+			`PATH=$PWD/a:$PWD/b:$PATH timeout 60 sbatch x`,
+		"real\n",
+	)
 }
 
 func TestWithoutARealScontrolNoShimCallsAnother(t *testing.T) {
@@ -83,10 +87,12 @@ func TestTheAgentKeepsNothingOfItsStarterOpen(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	u.run("jobrace agent start 9>$ROOT/held")
 	// A descriptor may close while it is listed, so ls's status says nothing.
-	if open := u.try("ls -l /proc/" + agentPID + "/fd").stdout; !strings.Contains(open, " -> ") || strings.Contains(open, "/held") {
+	open := u.try("ls -l /proc/" + agentPID + "/fd").stdout
+	if !strings.Contains(open, " -> ") || strings.Contains(open, "/held") {
 		t.Errorf("the agent has open:\n%s", open)
 	}
-	if r := u.try("jobrace agent stop; SLURM_JOB_ID=1 jobrace agent start; jobrace agent status"); r.status != 3 || !strings.Contains(r.stderr, "inside a job") {
+	r := u.try("jobrace agent stop; SLURM_JOB_ID=1 jobrace agent start; jobrace agent status")
+	if r.status != 3 || !strings.Contains(r.stderr, "inside a job") {
 		t.Errorf("%+v", r)
 	}
 }
@@ -131,7 +137,8 @@ touch $ROOT/release`)
 
 func TestStateAndSpoolArePrivateAndTheEnvironmentIsNotKept(t *testing.T) {
 	u := newUser(t, twoBoxes)
-	id := u.run(`umask 0; MY_TOKEN=hush sbatch --parsable --race=there --wrap 'touch $ROOT/began; ` + untilReleased + `'`)
+	id := u.run(`umask 0; MY_TOKEN=hush sbatch --parsable --race=there --wrap 'touch $ROOT/began; ` +
+		untilReleased + `'`)
 	u.await("test -e $ROOT/began")
 	if open := u.run("find $ROOT/state/jobrace $ROOT/there/.spool -maxdepth 0 -perm /077"); open != "" {
 		t.Errorf("others can read %s", open)

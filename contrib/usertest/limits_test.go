@@ -7,7 +7,8 @@ import (
 
 // withStandIns has real commands that keep a checksum of their input.
 func withStandIns(t *testing.T) user {
-	u := newUser(t, "clusters:\n  alpha: {scheduler: slurm}\n  pool: {scheduler: htcondor}\n  box: {scheduler: host, disabled: true}\n")
+	u := newUser(t, "clusters:\n  alpha: {scheduler: slurm}\n  pool: {scheduler: htcondor}\n"+
+		"  box: {scheduler: host, disabled: true}\n")
 	u.write("site/sbatch", "#!/bin/sh\ncat \"$@\" | cksum >$ROOT/got; echo Submitted batch job 7")
 	u.write("site/scontrol", "#!/bin/sh\necho ClusterName = alpha")
 	u.write("site/condor_submit", "#!/bin/sh\ncksum >$ROOT/got")
@@ -28,7 +29,8 @@ func TestAScriptPastTheLimitGoesHomeWhole(t *testing.T) {
 
 func TestEndlessInputIsRefusedAndNotCutShort(t *testing.T) {
 	u := withStandIns(t)
-	if r := u.try("sbatch </dev/zero || cat $ROOT/got"); r.status == 0 || !strings.Contains(r.stderr, "more than 512 MiB") {
+	r := u.try("sbatch </dev/zero || cat $ROOT/got")
+	if r.status == 0 || !strings.Contains(r.stderr, "more than 512 MiB") {
 		t.Errorf("%+v", r)
 	}
 }

@@ -32,9 +32,15 @@ func TestEveryCommandHasExamplesAManPageAndARowInTheDocs(t *testing.T) {
 func TestBashCompletesCommandsClustersAndJobs(t *testing.T) {
 	u := newUser(t, twoBoxes)
 	id := u.startOnPeer()
-	for line, want := range map[string]string{"jobrace doc": "doctor", "jobrace disable t": "there", "jobrace watch ": id} {
+	for line, want := range map[string]string{
+		"jobrace doc":       "doctor",
+		"jobrace disable t": "there",
+		"jobrace watch ":    id,
+	} {
 		// The first function is all that the script needs of the package bash-completion.
-		got := u.run(`_get_comp_words_by_ref() { words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[-1]} prev=${COMP_WORDS[-2]}; }
+		got := u.run(`_get_comp_words_by_ref() {
+  words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[-1]} prev=${COMP_WORDS[-2]}
+}
 . "$(dirname "$(type -P jobrace)")/../share/bash-completion/completions/jobrace"
 COMP_LINE='` + line + `'; read -ra COMP_WORDS <<<"$COMP_LINE"; [[ $COMP_LINE != *' ' ]] || COMP_WORDS+=('')
 COMP_CWORD=$((${#COMP_WORDS[@]} - 1)) COMP_POINT=${#COMP_LINE}; __start_jobrace; echo "${COMPREPLY[@]}"`)
@@ -45,7 +51,10 @@ COMP_CWORD=$((${#COMP_WORDS[@]} - 1)) COMP_POINT=${#COMP_LINE}; __start_jobrace;
 }
 
 func TestTheCronLineAndTheUnitBringAKilledAgentBack(t *testing.T) {
-	for file, pattern := range map[string]string{"crontab": `(?m)^(?:\S*\*\S* ){5}(.*)$`, "jobrace.service": `(?m)^ExecStart=(.*)$`} {
+	for file, pattern := range map[string]string{
+		"crontab":         `(?m)^(?:\S*\*\S* ){5}(.*)$`,
+		"jobrace.service": `(?m)^ExecStart=(.*)$`,
+	} {
 		t.Run(file, func(t *testing.T) {
 			u := newUser(t, twoBoxes)
 			text, err := os.ReadFile("../service/" + file)
@@ -58,7 +67,8 @@ func TestTheCronLineAndTheUnitBringAKilledAgentBack(t *testing.T) {
 			u.write("home/.bash_profile", "PATH=/usr/bin:/bin")
 			u.run(`mkdir -p ~/.local/bin; ln -s "$(type -P jobrace)" ~/.local/bin; kill -9 ` + agentPID)
 			u.await("! jobrace agent status")
-			service := u.run("touch $ROOT/release; " + strings.ReplaceAll(string(match[1]), "$$", "$") + " >/dev/null 2>&1 & echo $!")
+			service := u.run("touch $ROOT/release; " +
+				strings.ReplaceAll(string(match[1]), "$$", "$") + " >/dev/null 2>&1 & echo $!")
 			t.Cleanup(func() { u.try("grep -q keep /proc/" + service + "/cmdline && kill " + service) })
 			u.await("grep -q done slurm-" + id + ".out")
 		})

@@ -92,8 +92,12 @@ func (u user) try(command string) result {
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = u.root+"/home/project", &stdout, &stderr
 	cmd.Env = []string{
-		"PATH=" + bin + ":" + u.root + "/site:/usr/bin:/bin", "ROOT=" + u.root, "HOME=" + u.root + "/home",
-		"TMPDIR=" + u.root + "/tmp", "JOBRACE_CONFIG=" + u.root + "/federation.yaml", "XDG_STATE_HOME=" + u.root + "/state",
+		"PATH=" + bin + ":" + u.root + "/site:/usr/bin:/bin",
+		"ROOT=" + u.root,
+		"HOME=" + u.root + "/home",
+		"TMPDIR=" + u.root + "/tmp",
+		"JOBRACE_CONFIG=" + u.root + "/federation.yaml",
+		"XDG_STATE_HOME=" + u.root + "/state",
 	}
 	_ = cmd.Run()
 	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
@@ -130,14 +134,17 @@ const untilReleased = `until [ -e $ROOT/release ]; do sleep 0.05; done`
 
 // startOnPeer returns the id of a job that is running on the peer until it is released.
 func (u user) startOnPeer() string {
-	id := u.run(`sbatch --parsable --race=there --wrap 'echo ran >>$ROOT/runs.$JOBRACE_ID; ` + untilReleased + `; echo done'`)
+	id := u.run(`sbatch --parsable --race=there --wrap 'echo ran >>$ROOT/runs.$JOBRACE_ID; ` +
+		untilReleased + `; echo done'`)
 	u.await("test -e $ROOT/runs." + id)
 	return id
 }
 
-// leaveToAnotherNode releases the jobs, and gives the agent's lease to login2. It does not lapse by itself within a test.
+// leaveToAnotherNode releases the jobs, and gives the agent's lease to login2. It does not lapse by
+// itself within a test.
 func (u user) leaveToAnotherNode() {
-	u.run(`jobrace agent stop; touch $ROOT/release; cd $ROOT/state/jobrace/*/lease; touch -d +1hour beat; ln -s "login2 1 /tmp/x" 99`)
+	u.run(`jobrace agent stop; touch $ROOT/release; cd $ROOT/state/jobrace/*/lease; touch -d +1hour beat; ` +
+		`ln -s "login2 1 /tmp/x" 99`)
 }
 
 func (u user) awaitCompletion(id string) {
