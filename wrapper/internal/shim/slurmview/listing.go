@@ -12,11 +12,11 @@ type listing struct {
 	// write puts the user's cells of a row in that layout.
 	write func(cells []string) string
 	// source is the same answer, if the layout is parsable.
-	source ledger
+	source sacctTable
 }
 
 type entry struct {
-	key  ledgerRow
+	key  sacctRow
 	text string
 }
 
@@ -28,7 +28,7 @@ func (v View) readListing(args Args, query []string) (listing, error) {
 		}
 		return readFixed(output, strings.ToLower(strings.Join(args.Values("format"), ",")))
 	}
-	source, err := v.readLedger(args, query)
+	source, err := v.readSacctTable(args, query)
 	if err != nil {
 		return listing{}, err
 	}
@@ -37,7 +37,7 @@ func (v View) readListing(args Args, query []string) (listing, error) {
 	return l, nil
 }
 
-func (l listing) entriesOf(rows []ledgerRow) (entries []entry) {
+func (l listing) entriesOf(rows []sacctRow) (entries []entry) {
 	for _, row := range rows {
 		entries = append(entries, entry{row[:keyColumns], l.write(row[hiddenAccountColumns:])})
 	}
@@ -103,7 +103,7 @@ func writeFixed(cells []string, columns []column) string {
 }
 
 // replace puts rows where the placeholder's is, or where it belongs if the user's query missed it.
-func (l *listing) replace(placeholder ledgerRow, rows []ledgerRow) {
+func (l *listing) replace(placeholder sacctRow, rows []sacctRow) {
 	// A narrow column ends in a plus sign.
 	shows := func(cell string, i int) bool {
 		start, cut := strings.CutSuffix(cell, "+")

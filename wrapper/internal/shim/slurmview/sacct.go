@@ -103,7 +103,7 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 	for _, lookup := range lookups {
 		l := listing.source
 		if !byID || l.titles == nil {
-			if l, err = v.readLedger(args, lookup); err != nil {
+			if l, err = v.readSacctTable(args, lookup); err != nil {
 				return "", err
 			}
 		}
@@ -112,7 +112,7 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 			if submitted, err := time.ParseInLocation(standardTime, row[hiddenSubmit], time.Local); !onPeer || err == nil && isNamesake(in, submitted) {
 				continue
 			}
-			var truth []ledgerRow
+			var truth []sacctRow
 			if shown(in) {
 				truth = v.accountRows(l, row, in, args.Has("allocations"))
 			}
@@ -147,7 +147,7 @@ var jobOnlyFields = strings.Fields(`partition user uid group gid qos qosraw time
 
 // accountRows returns the job's row and, as for any job that ran, one for its batch step.
 // What the job was allocated is not known here, so what it asked for is shown.
-func (v View) accountRows(l ledger, row ledgerRow, in store.PeerJob, allocationsOnly bool) []ledgerRow {
+func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocationsOnly bool) []sacctRow {
 	cpus, _ := strconv.Atoi(row[hiddenCPUs])
 	values := map[string]string{
 		"state": accountState(in), "exitcode": exitCode(accounted(in)), "reason": "None", "restarts": strconv.Itoa(in.Restarts),
@@ -166,7 +166,7 @@ func (v View) accountRows(l ledger, row ledgerRow, in store.PeerJob, allocations
 		values["allocnodes"], values["alloctres"] = row[hiddenNodeCount], row[hiddenTRES]
 		values["consumedenergy"], values["consumedenergyraw"] = "", ""
 	}
-	rows := []ledgerRow{l.corrected(row, values)}
+	rows := []sacctRow{l.corrected(row, values)}
 	if allocationsOnly || in.Started.IsZero() || row[hiddenRawID] != in.ID && row[hiddenShownID] != in.ID {
 		return rows
 	}

@@ -9,7 +9,7 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-const ledgerTitles = "JobIDRaw¦Cluster¦NodeList¦JobID¦UID¦Submit¦ReqCPUS¦ReqNodes¦ReqTRES¦"
+const sacctTitles = "JobIDRaw¦Cluster¦NodeList¦JobID¦UID¦Submit¦ReqCPUS¦ReqNodes¦ReqTRES¦"
 
 // accountOf returns the hidden columns of a job that never ran at home.
 func accountOf(id string, submitted time.Time) string {
@@ -30,11 +30,11 @@ func expectSacct(t *testing.T, in store.PeerJob, line, want string, answers ...s
 func TestSacctAddsTheBatchStepWithOneQuery(t *testing.T) {
 	expectSacct(t, ended("TIMEOUT", 0, 15), "-Pj20 -o jobid,state,exitcode,cputime,partition",
 		"JobID|State|ExitCode|CPUTime|Partition\n20|TIMEOUT|0:0|01:00:00|main\n20.batch|CANCELLED|0:15|01:00:00|\n",
-		ledgerTitles+"JobID¦State¦ExitCode¦CPUTime¦Partition\n"+accountOf("20", at(10, 0))+"20¦CANCELLED by 500¦0:0¦00:00:00¦main\n")
+		sacctTitles+"JobID¦State¦ExitCode¦CPUTime¦Partition\n"+accountOf("20", at(10, 0))+"20¦CANCELLED by 500¦0:0¦00:00:00¦main\n")
 }
 
 func TestSacctLooksUpAPlaceholderThatItsFiltersMiss(t *testing.T) {
-	titles := ledgerTitles + "JobID¦JobName¦State\n"
+	titles := sacctTitles + "JobID¦JobName¦State\n"
 	calls := expectSacct(t, running(), "-nXP -s R --name x", "19|a\nb|RUNNING\n20|x|RUNNING\n21|x|RUNNING\n",
 		titles+accountOf("19", noon)+"19¦a\nb¦RUNNING\n"+accountOf("21", noon)+"21¦x¦RUNNING\n",
 		titles+accountOf("20", at(10, 0))+"20¦x¦PENDING\n")
@@ -44,7 +44,7 @@ func TestSacctLooksUpAPlaceholderThatItsFiltersMiss(t *testing.T) {
 }
 
 func TestSacctLeavesAnOlderJobWithTheSameID(t *testing.T) {
-	expectSacct(t, running(), "-nXPj20 -o state", "CANCELLED\n", ledgerTitles+"State\n"+accountOf("20", noon.AddDate(-1, 0, 0))+"CANCELLED\n")
+	expectSacct(t, running(), "-nXPj20 -o state", "CANCELLED\n", sacctTitles+"State\n"+accountOf("20", noon.AddDate(-1, 0, 0))+"CANCELLED\n")
 }
 
 func TestSacctKeepsFixedColumns(t *testing.T) {
@@ -57,7 +57,7 @@ func TestSacctKeepsFixedColumns(t *testing.T) {
 		"-------- ------- ---------- ------ ---------- ---- \n"+
 		"20         alpha None assi+ 20     CANCELLED+ 00:00:00 \n"+
 		"21         alpha         n1 21      COMPLETED 00:00:07 \n",
-		ledgerTitles+"JobID¦State¦Elapsed\n"+accountOf("20", at(10, 0))+"20¦CANCELLED by 500¦00:00:00\n")
+		sacctTitles+"JobID¦State¦Elapsed\n"+accountOf("20", at(10, 0))+"20¦CANCELLED by 500¦00:00:00\n")
 }
 
 func TestAWindowHoldsAJobThatWasInItsStatesAtTheTime(t *testing.T) {

@@ -33,13 +33,13 @@ const (
 	neverRan = "None assigned"
 )
 
-// A ledger is sacct's parsable output, with the hidden columns.
-type ledger struct {
-	titles ledgerRow
-	rows   []ledgerRow
+// A sacctTable is sacct's parsable output, with the hidden columns.
+type sacctTable struct {
+	titles sacctRow
+	rows   []sacctRow
 }
 
-type ledgerRow []string
+type sacctRow []string
 
 // withFormat spells out the default format, which a hidden one would otherwise replace.
 func withFormat(args Args, hidden string, query []string) []string {
@@ -57,25 +57,25 @@ func (v View) withLongSpelledOut(args Args) (Args, error) {
 	return SacctSyntax.Parse(append(args.Without("long", "brief"), "--format="+strings.ReplaceAll(titles, "|", ","))), err
 }
 
-func (v View) readLedger(args Args, query []string) (ledger, error) {
+func (v View) readSacctTable(args Args, query []string) (sacctTable, error) {
 	words := append(withFormat(args, hiddenAccountFormat, query), "--delimiter="+separator)
 	if !args.Has("parsable", "parsable2") {
 		words = append(words, "--parsable2")
 	}
 	output, err := v.Run(words)
 	if err != nil {
-		return ledger{}, err
+		return sacctTable{}, err
 	}
 	rows := splitParsable(output)
 	if len(rows) == 0 || len(rows[0]) <= hiddenAccountColumns || rows[0][hiddenRawID] != "JobIDRaw" {
-		return ledger{}, ErrUncorrected
+		return sacctTable{}, ErrUncorrected
 	}
-	return ledger{titles: rows[0], rows: rows[1:]}, nil
+	return sacctTable{titles: rows[0], rows: rows[1:]}, nil
 }
 
 // splitParsable takes more lines into a row while it lacks cells, since a value may hold a line break.
-func splitParsable(output string) []ledgerRow {
-	var rows []ledgerRow
+func splitParsable(output string) []sacctRow {
+	var rows []sacctRow
 	for line := range strings.Lines(output) {
 		cells := strings.Split(strings.TrimSuffix(line, "\n"), separator)
 		last := len(rows) - 1
@@ -86,14 +86,14 @@ func splitParsable(output string) []ledgerRow {
 		rows[last][len(rows[last])-1] += "\n" + cells[0]
 		rows[last] = append(rows[last], cells[1:]...)
 	}
-	if slices.ContainsFunc(rows, func(row ledgerRow) bool { return len(row) != len(rows[0]) }) {
+	if slices.ContainsFunc(rows, func(row sacctRow) bool { return len(row) != len(rows[0]) }) {
 		return nil
 	}
 	return rows
 }
 
 // corrected takes values by the lower-case titles of their columns.
-func (l ledger) corrected(row ledgerRow, values map[string]string) ledgerRow {
+func (l sacctTable) corrected(row sacctRow, values map[string]string) sacctRow {
 	row = slices.Clone(row)
 	for i := hiddenAccountColumns; i < len(row); i++ {
 		if value, corrected := values[strings.ToLower(l.titles[i])]; corrected {
