@@ -10,6 +10,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"jobrace/shared/shell"
+
+	"jobrace/shared/scheduler"
 )
 
 var clusterKeys = []string{
@@ -102,7 +104,7 @@ func (r *reader) setting(c *Cluster, f field) {
 	case "poll":
 		c.Poll = r.duration(f, time.Second)
 	case "slots":
-		if c.Scheduler == "slurm" || c.Scheduler == "htcondor" {
+		if scheduler.Named(c.Scheduler).IsBatchSystem {
 			r.failf(f.key, `slots does not apply to a %s cluster; did you mean "max_queued"?`, c.Scheduler)
 		}
 		c.Slots = r.count(f)
@@ -132,7 +134,7 @@ func (r *reader) scheduler(f field) string {
 	if !isSafeName(name) {
 		r.failf(f.at(), "scheduler %q %s", name, nameRule)
 	}
-	if lower := strings.ToLower(name); slices.Contains([]string{"slurm", "htcondor", "host"}, lower) {
+	if lower := strings.ToLower(name); slices.Contains(scheduler.Names(), lower) {
 		return lower
 	}
 	return name
@@ -150,8 +152,8 @@ func (r *reader) destination(f field) string {
 
 // options reads a list of options. Where they are command-line arguments, a stray word would be
 // taken for the job's script.
-func (r *reader) options(f field, scheduler string) []string {
-	areArguments := scheduler == "slurm" || scheduler == "host"
+func (r *reader) options(f field, kind string) []string {
+	areArguments := scheduler.Named(kind).TakesArguments
 	previous := ""
 	return slices.Concat(list(f, func(item field) []string {
 		option := r.text(item)
