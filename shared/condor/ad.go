@@ -5,7 +5,6 @@ package condor
 import (
 	"iter"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -126,10 +125,8 @@ func ReplaceReferences(expression string, replace func(scope, name string) strin
 	return out.String()
 }
 
-// ParseDryRun reads what condor_submit -dry-run writes: for each cluster a whole ad, and then how each job differs from it.
-func ParseDryRun(text string) []Ad { return slices.Collect(DryRunJobs(text)) }
-
-// DryRunJobs is ParseDryRun for a submission whose whole ads may not all fit in memory.
+// DryRunJobs reads what condor_submit -dry-run writes: for each cluster a whole ad, and then how each job differs
+// from it. The whole ads may not all fit in memory.
 func DryRunJobs(text string) iter.Seq[Ad] {
 	return func(yield func(Ad) bool) {
 		var cluster Ad

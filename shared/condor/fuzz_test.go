@@ -10,7 +10,7 @@ import (
 func FuzzAds(f *testing.F) {
 	f.Add("ClusterId = 1\nJobUniverse = 5\nIwd = \"/p\"\nTransferInput = \"a, ../b/\"\nTransferOutputRemaps = \"a=b\\;c\"\nArguments = \"'a b'\"\n\nProcId = 0\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, ad := range append(ParseAds(text), ParseDryRun(text)...) {
+		for _, ad := range slices.AppendSeq(ParseAds(text), DryRunJobs(text)) {
 			ad["iwd"] = Attribute{"Iwd", `"/p"`}
 			j, _ := JobOf(ad, Source{Partial: true})
 			if names := slices.Concat(j.Inputs, j.Outputs); slices.ContainsFunc(names, func(name string) bool { return !path.IsAbs(name) }) {

@@ -73,7 +73,10 @@ func (s Source) Tried(dryRun func(description string) string) Source {
 		return s
 	}
 	adOf := func(text string) Ad {
-		return append(ParseDryRun(dryRun(text+"queue\n")), nil)[0]
+		for ad := range DryRunJobs(dryRun(text + "queue\n")) {
+			return ad
+		}
+		return nil
 	}
 	whole, bare := adOf(text), adOf(bareTrial)
 	s.untried, s.made = whole == nil || bare == nil, map[string]bool{}

@@ -53,9 +53,3 @@ func Task(array job.Job, index int) job.Job {
 	}
 	return task
 }
-
-// WithoutThrottle removes the %N that squeue shows in a range of array tasks, and that no command takes back.
-func WithoutThrottle(name string) string {
-	before, rest, _ := strings.Cut(name, "%")
-	return before + strings.TrimLeft(rest, "0123456789")
-}
