@@ -23,6 +23,8 @@ var peerCases = []testCase{
 	{"UnknownJobsAreGone", unknownJobsAreGone},
 	{"SilenceIsNoEnd", silenceIsNoEnd},
 	{"SubmitSaysWhetherItMayHaveQueued", submitSaysWhetherItMayHaveQueued},
+	{"EachOfABatchRunsItsOwnScript", eachOfABatchRunsItsOwnScript},
+	{"ASurveyNamesTheSchedulerOrIsUnsupported", aSurveyNamesTheSchedulerOrIsUnsupported},
 }
 
 var homeCases = []testCase{
@@ -30,6 +32,8 @@ var homeCases = []testCase{
 	{"AParkedJobWaitsUntilUnparked", aParkedJobWaitsUntilUnparked},
 	{"AStartedJobCannotBeParked", aStartedJobCannotBeParked},
 	{"FinishRemovesAParkedJob", finishRemovesAParkedJob},
+	{"AJobThatLostItsParkingIsParkedAgain", aJobThatLostItsParkingIsParkedAgain},
+	{"ALingeringJobStaysParkedUntilFinished", aLingeringJobStaysParkedUntilFinished},
 }
 
 func checkSubmitsNothing(t *trial) {

@@ -122,6 +122,11 @@ func (t *trial) submit(submission backend.Submission) job.Handle {
 	t.Helper()
 	id, err := t.client.Submit(t.Context(), t.Cluster, submission)
 	t.check(err)
+	return t.adopt(id, submission)
+}
+
+// adopt returns the handle of a queued job, which is cancelled when the case ends.
+func (t *trial) adopt(id string, submission backend.Submission) job.Handle {
 	handle, client := job.Handle{ID: id, Folder: submission.Folder}, t.client
 	t.Cleanup(func() { _ = client.Cancel(context.Background(), t.Cluster, []job.Handle{handle}) })
 	return handle
