@@ -8,7 +8,6 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/backendtest"
-	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 )
@@ -42,9 +41,13 @@ func TestWhatOneMachineCannotDoIsRefused(t *testing.T) {
 		{option: job.Option{Name: "hold", Bare: true}, asHome: true, refusal: "--hold"},
 		{option: job.Option{Name: "hold", Bare: true}},
 	} {
-		j := job.Job{Dialect: job.Slurm, Script: []byte("#!/bin/sh\n" + c.script), Components: []job.Component{{Options: job.Options{c.option}}}}
-		err := checkFit(t.Context(), backend.Cluster{}, backend.Submission{Attempt: gate.Attempt{Job: j, AsHome: c.asHome}})
-		if (c.refusal == "") != (err == nil) || err != nil && (!errors.Is(err, backend.ErrRefused) || !strings.Contains(err.Error(), c.refusal)) {
+		submission := asking("")
+		submission.Job.Script = []byte("#!/bin/sh\n" + c.script)
+		submission.Job.Components[0].Options = job.Options{c.option}
+		submission.AsHome = c.asHome
+		_, err := checkFit(t.Context(), backend.Cluster{}, submission)
+		refused := errors.Is(err, backend.ErrRefused) && strings.Contains(err.Error(), c.refusal)
+		if c.refusal == "" && err != nil || c.refusal != "" && !refused {
 			t.Errorf("%+v gave %v", c, err)
 		}
 	}

@@ -13,10 +13,11 @@ import (
 	"time"
 
 	"jobrace/shared/backend"
-	"jobrace/shared/crossover"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
+	"jobrace/shared/resources"
 	"jobrace/shared/shell"
 )
 
@@ -72,37 +73,25 @@ func statusOf(handle job.Handle, token, exit string, runnerLives bool) job.Statu
 }
 
 func (host) Check(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
-	submission, err := crossover.ToSlurm(submission)
-	if err != nil {
-		return "", err
-	}
-	return shell.Join("bash", gate.Path(submission.Folder)), checkFit(ctx, cluster, submission)
+	_, err := checkFit(ctx, cluster, submission)
+	return shell.Join("bash", gate.Path(submission.Folder)), err
 }
 
 func (host) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
-	submission, err := crossover.ToSlurm(submission)
+	wanted, err := checkFit(ctx, cluster, submission)
 	if err != nil {
 		return "", err
 	}
-	if err := checkFit(ctx, cluster, submission); err != nil {
+	submission.Job.Env = slices.DeleteFunc(slices.Clone(submission.Job.Env), picksGPUs)
+	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "0", Node: kit.ShortHostname}
+	if err := kit.Stage(ctx, cluster, submission, dialect, resources.Variables); err != nil {
 		return "", err
-	}
-	attempt := submission.Attempt
-	wanted, err := requestOf(submission)
-	if err != nil {
-		return "", backend.Refused(err)
-	}
-	inherited := slices.DeleteFunc(slices.Clone(attempt.Job.Env), picksGPUs)
-	attempt.Job.Env = slices.Concat(inherited, slurmVariables(attempt.Job))
-	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "0", Node: "${HOSTNAME%%.*}"}
-	if err := gate.Stage(ctx, cluster.Runner, cluster.Name, attempt, dialect); err != nil {
-		return "", backend.Later(err)
 	}
 	token := "queued"
-	if startsParked(submission) {
+	if wanted.parked {
 		token = "parked"
 	}
-	id, err := call(ctx, cluster, append([]string{"submit", attempt.Folder, token}, wanted.words()...)...)
+	id, err := call(ctx, cluster, append([]string{"submit", submission.Folder, token}, wanted.words()...)...)
 	return strings.TrimSpace(id), backend.LaterIfNotRun(err)
 }
 

@@ -96,7 +96,7 @@ func TestEachJobGetsGPUsOfItsOwnInTurn(t *testing.T) {
 	}
 	m.awaitOutput("second", "[2,5] 2\n")
 	m.awaitOutput("third", "[7] 1\n")
-	if err := checkFit(t.Context(), m.Cluster, asking("gpus=4")); !errors.Is(err, backend.ErrRefused) {
+	if _, err := checkFit(t.Context(), m.Cluster, asking("gpus=4")); !errors.Is(err, backend.ErrRefused) {
 		t.Errorf("a job that wants four gets %v", err)
 	}
 }

@@ -2,14 +2,16 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"jobrace/shared/backend"
-	"jobrace/shared/job"
-	"jobrace/shared/sbatch"
+	"jobrace/shared/crossover"
+	"jobrace/shared/resources"
 )
 
 // A request is what the queue enforces for one job.
@@ -19,6 +21,7 @@ type request struct {
 	seconds int
 	signal  string
 	lead    int
+	parked  bool
 }
 
 func (r request) words() []string {
@@ -29,54 +32,65 @@ func (r request) words() []string {
 	return words
 }
 
-var signalOption = regexp.MustCompile(`(?i)^(?:([RB]+):)?(\w+)(?:@(\d{1,5}))?$`)
+// checkFit refuses what one machine without Slurm cannot do, and else returns what the queue is to enforce.
+// That is neither memory nor CPUs.
+func checkFit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (request, error) {
+	submission, err := crossover.ToSlurm(submission)
+	if err != nil {
+		return request{}, err
+	}
+	wanted, err := requestOf(submission)
+	if err != nil {
+		return request{}, backend.Refused(err)
+	}
+	if wanted.gpus == 0 {
+		return wanted, nil
+	}
+	count, err := call(ctx, cluster, "count_gpus")
+	if err != nil {
+		return request{}, backend.Later(err)
+	}
+	if present, _ := strconv.Atoi(strings.TrimSpace(count)); present < wanted.gpus {
+		err = backend.Refused(fmt.Errorf("it has too few GPUs: %d, and the job wants %d", present, wanted.gpus))
+	}
+	return wanted, err
+}
 
 func requestOf(submission backend.Submission) (request, error) {
-	options := sbatch.Drop(submission.Job.Components[0].Options, submission.Drop)
-	r := request{gpus: gpusIn(options)}
-	limit, _ := options.Get("time")
-	minutes, _ := sbatch.Minutes(limit)
-	r.seconds = 60 * minutes
-	text, asked := options.Get("signal")
-	match := signalOption.FindStringSubmatch(strings.ToUpper(text))
+	asked, err := resources.Read(submission)
 	switch {
-	case !asked:
-	case match == nil:
-		return r, fmt.Errorf("--signal=%s is not of the form [B:]SIGNAL[@SECONDS]", text)
-	case strings.Contains(match[1], "B"):
+	case err != nil:
+		return request{}, errors.New("a plain machine runs only Slurm jobs with one component")
+	case len(submission.Options) > 0:
+		return request{}, errors.New("a plain machine takes no options: remove them from the federation file")
+	case resources.CallsSrun(submission.Job):
+		return request{}, errors.New("the script calls srun, and a plain machine has no Slurm")
+	}
+	r := request{gpus: asked.GPUs, seconds: 60 * asked.Minutes, parked: asked.Parked}
+	for _, extra := range asked.Extras {
+		switch {
+		case extra.Kind == resources.SeveralNodes || extra.Kind == resources.Deferred || extra.Kind == resources.HomeOnly:
+			return request{}, fmt.Errorf("a plain machine cannot honour %s", extra)
+		case extra.Name == "signal":
+			r.signal, r.lead, err = readSignal(extra.Value)
+		}
+	}
+	return r, err
+}
+
+var signalOption = regexp.MustCompile(`(?i)^(?:([RB]+):)?(\w+)(?:@(\d{1,5}))?$`)
+
+func readSignal(text string) (signal string, lead int, err error) {
+	match := signalOption.FindStringSubmatch(strings.ToUpper(text))
+	if match == nil {
+		return "", 0, fmt.Errorf("--signal=%s is not of the form [B:]SIGNAL[@SECONDS]", text)
+	}
+	if !strings.Contains(match[1], "B") {
 		// Without B, Slurm signals only job steps, and a plain machine has none.
-		r.signal = match[2]
-		r.lead, _ = strconv.Atoi(cmp.Or(match[3], "60"))
+		return "", 0, nil
 	}
-	return r, nil
-}
-
-// gpusIn counts the GPUs for a job's one node.
-func gpusIn(options job.Options) int {
-	count := func(name string) int {
-		value, _ := options.Get(name)
-		return gpusInList(value, name == "gres")
-	}
-	tasks := max(count("ntasks"), count("ntasks-per-node"), 1)
-	sockets := max(count("sockets-per-node"), 1)
-	return max(count("gres"), count("gpus"), count("gpus-per-node"),
-		count("gpus-per-task")*tasks, count("gpus-per-socket")*sockets)
-}
-
-// gpusInList reads lists such as a100:2,v100:1, or for gres, gpu:a100:2,tmp:10G. An item without a number is one.
-func gpusInList(list string, isGres bool) (sum int) {
-	for item := range strings.SplitSeq(list, ",") {
-		fields := strings.Split(strings.TrimPrefix(strings.TrimPrefix(item, "gres:"), "gres/"), ":")
-		if item == "" || isGres && fields[0] != "gpu" {
-			continue
-		}
-		n, err := strconv.ParseUint(fields[len(fields)-1], 10, 15)
-		if err != nil {
-			n = 1
-		}
-		sum += int(n)
-	}
-	return sum
+	lead, err = strconv.Atoi(cmp.Or(match[3], "60"))
+	return match[2], lead, err
 }
 
 // picksGPUs reports whether a NAME=value pair would override the queue's choice.

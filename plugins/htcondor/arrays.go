@@ -118,7 +118,7 @@ func (h *htcondor) CancelTasks(ctx context.Context, cluster backend.Cluster, arr
 		return err
 	}
 	h.censuses.Delete(censusKey(cluster, array))
-	result, err := run(ctx, cluster, at(array.Server, "condor_rm", array.ID))
+	result, err := tools.Run(ctx, cluster, at(array.Server, "condor_rm", array.ID))
 	if err != nil || result.Status == 0 {
 		return err
 	}

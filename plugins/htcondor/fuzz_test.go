@@ -8,7 +8,6 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/condor"
-	"jobrace/shared/job"
 	"jobrace/shared/remote"
 )
 
@@ -24,22 +23,6 @@ func FuzzStates(f *testing.F) {
 			if statusOf(ad).State.Ended() && !ad.Has("JobStatus") && !ad.Has("IsNoopJob") {
 				t.Errorf("the ad %v ends the job", ad)
 			}
-		}
-	})
-}
-
-func FuzzAmounts(f *testing.F) {
-	f.Add("4G")
-	f.Add("gpu:a100:2")
-	f.Add("9000000000T")
-	f.Add("gpu:-1")
-	f.Fuzz(func(t *testing.T, text string) {
-		if size, err := mebibytes(text); err == nil && size < 1 {
-			t.Errorf("%q is %d MiB", text, size)
-		}
-		var r request
-		if err := r.readGPUs(job.Option{Name: "gres", Value: text}); err == nil && r.gpus < 0 {
-			t.Errorf("%q is %d GPUs", text, r.gpus)
 		}
 	})
 }

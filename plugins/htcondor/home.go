@@ -111,6 +111,6 @@ func (h *htcondor) reschedule(ctx context.Context, cluster backend.Cluster, hand
 	if last := p.rescheduled[schedd]; last.Before(asked) {
 		time.Sleep(time.Until(last.Add(rescheduleGap)))
 		p.rescheduled[schedd] = time.Now()
-		_, _ = run(ctx, cluster, at(schedd, "condor_reschedule"))
+		_, _ = tools.Run(ctx, cluster, at(schedd, "condor_reschedule"))
 	}
 }

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"jobrace/shared/backend"
-	"jobrace/shared/remote"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/shell"
 )
 
@@ -44,21 +43,17 @@ func at(schedd string, words ...string) string {
 	return shell.Join(append([]string{"at", schedd}, words...)...)
 }
 
-const statusNotFound = 127
-
-var missingCommand = regexp.MustCompile(`line \d+: (condor_\w+): `)
-
-func run(ctx context.Context, cluster backend.Cluster, script string) (remote.Result, error) {
-	return runWithin(ctx, cluster, 0, script)
-}
-
-// runWithin is run for a script that may be silent for longer than is usual.
-func runWithin(ctx context.Context, cluster backend.Cluster, patience time.Duration, script string) (remote.Result, error) {
-	result, err := cluster.Runner.Run(ctx, remote.Command{Script: prelude + script, Patience: patience})
-	if missing := missingCommand.FindSubmatch(result.Stderr); err == nil && result.Status == statusNotFound && missing != nil {
-		err = fmt.Errorf("HTCondor was not found there: a login shell has no %s on its PATH; check `ssh` and `scheduler`", missing[1])
-	}
-	return result, err
+var tools = kit.Commands{
+	Scheduler: "HTCondor",
+	Names:     `condor_\w+`,
+	Prelude:   prelude,
+	LostAnswers: []string{
+		"timed out", "Timed out", "errno=110", "CEDAR:6003", "CEDAR:6004",
+		"Failed to commit job submission into the queue.\n" + kit.AtEnd,
+	},
+	PassingRefusals: []string{
+		"Can't find address", "Failed to connect", "MAX_JOBS_", "Number of submitted jobs would exceed",
+	},
 }
 
 const answerEnd = "\n==jobrace==\n"
@@ -76,13 +71,13 @@ func askWithin(ctx context.Context, cluster backend.Cluster, patience time.Durat
 	for _, command := range commands {
 		fmt.Fprintf(&script, "{ %s\n} || exit\nprintf %%s %s\n", command, shell.Quote(answerEnd))
 	}
-	result, err := runWithin(ctx, cluster, patience, script.String())
-	answers := strings.Split(string(result.Stdout), answerEnd)
+	patient := tools
+	patient.Patience = patience
+	output, err := patient.Output(ctx, cluster, script.String())
+	answers := strings.Split(output, answerEnd)
 	switch {
 	case err != nil:
 		return nil, err
-	case result.Status != 0:
-		return nil, errors.New(result.Complaint())
 	case len(answers) != len(commands)+1:
 		return nil, errors.New("HTCondor's answer is incomplete")
 	}

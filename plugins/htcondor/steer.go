@@ -26,7 +26,7 @@ func (h *htcondor) command(ctx context.Context, cluster backend.Cluster, jobs []
 			script.WriteString(" >&2 || failed=1\n")
 		}
 	}
-	result, err := run(ctx, cluster, "failed=\n"+script.String()+`[ "$failed" ] || echo done`)
+	result, err := tools.Run(ctx, cluster, "failed=\n"+script.String()+`[ "$failed" ] || echo done`)
 	if err != nil || string(result.Stdout) == "done\n" {
 		return err
 	}

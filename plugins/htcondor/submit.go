@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"jobrace/shared/backend"
@@ -58,25 +57,25 @@ func (h *htcondor) Submit(ctx context.Context, cluster backend.Cluster, submissi
 	}
 	folder := submission.Folder
 	latest, _ := h.schedds.LoadOrStore(cluster.Name, "")
-	arguments := shell.Join(path.Join(folder, descriptionFile), fmt.Sprintf("%s =?= %q", attemptAttribute, tagOf(folder)), scheddFile(folder), latest.(string))
-	result, err := run(ctx, cluster, fmt.Sprintf("umask %03o; cd -- %s || exit\nset -- %s\n%s", submission.Job.Umask, shell.Quote(folder), arguments, submitScript))
+	constraint := fmt.Sprintf("%s =?= %q", attemptAttribute, tagOf(folder))
+	arguments := shell.Join(path.Join(folder, descriptionFile), constraint, scheddFile(folder), latest.(string))
+	script := fmt.Sprintf("umask %03o; cd -- %s || exit\nset -- %s\n%s",
+		submission.Job.Umask, shell.Quote(folder), arguments, submitScript)
+	reply, err := tools.Submit(ctx, cluster, "condor_submit", script)
 	if err != nil {
-		return "", backend.LaterIfNotRun(fmt.Errorf("condor_submit: %w", err))
+		return "", err
 	}
-	if result.Status != 0 {
-		return "", classify(result)
-	}
-	id := terseReply.FindSubmatch(result.Stdout)
+	id := terseReply.FindStringSubmatch(reply)
 	if id == nil {
 		return "", errors.New("condor_submit printed no job id")
 	}
 	var schedd string
-	if match := scheddLine.FindSubmatch(result.Stdout); match != nil {
-		schedd = string(match[1])
+	if match := scheddLine.FindStringSubmatch(reply); match != nil {
+		schedd = match[1]
 	}
 	h.schedds.Store(cluster.Name+folder, schedd)
 	h.schedds.Store(cluster.Name, schedd)
-	return string(id[1]), nil
+	return id[1], nil
 }
 
 // statusTooLarge is how a sibling's preparation says that its folder cannot be carried.
@@ -99,23 +98,4 @@ func (s *sibling) stage(ctx context.Context, runner remote.Runner) error {
 		return backend.Later(errors.New(result.Complaint()))
 	}
 	return nil
-}
-
-// What condor_submit says when a job may have been queued all the same, and when it was turned down for a reason that passes.
-var (
-	lostAnswers     = []string{"timed out", "Timed out", "errno=110", "Failed to commit job submission into the queue.\n\x00", "CEDAR:6003", "CEDAR:6004"}
-	passingRefusals = []string{"Can't find address", "Failed to connect", "MAX_JOBS_", "Number of submitted jobs would exceed"}
-)
-
-func classify(result remote.Result) error {
-	complaint := errors.New(result.Complaint())
-	mentions := func(phrase string) bool { return strings.Contains(string(result.Stderr)+"\x00", phrase) }
-	switch {
-	case result.Status > 128 || len(result.Stderr) == 0 || slices.ContainsFunc(lostAnswers, mentions):
-		return complaint
-	case slices.ContainsFunc(passingRefusals, mentions):
-		return backend.Later(complaint)
-	default:
-		return backend.Refused(complaint)
-	}
 }

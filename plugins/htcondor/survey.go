@@ -14,7 +14,7 @@ import (
 
 // Survey looks for condor_version, because condor_submit may be only jobrace's shim.
 func (*htcondor) Survey(ctx context.Context, cluster backend.Cluster) (backend.Survey, error) {
-	if result, err := run(ctx, cluster, "type -P condor_version"); err != nil {
+	if result, err := tools.Run(ctx, cluster, "type -P condor_version"); err != nil {
 		return backend.Survey{}, err
 	} else if result.Status != 0 {
 		return backend.Survey{}, backend.Refused(errors.New("a login shell has no condor_version on its PATH"))
@@ -48,7 +48,7 @@ func (*htcondor) TryParking(ctx context.Context, cluster backend.Cluster, option
 	tag := rand.Text()
 	description := fmt.Sprintf("executable = /bin/true\ntransfer_executable = false\nbatch_name = jobrace-doctor\n%s\nMY.JobraceDoctor = %q\nhold = true\nqueue",
 		strings.Join(options, "\n"), tag)
-	result, err := run(ctx, cluster, "cd -- "+shell.Quote(cluster.Spool)+" || exit\nset -- "+shell.Join(description, tag)+"\n"+parkingTrial)
+	result, err := tools.Run(ctx, cluster, "cd -- "+shell.Quote(cluster.Spool)+" || exit\nset -- "+shell.Join(description, tag)+"\n"+parkingTrial)
 	switch {
 	case err != nil:
 		return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
 )
@@ -15,11 +16,11 @@ var errNoAccounts = errors.New("the cluster keeps no accounts")
 // sacct lists the user's jobs without their steps.
 func sacct(ctx context.Context, cluster backend.Cluster, options ...string) (string, error) {
 	words := []string{"sacct", "--allocations", "--noheader", "--parsable2"}
-	result, err := run(ctx, cluster, shell.Join(append(words, options...)...)+` --user="$UID"`)
+	result, err := tools.Run(ctx, cluster, shell.Join(append(words, options...)...)+` --user="$UID"`)
 	switch {
 	case err != nil:
 		return "", err
-	case result.Status == statusNotFound || strings.Contains(string(result.Stderr), "accounting storage is disabled"):
+	case result.Status == kit.StatusNotFound || strings.Contains(string(result.Stderr), "accounting storage is disabled"):
 		return "", errNoAccounts
 	case result.Status != 0:
 		return "", errors.New(result.Complaint())

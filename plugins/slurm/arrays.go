@@ -57,7 +57,7 @@ func (s *slurm) Task(_ context.Context, _ backend.Cluster, array job.Job, index 
 
 // Throttle ignores scontrol's status, which is 1 if any task has ended.
 func (s *slurm) Throttle(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks int) (job.Status, error) {
-	update, err := run(ctx, cluster, shell.Join("scontrol", "update", "JobId="+array.ID, "ArrayTaskThrottle="+strconv.Itoa(tasks)))
+	update, err := tools.Run(ctx, cluster, shell.Join("scontrol", "update", "JobId="+array.ID, "ArrayTaskThrottle="+strconv.Itoa(tasks)))
 	if err != nil {
 		return job.Status{}, err
 	}

@@ -130,7 +130,7 @@ func batchedJobs(ctx context.Context, cluster backend.Cluster, q queue, folders 
 	if batches == nil {
 		return nil, nil
 	}
-	listing, err := output(ctx, cluster, "find "+shell.Join(batches...)+` -type l -printf '%h\0%f\0%l\0' 2>/dev/null; :`)
+	listing, err := tools.Output(ctx, cluster, "find "+shell.Join(batches...)+` -type l -printf '%h\0%f\0%l\0' 2>/dev/null; :`)
 	var jobs []job.Handle
 	for f := strings.Split(listing, "\x00"); len(f) > 3; f = f[3:] {
 		for _, r := range live[f[0]] {

@@ -136,7 +136,7 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 		if try > tries {
 			return fmt.Errorf("releasing the jobs that depend on it: %w", cmp.Or(failure, errors.New("scontrol did not apply the new dependency")))
 		}
-		result, err := run(ctx, cluster, "failed=0\n"+strings.Join(commands, " || failed=1\n")+" || failed=1\nexit $failed")
+		result, err := tools.Run(ctx, cluster, "failed=0\n"+strings.Join(commands, " || failed=1\n")+" || failed=1\nexit $failed")
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ const noticeRest = 300 * time.Millisecond
 
 // deliver lets notices share their scans of the queue, and keeps two from rewriting the same dependent at once.
 func (s *slurm) deliver(ctx context.Context, cluster backend.Cluster, n *notice) error {
-	err := atDesk(&s.notices, clusterKey(cluster), noticeRest, n, func(batch []*notice) error { return serveNotices(ctx, cluster, batch) })
+	err := s.notices.Join(clusterKey(cluster), noticeRest, n, func(batch []*notice) error { return serveNotices(ctx, cluster, batch) })
 	return cmp.Or(n.err, err)
 }
 
@@ -99,7 +99,7 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 		}
 	}
 	if marking != nil {
-		if _, err := output(ctx, cluster, strings.Join(marking, " && ")); err != nil {
+		if _, err := tools.Output(ctx, cluster, strings.Join(marking, " && ")); err != nil {
 			return err
 		}
 		if q, err = readJobs(ctx, cluster, handles); err != nil {
@@ -115,7 +115,7 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 			script.WriteString(updateJob(id) + setting + " 2>/dev/null\n")
 		}
 	}
-	if _, err := output(ctx, cluster, script.String()+"scancel --quiet -- "+shell.Join(placeholders...)); err != nil || after == nil {
+	if _, err := tools.Output(ctx, cluster, script.String()+"scancel --quiet -- "+shell.Join(placeholders...)); err != nil || after == nil {
 		return err
 	}
 	if q, err = readJobs(ctx, cluster, handles); err != nil {

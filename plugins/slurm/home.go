@@ -25,7 +25,7 @@ func (s *slurm) Park(ctx context.Context, cluster backend.Cluster, handle job.Ha
 		return changeOne(ctx, cluster, handle, lockEligible)
 	}
 	p := &parking{handle: handle}
-	err := atDesk(&s.parkings, clusterKey(cluster)+"\x00"+array, 0, p, func(batch []*parking) error {
+	err := s.parkings.Join(clusterKey(cluster)+"\x00"+array, 0, p, func(batch []*parking) error {
 		return parkTasks(ctx, cluster, batch)
 	})
 	return p.status, cmp.Or(err, p.err)
@@ -80,7 +80,7 @@ func change(ctx context.Context, cluster backend.Cluster, handle job.Handle, nee
 		case try == tries:
 			return q, backend.Later(errors.New("the job keeps changing")), nil
 		}
-		if update, err = run(ctx, cluster, strings.Join(commands, " && ")); err != nil {
+		if update, err = tools.Run(ctx, cluster, strings.Join(commands, " && ")); err != nil {
 			return q, nil, err
 		}
 		tried = commands
@@ -103,7 +103,7 @@ func unapplied(update remote.Result) error {
 	if update.Status == 0 {
 		return backend.Refused(errors.New("scontrol accepted a new StartTime and a hold, but the site did not apply them"))
 	}
-	return fmt.Errorf("scontrol update StartTime: %w", classify(update))
+	return fmt.Errorf("scontrol update StartTime: %w", tools.Classify(update))
 }
 
 func updateJob(name string, settings ...string) string {

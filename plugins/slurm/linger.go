@@ -51,7 +51,7 @@ func (s *slurm) memory(ctx context.Context, cluster backend.Cluster) (time.Durat
 	if known, _ := stored.(knownMemory); time.Since(known.readAt) < siteLife {
 		return known.length, nil
 	}
-	config, err := output(ctx, cluster, "scontrol show config")
+	config, err := tools.Output(ctx, cluster, "scontrol show config")
 	if err != nil {
 		return 0, err
 	}

@@ -2,22 +2,21 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"regexp"
 	"sync"
 
 	"jobrace/shared/backend"
-	"jobrace/shared/remote"
+	"jobrace/shared/backend/kit"
 )
 
 func main() { backend.Serve(&slurm{}) }
 
 type slurm struct {
 	sites siteCache
-	// These hold a desk for each cluster, and the last one for each array.
-	notices, listings, remarks, parkings sync.Map
+	// These have a batch for each cluster, and the last one for each array.
+	notices  kit.Batches[*notice]
+	listings kit.Batches[*[]stranger]
+	remarks  kit.Batches[[]*remark]
+	parkings kit.Batches[*parking]
 	// memories holds each cluster's MinJobAge.
 	memories sync.Map
 }
@@ -35,22 +34,19 @@ const plainOutput = realCommands + "export JOBRACE_SHIMS=off\n" +
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 `
 
-const statusNotFound = 127
-
-var missingCommand = regexp.MustCompile(`line \d+: (sinfo|squeue|scancel|scontrol): `)
-
-func run(ctx context.Context, cluster backend.Cluster, script string) (remote.Result, error) {
-	result, err := cluster.Runner.Run(ctx, remote.Command{Script: plainOutput + script})
-	if missing := missingCommand.FindSubmatch(result.Stderr); err == nil && result.Status == statusNotFound && missing != nil {
-		err = fmt.Errorf("Slurm was not found there: a login shell has no %s on its PATH; check `ssh` and `scheduler`", missing[1]) //nolint:staticcheck // a name
-	}
-	return result, err
-}
-
-func output(ctx context.Context, cluster backend.Cluster, script string) (string, error) {
-	result, err := run(ctx, cluster, script)
-	if err == nil && result.Status != 0 {
-		err = errors.New(result.Complaint())
-	}
-	return string(result.Stdout), err
+var tools = kit.Commands{
+	Scheduler: "Slurm",
+	Names:     "sinfo|squeue|scancel|scontrol",
+	Prelude:   plainOutput,
+	LostAnswers: []string{
+		"timed out", "Zero Bytes", "Connection reset", "Communication", "Unexpected message",
+		"receive failure", "send failure",
+	},
+	PassingRefusals: []string{
+		"Unable to contact slurm controller", "MaxSubmit", "GrpSubmit", "temporarily", "submissions disabled",
+		"standby mode", "inactive or drain", "down, drained or reserved", "are busy", "per hour limit", "queue full",
+		// Slurm's rate limiter says so, and so do many sites' own plugins.
+		"try again", "Try again", "retry",
+	},
+	FailsWith255: true,
 }

@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"strconv"
-	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/resources"
 	"jobrace/shared/sbatch"
 )
 
@@ -14,14 +14,6 @@ var wholeMemory = job.Option{Name: "mem", Value: "0"}
 
 func isMemory(name string) bool {
 	return name == "mem" || name == "mem-per-cpu" || name == "mem-per-gpu"
-}
-
-// megabytes reads a size as sbatch does. What it cannot read is 0.
-func megabytes(text string) int {
-	digits := strings.TrimRight(text, "KMGTBkmgtb")
-	n, _ := strconv.ParseUint(digits, 10, 31)
-	unit := strings.Index("KMGT", cmp.Or(strings.TrimSuffix(strings.ToUpper(text[len(digits):]), "B"), "M"))
-	return (int(n)<<(10*max(unit, 0)) + 1023) / 1024
 }
 
 // count returns the number that an option gives, and at least 1.
@@ -38,7 +30,7 @@ func fitMemory(options job.Options, here site) job.Options {
 		return options
 	}
 	cpus := max(count(options, "cpus-per-task")*count(options, "ntasks-per-node"), count(options, "mincpus"))
-	wanted := megabytes(perNode) + megabytes(perCPU)*cpus
+	wanted := resources.Mebibytes(perNode) + resources.Mebibytes(perCPU)*cpus
 	if value, exclusive := options.Get("exclusive"); exclusive && value == "" && isPerCPU {
 		// It would be multiplied by all of a node's CPUs.
 		wanted = 0
@@ -46,8 +38,8 @@ func fitMemory(options job.Options, here site) job.Options {
 	var largest, allowed int
 	for _, partition := range here.partitionsOf(options) {
 		largest = max(largest, here.largestNodes[partition])
-		own := megabytes(here.byPartition[partition]["maxmempernode"])
-		allowed = max(allowed, cmp.Or(own, megabytes(here.config["maxmempernode"])))
+		own := resources.Mebibytes(here.byPartition[partition]["maxmempernode"])
+		allowed = max(allowed, cmp.Or(own, resources.Mebibytes(here.config["maxmempernode"])))
 	}
 	switch capped := allowed > 0 && (largest == 0 || allowed < largest); {
 	case capped && (wanted == 0 || wanted > allowed):
@@ -70,10 +62,10 @@ func memoryAs(name string, options job.Options) job.Options {
 	var size int
 	switch cpus := count(options, "cpus-per-task"); {
 	case name == "mem" && isPerCPU:
-		size = megabytes(perCPU) * max(cpus*tasks, count(options, "mincpus"))
+		size = resources.Mebibytes(perCPU) * max(cpus*tasks, count(options, "mincpus"))
 	case name == "mem-per-cpu" && isPerNode:
 		cpus *= count(options, "ntasks-per-node")
-		size = (megabytes(perNode) + cpus - 1) / cpus
+		size = (resources.Mebibytes(perNode) + cpus - 1) / cpus
 	default:
 		return nil
 	}

@@ -72,7 +72,7 @@ func readQueue(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 		selection = "--jobs=" + id
 	}
 	format := "--Format=" + strings.Join(queueFields, ":"+separator+",") + ":" + separator
-	result, err := run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("squeue", "--all", "--states=all", selection, format))
+	result, err := tools.Run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("squeue", "--all", "--states=all", selection, format))
 	switch {
 	case err != nil:
 		return queue{}, err

@@ -14,6 +14,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
+	"jobrace/shared/resources"
 	"jobrace/shared/sbatch"
 )
 
@@ -195,9 +196,9 @@ func takeMemory(c *job.Component, read homeJob, optionFor func(key string) (stri
 			asked = option
 		}
 	}
-	size := megabytes(read["MinMemory"])
+	size := resources.Mebibytes(read["MinMemory"])
 	switch {
-	case asked.Name == "mem-per-gpu" || asked.Name != "" && (size == 0 || megabytes(asked.Value) == size):
+	case asked.Name == "mem-per-gpu" || asked.Name != "" && (size == 0 || resources.Mebibytes(asked.Value) == size):
 	case size == 0:
 		// The job gets all of a node's memory, or the site does not share memory out, which comes to the same.
 		imply(c, wholeMemory)

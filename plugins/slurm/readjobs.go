@@ -60,7 +60,7 @@ func (h *homeJobs) get(ctx context.Context, cluster backend.Cluster, home site, 
 	}
 	format := "--Format=" + strings.Join(requestFields, ":"+separator+",") + ":" + separator + "," + sharing + ":" + rowEnd
 	began := time.Now()
-	answer, err := output(ctx, cluster, shell.Join("squeue", "--all", "--me", "--states=all", "--noconvert", format))
+	answer, err := tools.Output(ctx, cluster, shell.Join("squeue", "--all", "--me", "--states=all", "--noconvert", format))
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (h *homeJobs) memoryOption(ctx context.Context, cluster backend.Cluster, id
 	if name, known := h.memoryOptions[key]; known {
 		return name, nil
 	}
-	answer, err := output(ctx, cluster, shell.Join("scontrol", "--all", "show", "job", id))
+	answer, err := tools.Output(ctx, cluster, shell.Join("scontrol", "--all", "show", "job", id))
 	if err != nil {
 		return "", err
 	}

@@ -54,7 +54,7 @@ var recordStart = regexp.MustCompile(`(?m)^JobId=(\d+) ArrayJobId=(\d+) ArrayTas
 // readArray lists each record of one array. None is federated: Slurm's own federation runs an array only on the
 // cluster that it was submitted to.
 func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, error) {
-	result, err := run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("scontrol", "--all", "--oneliner", "show", "job", id))
+	result, err := tools.Run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("scontrol", "--all", "--oneliner", "show", "job", id))
 	switch {
 	case err != nil:
 		return queue{}, err

@@ -35,7 +35,7 @@ func (s *slurm) Account(ctx context.Context, cluster backend.Cluster, handle job
 		}
 	}
 	for range tries {
-		err := atDesk(&s.remarks, clusterKey(cluster), rest, remarks, func(batch [][]*remark) error {
+		err := s.remarks.Join(clusterKey(cluster), rest, remarks, func(batch [][]*remark) error {
 			// One argument may be only so long.
 			for some := range slices.Chunk(slices.Concat(batch...), 5000) {
 				if err := writeRemarks(ctx, cluster, some); err != nil {
@@ -88,7 +88,7 @@ func writeRemarks(ctx context.Context, cluster backend.Cluster, remarks []*remar
 		commands = append(commands, "sacctmgr --immediate modify job where "+jobs+" set "+settings)
 	}
 	if commands != nil {
-		_, err = output(ctx, cluster, strings.Join(commands, " && "))
+		_, err = tools.Output(ctx, cluster, strings.Join(commands, " && "))
 	}
 	return err
 }

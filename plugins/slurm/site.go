@@ -183,7 +183,7 @@ func (c *siteCache) get(ctx context.Context, cluster backend.Cluster) (site, err
 	if time.Since(entry.readAt) < siteLife {
 		return entry.site, nil
 	}
-	answer, err := output(ctx, cluster, siteScript)
+	answer, err := tools.Output(ctx, cluster, siteScript)
 	if err != nil {
 		return site{}, err
 	}

@@ -97,7 +97,7 @@ func TestFailuresOfSbatchAreClassed(t *testing.T) {
 		"sbatch: error: Unable to contact slurm controller (connect failure)":                           backend.ErrLater,
 		"sbatch: error: Invalid account or account/partition combination specified":                     backend.ErrRefused,
 	} {
-		err := classify(remote.Result{Status: 1, Stderr: []byte(complaint)})
+		err := tools.Classify(remote.Result{Status: 1, Stderr: []byte(complaint)})
 		if errors.Is(err, backend.ErrLater) != errors.Is(want, backend.ErrLater) || errors.Is(err, backend.ErrRefused) != errors.Is(want, backend.ErrRefused) {
 			t.Errorf("%q is not %v", complaint, want)
 		}

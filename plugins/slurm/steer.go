@@ -52,7 +52,7 @@ func (s *slurm) Cancel(ctx context.Context, cluster backend.Cluster, jobs []job.
 	for _, handle := range jobs {
 		words = append(words, handle.ID)
 	}
-	_, err = output(ctx, cluster, shell.Join(words...))
+	_, err = tools.Output(ctx, cluster, shell.Join(words...))
 	return err
 }
 
@@ -79,7 +79,7 @@ func (s *slurm) Steer(ctx context.Context, cluster backend.Cluster, handle job.H
 	if len(own) == 0 {
 		return backend.Refused(errors.New("it has left the queue"))
 	}
-	result, err := run(ctx, cluster, shell.Join(words...))
+	result, err := tools.Run(ctx, cluster, shell.Join(words...))
 	if err == nil && result.Status != 0 {
 		return backend.Refused(errors.New(result.Complaint()))
 	}

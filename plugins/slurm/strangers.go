@@ -20,8 +20,8 @@ type stranger struct {
 // strangers returns those that wait for a job, a task, or that task's array. Calls that come together share one listing.
 func (s *slurm) strangers(ctx context.Context, cluster backend.Cluster, name string) ([]stranger, error) {
 	var all []stranger
-	err := atDesk(&s.listings, clusterKey(cluster), 0, &all, func(batch []*[]stranger) error {
-		listing, err := output(ctx, cluster, `echo "$UID"; squeue --all --noheader --states=PENDING --format='%U %u %F %E'`)
+	err := s.listings.Join(clusterKey(cluster), 0, &all, func(batch []*[]stranger) error {
+		listing, err := tools.Output(ctx, cluster, `echo "$UID"; squeue --all --noheader --states=PENDING --format='%U %u %F %E'`)
 		found := parseStrangers(listing)
 		for _, answer := range batch {
 			*answer = found

@@ -3,15 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/crossover"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
@@ -37,25 +36,23 @@ func (s *slurm) stage(ctx context.Context, cluster backend.Cluster, submission b
 	if err != nil {
 		return backend.Later(err)
 	}
-	attempt := submission.Attempt
-	attempt.Job.Limits = limitsOnPeer(attempt.Job.Limits, here)
-	attempt.Job.Env = append(slices.Clone(attempt.Job.Env), "SLURM_SUBMIT_DIR="+attempt.Job.SubmitDir)
-	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "${SLURM_RESTART_COUNT:-0}", Node: "${HOSTNAME%%.*}"}
-	if !attempt.AsHome {
-		dialect.OnLaunch = hideAdditions(submission, request[0]) + passLimitsToSteps(attempt.Job.Limits, here)
-		dialect.OnEnd = explainTimeOut(attempt.Job.Components[0].Defaults, request[0], cluster.Name)
+	j := &submission.Job
+	j.Limits = limitsOnPeer(j.Limits, here)
+	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "${SLURM_RESTART_COUNT:-0}", Node: kit.ShortHostname}
+	if !submission.AsHome {
+		dialect.OnLaunch = hideAdditions(submission, request[0]) + passLimitsToSteps(j.Limits, here)
+		dialect.OnEnd = explainTimeOut(j.Components[0].Defaults, request[0], cluster.Name)
 	}
 	switch {
-	case attempt.Job.Task != nil:
+	case j.Task != nil:
 		// It may be queued in a batch. Mail about an array is home's.
 		dialect.ID = "${SLURM_ARRAY_TASK_ID:+${SLURM_ARRAY_JOB_ID}_}${SLURM_ARRAY_TASK_ID:-$SLURM_JOB_ID}"
-	case !attempt.AsHome:
+	case !submission.AsHome:
 		dialect.OnBegin = turnMailOn(submission)
 	}
-	if err := gate.Stage(ctx, cluster.Runner, cluster.Name, attempt, dialect); err != nil {
-		return backend.Later(err)
-	}
-	return nil
+	return kit.Stage(ctx, cluster, submission, dialect, func(j job.Job) []string {
+		return []string{"SLURM_SUBMIT_DIR=" + j.SubmitDir}
+	})
 }
 
 func submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission, words []string) (string, error) {
@@ -63,16 +60,14 @@ func submit(ctx context.Context, cluster backend.Cluster, submission backend.Sub
 	if !submission.AsHome {
 		unwanted = sbatch.InputVariables(leavesResultAlone)
 	}
-	script := realCommands + "unset " + strings.Join(unwanted, " ") + "\n" +
-		"cd -- " + shell.Quote(submission.Job.Dir) + " && " + shell.Join(words...)
-	result, err := cluster.Runner.Run(ctx, remote.Command{Script: script})
+	plain := tools
+	plain.Prelude = realCommands + "unset " + strings.Join(unwanted, " ") + "\n"
+	script := "cd -- " + shell.Quote(submission.Job.Dir) + " && " + shell.Join(words...)
+	reply, err := plain.Submit(ctx, cluster, "sbatch", script)
 	if err != nil {
-		return "", backend.LaterIfNotRun(fmt.Errorf("sbatch: %w", err))
+		return "", err
 	}
-	if result.Status != 0 {
-		return "", classify(result)
-	}
-	if id := sbatch.FindID(string(result.Stdout)); id != "" {
+	if id := sbatch.FindID(reply); id != "" {
 		return id, nil
 	}
 	return "", errors.New("sbatch printed no job id")
@@ -129,32 +124,4 @@ func turnMailOn(submission backend.Submission) string {
 		settings = append(settings, "MailUser="+user)
 	}
 	return `JOBRACE=off scontrol update "JobId=$SLURM_JOB_ID" ` + shell.Join(settings...)
-}
-
-// What Slurm's commands say when a request may have arrived but its answer did not, and when the
-// request was turned down for a reason that passes.
-var (
-	lostAnswers = []string{
-		"timed out", "Zero Bytes", "Connection reset", "Communication", "Unexpected message", "receive failure", "send failure",
-	}
-	passingRefusals = []string{
-		"Unable to contact slurm controller", "MaxSubmit", "GrpSubmit", "temporarily", "submissions disabled",
-		"standby mode", "inactive or drain", "down, drained or reserved", "are busy", "per hour limit", "queue full",
-		// Slurm's rate limiter says so, and so do many sites' own plugins.
-		"try again", "Try again", "retry",
-	}
-)
-
-func classify(result remote.Result) error {
-	complaint := errors.New(result.Complaint())
-	mentions := func(phrase string) bool { return strings.Contains(string(result.Stderr), phrase) }
-	killed := result.Status > 128 && result.Status < 255
-	switch {
-	case killed || len(result.Stderr) == 0 || slices.ContainsFunc(lostAnswers, mentions):
-		return complaint
-	case slices.ContainsFunc(passingRefusals, mentions):
-		return backend.Later(complaint)
-	default:
-		return backend.Refused(complaint)
-	}
 }

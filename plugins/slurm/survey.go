@@ -36,7 +36,7 @@ const statusNoSlurm = 44
 var gpuResource = regexp.MustCompile(`(?:^|,)gpu(?::([^:,(]+))?:\d+`)
 
 func (*slurm) Survey(ctx context.Context, cluster backend.Cluster) (backend.Survey, error) {
-	result, err := run(ctx, cluster, surveyScript)
+	result, err := tools.Run(ctx, cluster, surveyScript)
 	switch {
 	case err != nil:
 		return backend.Survey{}, err
@@ -121,13 +121,13 @@ func withNodes(partitions []backend.Partition, name, maxTime, resources string) 
 
 func (s *slurm) TryParking(ctx context.Context, cluster backend.Cluster, options []string) (err error) {
 	words := slices.Concat([]string{"sbatch", "--time=1"}, options, []string{"--hold", "--job-name=jobrace-doctor", "--output=/dev/null", "--wrap=true"})
-	reply, err := output(ctx, cluster, "unset SBATCH_WAIT SBATCH_ARRAY_INX; cd -- "+shell.Quote(cluster.Spool)+" && "+shell.Join(words...))
+	reply, err := tools.Output(ctx, cluster, "unset SBATCH_WAIT SBATCH_ARRAY_INX; cd -- "+shell.Quote(cluster.Spool)+" && "+shell.Join(words...))
 	handle := job.Handle{ID: sbatch.FindID(reply)}
 	if handle.ID == "" {
 		return backend.Later(fmt.Errorf("a held test job was not accepted: %w", cmp.Or(err, errors.New("sbatch printed no job id"))))
 	}
 	defer func() {
-		if _, cancelErr := output(context.WithoutCancel(ctx), cluster, shell.Join("scancel", handle.ID)); cancelErr != nil {
+		if _, cancelErr := tools.Output(context.WithoutCancel(ctx), cluster, shell.Join("scancel", handle.ID)); cancelErr != nil {
 			err = errors.Join(err, fmt.Errorf("the held test job %s is still queued: %w", handle.ID, cancelErr))
 		}
 	}()

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Stands in for srun in a job that has one task: it runs the command, with the options that concern its files.
+# OneTaskSetup sets $place.
 
 refuse() {
   echo "srun: error: $1" >&2
@@ -28,8 +29,8 @@ while [[ $1 == -* ]]; do
   esac
   case $option in
     -n | -N | --ntasks | --nodes | --ntasks-per-node)
-      [[ ${value%%-*} == 1 ]] || refuse "this job runs on an HTCondor pool, and has only one task" ;;
-    --multi-prog) refuse "this job runs on an HTCondor pool, and has only one task" ;;
+      [[ ${value%%-*} == 1 ]] || refuse "this job runs on ${place:?}, and has only one task" ;;
+    --multi-prog) refuse "this job runs on ${place:?}, and has only one task" ;;
     -D | --chdir) cd -- "$value" || exit ;;
     -i | --input) input=$value ;;
     -o | --output) output=$value ;;

@@ -1,0 +1,84 @@
+package resources
+
+import (
+	_ "embed" // for srun.bash
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"jobrace/shared/job"
+	"jobrace/shared/shell"
+)
+
+//go:embed srun.bash
+var srunScript string
+
+// Variables returns, as NAME=value pairs, the least that a script on one node expects of Slurm, but for SLURM_JOB_ID.
+func Variables(j job.Job) []string {
+	env := []string{"SLURM_JOB_NAME=" + j.Name, "SLURM_SUBMIT_DIR=" + j.SubmitDir, "SLURM_JOB_NUM_NODES=1"}
+	if cpus, chosen := usersChoice(j, "cpus-per-task"); chosen {
+		env = append(env, "SLURM_CPUS_PER_TASK="+cpus)
+	}
+	if tasks, chosen := usersChoice(j, "ntasks"); chosen {
+		env = append(env, "SLURM_NTASKS="+tasks)
+	}
+	return env
+}
+
+// usersChoice returns an option's value, unless it is only home's default.
+func usersChoice(j job.Job, name string) (value string, chosen bool) {
+	value, set := j.Components[0].Options.Get(name)
+	return value, set && !j.Components[0].Defaults.Has(name)
+}
+
+// OneTaskVariables is Variables for a job with one task that is given what r asks for. It adds those that describe
+// the allocation. OneTaskSetup sets the rest.
+func (r Request) OneTaskVariables(j job.Job, cluster string) []string {
+	cpus := strconv.Itoa(r.CPUs)
+	env := []string{
+		"SLURM_JOB_NAME=" + j.Name, "SLURM_SUBMIT_DIR=" + j.SubmitDir, "SLURM_CLUSTER_NAME=" + cluster,
+		"SLURM_CPUS_ON_NODE=" + cpus, "SLURM_JOB_CPUS_PER_NODE=" + cpus, "SLURM_MEM_PER_NODE=" + strconv.Itoa(r.Memory),
+		"SLURM_NNODES=1", "SLURM_JOB_NUM_NODES=1", "SLURM_NTASKS=1", "SLURM_NPROCS=1", "SLURM_TASKS_PER_NODE=1",
+		"SLURM_PROCID=0", "SLURM_LOCALID=0", "SLURM_NODEID=0",
+	}
+	if _, chosen := usersChoice(j, "cpus-per-task"); chosen {
+		env = append(env, "SLURM_CPUS_PER_TASK="+cpus)
+	}
+	if r.MemoryPerCPU > 0 {
+		env = append(env, "SLURM_MEM_PER_CPU="+strconv.Itoa(r.MemoryPerCPU))
+	}
+	if r.GPUs > 0 {
+		env = append(env, "SLURM_GPUS_ON_NODE="+strconv.Itoa(r.GPUs))
+	}
+	return env
+}
+
+const oneTaskSetup = `export SLURM_JOB_ID=%[1]s SLURM_JOBID=%[1]s
+export SLURMD_NODENAME=${HOSTNAME%%%%.*} SLURM_JOB_NODELIST=${HOSTNAME%%%%.*} SLURM_NODELIST=${HOSTNAME%%%%.*}
+export SLURM_TMPDIR=%[2]s/slurm-tmp PATH=%[2]s/slurm-bin:$PATH
+mkdir -p "$SLURM_TMPDIR" "${PATH%%%%:*}" && cat >"${PATH%%%%:*}/srun" <<'END_OF_SRUN' && chmod +x "${PATH%%%%:*}/srun"
+#!/bin/bash
+place=%[3]s
+%[4]sEND_OF_SRUN
+`
+
+// OneTaskSetup returns lines for an Attempt's Setup. They set the variables that are known only on the node, and put
+// an srun on PATH that runs one task. id and scratch are shell words: the job's number, and a folder of its own.
+// place is for that srun's errors, as in "an HTCondor pool".
+func OneTaskSetup(id, scratch, place string) string {
+	return fmt.Sprintf(oneTaskSetup, id, scratch, shell.Quote(place), srunScript)
+}
+
+const srunCall = `(?m)^[^#\n]*\bsrun`
+
+var (
+	anySrun      = regexp.MustCompile(srunCall + `\s`)
+	severalTasks = regexp.MustCompile(srunCall + `(?:\s+-\S+(?:\s+\d\S*)?)*?` +
+		`\s+(?:-[nN]\s*|--(?:ntasks|nodes|ntasks-per-node)[= ]\s*)(?:[2-9]|\d\d)`)
+)
+
+// CallsSrun reports whether the job's script seems to.
+func CallsSrun(j job.Job) bool { return anySrun.Match(j.Script) }
+
+// StartsSeveralTasks reports whether the job's script seems to ask srun for more than OneTaskSetup's can do.
+func StartsSeveralTasks(j job.Job) bool { return severalTasks.Match(j.Script) }
