@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"jobrace/shared/backend"
@@ -21,7 +20,7 @@ import (
 
 // An Entry is one job on its way to one cluster.
 type Entry struct {
-	*Site
+	*Cluster
 	record  store.Record
 	job     job.Job
 	variant int
@@ -30,23 +29,23 @@ type Entry struct {
 }
 
 // Entry readies whole, the record's job with its script and environment, for a target or for race.AtHome.
-func (s *Sites) Entry(ctx context.Context, record store.Record, whole job.Job, target int) (Entry, error) {
+func (s *Stager) Entry(ctx context.Context, record store.Record, whole job.Job, target int) (Entry, error) {
 	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
-	e := Entry{Site: s.For(homeCluster), record: record, job: whole, asHome: target == race.AtHome}
+	e := Entry{Cluster: s.For(homeCluster), record: record, job: whole, asHome: target == race.AtHome}
 	var err error
 	if e.job, err = s.ReadBack(ctx, record, whole); err != nil {
 		return e, err
 	}
 	if !e.asHome {
 		cluster, _ := record.Federation.Cluster(record.Targets[target].Cluster)
-		e.Site, e.variant = s.For(cluster), record.Targets[target].Variant
+		e.Cluster, e.variant = s.For(cluster), record.Targets[target].Variant
 	}
 	err = e.chooseVariables(ctx)
 	return e, err
 }
 
 // ReadBack returns what home's scheduler has made of whole, the record's job.
-func (s *Sites) ReadBack(ctx context.Context, record store.Record, whole job.Job) (job.Job, error) {
+func (s *Stager) ReadBack(ctx context.Context, record store.Record, whole job.Job) (job.Job, error) {
 	if record.ReadBack {
 		return whole, nil
 	}
@@ -59,52 +58,6 @@ func (s *Sites) ReadBack(ctx context.Context, record store.Record, whole job.Job
 		return whole, fmt.Errorf("%s: %w", homeCluster.Name, err)
 	}
 	return whole, nil
-}
-
-// Vet says whether the cluster can take the job, and where its files would go. It changes nothing there.
-// command is what the scheduler would be given.
-func (e Entry) Vet(ctx context.Context) (place placement.Placement, command string, err error) {
-	client, cluster, err := e.Backend(ctx)
-	if err != nil {
-		return place, "", err
-	}
-	if place, err = e.Place(ctx, e.record.Federation, e.job, e.record.SubmittedAt); err != nil {
-		return place, "", err
-	}
-	submission, err := e.Submission(place, place.AttemptFolder("ID"))
-	if err != nil {
-		return place, "", err
-	}
-	if command, err = client.Check(ctx, cluster, submission); err != nil {
-		return place, "", err
-	}
-	if err := e.checks.refusal(requestOf(submission), e.record.SubmittedAt); err != nil {
-		return place, "", err
-	}
-	if err := e.checkSharing(ctx, place); err != nil {
-		return place, "", err
-	}
-	paths, err := e.preflight(ctx, place)
-	if err != nil {
-		return place, "", err
-	}
-	if place = e.withPaths(place, paths); place.RequiredPaths == nil {
-		return place, command, nil
-	}
-	submission.Needs = place.RequiredPaths
-	command, err = client.Check(ctx, cluster, submission)
-	return place, command, err
-}
-
-// requestOf is the same for submissions that a scheduler cannot tell apart but by their names.
-func requestOf(submission backend.Submission) string {
-	var own []job.Options
-	for _, component := range submission.Job.Components {
-		own = append(own, slices.DeleteFunc(slices.Clone(component.Options), func(option job.Option) bool {
-			return slices.Contains([]string{"job-name", "output", "error", "wrap", "export", "comment"}, option.Name)
-		}))
-	}
-	return fmt.Sprint("request ", own, submission.Job.Dir, submission.Options, submission.Drop, submission.Partitions, submission.GPUs)
 }
 
 // Submit is the site's, and spares the scheduler the like of a job that it has just refused.

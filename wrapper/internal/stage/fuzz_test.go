@@ -35,7 +35,7 @@ func FuzzAnswers(f *testing.F) {
 			}
 		}
 		steps := []needs.Step{{Name: "gcc", Need: needs.Module}, {Name: "env", Need: needs.Environment}}
-		if err := (preflight{Entry: Entry{Site: s}}).findSoftware(t.Context(), steps); errors.Is(err, backend.ErrRefused) != (text != "") {
+		if err := (preflight{Entry: Entry{Cluster: s}}).findSoftware(t.Context(), steps); errors.Is(err, backend.ErrRefused) != (text != "") {
 			t.Errorf("%q means %v", text, err)
 		}
 	})

@@ -41,7 +41,7 @@ func RunOf(record store.Record, state race.State) (run Run, cluster string, foun
 
 // A tenant is a run, or with atGate a sibling that may become one at any moment.
 type tenant struct {
-	site *Site
+	site *Cluster
 	Run
 	atGate bool
 }
@@ -54,8 +54,8 @@ type tenancy struct {
 
 // Track notes where a race's job runs, until its files are home, so that other races' transfers leave them alone.
 // Once it has ended, what unfinished sends have left on the peers is removed.
-func (s *Sites) Track(record store.Record, state race.State) {
-	siteOf := func(name string) *Site {
+func (s *Stager) Track(record store.Record, state race.State) {
+	siteOf := func(name string) *Cluster {
 		cluster, _ := record.Federation.Cluster(name)
 		return s.For(cluster)
 	}
@@ -91,9 +91,9 @@ func (s *Sites) Track(record store.Record, state race.State) {
 	s.tenants.Store(record.Rules.Token, now)
 }
 
-func (s *Site) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
+func (c *Cluster) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
 	return func(yield func(tenant, func() jobcode.Uses) bool) {
-		for _, stored := range s.all.tenants.Range {
+		for _, stored := range c.all.tenants.Range {
 			for _, t := range stored.(tenancy).tenants {
 				if !yield(t, stored.(tenancy).uses) {
 					return
@@ -103,18 +103,18 @@ func (s *Site) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
 	}
 }
 
-func (s *Site) label(run Run) string { return s.Name + "-" + run.Job.ID }
+func (c *Cluster) label(run Run) string { return c.Name + "-" + run.Job.ID }
 
 // tenantsOf lists the jobs as the filesystem with that identity sees them.
-func (s *Site) tenantsOf(identity string) (tenants []mirror.ActiveRun) {
-	for t, uses := range s.tenants() {
+func (c *Cluster) tenantsOf(identity string) (tenants []mirror.ActiveRun) {
+	for t, uses := range c.tenants() {
 		seen := mirror.ActiveRun{
 			Label: t.site.label(t.Run), Began: t.Signals.StartedAt, Ended: t.Signals.Runs > t.Status.Restarts, Until: t.until(),
 			AtGate: t.atGate, Uses: uses,
 		}
 		theirs := t.site.KnownFact(identityFact + t.Place.Spool)
 		for _, folder := range t.Place.Folders {
-			if folder.Fetch && !folder.Shared && (t.site == s || theirs == identity) {
+			if folder.Fetch && !folder.Shared && (t.site == c || theirs == identity) {
 				seen.Folders = append(seen.Folders, folder.There)
 			}
 		}

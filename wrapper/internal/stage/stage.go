@@ -4,21 +4,28 @@ package stage
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"jobrace/shared/batch"
 	"jobrace/shared/federation"
+	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/stage/sharing"
 	"jobrace/wrapper/internal/store"
 )
 
 // Sites are the clusters with what is known of the files on each.
-type Sites struct {
+type Stager struct {
 	*site.Sites
 	ctx     context.Context
 	store   store.Store
@@ -34,28 +41,30 @@ type Sites struct {
 }
 
 // New returns Sites that keep their manifests in st, and backends' sockets in runtimeDir.
-func New(st store.Store, runtimeDir string, log io.Writer) *Sites {
+func New(st store.Store, runtimeDir string, log io.Writer) *Stager {
 	home, _ := os.UserHomeDir()
 	sites := site.New(st, runtimeDir, log)
-	return &Sites{Sites: sites, ctx: sites.Context(), store: st, log: log, mirrors: &mirror.Set{
+	return &Stager{Sites: sites, ctx: sites.Context(), store: st, log: log, mirrors: &mirror.Set{
 		State: filepath.Dir(st.Dir), UserHome: home, Manifests: filepath.Join(st.Dir, "manifests"),
 		Replaced: filepath.Join(st.Dir, "replaced"), Streams: filepath.Join(st.Dir, "streams"),
 	}}
 }
 
 // For returns the site of a cluster. It does no I/O.
-func (s *Sites) For(cluster federation.Cluster) *Site { return s.of(s.Sites.For(cluster)) }
+func (s *Stager) For(cluster federation.Cluster) *Cluster { return s.of(s.Sites.For(cluster)) }
 
 // ForFiles is For in a command that only copies files.
-func (s *Sites) ForFiles(cluster federation.Cluster) *Site { return s.of(s.Sites.ForFiles(cluster)) }
+func (s *Stager) ForFiles(cluster federation.Cluster) *Cluster {
+	return s.of(s.Sites.ForFiles(cluster))
+}
 
 // Tidy removes what has outlived its use.
-func (s *Sites) Tidy() { s.mirrors.Tidy() }
+func (s *Stager) Tidy() { s.mirrors.Tidy() }
 
 // A Site is one cluster and its files. Its methods are safe for concurrent use.
-type Site struct {
+type Cluster struct {
 	*site.Site
-	all *Sites
+	all *Stager
 
 	lookups *batch.Batcher[string, map[string]bool]
 	outputs *batch.Batcher[string, map[string]string]
@@ -67,14 +76,64 @@ type Site struct {
 	tidied sync.Map
 }
 
-func (s *Sites) of(cluster *site.Site) *Site {
+func (s *Stager) of(cluster *site.Site) *Cluster {
 	if known, found := s.sites.Load(cluster); found {
-		return known.(*Site)
+		return known.(*Cluster)
 	}
 	slots := func(n int) chan struct{} { return make(chan struct{}, n) }
-	fresh := &Site{Site: cluster, all: s, sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2)}
+	fresh := &Cluster{Site: cluster, all: s, sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2)}
 	fresh.lookups = batch.New(s.ctx, 0, fresh.lookUp)
 	fresh.outputs = batch.New(s.ctx, outputRest, fresh.outputVersions)
 	known, _ := s.sites.LoadOrStore(cluster, fresh)
-	return known.(*Site)
+	return known.(*Cluster)
 }
+
+const identityFact = "id of "
+
+// peer names the cluster's filesystem by a link in the spool, which clusters that share it both see.
+// Only with create is anything written there.
+func (c *Cluster) peer(ctx context.Context, place placement.Placement, create bool) (mirror.Peer, error) {
+	script := fmt.Sprintf(`printf %%s "$(readlink -- %s/id)"`, shell.Quote(place.Spool))
+	if create {
+		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts %[1]s/%[3]s && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
+			shell.Quote(place.Spool), rand.Text(), placement.WorkFolder) + script
+	}
+	id, err := c.Fact(ctx, identityFact+place.Spool, script)
+	if err != nil {
+		return mirror.Peer{}, mirror.FullOnPeer(err, place.Spool)
+	}
+	rsync, err := c.Fact(ctx, "rsync", "type -P rsync; echo")
+	return mirror.Peer{
+		Name: c.Name, Runner: c.Site, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
+		Rsync: strings.TrimSpace(rsync), Open: c.Converse, ActiveRuns: func() []mirror.ActiveRun { return c.tenantsOf(id) },
+	}, err
+}
+
+func (c *Cluster) expandTilde(configured string) string {
+	if rest, found := strings.CutPrefix(configured, "~"); found {
+		configured = c.all.mirrors.UserHome + rest
+	}
+	return filepath.Clean(configured)
+}
+
+// isShared may give the answer that a job submitted just before got.
+func (c *Cluster) isShared(ctx context.Context, name placement.Prefix, submitted time.Time) (bool, error) {
+	answer, err := c.checks.recall(ctx, fmt.Sprintf("shared %q", name), submitted, func() (string, error) {
+		shared, err := mirror.IsShared(c.all.ctx, c.Site, name)
+		return strconv.FormatBool(shared), err
+	})
+	return answer == "true", err
+}
+
+func (c *Cluster) withTilde(name string) string {
+	if rest, inside := placement.Inside(c.all.mirrors.UserHome, name); inside && rest != "." {
+		return "~/" + rest
+	}
+	return name
+}
+
+// Sites and Site are the former names of Stager and Cluster.
+type (
+	Sites = Stager
+	Site  = Cluster
+)

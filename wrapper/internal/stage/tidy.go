@@ -21,8 +21,8 @@ const (
 
 // Tidy removes from the spool, at most once a day, what has outlived its use. It spares the attempts of the races
 // whose tokens active returns, and any that holds a job's output.
-func (s *Site) Tidy(ctx context.Context, place placement.Placement, active func() []string) error {
-	if last, known := s.tidied.Swap(place.Spool, time.Now().YearDay()); known && last == time.Now().YearDay() {
+func (c *Cluster) Tidy(ctx context.Context, place placement.Placement, active func() []string) error {
+	if last, known := c.tidied.Swap(place.Spool, time.Now().YearDay()); known && last == time.Now().YearDay() {
 		return nil
 	}
 	script := fmt.Sprintf(`cd -- %s && [[ -z $(find tidied -mtime 0 2>/dev/null) ]] && touch tidied && cd attempts || exit 0
@@ -34,13 +34,13 @@ find . -mindepth 1 -maxdepth 1 -type d -mtime +%d -printf '%%P\n' | while IFS= r
   fi
   rm -rf "./$name"
 done`, shell.Quote(place.Spool), unbegunDays, shell.Join(active()...), gate.Began, begunDays)
-	output, err := remote.Output(ctx, s.Site, remote.Command{Script: script, Patience: 10 * time.Minute})
+	output, err := remote.Output(ctx, c.Site, remote.Command{Script: script, Patience: 10 * time.Minute})
 	if err != nil || !strings.HasPrefix(string(output), "due") {
 		return err
 	}
-	peer, err := s.peer(ctx, place, false)
+	peer, err := c.peer(ctx, place, false)
 	if err != nil {
 		return err
 	}
-	return s.all.mirrors.Expire(ctx, peer, path.Join(place.Spool, placement.WorkFolder))
+	return c.all.mirrors.Expire(ctx, peer, path.Join(place.Spool, placement.WorkFolder))
 }

@@ -54,8 +54,8 @@ func (p preflight) checkSecrets(ctx context.Context) error {
 }
 
 // checkWithheld refuses a job that would miss one of the credentials that a send of the folder has left out.
-func (s *Site) checkWithheld(fed federation.Federation, place placement.Placement, folder placement.Folder, private []string) error {
-	cluster, _ := fed.Cluster(s.Name)
+func (c *Cluster) checkWithheld(fed federation.Federation, place placement.Placement, folder placement.Folder, private []string) error {
+	cluster, _ := fed.Cluster(c.Name)
 	var missed []string
 	for _, name := range private {
 		name = path.Join(folder.Home, name)
@@ -63,11 +63,11 @@ func (s *Site) checkWithheld(fed federation.Federation, place placement.Placemen
 			name = folder.Home
 		}
 		isSettled := slices.ContainsFunc(slices.Concat(fed.Send, cluster.Assume), func(listed string) bool {
-			_, inside := placement.Inside(s.expandTilde(listed), name)
+			_, inside := placement.Inside(c.expandTilde(listed), name)
 			return inside
 		})
 		if !isSettled && slices.ContainsFunc(place.Uses, func(pattern string) bool { return needs.Covers(pattern, name) }) {
-			missed = append(missed, s.withTilde(name))
+			missed = append(missed, c.withTilde(name))
 		}
 	}
 	if missed == nil {
@@ -81,7 +81,7 @@ func (s *Site) checkWithheld(fed federation.Federation, place placement.Placemen
 	const mostListed = 5
 	for len(missed) > mostListed {
 		for i, name := range missed {
-			if name != s.withTilde(folder.Home) {
+			if name != c.withTilde(folder.Home) {
 				missed[i] = path.Dir(name)
 			}
 		}

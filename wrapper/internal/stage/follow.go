@@ -2,12 +2,10 @@ package stage
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 	"jobrace/shared/remote"
@@ -41,18 +39,18 @@ func (r Run) streams() (streams []stream) {
 	return streams
 }
 
-func (s *Site) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
-	return s.all.mirrors.Stream(s.Site, mirror.Output{
-		Prefix: file.Prefix, Append: run.Job.Append, Umask: run.Job.Umask, Label: s.label(run), Attempt: run.Attempt,
-		Locate: func() string { return s.presentName(peer, run, file.Home) },
+func (c *Cluster) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
+	return c.all.mirrors.Stream(c.Site, mirror.Output{
+		Prefix: file.Prefix, Append: run.Job.Append, Umask: run.Job.Umask, Label: c.label(run), Attempt: run.Attempt,
+		Locate: func() string { return c.presentName(peer, run, file.Home) },
 	})
 }
 
 // presentName follows a file at home into a folder that has been renamed. It returns nothing if that has been deleted.
-func (s *Site) presentName(peer mirror.Peer, run Run, file string) string {
+func (c *Cluster) presentName(peer mirror.Peer, run Run, file string) string {
 	for _, folder := range run.Place.Folders {
 		if rest, inside := placement.Inside(folder.Home, file); inside && !folder.Shared {
-			if now := s.all.mirrors.Locate(peer, folder); now != "" {
+			if now := c.all.mirrors.Locate(peer, folder); now != "" {
 				return filepath.Join(now, rest)
 			}
 			return ""
@@ -62,7 +60,7 @@ func (s *Site) presentName(peer mirror.Peer, run Run, file string) string {
 }
 
 // Follow makes a running job's output files grow at home, until ctx ends. It tells report how each round went.
-func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
+func (c *Cluster) Follow(ctx context.Context, run Run, report func(error)) {
 	streams := run.streams()
 	var names []string
 	for _, file := range streams {
@@ -71,14 +69,14 @@ func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
 	seen := map[string]string{}
 	for len(streams) > 0 && ctx.Err() == nil {
 		var versions map[string]string
-		peer, err := s.peer(ctx, run.Place, true)
+		peer, err := c.peer(ctx, run.Place, true)
 		if err == nil {
-			versions, err = s.outputs.Call(ctx, names...)
+			versions, err = c.outputs.Call(ctx, names...)
 		}
 		for _, file := range streams {
 			if version := versions[file.There]; err == nil && version != "" && version != seen[file.There] {
 				var more bool
-				if more, err = s.advance(ctx, s.stream(peer, run, file)); err == nil && !more {
+				if more, err = c.advance(ctx, c.stream(peer, run, file)); err == nil && !more {
 					seen[file.There] = version
 				}
 			}
@@ -93,8 +91,8 @@ func (s *Site) Follow(ctx context.Context, run Run, report func(error)) {
 }
 
 // advance gives one stream the cluster's one turn for output, for about a second at most.
-func (s *Site) advance(ctx context.Context, stream *mirror.Stream) (more bool, err error) {
-	release, err := site.Take(ctx, s.following)
+func (c *Cluster) advance(ctx context.Context, stream *mirror.Stream) (more bool, err error) {
+	release, err := site.Take(ctx, c.following)
 	if err != nil {
 		return true, err
 	}
@@ -107,27 +105,14 @@ func (s *Site) advance(ctx context.Context, stream *mirror.Stream) (more bool, e
 }
 
 // outputVersions returns the size and time of each file that exists. Opening it makes an NFS client forget what it has cached.
-func (s *Site) outputVersions(ctx context.Context, names []string) (map[string]string, error) {
+func (c *Cluster) outputVersions(ctx context.Context, names []string) (map[string]string, error) {
 	pause.For(ctx, time.Duration(len(names))*outputCost)
 	script := "set -- " + shell.Join(names...) + `
 { for name; do [[ -f $name ]] && true <"$name"; done; find -H "$@" -maxdepth 0 -type f -printf '%p\0%s %T@\0'; } 2>/dev/null; :`
-	output, err := remote.Output(ctx, s.Site, remote.Command{Script: script})
+	output, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
 	versions := map[string]string{}
 	for fields := strings.Split(string(output), "\x00"); len(fields) > 2; fields = fields[2:] {
 		versions[fields[0]] = fields[1]
 	}
 	return versions, err
-}
-
-// addSchedulerLog moves what the scheduler said to the winner, such as that its time ran out, to its error output.
-func (s *Site) addSchedulerLog(ctx context.Context, run Run) error {
-	logs := shell.Quote(gate.LogPrefix(run.Attempt)) + "*"
-	if id := run.Signals.Granted(); id != "" {
-		logs = shell.Quote(gate.LogPrefix(run.Attempt) + id)
-	}
-	outputs := run.Place.Outputs(run.Job, run.Attempt)
-	stderr := outputs[len(outputs)-1].There.Expand(run.Job.ID, run.Signals.Node)
-	script := fmt.Sprintf(`for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`, logs, shell.Quote(stderr))
-	_, err := remote.Output(ctx, s.Site, remote.Command{Script: script})
-	return err
 }

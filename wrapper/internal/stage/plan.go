@@ -3,55 +3,34 @@ package stage
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
-	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-func (s *Site) expandTilde(configured string) string {
-	if rest, found := strings.CutPrefix(configured, "~"); found {
-		configured = s.all.mirrors.UserHome + rest
-	}
-	return filepath.Clean(configured)
-}
-
-// isShared may give the answer that a job submitted just before got.
-func (s *Site) isShared(ctx context.Context, name placement.Prefix, submitted time.Time) (bool, error) {
-	answer, err := s.checks.recall(ctx, fmt.Sprintf("shared %q", name), submitted, func() (string, error) {
-		shared, err := mirror.IsShared(s.all.ctx, s.Site, name)
-		return strconv.FormatBool(shared), err
-	})
-	return answer == "true", err
-}
-
 // Place works out where the folders of a job submitted at the given time are on this cluster.
-func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, submitted time.Time) (placement.Placement, error) {
-	spool, err := s.Expand(ctx, s.Spool)
+func (c *Cluster) Place(ctx context.Context, fed federation.Federation, j job.Job, submitted time.Time) (placement.Placement, error) {
+	spool, err := c.Expand(ctx, c.Spool)
 	if err != nil {
 		return placement.Placement{}, err
 	}
 	place := placement.Placement{Spool: spool}
-	cluster, _ := fed.Cluster(s.Name)
-	paths := map[string]string{s.expandTilde("~"): "~"}
+	cluster, _ := fed.Cluster(c.Name)
+	paths := map[string]string{c.expandTilde("~"): "~"}
 	for home, there := range cluster.Paths {
-		paths[s.expandTilde(home)] = there
+		paths[c.expandTilde(home)] = there
 	}
 	for _, home := range slices.Sorted(maps.Keys(paths)) {
-		there, err := s.Expand(ctx, paths[home])
+		there, err := c.Expand(ctx, paths[home])
 		if err != nil {
 			return place, err
 		}
@@ -62,7 +41,7 @@ func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, 
 		}
 	}
 
-	place.Folders = s.folders(fed, j)
+	place.Folders = c.folders(fed, j)
 	outermostFirst := make([]*placement.Folder, len(place.Folders))
 	for i := range place.Folders {
 		outermostFirst[i] = &place.Folders[i]
@@ -71,7 +50,7 @@ func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, 
 	for _, folder := range outermostFirst {
 		var mapped bool
 		folder.There, mapped = place.Map(folder.Home)
-		if folder.Shared, err = s.isShared(ctx, folder.Prefix, submitted); err != nil {
+		if folder.Shared, err = c.isShared(ctx, folder.Prefix, submitted); err != nil {
 			return place, err
 		}
 		if folder.Fetch && !folder.Shared {
@@ -87,7 +66,7 @@ func (s *Site) Place(ctx context.Context, fed federation.Federation, j job.Job, 
 	return place, nil
 }
 
-func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder {
+func (c *Cluster) folders(fed federation.Federation, j job.Job) []placement.Folder {
 	var folders []placement.Folder
 	add := func(home string, send, fetch, listed bool) {
 		i := slices.IndexFunc(folders, func(folder placement.Folder) bool { return folder.Home == home })
@@ -108,53 +87,32 @@ func (s *Site) folders(fed federation.Federation, j job.Job) []placement.Folder 
 		}
 	}
 	for _, name := range j.Inputs {
-		if inside, omitted := s.locate(j.Dir, name); !inside && !omitted {
+		if inside, omitted := c.locate(j.Dir, name); !inside && !omitted {
 			add(name, true, false, false)
 		}
 	}
 	for _, name := range j.Outputs {
-		if inside, omitted := s.locate(j.Dir, name); !inside || omitted {
+		if inside, omitted := c.locate(j.Dir, name); !inside || omitted {
 			// An earlier result is sent, so that the new one may replace it.
 			_, err := os.Lstat(name)
 			add(name, err == nil && !omitted, true, false)
 		}
 	}
 	for _, name := range fed.Send {
-		add(s.expandTilde(name), true, false, true)
+		add(c.expandTilde(name), true, false, true)
 	}
 	for _, name := range fed.Fetch {
-		add(s.expandTilde(name), false, true, true)
+		add(c.expandTilde(name), false, true, true)
 	}
 	return folders
 }
 
 // locate says whether a declared file lies in the working folder, and whether the mirrors' rules leave it out.
-func (s *Site) locate(dir, name string) (inside, omitted bool) {
+func (c *Cluster) locate(dir, name string) (inside, omitted bool) {
 	rest, inside := placement.Inside(dir, name)
 	if !inside {
 		dir, rest = "/", name[1:]
 	}
-	why, _ := s.all.mirrors.Omits(placement.Folder{Prefix: placement.Prefix{Home: dir}}, rest)
+	why, _ := c.all.mirrors.Omits(placement.Folder{Prefix: placement.Prefix{Home: dir}}, rest)
 	return inside, why != ""
-}
-
-const identityFact = "id of "
-
-// peer names the cluster's filesystem by a link in the spool, which clusters that share it both see.
-// Only with create is anything written there.
-func (s *Site) peer(ctx context.Context, place placement.Placement, create bool) (mirror.Peer, error) {
-	script := fmt.Sprintf(`printf %%s "$(readlink -- %s/id)"`, shell.Quote(place.Spool))
-	if create {
-		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts %[1]s/%[3]s && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
-			shell.Quote(place.Spool), rand.Text(), placement.WorkFolder) + script
-	}
-	id, err := s.Fact(ctx, identityFact+place.Spool, script)
-	if err != nil {
-		return mirror.Peer{}, mirror.FullOnPeer(err, place.Spool)
-	}
-	rsync, err := s.Fact(ctx, "rsync", "type -P rsync; echo")
-	return mirror.Peer{
-		Name: s.Name, Runner: s.Site, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
-		Rsync: strings.TrimSpace(rsync), Open: s.Converse, ActiveRuns: func() []mirror.ActiveRun { return s.tenantsOf(id) },
-	}, err
 }

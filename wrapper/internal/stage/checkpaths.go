@@ -185,13 +185,6 @@ func (p preflight) missing(need needs.Path, t trace) error {
 	}
 }
 
-func (s *Site) withTilde(name string) string {
-	if rest, inside := placement.Inside(s.all.mirrors.UserHome, name); inside && rest != "." {
-		return "~/" + rest
-	}
-	return name
-}
-
 // machines holds what uname calls the processors that a program may be built for.
 var machines = map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "aarch64", elf.EM_PPC64: "ppc64", elf.EM_RISCV: "riscv"}
 
@@ -214,9 +207,9 @@ func (p preflight) fitsMachine(ctx context.Context, need needs.Path, home string
 }
 
 // lookUp reports which of the paths the user can reach there.
-func (s *Site) lookUp(ctx context.Context, names []string) (map[string]bool, error) {
+func (c *Cluster) lookUp(ctx context.Context, names []string) (map[string]bool, error) {
 	script := "for name in " + shell.Join(names...) + `; do [[ ! -r $name && ! -x $name ]] || printf '%s\0' "$name"; done`
-	output, err := remote.Output(ctx, s.Site, remote.Command{Script: script})
+	output, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
 	present := map[string]bool{}
 	for name := range strings.SplitSeq(string(output), "\x00") {
 		present[name] = true
