@@ -18,15 +18,34 @@ type Kind struct {
 	TakesArguments bool
 	// Provides lists the commands that its backend gives a job, which the cluster therefore need not have.
 	Provides []string
+	// HasPartitions says that its survey lists the names that a cluster's `partitions` and `gpus` map to.
+	HasPartitions bool
+	// CarriesFolders says that its backend may carry a job's folder to a node and back, and so must be told which
+	// files the job writes.
+	CarriesFolders bool
+	// Variables are those that its commands need in order to reach it.
+	Variables []string
 }
 
 // PlainMachine is the kind of a machine that has no scheduler.
 const PlainMachine = "host"
 
-// Kinds are in the order in which `jobrace init` prefers them as home.
+// Kinds are in the order in which `jobrace init` looks for them.
 var Kinds = []Kind{
-	{Name: job.Slurm, IsBatchSystem: true, TakesArguments: true},
-	{Name: job.HTCondor, IsBatchSystem: true, Provides: []string{"srun"}},
+	{
+		Name:           job.Slurm,
+		IsBatchSystem:  true,
+		TakesArguments: true,
+		HasPartitions:  true,
+		Variables:      []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"},
+	},
+	{
+		Name:           job.HTCondor,
+		IsBatchSystem:  true,
+		Provides:       []string{"srun"},
+		CarriesFolders: true,
+		Variables:      []string{"CONDOR_CONFIG"},
+	},
 	{Name: PlainMachine, TakesArguments: true},
 }
 

@@ -1,19 +1,16 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
-	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
 
-	"jobrace/shared/backend"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/mirror"
@@ -31,16 +28,18 @@ type trace struct {
 	viaLink bool
 }
 
-func (p preflight) trace(name placement.Prefix) trace {
+func (p Plan) trace(name placement.Prefix) trace {
 	t := trace{Prefix: name}
 	const mostLinks = 16
 	for range mostLinks {
 		t.omitted = ""
 		followed := false
-		for _, folder := range p.place.Folders {
+		for _, folder := range p.Place.Folders {
 			rest, inside := placement.Inside(folder.There, t.There)
-			if _, above := placement.Inside(t.There, folder.There); above && !folder.Shared && (folder.Send || !inside || isFolder(folder.Home)) {
-				t.copied, t.Home = true, path.Join(folder.Home, strings.Repeat("../", strings.Count(folder.There, "/")-strings.Count(t.There, "/")))
+			isAbove := holds(t.There, folder.There) && !folder.Shared
+			if isAbove && (folder.Send || !inside || isFolder(folder.Home)) {
+				levels := strings.Count(folder.There, "/") - strings.Count(t.There, "/")
+				t.copied, t.Home = true, path.Join(folder.Home, strings.Repeat("../", levels))
 				return t
 			}
 			if !inside || !folder.Send || folder.Shared {
@@ -50,64 +49,59 @@ func (p preflight) trace(name placement.Prefix) trace {
 				t.omitted, t.cause = why, path.Join(folder.Home, cause)
 				continue
 			}
-			if t.Prefix, followed = p.throughLink(folder.Prefix, rest); followed {
+			t.Prefix, followed = p.throughLink(folder.Prefix, rest)
+			if followed {
 				break
 			}
 			_, err := os.Lstat(t.Home)
 			t.copied = err == nil
 			return t
 		}
-		if t.viaLink = t.viaLink || followed; !followed {
+		if !followed {
 			break
 		}
+		t.viaLink = true
 	}
 	return t
 }
 
-func isFolder(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
-}
-
 // throughLink follows the first link on the way to a name in a mirrored folder, on both sides.
-func (p preflight) throughLink(folder placement.Prefix, name string) (at placement.Prefix, followed bool) {
+func (p Plan) throughLink(folder placement.Prefix, name string) (at placement.Prefix, followed bool) {
 	at = folder
 	parts := strings.Split(name, "/")
 	for i, part := range parts {
 		if target, err := os.Readlink(path.Join(at.Home, part)); err == nil {
-			rest := path.Join(parts[i+1:]...)
+			home, there := path.Join(at.Home, target), path.Join(at.There, target)
 			if path.IsAbs(target) {
-				return placement.Prefix{Home: path.Join(target, rest), There: path.Join(p.place.Relink(target), rest)}, true
+				home, there = target, p.Place.Relink(target)
 			}
-			return placement.Prefix{Home: path.Join(at.Home, target, rest), There: path.Join(at.There, target, rest)}, true
+			rest := path.Join(parts[i+1:]...)
+			return placement.Prefix{Home: path.Join(home, rest), There: path.Join(there, rest)}, true
 		}
 		at = placement.Prefix{Home: path.Join(at.Home, part), There: path.Join(at.There, part)}
 	}
 	return at, false
 }
 
-func (p preflight) copied(there string) string {
+func (p Plan) copied(there string) string {
 	if t := p.trace(placement.Prefix{There: there}); t.copied {
 		return t.Home
 	}
 	return ""
 }
 
-// findPaths looks for all paths at once, and reports the first that is missing.
-func (p preflight) findPaths(ctx context.Context, paths []needs.Path) error {
-	failures := make([]error, len(paths))
+// checkPaths looks for all paths at once, and reports the first that is missing.
+func (p Plan) checkPaths(ctx context.Context) error {
+	failures := make([]error, len(p.found.Paths))
 	var looking sync.WaitGroup
-	for i, need := range paths {
-		looking.Go(func() { failures[i] = p.findPath(ctx, need) })
+	for i, need := range p.found.Paths {
+		looking.Go(func() { failures[i] = p.checkPath(ctx, need) })
 	}
 	looking.Wait()
-	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
-		return failures[i]
-	}
-	return nil
+	return cmp.Or(failures...)
 }
 
-func (p preflight) findPath(ctx context.Context, need needs.Path) error {
+func (p Plan) checkPath(ctx context.Context, need needs.Path) error {
 	t := p.trace(need.Prefix)
 	if p.assumed(need.Home, t.Home) {
 		return nil
@@ -115,7 +109,7 @@ func (p preflight) findPath(ctx context.Context, need needs.Path) error {
 	if t.copied {
 		return p.fitsMachine(ctx, need, t.Home)
 	}
-	_, mapped := p.place.Map(t.Home)
+	_, mapped := p.Place.Map(t.Home)
 	if need.Made && mapped && !t.viaLink && need.Unset == "" {
 		return nil
 	}
@@ -131,15 +125,16 @@ func (p preflight) findPath(ctx context.Context, need needs.Path) error {
 	case err != nil:
 		return err
 	case found == "" || need.Unset != "":
-		return backend.Refused(p.missing(need, t))
+		return p.missing(need, t)
 	case mapped || own == "" || need.Role != "" || p.SSH == "":
 		return nil
 	}
 	if shared, err := p.isShared(ctx, t.Prefix, p.record.SubmittedAt); shared || err != nil {
 		return err
 	}
-	return backend.Refused(fmt.Errorf("the job names %s, which is yours and is another folder there; accept that with `paths: {%s: %[2]s}`, "+
-		"or have it copied with `send: [%s]` or `fetch: [%[3]s]`", t.Home, yamlWord(own), yamlWord(t.Home)))
+	return refusal("the job names %s, which is yours and is another folder there; "+
+		"accept that with `paths: {%s: %[2]s}`, or have it copied with `send: [%s]` or `fetch: [%[3]s]`",
+		t.Home, yamlWord(own), yamlWord(t.Home))
 }
 
 // ownFolder returns the outermost of the user's own folders that hold a path, if the path is the user's.
@@ -155,7 +150,7 @@ func ownFolder(name string) (own string) {
 	return own
 }
 
-func (p preflight) missing(need needs.Path, t trace) error {
+func (p Plan) missing(need needs.Path, t trace) error {
 	what := strings.TrimSpace(need.Role + " " + t.There)
 	if t.viaLink {
 		what += " (behind " + need.Home + ")"
@@ -164,32 +159,43 @@ func (p preflight) missing(need needs.Path, t trace) error {
 		what += ", which " + need.In + " names"
 	}
 	home := yamlWord(p.withTilde(t.Home))
-	assume := fmt.Sprintf("if the job does without it, `assume: [%s]`", home)
-	there, _ := p.place.Map(t.Home)
+	assume := assumeRemedy(p.withTilde(t.Home))
+	there, _ := p.Place.Map(t.Home)
 	switch {
 	case need.Unset != "":
-		return fmt.Errorf("the job finds %s by $%s, which is not set there; set it with `env: {%[2]s: VALUE}`, or %s", need.Home, need.Unset, assume)
+		return refusal("the job finds %s by $%s, which is not set there; set it with `env: {%[2]s: VALUE}`, or %s",
+			need.Home, need.Unset, assume)
 	case t.omitted == mirror.Environment:
-		return fmt.Errorf("it lacks %s, and %s %s, which is not copied; build it there, or name one with `paths: {%s: PATH}`",
+		return refusal("it lacks %s, and %s %s, which is not copied; "+
+			"build it there, or name one with `paths: {%s: PATH}`",
 			what, t.cause, t.omitted, yamlWord(p.withTilde(t.cause)))
 	case t.omitted != "":
-		return fmt.Errorf("it lacks %s, since %s %s; copy it with `send: [%s]`, or %s", what, t.cause, t.omitted, home, assume)
+		return refusal("it lacks %s, since %s %s; copy it with `send: [%s]`, or %s",
+			what, t.cause, t.omitted, home, assume)
 	case need.In != "" && there != t.There:
-		return fmt.Errorf("it lacks %s; only the job's script is rewritten, so use a relative path or $HOME in that file, or %s", what, assume)
+		return refusal("it lacks %s; only the job's script is rewritten, "+
+			"so use a relative path or $HOME in that file, or %s", what, assume)
 	case need.Role != "":
-		return fmt.Errorf("it lacks %s; give its name there with `paths: {%s: PATH}`", what, home)
+		return refusal("it lacks %s; give its name there with `paths: {%s: PATH}`", what, home)
 	case need.Output:
-		return fmt.Errorf("it lacks %s, where the job would write; have it made and brought home with `fetch: [%s]`, or map it with `paths: {%[2]s: PATH}`", what, home)
+		return refusal("it lacks %s, where the job would write; have it made and brought home with `fetch: [%s]`, "+
+			"or map it with `paths: {%[2]s: PATH}`", what, home)
 	default:
-		return fmt.Errorf("it lacks %s; give its name there with `paths: {%s: PATH}`, copy it with `send: [%[2]s]`, or %s", what, home, assume)
+		return refusal("it lacks %s; give its name there with `paths: {%s: PATH}`, copy it with `send: [%[2]s]`, or %s",
+			what, home, assume)
 	}
 }
 
 // machines holds what uname calls the processors that a program may be built for.
-var machines = map[elf.Machine]string{elf.EM_X86_64: "x86_64", elf.EM_AARCH64: "aarch64", elf.EM_PPC64: "ppc64", elf.EM_RISCV: "riscv"}
+var machines = map[elf.Machine]string{
+	elf.EM_X86_64:  "x86_64",
+	elf.EM_AARCH64: "aarch64",
+	elf.EM_PPC64:   "ppc64",
+	elf.EM_RISCV:   "riscv",
+}
 
 // fitsMachine refuses a copied program that was built for another processor.
-func (p preflight) fitsMachine(ctx context.Context, need needs.Path, home string) error {
+func (p Plan) fitsMachine(ctx context.Context, need needs.Path, home string) error {
 	if need.Role == "" {
 		return nil
 	}
@@ -199,16 +205,19 @@ func (p preflight) fitsMachine(ctx context.Context, need needs.Path, home string
 	}
 	defer program.Close()
 	theirs, err := p.Fact(ctx, "machine", "uname -m")
-	if built := machines[program.Machine]; err == nil && !strings.HasPrefix(theirs, built) {
-		err = backend.Refused(errors.New(home + " is built for " + built + ", and the cluster is " + strings.TrimSpace(theirs) +
-			"; build it in the script, or if its compute nodes differ, `assume: [" + yamlWord(p.withTilde(home)) + "]`"))
+	built := machines[program.Machine]
+	if err != nil || strings.HasPrefix(theirs, built) {
+		return err
 	}
-	return err
+	return refusal("%s is built for %s, and the cluster is %s; "+
+		"build it in the script, or if its compute nodes differ, `assume: [%s]`",
+		home, built, strings.TrimSpace(theirs), yamlWord(p.withTilde(home)))
 }
 
 // lookUp reports which of the paths the user can reach there.
 func (c *Cluster) lookUp(ctx context.Context, names []string) (map[string]bool, error) {
-	script := "for name in " + shell.Join(names...) + `; do [[ ! -r $name && ! -x $name ]] || printf '%s\0' "$name"; done`
+	script := "for name in " + shell.Join(names...) +
+		`; do [[ ! -r $name && ! -x $name ]] || printf '%s\0' "$name"; done`
 	output, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
 	present := map[string]bool{}
 	for name := range strings.SplitSeq(string(output), "\x00") {

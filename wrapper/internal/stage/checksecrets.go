@@ -2,13 +2,11 @@ package stage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	"jobrace/shared/backend"
 	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/stage/environ"
 	"jobrace/wrapper/internal/stage/needs"
@@ -17,27 +15,28 @@ import (
 )
 
 // checkSecrets refuses a job that would bring a secret along in its script, or miss one among its variables.
-func (p preflight) checkSecrets(ctx context.Context) error {
+func (p Plan) checkSecrets(ctx context.Context) error {
 	if p.SSH == "" {
 		return nil
 	}
 	text := string(p.job.Script) + "\n" + strings.Join(p.job.Args, " ")
-	if !p.asHome && !slices.Contains(p.cluster.Allow, federation.AllowScript) && secret.InCode(text) {
-		return backend.Refused(errors.New("the job's script or arguments hold what looks like a secret; " +
-			"let them go there with " + withAdded("allow", p.cluster.Allow, federation.AllowScript)))
+	if !p.asHome && !slices.Contains(p.config.Allow, federation.AllowScript) && secret.InCode(text) {
+		return refusal("the job's script or arguments hold what looks like a secret; let them go there with %s",
+			withAdded("allow", p.config.Allow, federation.AllowScript))
 	}
 	if len(p.withheld) == 0 {
 		return nil
 	}
-	listing, err := p.ask(ctx, listVariables, 0)
+	login, err := p.peerLogin(ctx)
 	if err != nil {
 		return err
 	}
-	home, peer := environ.Parse(p.wholeEnv), environ.Parse(strings.Split(listing, "\x00"))
+	home, peer := environ.Parse(p.wholeEnv), environ.Parse(login)
 	var missed, uses []string
 	for _, variable := range p.withheld {
 		name := environ.Word(variable)
-		if _, isGiven := p.cluster.Env[name]; isGiven || peer[variable] == home[variable] || slices.Contains(p.cluster.Assume, name) {
+		_, isGiven := p.config.Env[name]
+		if isGiven || peer[variable] == home[variable] || slices.Contains(p.config.Assume, name) {
 			continue
 		}
 		if p.code().Names(name) {
@@ -49,12 +48,15 @@ func (p preflight) checkSecrets(ctx context.Context) error {
 	if missed == nil {
 		return nil
 	}
-	return backend.Refused(fmt.Errorf("the job may use %s, and secrets stay home; let it go there with %s, or if the job does without it, %s",
-		strings.Join(uses, ", "), withAdded("allow", p.cluster.Allow, missed...), withAdded("assume", p.cluster.Assume, missed...)))
+	return refusal("the job may use %s, and secrets stay home; let it go there with %s, "+
+		"or if the job does without it, %s", strings.Join(uses, ", "),
+		withAdded("allow", p.config.Allow, missed...), withAdded("assume", p.config.Assume, missed...))
 }
 
 // checkWithheld refuses a job that would miss one of the credentials that a send of the folder has left out.
-func (c *Cluster) checkWithheld(fed federation.Federation, place placement.Placement, folder placement.Folder, private []string) error {
+func (c *Cluster) checkWithheld(
+	fed federation.Federation, place placement.Placement, folder placement.Folder, private []string,
+) error {
 	cluster, _ := fed.Cluster(c.Name)
 	var missed []string
 	for _, name := range private {
@@ -62,11 +64,8 @@ func (c *Cluster) checkWithheld(fed federation.Federation, place placement.Place
 		if !isFolder(folder.Home) {
 			name = folder.Home
 		}
-		isSettled := slices.ContainsFunc(slices.Concat(fed.Send, cluster.Assume), func(listed string) bool {
-			_, inside := placement.Inside(c.expandTilde(listed), name)
-			return inside
-		})
-		if !isSettled && slices.ContainsFunc(place.Uses, func(pattern string) bool { return needs.Covers(pattern, name) }) {
+		covers := func(pattern string) bool { return needs.Covers(pattern, name) }
+		if !c.isListed(slices.Concat(fed.Send, cluster.Assume), name) && slices.ContainsFunc(place.Uses, covers) {
 			missed = append(missed, c.withTilde(name))
 		}
 	}
@@ -88,8 +87,8 @@ func (c *Cluster) checkWithheld(fed federation.Federation, place placement.Place
 		slices.Sort(missed)
 		missed = slices.Compact(missed)
 	}
-	return backend.Refused(fmt.Errorf("the job may read %s; copy it with %s, or if the job does without it, %s",
-		what, withAdded("send", fed.Send, missed...), withAdded("assume", cluster.Assume, missed...)))
+	return refusal("the job may read %s; copy it with %s, or if the job does without it, %s",
+		what, withAdded("send", fed.Send, missed...), withAdded("assume", cluster.Assume, missed...))
 }
 
 // withAdded returns the line of the federation file that a key needs in order to list more.

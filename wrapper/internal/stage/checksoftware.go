@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/shared/backend"
-	"jobrace/shared/job"
 	"jobrace/shared/remote"
+	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/needs"
@@ -20,23 +19,18 @@ import (
 // softwarePatience allows for module commands, which are slow on some sites.
 const softwarePatience = 2 * time.Minute
 
-// isStoodIn reports whether the backend brings its own version of a command.
-func (p preflight) isStoodIn(step needs.Step) bool {
-	return p.Scheduler == job.HTCondor && step.Name == "srun"
-}
-
-// replay returns a script that takes the steps on the login node, and prints the number of the first needed one that fails.
-// The user's setup and script are never run there: they may expect a job's variables and a compute node.
-func (p preflight) replay(steps []needs.Step) string {
+// replay returns a script that takes the steps on the login node, and prints the number of the first needed one that
+// fails. The user's setup and script are never run there: they may expect a job's variables and a compute node.
+func (p Plan) replay(steps []needs.Step) string {
 	script := "cd\n"
-	for _, pair := range p.place.Variables(p.job.Env, p.cluster) {
+	for _, pair := range p.Place.Variables(p.job.Env, p.config) {
 		if name, _, _ := strings.Cut(pair, "="); name == "PATH" || name == "MODULEPATH" || name == "PYTHONPATH" {
 			script += "export " + shell.Quote(pair) + "\n"
 		}
 	}
 	for i, step := range steps {
 		script += step.Script + " >/dev/null 2>&1"
-		if step.Need != "" && !p.isStoodIn(step) && !p.assumed(step.Name, needs.HomeName(step.Name, p.cluster.Modules)) {
+		if p.mustPass(step) {
 			script += fmt.Sprintf(" || { echo %d; exit 0; }", i)
 		}
 		script += "\n"
@@ -44,66 +38,77 @@ func (p preflight) replay(steps []needs.Step) string {
 	return script
 }
 
-// judge runs a script that prints nothing if all is well, and has refusal say what anything else means.
-func (p preflight) judge(ctx context.Context, script string, refusal func(said string) error) error {
+func (p Plan) mustPass(step needs.Step) bool {
+	provided := slices.Contains(scheduler.Named(p.Scheduler).Provides, step.Name)
+	return step.Need != "" && !provided && !p.assumed(step.Name, needs.HomeName(step.Name, p.config.Modules))
+}
+
+// judge runs a script that prints nothing if all is well, and has objection say what anything else means.
+func (p Plan) judge(ctx context.Context, script string, objection func(said string) error) error {
 	_, err := p.checks.recall(ctx, script, p.record.SubmittedAt, func() (string, error) {
 		said, err := remote.Output(p.all.ctx, p.Site, remote.Command{Script: script, Patience: softwarePatience})
 		if err == nil && len(said) > 0 {
-			err = backend.Refused(refusal(strings.TrimSpace(string(said))))
+			err = objection(strings.TrimSpace(string(said)))
 		}
 		return "passed", err
 	})
 	return err
 }
 
-func (p preflight) findSoftware(ctx context.Context, steps []needs.Step) error {
+func (p Plan) checkSoftware(ctx context.Context) error {
+	steps := p.found.Steps
 	if !slices.ContainsFunc(steps, func(step needs.Step) bool { return step.Need != "" }) {
 		return nil
 	}
 	return p.judge(ctx, p.replay(steps)+":", func(said string) error {
 		i, err := strconv.Atoi(said)
 		if err != nil || i < 0 || i >= len(steps) {
-			return fmt.Errorf("looking for the job's software gave %q", said)
+			return refusal("looking for the job's software gave %q", said)
 		}
 		return p.lacks(steps[i])
 	})
 }
 
-func (p preflight) lacks(step needs.Step) error {
-	assume := fmt.Sprintf("if the job does without it, `assume: [%s]`", yamlWord(step.Name))
+func (p Plan) lacks(step needs.Step) error {
+	assume := assumeRemedy(step.Name)
 	switch step.Need {
 	case needs.Module:
-		name := yamlWord(needs.HomeName(step.Name, p.cluster.Modules))
-		return fmt.Errorf("it cannot load the module %s; give its name there with `modules: {%s: NAME}`, or drop it with `modules: {%[2]s: \"\"}`", step.Name, name)
+		name := yamlWord(needs.HomeName(step.Name, p.config.Modules))
+		return refusal("it cannot load the module %s; give its name there with `modules: {%s: NAME}`, "+
+			"or drop it with `modules: {%[2]s: \"\"}`", step.Name, name)
 	case needs.Environment:
-		return fmt.Errorf("it cannot activate the conda environment %s; create it there, or %s", step.Name, assume)
+		return refusal("it cannot activate the conda environment %s; create it there, or %s", step.Name, assume)
 	case needs.Inherited:
-		there, _ := p.place.Map(step.Activated)
+		there, _ := p.Place.Map(step.Activated)
 		activate := "source " + shell.Quote(path.Join(there, "bin", "activate"))
 		if slices.Contains(p.wholeEnv, "CONDA_PREFIX="+step.Activated) {
 			activate = "source CONDA/bin/activate " + shell.Quote(there)
 		}
-		return fmt.Errorf("%s comes from %s, which was active at submission and does not travel; activate it in the script or with `setup: %s`, or %s",
-			step.Name, step.Activated, activate, assume)
+		return refusal("%s comes from %s, which was active at submission and does not travel; "+
+			"activate it in the script or with `setup: %s`, or %s", step.Name, step.Activated, activate, assume)
 	default:
-		return fmt.Errorf("it has no command %s; provide it with `setup: module load NAME`, or %s", step.Name, assume)
+		return refusal("it has no command %s; provide it with `setup: module load NAME`, or %s", step.Name, assume)
 	}
 }
 
-func (p preflight) meetEngineNeeds(ctx context.Context, found needs.Requirements) error {
-	wants := engine.Recognise(p.job)
-	for _, folder := range p.place.Folders {
-		if wants.SamePaths && folder.There != folder.Home {
-			return backend.Refused(fmt.Errorf("%s needs %s under the same name there, and it is %s; if it can be made there, `paths: {%s: %[4]s}`",
-				wants.Engine, folder.Home, folder.There, yamlWord(folder.Home)))
+func (p Plan) checkEngine(ctx context.Context) error {
+	profile := engine.Recognise(p.job)
+	for _, folder := range p.Place.Folders {
+		if profile.SamePaths && folder.There != folder.Home {
+			return refusal("%s needs %s under the same name there, and it is %s; "+
+				"if it can be made there, `paths: {%s: %[4]s}`",
+				profile.Engine, folder.Home, folder.There, yamlWord(folder.Home))
 		}
 	}
-	if wants.Python == "" || found.Prelude < 0 {
+	if profile.Python == "" || p.found.Prelude < 0 {
 		return nil
 	}
-	python, _ := p.place.Map(wants.Python)
-	probe := shell.Join(python, "-c", fmt.Sprintf("import importlib.util as u; exit(not u.find_spec(%q))", wants.Module))
-	return p.judge(ctx, p.replay(found.Steps[:found.Prelude])+probe+" >/dev/null || echo missing", func(string) error {
-		return fmt.Errorf("%s needs %s with the module %s there; install it, or load it with `setup: module load NAME`", wants.Engine, python, wants.Module)
+	python, _ := p.Place.Map(profile.Python)
+	findModule := fmt.Sprintf("import importlib.util as u; exit(not u.find_spec(%q))", profile.Module)
+	prelude := p.replay(p.found.Steps[:p.found.Prelude])
+	script := prelude + shell.Join(python, "-c", findModule) + " >/dev/null || echo missing"
+	return p.judge(ctx, script, func(string) error {
+		return refusal("%s needs %s with the module %s there; install it, or load it with `setup: module load NAME`",
+			profile.Engine, python, profile.Module)
 	})
 }

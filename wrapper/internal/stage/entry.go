@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/remedy"
+	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/stage/engine"
@@ -21,6 +24,8 @@ import (
 // An Entry is one job on its way to one cluster.
 type Entry struct {
 	*Cluster
+	// config is what the race's federation file says of the cluster.
+	config  federation.Cluster
 	record  store.Record
 	job     job.Job
 	variant int
@@ -30,15 +35,16 @@ type Entry struct {
 
 // Entry readies whole, the record's job with its script and environment, for a target or for race.AtHome.
 func (s *Stager) Entry(ctx context.Context, record store.Record, whole job.Job, target int) (Entry, error) {
-	homeCluster, _ := record.Federation.Cluster(record.Home.Cluster)
-	e := Entry{Cluster: s.For(homeCluster), record: record, job: whole, asHome: target == race.AtHome}
+	e := Entry{record: record, asHome: target == race.AtHome}
+	name := record.Home.Cluster
+	if !e.asHome {
+		name, e.variant = record.Targets[target].Cluster, record.Targets[target].Variant
+	}
+	e.config, _ = record.Federation.Cluster(name)
+	e.Cluster = s.For(e.config)
 	var err error
 	if e.job, err = s.ReadBack(ctx, record, whole); err != nil {
 		return e, err
-	}
-	if !e.asHome {
-		cluster, _ := record.Federation.Cluster(record.Targets[target].Cluster)
-		e.Cluster, e.variant = s.For(cluster), record.Targets[target].Variant
 	}
 	err = e.chooseVariables(ctx)
 	return e, err
@@ -60,52 +66,77 @@ func (s *Stager) ReadBack(ctx context.Context, record store.Record, whole job.Jo
 	return whole, nil
 }
 
-// Submit is the site's, and spares the scheduler the like of a job that it has just refused.
-func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
-	id, err := e.Site.Submit(ctx, submission)
-	if errors.Is(err, backend.ErrRefused) {
-		if !e.asHome && e.Scheduler != job.HTCondor && !strings.Contains(err.Error(), "`") {
-			err = fmt.Errorf("%w; change the request there with `options: [--NAME=VALUE]` or `drop: [NAME]`", err)
-		}
-		e.checks.refuse(requestOf(submission), err)
+// Submission returns what the backend gets for an attempt in the given folder.
+func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
+	adapted := e.job
+	if !e.asHome {
+		adapted = engine.Adapt(adapted)
 	}
-	return id, err
+	translated, err := place.Translate(adapted, e.config, folder)
+	if err != nil {
+		return backend.Submission{}, backend.Refused(err)
+	}
+	var writes []string
+	if scheduler.Named(e.Scheduler).CarriesFolders {
+		writes = jobcode.UsesOf(e.job).Writes()
+	}
+	return backend.Submission{
+		Attempt: gate.Attempt{
+			Job:     translated,
+			Folder:  folder,
+			Timeout: e.record.Rules.GateTimeout,
+			Setup:   e.setup(),
+			AsHome:  e.asHome,
+		},
+		Options:    e.config.OptionSets()[e.variant],
+		Drop:       e.config.Drop,
+		Partitions: e.config.Partitions,
+		GPUs:       e.config.GPUs,
+		Container:  e.config.Container,
+		Needs:      place.RequiredPaths,
+		Assume:     e.config.Assume,
+		Writes:     writes,
+	}, nil
 }
 
 // setup returns the lines that run before the script: the cluster's own, then the loading of the modules that
 // the user had loaded at submission.
 func (e Entry) setup() string {
-	cluster, _ := e.record.Federation.Cluster(e.Name)
+	lines := e.config.Setup
 	if e.SSH == "" || e.asHome {
-		return cluster.Setup
+		return lines
 	}
-	whole := e.job
-	whole.Env = e.wholeEnv
-	lines := cluster.Setup
-	for _, module := range needs.InheritedModules(whole, e.homeLogin, cluster.Modules) {
+	for _, module := range needs.InheritedModules(e.wholeJob(), e.homeLogin, e.config.Modules) {
 		lines += "\nmodule load " + shell.Quote(module)
 	}
 	return lines
 }
 
-// Submission returns what the backend gets for an attempt in the given folder.
-func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
-	cluster, _ := e.record.Federation.Cluster(e.Name)
-	adapted := e.job
-	if !e.asHome {
-		adapted = engine.Adapt(adapted)
+const changeRequest = "change the request there with `options: [--NAME=VALUE]` or `drop: [NAME]`"
+
+// Submit is the site's, and spares the scheduler the like of a job that it has just refused.
+func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
+	id, err := e.Site.Submit(ctx, submission)
+	if !errors.Is(err, backend.ErrRefused) {
+		return id, err
 	}
-	translated, err := place.Translate(adapted, cluster, folder)
-	if err != nil {
-		return backend.Submission{}, backend.Refused(err)
+	// The backend made its own objections in Check. This is the scheduler's, which knows no federation file.
+	if !e.asHome && scheduler.Named(e.Scheduler).TakesArguments {
+		err = remedy.Error{Cause: err, Remedy: changeRequest}
 	}
-	var writes []string
-	if e.Scheduler == job.HTCondor {
-		writes = jobcode.UsesOf(e.job).Writes()
+	e.checks.refuse(requestOf(submission), err)
+	return id, err
+}
+
+// labels are the options that have no bearing on whether a scheduler takes a job.
+var labels = []string{"job-name", "output", "error", "wrap", "export", "comment"}
+
+// requestOf is the same for submissions that a scheduler cannot tell apart but by their names.
+func requestOf(s backend.Submission) string {
+	isLabel := func(option job.Option) bool { return slices.Contains(labels, option.Name) }
+	var own []job.Options
+	for _, component := range s.Job.Components {
+		own = append(own, slices.DeleteFunc(slices.Clone(component.Options), isLabel))
 	}
-	return backend.Submission{
-		Attempt: gate.Attempt{Job: translated, Folder: folder, Timeout: e.record.Rules.GateTimeout, Setup: e.setup(), AsHome: e.asHome},
-		Options: cluster.OptionSets()[e.variant], Drop: cluster.Drop, Partitions: cluster.Partitions, GPUs: cluster.GPUs,
-		Container: cluster.Container, Needs: place.RequiredPaths, Assume: cluster.Assume, Writes: writes,
-	}, nil
+	return fmt.Sprint("request ", own, s.Job.Dir, s.Options, s.Drop, s.Partitions, s.GPUs)
 }

@@ -13,7 +13,6 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
@@ -39,26 +38,36 @@ func (c *Cluster) Fetch(ctx context.Context, run Run) (string, error) {
 	return strings.Join(remarks, "; "), err
 }
 
-func (c *Cluster) fetchFolders(ctx context.Context, peer mirror.Peer, run Run, mirrored map[int][]string) (remarks []string, err error) {
+func (c *Cluster) fetchFolders(
+	ctx context.Context, peer mirror.Peer, run Run, mirrored map[int][]string,
+) (remarks []string, err error) {
 	// The working folder comes last, because engines wait for a marker in it.
 	for i, folder := range slices.Backward(run.Place.Folders) {
 		if !folder.Fetch || folder.Shared {
 			continue
 		}
-		wanted := mirror.Run{Label: c.label(run), Began: run.Signals.StartedAt, Ended: run.ended(), Until: run.until(), Streams: mirrored[i]}
+		wanted := mirror.Run{
+			Label:   c.label(run),
+			Began:   run.Signals.StartedAt,
+			Ended:   run.ended(),
+			Until:   run.until(),
+			Streams: mirrored[i],
+		}
 		if run.Job.Task != nil {
 			wanted.Array = run.Job.Task.Array
 		}
 		switch now := c.all.mirrors.Locate(peer, folder); now {
 		case "":
-			remarks = append(remarks, fmt.Sprintf("%s was deleted or moved away, so the job's files stayed there, in %s", folder.Home, folder.There))
+			const stayed = "%s was deleted or moved away, so the job's files stayed there, in %s"
+			remarks = append(remarks, fmt.Sprintf(stayed, folder.Home, folder.There))
 			continue
 		case folder.Home:
 		default:
 			wanted.MovedTo = now
 		}
 		said, err := c.all.mirrors.Fetch(ctx, peer, folder, wanted)
-		if remarks = append(remarks, said...); err != nil {
+		remarks = append(remarks, said...)
+		if err != nil {
 			return remarks, fmt.Errorf("fetching %s: %w", folder.There, err)
 		}
 	}
@@ -67,11 +76,10 @@ func (c *Cluster) fetchFolders(ctx context.Context, peer mirror.Peer, run Run, m
 
 // finishStreams returns the names of the output files in each mirrored folder.
 func (c *Cluster) finishStreams(ctx context.Context, peer mirror.Peer, run Run) (map[int][]string, error) {
-	release, err := site.Take(ctx, c.finishing)
-	if err != nil {
+	if err := c.finishing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer release()
+	defer c.finishing.Release(1)
 	if err := c.addSchedulerLog(ctx, run); err != nil {
 		return nil, err
 	}
@@ -91,7 +99,8 @@ func (c *Cluster) finishStreams(ctx context.Context, peer mirror.Peer, run Run) 
 // ended returns when the script exited, if that was the job's end. The tasks of a job that was killed outlive
 // its script, and a run after a requeue may have left no record.
 func (r Run) ended() time.Time {
-	byItself := r.Status.State == job.Completed || r.Status.State == job.Failed && r.Status.ExitCode != 0 && r.Status.ExitCode == r.Signals.ExitCode
+	scriptFailed := r.Status.State == job.Failed && r.Status.ExitCode != 0 && r.Status.ExitCode == r.Signals.ExitCode
+	byItself := r.Status.State == job.Completed || scriptFailed
 	if !byItself || r.Signals.Runs <= r.Status.Restarts || r.Signals.ExitCode > 128 {
 		return time.Time{}
 	}
@@ -136,7 +145,8 @@ func (c *Cluster) addSchedulerLog(ctx context.Context, run Run) error {
 	}
 	outputs := run.Place.Outputs(run.Job, run.Attempt)
 	stderr := outputs[len(outputs)-1].There.Expand(run.Job.ID, run.Signals.Node)
-	script := fmt.Sprintf(`for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`, logs, shell.Quote(stderr))
+	const move = `for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`
+	script := fmt.Sprintf(move, logs, shell.Quote(stderr))
 	_, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
 	return err
 }

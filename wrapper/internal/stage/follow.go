@@ -10,7 +10,6 @@ import (
 	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -22,42 +21,6 @@ const (
 	// outputRetry is the delay after a failure.
 	outputRetry = 5 * time.Second
 )
-
-// A stream is an output file that has to be brought home. folder is as in placement.Output.
-type stream struct {
-	placement.Prefix
-	folder int
-}
-
-func (r Run) streams() (streams []stream) {
-	for _, output := range r.Place.Outputs(r.Job, r.Attempt) {
-		if output.Home != job.DevNull && (output.Folder < 0 || !r.Place.Folders[output.Folder].Shared) {
-			file := placement.Prefix{Home: output.Home.Expand(r.Job.ID, r.Signals.Node), There: output.There.Expand(r.Job.ID, r.Signals.Node)}
-			streams = append(streams, stream{file, output.Folder})
-		}
-	}
-	return streams
-}
-
-func (c *Cluster) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
-	return c.all.mirrors.Stream(c.Site, mirror.Output{
-		Prefix: file.Prefix, Append: run.Job.Append, Umask: run.Job.Umask, Label: c.label(run), Attempt: run.Attempt,
-		Locate: func() string { return c.presentName(peer, run, file.Home) },
-	})
-}
-
-// presentName follows a file at home into a folder that has been renamed. It returns nothing if that has been deleted.
-func (c *Cluster) presentName(peer mirror.Peer, run Run, file string) string {
-	for _, folder := range run.Place.Folders {
-		if rest, inside := placement.Inside(folder.Home, file); inside && !folder.Shared {
-			if now := c.all.mirrors.Locate(peer, folder); now != "" {
-				return filepath.Join(now, rest)
-			}
-			return ""
-		}
-	}
-	return file
-}
 
 // Follow makes a running job's output files grow at home, until ctx ends. It tells report how each round went.
 func (c *Cluster) Follow(ctx context.Context, run Run, report func(error)) {
@@ -90,13 +53,55 @@ func (c *Cluster) Follow(ctx context.Context, run Run, report func(error)) {
 	}
 }
 
+// A stream is an output file that has to be brought home. folder is as in placement.Output.
+type stream struct {
+	placement.Prefix
+	folder int
+}
+
+func (r Run) streams() (streams []stream) {
+	for _, output := range r.Place.Outputs(r.Job, r.Attempt) {
+		if output.Home != job.DevNull && (output.Folder < 0 || !r.Place.Folders[output.Folder].Shared) {
+			file := placement.Prefix{
+				Home:  output.Home.Expand(r.Job.ID, r.Signals.Node),
+				There: output.There.Expand(r.Job.ID, r.Signals.Node),
+			}
+			streams = append(streams, stream{file, output.Folder})
+		}
+	}
+	return streams
+}
+
+func (c *Cluster) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream {
+	return c.all.mirrors.Stream(c.Site, mirror.Output{
+		Prefix:  file.Prefix,
+		Append:  run.Job.Append,
+		Umask:   run.Job.Umask,
+		Label:   c.label(run),
+		Attempt: run.Attempt,
+		Locate:  func() string { return c.presentName(peer, run, file.Home) },
+	})
+}
+
+// presentName follows a file at home into a folder that has been renamed. It returns nothing if that has been deleted.
+func (c *Cluster) presentName(peer mirror.Peer, run Run, file string) string {
+	for _, folder := range run.Place.Folders {
+		if rest, inside := placement.Inside(folder.Home, file); inside && !folder.Shared {
+			if now := c.all.mirrors.Locate(peer, folder); now != "" {
+				return filepath.Join(now, rest)
+			}
+			return ""
+		}
+	}
+	return file
+}
+
 // advance gives one stream the cluster's one turn for output, for about a second at most.
 func (c *Cluster) advance(ctx context.Context, stream *mirror.Stream) (more bool, err error) {
-	release, err := site.Take(ctx, c.following)
-	if err != nil {
+	if err := c.following.Acquire(ctx, 1); err != nil {
 		return true, err
 	}
-	defer release()
+	defer c.following.Release(1)
 	more = true
 	for began := time.Now(); more && err == nil && time.Since(began) < outputRest; {
 		more, err = stream.Advance(ctx)
@@ -104,11 +109,13 @@ func (c *Cluster) advance(ctx context.Context, stream *mirror.Stream) (more bool
 	return more, err
 }
 
-// outputVersions returns the size and time of each file that exists. Opening it makes an NFS client forget what it has cached.
+// outputVersions returns the size and time of each file that exists.
+// Opening it makes an NFS client forget what it has cached.
 func (c *Cluster) outputVersions(ctx context.Context, names []string) (map[string]string, error) {
 	pause.For(ctx, time.Duration(len(names))*outputCost)
 	script := "set -- " + shell.Join(names...) + `
-{ for name; do [[ -f $name ]] && true <"$name"; done; find -H "$@" -maxdepth 0 -type f -printf '%p\0%s %T@\0'; } 2>/dev/null; :`
+{ for name; do [[ -f $name ]] && true <"$name"; done
+find -H "$@" -maxdepth 0 -type f -printf '%p\0%s %T@\0'; } 2>/dev/null; :`
 	output, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
 	versions := map[string]string{}
 	for fields := strings.Split(string(output), "\x00"); len(fields) > 2; fields = fields[2:] {

@@ -22,10 +22,12 @@ func FuzzAnswers(f *testing.F) {
 		all := New(store.Store{Dir: dir}, dir, io.Discard)
 		defer all.Close()
 		s := all.of(site.NewSite(all.Sites, site.Identity{Name: "beta", SSH: "beta"}, backendtest.Answer(text), nil))
-		if folder, err := s.Expand(t.Context(), configured); err == nil && (!path.IsAbs(folder) || path.Clean(folder) != folder) {
+		folder, err := s.Expand(t.Context(), configured)
+		if err == nil && (!path.IsAbs(folder) || path.Clean(folder) != folder) {
 			t.Errorf("%q is the folder %q", configured, folder)
 		}
-		if present, _ := s.lookUp(t.Context(), []string{"/a"}); present["/a"] != strings.Contains("\x00"+text+"\x00", "\x00/a\x00") {
+		present, _ := s.lookUp(t.Context(), []string{"/a"})
+		if present["/a"] != strings.Contains("\x00"+text+"\x00", "\x00/a\x00") {
 			t.Errorf("%q lists %v", text, present)
 		}
 		versions, _ := s.outputVersions(t.Context(), nil)
@@ -35,7 +37,8 @@ func FuzzAnswers(f *testing.F) {
 			}
 		}
 		steps := []needs.Step{{Name: "gcc", Need: needs.Module}, {Name: "env", Need: needs.Environment}}
-		if err := (preflight{Entry: Entry{Cluster: s}}).findSoftware(t.Context(), steps); errors.Is(err, backend.ErrRefused) != (text != "") {
+		plan := Plan{Entry: Entry{Cluster: s}, found: &needs.Requirements{Steps: steps}}
+		if err := plan.checkSoftware(t.Context()); errors.Is(err, backend.ErrRefused) != (text != "") {
 			t.Errorf("%q means %v", text, err)
 		}
 	})

@@ -19,7 +19,8 @@ const listVariables = `for name in $(compgen -e); do printf '%s=%s\0' "$name" "$
 for name in $("$BASH" -c 'compgen -A function' 2>/dev/null); do printf 'BASH_FUNC_%s%%%%=\0' "$name"; done`
 
 // siteFiles reads what a login reads before the user's own files.
-const siteFiles = `{ set -a; [[ ! -r /etc/environment ]] || . /etc/environment; set +a; . /etc/profile; } </dev/null >/dev/null 2>&1
+const siteFiles = `{ set -a; [[ ! -r /etc/environment ]] || . /etc/environment; set +a
+. /etc/profile; } </dev/null >/dev/null 2>&1
 `
 
 // A login is the environment of a fresh login on this machine.

@@ -76,7 +76,9 @@ func (m *memo) begin(key string) *answer {
 }
 
 // recall asks at most once at a time. ask must not depend on ctx, since other jobs wait for it too.
-func (m *memo) recall(ctx context.Context, key string, submitted time.Time, ask func() (string, error)) (string, error) {
+func (m *memo) recall(
+	ctx context.Context, key string, submitted time.Time, ask func() (string, error),
+) (string, error) {
 	m.mu.Lock()
 	a := m.find(key, submitted)
 	if a == nil {

@@ -24,7 +24,10 @@ func TestHowOftenAThousandSubmissionsAsk(t *testing.T) {
 		var checks memo
 		asked, first := 0, time.Now()
 		for i := range 1000 {
-			_, err := checks.recall(t.Context(), "key", first.Add(time.Duration(i)*c.gap), func() (string, error) { asked++; return "yes", c.err })
+			_, err := checks.recall(t.Context(), "key", first.Add(time.Duration(i)*c.gap), func() (string, error) {
+				asked++
+				return "yes", c.err
+			})
 			if !errors.Is(err, c.err) {
 				t.Fatalf("%s: got %v", name, err)
 			}

@@ -39,63 +39,65 @@ func RunOf(record store.Record, state race.State) (run Run, cluster string, foun
 	return Run{record.Job, *a.Place, a.Folder, a.Signals, a.Runner()}, state.Targets[a.Target].Cluster, true
 }
 
-// A tenant is a run, or with atGate a sibling that may become one at any moment.
-type tenant struct {
-	site *Cluster
+// An activeRun is a run whose files are not home yet, or with atGate a sibling that may become one at any moment.
+type activeRun struct {
 	Run
-	atGate bool
-}
-
-// A tenancy is one race's tenants.
-type tenancy struct {
-	tenants []tenant
-	uses    func() jobcode.Uses
+	cluster *Cluster
+	atGate  bool
+	// uses reads the job's code when it is first needed.
+	uses func() jobcode.Uses
 }
 
 // Track notes where a race's job runs, until its files are home, so that other races' transfers leave them alone.
 // Once it has ended, what unfinished sends have left on the peers is removed.
 func (s *Stager) Track(record store.Record, state race.State) {
-	siteOf := func(name string) *Cluster {
-		cluster, _ := record.Federation.Cluster(name)
-		return s.For(cluster)
+	if state.Outcome != nil {
+		s.mirrors.Abandon(s.ctx, func(name string) remote.Runner {
+			if config, known := record.Federation.Cluster(name); known {
+				return s.For(config)
+			}
+			return nil
+		})
+		s.active.Delete(record.Rules.Token)
+		return
 	}
-	var now tenancy
-	if run, name, found := RunOf(record, state); found {
-		now.tenants = append(now.tenants, tenant{site: siteOf(name), Run: run})
+	var runs []activeRun
+	uses := s.usesOf(record)
+	add := func(cluster string, run Run, atGate bool) {
+		config, _ := record.Federation.Cluster(cluster)
+		runs = append(runs, activeRun{Run: run, cluster: s.For(config), atGate: atGate, uses: uses})
+	}
+	if run, cluster, found := RunOf(record, state); found {
+		add(cluster, run, false)
 	}
 	for _, a := range state.Attempts {
 		if a.Place != nil && a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Start == "" {
-			now.tenants = append(now.tenants, tenant{siteOf(state.Targets[a.Target].Cluster), Run{Job: record.Job, Place: *a.Place}, true})
+			add(state.Targets[a.Target].Cluster, Run{Job: record.Job, Place: *a.Place}, true)
 		}
 	}
-	if state.Outcome != nil {
-		s.mirrors.Abandon(s.ctx, func(name string) remote.Runner {
-			if _, known := record.Federation.Cluster(name); !known {
-				return nil
-			}
-			return siteOf(name)
-		})
-	}
-	if now.tenants == nil || state.Outcome != nil {
-		s.tenants.Delete(record.Rules.Token)
-		return
-	}
-	if before, known := s.tenants.Load(record.Rules.Token); known {
-		now.uses = before.(tenancy).uses
+	if runs == nil {
+		s.active.Delete(record.Rules.Token)
 	} else {
-		now.uses = sync.OnceValue(func() jobcode.Uses {
-			whole, _ := s.store.RaceOf(record).WholeJob(record)
-			return jobcode.UsesOf(whole)
-		})
+		s.active.Store(record.Rules.Token, runs)
 	}
-	s.tenants.Store(record.Rules.Token, now)
 }
 
-func (c *Cluster) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
-	return func(yield func(tenant, func() jobcode.Uses) bool) {
-		for _, stored := range c.all.tenants.Range {
-			for _, t := range stored.(tenancy).tenants {
-				if !yield(t, stored.(tenancy).uses) {
+// usesOf reads a job's code at most once while its race has an active run.
+func (s *Stager) usesOf(record store.Record) func() jobcode.Uses {
+	if runs, known := s.active.Load(record.Rules.Token); known {
+		return runs.([]activeRun)[0].uses
+	}
+	return sync.OnceValue(func() jobcode.Uses {
+		whole, _ := s.store.RaceOf(record).WholeJob(record)
+		return jobcode.UsesOf(whole)
+	})
+}
+
+func (s *Stager) activeRuns() iter.Seq[activeRun] {
+	return func(yield func(activeRun) bool) {
+		for _, runs := range s.active.Range {
+			for _, run := range runs.([]activeRun) {
+				if !yield(run) {
 					return
 				}
 			}
@@ -105,25 +107,29 @@ func (c *Cluster) tenants() iter.Seq2[tenant, func() jobcode.Uses] {
 
 func (c *Cluster) label(run Run) string { return c.Name + "-" + run.Job.ID }
 
-// tenantsOf lists the jobs as the filesystem with that identity sees them.
-func (c *Cluster) tenantsOf(identity string) (tenants []mirror.ActiveRun) {
-	for t, uses := range c.tenants() {
+// runsSeenBy lists the active runs as the cluster's filesystem, which has that identity, sees them.
+func (c *Cluster) runsSeenBy(identity string) (all []mirror.ActiveRun) {
+	for run := range c.all.activeRuns() {
 		seen := mirror.ActiveRun{
-			Label: t.site.label(t.Run), Began: t.Signals.StartedAt, Ended: t.Signals.Runs > t.Status.Restarts, Until: t.until(),
-			AtGate: t.atGate, Uses: uses,
+			Label:  run.cluster.label(run.Run),
+			Began:  run.Signals.StartedAt,
+			Ended:  run.Signals.Runs > run.Status.Restarts,
+			Until:  run.until(),
+			AtGate: run.atGate,
+			Uses:   run.uses,
 		}
-		theirs := t.site.KnownFact(identityFact + t.Place.Spool)
-		for _, folder := range t.Place.Folders {
-			if folder.Fetch && !folder.Shared && (t.site == c || theirs == identity) {
+		isHere := run.cluster == c || run.cluster.KnownFact(identityFact+run.Place.Spool) == identity
+		for _, folder := range run.Place.Folders {
+			if folder.Fetch && !folder.Shared && isHere {
 				seen.Folders = append(seen.Folders, folder.There)
 			}
 		}
-		for _, output := range t.streams() {
-			if output.folder >= 0 && !t.atGate {
+		for _, output := range run.streams() {
+			if output.folder >= 0 && !run.atGate {
 				seen.Streams = append(seen.Streams, output.Home)
 			}
 		}
-		tenants = append(tenants, seen)
+		all = append(all, seen)
 	}
-	return tenants
+	return all
 }

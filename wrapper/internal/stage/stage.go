@@ -1,5 +1,11 @@
-// Package stage owns what goes to a cluster and what comes back. For one job on one cluster it plans, checks and sends
-// the files, follows the output, and fetches the results.
+// Package stage owns what goes to a cluster and what comes back. One job on one cluster takes five steps, each in the
+// file of its name:
+//
+//   - [Entry.Plan] reads the job, and then chooses the folders to mirror.
+//   - [Plan.Check] says whether the cluster can take the job.
+//   - [Plan.Send] copies the folders, and [Cluster.SendChanges] what has changed by the time that the job starts.
+//   - [Cluster.Follow] brings its output home while it runs.
+//   - [Cluster.Fetch] brings its files home when it has ended.
 package stage
 
 import (
@@ -9,10 +15,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"jobrace/shared/batch"
 	"jobrace/shared/federation"
@@ -24,44 +30,46 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-// Sites are the clusters with what is known of the files on each.
+// A Stager moves the files of all of a process's jobs. Its methods are safe for concurrent use.
 type Stager struct {
 	*site.Sites
 	ctx     context.Context
 	store   store.Store
 	log     io.Writer
 	mirrors *mirror.Set
-	// sites holds the Site of each *site.Site.
-	sites sync.Map
+	// clusters holds the *Cluster of each *site.Site.
+	clusters sync.Map
 
 	login loginEnvironment
-	// tenants holds, by token, the races whose jobs run where their files must be fetched from.
-	tenants    sync.Map
+	// active holds, by its race's token, the []activeRun of each job whose files are not at home.
+	active     sync.Map
 	neighbours sharing.Neighbours
 }
 
-// New returns Sites that keep their manifests in st, and backends' sockets in runtimeDir.
+// New returns a Stager that keeps its manifests in st, and backends' sockets in runtimeDir.
 func New(st store.Store, runtimeDir string, log io.Writer) *Stager {
 	home, _ := os.UserHomeDir()
 	sites := site.New(st, runtimeDir, log)
-	return &Stager{Sites: sites, ctx: sites.Context(), store: st, log: log, mirrors: &mirror.Set{
-		State: filepath.Dir(st.Dir), UserHome: home, Manifests: filepath.Join(st.Dir, "manifests"),
-		Replaced: filepath.Join(st.Dir, "replaced"), Streams: filepath.Join(st.Dir, "streams"),
-	}}
+	mirrors := &mirror.Set{
+		State:     filepath.Dir(st.Dir),
+		UserHome:  home,
+		Manifests: filepath.Join(st.Dir, "manifests"),
+		Replaced:  filepath.Join(st.Dir, "replaced"),
+		Streams:   filepath.Join(st.Dir, "streams"),
+	}
+	return &Stager{Sites: sites, ctx: sites.Context(), store: st, log: log, mirrors: mirrors}
 }
 
-// For returns the site of a cluster. It does no I/O.
-func (s *Stager) For(cluster federation.Cluster) *Cluster { return s.of(s.Sites.For(cluster)) }
+// For returns the cluster of an entry in the federation file. It does no I/O.
+func (s *Stager) For(config federation.Cluster) *Cluster { return s.of(s.Sites.For(config)) }
 
 // ForFiles is For in a command that only copies files.
-func (s *Stager) ForFiles(cluster federation.Cluster) *Cluster {
-	return s.of(s.Sites.ForFiles(cluster))
-}
+func (s *Stager) ForFiles(config federation.Cluster) *Cluster { return s.of(s.Sites.ForFiles(config)) }
 
 // Tidy removes what has outlived its use.
 func (s *Stager) Tidy() { s.mirrors.Tidy() }
 
-// A Site is one cluster and its files. Its methods are safe for concurrent use.
+// A Cluster is a site with what is known of the files there. Its methods are safe for concurrent use.
 type Cluster struct {
 	*site.Site
 	all *Stager
@@ -69,34 +77,47 @@ type Cluster struct {
 	lookups *batch.Batcher[string, map[string]bool]
 	outputs *batch.Batcher[string, map[string]string]
 	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
-	sending, fetching, following, finishing chan struct{}
+	sending, fetching    chan struct{}
+	following, finishing *semaphore.Weighted
 
 	checks memo
 	// tidied holds the day on which each spool was last tidied.
 	tidied sync.Map
 }
 
-func (s *Stager) of(cluster *site.Site) *Cluster {
-	if known, found := s.sites.Load(cluster); found {
+func (s *Stager) of(there *site.Site) *Cluster {
+	if known, found := s.clusters.Load(there); found {
 		return known.(*Cluster)
 	}
-	slots := func(n int) chan struct{} { return make(chan struct{}, n) }
-	fresh := &Cluster{Site: cluster, all: s, sending: slots(2), fetching: slots(2), following: slots(1), finishing: slots(2)}
+	fresh := &Cluster{
+		Site:      there,
+		all:       s,
+		sending:   make(chan struct{}, 2),
+		fetching:  make(chan struct{}, 2),
+		following: semaphore.NewWeighted(1),
+		finishing: semaphore.NewWeighted(2),
+	}
 	fresh.lookups = batch.New(s.ctx, 0, fresh.lookUp)
 	fresh.outputs = batch.New(s.ctx, outputRest, fresh.outputVersions)
-	known, _ := s.sites.LoadOrStore(cluster, fresh)
+	known, _ := s.clusters.LoadOrStore(there, fresh)
 	return known.(*Cluster)
 }
 
-const identityFact = "id of "
+const (
+	identityFact = "id of "
+	// These take the spool. makeSpool also takes a new identity, and the name of the work folder.
+	readIdentity = `printf %%s "$(readlink -- %s/id)"`
+	makeSpool    = `umask 077; mkdir -p -- %[1]s/attempts %[1]s/%[3]s && ` +
+		`{ ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `
+)
 
 // peer names the cluster's filesystem by a link in the spool, which clusters that share it both see.
 // Only with create is anything written there.
 func (c *Cluster) peer(ctx context.Context, place placement.Placement, create bool) (mirror.Peer, error) {
-	script := fmt.Sprintf(`printf %%s "$(readlink -- %s/id)"`, shell.Quote(place.Spool))
+	spool := shell.Quote(place.Spool)
+	script := fmt.Sprintf(readIdentity, spool)
 	if create {
-		script = fmt.Sprintf(`umask 077; mkdir -p -- %[1]s/attempts %[1]s/%[3]s && { ln -sT %[2]s %[1]s/id || [ -L %[1]s/id ]; } && `,
-			shell.Quote(place.Spool), rand.Text(), placement.WorkFolder) + script
+		script = fmt.Sprintf(makeSpool, spool, rand.Text(), placement.WorkFolder) + script
 	}
 	id, err := c.Fact(ctx, identityFact+place.Spool, script)
 	if err != nil {
@@ -104,8 +125,14 @@ func (c *Cluster) peer(ctx context.Context, place placement.Placement, create bo
 	}
 	rsync, err := c.Fact(ctx, "rsync", "type -P rsync; echo")
 	return mirror.Peer{
-		Name: c.Name, Runner: c.Site, Identity: id, Spool: place.Spool, Prefixes: place.Prefixes,
-		Rsync: strings.TrimSpace(rsync), Open: c.Converse, ActiveRuns: func() []mirror.ActiveRun { return c.tenantsOf(id) },
+		Name:       c.Name,
+		Runner:     c.Site,
+		Identity:   id,
+		Spool:      place.Spool,
+		Prefixes:   place.Prefixes,
+		Rsync:      strings.TrimSpace(rsync),
+		Open:       c.Converse,
+		ActiveRuns: func() []mirror.ActiveRun { return c.runsSeenBy(id) },
 	}, err
 }
 
@@ -116,20 +143,34 @@ func (c *Cluster) expandTilde(configured string) string {
 	return filepath.Clean(configured)
 }
 
-// isShared may give the answer that a job submitted just before got.
-func (c *Cluster) isShared(ctx context.Context, name placement.Prefix, submitted time.Time) (bool, error) {
-	answer, err := c.checks.recall(ctx, fmt.Sprintf("shared %q", name), submitted, func() (string, error) {
-		shared, err := mirror.IsShared(c.all.ctx, c.Site, name)
-		return strconv.FormatBool(shared), err
-	})
-	return answer == "true", err
-}
-
 func (c *Cluster) withTilde(name string) string {
 	if rest, inside := placement.Inside(c.all.mirrors.UserHome, name); inside && rest != "." {
 		return "~/" + rest
 	}
 	return name
+}
+
+// isListed reports whether one of the names is, or lies in, a path of a list in the federation file.
+func (c *Cluster) isListed(list []string, names ...string) bool {
+	for _, listed := range list {
+		for _, name := range names {
+			if holds(c.expandTilde(listed), name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// holds reports whether name is the folder or lies in it.
+func holds(folder, name string) bool {
+	_, inside := placement.Inside(folder, name)
+	return inside
+}
+
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
 }
 
 // Sites and Site are the former names of Stager and Cluster.

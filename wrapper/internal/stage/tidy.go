@@ -22,10 +22,12 @@ const (
 // Tidy removes from the spool, at most once a day, what has outlived its use. It spares the attempts of the races
 // whose tokens active returns, and any that holds a job's output.
 func (c *Cluster) Tidy(ctx context.Context, place placement.Placement, active func() []string) error {
-	if last, known := c.tidied.Swap(place.Spool, time.Now().YearDay()); known && last == time.Now().YearDay() {
+	today := time.Now().YearDay()
+	if last, _ := c.tidied.Swap(place.Spool, today); last == today {
 		return nil
 	}
-	script := fmt.Sprintf(`cd -- %s && [[ -z $(find tidied -mtime 0 2>/dev/null) ]] && touch tidied && cd attempts || exit 0
+	script := fmt.Sprintf(`cd -- %s && [[ -z $(find tidied -mtime 0 2>/dev/null) ]] && touch tidied || exit 0
+cd attempts || exit 0
 echo due
 find . -mindepth 1 -maxdepth 1 -type d -mtime +%d -printf '%%P\n' | while IFS= read -r name; do
   for token in %s; do [[ $name != "$token".* ]] || continue 2; done

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
 	"jobrace/wrapper/internal/stage/environ"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
@@ -35,26 +37,45 @@ func (e *Entry) chooseVariables(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading this machine's login environment: %w", err)
 	}
-	cluster, _ := e.record.Federation.Cluster(e.Name)
 	host, _ := os.Hostname()
 	e.homeLogin = home.env
 	e.job.Env, e.withheld = environ.Submission{
-		Env: e.wholeEnv, Named: e.record.Named, Allowed: cluster.Allow, Site: home.site, Login: environ.Parse(home.env),
+		Env:       e.wholeEnv,
+		Named:     e.record.Named,
+		Allowed:   e.config.Allow,
+		Site:      home.site,
+		Login:     environ.Parse(home.env),
 		HomeNames: []string{e.record.Home.Cluster, host},
 		InCode:    func(word string) bool { return e.code().Names(word) },
 		Peer: sync.OnceValue(func() environ.Set {
-			var listing string
+			var login []string
 			// A cluster that is kept out is not to be contacted.
 			if e.asHome || e.all.store.Absence(e.Name, e.record.Rules.HomeOut, time.Now()) == "" {
-				listing, err = e.ask(ctx, listVariables, 0)
+				login, err = e.peerLogin(ctx)
 			}
-			return environ.Parse(strings.Split(listing, "\x00"))
+			return environ.Parse(login)
 		}),
 	}.Sort()
 	return err
 }
 
-// Variables names the user's variables and functions that go to another machine, and those that are withheld as secrets.
+// wholeJob returns the job with all the variables that it was submitted with.
+func (e Entry) wholeJob() job.Job {
+	whole := e.job
+	whole.Env = e.wholeEnv
+	return whole
+}
+
+// peerLogin returns the environment of a login on the cluster, which may be the answer that an earlier job got.
+func (e Entry) peerLogin(ctx context.Context) ([]string, error) {
+	listing, err := e.checks.recall(ctx, listVariables, e.record.SubmittedAt, func() (string, error) {
+		output, err := remote.Output(e.all.ctx, e.Site, remote.Command{Script: listVariables})
+		return string(output), err
+	})
+	return strings.Split(listing, "\x00"), err
+}
+
+// Variables names the user's variables and functions that go to another machine, and those withheld as secrets.
 func (e Entry) Variables() (travelling, withheld []string) {
 	if e.SSH == "" {
 		return nil, nil
