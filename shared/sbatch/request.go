@@ -40,6 +40,9 @@ type Request struct {
 	Race string
 	// StaysHome says why the job cannot race, if it cannot.
 	StaysHome string
+	// OptionOfHome says that the only cause is an option of class StaysHome, such as --reservation.
+	// Home itself can then take the job through a gate.
+	OptionOfHome bool
 }
 
 // Has reports whether the job has the option, from any source.
@@ -114,7 +117,9 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	j.Env, request.Named = exported(export, caller.Env)
 	j.Umask = umaskOf(slices.Concat(caller.Env, j.Env), caller.Umask)
 	request.Job = j
-	request.StaysHome = cmp.Or(whyHome(request, line, directives), tyingVariable(caller.Env))
+	why, optionOfHome := whyHome(request, line, directives)
+	tie := tyingVariable(caller.Env)
+	request.StaysHome, request.OptionOfHome = cmp.Or(why, tie), optionOfHome && tie == ""
 	return request
 }
 
@@ -154,7 +159,31 @@ func family(name string) string {
 	return name
 }
 
-func whyHome(request Request, line CommandLine, directives Directives) string {
+// whyHome returns the first reason, and whether options of class StaysHome are all that keeps the job home.
+func whyHome(request Request, line CommandLine, directives Directives) (why string, optionOfHome bool) {
+	if why := whyUnreadable(request, line, directives); why != "" {
+		return why, false
+	}
+	j := request.Job
+	texts := append([]string{j.Name, j.Dir, j.SubmitDir}, j.Args...)
+	for _, component := range j.Components {
+		for _, option := range component.Options {
+			switch spec, _ := lookupLong(option.Name); {
+			case spec.Class == StaysHome:
+				why = cmp.Or(why, fmt.Sprintf("--%s %s", spec.Name, spec.Why))
+			case spec.Class == Path && newerPattern(option.Value):
+				return cmp.Or(why, fmt.Sprintf("--%s has a pattern that only the newest Slurm fills in", spec.Name)), false
+			}
+			texts = append(texts, option.Value)
+		}
+	}
+	if !utf8.ValidString(strings.Join(texts, " ")) {
+		return cmp.Or(why, "an option, argument or folder name is not UTF-8"), false
+	}
+	return why, why != ""
+}
+
+func whyUnreadable(request Request, line CommandLine, directives Directives) string {
 	j := request.Job
 	switch {
 	case line.Unknown != nil:
@@ -171,21 +200,6 @@ func whyHome(request Request, line CommandLine, directives Directives) string {
 		return fmt.Sprintf("the name of its input, output or error is longer than %d bytes", maxFileName)
 	case j.Interpreter() == nil:
 		return "the script names no interpreter"
-	}
-	texts := append([]string{j.Name, j.Dir, j.SubmitDir}, j.Args...)
-	for _, component := range j.Components {
-		for _, option := range component.Options {
-			switch spec, _ := lookupLong(option.Name); {
-			case spec.Class == StaysHome:
-				return fmt.Sprintf("--%s %s", spec.Name, spec.Why)
-			case spec.Class == Path && newerPattern(option.Value):
-				return fmt.Sprintf("--%s has a pattern that only the newest Slurm fills in", spec.Name)
-			}
-			texts = append(texts, option.Value)
-		}
-	}
-	if !utf8.ValidString(strings.Join(texts, " ")) {
-		return "an option, argument or folder name is not UTF-8"
 	}
 	return ""
 }
