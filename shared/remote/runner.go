@@ -16,6 +16,9 @@ const DefaultPatience = 30 * time.Second
 // After any other error from Run it may have run, in part or in whole.
 var ErrNotRun = errors.New("not run")
 
+// ErrUnreachable marks the loss of the connection. The text of such an error starts with its own.
+var ErrUnreachable = errors.New("unreachable")
+
 // A Runner runs bash scripts on one machine, as the user.
 type Runner interface {
 	// Run returns an error only when it has no exit status to report.

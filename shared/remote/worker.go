@@ -186,7 +186,7 @@ func copyToMark(dst io.Writer, src *bufio.Reader, mark []byte) (string, error) {
 	}
 }
 
-var errConnectionLost = errors.New("unreachable: the connection was lost")
+var errConnectionLost = fmt.Errorf("%w: the connection was lost", ErrUnreachable)
 
 type chunkWriter struct {
 	to       io.Writer

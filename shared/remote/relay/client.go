@@ -9,15 +9,17 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
+	"jobrace/shared/remedy"
 	"jobrace/shared/remote"
 )
 
 // slack is what a command may wait for a session, and some more. After that, the relay itself must be stuck.
 const slack = 2 * remote.DefaultPatience
 
-var errLost = errors.New("unreachable: the process that holds your login has ended or does not answer")
+var errLost = fmt.Errorf("%w: the process that holds your login has ended or does not answer", remote.ErrUnreachable)
 
 // Dial returns a relay that serves one call, or nil if none listens. The call fails when life ends.
 func Dial(life context.Context, socket string) remote.Relay {
@@ -89,7 +91,7 @@ func (c *client) Open(ctx context.Context, script string) (io.ReadWriteCloser, e
 	output := bufio.NewReader(c)
 	var end frame
 	if gob.NewEncoder(c).Encode(request{Script: script, Converse: true}) != nil || gob.NewDecoder(output).Decode(&end) != nil {
-		end.Failure = errLost.Error()
+		end.Failure, end.Unreachable = errLost.Error(), true
 	}
 	if err := end.err(); err != nil {
 		c.Close()
@@ -143,7 +145,16 @@ type failure struct{ end frame }
 func (f failure) Error() string { return f.end.Failure }
 
 func (f failure) Is(class error) bool {
-	return f.end.NotRun && class == remote.ErrNotRun || f.end.NeedsLogin && class == remote.ErrNeedsLogin
+	return f.end.NotRun && class == remote.ErrNotRun ||
+		f.end.NeedsLogin && class == remote.ErrNeedsLogin ||
+		f.end.Unreachable && class == remote.ErrUnreachable
+}
+
+func (f failure) Unwrap() error {
+	if f.end.Remedy == "" {
+		return nil
+	}
+	return remedy.Error{Cause: errors.New(strings.TrimSuffix(f.end.Failure, "; "+f.end.Remedy)), Remedy: f.end.Remedy}
 }
 
 func (f frame) err() error {

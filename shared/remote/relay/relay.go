@@ -29,8 +29,8 @@ type frame struct {
 	Stderr []byte
 	Status int
 
-	Failure            string
-	NotRun, NeedsLogin bool
+	Failure, Remedy                 string
+	NotRun, NeedsLogin, Unreachable bool
 }
 
 // A frameWriter makes a frame of each write.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"jobrace/shared/remedy"
 	"jobrace/shared/remote"
 )
 
@@ -89,7 +90,10 @@ func (w forgiving) Write(p []byte) (int, error) {
 func ending(result remote.Result, err error) frame {
 	f := frame{End: true, Stderr: result.Stderr, Status: result.Status}
 	if err != nil {
-		f.Failure, f.NotRun, f.NeedsLogin = err.Error(), errors.Is(err, remote.ErrNotRun), errors.Is(err, remote.ErrNeedsLogin)
+		f.Failure, f.Remedy = err.Error(), remedy.Of(err)
+		f.NotRun = errors.Is(err, remote.ErrNotRun)
+		f.NeedsLogin = errors.Is(err, remote.ErrNeedsLogin)
+		f.Unreachable = errors.Is(err, remote.ErrUnreachable)
 	}
 	return f
 }

@@ -1,11 +1,13 @@
 package sshlink
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
 
+	"jobrace/shared/remedy"
 	"jobrace/shared/remote"
 )
 
@@ -35,22 +37,26 @@ func fail(kind failureKind, format string, args ...any) *failure {
 
 func (f *failure) Error() string { return f.text }
 
+func (f *failure) Is(class error) bool { return f.kind == needsLogin && class == remote.ErrNeedsLogin }
+
+// Unwrap tells the next step from the cause.
 func (f *failure) Unwrap() error {
-	if f.kind == needsLogin {
-		return remote.ErrNeedsLogin
+	cause, next, found := strings.Cut(f.text, "; ")
+	if !found {
+		return nil
 	}
-	return nil
+	return remedy.Error{Cause: errors.New(cause), Remedy: next}
 }
 
 func unreachable(h *host, why string) *failure {
 	return fail(transient, "cannot reach %s: %s; check the network, or try `ssh %s`", h.name(), why, h.target.commandLine())
 }
 
-func loginNeeded(h *host, why, remedy string) *failure {
-	if remedy != "" {
-		remedy += ", or "
+func loginNeeded(h *host, why, next string) *failure {
+	if next != "" {
+		next += ", or "
 	}
-	return fail(needsLogin, "%v: %s %s; %srun `jobrace login`", remote.ErrNeedsLogin, h.name(), why, remedy)
+	return fail(needsLogin, "%v: %s %s; %srun `jobrace login`", remote.ErrNeedsLogin, h.name(), why, next)
 }
 
 func unknownHostKey(h *host) *failure {
