@@ -55,7 +55,7 @@ func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submiss
 	}
 	demands, form := demandsOf(s.description), s.share
 	switch {
-	case s.Job.Dialect == job.HTCondor && condor.Sandboxed(s.Job):
+	case s.Job.Dialect == job.HTCondor && s.Job.Sandboxed():
 		form = s.keepNative
 	case s.site.sharing == "":
 		form = s.carry

@@ -43,7 +43,7 @@ func JobOf(ad Ad, source Source) (j job.Job, staysHome string) {
 	d := commandsOf(ad, source)
 	declareFiles(&j, d, ad)
 	j.Components = []job.Component{{Options: d.Commands()}}
-	if Sandboxed(j) {
+	if j.Sandboxed() {
 		// A stream that is not passed on while the job runs comes back as an output file.
 		remaps := SplitRemaps(ad.Text("TransferOutputRemaps"))
 		remapped := func(attribute string, name job.Pattern) job.Pattern {
@@ -187,7 +187,7 @@ func outputsOf(dir string, d *Description) (outputs []string) {
 func whyHome(ad Ad, j job.Job) string {
 	names := slices.Concat(j.Inputs, j.Outputs, []string{string(j.Stdout), string(j.Stderr)})
 	keptThere := func(stream, transfer string) bool {
-		return ad.Expression(transfer) == "false" && ad.Text(stream) != string(job.DevNull) && Sandboxed(j)
+		return ad.Expression(transfer) == "false" && ad.Text(stream) != string(job.DevNull) && j.Sandboxed()
 	}
 	switch {
 	case ad.Int("JobUniverse") != vanillaUniverse || ad.Is("WantParallelScheduling"):
@@ -200,7 +200,7 @@ func whyHome(ad Ad, j job.Job) string {
 		return "its outputs are newer than its inputs, so skip_if_dataflow has home skip it"
 	case ad.Has("TransferPlugins"):
 		return "it brings its own transfer_plugins"
-	case Image(j.Components[0].Options) != "" && !Sandboxed(j):
+	case Image(j.Components[0].Options) != "" && !j.Sandboxed():
 		return "a container job races only with should_transfer_files = YES"
 	case keptThere("In", "TransferIn") || keptThere("Out", "TransferOut") || keptThere("Err", "TransferErr"):
 		return "its input, output or error is a file of the execute node"
