@@ -12,7 +12,7 @@ import (
 type Directives struct {
 	// Components holds the #SBATCH options on each side of every hetjob line.
 	Components []job.Options
-	// Race is Off if any line opts out, and otherwise the text of the header's last #JOBRACE line.
+	// Race is job.Off if any line opts out, and otherwise the text of the header's last #JOBRACE line.
 	Race string
 	// Foreign holds the options of the #BSUB lines, or if there are none, of the #PBS lines.
 	// ForeignUnknown is why they could not be read.
@@ -58,7 +58,7 @@ func ParseDirectives(script []byte) Directives {
 		}
 	}
 	if optsOut(string(script)) {
-		d.Race = Off
+		d.Race = job.Off
 	}
 	if d.Foreign, d.ForeignUnknown = foreignOptions("#PBS", pbs[0]); hasLSF {
 		d.Foreign, d.ForeignUnknown = foreignOptions("#BSUB", lsf[0])

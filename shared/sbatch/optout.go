@@ -1,20 +1,17 @@
 package sbatch
 
 import (
-	"slices"
 	"strings"
 	"unicode"
+
+	"jobrace/shared/job"
 )
 
-// Off is the choice of clusters that turns racing off.
-const Off = "off"
+// Off is job.Off.
+const Off = job.Off
 
-var offWords = []string{Off, "0", "no", "false", "none", "never", "disable", "disabled", "no-race", "norace"}
-
-// IsOff reports whether a choice of clusters, from any source, is a way to say Off.
-func IsOff(choice string) bool {
-	return slices.Contains(offWords, strings.ToLower(strings.Trim(choice, spaces+`"'-.!;`)))
-}
+// IsOff is job.IsOff.
+func IsOff(choice string) bool { return job.IsOff(choice) }
 
 // optsOut reports whether any line of a script is #JOBRACE off, or was meant to be. To miss one would copy files
 // that the user wants kept at home, while to take one too many costs only a wait.
@@ -34,7 +31,7 @@ func optsOut(script string) bool {
 		}
 		// A reason may follow "off", but a comment that goes on after "no" or "never" is a sentence.
 		isComment := strings.HasPrefix(strings.TrimSpace(line), "#")
-		if len(words) == 1 && IsOff(words[0]) || isComment && len(words) > 1 && strings.EqualFold(words[0], Off) {
+		if len(words) == 1 && job.IsOff(words[0]) || isComment && len(words) > 1 && strings.EqualFold(words[0], job.Off) {
 			return true
 		}
 	}

@@ -3,6 +3,8 @@ package sbatch
 import (
 	"strings"
 	"testing"
+
+	"jobrace/shared/job"
 )
 
 func TestANearMissOfTheOptOutIsHonoured(t *testing.T) {
@@ -12,7 +14,7 @@ func TestANearMissOfTheOptOutIsHonoured(t *testing.T) {
 		"#JOBRACE off (patient data)", "#JOBRACE none # patient data", "export JOBRACE=off", "#JOBRACE off\n#JOBRACE beta",
 		"set -e\n#JOBRACE off", strings.Repeat("true\n", 2*foreignReach) + "#JOBRACE off",
 	} {
-		if got := ParseDirectives([]byte("#!/bin/sh\n" + line + "\ntrue\n")).Race; got != Off {
+		if got := ParseDirectives([]byte("#!/bin/sh\n" + line + "\ntrue\n")).Race; got != job.Off {
 			t.Errorf("%q chooses %q", line, got)
 		}
 	}

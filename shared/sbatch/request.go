@@ -73,7 +73,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	if wrapped {
 		script, name = WrapScript(command), "wrap"
 		if optsOut(command) {
-			directives.Race = Off
+			directives.Race = job.Off
 		}
 	} else {
 		directives = ParseDirectives(script)
