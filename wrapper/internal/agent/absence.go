@@ -12,15 +12,15 @@ func (a *agent) noteAbsences(fresh []*runner) {
 	disabled := a.store.Disabled(time.Now())
 	for cluster, reason := range disabled {
 		for _, r := range fresh {
-			r.post(race.Barred{Cluster: cluster, Reason: reason})
+			r.post(race.ClusterDisabled{Cluster: cluster, Reason: reason})
 		}
 		if _, known := a.disabled[cluster]; !known {
-			a.tellAll(race.Barred{Cluster: cluster, Reason: reason})
+			a.tellAll(race.ClusterDisabled{Cluster: cluster, Reason: reason})
 		}
 	}
 	for cluster := range a.disabled {
 		if _, still := disabled[cluster]; !still {
-			a.tellAll(race.Readmitted{Cluster: cluster})
+			a.tellAll(race.ClusterEnabled{Cluster: cluster})
 		}
 	}
 	a.disabled = disabled

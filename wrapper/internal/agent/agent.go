@@ -33,7 +33,7 @@ const (
 	idleLimit = 10 * time.Second
 	// scanCost is the delay between two scans, for each race that they list.
 	scanCost = 50 * time.Microsecond
-	// shimExit leaves the processor to the shim that has rung, for which the user is still waiting.
+	// shimExit leaves the processor to the shim that has woken the agent, for which the user is still waiting.
 	shimExit  = 5 * time.Millisecond
 	mostTurns = 8
 )
@@ -92,11 +92,11 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 		return false, err
 	}
 	defer os.RemoveAll(me.Runtime)
-	bell, rings, err := openBell(me.Bell())
+	wakePipe, wakes, err := openWakePipe(me.WakePipe())
 	if err != nil {
 		return false, err
 	}
-	defer bell.Close()
+	defer wakePipe.Close()
 	if me, err = st.TakeLease(previous, me); err != nil {
 		return false, err
 	}
@@ -113,7 +113,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	st.Reserve()
 	var tidying sync.WaitGroup
 	tidying.Go(func() { a.tidy(ctx) })
-	idle := a.loop(ctx, rings)
+	idle := a.loop(ctx, wakes)
 	stop()
 	tidying.Wait()
 	a.awaitSteps()
@@ -128,7 +128,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 }
 
 // loop reports whether it ended for lack of work.
-func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
+func (a *agent) loop(ctx context.Context, wakes <-chan struct{}) bool {
 	ticker := time.NewTicker(scanEvery)
 	defer ticker.Stop()
 	busyAt := time.Now()
@@ -151,7 +151,7 @@ func (a *agent) loop(ctx context.Context, rings <-chan struct{}) bool {
 		select {
 		case <-ctx.Done():
 			return false
-		case <-rings:
+		case <-wakes:
 			pause.For(ctx, shimExit)
 		case <-a.nudged:
 		case <-ticker.C:
@@ -272,29 +272,29 @@ func (a *agent) load(key string) (*runner, error) {
 	return r, nil
 }
 
-// openBell makes the named pipe by which shims wake the agent and know that it lives.
-func openBell(name string) (*os.File, <-chan struct{}, error) {
+// openWakePipe makes the named pipe by which shims wake the agent and know that it lives.
+func openWakePipe(name string) (*os.File, <-chan struct{}, error) {
 	if err := unix.Mkfifo(name, 0o600); err != nil {
 		return nil, nil, &os.PathError{Op: "mkfifo", Path: name, Err: err}
 	}
 	// Holding the write end too keeps a read from ending when a shim closes its own.
-	bell, err := os.OpenFile(name, os.O_RDWR, 0)
+	wakePipe, err := os.OpenFile(name, os.O_RDWR, 0)
 	if err != nil {
 		return nil, nil, err
 	}
-	rings := make(chan struct{}, 1)
+	wakes := make(chan struct{}, 1)
 	go func() {
 		for buffer := make([]byte, 4096); ; {
-			if _, err := bell.Read(buffer); err != nil {
+			if _, err := wakePipe.Read(buffer); err != nil {
 				return
 			}
 			select {
-			case rings <- struct{}{}:
+			case wakes <- struct{}{}:
 			default:
 			}
 		}
 	}()
-	return bell, rings, nil
+	return wakePipe, wakes, nil
 }
 
 // closeInheritedFiles lets go of the pipes and locks of whatever ran the shim, which would otherwise

@@ -13,41 +13,41 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
-// journalLag is how long a scheduler's queue may take to show what its log says.
-const journalLag = time.Second
+// eventLogLag is how long a scheduler's queue may take to show what its log says.
+const eventLogLag = time.Second
 
-// watchJournal prompts a query of home whenever its scheduler logs that the job has started, ended, or been held or released.
-func (t *task) watchJournal(ctx context.Context) {
-	journal, poller := t.runner.record.EventLog, t.site.Poller
-	t.runner.agent.files.Watch(ctx, job.Literal(journal.File), "", true, func(time.Time) bool {
-		if readOn(&journal) {
+// watchEventLog prompts a query of home whenever its scheduler logs that the job has started, ended, or been held or released.
+func (op *operation) watchEventLog(ctx context.Context) {
+	eventLog, poller := op.runner.record.EventLog, op.site.Poller
+	op.runner.agent.files.Watch(ctx, job.Literal(eventLog.File), "", true, func(time.Time) bool {
+		if readOn(&eventLog) {
 			poller.Prompt()
-			time.AfterFunc(journalLag, poller.Prompt)
+			time.AfterFunc(eventLogLag, poller.Prompt)
 		}
 		return true
 	})
 }
 
-// readOn moves past the journal's new whole lines, and reports whether one of them bears a mark.
-func readOn(journal *store.EventLog) (marked bool) {
-	file, err := os.Open(journal.File)
+// readOn moves past the log's new whole lines, and reports whether one of them bears a mark.
+func readOn(eventLog *store.EventLog) (marked bool) {
+	file, err := os.Open(eventLog.File)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil || size == journal.From {
+	if err != nil || size == eventLog.From {
 		return false
 	}
-	if size < journal.From {
-		journal.From = 0
+	if size < eventLog.From {
+		eventLog.From = 0
 	}
-	for lines := bufio.NewReader(io.NewSectionReader(file, journal.From, size-journal.From)); ; {
+	for lines := bufio.NewReader(io.NewSectionReader(file, eventLog.From, size-eventLog.From)); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			return marked
 		}
-		journal.From += int64(len(line))
-		marked = marked || slices.ContainsFunc(journal.Marks, func(mark string) bool { return strings.HasPrefix(line, mark) })
+		eventLog.From += int64(len(line))
+		marked = marked || slices.ContainsFunc(eventLog.Marks, func(mark string) bool { return strings.HasPrefix(line, mark) })
 	}
 }

@@ -10,29 +10,29 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-func (t *task) atHome(ctx context.Context) (race.Event, error) {
-	home, cluster, err := t.site.AsHome(ctx)
+func (op *operation) atHome(ctx context.Context) (race.Event, error) {
+	home, cluster, err := op.site.AsHome(ctx)
 	if err != nil {
 		return nil, err
 	}
-	handle, outcome := t.state.Home.Status.Handle, t.outcome()
-	tasks, _ := job.ParseIndices(t.effect.Tasks)
-	if t.effect.Tasks != "" {
+	handle, outcome := op.state.Home.Status.Handle, op.outcome()
+	tasks, _ := job.ParseIndices(op.effect.Tasks)
+	if op.effect.Tasks != "" {
 		// Only the tasks that have succeeded are left to their array.
 		handle.ID, outcome = job.JoinTasks(handle.ID, tasks), job.Outcome{State: job.Completed}
 	}
-	if do := t.effect.Do; do == race.Park || do == race.Repark {
-		if err := t.runner.files.ListAsParked(); err != nil {
-			t.warn(err)
+	if do := op.effect.Do; do == race.Park || do == race.Repark {
+		if err := op.runner.files.ListAsParked(); err != nil {
+			op.warn(err)
 		}
 	}
-	switch t.effect.Do {
+	switch op.effect.Do {
 	case race.Park:
 		status, err := home.Park(ctx, cluster, handle)
 		if errors.Is(err, backend.ErrRefused) {
-			return race.Parked{N: t.effect.N, Refusal: err.Error()}, nil
+			return race.Parked{N: op.effect.N, Refusal: err.Error()}, nil
 		}
-		return race.Parked{N: t.effect.N, Status: status}, err
+		return race.Parked{N: op.effect.N, Status: status}, err
 	case race.Repark:
 		park := home.Park
 		if reparking, reparks := home.(backend.Reparking); reparks {
@@ -47,50 +47,50 @@ func (t *task) atHome(ctx context.Context) (race.Event, error) {
 		status, err := home.Unpark(ctx, cluster, handle)
 		return race.Unparked{Status: status}, err
 	case race.Announce:
-		defer t.site.Poller.PromptForDependents()
+		defer op.site.Poller.PromptForDependents()
 		var running time.Duration
-		if winner := t.state.Winner(); winner != nil {
+		if winner := op.state.Winner(); winner != nil {
 			running = time.Since(winner.GrantedAt)
 		}
 		return race.Announced{}, home.Announce(ctx, cluster, handle, running)
 	case race.Account:
 		if err := home.(backend.Lingering).Account(ctx, cluster, handle, outcome); err != nil && ctx.Err() == nil {
-			t.warn(err)
+			op.warn(err)
 		}
-		return race.Accounted{Effect: t.effect}, ctx.Err()
+		return race.Accounted{Effect: op.effect}, ctx.Err()
 	}
-	defer t.site.Poller.PromptForDependents()
+	defer op.site.Poller.PromptForDependents()
 	var event race.Event
 	switch {
-	case t.effect.Do == race.Linger:
-		event, err = t.linger(ctx, home.(backend.Lingering), cluster)
-	case t.effect.Tasks != "":
+	case op.effect.Do == race.Linger:
+		event, err = op.linger(ctx, home.(backend.Lingering), cluster)
+	case op.effect.Tasks != "":
 		event, err = race.Cleared{Tasks: tasks}, home.Finish(ctx, cluster, handle, outcome)
 	default:
-		if kept, err := t.keepAsAnchor(ctx, cluster); kept || err != nil {
+		if kept, err := op.keepAsAnchor(ctx, cluster); kept || err != nil {
 			return race.Finished{Kept: kept}, err
 		}
 		event, err = race.Finished{}, home.Finish(ctx, cluster, handle, outcome)
 	}
 	if err != nil {
 		// The job may have lost its parking.
-		t.site.Poller.Prompt()
+		op.site.Poller.Prompt()
 	}
 	return event, err
 }
 
 // linger counts from the time that the files were home, which is the end for the jobs that depend on this one.
-func (t *task) linger(ctx context.Context, home backend.Lingering, cluster backend.Cluster) (e race.Lingered, err error) {
-	e.Left, err = home.Linger(ctx, cluster, t.state.Home.Status.Handle, t.outcome(), max(time.Since(t.state.EndedAt), 0))
-	if err == nil && e.Left > 0 && t.state.Task != nil {
-		e.Anchor, err = t.runner.files.DecideAnchor()
+func (op *operation) linger(ctx context.Context, home backend.Lingering, cluster backend.Cluster) (e race.Lingered, err error) {
+	e.Left, err = home.Linger(ctx, cluster, op.state.Home.Status.Handle, op.outcome(), max(time.Since(op.state.EndedAt), 0))
+	if err == nil && e.Left > 0 && op.state.Task != nil {
+		e.Anchor, err = op.runner.files.DecideAnchor()
 	}
 	return e, err
 }
 
-func (t *task) outcome() job.Outcome {
-	outcome := t.state.FinishAs()
-	if in, onPeer := t.state.PeerJob(); onPeer {
+func (op *operation) outcome() job.Outcome {
+	outcome := op.state.FinishAs()
+	if in, onPeer := op.state.PeerJob(); onPeer {
 		outcome.Cluster, outcome.Seconds = in.Cluster, int64(in.Elapsed(time.Now()).Seconds())
 	}
 	return outcome

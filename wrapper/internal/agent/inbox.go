@@ -7,10 +7,10 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-// A message is an event, and the task that ended with it, if one did.
+// A message is an event, and the operation that ended with it, if one did.
 type message struct {
 	event race.Event
-	ended *task
+	ended *operation
 }
 
 // An inbox holds a race's messages. A race has a goroutine only while there are some, so that waiting costs little memory.

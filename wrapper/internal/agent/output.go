@@ -9,8 +9,8 @@ import (
 
 // watchOutput takes a change to home's output file as a sign that the job has started, which spares
 // the scheduler frequent polls. A file that other jobs keep writing prompts ever more rarely.
-func (t *task) watchOutput(ctx context.Context) {
-	r := t.runner
+func (op *operation) watchOutput(ctx context.Context) {
+	r := op.runner
 	j := r.latest().Job
 	output := j.Stdout
 	if output == job.DevNull {
@@ -20,10 +20,10 @@ func (t *task) watchOutput(ctx context.Context) {
 		return
 	}
 	// A file server's clock may lag this machine's.
-	seen, quiet, longest := r.record.SubmittedAt.Add(-2*time.Second), firstRetry, r.cluster(t.effect.Target).Poll
+	seen, quiet, longest := r.record.SubmittedAt.Add(-2*time.Second), firstRetry, r.cluster(op.effect.Target).Poll
 	var quietUntil time.Time
-	poller := t.site.Poller
-	r.agent.files.Watch(ctx, output, r.record.Job.ID, t.effect.N > 0, func(written time.Time) bool {
+	poller := op.site.Poller
+	r.agent.files.Watch(ctx, output, r.record.Job.ID, op.effect.N > 0, func(written time.Time) bool {
 		if !written.After(seen) {
 			return true
 		}

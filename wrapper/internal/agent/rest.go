@@ -64,10 +64,10 @@ func tasksEndedAtHome(before, after race.State) (run store.Run, ended bool) {
 }
 
 // resting returns why the target's cluster is to be left alone for now.
-func (t *task) resting() error {
-	st, cluster, homeOut := t.runner.agent.store, t.runner.cluster(t.effect.Target).Name, t.state.Rules.HomeOut
+func (op *operation) resting() error {
+	st, cluster, homeOut := op.runner.agent.store, op.runner.cluster(op.effect.Target).Name, op.state.Rules.HomeOut
 	why := st.Absence(cluster, homeOut, time.Now())
-	if whole, err := t.runner.files.WholeJob(t.runner.record); err == nil && why == "" && !homeOut {
+	if whole, err := op.runner.files.WholeJob(op.runner.record); err == nil && why == "" && !homeOut {
 		why = st.RestingFrom(cluster, store.KindOf(whole), time.Now())
 	}
 	if why != "" {

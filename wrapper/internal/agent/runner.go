@@ -32,11 +32,11 @@ type runner struct {
 	// These belong to the goroutine that empties the inbox.
 	state           race.State
 	saved           [sha256.Size]byte
-	underWay        map[race.Effect]*task
+	underWay        map[race.Effect]*operation
 	inQuota         []bool
 	listed, flushed bool
 	// told is what a task's array has last been told.
-	told race.News
+	told race.TaskReport
 	// stale says that no agent has followed the race for a while.
 	stale bool
 
@@ -58,7 +58,7 @@ type runner struct {
 func newRunner(a *agent, files store.Race, record store.Record, state race.State, claims []race.Claim) *runner {
 	r := &runner{
 		agent: a, files: files, record: record, state: state, log: a.log.With("job", record.Job.ID),
-		underWay: map[race.Effect]*task{}, inQuota: make([]bool, len(state.Targets)),
+		underWay: map[race.Effect]*operation{}, inQuota: make([]bool, len(state.Targets)),
 		stale: time.Since(record.SubmittedAt) > 2*scanEvery || len(state.Attempts) > 0,
 	}
 	r.ctx, r.stop = context.WithCancel(a.ctx)
@@ -203,9 +203,9 @@ func (r *runner) persist(ctx context.Context, what string, write func() error) b
 }
 
 func (r *runner) reconcile(ctx context.Context, effects []race.Effect) {
-	for effect, t := range r.underWay {
+	for effect, op := range r.underWay {
 		if !slices.Contains(effects, effect) {
-			t.stop()
+			op.stop()
 			delete(r.underWay, effect)
 		}
 	}

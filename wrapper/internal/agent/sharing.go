@@ -7,11 +7,11 @@ import (
 )
 
 // checkSharing asks again at the gate, since the job's code and its neighbours may have changed while it waited.
-func (t *task) checkSharing(ctx context.Context, place placement.Placement) error {
-	record := t.runner.latest()
-	whole, err := t.runner.files.WholeJob(record)
+func (op *operation) checkSharing(ctx context.Context, place placement.Placement) error {
+	record := op.runner.latest()
+	whole, err := op.runner.files.WholeJob(record)
 	if err != nil {
 		return err
 	}
-	return t.site.CheckSharing(ctx, record, whole, place)
+	return op.site.CheckSharing(ctx, record, whole, place)
 }

@@ -2,11 +2,11 @@ package race
 
 import "time"
 
-// Barred says that the user has taken a cluster out for now. Its waiting siblings are withdrawn. One that
+// ClusterDisabled says that the user has taken a cluster out for now. Its waiting siblings are withdrawn. One that
 // holds the claim is left to begin.
-type Barred struct{ Cluster, Reason string }
+type ClusterDisabled struct{ Cluster, Reason string }
 
-func (e Barred) apply(s *State, now time.Time) {
+func (e ClusterDisabled) apply(s *State, now time.Time) {
 	for i := range s.Attempts {
 		if a := &s.Attempts[i]; s.Targets[a.Target].Cluster == e.Cluster && a != s.holder() {
 			s.giveUp(a, e.Reason, false, now)
@@ -14,10 +14,10 @@ func (e Barred) apply(s *State, now time.Time) {
 	}
 }
 
-// Readmitted says that a cluster is worth another try at once.
-type Readmitted struct{ Cluster string }
+// ClusterEnabled says that a cluster is worth another try at once.
+type ClusterEnabled struct{ Cluster string }
 
-func (e Readmitted) apply(s *State, _ time.Time) {
+func (e ClusterEnabled) apply(s *State, _ time.Time) {
 	for i := range s.Targets {
 		if target := &s.Targets[i]; target.Cluster == e.Cluster {
 			target.Note, target.Setbacks, target.RetryAt = "", 0, time.Time{}

@@ -41,8 +41,8 @@ type Array struct {
 	// the jobs that depend on the whole array by the placeholders that it has seen cancelled.
 	Anchor  *int    `json:"anchor,omitempty"`
 	Remains Remains `json:"remains,omitzero"`
-	// Misled holds tasks of Elsewhere for which another job still waits.
-	Misled job.Indices `json:"misled,omitzero"`
+	// Blocking holds tasks of Elsewhere for which another job still waits.
+	Blocking job.Indices `json:"misled,omitzero"`
 	// Forgotten holds the tasks that left home's queue unseen.
 	Forgotten job.Indices `json:"forgotten,omitzero"`
 
@@ -51,16 +51,16 @@ type Array struct {
 
 // An Offer is a task that has a race of its own.
 type Offer struct {
-	Index int       `json:"index"`
-	Terms Terms     `json:"terms"`
-	News  News      `json:"news"`
-	Since time.Time `json:"since"`
+	Index      int        `json:"index"`
+	Assignment Assignment `json:"terms"`
+	Report     TaskReport `json:"news"`
+	Since      time.Time  `json:"since"`
 	// Lent says that it holds one of the throttle's places.
 	Lent bool `json:"lent,omitempty"`
 	// Unfit lists the targets that will never take it.
 	Unfit []int `json:"unfit,omitempty"`
-	// Filed says that its result is in the array's own files.
-	Filed bool `json:"filed,omitempty"`
+	// Recorded says that its result is in the array's own files.
+	Recorded bool `json:"filed,omitempty"`
 }
 
 // A Window is how many tasks one target gets.
@@ -107,16 +107,16 @@ func (a *Array) count(matches func(*Offer) bool) (n int) {
 }
 
 func (o *Offer) pendsOn(target int) bool {
-	return o.News.Undecided && slices.Contains(o.Terms.Targets, target)
+	return o.Report.Undecided && slices.Contains(o.Assignment.Targets, target)
 }
 
 func (o *Offer) isQueuedOn(target int) bool {
-	return o.News.Target == target || slices.Contains(o.News.Contest, Standing{Target: target, Queued: true})
+	return o.Report.Target == target || slices.Contains(o.Report.Contest, Standing{Target: target, Queued: true})
 }
 
-func (o *Offer) revise(change func(*Terms)) {
-	change(&o.Terms)
-	o.Terms.Round++
+func (o *Offer) revise(change func(*Assignment)) {
+	change(&o.Assignment)
+	o.Assignment.Round++
 }
 
 // end records the result of some tasks that are not over yet.
@@ -188,25 +188,25 @@ func (p *planner) planArray() {
 	at := func(do Action, n int) { p.add(Effect{Do: do, Target: AtHome, Job: home.Status.ID, N: n}) }
 	for _, o := range a.Offers {
 		switch {
-		case o.Filed:
+		case o.Recorded:
 			p.add(Effect{Do: Discard, Target: AtHome, N: o.Index})
-		case o.News.Settled:
+		case o.Report.Settled:
 			p.add(Effect{Do: File, Target: AtHome, N: o.Index})
-		case o.News.Round != o.Terms.Round:
-			p.add(Effect{Do: Propose, Target: AtHome, N: o.Index, Round: o.Terms.Round})
+		case o.Report.Round != o.Assignment.Round:
+			p.add(Effect{Do: Propose, Target: AtHome, N: o.Index, Round: o.Assignment.Round})
 		default:
 			p.add(Effect{Do: Oversee, Target: AtHome, N: o.Index, Round: p.orders()})
 		}
 	}
-	if !a.Misled.IsZero() {
-		p.add(Effect{Do: Acquit, Target: AtHome, Job: a.Misled.String()})
+	if !a.Blocking.IsZero() {
+		p.add(Effect{Do: Acquit, Target: AtHome, Job: a.Blocking.String()})
 	}
 	if p.Outcome != nil {
 		p.planHome()
 		return
 	}
 	at(Poll, min(int(home.Status.Submitted), 1))
-	switch live := a.count(func(o *Offer) bool { return o.News.Outcome == nil && o.News.Winner != home.Cluster }); {
+	switch live := a.count(func(o *Offer) bool { return o.Report.Outcome == nil && o.Report.Winner != home.Cluster }); {
 	case !home.LookAt.IsZero() && p.due(home.LookAt):
 		at(Look, lookAgain)
 	case p.Cancelled:
@@ -229,7 +229,7 @@ func (p *planner) planArray() {
 	if a.Throttle.Pending {
 		at(SetThrottle, a.Throttle.Asked)
 	}
-	if home.Status.Awaited.Start && home.Status.Awaited.StartDelay == 0 && a.First != "" && a.Waiting.Without(a.Taken).IsZero() && a.count(func(o *Offer) bool { return o.News.Undecided }) == 0 {
+	if home.Status.Awaited.Start && home.Status.Awaited.StartDelay == 0 && a.First != "" && a.Waiting.Without(a.Taken).IsZero() && a.count(func(o *Offer) bool { return o.Report.Undecided }) == 0 {
 		at(Announce, 0)
 	}
 	for i, target := range p.Targets {
@@ -240,7 +240,7 @@ func (p *planner) planArray() {
 	}
 	if len(p.Targets) > 1 && a.Waiting.Without(a.Taken).IsZero() {
 		for _, o := range a.Offers {
-			if o.News.Undecided {
+			if o.Report.Undecided {
 				p.due(o.Since.Add(ownTurn))
 			}
 		}
@@ -256,7 +256,7 @@ const (
 
 func (s *State) orders() int {
 	switch {
-	case s.Cancelled || s.Rules.HomeOut && !s.hasTargetLeft() && s.Array.count(func(o *Offer) bool { return o.News.Target != AtHome }) == 0:
+	case s.Cancelled || s.Rules.HomeOut && !s.hasTargetLeft() && s.Array.count(func(o *Offer) bool { return o.Report.Target != AtHome }) == 0:
 		return CancelOrder
 	case s.KeptHome != "":
 		return StayHomeOrder

@@ -17,12 +17,12 @@ func TestATaskFailsIfHomeIsLeftOutAndTheTargetsLeftHaveRefusedIt(t *testing.T) {
 	waiting := &job.Tasks{Waiting: array.Array.All, Live: array.Array.All}
 	array, _ = Step(array, now, Reported{Target: AtHome, AsOf: now, Status: job.Status{State: job.Pending, Tasks: waiting}})
 
-	task, _ = Step(task, now, Offered{array.Array.Offer(3).Terms})
-	task, _ = Step(task, now, Rebuffed{Target: 0, Reason: "too large", Final: true})
+	task, _ = Step(task, now, Assigned{array.Array.Offer(3).Assignment})
+	task, _ = Step(task, now, EntryFailed{Target: 0, Reason: "too large", Final: true})
 	// Enabling a cluster clears the target's note.
-	task, _ = Step(task, now, Readmitted{})
-	array, _ = Step(array, now, Heard{Index: 3, News: task.News(false)})
-	task, effects := Step(task, now, Offered{array.Array.Offer(3).Terms})
+	task, _ = Step(task, now, ClusterEnabled{})
+	array, _ = Step(array, now, TaskReported{Index: 3, Report: task.Report(false)})
+	task, effects := Step(task, now, Assigned{array.Array.Offer(3).Assignment})
 	if !slices.Contains(effects, Effect{Do: TakeClaim, Target: AtHome, N: 1}) {
 		t.Fatalf("the task waits on: %v", effects)
 	}

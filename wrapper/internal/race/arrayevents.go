@@ -24,7 +24,7 @@ func (s *State) noteTasks(e Reported) {
 		a.First = cmp.Or(a.First, home.Cluster)
 	}
 	s.endAtHome(tasks)
-	a.Waiting, a.Running, a.Misled = tasks.Waiting, tasks.Running, tasks.Awaited.Intersect(a.Elsewhere)
+	a.Waiting, a.Running, a.Blocking = tasks.Waiting, tasks.Running, tasks.Awaited.Intersect(a.Elsewhere)
 	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live)
 	if undealt := a.Waiting.Without(a.Taken); e.Status.Parked && !s.Rules.HomeOut && len(a.Offers) == 0 && !undealt.IsZero() {
 		// Only a task that has been dealt gets parked. This is the anchor of a state that has been lost.
@@ -53,64 +53,64 @@ func (s *State) endAtHome(tasks job.Tasks) {
 	a.end(fresh(tasks.Cancelled), job.Cancelled, "")
 }
 
-// Recalled is what home's accounts know of the array. A task that has left the queue and is not in them was
+// HistoryRead is what home's accounts know of the array. A task that has left the queue and is not in them was
 // cancelled before it had a record, or its result is lost.
-type Recalled struct {
+type HistoryRead struct {
 	Asked job.Indices
 	Tasks job.Tasks
 }
 
-func (e Recalled) apply(s *State, _ time.Time) {
+func (e HistoryRead) apply(s *State, _ time.Time) {
 	s.endAtHome(e.Tasks)
 	s.Array.end(e.Asked.Without(s.Array.Taken), job.Cancelled, "")
 	s.Array.Forgotten = s.Array.Forgotten.Without(s.Array.Taken)
 }
 
-// Heard is the news of one task's race.
-type Heard struct {
-	Index int
-	News  News
+// TaskReported is the report of one task's race.
+type TaskReported struct {
+	Index  int
+	Report TaskReport
 }
 
-func (e Heard) apply(s *State, now time.Time) {
-	a, news := s.Array, e.News
+func (e TaskReported) apply(s *State, now time.Time) {
+	a, report := s.Array, e.Report
 	o := a.Offer(e.Index)
 	if o == nil && a.All.Has(e.Index) && !a.Taken.Has(e.Index) {
 		// It was dealt in a state that has been lost.
 		o = a.deal(e.Index)
 	}
-	if o == nil || o.News.Settled {
+	if o == nil || o.Report.Settled {
 		return
 	}
-	a.First, a.Wasted = cmp.Or(a.First, news.Winner), a.Wasted+max(news.Wasted-o.News.Wasted, 0)
-	for target, lost := range news.Lost {
+	a.First, a.Wasted = cmp.Or(a.First, report.Winner), a.Wasted+max(report.Wasted-o.Report.Wasted, 0)
+	for target, lost := range report.Lost {
 		s.Targets[target].Lost = s.Targets[target].Lost.Add(lost)
 	}
-	if news.Kept {
+	if report.Kept {
 		a.Anchor = &e.Index
-	} else if !news.LingersUntil.IsZero() && o.News.LingersUntil.IsZero() {
-		a.Remains.add(e.Index, news.LingersUntil)
+	} else if !report.LingersUntil.IsZero() && o.Report.LingersUntil.IsZero() {
+		a.Remains.add(e.Index, report.LingersUntil)
 	}
-	o.News = news
-	sameTargets := slices.EqualFunc(news.Contest, o.Terms.Targets, func(standing Standing, target int) bool { return standing.Target == target })
-	if news.Round > o.Terms.Round || news.Round == o.Terms.Round && news.Undecided && !sameTargets {
-		// The task has terms from such a state, and would ignore these.
-		o.Terms.Round = news.Round + 1
+	o.Report = report
+	sameTargets := slices.EqualFunc(report.Contest, o.Assignment.Targets, func(standing Standing, target int) bool { return standing.Target == target })
+	if report.Round > o.Assignment.Round || report.Round == o.Assignment.Round && report.Undecided && !sameTargets {
+		// The task has an assignment from such a state, and would ignore this one.
+		o.Assignment.Round = report.Round + 1
 	}
-	if news.Target != AtHome && news.Target < len(s.Targets) {
-		s.noteStanding(o, Standing{Target: news.Target, Queued: true}, now)
+	if report.Target != AtHome && report.Target < len(s.Targets) {
+		s.noteStanding(o, Standing{Target: report.Target, Queued: true}, now)
 	}
-	if news.Round == o.Terms.Round {
-		for _, standing := range news.Contest {
+	if report.Round == o.Assignment.Round {
+		for _, standing := range report.Contest {
 			s.noteStanding(o, standing, now)
 		}
 	}
-	if news.Outcome == nil && !news.Settled || a.Over.Has(e.Index) {
+	if report.Outcome == nil && !report.Settled || a.Over.Has(e.Index) {
 		return
 	}
-	outcome, task := cmp.Or(news.Outcome, &job.Outcome{State: job.Failed, Reason: news.Trouble}), job.IndicesOf(e.Index)
-	a.end(task, outcome.State, news.Winner)
-	if outcome.State == job.Completed && news.Winner != s.Home.Cluster && !s.Rules.HomeTakesOutcome {
+	outcome, task := cmp.Or(report.Outcome, &job.Outcome{State: job.Failed, Reason: report.Trouble}), job.IndicesOf(e.Index)
+	a.end(task, outcome.State, report.Winner)
+	if outcome.State == job.Completed && report.Winner != s.Home.Cluster && !s.Rules.HomeTakesOutcome {
 		a.Elsewhere = a.Elsewhere.With(task)
 	}
 	if outcome.State == job.Failed && outcome.ExitCode != nil {
@@ -121,23 +121,25 @@ func (e Heard) apply(s *State, now time.Time) {
 	}
 }
 
-// Filed says that a task's result is in the array's files.
-type Filed struct{ Index int }
+// TaskRecorded says that a task's result is in the array's files.
+type TaskRecorded struct{ Index int }
 
-func (e Filed) apply(s *State, _ time.Time) {
+func (e TaskRecorded) apply(s *State, _ time.Time) {
 	if o := s.Array.Offer(e.Index); o != nil {
-		o.Filed = true
+		o.Recorded = true
 	}
 }
 
-// Discarded says that the files of a task's own race are gone.
-type Discarded struct{ Index int }
+// TaskRemoved says that the files of a task's own race are gone.
+type TaskRemoved struct{ Index int }
 
-func (e Discarded) apply(s *State, _ time.Time) {
+func (e TaskRemoved) apply(s *State, _ time.Time) {
 	s.Array.Offers = slices.DeleteFunc(s.Array.Offers, func(o Offer) bool { return o.Index == e.Index })
 }
 
-// Acquitted says that the jobs that waited for these tasks have been released.
-type Acquitted struct{ Tasks job.Indices }
+// DependentsReleased says that the jobs that waited for these tasks have been released.
+type DependentsReleased struct{ Tasks job.Indices }
 
-func (e Acquitted) apply(s *State, _ time.Time) { s.Array.Misled = s.Array.Misled.Without(e.Tasks) }
+func (e DependentsReleased) apply(s *State, _ time.Time) {
+	s.Array.Blocking = s.Array.Blocking.Without(e.Tasks)
+}

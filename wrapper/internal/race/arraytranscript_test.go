@@ -55,36 +55,36 @@ func (p *player) arrayEvent(words []string) Event {
 	case "tasks":
 		return Reported{Target: AtHome, Status: set.status(), AsOf: p.now}
 	case "task":
-		return Heard{Index: number, News: p.taskNews(number, set)}
+		return TaskReported{Index: number, Report: p.taskReport(number, set)}
 	case "throttled":
 		return Throttled{N: number, Status: set.status()}
 	case "recorded":
-		return Filed{Index: number}
+		return TaskRecorded{Index: number}
 	case "removed":
-		return Discarded{Index: number}
+		return TaskRemoved{Index: number}
 	case "released":
-		return Acquitted{Tasks: set.tasks("tasks")}
+		return DependentsReleased{Tasks: set.tasks("tasks")}
 	case "history":
-		return Recalled{Asked: set.tasks("asked"), Tasks: *set.status().Tasks}
+		return HistoryRead{Asked: set.tasks("asked"), Tasks: *set.status().Tasks}
 	}
 	p.Fatalf("unknown event %q", words[0])
 	return nil
 }
 
-// taskNews answers the task's latest terms.
-func (p *player) taskNews(index int, set settings) News {
-	terms := p.state.Array.Offer(index).Terms
-	news := News{Round: terms.Round, Target: AtHome, Winner: set["on"], AtGate: set.has("at-gate"), Permit: terms.Permit}
+// taskReport answers the task's latest assignment.
+func (p *player) taskReport(index int, set settings) TaskReport {
+	assignment := p.state.Array.Offer(index).Assignment
+	report := TaskReport{Round: assignment.Round, Target: AtHome, Winner: set["on"], AtGate: set.has("at-gate"), Permit: assignment.Permit}
 	switch {
 	case set.has("completed"):
-		news.Outcome, news.Kept, news.Settled = &job.Outcome{State: job.Completed}, set.has("anchor"), true
+		report.Outcome, report.Kept, report.Settled = &job.Outcome{State: job.Completed}, set.has("anchor"), true
 	case set.has("runs"):
-		news.Target = terms.Targets[0]
+		report.Target = assignment.Targets[0]
 	default:
-		news.Undecided = true
-		for _, target := range terms.Targets {
-			news.Contest = append(news.Contest, Standing{Target: target, Queued: true})
+		report.Undecided = true
+		for _, target := range assignment.Targets {
+			report.Contest = append(report.Contest, Standing{Target: target, Queued: true})
 		}
 	}
-	return news
+	return report
 }

@@ -26,7 +26,7 @@ const (
 	// Follow: no event. It brings the output of a job that has begun home as it is written.
 	Follow Action = "follow"
 
-	// Enter: ClusterFull if the cluster is at max_queued; then Prepared, once the files are there, or Rebuffed.
+	// Enter: ClusterFull if the cluster is at max_queued; then Prepared, once the files are there, or EntryFailed.
 	Enter Action = "enter"
 	// Submit: Submitted, even if the effect is no longer asked for by then.
 	Submit Action = "submit"
@@ -67,19 +67,19 @@ const (
 
 	// The rest are an array's. For the first four N is a task's index.
 
-	// Propose gives the task its race and that race its terms, and Oversee passes orders on to it. Heard follows
-	// whenever its news change.
+	// Propose gives the task its race and that race its assignment, and Oversee passes orders on to it. TaskReported follows
+	// whenever its report change.
 	Propose Action = "propose"
 	Oversee Action = "oversee"
-	// File: Filed.
+	// File: TaskRecorded.
 	File Action = "file"
-	// Discard: Discarded.
+	// Discard: TaskRemoved.
 	Discard Action = "discard"
 	// SetThrottle, to N: Throttled.
 	SetThrottle Action = "throttle"
-	// Recall, for the tasks in Job: Recalled.
+	// Recall, for the tasks in Job: HistoryRead.
 	Recall Action = "recall"
-	// Acquit, for the tasks in Job: Acquitted.
+	// Acquit, for the tasks in Job: DependentsReleased.
 	Acquit Action = "acquit"
 	// CancelTasks, for those in Job: CancelSent.
 	CancelTasks Action = "cancel-tasks"
@@ -95,7 +95,7 @@ type Effect struct {
 	Tasks string
 	// N is a claim's number; otherwise it tells one repetition from the next.
 	N int
-	// Round is that of a task's terms, or an order.
+	// Round is that of a task's assignment, or an order.
 	Round int
 	At    time.Time
 }

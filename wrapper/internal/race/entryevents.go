@@ -33,14 +33,16 @@ func (e Prepared) apply(s *State, now time.Time) {
 	s.Attempts = append(s.Attempts, Attempt{Target: e.Target, Folder: folder, Place: &e.Place, Submitting: true})
 }
 
-// Rebuffed says that the target could not be entered, for now or for good.
-type Rebuffed struct {
+// EntryFailed says that the target could not be entered, for now or for good.
+type EntryFailed struct {
 	Target int
 	Reason string
 	Final  bool
 }
 
-func (e Rebuffed) apply(s *State, now time.Time) { s.Targets[e.Target].setBack(e.Reason, e.Final, now) }
+func (e EntryFailed) apply(s *State, now time.Time) {
+	s.Targets[e.Target].setBack(e.Reason, e.Final, now)
+}
 
 // A Failure classes a submission that returned no id.
 type Failure int

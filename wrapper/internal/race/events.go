@@ -26,7 +26,7 @@ type Resumed struct{ Claims []Claim }
 func (e Resumed) apply(s *State, now time.Time) {
 	Claimed(e).apply(s, now)
 	s.Home.Open, s.Troubles = false, nil
-	if s.Home.Removed && s.Home.WatchUntil.IsZero() && s.MisleadsDependents() {
+	if s.Home.Removed && s.Home.WatchUntil.IsZero() && s.HidesSuccess() {
 		s.Home.LookAt, s.Home.WatchUntil = now, now
 	}
 	for i := range s.Targets {
@@ -110,7 +110,7 @@ func (e Reported) apply(s *State, now time.Time) {
 		home.Status.State, home.Removed, home.CancelSent = e.Status.State, false, false
 	}
 	// A query can show the dependents as put right while Finish is only half done, so only its end counts.
-	rescuing := home.Status.Awaited.Success && (home.Removed && s.MisleadsDependents() || s.lingers())
+	rescuing := home.Status.Awaited.Success && (home.Removed && s.HidesSuccess() || s.lingers())
 	s.noteHome(e.Status, now)
 	home.Status.Awaited = e.Status.Awaited
 	home.Status.Awaited.Success = home.Status.Awaited.Success || rescuing
@@ -317,7 +317,7 @@ func (e Finished) apply(s *State, now time.Time) {
 		s.Task.Kept, s.Home.Status.Awaited = true, job.Awaited{}
 		return
 	case s.Home.Removed || s.Rules.HomeTakesOutcome:
-	case s.MisleadsDependents() && s.Task == nil:
+	case s.HidesSuccess() && s.Task == nil:
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(secondLook), now.Add(lateDependents)
 	case s.Winner() != nil:
 		s.Home.LookAt, s.Home.WatchUntil = now.Add(saveWindow), now.Add(saveWindow)

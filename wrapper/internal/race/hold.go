@@ -6,7 +6,7 @@ import (
 	"jobrace/shared/job"
 )
 
-// Hold keeps a winner and its placeholder on hold together, in a race whose rules are Faithful.
+// Hold keeps a winner and its placeholder on hold together, in a race whose rules say HomeTakesOutcome.
 // Whichever of them departs from what they last agreed on is followed by the other.
 type Hold struct {
 	Agreed bool `json:"agreed,omitempty"`

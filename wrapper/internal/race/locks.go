@@ -10,7 +10,7 @@ func (s *State) mustStayParked() bool {
 // planRenewal has a lock that the parking has lost put back. All else goes on meanwhile, since the other still holds.
 func (p *planner) planRenewal() {
 	switch home := p.Home.Status; {
-	case p.Home.Removed || home.State.Ended() || p.strays():
+	case p.Home.Removed || home.State.Ended() || p.homeUnparked():
 	case p.mustStayParked():
 		if home.State == job.Pending && !home.Started && (home.Loose || !home.Parked) {
 			p.atHome(Repark, 0)

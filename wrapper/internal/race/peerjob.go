@@ -33,7 +33,7 @@ func (s State) PeerJob() (PeerJob, bool) {
 	winner, ownsID := s.Winner(), !s.Home.Status.Usurped
 	if s.Array != nil {
 		// Each task has a peer job of its own. This one tells the jobs that depend on all of them.
-		return PeerJob{ID: in.ID, State: "COMPLETED", Ended: s.EndedAt}, ownsID && s.MisleadsDependents()
+		return PeerJob{ID: in.ID, State: "COMPLETED", Ended: s.EndedAt}, ownsID && s.HidesSuccess()
 	}
 	if winner == nil {
 		return in, ownsID && s.Rules.HomeOut && s.Outcome != nil && s.Outcome.State == job.Failed

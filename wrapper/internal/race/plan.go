@@ -123,14 +123,14 @@ func (p *planner) planHome() {
 		}
 	}
 	switch {
-	case p.strays() && home.Status.Started:
+	case p.homeUnparked() && home.Status.Started:
 		watch()
 		at(Look, lookForCancel)
 		if !home.CancelSent {
 			at(Cancel, 0)
 		}
 		return
-	case p.strays():
+	case p.homeUnparked():
 		watch()
 		at(Repark, 0)
 		return
@@ -150,7 +150,7 @@ func (p *planner) planHome() {
 		if p.Outcome != nil && home.Place != nil && !home.Swept {
 			at(Sweep, 0)
 		}
-		if home.Status.Awaited.Success && p.MisleadsDependents() && (home.Removed || home.Stay.Until.IsZero()) {
+		if home.Status.Awaited.Success && p.HidesSuccess() && (home.Removed || home.Stay.Until.IsZero()) {
 			at(Finish, 1)
 		}
 		if !home.WatchUntil.IsZero() {
@@ -239,7 +239,7 @@ func (p *planner) planAttempt(a *Attempt) {
 		return
 	case a.Unsure:
 		at(Search, "", 0)
-	case a.began() && a.Missing && p.strays():
+	case a.began() && a.Missing && p.homeUnparked():
 		// If home's job turns out to have started, the presumption falls.
 		return
 	case a.began() && a.awaitsRecord() && !p.due(a.GoneAt.Add(lateLinks)):

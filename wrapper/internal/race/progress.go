@@ -77,8 +77,8 @@ func (s State) arraySibling(cluster string) Sibling {
 		}
 	}
 	for _, o := range a.Offers {
-		if o.News.Winner == cluster && o.News.Outcome == nil && cluster != s.Home.Cluster {
-			sibling.Tasks.Running, sibling.Reason = sibling.Tasks.Running+1, cmp.Or(o.News.Trouble, sibling.Reason)
+		if o.Report.Winner == cluster && o.Report.Outcome == nil && cluster != s.Home.Cluster {
+			sibling.Tasks.Running, sibling.Reason = sibling.Tasks.Running+1, cmp.Or(o.Report.Trouble, sibling.Reason)
 		}
 	}
 	if cluster == s.Home.Cluster && s.Outcome == nil {
@@ -116,7 +116,7 @@ func (s State) whyNoTasks() string {
 		return "home's job is " + s.Home.Status.Blocked
 	case !s.Home.Open && !s.Home.EnterAt.IsZero():
 		return "home has a head start"
-	case a.count(func(o *Offer) bool { return o.News.Undecided }) > 0:
+	case a.count(func(o *Offer) bool { return o.Report.Undecided }) > 0:
 		return "tasks are being dealt"
 	}
 	return "no task is waiting"

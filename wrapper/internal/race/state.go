@@ -236,8 +236,8 @@ func (s State) givenToHome() bool {
 	return len(s.Claims) > 0 && s.Claims[len(s.Claims)-1].Target == AtHome
 }
 
-// strays reports whether home's job could run, or does, although a peer has won.
-func (s State) strays() bool {
+// homeUnparked reports whether home's job could run, or does, although a peer has won.
+func (s State) homeUnparked() bool {
 	home := s.Home.Status
 	return s.Winner() != nil && !s.Home.Removed && !home.State.Ended() && (home.Started || home.State == job.Pending && !home.Parked)
 }

@@ -187,8 +187,8 @@ func (s *State) hasTargetLeft() bool {
 	return slices.ContainsFunc(s.Targets, func(target Target) bool { return target.Out == "" })
 }
 
-// MisleadsDependents reports whether home's scheduler shows a success as a cancelled job.
-func (s State) MisleadsDependents() bool {
+// HidesSuccess reports whether home's scheduler shows a success as a cancelled job.
+func (s State) HidesSuccess() bool {
 	elsewhere := s.Winner() != nil || s.Array != nil && s.Array.Anchor != nil
 	return elsewhere && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome && s.FinishAs().State == job.Completed
 }

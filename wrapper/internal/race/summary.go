@@ -144,7 +144,7 @@ func (s State) homeSibling() Sibling {
 	case status.State == job.Gone && s.Outcome != nil && s.Winner() == nil:
 		sibling.State = string(s.Outcome.State)
 	case status.State != job.Pending:
-	case s.strays():
+	case s.homeUnparked():
 		sibling.Reason = "its parking was undone, and is being renewed"
 	case s.Winner() != nil:
 		sibling.State, sibling.Reason = ParkedState, "keeps the id while the job runs elsewhere"

@@ -10,16 +10,16 @@ import (
 
 // A Task is what the race of one task has been told by its array's. Its targets are closed until they are offered.
 type Task struct {
-	Terms
+	Assignment
 	// Kept says that the placeholder stays in the queue as the array's anchor.
 	Kept bool `json:"kept,omitempty"`
 	// Wasted counts the siblings that started and did not get the task.
 	Wasted int `json:"wasted,omitempty"`
 }
 
-// Terms say where a task may be queued, and whether it may begin there.
-type Terms struct {
-	// Round tells later terms from earlier ones.
+// An Assignment says where a task may be queued, and whether it may begin there.
+type Assignment struct {
+	// Round tells later assignments from earlier ones.
 	Round   int   `json:"round"`
 	Targets []int `json:"lanes,omitempty"`
 	// Free says that it needs no permit. A Permit serves the sibling that waits at its gate, and lapses with it.
@@ -29,22 +29,22 @@ type Terms struct {
 	Stranded bool `json:"stranded,omitempty"`
 }
 
-// Offered gives a task's race new terms.
-type Offered struct{ Terms Terms }
+// Assigned gives a task's race a new assignment.
+type Assigned struct{ Assignment Assignment }
 
-func (e Offered) apply(s *State, _ time.Time) {
-	if s.Task == nil || e.Terms.Round <= s.Task.Round {
+func (e Assigned) apply(s *State, _ time.Time) {
+	if s.Task == nil || e.Assignment.Round <= s.Task.Round {
 		return
 	}
-	for _, target := range e.Terms.Targets {
+	for _, target := range e.Assignment.Targets {
 		if !s.isOpen(target) {
 			s.Targets[target].Note, s.Targets[target].Limited, s.Targets[target].RetryAt = "", false, time.Time{}
 		}
 	}
-	for i := 0; e.Terms.Stranded && i < len(s.Targets); i++ {
+	for i := 0; e.Assignment.Stranded && i < len(s.Targets); i++ {
 		s.Targets[i].Out = cmp.Or(s.Targets[i].Out, "it has refused the array's tasks")
 	}
-	s.Task.Terms = e.Terms
+	s.Task.Assignment = e.Assignment
 }
 
 func (s State) isOpen(target int) bool {
@@ -61,8 +61,8 @@ func (s State) usesPeer() bool {
 	return s.holder() != nil || s.firstAttempt((*Attempt).waitsAtGate) != nil
 }
 
-// News is what an array's race needs to know of a task's.
-type News struct {
+// A TaskReport is what an array's race needs to know of a task's.
+type TaskReport struct {
 	Round int `json:"round"`
 	// Contest holds the open targets, for as long as a peer may still get the task.
 	Contest []Standing `json:"contest,omitempty"`
@@ -98,34 +98,34 @@ type Standing struct {
 	Limited bool   `json:"limited,omitempty"`
 }
 
-// News describes a task's race to its array's.
-func (s State) News(settled bool) News {
+// Report describes a task's race to its array's.
+func (s State) Report(settled bool) TaskReport {
 	summary := s.Summary()
-	news := News{
+	report := TaskReport{
 		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Target: AtHome,
 		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled, LingersUntil: s.Home.Stay.Until,
 	}
 	for target := 0; settled && target < len(s.Targets); target++ {
-		news.Lost = append(news.Lost, s.Losses(target))
+		report.Lost = append(report.Lost, s.Losses(target))
 	}
 	winner := s.Winner()
 	if winner != nil {
-		news.Trouble = s.trouble(winner.Target)
+		report.Trouble = s.trouble(winner.Target)
 	}
 	if holder := s.holder(); holder != nil && s.usesPeer() {
-		news.Target = holder.Target
+		report.Target = holder.Target
 	}
 	if summary.Ended() {
-		news.Outcome = s.Outcome
+		report.Outcome = s.Outcome
 	}
-	if news.Outcome != nil && s.Home.Status.State == job.Gone && summary.Winner == "" {
+	if report.Outcome != nil && s.Home.Status.State == job.Gone && summary.Winner == "" {
 		// Slurm keeps no trace of a task that is cancelled before it has a record of its own.
-		news.Outcome = &job.Outcome{State: job.Cancelled}
+		report.Outcome = &job.Outcome{State: job.Cancelled}
 	}
-	if !news.Undecided {
-		return news
+	if !report.Undecided {
+		return report
 	}
-	news.AtGate = s.firstAttempt((*Attempt).waitsAtGate) != nil
+	report.AtGate = s.firstAttempt((*Attempt).waitsAtGate) != nil
 	for _, index := range s.Task.Targets {
 		target, standing := s.Targets[index], Standing{Target: index}
 		if a := s.firstAttempt(func(a *Attempt) bool { return a.Target == index && a.Withdrawn == "" }); a != nil {
@@ -137,9 +137,9 @@ func (s State) News(settled bool) News {
 				standing.Refusal = cmp.Or(target.Out, target.Note)
 			}
 		}
-		news.Contest = append(news.Contest, standing)
+		report.Contest = append(report.Contest, standing)
 	}
-	return news
+	return report
 }
 
 // concludeTask counts each wasted start as its gate is shut, and lets a permit lapse.

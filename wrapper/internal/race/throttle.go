@@ -48,18 +48,18 @@ func (s *State) lend() {
 	a, t := s.Array, &s.Array.Throttle
 	for i := range a.Offers {
 		o := &a.Offers[i]
-		if free := t.Limit == 0; o.Terms.Free != free && o.News.Undecided {
-			o.revise(func(terms *Terms) { terms.Free = free })
+		if free := t.Limit == 0; o.Assignment.Free != free && o.Report.Undecided {
+			o.revise(func(assignment *Assignment) { assignment.Free = free })
 		}
-		switch heard := o.News.Round == o.Terms.Round; {
-		case o.News.Target != AtHome:
+		switch heard := o.Report.Round == o.Assignment.Round; {
+		case o.Report.Target != AtHome:
 			o.Lent = true
-		case o.News.Settled || heard && !o.News.Permit && (o.Terms.Permit || !o.News.AtGate):
-			o.Lent, o.Terms.Permit = false, false
+		case o.Report.Settled || heard && !o.Report.Permit && (o.Assignment.Permit || !o.Report.AtGate):
+			o.Lent, o.Assignment.Permit = false, false
 		}
 	}
 	for i := range a.Offers {
-		if o := &a.Offers[i]; o.News.AtGate && !o.Lent && !o.Terms.Free && !t.Pending && s.spare(t.Running[0]) > 0 {
+		if o := &a.Offers[i]; o.Report.AtGate && !o.Lent && !o.Assignment.Free && !t.Pending && s.spare(t.Running[0]) > 0 {
 			o.Lent = true
 		}
 	}
@@ -77,14 +77,14 @@ func (s *State) lend() {
 }
 
 func (o *Offer) awaitsPermit() bool {
-	return o.Lent && !o.Terms.Permit && o.News.AtGate && !o.Terms.Free
+	return o.Lent && !o.Assignment.Permit && o.Report.AtGate && !o.Assignment.Free
 }
 
 // permit lets the tasks begin that have been lent a place, or takes those places back.
 func (s *State) permit(granted bool) {
 	for i := range s.Array.Offers {
 		if o := &s.Array.Offers[i]; o.awaitsPermit() && granted {
-			o.revise(func(terms *Terms) { terms.Permit = true })
+			o.revise(func(assignment *Assignment) { assignment.Permit = true })
 		} else if o.awaitsPermit() {
 			o.Lent = false
 		}

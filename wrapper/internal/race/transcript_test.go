@@ -119,7 +119,7 @@ func (p *player) play(words []string) {
 	case "prepared":
 		p.step(Prepared{Target: target, Place: placement.Placement{Spool: "/"}})
 	case "rebuffed", "refused":
-		p.step(Rebuffed{Target: target, Reason: rest, Final: words[0] == "refused"})
+		p.step(EntryFailed{Target: target, Reason: rest, Final: words[0] == "refused"})
 	case "submitted":
 		p.step(Submitted{Folder: folder, Job: rest})
 	case "answer-lost":

@@ -30,7 +30,7 @@ func (s *State) refill(now time.Time) {
 				continue
 			}
 			if o := s.nextFor(target, now); o != nil {
-				o.revise(func(terms *Terms) { terms.Targets = append(slices.Clone(terms.Targets), target) })
+				o.revise(func(assignment *Assignment) { assignment.Targets = append(slices.Clone(assignment.Targets), target) })
 				o.Since, dealt = now, true
 			}
 		}
@@ -41,12 +41,12 @@ func (s *State) refill(now time.Time) {
 func (s *State) strand() {
 	for i := range s.Array.Offers {
 		o := &s.Array.Offers[i]
-		hopeless := o.News.Undecided && len(o.Terms.Targets) == 0 && !o.Terms.Stranded
+		hopeless := o.Report.Undecided && len(o.Assignment.Targets) == 0 && !o.Assignment.Stranded
 		for target := range s.Targets {
 			hopeless = hopeless && (s.Targets[target].Out != "" || slices.Contains(o.Unfit, target))
 		}
 		if hopeless {
-			o.revise(func(terms *Terms) { terms.Stranded = true })
+			o.revise(func(assignment *Assignment) { assignment.Stranded = true })
 		}
 	}
 }
@@ -71,7 +71,7 @@ func (s *State) room(target int, now time.Time) int {
 	case pending > size/2:
 		return 0
 	case w.Cap > 0:
-		return min(size, w.Cap-a.count(func(o *Offer) bool { return o.News.Target == target })) - pending
+		return min(size, w.Cap-a.count(func(o *Offer) bool { return o.Report.Target == target })) - pending
 	}
 	return size - pending
 }
@@ -82,13 +82,13 @@ func (s *State) nextFor(target int, now time.Time) *Offer {
 	var best *Offer
 	for i := range a.Offers {
 		o := &a.Offers[i]
-		if o.News.Undecided && !o.News.AtGate && !slices.Contains(o.Terms.Targets, target) && !slices.Contains(o.Unfit, target) &&
-			(len(o.Terms.Targets) == 0 || !now.Before(o.Since.Add(ownTurn))) &&
-			(best == nil || cmp.Or(len(o.Terms.Targets)-len(best.Terms.Targets), o.Index-best.Index) < 0) {
+		if o.Report.Undecided && !o.Report.AtGate && !slices.Contains(o.Assignment.Targets, target) && !slices.Contains(o.Unfit, target) &&
+			(len(o.Assignment.Targets) == 0 || !now.Before(o.Since.Add(ownTurn))) &&
+			(best == nil || cmp.Or(len(o.Assignment.Targets)-len(best.Assignment.Targets), o.Index-best.Index) < 0) {
 			best = o
 		}
 	}
-	if best != nil && len(best.Terms.Targets) == 0 {
+	if best != nil && len(best.Assignment.Targets) == 0 {
 		return best
 	}
 	if fresh := a.Waiting.Without(a.Taken); !fresh.IsZero() {
@@ -101,7 +101,7 @@ func (s *State) nextFor(target int, now time.Time) *Offer {
 // deal gives a task a race of its own, with no target open yet.
 func (a *Array) deal(index int) *Offer {
 	a.Taken, a.Dealt = a.Taken.With(job.IndicesOf(index)), true
-	a.Offers = append(a.Offers, Offer{Index: index, Terms: Terms{Free: a.Throttle.Limit == 0}, News: News{Undecided: true, Target: AtHome}})
+	a.Offers = append(a.Offers, Offer{Index: index, Assignment: Assignment{Free: a.Throttle.Limit == 0}, Report: TaskReport{Undecided: true, Target: AtHome}})
 	return &a.Offers[len(a.Offers)-1]
 }
 
@@ -120,8 +120,8 @@ func (s *State) noteStanding(o *Offer, standing Standing, now time.Time) {
 	if standing.Refusal == "" {
 		return
 	}
-	o.revise(func(terms *Terms) {
-		terms.Targets = slices.DeleteFunc(slices.Clone(terms.Targets), func(open int) bool { return open == target })
+	o.revise(func(assignment *Assignment) {
+		assignment.Targets = slices.DeleteFunc(slices.Clone(assignment.Targets), func(open int) bool { return open == target })
 	})
 	if !now.Before(l.RetryAt) {
 		l.setBack(standing.Refusal, false, now)

@@ -64,7 +64,7 @@ func (r Record) admits(s race.State) bool {
 			return false
 		}
 		for _, offer := range s.Array.Offers {
-			targets, targetsOrHome = append(targets, offer.Terms.Targets...), append(targetsOrHome, offer.News.Target)
+			targets, targetsOrHome = append(targets, offer.Assignment.Targets...), append(targetsOrHome, offer.Report.Target)
 		}
 	}
 	targets = append(targets, slices.DeleteFunc(targetsOrHome, func(target int) bool { return target == race.AtHome })...)

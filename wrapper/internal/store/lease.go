@@ -23,14 +23,14 @@ const vacant = "vacant"
 type Holder struct {
 	Host string
 	PID  int
-	// Runtime is the agent's private folder on its own node, which holds its bell.
+	// Runtime is the agent's private folder on its own node, which holds its wake pipe.
 	Runtime string
 
 	generation int
 }
 
-// Bell returns the path of the named pipe that the agent reads.
-func (h Holder) Bell() string { return filepath.Join(h.Runtime, "bell") }
+// WakePipe returns the path of the named pipe that the agent reads.
+func (h Holder) WakePipe() string { return filepath.Join(h.Runtime, "bell") }
 
 func (h Holder) String() string { return fmt.Sprintf("%s %d %s", h.Host, h.PID, h.Runtime) }
 
@@ -40,11 +40,11 @@ func (h Holder) IsHere() bool {
 	return h.Host != "" && h.Host == host
 }
 
-// Ring wakes a holder on this node, and reports whether it lives: a pipe that nobody reads cannot be opened.
-func (h Holder) Ring() bool { return h.reach(true) }
+// Wake rouses a holder on this node, and reports whether it lives: a pipe that nobody reads cannot be opened.
+func (h Holder) Wake() bool { return h.reach(true) }
 
-func (h Holder) reach(ring bool) bool {
-	fd, err := syscall.Open(h.Bell(), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC|syscall.O_NOFOLLOW, 0)
+func (h Holder) reach(wake bool) bool {
+	fd, err := syscall.Open(h.WakePipe(), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return false
 	}
@@ -53,7 +53,7 @@ func (h Holder) reach(ring bool) bool {
 	if syscall.Fstat(fd, &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFIFO || int(stat.Uid) != os.Getuid() {
 		return false
 	}
-	if ring {
+	if wake {
 		// A full pipe means that the agent has been woken already.
 		_, _ = syscall.Write(fd, []byte{0})
 	}
@@ -65,7 +65,7 @@ func (s Store) lease(name any) string { return filepath.Join(s.Dir, "lease", fmt
 // Agent returns the last holder of the lease and whether it lives. One on this node is woken.
 func (s Store) Agent() (holder Holder, alive bool) { return s.findAgent(true) }
 
-func (s Store) findAgent(ring bool) (holder Holder, alive bool) {
+func (s Store) findAgent(wake bool) (holder Holder, alive bool) {
 	entries, _ := names(s.lease(""))
 	for _, entry := range entries {
 		generation, _ := strconv.Atoi(entry)
@@ -79,7 +79,7 @@ func (s Store) findAgent(ring bool) (holder Holder, alive bool) {
 	holder.Host, holder.Runtime = fields[0], fields[2]
 	holder.PID, _ = strconv.Atoi(fields[1])
 	if holder.IsHere() {
-		return holder, holder.reach(ring)
+		return holder, holder.reach(wake)
 	}
 	for _, sign := range []string{s.lease("beat"), s.lease(holder.generation)} {
 		if info, err := os.Lstat(sign); err == nil && time.Since(info.ModTime()) < leaseLife {

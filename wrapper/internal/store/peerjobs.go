@@ -78,7 +78,7 @@ func (s Store) peerJobsAmong(keys, ids []string, since time.Time, wanted func(Ra
 		if in, onPeer := r.PeerJob(); onPeer {
 			peerJobs[r.ID()] = in
 		}
-		for _, in := range r.filedTasks(func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }) {
+		for _, in := range r.recordedTasks(func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }) {
 			if in.Job.Dialect != job.HTCondor {
 				peerJobs[in.ID] = in
 			}
@@ -96,7 +96,7 @@ func (s Store) racesOf(keys, ids []string) (races []Race) {
 			races = append(races, r)
 		}
 	}
-	// A task comes before its array, into whose ledger it may move at any moment.
+	// A task comes before its array, into whose results it may move at any moment.
 	slices.SortFunc(races, func(a, b Race) int { return strings.Compare(a.token()+"/", b.token()+"/") })
 	return races
 }

@@ -52,7 +52,7 @@ type Record struct {
 	EventLog EventLog `json:"journal,omitzero"`
 }
 
-// A EventLog is a file on this machine in which home's scheduler logs the job's events, maybe among other jobs'.
+// An EventLog is a file on this machine in which home's scheduler logs the job's events, maybe among other jobs'.
 type EventLog struct {
 	File string `json:"file"`
 	// From is its size at submission, and Marks are how the lines begin that are worth a query.

@@ -3,8 +3,8 @@
 //	races/ID-TOKEN/record.json   what was submitted; amended once with what home made of it; script and environ lie beside it
 //	races/ID-TOKEN/state.json    the agent's progress; replaced whole
 //	races/ID-TOKEN/claim.N       who holds round N; a link, created once
-//	races/ID-TOKEN/tasks         an array's ledger of the tasks that ran on peers; anchor names one of them
-//	races/ID_7-TOKEN.7/          the race of one task, until it is in that ledger
+//	races/ID-TOKEN/tasks         the results of an array's tasks that ran on peers; anchor names one of them
+//	races/ID_7-TOKEN.7/          the race of one task, until it is among those results
 //	races/ID-TOKEN/copying.NAME  how far a transfer with that cluster has come
 //	active/ID-TOKEN              the race needs an agent; with .cancel, the user has cancelled it
 //	stayhome/ID-TOKEN            why the user wants the peers withdrawn

@@ -45,7 +45,7 @@ func (r Race) Exists() (bool, error) {
 func (r Race) AddTask(array Record, task job.Job, submitted int64) error {
 	record, files := array, r.Task(task.Task.Index)
 	record.Job, record.Rules.Token, record.Rules.HeadStart = task, files.token(), 0
-	// The array's race watches the journal for all.
+	// The array's race watches the event log for all.
 	record.Home.Status.Submitted, record.EventLog, record.Targets = submitted, EventLog{}, slices.Clone(record.Targets)
 	for i := range record.Targets {
 		record.Targets[i].Out = cmp.Or(record.Targets[i].Out, task.Task.StaysHome)
@@ -77,9 +77,9 @@ func (r Race) DecideAnchor() (bool, error) {
 	return standing == strconv.Itoa(index), err
 }
 
-// FileTask adds the peer job of a settled task to its array's ledger, so that an array keeps one file and not one
+// RecordTask adds the peer job of a settled task to its array's results, so that an array keeps one file and not one
 // folder for each task. A line holds the index, the time, and the peer job as JSON.
-func (r Race) FileTask(index int) error {
+func (r Race) RecordTask(index int) error {
 	in, onPeer := r.Task(index).PeerJob()
 	if !onPeer && in.Cluster == "" {
 		return nil
@@ -88,24 +88,24 @@ func (r Race) FileTask(index int) error {
 	if err != nil {
 		return err
 	}
-	ledger, err := os.OpenFile(r.file("tasks"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	results, err := os.OpenFile(r.file("tasks"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	// The line break comes first, so that a line that a full disk has cut short spoils no other.
-	_, err = fmt.Fprintf(ledger, "\n%d %d %s", index, time.Now().Unix(), data)
-	return errors.Join(err, ledger.Sync(), ledger.Close())
+	_, err = fmt.Fprintf(results, "\n%d %d %s", index, time.Now().Unix(), data)
+	return errors.Join(err, results.Sync(), results.Close())
 }
 
-// filedTasks returns the peer jobs in an array's ledger: those that wanted picks by index and by when they were filed.
-func (r Race) filedTasks(wanted func(index int, filed time.Time) bool) (peerJobs []PeerJob) {
-	ledger, err := os.ReadFile(r.file("tasks"))
+// recordedTasks returns the peer jobs in an array's results: those that wanted picks by index and by when they were filed.
+func (r Race) recordedTasks(wanted func(index int, filed time.Time) bool) (peerJobs []PeerJob) {
+	results, err := os.ReadFile(r.file("tasks"))
 	if err != nil {
 		return nil
 	}
 	record, _ := r.Record()
 	anchor, _ := os.Readlink(r.file("anchor"))
-	for line := range bytes.Lines(ledger) {
+	for line := range bytes.Lines(results) {
 		fields := bytes.SplitN(line, []byte(" "), 3)
 		if len(fields) < 3 {
 			continue
@@ -139,7 +139,7 @@ func (r Race) summaryByArray() (race.Summary, error) {
 		return race.Summary{}, errors.Join(err, fmt.Errorf("job %s has no such task", files.ID()))
 	}
 	var in race.PeerJob
-	for _, filed := range files.filedTasks(func(i int, _ time.Time) bool { return i == index }) {
+	for _, filed := range files.recordedTasks(func(i int, _ time.Time) bool { return i == index }) {
 		in = filed.PeerJob
 	}
 	summary := state.TaskSummary(index, in)

@@ -48,7 +48,7 @@ func (s Store) Notify() error {
 	return nil
 }
 
-// NotifyIfActive is Wake if any race needs an agent.
+// NotifyIfActive is Notify if any race needs an agent.
 func (s Store) NotifyIfActive() error {
 	if found, err := s.hasActive(); !found {
 		return err
@@ -56,7 +56,7 @@ func (s Store) NotifyIfActive() error {
 	return s.Notify()
 }
 
-// StartIfDead is Resume for a caller that brings no work, and so leaves a living agent undisturbed.
+// StartIfDead is NotifyIfActive for a caller that brings no work, and so leaves a living agent undisturbed.
 func (s Store) StartIfDead() error {
 	if _, alive := s.findAgent(false); alive {
 		return nil
@@ -67,7 +67,7 @@ func (s Store) StartIfDead() error {
 // agentPatience is how long an agent is given to start or stop.
 const agentPatience = 20 * time.Second
 
-// StartAndWait is Wake, and waits until an agent serves.
+// StartAndWait is Notify, and waits until an agent serves.
 func (s Store) StartAndWait() error {
 	if err := s.Notify(); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (s Store) StopAgent() error {
 	if err := s.Vacate(holder); err != nil {
 		return err
 	}
-	if holder.IsHere() && !eventually(func() bool { return !holder.Ring() }) {
+	if holder.IsHere() && !eventually(func() bool { return !holder.Wake() }) {
 		return fmt.Errorf("the agent (pid %d) does not answer; it will stop as soon as it does", holder.PID)
 	}
 	return nil

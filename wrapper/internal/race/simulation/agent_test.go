@@ -122,7 +122,7 @@ type runner struct {
 	// saved is the state that it stored or loaded last.
 	state, saved race.State
 	effects      []race.Effect
-	underWay     []*task
+	underWay     []*operation
 	inbox        []message
 	// stage is what it does next, and event what it is dealing with.
 	stage stage
@@ -130,7 +130,7 @@ type runner struct {
 	// storedAt is when it last stored its state.
 	storedAt time.Duration
 
-	told                         race.News
+	told                         race.TaskReport
 	asked, stale, busy           bool
 	toldToCancel, toldToStayHome bool
 }
@@ -145,13 +145,13 @@ const (
 	stopped
 )
 
-// A message is an event, and the task that ended with it, if one did.
+// A message is an event, and the operation that ended with it, if one did.
 type message struct {
 	event race.Event
-	ended *task
+	ended *operation
 }
 
-func (r *runner) post(event race.Event, ended *task) {
+func (r *runner) post(event race.Event, ended *operation) {
 	if r.stage == stopped {
 		return
 	}
@@ -187,13 +187,13 @@ func (r *runner) receive() {
 	m := r.inbox[0]
 	r.inbox = slices.Delete(r.inbox, 0, 1)
 	if m.ended != nil {
-		r.drop(func(t *task) bool { return t == m.ended })
+		r.drop(func(t *operation) bool { return t == m.ended })
 	}
 	if r.event = m.event; r.state.Array != nil && len(r.inbox) > 0 {
 		r.step()
 		return
 	}
-	_, r.asked = m.event.(race.Offered)
+	_, r.asked = m.event.(race.Assigned)
 	r.stage = storing
 }
 
@@ -274,7 +274,7 @@ func (r *runner) claim() bool {
 func (r *runner) act() {
 	settled := len(r.effects) == 0
 	r.stage = receiving
-	r.drop(func(t *task) bool { return !slices.Contains(r.effects, t.Effect) })
+	r.drop(func(t *operation) bool { return !slices.Contains(r.effects, t.Effect) })
 	if settled {
 		r.stage = stopped
 		delete(r.agent.runners, r.files.index)
@@ -282,15 +282,15 @@ func (r *runner) act() {
 	}
 	r.tellArray(settled)
 	for i := 0; len(r.underWay) < len(r.effects) && i < len(r.effects); i++ {
-		if e := &r.effects[i]; !slices.ContainsFunc(r.underWay, func(t *task) bool { return t.Effect == *e }) {
+		if e := &r.effects[i]; !slices.ContainsFunc(r.underWay, func(t *operation) bool { return t.Effect == *e }) {
 			r.underWay = append(r.underWay, r.start(*e))
 		}
 	}
 	r.stale = false
 }
 
-func (r *runner) drop(unwanted func(*task) bool) {
-	r.underWay = slices.DeleteFunc(r.underWay, func(t *task) bool {
+func (r *runner) drop(unwanted func(*operation) bool) {
+	r.underWay = slices.DeleteFunc(r.underWay, func(t *operation) bool {
 		if t.dropped = unwanted(t); t.dropped && r.w.story != nil {
 			r.w.tell("%s   - %s", r.name(), t.Effect)
 		}
@@ -303,9 +303,9 @@ func (r *runner) tellArray(settled bool) {
 	if r.state.Task == nil || array == nil {
 		return
 	}
-	if news := r.state.News(settled); r.asked || !reflect.DeepEqual(&news, &r.told) {
-		r.told = news
-		array.post(race.Heard{Index: r.files.index, News: news}, nil)
+	if report := r.state.Report(settled); r.asked || !reflect.DeepEqual(&report, &r.told) {
+		r.told = report
+		array.post(race.TaskReported{Index: r.files.index, Report: report}, nil)
 	}
 }
 

@@ -8,19 +8,19 @@ import (
 )
 
 // onDisk performs the effects by which an array deals with the races of its tasks.
-func (t *task) onDisk() {
+func (t *operation) onDisk() {
 	w, r := t.runner.w, t.runner
 	switch files := w.disk.records[t.N]; {
 	case t.dropped:
 	case t.Do == race.File:
-		r.post(race.Filed{Index: t.N}, t)
+		r.post(race.TaskRecorded{Index: t.N}, t)
 	case t.Do == race.Discard:
 		if files != nil {
 			w.discard(files)
 		}
-		r.post(race.Discarded{Index: t.N}, t)
+		r.post(race.TaskRemoved{Index: t.N}, t)
 	case files == nil && w.disk.anchor != nil && *w.disk.anchor == t.N:
-		r.post(race.Heard{Index: t.N, News: race.News{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, t)
+		r.post(race.TaskReported{Index: t.N, Report: race.TaskReport{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, t)
 	case files == nil:
 		if u := &w.units[t.N]; u.reported {
 			u.stateLost = true
@@ -47,11 +47,11 @@ func (w *world) discard(files *record) {
 	}
 }
 
-func (t *task) propose(files *record) {
+func (t *operation) propose(files *record) {
 	a := t.runner.agent
 	if a.runners[t.N] == nil && !files.active {
 		if files.state.Outcome != nil {
-			t.runner.post(race.Heard{Index: t.N, News: files.state.News(true)}, t)
+			t.runner.post(race.TaskReported{Index: t.N, Report: files.state.Report(true)}, t)
 			return
 		}
 		a.w.disk.setActive(files, true)
@@ -62,7 +62,7 @@ func (t *task) propose(files *record) {
 		a.after(10*time.Second, t.onDisk)
 		return
 	}
-	r.post(race.Offered{Terms: t.state.Array.Offer(t.N).Terms}, nil)
+	r.post(race.Assigned{Assignment: t.state.Array.Offer(t.N).Assignment}, nil)
 	switch {
 	case t.Do != race.Oversee:
 	case t.Round == race.CancelOrder:
@@ -73,7 +73,7 @@ func (t *task) propose(files *record) {
 }
 
 // forArray performs the commands that only an array sends to home.
-func (t *task) forArray() race.Event {
+func (t *operation) forArray() race.Event {
 	w := t.runner.w
 	switch tasks, _ := job.ParseIndices(t.Job); t.Do {
 	case race.SetThrottle:
@@ -84,7 +84,7 @@ func (t *task) forArray() race.Event {
 		w.passSoon()
 		return race.Throttled{N: t.N, Status: w.statusAtHome(nil)}
 	case race.Recall:
-		return race.Recalled{Asked: tasks, Tasks: w.home.tasks}
+		return race.HistoryRead{Asked: tasks, Tasks: w.home.tasks}
 	case race.CancelTasks:
 		for index := range tasks.All() {
 			w.cancelAtHome(&w.units[index])

@@ -19,8 +19,8 @@ const (
 	searchedFor = 2 * time.Minute
 )
 
-// A task is an effect under way.
-type task struct {
+// An operation is an effect under way.
+type operation struct {
 	race.Effect
 	runner *runner
 	// state is as it was when the effect was asked for. It is nil for one that only observes.
@@ -32,8 +32,8 @@ type task struct {
 	heard    gate.Signals
 }
 
-func (r *runner) start(e race.Effect) *task {
-	w, a, t := r.w, r.agent, &task{Effect: e, runner: r, storedAt: r.storedAt}
+func (r *runner) start(e race.Effect) *operation {
+	w, a, t := r.w, r.agent, &operation{Effect: e, runner: r, storedAt: r.storedAt}
 	if w.story != nil {
 		w.tell("%s   + %s", r.name(), e)
 	}
@@ -72,7 +72,7 @@ func (w *world) replyTime() time.Duration {
 	return w.latency()
 }
 
-func (t *task) deliver(event race.Event, ended *task) {
+func (t *operation) deliver(event race.Event, ended *operation) {
 	r := t.runner
 	if r.post(event, ended); r.w.strikes(repeatedReply, 12) {
 		r.agent.after(r.w.upTo(time.Minute), func() { r.post(event, nil) })
@@ -80,7 +80,7 @@ func (t *task) deliver(event race.Event, ended *task) {
 }
 
 // try sends a command. Once sent, it lands whatever becomes of the effect or the agent.
-func (t *task) try() {
+func (t *operation) try() {
 	w, a := t.runner.w, t.runner.agent
 	if t.dropped && t.Do == race.Submit {
 		t.runner.post(race.Submitted{Folder: t.Folder, Failure: race.TryLater, Reason: "no longer wanted"}, t)
@@ -117,7 +117,7 @@ func (t *task) try() {
 }
 
 // failed is what the agent makes of an error.
-func (t *task) failed() {
+func (t *operation) failed() {
 	const why = "no answer"
 	switch r := t.runner; {
 	case t.Do == race.Submit:
@@ -127,7 +127,7 @@ func (t *task) failed() {
 		r.post(race.Swept{Folder: t.Folder}, t)
 	case t.dropped:
 	case t.Do == race.Enter:
-		r.post(race.Rebuffed{Target: t.Target, Reason: why}, t)
+		r.post(race.EntryFailed{Target: t.Target, Reason: why}, t)
 	case t.Do == race.Refresh:
 		r.post(race.Refreshed{Folder: t.Folder, Failure: why}, t)
 	default:
@@ -138,7 +138,7 @@ func (t *task) failed() {
 }
 
 // command does what a backend does before it changes anything, and returns the rest. A nil event is an error.
-func (t *task) command() func() race.Event {
+func (t *operation) command() func() race.Event {
 	switch {
 	case t.Target == race.AtHome:
 		return t.atHome()
@@ -148,7 +148,7 @@ func (t *task) command() func() race.Event {
 	return t.onPeer
 }
 
-func (t *task) submission() func() race.Event {
+func (t *operation) submission() func() race.Event {
 	w, p := t.runner.w, t.runner.w.clusters[t.Target]
 	// The folder is made by a command of its own, which may be the one that is slow.
 	stagedLate, jumps := w.oneIn(2), w.clockSteps
@@ -172,12 +172,12 @@ func (t *task) submission() func() race.Event {
 	}
 }
 
-func (t *task) onPeer() race.Event {
+func (t *operation) onPeer() race.Event {
 	w, f, node := t.runner.w, t.folder, t.runner.agent.node
 	switch t.Do {
 	case race.Enter:
 		if w.strikes(refusedEntry, 6) {
-			return race.Rebuffed{Target: t.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
+			return race.EntryFailed{Target: t.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
 		}
 		return race.Prepared{Target: t.Target, Place: placement.Placement{Spool: "/"}}
 	case race.Refresh:
@@ -221,7 +221,7 @@ func (t *task) onPeer() race.Event {
 	return nil
 }
 
-func (t *task) decide() race.Event {
+func (t *operation) decide() race.Event {
 	w, f, node := t.runner.w, t.folder, t.runner.agent.node
 	switch {
 	case !f.exists:
@@ -239,7 +239,7 @@ func (t *task) decide() race.Event {
 	return race.Signalled{Folder: t.Folder, Signals: signals}
 }
 
-func (t *task) atHome() func() race.Event {
+func (t *operation) atHome() func() race.Event {
 	w, u := t.runner.w, t.runner.unit
 	before := w.statusAtHome(u)
 	switch t.Do {
@@ -295,7 +295,7 @@ func (w *world) cancelAtHome(u *unit) {
 }
 
 // pending returns the jobs that the effect is about, and that are pending at home.
-func (t *task) pending() (units []*unit) {
+func (t *operation) pending() (units []*unit) {
 	w := t.runner.w
 	tasks, _ := job.ParseIndices(t.Tasks)
 	if u := t.runner.unit; u != nil {
@@ -313,7 +313,7 @@ func (t *task) pending() (units []*unit) {
 
 func isUnparked(u *unit) bool { return !u.atHome.Parked }
 
-func (t *task) repark() func() race.Event {
+func (t *operation) repark() func() race.Event {
 	w := t.runner.w
 	units := slices.DeleteFunc(t.pending(), func(u *unit) bool { return u.atHome.Parked && !u.atHome.Loose })
 	for _, u := range units {
@@ -329,7 +329,7 @@ func (t *task) repark() func() race.Event {
 	}
 }
 
-func (t *task) linger() func() race.Event {
+func (t *operation) linger() func() race.Event {
 	w, units := t.runner.w, t.pending()
 	left := w.memory - max(w.timeBy(w.loginClocks[t.runner.agent.node]).Sub(t.state.EndedAt), 0)
 	succeeded, unparked := t.state.FinishAs().State == job.Completed, slices.ContainsFunc(units, isUnparked)
@@ -358,9 +358,9 @@ func (t *task) linger() func() race.Event {
 	}
 }
 
-func (t *task) finish(before job.Status) func() race.Event {
+func (t *operation) finish(before job.Status) func() race.Event {
 	w, u, units := t.runner.w, t.runner.unit, t.pending()
-	if t.state.Task != nil && t.state.MisleadsDependents() && w.disk.anchor == nil {
+	if t.state.Task != nil && t.state.HidesSuccess() && w.disk.anchor == nil {
 		w.disk.anchor = &u.index
 	}
 	unparked := !before.State.Ended() && !before.Parked
@@ -369,7 +369,7 @@ func (t *task) finish(before job.Status) func() race.Event {
 	}
 	return func() race.Event {
 		switch {
-		case u != nil && t.state.MisleadsDependents() && w.disk.anchor == &u.index:
+		case u != nil && t.state.HidesSuccess() && w.disk.anchor == &u.index:
 			return race.Finished{Kept: true}
 		case unparked:
 			return nil

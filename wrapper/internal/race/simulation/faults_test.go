@@ -196,8 +196,8 @@ func (w *world) actAsUser(f fault, u *unit) bool {
 		w.wakeAgents()
 	case f == userDisablesPeer && w.agent != nil:
 		cluster := peerNames[w.IntN(w.peers)]
-		w.tellAll(race.Barred{Cluster: cluster, Reason: "disabled"})
-		w.after(w.upTo(time.Minute), func() { w.tellAll(race.Readmitted{Cluster: cluster}) })
+		w.tellAll(race.ClusterDisabled{Cluster: cluster, Reason: "disabled"})
+		w.after(w.upTo(time.Minute), func() { w.tellAll(race.ClusterEnabled{Cluster: cluster}) })
 	case f == userScancels && w.home.live > 0:
 		all := w.oneIn(2)
 		for i := range w.units {

@@ -21,7 +21,7 @@ type home struct {
 
 type homeJob struct {
 	job.Status
-	// deferred and held are the locks, and marked says that the hold is jobrace's. A Faithful home has only the first.
+	// deferred and held are the locks, and marked says that the hold is jobrace's. A home that takes the outcome has only the first.
 	deferred, held, marked bool
 	// undeferred says that a fault has taken the first away.
 	undeferred bool

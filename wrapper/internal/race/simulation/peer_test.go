@@ -49,7 +49,7 @@ type folder struct {
 	// exits has an element for each run.
 	exits     []link
 	jobs      []*sibling
-	listeners []*task
+	listeners []*operation
 }
 
 func (w *world) folder(name string) *folder {

@@ -12,7 +12,7 @@ const pollEvery = time.Minute
 
 // A poller asks one cluster about all watched jobs at once: once an interval, and when prompted.
 type poller struct {
-	watchers []*task
+	watchers []*operation
 	// dueAt is when the next query is planned, or 0. asking says that one is under way.
 	dueAt, lastAt    time.Duration
 	asking, prompted bool
@@ -43,7 +43,7 @@ func (a *agent) planQuery(target int) {
 
 func (a *agent) query(target int) {
 	w, p := a.w, &a.pollers[target+1]
-	p.watchers = slices.DeleteFunc(p.watchers, func(t *task) bool { return t.dropped })
+	p.watchers = slices.DeleteFunc(p.watchers, func(t *operation) bool { return t.dropped })
 	if p.dueAt = 0; len(p.watchers) == 0 {
 		return
 	}
@@ -70,7 +70,7 @@ func (a *agent) query(target int) {
 	})
 }
 
-func (t *task) status() job.Status {
+func (t *operation) status() job.Status {
 	w := t.runner.w
 	if t.Target == race.AtHome {
 		return w.statusAtHome(t.runner.unit)
@@ -81,7 +81,7 @@ func (t *task) status() job.Status {
 }
 
 // look prompts until the pauses are as long as those of the poll.
-func (t *task) look(pause time.Duration) {
+func (t *operation) look(pause time.Duration) {
 	if t.dropped {
 		return
 	}
@@ -95,13 +95,13 @@ func (a *agent) noticeOutput(u *unit) {
 	if a.w.tasks == 0 {
 		index = wholeJob
 	}
-	if r := a.runners[index]; r != nil && slices.ContainsFunc(r.underWay, func(t *task) bool { return t.Do == race.WatchOutput }) {
+	if r := a.runners[index]; r != nil && slices.ContainsFunc(r.underWay, func(t *operation) bool { return t.Do == race.WatchOutput }) {
 		a.after(a.w.upTo(time.Second), func() { a.prompt(race.AtHome) })
 	}
 }
 
 // listen passes on a reading of the folder. The real listener also repeats readings that hold nothing new.
-func (t *task) listen() {
+func (t *operation) listen() {
 	w, a := t.runner.w, t.runner.agent
 	if t.dropped || a.dead {
 		return
@@ -119,7 +119,7 @@ func (t *task) listen() {
 }
 
 // wake goes by the wall clock.
-func (t *task) wake() {
+func (t *operation) wake() {
 	a := t.runner.agent
 	switch left := t.At.Sub(a.now()); {
 	case t.dropped:
