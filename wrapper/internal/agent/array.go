@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -36,9 +37,9 @@ func (r *runner) tellArray(event race.Event, settled bool) {
 
 // propose gives a task its race if it has none, and that race its assignment. It ends only with the effect,
 // or with the last report of a race that is over.
-func (op *operation) propose(ctx context.Context) (race.Event, error) {
+func (op *operation) propose(ctx context.Context, index int, order race.Order) (race.Event, error) {
 	const startingEvery = 10 * time.Millisecond
-	index, agent := op.effect.N, op.runner.agent
+	agent := op.runner.agent
 	files := op.runner.files.Task(index)
 	if exists, err := files.Exists(); err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func (op *operation) propose(ctx context.Context) (race.Event, error) {
 		// The array's state has been lost, and home still shows this task as pending.
 		return race.TaskReported{Index: index, Report: race.TaskReport{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, nil
 	} else if !exists {
-		if err := op.addTask(ctx); err != nil {
+		if err := op.addTask(ctx, index); err != nil {
 			return nil, err
 		}
 	}
@@ -61,10 +62,9 @@ func (op *operation) propose(ctx context.Context) (race.Event, error) {
 	if r := agent.runnerOf(files); r != nil {
 		r.post(race.Assigned{Assignment: op.state.Array.Offer(index).Assignment})
 		switch {
-		case op.effect.Do != race.Oversee:
-		case op.effect.Round == race.CancelOrder:
+		case order == race.CancelOrder:
 			r.post(race.CancelAsked{})
-		case op.effect.Round == race.StayHomeOrder:
+		case order == race.StayHomeOrder:
 			r.post(race.StayHomeAsked{Reason: op.state.KeptHome})
 		}
 	}
@@ -90,14 +90,14 @@ func lastReport(files store.Race) (report race.TaskReport, over bool) {
 	return state.Report(true), true
 }
 
-func (op *operation) addTask(ctx context.Context) error {
+func (op *operation) addTask(ctx context.Context, index int) error {
 	array, whole, err := op.runner.readBack(ctx)
 	if err != nil {
 		return err
 	}
 	home, cluster, err := op.site.AsSpreading(ctx)
 	if err == nil {
-		whole, err = home.Task(ctx, cluster, whole, op.effect.N)
+		whole, err = home.Task(ctx, cluster, whole, index)
 	}
 	if err != nil {
 		return err
@@ -107,31 +107,35 @@ func (op *operation) addTask(ctx context.Context) error {
 
 // forArray performs the effects that only an array has.
 func (op *operation) forArray(ctx context.Context) (race.Event, error) {
-	files, handle, n := op.runner.files, op.state.Home.Status.Handle, op.effect.N
-	switch op.effect.Do {
-	case race.Propose, race.Oversee:
-		return op.propose(ctx)
-	case race.File:
-		return race.TaskRecorded{Index: n}, files.RecordTask(n)
-	case race.Discard:
-		return race.TaskRemoved{Index: n}, files.Task(n).Remove()
+	files, handle := op.runner.files, op.state.Home.Status.Handle
+	switch e := op.effect.(type) {
+	case race.StartTask:
+		return op.propose(ctx, e.Index, "")
+	case race.SuperviseTask:
+		return op.propose(ctx, e.Index, e.Order)
+	case race.RecordTask:
+		return race.TaskRecorded{Index: e.Index}, files.RecordTask(e.Index)
+	case race.RemoveTask:
+		return race.TaskRemoved{Index: e.Index}, files.Task(e.Index).Remove()
 	}
 	home, cluster, err := op.site.AsSpreading(ctx)
 	if err != nil {
 		return nil, err
 	}
-	switch tasks, _ := job.ParseIndices(op.effect.Job); op.effect.Do {
+	switch e := op.effect.(type) {
 	case race.SetThrottle:
-		status, err := home.Throttle(ctx, cluster, handle, n)
-		return race.Throttled{N: n, Status: status}, err
-	case race.Recall:
-		recalled, err := home.Recall(ctx, cluster, handle, tasks)
-		return race.HistoryRead{Asked: tasks, Tasks: recalled}, err
+		status, err := home.Throttle(ctx, cluster, handle, e.Limit)
+		return race.Throttled{Limit: e.Limit, Status: status}, err
+	case race.ReadHistory:
+		recalled, err := home.Recall(ctx, cluster, handle, e.Tasks.Indices())
+		return race.HistoryRead{Asked: e.Tasks.Indices(), Tasks: recalled}, err
 	case race.CancelTasks:
-		return race.CancelSent{Effect: op.effect}, home.CancelTasks(ctx, cluster, handle, tasks)
-	default:
+		return race.CancelSent{Where: e.On()}, home.CancelTasks(ctx, cluster, handle, e.Tasks.Indices())
+	case race.ReleaseDependents:
+		tasks := e.Tasks.Indices()
 		return race.DependentsReleased{Tasks: tasks}, home.Acquit(ctx, cluster, handle, tasks)
 	}
+	return nil, fmt.Errorf("%s is not an array's effect", race.Name(op.effect))
 }
 
 // keepAsAnchor finishes the first task that has succeeded on a peer without removing its placeholder.
@@ -147,5 +151,6 @@ func (op *operation) keepAsAnchor(ctx context.Context, cluster backend.Cluster) 
 	if err != nil {
 		return false, err
 	}
-	return true, home.Acquit(ctx, cluster, job.Handle{ID: task.Array, Server: op.state.Home.Status.Server}, job.IndicesOf(task.Index))
+	array := job.Handle{ID: task.Array, Server: op.state.Home.Status.Server}
+	return true, home.Acquit(ctx, cluster, array, job.IndicesOf(task.Index))
 }

@@ -10,41 +10,40 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
+// A homeJob is home's job, or some of its tasks, with the backend that reaches it.
+type homeJob struct {
+	backend backend.Home
+	cluster backend.Cluster
+	handle  job.Handle
+	outcome job.Outcome
+}
+
+// only narrows it to tasks that have succeeded, since no others are left to their array. None means the whole job.
+func (h homeJob) only(tasks race.TaskSet) homeJob {
+	if tasks != "" {
+		h.handle.ID, h.outcome = job.JoinTasks(h.handle.ID, tasks.Indices()), job.Outcome{State: job.Completed}
+	}
+	return h
+}
+
 func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 	home, cluster, err := op.site.AsHome(ctx)
 	if err != nil {
 		return nil, err
 	}
-	handle, outcome := op.state.Home.Status.Handle, op.outcome()
-	tasks, _ := job.ParseIndices(op.effect.Tasks)
-	if op.effect.Tasks != "" {
-		// Only the tasks that have succeeded are left to their array.
-		handle.ID, outcome = job.JoinTasks(handle.ID, tasks), job.Outcome{State: job.Completed}
-	}
-	if do := op.effect.Do; do == race.Park || do == race.Repark {
-		if err := op.runner.files.ListAsParked(); err != nil {
-			op.warn(err)
-		}
-	}
-	switch op.effect.Do {
+	h := homeJob{home, cluster, op.state.Home.Status.Handle, op.outcome()}
+	switch e := op.effect.(type) {
 	case race.Park:
-		status, err := home.Park(ctx, cluster, handle)
+		op.listAsParked()
+		status, err := home.Park(ctx, cluster, h.handle)
 		if errors.Is(err, backend.ErrRefused) {
-			return race.Parked{N: op.effect.N, Refusal: err.Error()}, nil
+			return race.Parked{Claim: e.Claim, Refusal: err.Error()}, nil
 		}
-		return race.Parked{N: op.effect.N, Status: status}, err
+		return race.Parked{Claim: e.Claim, Status: status}, err
 	case race.Repark:
-		park := home.Park
-		if reparking, reparks := home.(backend.Reparking); reparks {
-			park = reparking.Repark
-		}
-		status, err := park(ctx, cluster, handle)
-		if err == nil && status.State == job.Pending && !status.Parked && !status.Started {
-			err = errors.New("its job has lost its parking, and cannot be parked again")
-		}
-		return race.Reparked{Status: status}, err
+		return op.repark(ctx, h.only(e.Tasks))
 	case race.Unpark:
-		status, err := home.Unpark(ctx, cluster, handle)
+		status, err := home.Unpark(ctx, cluster, h.handle)
 		return race.Unparked{Status: status}, err
 	case race.Announce:
 		defer op.site.Poller.PromptForDependents()
@@ -52,26 +51,14 @@ func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 		if winner := op.state.Winner(); winner != nil {
 			running = time.Since(winner.GrantedAt)
 		}
-		return race.Announced{}, home.Announce(ctx, cluster, handle, running)
+		return race.Announced{}, home.Announce(ctx, cluster, h.handle, running)
 	case race.Account:
-		if err := home.(backend.Lingering).Account(ctx, cluster, handle, outcome); err != nil && ctx.Err() == nil {
-			op.warn(err)
-		}
-		return race.Accounted{Effect: op.effect}, ctx.Err()
+		return race.Accounted{Removed: e.Removed}, op.account(ctx, h)
+	case race.AccountTasks:
+		return race.TasksAccounted{Tasks: e.Tasks.Indices()}, op.account(ctx, h.only(e.Tasks))
 	}
 	defer op.site.Poller.PromptForDependents()
-	var event race.Event
-	switch {
-	case op.effect.Do == race.Linger:
-		event, err = op.linger(ctx, home.(backend.Lingering), cluster)
-	case op.effect.Tasks != "":
-		event, err = race.Cleared{Tasks: tasks}, home.Finish(ctx, cluster, handle, outcome)
-	default:
-		if kept, err := op.keepAsAnchor(ctx, cluster); kept || err != nil {
-			return race.Finished{Kept: kept}, err
-		}
-		event, err = race.Finished{}, home.Finish(ctx, cluster, handle, outcome)
-	}
+	event, err := op.tellDependents(ctx, h)
 	if err != nil {
 		// The job may have lost its parking.
 		op.site.Poller.Prompt()
@@ -79,9 +66,53 @@ func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 	return event, err
 }
 
+func (op *operation) listAsParked() {
+	if err := op.runner.files.ListAsParked(); err != nil {
+		op.warn(err)
+	}
+}
+
+func (op *operation) repark(ctx context.Context, h homeJob) (race.Event, error) {
+	op.listAsParked()
+	park := h.backend.Park
+	if reparking, reparks := h.backend.(backend.Reparking); reparks {
+		park = reparking.Repark
+	}
+	status, err := park(ctx, h.cluster, h.handle)
+	if err == nil && status.State == job.Pending && !status.Parked && !status.Started {
+		err = errors.New("its job has lost its parking, and cannot be parked again")
+	}
+	return race.Reparked{Status: status}, err
+}
+
+// account has one try, and fails only if that is cut short.
+func (op *operation) account(ctx context.Context, h homeJob) error {
+	err := h.backend.(backend.Lingering).Account(ctx, h.cluster, h.handle, h.outcome)
+	if err != nil && ctx.Err() == nil {
+		op.warn(err)
+	}
+	return ctx.Err()
+}
+
+// tellDependents performs Linger, FinishTasks and Finish.
+func (op *operation) tellDependents(ctx context.Context, h homeJob) (race.Event, error) {
+	switch e := op.effect.(type) {
+	case race.Linger:
+		return op.linger(ctx, h)
+	case race.FinishTasks:
+		h = h.only(e.Tasks)
+		return race.TasksFinished{Tasks: e.Tasks.Indices()}, h.backend.Finish(ctx, h.cluster, h.handle, h.outcome)
+	}
+	if kept, err := op.keepAsAnchor(ctx, h.cluster); kept || err != nil {
+		return race.Finished{Kept: kept}, err
+	}
+	return race.Finished{}, h.backend.Finish(ctx, h.cluster, h.handle, h.outcome)
+}
+
 // linger counts from the time that the files were home, which is the end for the jobs that depend on this one.
-func (op *operation) linger(ctx context.Context, home backend.Lingering, cluster backend.Cluster) (e race.Lingered, err error) {
-	e.Left, err = home.Linger(ctx, cluster, op.state.Home.Status.Handle, op.outcome(), max(time.Since(op.state.EndedAt), 0))
+func (op *operation) linger(ctx context.Context, h homeJob) (e race.Lingered, err error) {
+	since := max(time.Since(op.state.EndedAt), 0)
+	e.Left, err = h.backend.(backend.Lingering).Linger(ctx, h.cluster, h.handle, h.outcome, since)
 	if err == nil && e.Left > 0 && op.state.Task != nil {
 		e.Anchor, err = op.runner.files.DecideAnchor()
 	}

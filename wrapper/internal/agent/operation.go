@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
@@ -25,49 +26,58 @@ const (
 type operation struct {
 	runner *runner
 	effect race.Effect
-	state  race.State
-	site   *stage.Site
-	stop   context.CancelFunc
+	race.Where
+	state race.State
+	site  *stage.Site
+	stop  context.CancelFunc
 }
 
 func (r *runner) start(ctx context.Context, effect race.Effect) *operation {
-	op := &operation{runner: r, effect: effect, state: r.state}
+	op := &operation{runner: r, effect: effect, Where: effect.On(), state: r.state}
 	ctx, op.stop = context.WithCancel(ctx)
-	if effect.Do == race.Wake {
-		op.wake(ctx)
+	if wake, wakes := effect.(race.Wake); wakes {
+		op.wake(ctx, wake.At)
 		return op
 	}
-	op.site = r.site(effect.Target)
-	switch effect.Do {
+	op.site = r.site(op.Target)
+	switch e := effect.(type) {
 	case race.Poll:
-		op.poll(ctx)
+		op.poll(ctx, op.handle(e.Job))
 	case race.Listen:
-		op.site.Listener.Listen(ctx, effect.Folder, func(signals gate.Signals, err error) {
-			op.report(race.Signalled{Folder: effect.Folder, Signals: signals}, err)
+		op.site.Listener.Listen(ctx, e.Folder, func(signals gate.Signals, err error) {
+			op.report(race.Signalled{Folder: e.Folder, Signals: signals}, err)
 		})
 	case race.Look:
 		go op.look(ctx)
 	case race.Follow:
 		go op.repeat(ctx, op.follow)
-	case race.Propose, race.Oversee, race.File, race.Discard, race.SetThrottle, race.Recall, race.Acquit, race.CancelTasks:
+	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask,
+		race.SetThrottle, race.ReadHistory, race.ReleaseDependents, race.CancelTasks:
 		go op.repeat(ctx, op.forArray)
 	case race.WatchOutput:
-		op.watchOutput(ctx)
+		op.watchOutput(ctx, e.Urgent)
 	case race.Enter:
-		if !op.site.Queue.Apply(r.quotaName(effect.Target), r.cluster(effect.Target).MaxQueued, func() { go op.repeat(ctx, op.enter) }) {
-			r.post(race.ClusterFull{Target: effect.Target})
+		enter := func() { go op.repeat(ctx, op.enter) }
+		if !op.site.Queue.Apply(r.quotaName(e.Target), op.cluster().MaxQueued, enter) {
+			r.post(race.ClusterFull{Target: e.Target})
 		}
 	default:
-		r.log.Info(string(effect.Do), "cluster", r.cluster(effect.Target).Name, "sibling", effect.Job)
+		r.log.Info(race.Name(effect), "cluster", op.cluster().Name, "effect", race.Describe(effect))
 		go op.repeat(ctx, op.perform)
 	}
 	return op
 }
 
+func (op *operation) cluster() federation.Cluster { return op.runner.cluster(op.Target) }
+
+// A try is one go at an effect that ends with an event. An error means "try again".
+type try func(context.Context) (race.Event, error)
+
 // repeat tries until there is an event to end with, or the effect is no longer wanted.
-func (op *operation) repeat(ctx context.Context, try func(context.Context) (race.Event, error)) {
+func (op *operation) repeat(ctx context.Context, try try) {
 	defer op.runner.contain()
-	for delay := firstRetry; ; delay = min(2*delay, maxRetry) {
+	pauses := pause.Backoff{First: firstRetry, Longest: maxRetry}
+	for first := true; ; first = false {
 		event, err := op.gauged(ctx, try)
 		if err == nil {
 			op.runner.send(message{event, op})
@@ -76,28 +86,29 @@ func (op *operation) repeat(ctx context.Context, try func(context.Context) (race
 		if ctx.Err() != nil {
 			return
 		}
-		if delay == firstRetry {
+		if first {
 			op.warn(err)
 		}
 		op.report(nil, err)
-		if !pause.For(ctx, delay) {
+		if !pauses.Wait(ctx) {
 			return
 		}
 	}
 }
 
 // gauged lets other processes see how far the files of one try have come.
-func (op *operation) gauged(ctx context.Context, try func(context.Context) (race.Event, error)) (race.Event, error) {
-	if do := op.effect.Do; do != race.Enter && do != race.Refresh && do != race.Fetch {
-		return try(ctx)
+func (op *operation) gauged(ctx context.Context, try try) (race.Event, error) {
+	switch op.effect.(type) {
+	case race.Enter, race.Refresh, race.Fetch:
+		gauge := op.runner.files.Gauge(op.cluster().Name)
+		defer gauge.Close()
+		ctx = mirror.WithProgress(ctx, gauge)
 	}
-	gauge := op.runner.files.Gauge(op.runner.cluster(op.effect.Target).Name)
-	defer gauge.Close()
-	return try(mirror.WithProgress(ctx, gauge))
+	return try(ctx)
 }
 
 func (op *operation) warn(err error) {
-	op.runner.log.Warn("cannot "+string(op.effect.Do), "cluster", op.runner.cluster(op.effect.Target).Name, "error", err)
+	op.runner.log.Warn("cannot "+race.Name(op.effect), "cluster", op.cluster().Name, "error", err)
 }
 
 // report passes on an observation, or why there is none.
@@ -110,38 +121,38 @@ func (op *operation) report(event race.Event, err error) {
 }
 
 // wake goes by the wall clock, which unlike a timer runs on while a laptop sleeps.
-func (op *operation) wake(ctx context.Context) {
-	switch left := time.Until(op.effect.At); {
+func (op *operation) wake(ctx context.Context, at time.Time) {
+	switch left := time.Until(at); {
 	case ctx.Err() != nil:
 	case left > 0:
-		time.AfterFunc(min(left, 30*time.Second), func() { op.wake(ctx) })
+		time.AfterFunc(min(left, 30*time.Second), func() { op.wake(ctx, at) })
 	default:
 		op.runner.send(message{race.Tick{}, op})
 	}
 }
 
 func (op *operation) handle(id string) job.Handle {
-	if op.effect.Target == race.AtHome {
+	if op.Target == race.AtHome {
 		return op.state.Home.Status.Handle
 	}
-	return job.Handle{ID: id, Folder: op.effect.Folder}
+	return job.Handle{ID: id, Folder: op.Folder}
 }
 
-func (op *operation) poll(ctx context.Context) {
-	handle, interval := op.handle(op.effect.Job), op.runner.cluster(op.effect.Target).Poll
+func (op *operation) poll(ctx context.Context, handle job.Handle) {
 	var last job.Status
-	op.site.Poller.Watch(ctx, handle, interval, func(status job.Status, asOf time.Time, err error) {
-		if status.Handle = handle; isMuchTheSame(last.ExpectedStart, status.ExpectedStart) {
+	op.site.Poller.Watch(ctx, handle, op.cluster().Poll, func(status job.Status, asOf time.Time, err error) {
+		status.Handle = handle
+		if isMuchTheSame(last.ExpectedStart, status.ExpectedStart) {
 			status.ExpectedStart = last.ExpectedStart
 		}
 		// A sibling that goes on waiting is no news. At home the time of a query counts too.
-		if op.effect.Target != race.AtHome && status == last && status.Eligible() {
+		if op.Target != race.AtHome && status == last && status.Eligible() {
 			return
 		}
 		last = status
-		op.report(race.Reported{Target: op.effect.Target, Status: status, AsOf: asOf.UTC()}, err)
+		op.report(race.Reported{Target: op.Target, Status: status, AsOf: asOf.UTC()}, err)
 	})
-	if op.effect.Target == race.AtHome && op.runner.record.EventLog.File != "" {
+	if op.Target == race.AtHome && op.runner.record.EventLog.File != "" {
 		op.watchEventLog(ctx)
 	}
 	if op.runner.stale {
@@ -153,12 +164,14 @@ func (op *operation) poll(ctx context.Context) {
 // hears of is a write to the disk.
 func isMuchTheSame(earlier, later int64) bool {
 	const minute = 60
-	return earlier != 0 && later != 0 && max(earlier-later, later-earlier) < max((later-time.Now().Unix())/10, minute)
+	tolerance := max((later-time.Now().Unix())/10, minute)
+	return earlier != 0 && later != 0 && max(earlier-later, later-earlier) < tolerance
 }
 
 func (op *operation) prompt() {
 	s := op.state
-	if s.Array == nil && s.Task == nil && len(s.Attempts) == 0 && s.Home.Place == nil && !s.Home.Status.Started && !s.Cancelled {
+	onlyAtHome := s.Array == nil && s.Task == nil && len(s.Attempts) == 0 && s.Home.Place == nil
+	if onlyAtHome && !s.Home.Status.Started && !s.Cancelled {
 		op.site.Poller.PromptAtLeisure()
 	} else {
 		op.site.Poller.Prompt()
@@ -167,12 +180,13 @@ func (op *operation) prompt() {
 
 // look prompts until the pauses are as long as those of the poll.
 func (op *operation) look(ctx context.Context) {
-	if op.effect.Target != race.AtHome && !pause.For(ctx, firstLook) {
+	if op.Target != race.AtHome && !pause.For(ctx, firstLook) {
 		return
 	}
-	for delay := firstRetry; ; delay *= 2 {
+	poll := op.cluster().Poll
+	for pauses := (pause.Backoff{First: firstRetry, Longest: 2 * poll}); ; {
 		op.prompt()
-		if delay > op.runner.cluster(op.effect.Target).Poll || !pause.For(ctx, delay) {
+		if delay := pauses.Next(); delay > poll || !pause.For(ctx, delay) {
 			return
 		}
 	}

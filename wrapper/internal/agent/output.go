@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 )
 
 // watchOutput takes a change to home's output file as a sign that the job has started, which spares
 // the scheduler frequent polls. A file that other jobs keep writing prompts ever more rarely.
-func (op *operation) watchOutput(ctx context.Context) {
+func (op *operation) watchOutput(ctx context.Context, urgent bool) {
 	r := op.runner
 	j := r.latest().Job
 	output := j.Stdout
@@ -20,10 +21,11 @@ func (op *operation) watchOutput(ctx context.Context) {
 		return
 	}
 	// A file server's clock may lag this machine's.
-	seen, quiet, longest := r.record.SubmittedAt.Add(-2*time.Second), firstRetry, r.cluster(op.effect.Target).Poll
+	seen := r.record.SubmittedAt.Add(-2 * time.Second)
+	quiet := pause.Backoff{First: firstRetry, Longest: op.cluster().Poll}
 	var quietUntil time.Time
 	poller := op.site.Poller
-	r.agent.files.Watch(ctx, output, r.record.Job.ID, op.effect.N > 0, func(written time.Time) bool {
+	r.agent.files.Watch(ctx, output, r.record.Job.ID, urgent, func(written time.Time) bool {
 		if !written.After(seen) {
 			return true
 		}
@@ -31,7 +33,7 @@ func (op *operation) watchOutput(ctx context.Context) {
 			return false
 		}
 		poller.Prompt()
-		seen, quietUntil, quiet = written, time.Now().Add(quiet), min(2*quiet, longest)
+		seen, quietUntil = written, time.Now().Add(quiet.Next())
 		return true
 	})
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"jobrace/shared/backend"
@@ -14,40 +13,40 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// perform makes one try at an effect that ends with an event. An error means "try again".
+// perform is the try of the effects that need no other way to start.
 func (op *operation) perform(ctx context.Context) (race.Event, error) {
-	folder := op.effect.Folder
-	switch op.effect.Do {
+	switch e := op.effect.(type) {
 	case race.Submit:
 		return op.submit(ctx), nil
 	case race.Search:
-		found, err := op.site.Search(ctx, folder)
-		return race.Found{Folder: folder, Jobs: found}, err
+		found, err := op.site.Search(ctx, e.Folder)
+		return race.Found{Folder: e.Folder, Jobs: found}, err
 	case race.Refresh:
 		return op.refresh(ctx)
 	case race.Grant:
 		// Tasks begin in numbers, and would wait for one another's shells.
 		if op.state.Task != nil {
-			return op.signalled(op.site.Grant(ctx, folder, op.effect.Job))
+			return op.signalled(op.site.Grant(ctx, e.Folder, e.Job))
 		}
-		return op.signalled(op.site.GrantAndAwait(ctx, folder, op.effect.Job))
+		return op.signalled(op.site.GrantAndAwait(ctx, e.Folder, e.Job))
 	case race.Seal:
-		return op.signalled(op.site.Seal(ctx, folder))
+		return op.signalled(op.site.Seal(ctx, e.Folder))
 	case race.Cancel:
 		var jobs []job.Handle
-		for _, id := range strings.Fields(op.effect.Job) {
+		for _, id := range e.Jobs.IDs() {
 			jobs = append(jobs, op.handle(id))
 		}
-		return race.CancelSent{Effect: op.effect}, op.site.Cancel(ctx, jobs...)
-	case race.PutOnHold, race.Release:
-		return race.HoldPassed{Effect: op.effect}, op.site.Steer(ctx, op.handle(op.effect.Job), op.holdOrder())
+		return race.CancelSent{Where: e.Where, Jobs: e.Jobs}, op.site.Cancel(ctx, jobs...)
+	case race.SetHold:
+		err := op.site.Steer(ctx, op.handle(e.Job), op.holdOrder(e.Held))
+		return race.HoldPassed{Target: e.Target, Held: e.Held}, err
 	case race.Fetch:
 		return op.fetch(ctx)
 	case race.Sweep:
-		if err := op.site.Sweep(ctx, folder); err != nil {
+		if err := op.site.Sweep(ctx, e.Folder); err != nil {
 			op.warn(err)
 		}
-		return race.Swept{Folder: folder}, nil
+		return race.Swept{Folder: e.Folder}, nil
 	default:
 		return op.atHome(ctx)
 	}
@@ -58,7 +57,7 @@ func (op *operation) entry(ctx context.Context) (stage.Entry, error) {
 	if err != nil {
 		return stage.Entry{}, err
 	}
-	return op.runner.agent.sites.Entry(ctx, record, whole, op.effect.Target)
+	return op.runner.agent.sites.Entry(ctx, record, whole, op.Target)
 }
 
 func (op *operation) enter(ctx context.Context) (race.Event, error) {
@@ -86,18 +85,19 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 		return nil, ctx.Err()
 	case err != nil:
 		op.warn(err)
-		return race.EntryFailed{Target: op.effect.Target, Reason: err.Error(), Final: errors.Is(err, backend.ErrRefused)}, nil
+		final := errors.Is(err, backend.ErrRefused)
+		return race.EntryFailed{Target: op.Target, Reason: err.Error(), Final: final}, nil
 	}
 	op.runner.agent.tidySpool(op.site, place)
-	return race.Prepared{Target: op.effect.Target, Place: place}, nil
+	return race.Prepared{Target: op.Target, Place: place}, nil
 }
 
 func (op *operation) submit(ctx context.Context) race.Event {
-	submitted := race.Submitted{Folder: op.effect.Folder}
+	submitted := race.Submitted{Folder: op.Folder}
 	var submission backend.Submission
 	entry, err := op.entry(ctx)
 	if err == nil {
-		submission, err = entry.Submission(*op.state.Attempt(op.effect.Folder).Place, op.effect.Folder)
+		submission, err = entry.Submission(*op.state.Attempt(op.Folder).Place, op.Folder)
 	}
 	if err == nil {
 		submitted.Job, err = entry.Submit(ctx, submission)
@@ -112,7 +112,8 @@ func (op *operation) submit(ctx context.Context) race.Event {
 	case errors.Is(err, backend.ErrLater):
 		submitted.Failure = race.TryLater
 	}
-	if submitted.Reason = err.Error(); ctx.Err() == nil {
+	submitted.Reason = err.Error()
+	if ctx.Err() == nil {
 		op.warn(err)
 	}
 	return submitted
@@ -120,9 +121,10 @@ func (op *operation) submit(ctx context.Context) race.Event {
 
 // refresh takes at most half of the gate's patience, which leaves the rest for parking.
 func (op *operation) refresh(ctx context.Context) (race.Event, error) {
-	bounded, cancel := context.WithTimeoutCause(ctx, op.state.Rules.GateTimeout/2, errors.New("the files changed too much to be sent while the job waited"))
+	tooSlow := errors.New("the files changed too much to be sent while the job waited")
+	bounded, cancel := context.WithTimeoutCause(ctx, op.state.Rules.GateTimeout/2, tooSlow)
 	defer cancel()
-	refreshed := race.Refreshed{Folder: op.effect.Folder}
+	refreshed := race.Refreshed{Folder: op.Folder}
 	place, err := op.place(bounded)
 	if err == nil {
 		err = op.resting()
@@ -130,7 +132,7 @@ func (op *operation) refresh(ctx context.Context) (race.Event, error) {
 	if err == nil {
 		err = op.checkSharing(bounded, place)
 	}
-	if err == nil && op.state.Attempt(op.effect.Folder).Signals.Loaded {
+	if err == nil && op.state.Attempt(op.Folder).Signals.Loaded {
 		// Sending would come too late, so the cluster is entered anew.
 		err = stage.Outdated(place)
 	}
@@ -145,11 +147,7 @@ func (op *operation) refresh(ctx context.Context) (race.Event, error) {
 
 // place is worked out anew for an attempt that is known only from its claim.
 func (op *operation) place(ctx context.Context) (placement.Placement, error) {
-	known := op.state.Home.Place
-	if op.effect.Target != race.AtHome {
-		known = op.state.Attempt(op.effect.Folder).Place
-	}
-	if known != nil {
+	if known := op.state.Run(op.Where).Place; known != nil {
 		return *known, nil
 	}
 	whole, err := op.runner.files.WholeJob(op.runner.latest())
@@ -161,18 +159,19 @@ func (op *operation) place(ctx context.Context) (placement.Placement, error) {
 
 func (op *operation) signalled(signals gate.Signals, err error) (race.Event, error) {
 	if errors.Is(err, gate.ErrNoFolder) {
-		return race.FolderMissing{Folder: op.effect.Folder}, nil
+		return race.FolderMissing{Folder: op.Folder}, nil
 	}
-	return race.Signalled{Folder: op.effect.Folder, Signals: signals}, err
+	return race.Signalled{Folder: op.Folder, Signals: signals}, err
 }
 
 // holdOrder stops a running job, which a plain hold would not. A placeholder is told why.
-func (op *operation) holdOrder() job.Order {
+func (op *operation) holdOrder(held bool) job.Order {
 	switch {
-	case op.effect.Do == race.Release:
+	case !held:
 		return job.Order{Verb: "release"}
-	case op.effect.Target == race.AtHome:
-		return job.Order{Verb: "hold", Args: []string{"Reason=on " + op.state.Summary().Winner + ": " + op.state.Hold.Reason}}
+	case op.Target == race.AtHome:
+		why := "Reason=on " + op.state.Summary().Winner + ": " + op.state.Hold.Reason
+		return job.Order{Verb: "hold", Args: []string{why}}
 	}
 	return job.Order{Verb: "requeuehold"}
 }

@@ -65,7 +65,7 @@ func tasksEndedAtHome(before, after race.State) (run store.Run, ended bool) {
 
 // resting returns why the target's cluster is to be left alone for now.
 func (op *operation) resting() error {
-	st, cluster, homeOut := op.runner.agent.store, op.runner.cluster(op.effect.Target).Name, op.state.Rules.HomeOut
+	st, cluster, homeOut := op.runner.agent.store, op.cluster().Name, op.state.Rules.HomeOut
 	why := st.Absence(cluster, homeOut, time.Now())
 	if whole, err := op.runner.files.WholeJob(op.runner.record); err == nil && why == "" && !homeOut {
 		why = st.RestingFrom(cluster, store.KindOf(whole), time.Now())

@@ -11,12 +11,14 @@ import (
 // run describes the job that has begun in the effect's folder.
 func (op *operation) run(ctx context.Context) (stage.Run, error) {
 	place, err := op.place(ctx)
-	run := stage.Run{Job: op.runner.latest().Job, Place: place, Attempt: op.effect.Folder, Signals: op.state.Home.Signals, Status: op.state.Home.Status}
-	if op.effect.Target != race.AtHome {
-		attempt := op.state.Attempt(op.effect.Folder)
-		run.Signals, run.Status = attempt.Signals, attempt.Runner()
-	}
-	return run, err
+	run := op.state.Run(op.Where)
+	return stage.Run{
+		Job:     op.runner.latest().Job,
+		Place:   place,
+		Attempt: run.Folder,
+		Signals: run.Signals,
+		Status:  run.Status,
+	}, err
 }
 
 // follow never returns an event: it goes on until it is no longer wanted.
@@ -41,12 +43,12 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	signals, err := op.site.Listener.Read(ctx, op.effect.Folder)
+	signals, err := op.site.Listener.Read(ctx, op.Folder)
 	if err != nil {
 		return nil, err
 	}
 	run.Signals = signals.Merge(run.Signals)
-	fetched := race.Fetched{Folder: op.effect.Folder, Signals: run.Signals}
+	fetched := race.Fetched{Folder: op.Folder, Signals: run.Signals}
 	if run.Signals.Start != gate.Began {
 		return fetched, nil
 	}

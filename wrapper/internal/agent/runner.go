@@ -119,11 +119,11 @@ func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, boo
 		if !r.persist(ctx, "store the race", r.save) {
 			return nil, false
 		}
-		i := slices.IndexFunc(effects, func(e race.Effect) bool { return e.Do == race.TakeClaim })
+		i := slices.IndexFunc(effects, func(e race.Effect) bool { _, is := e.(race.TakeClaim); return is })
 		if i < 0 && !r.parkedByAnother() {
 			return effects, true
 		}
-		if i >= 0 && effects[i].Target != race.AtHome && !r.state.Rules.HomeOut {
+		if i >= 0 && effects[i].(race.TakeClaim).Claim.Target != race.AtHome && !r.state.Rules.HomeOut {
 			// The agent's loop may not have seen the request yet.
 			if reason := r.files.AskedToStayHome(); reason != "" {
 				event = race.StayHomeAsked{Reason: reason}
@@ -133,7 +133,7 @@ func (r *runner) step(ctx context.Context, event race.Event) ([]race.Effect, boo
 		var claims []race.Claim
 		settled := r.persist(ctx, "take a claim", func() (err error) {
 			if i >= 0 {
-				err = r.files.Claim(effects[i].N, race.Claim{Target: effects[i].Target, Job: effects[i].Job, Folder: effects[i].Folder})
+				err = r.files.Claim(effects[i].(race.TakeClaim).Number, effects[i].(race.TakeClaim).Claim)
 			}
 			if err == nil {
 				claims, err = r.files.Claims()
@@ -221,7 +221,7 @@ func (r *runner) reconcile(ctx context.Context, effects []race.Effect) {
 // syncQuotas keeps a target's place under max_queued from its entry until its sibling has left the queue.
 func (r *runner) syncQuotas(effects []race.Effect) {
 	for target, held := range r.inQuota {
-		occupies, entering := r.state.Occupies(target), slices.Contains(effects, race.Effect{Do: race.Enter, Target: target})
+		occupies, entering := r.state.Occupies(target), slices.Contains(effects, race.Effect(race.Enter{Where: race.Where{Target: target}}))
 		switch {
 		case occupies && !held:
 			r.site(target).Queue.Hold(r.quotaName(target))

@@ -9,7 +9,7 @@ type ClusterDisabled struct{ Cluster, Reason string }
 func (e ClusterDisabled) apply(s *State, now time.Time) {
 	for i := range s.Attempts {
 		if a := &s.Attempts[i]; s.Targets[a.Target].Cluster == e.Cluster && a != s.holder() {
-			s.giveUp(a, e.Reason, false, now)
+			s.giveUp(a, quoted.about(e.Reason), false, now)
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 // every task, so the cost of a step does not grow with the array.
 type Array struct {
 	All job.Indices `json:"all"`
-	// Waiting and Running are as home last showed them. Taken tasks have ended or have races of their own. Home judges all others.
+	// Waiting and Running are as home last showed them. Taken tasks have ended or have races of their own.
+	// Home judges all others.
 	Waiting job.Indices `json:"waiting,omitzero"`
 	Taken   job.Indices `json:"taken,omitzero"`
 	Running job.Indices `json:"running,omitzero"`
@@ -65,7 +66,8 @@ type Offer struct {
 
 // A Window is how many tasks one target gets.
 type Window struct {
-	// Size bounds the pending ones. Cap, if it is set, bounds those pending or running, because the cluster has refused more.
+	// Size bounds the pending ones. Cap, if it is set, bounds those pending or running,
+	// because the cluster has refused more.
 	Size    int       `json:"size"`
 	Cap     int       `json:"cap,omitempty"`
 	WidenAt time.Time `json:"widen_at,omitzero"`
@@ -75,7 +77,8 @@ type Window struct {
 
 // NewArray returns the state of an array's race. sizes holds each target's window.
 func NewArray(plain State, array job.Array, sizes []int) State {
-	plain.Array = &Array{All: array.Indices, Throttle: Throttle{Limit: array.Throttle, AtHome: array.Throttle, Asked: array.Throttle}}
+	throttle := Throttle{Limit: array.Throttle, AtHome: array.Throttle, Asked: array.Throttle}
+	plain.Array = &Array{All: array.Indices, Throttle: throttle}
 	for _, size := range sizes {
 		plain.Array.Windows = append(plain.Array.Windows, Window{Size: size})
 	}
@@ -105,6 +108,8 @@ func (a *Array) count(matches func(*Offer) bool) (n int) {
 	}
 	return n
 }
+
+func (o *Offer) isUndecided() bool { return o.Report.Undecided }
 
 func (o *Offer) pendsOn(target int) bool {
 	return o.Report.Undecided && slices.Contains(o.Assignment.Targets, target)
@@ -157,9 +162,10 @@ func (s *State) concludeArray(now time.Time) {
 		return
 	case s.Rules.HomeOut && !s.hasTargetLeft():
 		a.end(a.All.Without(a.Taken), job.Failed, "")
-		a.Remark = "none of the chosen clusters can run it"
+		a.Remark = nowhereToRun
 	case s.Home.Open && !s.Cancelled && s.KeptHome == "":
-		if s.refill(now); s.Rules.HomeOut {
+		s.refill(now)
+		if s.Rules.HomeOut {
 			s.strand()
 		}
 	}
@@ -185,52 +191,32 @@ func (a *Array) outcome() job.Outcome {
 
 func (p *planner) planArray() {
 	a, home := p.Array, &p.Home
-	at := func(do Action, n int) { p.add(Effect{Do: do, Target: AtHome, Job: home.Status.ID, N: n}) }
-	for _, o := range a.Offers {
-		switch {
-		case o.Recorded:
-			p.add(Effect{Do: Discard, Target: AtHome, N: o.Index})
-		case o.Report.Settled:
-			p.add(Effect{Do: File, Target: AtHome, N: o.Index})
-		case o.Report.Round != o.Assignment.Round:
-			p.add(Effect{Do: Propose, Target: AtHome, N: o.Index, Round: o.Assignment.Round})
-		default:
-			p.add(Effect{Do: Oversee, Target: AtHome, N: o.Index, Round: p.orders()})
-		}
+	for i := range a.Offers {
+		p.planOffer(&a.Offers[i])
 	}
 	if !a.Blocking.IsZero() {
-		p.add(Effect{Do: Acquit, Target: AtHome, Job: a.Blocking.String()})
+		p.add(ReleaseDependents{Tasks: setOf(a.Blocking)})
 	}
 	if p.Outcome != nil {
 		p.planHome()
 		return
 	}
-	at(Poll, min(int(home.Status.Submitted), 1))
-	switch live := a.count(func(o *Offer) bool { return o.Report.Outcome == nil && o.Report.Winner != home.Cluster }); {
-	case !home.LookAt.IsZero() && p.due(home.LookAt):
-		at(Look, lookAgain)
-	case p.Cancelled:
-		at(Look, lookForCancel)
-	case !home.Open && !home.EnterAt.IsZero() && p.hasTargetLeft() && p.due(home.EnterAt):
-		at(Look, lookBeforeEntry)
-	case a.Anchor != nil && live == 0 && a.Waiting.IsZero():
-		// Only home's last tasks are left, and the dependents wait for us to see them end.
-		at(Look, lookForEnd+a.Over.Len())
-	}
+	p.watchArray()
 	if p.Cancelled && !home.CancelSent {
-		p.add(Effect{Do: CancelTasks, Target: AtHome, Job: a.All.Without(a.Taken).String()})
+		p.add(CancelTasks{Tasks: setOf(a.All.Without(a.Taken))})
 	}
 	if !a.Remains.Oldest.IsZero() && p.due(a.Remains.OldestUntil) {
-		p.forTasks(Finish, a.Remains.Oldest)
+		p.add(FinishTasks{Tasks: setOf(a.Remains.Oldest)})
 	}
 	if !a.Forgotten.IsZero() {
-		p.add(Effect{Do: Recall, Target: AtHome, Job: a.Forgotten.String()})
+		p.add(ReadHistory{Tasks: setOf(a.Forgotten)})
 	}
 	if a.Throttle.Pending {
-		at(SetThrottle, a.Throttle.Asked)
+		p.add(SetThrottle{Limit: a.Throttle.Asked})
 	}
-	if home.Status.Awaited.Start && home.Status.Awaited.StartDelay == 0 && a.First != "" && a.Waiting.Without(a.Taken).IsZero() && a.count(func(o *Offer) bool { return o.Report.Undecided }) == 0 {
-		at(Announce, 0)
+	allDealt, awaited := a.Waiting.Without(a.Taken).IsZero(), home.Status.Awaited
+	if awaited.Start && awaited.StartDelay == 0 && a.First != "" && allDealt && a.count((*Offer).isUndecided) == 0 {
+		p.add(Announce{})
 	}
 	for i, target := range p.Targets {
 		if target.Out == "" && !a.Waiting.IsZero() {
@@ -238,7 +224,7 @@ func (p *planner) planArray() {
 			p.due(a.Windows[i].WidenAt)
 		}
 	}
-	if len(p.Targets) > 1 && a.Waiting.Without(a.Taken).IsZero() {
+	if len(p.Targets) > 1 && allDealt {
 		for _, o := range a.Offers {
 			if o.Report.Undecided {
 				p.due(o.Since.Add(ownTurn))
@@ -247,19 +233,41 @@ func (p *planner) planArray() {
 	}
 }
 
-// What an array passes on to the races of its tasks, as the Round of Oversee.
-const (
-	NoOrders = iota
-	StayHomeOrder
-	CancelOrder
-)
-
-func (s *State) orders() int {
+func (p *planner) planOffer(o *Offer) {
 	switch {
-	case s.Cancelled || s.Rules.HomeOut && !s.hasTargetLeft() && s.Array.count(func(o *Offer) bool { return o.Report.Target != AtHome }) == 0:
+	case o.Recorded:
+		p.add(RemoveTask{Index: o.Index})
+	case o.Report.Settled:
+		p.add(RecordTask{Index: o.Index})
+	case o.Report.Round != o.Assignment.Round:
+		p.add(StartTask{Index: o.Index, Round: o.Assignment.Round})
+	default:
+		p.add(SuperviseTask{Index: o.Index, Order: p.order()})
+	}
+}
+
+func (p *planner) watchArray() {
+	a := p.Array
+	needsPeer := func(o *Offer) bool { return o.Report.Outcome == nil && o.Report.Winner != p.Home.Cluster }
+	switch asks := p.watchHome(); {
+	case asks:
+	case p.Cancelled:
+		p.lookAtHome(forCancel)
+	case p.headStartIsOver():
+		p.lookAtHome(forEligibility)
+	case a.Anchor != nil && a.count(needsPeer) == 0 && a.Waiting.IsZero():
+		// Only home's last tasks are left, and the dependents wait for us to see them end.
+		p.add(Look{Where: p.Home.where(), For: forChange, Changes: a.Over.Len()})
+	}
+}
+
+func (s *State) order() Order {
+	runsOnPeer := func(o *Offer) bool { return o.Report.Target != AtHome }
+	switch {
+	case s.Cancelled || s.Rules.HomeOut && !s.hasTargetLeft() && s.Array.count(runsOnPeer) == 0:
 		return CancelOrder
 	case s.KeptHome != "":
 		return StayHomeOrder
 	}
-	return NoOrders
+	return ""
 }

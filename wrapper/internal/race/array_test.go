@@ -23,7 +23,7 @@ func TestATaskFailsIfHomeIsLeftOutAndTheTargetsLeftHaveRefusedIt(t *testing.T) {
 	task, _ = Step(task, now, ClusterEnabled{})
 	array, _ = Step(array, now, TaskReported{Index: 3, Report: task.Report(false)})
 	task, effects := Step(task, now, Assigned{array.Array.Offer(3).Assignment})
-	if !slices.Contains(effects, Effect{Do: TakeClaim, Target: AtHome, N: 1}) {
+	if !slices.Contains(effects, Effect(TakeClaim{Number: 1, Claim: Claim{Target: AtHome}})) {
 		t.Fatalf("the task waits on: %v", effects)
 	}
 	if task, _ = Step(task, now, Claimed{[]Claim{{Target: AtHome}}}); task.Outcome == nil || task.Outcome.State != job.Failed {

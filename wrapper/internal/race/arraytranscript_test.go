@@ -57,7 +57,7 @@ func (p *player) arrayEvent(words []string) Event {
 	case "task":
 		return TaskReported{Index: number, Report: p.taskReport(number, set)}
 	case "throttled":
-		return Throttled{N: number, Status: set.status()}
+		return Throttled{Limit: number, Status: set.status()}
 	case "recorded":
 		return TaskRecorded{Index: number}
 	case "removed":

@@ -1,7 +1,6 @@
 package race
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -29,7 +28,8 @@ func (e Prepared) apply(s *State, now time.Time) {
 	target.Tries++
 	target.Full = false
 	// Two agents, or one whose state was lost, count the same tries. The time keeps each out of the other's folder.
-	folder := e.Place.AttemptFolder(fmt.Sprintf("%s.%d.%d-%07x", s.Rules.Token, e.Target, target.Tries, now.UnixMicro()&(1<<28-1)))
+	name := fmt.Sprintf("%s.%d.%d-%07x", s.Rules.Token, e.Target, target.Tries, now.UnixMicro()&(1<<28-1))
+	folder := e.Place.AttemptFolder(name)
 	s.Attempts = append(s.Attempts, Attempt{Target: e.Target, Folder: folder, Place: &e.Place, Submitting: true})
 }
 
@@ -77,7 +77,7 @@ func (e Submitted) apply(s *State, now time.Time) {
 		a.Unsure = true
 		s.Targets[a.Target].Note = e.Reason
 	default:
-		s.giveUp(a, e.Reason, e.Failure == Refused, now)
+		s.giveUp(a, quoted.about(e.Reason), e.Failure == Refused, now)
 		// A refusal is still checked against the queue: a site's wrapper may fail after it has submitted.
 		a.Clear = e.Failure == TryLater
 		s.Targets[a.Target].Limited = a.Clear
@@ -105,8 +105,10 @@ func (e Found) apply(s *State, now time.Time) {
 	}
 	a.Unsure = a.Unsure && len(a.Jobs) == 0
 	if !a.closing(s) {
-		if a.Unsure {
-			s.giveUp(a, cmp.Or(s.Targets[a.Target].Note, "the submission was interrupted"), false, now)
+		if note := s.Targets[a.Target].Note; a.Unsure && note != "" {
+			s.giveUp(a, quoted.about(note), false, now)
+		} else if a.Unsure {
+			s.giveUp(a, interrupted, false, now)
 		}
 		return
 	}
@@ -129,9 +131,11 @@ func (e Found) apply(s *State, now time.Time) {
 			a.CancelSent = nil
 		}
 		a.SearchAt = now.Add(backoff(time.Second, a.Searches-1))
-	case a.Unsure && a.Searches <= len(lateSearches):
+	case a.mayYetBeAccepted():
 		a.SearchAt = now.Add(lateSearches[a.Searches-1])
 	default:
 		a.Clear = true
 	}
 }
+
+func (a *Attempt) mayYetBeAccepted() bool { return a.Unsure && a.Searches <= len(lateSearches) }

@@ -3,7 +3,6 @@ package race
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"jobrace/shared/gate"
@@ -64,7 +63,7 @@ func (e Stalled) apply(s *State, _ time.Time) {
 	if s.Troubles == nil {
 		s.Troubles = map[string]Trouble{}
 	}
-	s.Troubles[e.Effect.String()] = Trouble{Target: e.Effect.Target, Text: e.Text}
+	s.Troubles[Describe(e.Effect)] = Trouble{Target: e.Effect.On().Target, Text: e.Text}
 }
 
 // Observed is an event from an effect that goes on, and that evidently is not failing.
@@ -75,7 +74,7 @@ type Observed struct {
 
 func (e Observed) apply(s *State, now time.Time) {
 	if len(s.Troubles) > 0 {
-		delete(s.Troubles, e.Effect.String())
+		delete(s.Troubles, Describe(e.Effect))
 	}
 	e.Event.apply(s, now)
 }
@@ -105,7 +104,8 @@ func (e Reported) apply(s *State, now time.Time) {
 			home.LookAt = next
 		}
 	}
-	if live := e.Status.State == job.Pending || e.Status.State == job.Running; live && s.Winner() != nil && e.AsOf.After(home.OverAt) {
+	live := e.Status.State == job.Pending || e.Status.State == job.Running
+	if live && s.Winner() != nil && e.AsOf.After(home.OverAt) {
 		// Whatever was done to end the job has not lasted.
 		home.Status.State, home.Removed, home.CancelSent = e.Status.State, false, false
 	}
@@ -114,9 +114,10 @@ func (e Reported) apply(s *State, now time.Time) {
 	s.noteHome(e.Status, now)
 	home.Status.Awaited = e.Status.Awaited
 	home.Status.Awaited.Success = home.Status.Awaited.Success || rescuing
-	if home.Status.Tasks = nil; s.Array != nil {
+	home.Status.Tasks = nil
+	if s.Array != nil {
 		s.noteTasks(e)
-	} else if e.Status.Eligible() && s.obstacle() == "" {
+	} else if e.Status.Eligible() && s.obstacle().isZero() {
 		if home.EnterAt.IsZero() {
 			home.EnterAt = e.AsOf.Add(s.Rules.HeadStart)
 		}
@@ -189,7 +190,7 @@ func (e Refreshed) apply(s *State, now time.Time) {
 	case e.Failure == "":
 		a.Refreshed = true
 	default:
-		s.giveUp(a, e.Failure, false, now)
+		s.giveUp(a, quoted.about(e.Failure), false, now)
 	}
 }
 
@@ -206,7 +207,8 @@ func (e Claimed) apply(s *State, _ time.Time) {
 			s.Attempts = append(s.Attempts, Attempt{Target: claim.Target, Folder: claim.Folder})
 		}
 		a := s.Attempt(claim.Folder)
-		if a.learnOf(claim.Job); slices.Contains(s.Shut, claim.Folder) {
+		a.learnOf(claim.Job)
+		if slices.Contains(s.Shut, claim.Folder) {
 			a.Signals.Start = gate.Never
 		}
 	}
@@ -217,27 +219,32 @@ func (e Claimed) apply(s *State, _ time.Time) {
 	}
 }
 
-// Parked is home's status after parking under claim N, or home's refusal to park.
+// Parked is home's status after parking under the claim of that number, or home's refusal to park.
 type Parked struct {
-	N       int
+	Claim   int
 	Status  job.Status
 	Refusal string
 }
 
 func (e Parked) apply(s *State, now time.Time) {
-	if e.Refusal == "" {
+	if e.hasStatus() {
 		s.noteHome(e.Status, now)
 	}
 	switch holder := s.holder(); {
-	case holder == nil || e.N != len(s.Claims):
+	case holder == nil || e.Claim != len(s.Claims):
 	case e.Refusal != "":
-		s.giveUp(holder, s.Home.Cluster+" would not park its job: "+e.Refusal, true, now)
-	case e.Status.Parked && e.Status.Eligible():
-		s.Home.ParkedFor = e.N
+		s.giveUp(holder, parkingRefused.about(s.Home.Cluster, e.Refusal), true, now)
+	case e.tookHold():
+		s.Home.ParkedFor = e.Claim
 	case holder.Withdrawn == "":
-		holder.Withdrawn = cmp.Or(s.obstacle(), "home's job could not be parked")
+		holder.withdraw(cmp.Or(s.obstacle(), parkingFailed))
 	}
 }
+
+func (e Parked) hasStatus() bool { return e.Refusal == "" }
+
+// tookHold reports whether the job is eligible but for the parking.
+func (e Parked) tookHold() bool { return e.Status.Parked && e.Status.Eligible() }
 
 // Reparked is home's status after its placeholder was parked again. An array's may be that of some tasks only.
 type Reparked struct{ Status job.Status }
@@ -262,14 +269,17 @@ func (e Unparked) apply(s *State, now time.Time) {
 	s.Home.Unparked = true
 }
 
-// CancelSent says that the scheduler took the request of a Cancel effect.
-type CancelSent struct{ Effect Effect }
+// CancelSent says that the scheduler took the request of a Cancel or CancelTasks effect.
+type CancelSent struct {
+	Where
+	Jobs JobList
+}
 
 func (e CancelSent) apply(s *State, now time.Time) {
-	if e.Effect.Target == AtHome {
+	if e.Target == AtHome {
 		s.Home.CancelSent = true
-	} else if a := s.Attempt(e.Effect.Folder); a != nil {
-		a.CancelSent = append(a.CancelSent, strings.Fields(e.Effect.Job)...)
+	} else if a := s.Attempt(e.Folder); a != nil {
+		a.CancelSent = append(a.CancelSent, e.Jobs.IDs()...)
 		if a.SearchAt.IsZero() {
 			a.SearchAt = now.Add(cancelSettles)
 		}

@@ -20,12 +20,14 @@ type Hold struct {
 	Stopping bool `json:"stopping,omitempty"`
 }
 
-// HoldPassed says that the scheduler took the request of a PutOnHold or Release effect.
-type HoldPassed struct{ Effect Effect }
+// HoldPassed says that the scheduler took the request of a SetHold effect.
+type HoldPassed struct {
+	Target int
+	Held   bool
+}
 
 func (e HoldPassed) apply(s *State, now time.Time) {
-	held := e.Effect.Do == PutOnHold
-	s.Hold = Hold{Agreed: held, Home: held, Winner: held, PassedAt: now, Stopping: held && e.Effect.Target != AtHome}
+	s.Hold = Hold{Agreed: e.Held, Home: e.Held, Winner: e.Held, PassedAt: now, Stopping: e.Held && e.Target != AtHome}
 }
 
 func (s *State) noteHold(e Reported) {
@@ -34,8 +36,10 @@ func (s *State) noteHold(e Reported) {
 	case !s.Rules.HomeTakesOutcome || winner == nil || e.AsOf.Before(hold.PassedAt):
 	case e.Target == AtHome:
 		hold.Home = e.Status.Held
-	case e.Status.Folder == winner.Folder && e.Status.ID == winner.Signals.Granted() && (e.Status.Held || !hold.Stopping):
-		if hold.Winner, hold.Stopping = e.Status.Held, false; hold.Winner {
+	case e.Status.Folder != winner.Folder || e.Status.ID != winner.Signals.Granted():
+	case e.Status.Held || !hold.Stopping:
+		hold.Winner, hold.Stopping = e.Status.Held, false
+		if hold.Winner {
 			hold.Reason = e.Status.Reason
 		}
 	}
@@ -48,12 +52,9 @@ func (p *planner) planHold(winner *Attempt) {
 	if p.Hold.Home == p.Hold.Winner || p.Cancelled || p.Home.Removed || p.Home.Status.State != job.Pending {
 		return
 	}
-	effect := Effect{Do: PutOnHold, Target: AtHome, Job: p.Home.Status.ID}
-	if p.Hold.Agreed {
-		effect.Do = Release
-	}
+	effect := SetHold{Where: p.Home.where(), Job: p.Home.Status.ID, Held: !p.Hold.Agreed}
 	if p.Hold.Home != p.Hold.Agreed {
-		effect.Target, effect.Folder, effect.Job = winner.Target, winner.Folder, winner.Signals.Granted()
+		effect.Where, effect.Job = winner.where(), winner.Signals.Granted()
 	}
 	p.add(effect)
 }

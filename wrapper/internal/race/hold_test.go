@@ -13,42 +13,45 @@ func TestHoldsArePassedOnOnceAndNeverBack(t *testing.T) {
 	s := New(Rules{HomeTakesOutcome: true, Placeholder: true}, Home{}, []Target{{}}, now)
 	s.Home.Status.Parked, s.Claims = true, []Claim{{Job: "7", Folder: "f"}}
 	s.Attempts = []Attempt{{Folder: "f", Signals: gate.Signals{Verdict: gate.Go("7"), Start: gate.Began}}}
-	var asked Effect
-	step := func(event Event, do Action, target int) {
+	var asked SetHold
+	step := func(event Event, want SetHold) {
 		t.Helper()
 		now = now.Add(time.Second)
 		var effects []Effect
 		s, effects = Step(s, now, event)
-		asked = Effect{}
+		asked = SetHold{}
 		for _, effect := range effects {
-			if effect.Do == PutOnHold || effect.Do == Release {
-				asked = effect
+			if hold, found := effect.(SetHold); found {
+				asked = hold
 			}
 		}
-		if asked.Do != do || asked.Target != target {
-			t.Fatalf("after %+v: %v, want %q on target %d", event, asked, do, target)
+		if asked != want {
+			t.Fatalf("after %+v: %+v, want %+v", event, asked, want)
 		}
 	}
+	passed := func() Event { return HoldPassed{Target: asked.Target, Held: asked.Held} }
 	home := func(held bool) Reported {
 		return Reported{Target: AtHome, AsOf: now, Status: job.Status{State: job.Pending, Parked: true, Held: held}}
 	}
 	winner := func(held bool) Reported {
-		return Reported{AsOf: now, Status: job.Status{Handle: job.Handle{ID: "7", Folder: "f"}, State: job.Pending, Started: true, Held: held}}
+		handle := job.Handle{ID: "7", Folder: "f"}
+		return Reported{AsOf: now, Status: job.Status{Handle: handle, State: job.Pending, Started: true, Held: held}}
 	}
+	var nothing SetHold
 
-	step(home(true), PutOnHold, 0)
-	step(HoldPassed{asked}, "", 0)
+	step(home(true), SetHold{Where: Where{Folder: "f"}, Job: "7", Held: true})
+	step(passed(), nothing)
 	// A winner that is slow to stop has not been released.
-	step(winner(false), "", 0)
-	step(winner(true), "", 0)
-	step(home(false), Release, 0)
+	step(winner(false), nothing)
+	step(winner(true), nothing)
+	step(home(false), SetHold{Where: Where{Folder: "f"}, Job: "7"})
 	stale := winner(true)
-	step(HoldPassed{asked}, "", 0)
-	step(stale, "", 0)
+	step(passed(), nothing)
+	step(stale, nothing)
 
-	step(winner(true), PutOnHold, AtHome)
+	step(winner(true), SetHold{Where: Where{Target: AtHome}, Held: true})
 	stale = home(false)
-	step(HoldPassed{asked}, "", 0)
-	step(stale, "", 0)
-	step(winner(false), Release, AtHome)
+	step(passed(), nothing)
+	step(stale, nothing)
+	step(winner(false), SetHold{Where: Where{Target: AtHome}})
 }

@@ -50,21 +50,26 @@ func (e Lingered) apply(s *State, now time.Time) {
 }
 
 // Accounted says that an Account effect has had its try.
-type Accounted struct{ Effect Effect }
+type Accounted struct{ Removed bool }
 
 func (e Accounted) apply(s *State, _ time.Time) {
-	if s.Array == nil {
-		s.Home.Accounted = max(s.Home.Accounted, e.Effect.N)
-		return
+	s.Home.Accounted = max(s.Home.Accounted, whileLingering)
+	if e.Removed {
+		s.Home.Accounted = afterRemoval
 	}
-	tasks, _ := job.ParseIndices(e.Effect.Tasks)
-	s.Array.Remains.Unaccounted = s.Array.Remains.Unaccounted.Without(tasks)
 }
 
-// Cleared says that the placeholders of these tasks have been removed.
-type Cleared struct{ Tasks job.Indices }
+// TasksAccounted says that an AccountTasks effect has had its try.
+type TasksAccounted struct{ Tasks job.Indices }
 
-func (e Cleared) apply(s *State, _ time.Time) {
+func (e TasksAccounted) apply(s *State, _ time.Time) {
+	s.Array.Remains.Unaccounted = s.Array.Remains.Unaccounted.Without(e.Tasks)
+}
+
+// TasksFinished says that the placeholders of these tasks have been removed.
+type TasksFinished struct{ Tasks job.Indices }
+
+func (e TasksFinished) apply(s *State, _ time.Time) {
 	s.Array.Remains.clear(e.Tasks.Intersect(s.Array.Remains.All))
 }
 
@@ -73,7 +78,8 @@ func (r *Remains) clear(tasks job.Indices) {
 }
 
 func (r *Remains) add(index int, until time.Time) {
-	if r.All = r.All.With(job.IndicesOf(index)); until.After(r.Until) {
+	r.All = r.All.With(job.IndicesOf(index))
+	if until.After(r.Until) {
 		r.Until = until
 	}
 }
@@ -95,20 +101,24 @@ func (a *Array) lingering() job.Indices {
 // mayLinger reports whether a success is among what the removal of home's job would show as cancelled.
 func (s *State) mayLinger() bool {
 	succeeded := s.Winner() != nil && s.FinishAs().State == job.Completed || s.Array != nil && s.Array.Anchor != nil
-	return succeeded && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome && !s.Home.Stay.Over && !s.Home.Status.State.Ended()
+	queued := !s.Home.Stay.Over && !s.Home.Status.State.Ended()
+	return succeeded && queued && s.Rules.Placeholder && !s.Rules.HomeTakesOutcome
 }
 
-// lingers reports whether the placeholder has outlived its job, and is this race's to remove. A task's is its array's.
+func (s *State) stayIsOver() bool { return !s.mayLinger() }
+
+// lingers reports whether the placeholder has outlived its job, and is this race's to remove.
+// A task's is its array's.
 func (s *State) lingers() bool {
 	return !s.Home.Stay.Until.IsZero() && !s.Home.Removed && s.Task == nil
 }
 
 func (p *planner) planStay() {
 	switch awaited := p.Home.Status.Awaited; {
-	case !p.mayLinger():
-		p.atHome(Finish, 0)
+	case p.stayIsOver():
+		p.add(Finish{})
 	case p.due(p.Home.Stay.Until) || awaited.Success:
-		p.atHome(Linger, 0)
+		p.add(Linger{})
 	default:
 		p.planAnnouncement()
 	}
@@ -125,11 +135,12 @@ func (p *planner) planAccounts() {
 	home := &p.Home
 	switch {
 	case p.Array != nil && !p.Array.Remains.Unaccounted.IsZero():
-		p.forTasks(Account, p.Array.Remains.Unaccounted)
-	case p.Winner() == nil || p.Outcome == nil || p.Rules.HomeTakesOutcome || home.Status.Started || home.Status.Usurped:
+		p.add(AccountTasks{Tasks: setOf(p.Array.Remains.Unaccounted)})
+	case p.Winner() == nil || p.Outcome == nil || p.Rules.HomeTakesOutcome:
+	case home.Status.Started || home.Status.Usurped:
 	case home.Removed && home.Accounted < afterRemoval:
-		p.atHome(Account, afterRemoval)
+		p.add(Account{Removed: true})
 	case p.lingers() && home.Accounted < whileLingering:
-		p.atHome(Account, whileLingering)
+		p.add(Account{})
 	}
 }

@@ -12,10 +12,12 @@ func (p *planner) planRenewal() {
 	switch home := p.Home.Status; {
 	case p.Home.Removed || home.State.Ended() || p.homeUnparked():
 	case p.mustStayParked():
-		if home.State == job.Pending && !home.Started && (home.Loose || !home.Parked) {
-			p.atHome(Repark, 0)
+		if home.State == job.Pending && !home.Started && p.hasLostALock() {
+			p.add(Repark{})
 		}
 	case p.Array != nil && home.Loose && !p.Array.lingering().IsZero():
-		p.forTasks(Repark, p.Array.lingering())
+		p.add(Repark{Tasks: setOf(p.Array.lingering())})
 	}
 }
+
+func (s *State) hasLostALock() bool { return s.Home.Status.Loose || !s.Home.Status.Parked }

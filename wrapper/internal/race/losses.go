@@ -30,7 +30,8 @@ func (a Attempt) losses() (losses Losses) {
 		if !lost || !status.Started && status.ID != a.Signals.Ready {
 			continue
 		}
-		if losses.Starts++; status.StartTime != 0 && status.EndTime >= status.StartTime {
+		losses.Starts++
+		if status.StartTime != 0 && status.EndTime >= status.StartTime {
 			losses.Timed, losses.Seconds = losses.Timed+1, losses.Seconds+status.EndTime-status.StartTime
 		}
 	}

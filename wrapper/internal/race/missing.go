@@ -24,9 +24,8 @@ func (s *State) presume(a *Attempt, now time.Time) {
 	if len(s.Claims) > 0 {
 		claim = s.Claims[len(s.Claims)-1]
 	}
-	mayHaveBegun := claim.Folder == a.Folder && !s.Home.Status.Started && (a.Signals.Verdict == "" || a.Signals.Granted() != "")
 	switch {
-	case !mayHaveBegun:
+	case !s.mayHaveBegun(a, claim):
 		a.Signals.Start = gate.Never
 	case !a.began():
 		a.Signals.Start, a.Clear, a.Swept = "", false, false
@@ -34,10 +33,15 @@ func (s *State) presume(a *Attempt, now time.Time) {
 	}
 }
 
+func (s *State) mayHaveBegun(a *Attempt, last Claim) bool {
+	mayBeGranted := a.Signals.Verdict == "" || a.Signals.Granted() != ""
+	return last.Folder == a.Folder && !s.Home.Status.Started && mayBeGranted
+}
+
 // missingOutcome is never a success: a sibling that loses at its gate ends with status 0 too.
 func missingOutcome(told job.Outcome) job.Outcome {
 	if told.State == job.Completed {
-		return job.Outcome{State: job.Failed, Reason: "its folder in the spool was deleted, so it may not have run"}
+		return job.Outcome{State: job.Failed, Reason: folderDeleted}
 	}
 	return told
 }
@@ -47,7 +51,8 @@ func missingOutcome(told job.Outcome) job.Outcome {
 func (a *Attempt) awaitsRecord() bool {
 	const bySignal = 128
 	runner := a.Runner()
-	return runner.State == job.Gone && !a.Missing && (a.Signals.Runs <= runner.Restarts || a.Signals.ExitCode > bySignal)
+	mayBeOutdated := a.Signals.Runs <= runner.Restarts || a.Signals.ExitCode > bySignal
+	return runner.State == job.Gone && !a.Missing && mayBeOutdated
 }
 
 // keepsFolder reports whether the attempt's folder is still the proof of what became of a claim.

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/shared/gate"
 	"jobrace/shared/job"
 )
 
@@ -32,7 +31,7 @@ func (s *State) plan(now time.Time) []Effect {
 	p.planAccounts()
 	for target := range s.Targets {
 		if s.wouldEnter(target) && p.due(s.Targets[target].RetryAt) {
-			p.add(Effect{Do: Enter, Target: target})
+			p.add(Enter{Where{Target: target}})
 		}
 	}
 	for i := range s.Attempts {
@@ -40,24 +39,17 @@ func (s *State) plan(now time.Time) []Effect {
 			p.planAttempt(a)
 		}
 	}
-	if s.Outcome != nil && (len(p.effects) > 0 || !p.wake.IsZero()) && p.due(s.EndedAt.Add(cleanupLimit)) && !s.needsFinish() && !s.lingers() {
+	cleansUp := s.Outcome != nil && (len(p.effects) > 0 || !p.wake.IsZero())
+	if cleansUp && p.due(s.EndedAt.Add(cleanupLimit)) && !s.needsFinish() && !s.lingers() {
 		return nil
 	}
 	if !p.wake.IsZero() {
-		p.add(Effect{Do: Wake, At: p.wake})
+		p.add(Wake{At: p.wake})
 	}
 	return p.effects
 }
 
 func (p *planner) add(effect Effect) { p.effects = append(p.effects, effect) }
-
-func (p *planner) atHome(do Action, n int) {
-	p.add(Effect{Do: do, Target: AtHome, Folder: p.Home.Status.Folder, Job: p.Home.Status.ID, N: n})
-}
-
-func (p *planner) forTasks(do Action, tasks job.Indices) {
-	p.add(Effect{Do: do, Target: AtHome, Job: p.Home.Status.ID, Tasks: tasks.String()})
-}
 
 // due reports whether the time has come, and if not, asks to be woken then.
 func (p *planner) due(at time.Time) bool {
@@ -69,11 +61,14 @@ func (p *planner) due(at time.Time) bool {
 
 // claimable reports whether a peer may take the next claim.
 func (s *State) claimable() bool {
-	return s.obstacle() == "" && s.holder() == nil && (len(s.Claims) == 0 || s.Rules.HomeOut)
+	return s.obstacle().isZero() && s.noPeerHoldsClaim() && (len(s.Claims) == 0 || s.Rules.HomeOut)
 }
 
+func (s *State) noPeerHoldsClaim() bool { return s.holder() == nil }
+
 func (s *State) wouldEnter(target int) bool {
-	return s.Array == nil && s.isOpen(target) && s.claimable() && s.Home.Open && s.Targets[target].Out == "" && !s.Occupies(target)
+	return s.Array == nil && s.isOpen(target) && s.claimable() && s.Home.Open &&
+		s.Targets[target].Out == "" && !s.Occupies(target)
 }
 
 func (s *State) mayEnter(target int, now time.Time) bool {
@@ -84,14 +79,14 @@ func (p *planner) planClaim() {
 	next := len(p.Claims) + 1
 	afterVoid := next > 1 && !p.givenToHome() && !p.Rules.HomeOut
 	if (afterVoid || p.endsUnclaimed()) && p.holder() == nil && p.Winner() == nil {
-		p.add(Effect{Do: TakeClaim, Target: AtHome, N: next})
+		p.add(TakeClaim{Number: next, Claim: Claim{Target: AtHome}})
 		return
 	}
 	if !p.claimable() || !p.mayBegin() {
 		return
 	}
 	if a := p.firstAttempt(func(a *Attempt) bool { return a.waitsAtGate() && a.Refreshed }); a != nil {
-		p.add(Effect{Do: TakeClaim, Target: a.Target, Folder: a.Folder, Job: a.Signals.Ready, N: next})
+		p.add(TakeClaim{Number: next, Claim: Claim{Target: a.Target, Job: a.Signals.Ready, Folder: a.Folder}})
 	}
 }
 
@@ -101,192 +96,188 @@ func (a *Attempt) waitsAtGate() bool {
 
 // needsFinish reports whether the jobs that depend on home's have yet to hear of the end.
 func (s *State) needsFinish() bool {
-	if !s.Home.Stay.Until.IsZero() {
+	if !s.Home.Stay.Until.IsZero() || s.Home.Removed {
 		return false
 	}
 	if s.Winner() != nil {
-		return !s.Home.Removed && (s.Task == nil || !s.Task.Kept) && (s.Outcome != nil || !s.Rules.Placeholder)
+		return (s.Task == nil || !s.Task.Kept) && (s.filesAreHome() || !s.Rules.Placeholder)
 	}
-	return !s.Home.Removed && s.Outcome != nil && !s.Home.Status.State.Ended()
+	return s.Outcome != nil && !s.Home.Status.State.Ended()
 }
 
-func (p *planner) planHome() {
-	home, at := &p.Home, p.atHome
-	watch := func() {
-		if home.Status.Submitted == 0 {
-			at(Poll, 0)
-		} else {
-			at(Poll, 1)
-		}
-		if !home.LookAt.IsZero() && p.due(home.LookAt) {
-			at(Look, lookAgain)
-		}
+func (s *State) filesAreHome() bool { return s.Outcome != nil }
+
+func (p *planner) lookAtHome(expected Expectation) { p.add(Look{Where: p.Home.where(), For: expected}) }
+
+// watchHome reports whether it asks for a query at once.
+func (p *planner) watchHome() bool {
+	home := &p.Home
+	p.add(Poll{Where: home.where(), Job: home.Status.ID, Submitted: home.Status.Submitted})
+	asks := !home.LookAt.IsZero() && p.due(home.LookAt)
+	if asks {
+		p.lookAtHome(forConfirmation)
 	}
+	return asks
+}
+
+func (p *planner) cancelHome() { p.add(Cancel{Where: p.Home.where(), Jobs: JobList(p.Home.Status.ID)}) }
+
+func (p *planner) planHome() {
+	home := &p.Home
 	switch {
 	case p.homeUnparked() && home.Status.Started:
-		watch()
-		at(Look, lookForCancel)
+		p.watchHome()
+		p.lookAtHome(forCancel)
 		if !home.CancelSent {
-			at(Cancel, 0)
+			p.cancelHome()
 		}
-		return
 	case p.homeUnparked():
-		watch()
-		at(Repark, 0)
-		return
+		p.watchHome()
+		p.add(Repark{})
 	case p.needsFinish() && p.mayLinger():
-		watch()
-		at(Linger, 0)
-		return
+		p.watchHome()
+		p.add(Linger{})
 	case p.needsFinish():
-		watch()
-		at(Finish, 0)
-		return
+		p.watchHome()
+		p.add(Finish{})
 	case p.lingers():
-		watch()
+		p.watchHome()
 		p.planStay()
-		return
 	case p.Outcome != nil || home.Removed:
-		if p.Outcome != nil && home.Place != nil && !home.Swept {
-			at(Sweep, 0)
-		}
-		if home.Status.Awaited.Success && p.HidesSuccess() && (home.Removed || home.Stay.Until.IsZero()) {
-			at(Finish, 1)
-		}
-		if !home.WatchUntil.IsZero() {
-			watch()
-		}
-		return
+		p.planAfterEnd()
 	case home.Status.State.Ended():
 		if p.Winner() == nil && p.holder() == nil && !p.endsUnclaimed() {
-			at(Fetch, 0)
+			p.add(Fetch{home.where()})
 		}
-		return
-	}
-
-	watch()
-	if p.Winner() != nil {
+	case p.Winner() != nil:
+		p.watchHome()
 		p.planAnnouncement()
-		return
+	default:
+		p.watchHome()
+		p.planHomeAsSibling()
 	}
+}
+
+func (p *planner) planAfterEnd() {
+	home := &p.Home
+	if p.Outcome != nil && home.Place != nil && !home.Swept {
+		p.add(Sweep{home.where()})
+	}
+	if home.Status.Awaited.Success && p.HidesSuccess() && (home.Removed || home.Stay.Until.IsZero()) {
+		p.add(Finish{Again: true})
+	}
+	if !home.WatchUntil.IsZero() {
+		p.watchHome()
+	}
+}
+
+// planHomeAsSibling is for home's job while it may win, or has.
+func (p *planner) planHomeAsSibling() {
+	home := &p.Home
 	if home.Place != nil {
-		at(Listen, 0)
-		if home.Signals.Start == gate.Began {
-			at(Follow, 0)
-		}
+		p.add(Listen{home.where()})
 	} else if !home.Status.Started && !home.Status.Parked {
-		urgency := 0
-		if p.firstAttempt(func(a *Attempt) bool { return a.Withdrawn == "" }) != nil {
-			urgency = 1
-		}
-		at(WatchOutput, urgency)
+		p.add(WatchOutput{Urgent: p.firstAttempt(func(a *Attempt) bool { return a.Withdrawn == "" }) != nil})
 	}
-	if p.givenToHome() && !p.Rules.HomeOut && !p.Cancelled && (home.Status.Parked || !home.Unparked) {
-		at(Unpark, 0)
+	if p.mayUnpark() && !p.Rules.HomeOut && !p.Cancelled && p.mayStillBeParked() {
+		p.add(Unpark{})
 	}
-	switch {
+	switch asks := p.planRun(home.run(), !p.Cancelled); {
 	case p.Cancelled && !home.CancelSent:
-		at(Cancel, 0)
+		p.cancelHome()
 	case p.Cancelled:
-		at(Look, lookForCancel)
-	case home.Signals.News() > 0:
-		at(Look, lookForEnd+home.Signals.News())
-	case home.Signals.Start != "" && !home.Status.Started:
-		at(Look, lookForStart)
-	case !home.Open && !home.EnterAt.IsZero() && p.hasTargetLeft() && p.due(home.EnterAt):
-		at(Look, lookBeforeEntry)
+		p.lookAtHome(forCancel)
+	case !asks && p.headStartIsOver():
+		p.lookAtHome(forEligibility)
 	}
+}
+
+func (s *State) mayUnpark() bool { return s.givenToHome() }
+
+func (s *State) mayStillBeParked() bool { return s.Home.Status.Parked || !s.Home.Unparked }
+
+// headStartIsOver reports whether only a query of home keeps the peers from being entered.
+func (p *planner) headStartIsOver() bool {
+	return !p.Home.Open && !p.Home.EnterAt.IsZero() && p.hasTargetLeft() && p.due(p.Home.EnterAt)
 }
 
 func (p *planner) planAnnouncement() {
 	winner, awaited := p.Winner(), p.Home.Status.Awaited
 	if winner != nil && awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
-		p.atHome(Announce, 0)
+		p.add(Announce{})
 	}
 }
 
-// Why a cluster is looked at. A new reason is a new effect, which starts without back-off.
-const (
-	lookBeforeEntry = iota + 1
-	lookForStart
-	lookAgain
-	lookForCancel
-	lookForEnd
-)
-
 func (p *planner) planAttempt(a *Attempt) {
-	at := func(do Action, id string, n int) {
-		p.add(Effect{Do: do, Target: a.Target, Folder: a.Folder, Job: id, N: n})
-	}
 	switch {
 	case a.Clear:
 		if !p.keepsFolder(a) {
-			at(Sweep, "", 0)
+			p.add(Sweep{a.where()})
 		}
-		return
 	case a.Submitting && a.Withdrawn == "":
-		at(Submit, "", 0)
-		return
+		p.add(Submit{a.where()})
 	case a.Submitting:
 		// The submission is no longer wanted, but its answer is. Listening keeps the race unsettled till then.
-		at(Listen, "", 0)
-		return
+		p.add(Listen{a.where()})
 	case a.closing(p.State):
 		p.planClosing(a)
-		return
 	case a.Withdrawn != "" && !a.began():
-		at(Seal, "", 0)
-		return
+		p.add(Seal{a.where()})
 	case a.Unsure:
-		at(Search, "", 0)
+		p.add(Search{Where: a.where()})
+		p.planQueued(a)
 	case a.began() && a.Missing && p.homeUnparked():
 		// If home's job turns out to have started, the presumption falls.
-		return
 	case a.began() && a.awaitsRecord() && !p.due(a.GoneAt.Add(lateLinks)):
-		at(Listen, "", 0)
-		return
+		p.add(Listen{a.where()})
 	case a.began() && a.Runner().State.Ended():
-		at(Fetch, "", 0)
-		return
+		p.add(Fetch{a.where()})
+	default:
+		p.planQueued(a)
 	}
+}
 
-	at(Listen, "", 0)
+// planQueued is for an attempt whose job waits or runs.
+func (p *planner) planQueued(a *Attempt) {
+	p.add(Listen{a.where()})
 	for _, id := range a.liveJobs() {
-		at(Poll, id, 0)
+		p.add(Poll{Where: a.where(), Job: id})
 	}
 	if !a.began() && a.Signals.Turns > 0 {
-		at(Look, "", lookForEnd+a.Signals.Turns)
+		p.add(Look{Where: a.where(), For: forChange, Changes: a.Signals.Turns})
 	}
-	switch n := len(p.Claims); {
+	switch {
 	case a.began():
-		at(Follow, "", 0)
 		p.planWinner(a)
 		p.planHold(a)
 	case !a.GrantedAt.IsZero():
 		p.due(a.GrantedAt.Add(p.Rules.GateTimeout + lateLinks))
 		if p.due(a.GrantedAt.Add(slowGate)) {
-			at(Look, "", lookForStart)
+			p.add(Look{Where: a.where(), For: forStart})
 		}
-	case a == p.holder() && p.Home.ParkedFor == n:
-		at(Grant, p.Claims[n-1].Job, n)
-	case a == p.holder():
-		p.add(Effect{Do: Park, Target: AtHome, N: n})
+	case p.mayGrant(a):
+		p.add(Grant{Where: a.where(), Job: p.Claims[len(p.Claims)-1].Job})
+	case p.mayParkFor(a):
+		p.add(Park{Claim: len(p.Claims)})
 	case a.waitsAtGate() && !a.Refreshed:
-		at(Refresh, "", 0)
+		p.add(Refresh{a.where()})
 	}
 }
 
+func (s *State) mayGrant(a *Attempt) bool {
+	return a == s.holder() && s.Home.ParkedFor == len(s.Claims)
+}
+
+func (s *State) mayParkFor(a *Attempt) bool { return a == s.holder() }
+
 func (p *planner) planWinner(a *Attempt) {
-	if cancel := a.cancellation(p.State); cancel.Job != "" {
+	if cancel := a.cancellation(p.State); cancel.Jobs != "" {
 		p.add(cancel)
 	}
-	switch {
-	case a.Signals.News() > 0:
-		p.add(Effect{Do: Look, Target: a.Target, Folder: a.Folder, N: lookForEnd + a.Signals.News()})
-	case p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()):
-		p.add(Effect{Do: Look, Target: a.Target, Folder: a.Folder, N: lookForCancel})
-	case !a.Runner().Started:
-		p.add(Effect{Do: Look, Target: a.Target, Folder: a.Folder, N: lookForStart})
+	stopping := p.Cancelled && slices.Contains(a.CancelSent, a.Signals.Granted()) && a.Signals.News() == 0
+	p.planRun(a.run(), !stopping)
+	if stopping {
+		p.add(Look{Where: a.where(), For: forCancel})
 	}
 }
 
@@ -297,19 +288,19 @@ func (a *Attempt) closing(s *State) bool {
 
 func (p *planner) planClosing(a *Attempt) {
 	switch cancel := a.cancellation(p.State); {
-	case cancel.Job != "":
+	case cancel.Jobs != "":
 		p.add(cancel)
 	case p.due(a.SearchAt):
-		p.add(Effect{Do: Search, Target: a.Target, Folder: a.Folder, N: a.Searches + 1})
+		p.add(Search{Where: a.where(), Closing: true, Earlier: a.Searches})
 	}
 }
 
-// cancellation names the attempt's jobs that are still to be cancelled. Its Job is empty if there are none.
-func (a *Attempt) cancellation(s *State) Effect {
+// cancellation names the attempt's jobs that are still to be cancelled, which may be none.
+func (a *Attempt) cancellation(s *State) Cancel {
 	ids := slices.DeleteFunc(a.liveJobs(), func(id string) bool {
 		return slices.Contains(a.CancelSent, id) || a.began() && !s.Cancelled && id == a.Signals.Granted()
 	})
-	return Effect{Do: Cancel, Target: a.Target, Folder: a.Folder, Job: strings.Join(ids, " "), N: a.Searches}
+	return Cancel{Where: a.where(), Jobs: JobList(strings.Join(ids, " ")), Searches: a.Searches}
 }
 
 // FinishAs returns the outcome that a Finish effect gives home.

@@ -107,16 +107,16 @@ func (s State) whyNoTasks() string {
 	a := s.Array
 	switch {
 	case s.Cancelled:
-		return "the job was cancelled"
+		return jobCancelled.text
 	case s.KeptHome != "":
 		return s.KeptHome
 	case a.Throttle.Limit > 0 && s.spare(slices.Max(a.Throttle.Running[:])) <= 0:
 		return fmt.Sprintf("the array's limit of %%%d leaves no place for it, and home keeps one", a.Throttle.Limit)
 	case s.Home.Status.Blocked != "" && a.Waiting.IsZero():
-		return "home's job is " + s.Home.Status.Blocked
+		return homeBlocked.about(s.Home.Status.Blocked).text
 	case !s.Home.Open && !s.Home.EnterAt.IsZero():
 		return "home has a head start"
-	case a.count(func(o *Offer) bool { return o.Report.Undecided }) > 0:
+	case a.count((*Offer).isUndecided) > 0:
 		return "tasks are being dealt"
 	}
 	return "no task is waiting"

@@ -124,7 +124,8 @@ type Attempt struct {
 	GoneAt time.Time `json:"gone_at,omitzero"`
 
 	// Withdrawn says why the attempt is being closed. It means nothing once the script has begun.
-	Withdrawn string `json:"withdrawn,omitempty"`
+	Withdrawn    string `json:"withdrawn,omitempty"`
+	WithdrawnFor Code   `json:"withdrawn_for,omitempty"`
 	// The steps of closing: the jobs are cancelled, the queue is searched until it is clear of them,
 	// and the folder is removed.
 	CancelSent []string  `json:"cancel_sent,omitempty"`
@@ -208,7 +209,10 @@ func (s State) Winner() *Attempt { return s.firstAttempt((*Attempt).began) }
 // Occupies reports whether the target counts against its cluster's max_queued.
 func (s State) Occupies(target int) bool {
 	return nil != s.firstAttempt(func(a *Attempt) bool {
-		return a.Target == target && !a.began() && !a.Clear && (a.Withdrawn == "" || a.Searches == 0 || len(a.liveJobs()) > 0)
+		if a.Target != target || a.began() || a.Clear {
+			return false
+		}
+		return a.Withdrawn == "" || a.Searches == 0 || len(a.liveJobs()) > 0
 	})
 }
 
@@ -226,11 +230,13 @@ func (s State) holder() *Attempt {
 	if len(s.Claims) == 0 {
 		return nil
 	}
-	if a := s.Attempt(s.Claims[len(s.Claims)-1].Folder); a != nil && !a.sealed() {
+	if a := s.Attempt(s.Claims[len(s.Claims)-1].Folder); a != nil && a.keepsClaim() {
 		return a
 	}
 	return nil
 }
+
+func (a *Attempt) keepsClaim() bool { return !a.sealed() }
 
 func (s State) givenToHome() bool {
 	return len(s.Claims) > 0 && s.Claims[len(s.Claims)-1].Target == AtHome
@@ -239,31 +245,32 @@ func (s State) givenToHome() bool {
 // homeUnparked reports whether home's job could run, or does, although a peer has won.
 func (s State) homeUnparked() bool {
 	home := s.Home.Status
-	return s.Winner() != nil && !s.Home.Removed && !home.State.Ended() && (home.Started || home.State == job.Pending && !home.Parked)
+	couldRun := home.Started || home.State == job.Pending && !home.Parked
+	return couldRun && !s.Home.Removed && !home.State.Ended() && s.Winner() != nil
 }
 
 // obstacle says why no peer may be in the race at present, or nothing if they may.
-func (s State) obstacle() string {
+func (s State) obstacle() reason {
 	home := s.Home.Status
 	switch winner := s.Winner(); {
 	case winner != nil:
-		return s.Targets[winner.Target].Cluster + " started first"
+		return startedFirst.about(s.Targets[winner.Target].Cluster)
 	case home.Started:
-		return s.Home.Cluster + " started first"
+		return startedFirst.about(s.Home.Cluster)
 	case s.Cancelled || home.State == job.Cancelled:
-		return "the job was cancelled"
+		return jobCancelled
 	case home.State.Ended() || s.Outcome != nil:
-		return "home's job has ended"
+		return homeEnded
 	case s.KeptHome != "":
-		return s.KeptHome
+		return quoted.about(s.KeptHome)
 	case s.givenToHome():
-		return "the race went back to home"
+		return backToHome
 	case home.Blocked != "":
-		return "home's job is " + home.Blocked
+		return homeBlocked.about(home.Blocked)
 	case home.Parked && len(s.Claims) == 0 && !s.Rules.HomeOut:
-		return "home's job is waiting for its begin time"
+		return homeDeferred
 	}
-	return ""
+	return reason{}
 }
 
 func (a *Attempt) began() bool  { return a.Signals.Start == gate.Began }

@@ -48,7 +48,7 @@ func Step(s State, now time.Time, event Event) (State, []Effect) {
 	}
 	effects := s.plan(now)
 	maps.DeleteFunc(s.Troubles, func(text string, _ Trouble) bool {
-		return !slices.ContainsFunc(effects, func(e Effect) bool { return e.String() == text })
+		return !slices.ContainsFunc(effects, func(e Effect) bool { return Describe(e) == text })
 	})
 	return s, effects
 }
@@ -66,18 +66,18 @@ func (s *State) conclude(now time.Time) {
 	if winner != nil && winner.GoneAt.IsZero() && winner.Runner().State == job.Gone {
 		winner.GoneAt = now
 	}
-	if winner != nil && s.Rules.Placeholder && s.Outcome == nil && home.State.Ended() && !home.Started && !home.Usurped {
+	if winner != nil && s.Outcome == nil && s.placeholderWasCancelled() {
 		s.Cancelled = true
 	}
 	obstacle := s.obstacle()
-	if obstacle != "" {
+	if !obstacle.isZero() {
 		s.Home.EnterAt, s.Home.Open = time.Time{}, false
 	}
 	for i := range s.Attempts {
 		switch a := &s.Attempts[i]; {
 		case a.Withdrawn == "" && !a.began():
 			s.review(a, obstacle, now)
-		case a.Withdrawn == endedUnheard && a.sealed():
+		case a.WithdrawnFor == endedUnheard.code && a.sealed():
 			s.judgeEnded(a, now)
 		}
 	}
@@ -91,8 +91,13 @@ func (s *State) conclude(now time.Time) {
 	case home.State.Ended() && !s.needsFetchFromHome():
 		s.end(s.outcomeOf(home, gate.Signals{}), now)
 	case s.hasNowhereToRun():
-		s.end(job.Outcome{State: job.Failed, Reason: "none of the chosen clusters can run it"}, now)
+		s.end(job.Outcome{State: job.Failed, Reason: nowhereToRun}, now)
 	}
+}
+
+func (s *State) placeholderWasCancelled() bool {
+	home := &s.Home.Status
+	return s.Rules.Placeholder && home.State.Ended() && !home.Started && !home.Usurped
 }
 
 func (s *State) hasNowhereToRun() bool {
@@ -103,64 +108,62 @@ func (s *State) hasNowhereToRun() bool {
 // home. Only taking the claim shows that no other agent has let a peer begin.
 func (s *State) endsUnclaimed() bool {
 	home := &s.Home.Status
-	return s.Outcome == nil && len(s.Targets) > 0 && !home.Started && !s.givenToHome() && (home.State.Ended() || s.hasNowhereToRun())
+	unclaimed := s.Outcome == nil && len(s.Targets) > 0 && !home.Started && !s.givenToHome()
+	return unclaimed && (home.State.Ended() || s.hasNowhereToRun())
 }
 
 // review withdraws an attempt that can no longer win.
-func (s *State) review(a *Attempt, obstacle string, now time.Time) {
+func (s *State) review(a *Attempt, obstacle reason, now time.Time) {
 	switch {
-	case obstacle != "":
-		a.Withdrawn = obstacle
+	case !obstacle.isZero():
+		a.withdraw(obstacle)
 	case a.Signals.Unfit() != "":
-		s.giveUp(a, a.Signals.Unfit(), true, now)
+		s.giveUp(a, quoted.about(a.Signals.Unfit()), true, now)
 	case a.Signals.Verdict == gate.GaveUp:
-		s.giveUp(a, "its gate got no verdict in time", false, now)
+		s.giveUp(a, gateGaveUp, false, now)
 	case a.Signals.Verdict == gate.Lose || a.sealed():
-		s.giveUp(a, "its gate was shut", false, now)
+		s.giveUp(a, gateShut, false, now)
 	case !a.GrantedAt.IsZero() && !now.Before(a.GrantedAt.Add(s.Rules.GateTimeout+lateLinks)):
-		s.giveUp(a, "its gate was opened, but the script did not begin", false, now)
+		s.giveUp(a, neverBegan, false, now)
 	case len(a.Jobs) > 0 && (len(a.liveJobs()) == 0 || a.Jobs[0].Held) || a.Runner().State.Ended():
 		// The links may not have been read yet. Sealing reads them, and judgeEnded then finds the cause.
-		a.Withdrawn = endedUnheard
+		a.withdraw(endedUnheard)
 	}
 }
-
-const endedUnheard = "its job ended before the script began"
 
 // judgeEnded settles whether a target whose job ended by itself is worth another try.
 func (s *State) judgeEnded(a *Attempt, now time.Time) {
 	ended := a.Jobs[0]
-	a.Withdrawn = ""
+	a.withdraw(reason{})
 	switch {
 	case a.Signals.Unfit() != "" || a.Signals.Verdict == gate.GaveUp:
-		s.review(a, "", now)
+		s.review(a, reason{}, now)
 	case ended.Held:
-		s.giveUp(a, "its job was held there: "+ended.Reason, true, now)
+		s.giveUp(a, heldThere.about(ended.Reason), true, now)
 	case ended.State == job.Failed && ended.Reason != "":
-		s.giveUp(a, "its job failed there: "+ended.Reason, true, now)
+		s.giveUp(a, failedThere.about(ended.Reason), true, now)
 	case ended.State == job.Cancelled:
 		// An attempt that is known only from its claim may have been cancelled by an earlier agent.
-		s.giveUp(a, "its job was cancelled there", a.Place != nil, now)
+		s.giveUp(a, cancelledThere, a.Place != nil, now)
 	case a.Signals.Ready == "" && ended.State == job.Failed:
-		s.giveUp(a, "its job failed before the gate ("+cmp.Or(ended.Native, "no reason given")+
-			"); check that `spool` is writable from compute nodes", true, now)
+		s.giveUp(a, failedEarly.about(cmp.Or(ended.Native, "no reason given")), true, now)
 	default:
-		s.giveUp(a, "its job ended at the gate", false, now)
+		s.giveUp(a, endedAtGate, false, now)
 	}
 }
 
-func (s *State) giveUp(a *Attempt, reason string, final bool, now time.Time) {
+func (s *State) giveUp(a *Attempt, why reason, final bool, now time.Time) {
 	if a.Withdrawn == "" && !a.began() {
-		a.Withdrawn = reason
-		s.Targets[a.Target].setBack(reason, final, now)
+		a.withdraw(why)
+		s.Targets[a.Target].setBack(why.text, final, now)
 	}
 }
 
-func (l *Target) setBack(reason string, final bool, now time.Time) {
-	l.Note, l.Limited, l.Full, l.RetryAt = reason, false, false, now.Add(backoff(firstRetry, l.Setbacks))
-	l.Setbacks++
+func (t *Target) setBack(why string, final bool, now time.Time) {
+	t.Note, t.Limited, t.Full, t.RetryAt = why, false, false, now.Add(backoff(firstRetry, t.Setbacks))
+	t.Setbacks++
 	if final {
-		l.Out = reason
+		t.Out = why
 	}
 }
 
@@ -171,7 +174,8 @@ func backoff(first time.Duration, repeats int) time.Duration {
 func (s *State) forgetOldAttempts() {
 	for i := 0; i < len(s.Attempts); i++ {
 		a := &s.Attempts[i]
-		if !a.Swept || s.wasClaimed(a) || a.began() || !slices.ContainsFunc(s.Attempts[i+1:], func(later Attempt) bool { return later.Target == a.Target }) {
+		sameTarget := func(later Attempt) bool { return later.Target == a.Target }
+		if !a.Swept || s.wasClaimed(a) || a.began() || !slices.ContainsFunc(s.Attempts[i+1:], sameTarget) {
 			continue
 		}
 		if a.sealed() && !a.Missing && a.Signals.Ready != "" {
@@ -233,7 +237,7 @@ func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
 	case record.Runs > 0:
 		outcome.State = job.Failed
 	default:
-		outcome.State, outcome.Reason = job.Failed, "the scheduler no longer knows the job, and its result was not recorded"
+		outcome.State, outcome.Reason = job.Failed, resultLost
 	}
 	return outcome
 }

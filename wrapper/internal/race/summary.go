@@ -44,6 +44,8 @@ type Sibling struct {
 	ExpectedStart time.Time `json:"expected_start,omitzero"`
 	// Copy is set while files are on their way there, or home.
 	Copy *Copy `json:"copy,omitempty"`
+	// AtGate says that it has started, and waits for its verdict.
+	AtGate bool `json:"-"`
 }
 
 // A Copy is how far a transfer has come, in bytes.
@@ -51,9 +53,6 @@ type Copy struct {
 	Done  int64 `json:"done"`
 	Total int64 `json:"total"`
 }
-
-// AtGate is the reason of a sibling that has started, and waits for its verdict.
-const AtGate = "at the gate"
 
 // IsGone reports whether the job has ended, and no queue holds a sibling any more.
 func (s Summary) IsGone() bool {
@@ -64,7 +63,7 @@ func (s Summary) IsGone() bool {
 
 // expecting adds the expected start to a sibling that simply waits in its queue.
 func (s Sibling) expecting(status job.Status) Sibling {
-	if s.State == string(job.Pending) && s.Reason != AtGate && status.ExpectedStart != 0 {
+	if s.State == string(job.Pending) && !s.AtGate && status.ExpectedStart != 0 {
 		s.ExpectedStart = time.Unix(status.ExpectedStart, 0).UTC()
 	}
 	return s
@@ -134,13 +133,13 @@ func (s State) homeSibling() Sibling {
 	sibling := Sibling{Cluster: s.Home.Cluster, JobID: status.ID, State: stateWord(status), Reason: cmp.Or(status.Blocked, status.Reason)}
 	switch {
 	case s.Winner() != nil && status.Started:
-		sibling.Reason = "started although " + s.obstacle()
+		sibling.Reason = "started although " + s.obstacle().text
 	case status.Usurped:
 		sibling.Reason = "its scheduler lost the job, and gave the id to another"
 	case s.Home.Removed && s.Rules.HomeTakesOutcome && s.Outcome != nil:
-		sibling.State, sibling.Reason = string(s.Outcome.State), s.obstacle()
+		sibling.State, sibling.Reason = string(s.Outcome.State), s.obstacle().text
 	case s.Home.Removed || !s.Home.Stay.Until.IsZero():
-		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle()
+		sibling.State, sibling.Reason = string(job.Cancelled), s.obstacle().text
 	case status.State == job.Gone && s.Outcome != nil && s.Winner() == nil:
 		sibling.State = string(s.Outcome.State)
 	case status.State != job.Pending:
@@ -159,7 +158,7 @@ func (s State) homeSibling() Sibling {
 
 func (s State) targetSibling(index int) Sibling {
 	target := s.Targets[index]
-	sibling := Sibling{Cluster: target.Cluster, State: Skipped, Reason: cmp.Or(target.Out, target.Note, s.obstacle())}
+	sibling := Sibling{Cluster: target.Cluster, State: Skipped, Reason: cmp.Or(target.Out, target.Note, s.obstacle().text)}
 	var latest *Attempt
 	for i := range s.Attempts {
 		if a := &s.Attempts[i]; a.Target == index && (latest == nil || !latest.began()) {
@@ -186,7 +185,7 @@ func (s State) targetSibling(index int) Sibling {
 		case latest.Withdrawn != "":
 			sibling.Reason = "being cancelled: " + latest.Withdrawn
 		case latest.Signals.Ready != "":
-			sibling.Reason = AtGate
+			sibling.Reason, sibling.AtGate = "at the gate", true
 		}
 		sibling = sibling.expecting(status)
 	case latest != nil && latest.Submitting:

@@ -42,7 +42,7 @@ func (e Assigned) apply(s *State, _ time.Time) {
 		}
 	}
 	for i := 0; e.Assignment.Stranded && i < len(s.Targets); i++ {
-		s.Targets[i].Out = cmp.Or(s.Targets[i].Out, "it has refused the array's tasks")
+		s.Targets[i].Out = cmp.Or(s.Targets[i].Out, tasksRefused)
 	}
 	s.Task.Assignment = e.Assignment
 }

@@ -91,22 +91,22 @@ func (s *State) permit(granted bool) {
 	}
 }
 
-// Throttled is the array's status after home's throttle was set to N.
+// Throttled is the array's status after home's throttle was set to Limit.
 type Throttled struct {
-	N      int
+	Limit  int
 	Status job.Status
 }
 
 func (e Throttled) apply(s *State, now time.Time) {
 	t := &s.Array.Throttle
-	if !t.Pending || e.N != t.Asked {
+	if !t.Pending || e.Limit != t.Asked {
 		return
 	}
-	t.AtHome, t.Pending, t.SetAt = e.N, false, now
+	t.AtHome, t.Pending, t.SetAt = e.Limit, false, now
 	if e.Status.Tasks != nil {
 		t.noteRunning(e.Status.Tasks.Running.Len())
 	}
-	s.permit(e.N > 0 && s.spare(max(e.N, t.Running[0])) >= 0)
+	s.permit(e.Limit > 0 && s.spare(max(e.Limit, t.Running[0])) >= 0)
 }
 
 // ThrottleAsked is the user's new limit for the whole array.

@@ -24,7 +24,7 @@ var rewrite = flag.Bool("rewrite", false, "write the transcripts anew, to be rev
 
 // TestTranscripts replays testdata. A line at the margin is an event or a comment; the indented lines
 // after an event are the effects that it starts (+) and ends (-). Poll, Listen, WatchOutput and Wake only
-// observe, and are left out. Attempts go by LANE.TRY.
+// observe, and are left out. Attempts go by TARGET.TRY.
 func TestTranscripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	if len(files) == 0 {
@@ -109,7 +109,7 @@ func (p *player) play(words []string) {
 	case "home":
 		p.step(Reported{Target: AtHome, Status: statusFrom(words[1:]), AsOf: p.now})
 	case "parked":
-		p.step(Parked{N: len(p.claims), Status: statusFrom(words[1:])})
+		p.step(Parked{Claim: len(p.claims), Status: statusFrom(words[1:])})
 	case "reparked":
 		p.step(Reparked{Status: statusFrom(words[1:])})
 	case "stay-home":
@@ -141,14 +141,16 @@ func (p *player) play(words []string) {
 	case "other-agent-claims":
 		p.claims = append(p.claims, Claim{Target: target, Job: words[2], Folder: folder})
 	case "cancel-sent":
-		p.step(CancelSent{Effect: p.underWay(Cancel, words[1])})
+		cancel := p.underWay("cancel", words[1]).(Cancel)
+		p.step(CancelSent{Where: cancel.Where, Jobs: cancel.Jobs})
 	case "stalled":
-		p.step(Stalled{Effect: p.underWay(Action(words[2]), words[1]), Text: strings.TrimSpace(strings.Join(words[3:], " "))})
+		text := strings.TrimSpace(strings.Join(words[3:], " "))
+		p.step(Stalled{Effect: p.underWay(words[2], words[1]), Text: text})
 	case "lingers":
 		left, _ := time.ParseDuration(words[1])
 		p.step(Lingered{Left: left})
 	case "accounted":
-		p.step(Accounted{Effect: p.underWay(Account, "home")})
+		p.step(Accounted{Removed: p.underWay("account", "home").(Account).Removed})
 	case "status":
 		p.showStatus()
 	default:
@@ -163,14 +165,15 @@ func (p *player) play(words []string) {
 	}
 }
 
-func (p *player) underWay(action Action, attempt string) Effect {
+func (p *player) underWay(action string, attempt string) Effect {
 	for _, effect := range p.effects {
-		if effect.Do == action && (effect.Folder == p.folder(attempt) || attempt == "home" && effect.Target == AtHome) {
+		on := effect.On()
+		if Name(effect) == action && (on.Folder == p.folder(attempt) || attempt == "home" && on.Target == AtHome) {
 			return effect
 		}
 	}
 	p.Fatalf("no %s is under way for %s, after:\n%s", action, attempt, p.out.String())
-	return Effect{}
+	return nil
 }
 
 func (p *player) step(event Event) {
@@ -182,9 +185,9 @@ func (p *player) step(event Event) {
 		p.out.WriteString("  settled\n")
 	}
 	for _, e := range p.effects {
-		if e.Do == TakeClaim {
-			if e.N > len(p.claims) {
-				p.claims = append(p.claims, Claim{Target: e.Target, Job: e.Job, Folder: e.Folder})
+		if e, claims := e.(TakeClaim); claims {
+			if e.Number > len(p.claims) {
+				p.claims = append(p.claims, e.Claim)
 			}
 			p.step(Claimed{Claims: p.claims})
 			return
@@ -194,11 +197,14 @@ func (p *player) step(event Event) {
 
 func (p *player) list(sign string, these, notThose []Effect) {
 	for _, e := range these {
-		if !slices.Contains(notThose, e) && !slices.Contains([]Action{Poll, Listen, WatchOutput, Wake}, e.Do) {
-			fmt.Fprintln(&p.out, " ", sign, strings.Replace(folderSuffix.ReplaceAllString(e.String(), ""), fmt.Sprint("lane", e.Target, " ", folderPrefix), "", 1))
+		observes := slices.Contains([]string{"poll", "listen", "watchoutput", "wake"}, Name(e))
+		if !observes && !slices.Contains(notThose, e) {
+			fmt.Fprintln(&p.out, " ", sign, folderNoise.ReplaceAllString(Describe(e), ""))
 		}
 	}
 }
+
+var folderNoise = regexp.MustCompile(`(target=\d+ )?` + folderPrefix + `|` + folderSuffix.String())
 
 func (p *player) showStatus() {
 	s := p.state.Summary()

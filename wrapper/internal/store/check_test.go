@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"jobrace/shared/gate"
 	"jobrace/wrapper/internal/race"
 )
 
@@ -65,6 +66,22 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 				t.Errorf("%s: %s", r.file(name), diff)
 			}
 		}
+	}
+}
+
+func TestAReleasedStateIsJudgedByTheCodesOfItsReasons(t *testing.T) {
+	r := Store{"testdata"}.Race("1090-hpeyd0k2ma31c07e")
+	record, err := r.Record()
+	state, stateErr := r.State(record)
+	if err = errors.Join(err, stateErr); err != nil {
+		t.Fatal(err)
+	}
+	// The first sibling ended before its links were read, so its seal must show why.
+	sealed := race.Signalled{Folder: state.Attempts[0].Folder, Signals: gate.Signals{Start: gate.Never}}
+	state, _ = race.Step(state, time.Now(), sealed)
+	got := []race.Code{state.Attempts[0].WithdrawnFor, state.Attempts[1].WithdrawnFor}
+	if diff := cmp.Diff([]race.Code{"failed_early", "started_first"}, got); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -64,7 +64,7 @@ func (g *Gauge) Close() {
 // addCopies notes on the siblings what the gauges show.
 func (r Race) addCopies(summary race.Summary) {
 	for i, sibling := range summary.Siblings {
-		if sibling.State != race.Submitting && summary.State != race.Fetching && sibling.Reason != race.AtGate {
+		if sibling.State != race.Submitting && summary.State != race.Fetching && !sibling.AtGate {
 			continue
 		}
 		var c race.Copy

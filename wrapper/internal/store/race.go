@@ -155,6 +155,7 @@ func (r Race) State(record Record) (race.State, error) {
 	var stored storedState
 	err := r.read("state.json", &stored)
 	if err == nil && record.admits(stored.State) {
+		stored.AddCodes()
 		return stored.State, nil
 	}
 	if err == nil {

@@ -187,7 +187,7 @@ func (r *runner) receive() {
 	m := r.inbox[0]
 	r.inbox = slices.Delete(r.inbox, 0, 1)
 	if m.ended != nil {
-		r.drop(func(t *operation) bool { return t == m.ended })
+		r.drop(func(op *operation) bool { return op == m.ended })
 	}
 	if r.event = m.event; r.state.Array != nil && len(r.inbox) > 0 {
 		r.step()
@@ -244,20 +244,20 @@ func (r *runner) jam() {
 // claim reports false if it has to be tried again.
 func (r *runner) claim() bool {
 	s := &r.state
-	i := slices.IndexFunc(r.effects, func(e race.Effect) bool { return e.Do == race.TakeClaim })
+	i := slices.IndexFunc(r.effects, is[race.TakeClaim])
 	parkedByAnother := s.Home.Status.Parked && len(s.Claims) == 0 && !s.Rules.HomeOut
 	switch {
 	case i < 0 && !parkedByAnother:
 		r.stage = acting
 		return true
 	case i < 0:
-	case r.effects[i].Target != race.AtHome && r.files.askedToStayHome:
+	case r.effects[i].(race.TakeClaim).Claim.Target != race.AtHome && r.files.askedToStayHome:
 		r.event, r.stage = stayHome, storing
 		return true
 	case r.w.disk.records[r.files.index] != r.files:
 		r.jam()
 		return true
-	case !r.w.takeClaim(r.files, r.effects[i], r.agent.node):
+	case !r.w.takeClaim(r.files, r.effects[i].(race.TakeClaim), r.agent.node):
 		return false
 	}
 	if claims := r.w.readClaims(r.files, r.agent.node); len(claims) == len(s.Claims) {
@@ -274,7 +274,7 @@ func (r *runner) claim() bool {
 func (r *runner) act() {
 	settled := len(r.effects) == 0
 	r.stage = receiving
-	r.drop(func(t *operation) bool { return !slices.Contains(r.effects, t.Effect) })
+	r.drop(func(op *operation) bool { return !slices.Contains(r.effects, op.effect) })
 	if settled {
 		r.stage = stopped
 		delete(r.agent.runners, r.files.index)
@@ -282,7 +282,7 @@ func (r *runner) act() {
 	}
 	r.tellArray(settled)
 	for i := 0; len(r.underWay) < len(r.effects) && i < len(r.effects); i++ {
-		if e := &r.effects[i]; !slices.ContainsFunc(r.underWay, func(t *operation) bool { return t.Effect == *e }) {
+		if e := &r.effects[i]; !slices.ContainsFunc(r.underWay, func(op *operation) bool { return op.effect == *e }) {
 			r.underWay = append(r.underWay, r.start(*e))
 		}
 	}
@@ -290,11 +290,11 @@ func (r *runner) act() {
 }
 
 func (r *runner) drop(unwanted func(*operation) bool) {
-	r.underWay = slices.DeleteFunc(r.underWay, func(t *operation) bool {
-		if t.dropped = unwanted(t); t.dropped && r.w.story != nil {
-			r.w.tell("%s   - %s", r.name(), t.Effect)
+	r.underWay = slices.DeleteFunc(r.underWay, func(op *operation) bool {
+		if op.dropped = unwanted(op); op.dropped && r.w.story != nil {
+			r.w.tell("%s   - %s", r.name(), race.Describe(op.effect))
 		}
-		return t.dropped
+		return op.dropped
 	})
 }
 

@@ -8,30 +8,42 @@ import (
 )
 
 // onDisk performs the effects by which an array deals with the races of its tasks.
-func (t *operation) onDisk() {
-	w, r := t.runner.w, t.runner
-	switch files := w.disk.records[t.N]; {
-	case t.dropped:
-	case t.Do == race.File:
-		r.post(race.TaskRecorded{Index: t.N}, t)
-	case t.Do == race.Discard:
-		if files != nil {
+func (op *operation) onDisk() {
+	w, r := op.runner.w, op.runner
+	if op.dropped {
+		return
+	}
+	switch e := op.effect.(type) {
+	case race.RecordTask:
+		r.post(race.TaskRecorded{Index: e.Index}, op)
+	case race.RemoveTask:
+		if files := w.disk.records[e.Index]; files != nil {
 			w.discard(files)
 		}
-		r.post(race.TaskRemoved{Index: t.N}, t)
-	case files == nil && w.disk.anchor != nil && *w.disk.anchor == t.N:
-		r.post(race.TaskReported{Index: t.N, Report: race.TaskReport{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, t)
+		r.post(race.TaskRemoved{Index: e.Index}, op)
+	case race.StartTask:
+		op.reach(e.Index, "")
+	case race.SuperviseTask:
+		op.reach(e.Index, e.Order)
+	}
+}
+
+func (op *operation) reach(index int, order race.Order) {
+	w, r := op.runner.w, op.runner
+	switch files := w.disk.records[index]; {
+	case files == nil && w.disk.anchor != nil && *w.disk.anchor == index:
+		r.post(race.TaskReported{Index: index, Report: race.TaskReport{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, op)
 	case files == nil:
-		if u := &w.units[t.N]; u.reported {
+		if u := &w.units[index]; u.reported {
 			u.stateLost = true
 		}
-		w.disk.add(w, t.N)
+		w.disk.add(w, index)
 		if len(w.agents) > 1 {
 			w.wakeAgents()
 		}
 		fallthrough
 	default:
-		t.propose(w.disk.records[t.N])
+		op.propose(w.disk.records[index], index, order)
 	}
 }
 
@@ -47,50 +59,49 @@ func (w *world) discard(files *record) {
 	}
 }
 
-func (t *operation) propose(files *record) {
-	a := t.runner.agent
-	if a.runners[t.N] == nil && !files.active {
+func (op *operation) propose(files *record, index int, order race.Order) {
+	a := op.runner.agent
+	if a.runners[index] == nil && !files.active {
 		if files.state.Outcome != nil {
-			t.runner.post(race.TaskReported{Index: t.N, Report: files.state.Report(true)}, t)
+			op.runner.post(race.TaskReported{Index: index, Report: files.state.Report(true)}, op)
 			return
 		}
 		a.w.disk.setActive(files, true)
 	}
 	a.takeUp(files)
-	r := a.runners[t.N]
+	r := a.runners[index]
 	if r == nil {
-		a.after(10*time.Second, t.onDisk)
+		a.after(10*time.Second, op.onDisk)
 		return
 	}
-	r.post(race.Assigned{Assignment: t.state.Array.Offer(t.N).Assignment}, nil)
+	r.post(race.Assigned{Assignment: op.state.Array.Offer(index).Assignment}, nil)
 	switch {
-	case t.Do != race.Oversee:
-	case t.Round == race.CancelOrder:
+	case order == race.CancelOrder:
 		r.post(race.CancelAsked{}, nil)
-	case t.Round == race.StayHomeOrder:
+	case order == race.StayHomeOrder:
 		r.post(stayHome, nil)
 	}
 }
 
 // forArray performs the commands that only an array sends to home.
-func (t *operation) forArray() race.Event {
-	w := t.runner.w
-	switch tasks, _ := job.ParseIndices(t.Job); t.Do {
+func (op *operation) forArray() race.Event {
+	w := op.runner.w
+	switch e := op.effect.(type) {
 	case race.SetThrottle:
-		if t.runner.agent != w.agent {
+		if op.runner.agent != w.agent {
 			w.tally.limits[lateThrottle] = 1
 		}
-		w.home.throttle = t.N
+		w.home.throttle = e.Limit
 		w.passSoon()
-		return race.Throttled{N: t.N, Status: w.statusAtHome(nil)}
-	case race.Recall:
-		return race.HistoryRead{Asked: tasks, Tasks: w.home.tasks}
+		return race.Throttled{Limit: e.Limit, Status: w.statusAtHome(nil)}
+	case race.ReadHistory:
+		return race.HistoryRead{Asked: e.Tasks.Indices(), Tasks: w.home.tasks}
 	case race.CancelTasks:
-		for index := range tasks.All() {
+		for index := range e.Tasks.Indices().All() {
 			w.cancelAtHome(&w.units[index])
 		}
-		return race.CancelSent{Effect: t.Effect}
+		return race.CancelSent{Where: e.On()}
 	}
-	w.fail("the model cannot %s", t.Effect)
+	w.fail("the model cannot %s", race.Describe(op.effect))
 	return nil
 }

@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"jobrace/shared/gate"
@@ -21,7 +20,8 @@ const (
 
 // An operation is an effect under way.
 type operation struct {
-	race.Effect
+	effect race.Effect
+	race.Where
 	runner *runner
 	// state is as it was when the effect was asked for. It is nil for one that only observes.
 	state    *race.State
@@ -32,37 +32,43 @@ type operation struct {
 	heard    gate.Signals
 }
 
-func (r *runner) start(e race.Effect) *operation {
-	w, a, t := r.w, r.agent, &operation{Effect: e, runner: r, storedAt: r.storedAt}
+func is[E race.Effect](effect race.Effect) bool {
+	_, found := effect.(E)
+	return found
+}
+
+func (r *runner) start(effect race.Effect) *operation {
+	w, a := r.w, r.agent
+	op := &operation{effect: effect, Where: effect.On(), runner: r, storedAt: r.storedAt}
 	if w.story != nil {
-		w.tell("%s   + %s", r.name(), e)
+		w.tell("%s   + %s", r.name(), race.Describe(effect))
 	}
-	if e.Folder != "" {
-		t.folder = w.folder(e.Folder)
+	if op.Folder != "" {
+		op.folder = w.folder(op.Folder)
 	}
-	switch e.Do {
+	switch effect.(type) {
 	case race.Follow, race.WatchOutput:
 	case race.Wake:
-		t.wake()
+		op.wake()
 	case race.Poll:
-		p := &a.pollers[e.Target+1]
-		p.watchers, p.prompted = append(p.watchers, t), p.prompted || r.stale
-		a.planQuery(e.Target)
+		p := &a.pollers[op.Target+1]
+		p.watchers, p.prompted = append(p.watchers, op), p.prompted || r.stale
+		a.planQuery(op.Target)
 	case race.Look:
-		t.look(500 * time.Millisecond)
+		op.look(500 * time.Millisecond)
 	case race.Listen:
-		t.folder.listeners = append(t.folder.listeners, t)
-		t.listen()
-	case race.Propose, race.Oversee, race.File, race.Discard:
-		t.state = new(r.state)
-		a.after(w.upTo(20*time.Millisecond), t.onDisk)
-	case race.Finish, race.Linger, race.Fetch:
-		t.state = new(r.state)
-		fallthrough
+		op.folder.listeners = append(op.folder.listeners, op)
+		op.listen()
+	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask:
+		op.state = new(r.state)
+		a.after(w.upTo(20*time.Millisecond), op.onDisk)
+	case race.Finish, race.FinishTasks, race.Linger, race.Fetch:
+		op.state = new(r.state)
+		a.after(0, op.try)
 	default:
-		a.after(0, t.try)
+		a.after(0, op.try)
 	}
-	return t
+	return op
 }
 
 func (w *world) replyTime() time.Duration {
@@ -72,118 +78,119 @@ func (w *world) replyTime() time.Duration {
 	return w.latency()
 }
 
-func (t *operation) deliver(event race.Event, ended *operation) {
-	r := t.runner
+func (op *operation) deliver(event race.Event, ended *operation) {
+	r := op.runner
 	if r.post(event, ended); r.w.strikes(repeatedReply, 12) {
 		r.agent.after(r.w.upTo(time.Minute), func() { r.post(event, nil) })
 	}
 }
 
 // try sends a command. Once sent, it lands whatever becomes of the effect or the agent.
-func (t *operation) try() {
-	w, a := t.runner.w, t.runner.agent
-	if t.dropped && t.Do == race.Submit {
-		t.runner.post(race.Submitted{Folder: t.Folder, Failure: race.TryLater, Reason: "no longer wanted"}, t)
+func (op *operation) try() {
+	w, a := op.runner.w, op.runner.agent
+	if op.dropped && is[race.Submit](op.effect) {
+		op.runner.post(race.Submitted{Folder: op.Folder, Failure: race.TryLater, Reason: "no longer wanted"}, op)
 	}
-	if t.dropped {
+	if op.dropped {
 		return
 	}
-	if w.now < w.site(t.Target).darkUntil || w.strikes(failedCommand, 10) {
-		a.after(w.upTo(patience), t.failed)
+	if w.now < w.site(op.Target).darkUntil || w.strikes(failedCommand, 10) {
+		a.after(w.upTo(patience), op.failed)
 		return
 	}
-	land := t.command()
+	land := op.command()
 	if w.strikes(hangingCommand, 8) {
 		w.after(w.upTo(longestHang), func() {
-			w.tell("%s: %s lands late", t.runner.name(), t.Effect)
-			if land(); t.Do == race.SetThrottle {
+			w.tell("%s: %s lands late", op.runner.name(), race.Describe(op.effect))
+			land()
+			if is[race.SetThrottle](op.effect) {
 				w.tally.limits[lateThrottle] = 1
 			}
 		})
-		a.after(patience, t.failed)
+		a.after(patience, op.failed)
 		return
 	}
 	w.after(w.latency(), func() {
 		switch event := land(); {
 		case event == nil:
-			a.after(w.latency(), t.failed)
+			a.after(w.latency(), op.failed)
 		case w.strikes(lostReply, 8):
-			a.after(w.upTo(patience), t.failed)
-		case !t.dropped || t.Do == race.Submit || w.oneIn(2):
-			a.after(w.replyTime(), func() { t.deliver(event, t) })
+			a.after(w.upTo(patience), op.failed)
+		case !op.dropped || is[race.Submit](op.effect) || w.oneIn(2):
+			a.after(w.replyTime(), func() { op.deliver(event, op) })
 		}
 		w.mayMeddle()
 	})
 }
 
 // failed is what the agent makes of an error.
-func (t *operation) failed() {
+func (op *operation) failed() {
 	const why = "no answer"
-	switch r := t.runner; {
-	case t.Do == race.Submit:
-		r.post(race.Submitted{Folder: t.Folder, Reason: why}, t)
-	case t.Do == race.Sweep:
+	switch r := op.runner; {
+	case is[race.Submit](op.effect):
+		r.post(race.Submitted{Folder: op.Folder, Reason: why}, op)
+	case is[race.Sweep](op.effect):
 		r.w.tally.limits[folderLeft] = 1
-		r.post(race.Swept{Folder: t.Folder}, t)
-	case t.dropped:
-	case t.Do == race.Enter:
-		r.post(race.EntryFailed{Target: t.Target, Reason: why}, t)
-	case t.Do == race.Refresh:
-		r.post(race.Refreshed{Folder: t.Folder, Failure: why}, t)
+		r.post(race.Swept{Folder: op.Folder}, op)
+	case op.dropped:
+	case is[race.Enter](op.effect):
+		r.post(race.EntryFailed{Target: op.Target, Reason: why}, op)
+	case is[race.Refresh](op.effect):
+		r.post(race.Refreshed{Folder: op.Folder, Failure: why}, op)
 	default:
-		r.post(race.Stalled{Effect: t.Effect, Text: why}, nil)
-		t.pause = min(max(2*t.pause, 500*time.Millisecond), time.Minute)
-		r.agent.after(t.pause, t.try)
+		r.post(race.Stalled{Effect: op.effect, Text: why}, nil)
+		op.pause = min(max(2*op.pause, 500*time.Millisecond), time.Minute)
+		r.agent.after(op.pause, op.try)
 	}
 }
 
 // command does what a backend does before it changes anything, and returns the rest. A nil event is an error.
-func (t *operation) command() func() race.Event {
+func (op *operation) command() func() race.Event {
 	switch {
-	case t.Target == race.AtHome:
-		return t.atHome()
-	case t.Do == race.Submit:
-		return t.submission()
+	case op.Target == race.AtHome:
+		return op.atHome()
+	case is[race.Submit](op.effect):
+		return op.submission()
 	}
-	return t.onPeer
+	return op.onPeer
 }
 
-func (t *operation) submission() func() race.Event {
-	w, p := t.runner.w, t.runner.w.clusters[t.Target]
+func (op *operation) submission() func() race.Event {
+	w, p := op.runner.w, op.runner.w.clusters[op.Target]
 	// The folder is made by a command of its own, which may be the one that is slow.
 	stagedLate, jumps := w.oneIn(2), w.clockSteps
-	t.folder.exists = t.folder.exists || !stagedLate
+	op.folder.exists = op.folder.exists || !stagedLate
 	return func() race.Event {
-		t.folder.exists = t.folder.exists || stagedLate
-		answer := race.Submitted{Folder: t.Folder, Failure: race.TryLater, Reason: "over the limit"}
-		if t.Target == w.peers-1 && len(p.queue) >= w.submitLimit {
+		op.folder.exists = op.folder.exists || stagedLate
+		answer := race.Submitted{Folder: op.Folder, Failure: race.TryLater, Reason: "over the limit"}
+		if op.Target == w.peers-1 && len(p.queue) >= w.submitLimit {
 			return answer
 		}
 		if w.strikes(refusedSubmission, 8) {
 			answer.Failure = []race.Failure{race.TryLater, race.Refused}[w.IntN(2)]
 			return answer
 		}
-		straggler := w.now-t.storedAt > searchedFor || w.clockSteps > jumps
-		j := w.accept(p, t.Folder, t.runner.unit, straggler)
+		straggler := w.now-op.storedAt > searchedFor || w.clockSteps > jumps
+		j := w.accept(p, op.Folder, op.runner.unit, straggler)
 		if w.strikes(twinJob, 4) {
-			w.accept(p, t.Folder, t.runner.unit, straggler)
+			w.accept(p, op.Folder, op.runner.unit, straggler)
 		}
-		return race.Submitted{Folder: t.Folder, Job: j.ID}
+		return race.Submitted{Folder: op.Folder, Job: j.ID}
 	}
 }
 
-func (t *operation) onPeer() race.Event {
-	w, f, node := t.runner.w, t.folder, t.runner.agent.node
-	switch t.Do {
+func (op *operation) onPeer() race.Event {
+	w, f, node := op.runner.w, op.folder, op.runner.agent.node
+	switch e := op.effect.(type) {
 	case race.Enter:
 		if w.strikes(refusedEntry, 6) {
-			return race.EntryFailed{Target: t.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
+			return race.EntryFailed{Target: op.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
 		}
-		return race.Prepared{Target: t.Target, Place: placement.Placement{Spool: "/"}}
+		return race.Prepared{Target: op.Target, Place: placement.Placement{Spool: "/"}}
 	case race.Refresh:
-		return race.Refreshed{Folder: t.Folder}
+		return race.Refreshed{Folder: op.Folder}
 	case race.Search:
-		found := race.Found{Folder: t.Folder}
+		found := race.Found{Folder: op.Folder}
 		for _, j := range f.jobs {
 			if !w.isForgotten(j) {
 				found.Jobs = append(found.Jobs, j.Status)
@@ -191,100 +198,106 @@ func (t *operation) onPeer() race.Event {
 		}
 		return found
 	case race.Grant, race.Seal:
-		return t.decide()
+		return op.decide()
 	case race.Cancel:
-		for id := range strings.FieldsSeq(t.Job) {
+		for _, id := range e.Jobs.IDs() {
 			// A winner's cancel is sent once, so a scheduler that takes it has to carry it out.
 			if j := f.job(id); j != nil && (j.unit.cancelled || !w.strikes(ignoredCancel, 4)) {
 				w.checkCancel(j)
 				w.cancelSibling(j)
 			}
 		}
-		return race.CancelSent{Effect: t.Effect}
-	case race.PutOnHold:
-		w.requeueSibling(f.job(t.Job), true)
-		return race.HoldPassed{Effect: t.Effect}
-	case race.Release:
-		w.releaseSibling(f.job(t.Job))
-		return race.HoldPassed{Effect: t.Effect}
+		return race.CancelSent{Where: e.Where, Jobs: e.Jobs}
+	case race.SetHold:
+		if e.Held {
+			w.requeueSibling(f.job(e.Job), true)
+		} else {
+			w.releaseSibling(f.job(e.Job))
+		}
+		return race.HoldPassed{Target: e.Target, Held: e.Held}
 	case race.Fetch:
-		signals := w.signals(f, node).Merge(t.state.Attempt(t.Folder).Signals)
-		if j := t.runner.unit.winner; j != nil && j.folder == f && j.State.Ended() && signals.Start == gate.Began {
+		signals := w.signals(f, node).Merge(op.state.Attempt(op.Folder).Signals)
+		if j := op.runner.unit.winner; j != nil && j.folder == f && j.State.Ended() && signals.Start == gate.Began {
 			j.unit.filesHome, j.unit.fetchedAt = true, cmp.Or(j.unit.fetchedAt, w.now)
 		}
-		return race.Fetched{Folder: t.Folder, Signals: signals}
+		return race.Fetched{Folder: op.Folder, Signals: signals}
 	case race.Sweep:
 		w.removeFolder(f)
-		return race.Swept{Folder: t.Folder}
+		return race.Swept{Folder: op.Folder}
 	}
-	w.fail("the model cannot %s", t.Effect)
+	w.fail("the model cannot %s", race.Describe(op.effect))
 	return nil
 }
 
-func (t *operation) decide() race.Event {
-	w, f, node := t.runner.w, t.folder, t.runner.agent.node
+func (op *operation) decide() race.Event {
+	w, f, node := op.runner.w, op.folder, op.runner.agent.node
 	switch {
 	case !f.exists:
-		return race.FolderMissing{Folder: t.Folder}
-	case t.Do == race.Grant:
-		w.signal(f, &f.verdict, gate.Go(t.Job), node)
+		return race.FolderMissing{Folder: op.Folder}
+	case is[race.Grant](op.effect):
+		w.signal(f, &f.verdict, gate.Go(op.effect.(race.Grant).Job), node)
 	default:
 		w.signal(f, &f.verdict, gate.Lose, node)
 		w.signal(f, &f.start, gate.Never, node)
 	}
 	signals := w.signals(f, node)
-	if signals.Verdict == "" || t.Do == race.Seal && signals.Start == "" {
+	if signals.Verdict == "" || is[race.Seal](op.effect) && signals.Start == "" {
 		return nil
 	}
-	return race.Signalled{Folder: t.Folder, Signals: signals}
+	return race.Signalled{Folder: op.Folder, Signals: signals}
 }
 
-func (t *operation) atHome() func() race.Event {
-	w, u := t.runner.w, t.runner.unit
+func (op *operation) atHome() func() race.Event {
+	w, u := op.runner.w, op.runner.unit
 	before := w.statusAtHome(u)
-	switch t.Do {
+	switch e := op.effect.(type) {
 	case race.Park:
-		w.checkTouch(u, t.Effect)
+		w.checkTouch(u, op.effect)
 		needed := (!before.Parked || before.Loose) && before.Eligible()
 		return func() race.Event {
 			if needed && w.strikes(refusedParking, 10) {
-				return race.Parked{N: t.N, Refusal: "the site forbids it"}
+				return race.Parked{Claim: e.Claim, Refusal: "the site forbids it"}
 			}
 			if needed && !w.park(u) {
 				return nil
 			}
-			return race.Parked{N: t.N, Status: w.statusAtHome(u)}
+			return race.Parked{Claim: e.Claim, Status: w.statusAtHome(u)}
 		}
 	case race.Repark:
-		return t.repark()
+		return op.repark(e.Tasks)
 	case race.Unpark:
 		marked := u.atHome.marked
 		return func() race.Event {
-			if u.atHome.undeferred = false; before.Parked || marked {
-				w.checkTouch(u, t.Effect)
+			u.atHome.undeferred = false
+			if before.Parked || marked {
+				w.checkTouch(u, op.effect)
 				w.unpark(u)
 			}
 			return race.Unparked{Status: w.statusAtHome(u)}
 		}
 	case race.Linger:
-		return t.linger()
+		return op.linger()
 	case race.Account:
-		return func() race.Event { return race.Accounted{Effect: t.Effect} }
-	case race.PutOnHold, race.Release:
-		w.checkTouch(u, t.Effect)
+		return func() race.Event { return race.Accounted{Removed: e.Removed} }
+	case race.AccountTasks:
+		return func() race.Event { return race.TasksAccounted{Tasks: e.Tasks.Indices()} }
+	case race.SetHold:
+		w.checkTouch(u, op.effect)
 		return func() race.Event {
-			w.holdAtHome(u, t.Do == race.PutOnHold)
-			return race.HoldPassed{Effect: t.Effect}
+			w.holdAtHome(u, e.Held)
+			return race.HoldPassed{Target: e.Target, Held: e.Held}
 		}
 	case race.Cancel:
 		return func() race.Event {
 			w.cancelAtHome(u)
-			return race.CancelSent{Effect: t.Effect}
+			return race.CancelSent{Where: e.Where, Jobs: e.Jobs}
 		}
 	case race.Finish:
-		return t.finish(before)
+		return op.finish(before, "")
+	case race.FinishTasks:
+		return op.finish(before, e.Tasks)
 	}
-	return t.forArray
+	return op.forArray
 }
 
 func (w *world) cancelAtHome(u *unit) {
@@ -295,12 +308,12 @@ func (w *world) cancelAtHome(u *unit) {
 }
 
 // pending returns the jobs that the effect is about, and that are pending at home.
-func (t *operation) pending() (units []*unit) {
-	w := t.runner.w
-	tasks, _ := job.ParseIndices(t.Tasks)
-	if u := t.runner.unit; u != nil {
+func (op *operation) pending(only race.TaskSet) (units []*unit) {
+	w := op.runner.w
+	tasks := only.Indices()
+	if u := op.runner.unit; u != nil {
 		tasks = job.IndicesOf(u.index)
-	} else if t.Tasks == "" {
+	} else if only == "" {
 		tasks = w.allTasks()
 	}
 	for index := range tasks.All() {
@@ -313,11 +326,11 @@ func (t *operation) pending() (units []*unit) {
 
 func isUnparked(u *unit) bool { return !u.atHome.Parked }
 
-func (t *operation) repark() func() race.Event {
-	w := t.runner.w
-	units := slices.DeleteFunc(t.pending(), func(u *unit) bool { return u.atHome.Parked && !u.atHome.Loose })
+func (op *operation) repark(tasks race.TaskSet) func() race.Event {
+	w := op.runner.w
+	units := slices.DeleteFunc(op.pending(tasks), func(u *unit) bool { return u.atHome.Parked && !u.atHome.Loose })
 	for _, u := range units {
-		w.checkTouch(u, t.Effect)
+		w.checkTouch(u, op.effect)
 	}
 	return func() race.Event {
 		for _, u := range units {
@@ -325,14 +338,14 @@ func (t *operation) repark() func() race.Event {
 				return nil
 			}
 		}
-		return race.Reparked{Status: w.statusAtHome(t.runner.unit)}
+		return race.Reparked{Status: w.statusAtHome(op.runner.unit)}
 	}
 }
 
-func (t *operation) linger() func() race.Event {
-	w, units := t.runner.w, t.pending()
-	left := w.memory - max(w.timeBy(w.loginClocks[t.runner.agent.node]).Sub(t.state.EndedAt), 0)
-	succeeded, unparked := t.state.FinishAs().State == job.Completed, slices.ContainsFunc(units, isUnparked)
+func (op *operation) linger() func() race.Event {
+	w, units := op.runner.w, op.pending("")
+	left := w.memory - max(w.timeBy(w.loginClocks[op.runner.agent.node]).Sub(op.state.EndedAt), 0)
+	succeeded, unparked := op.state.FinishAs().State == job.Completed, slices.ContainsFunc(units, isUnparked)
 	return func() race.Event {
 		switch {
 		case w.memory == 0 || len(units) == 0:
@@ -350,7 +363,7 @@ func (t *operation) linger() func() race.Event {
 				w.changedAtHome(u)
 			}
 		}
-		if left <= 0 || t.state.Task == nil {
+		if left <= 0 || op.state.Task == nil {
 			return race.Lingered{Left: left}
 		}
 		w.disk.anchor = cmp.Or(w.disk.anchor, &units[0].index)
@@ -358,30 +371,30 @@ func (t *operation) linger() func() race.Event {
 	}
 }
 
-func (t *operation) finish(before job.Status) func() race.Event {
-	w, u, units := t.runner.w, t.runner.unit, t.pending()
-	if t.state.Task != nil && t.state.HidesSuccess() && w.disk.anchor == nil {
+func (op *operation) finish(before job.Status, only race.TaskSet) func() race.Event {
+	w, u, units := op.runner.w, op.runner.unit, op.pending(only)
+	if op.state.Task != nil && op.state.HidesSuccess() && w.disk.anchor == nil {
 		w.disk.anchor = &u.index
 	}
 	unparked := !before.State.Ended() && !before.Parked
-	if t.Tasks != "" {
+	if only != "" {
 		unparked = slices.ContainsFunc(units, isUnparked)
 	}
 	return func() race.Event {
 		switch {
-		case u != nil && t.state.HidesSuccess() && w.disk.anchor == &u.index:
+		case u != nil && op.state.HidesSuccess() && w.disk.anchor == &u.index:
 			return race.Finished{Kept: true}
 		case unparked:
 			return nil
 		case u != nil:
-			w.removePlaceholder(u, t.state.FinishAs())
+			w.removePlaceholder(u, op.state.FinishAs())
 		default:
 			for _, u := range units {
 				w.removePlaceholder(u, job.Outcome{State: job.Cancelled})
 			}
 		}
-		if tasks, _ := job.ParseIndices(t.Tasks); t.Tasks != "" {
-			return race.Cleared{Tasks: tasks}
+		if only != "" {
+			return race.TasksFinished{Tasks: only.Indices()}
 		}
 		return race.Finished{}
 	}

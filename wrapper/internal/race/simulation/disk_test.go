@@ -140,16 +140,15 @@ func (w *world) readClaims(r *record, node reader) (claims []race.Claim) {
 }
 
 // takeClaim reports whether the claim that stands could be read back.
-func (w *world) takeClaim(r *record, e race.Effect, node reader) bool {
-	if e.N > len(r.claims) {
-		claim := race.Claim{Target: e.Target, Job: e.Job, Folder: e.Folder}
+func (w *world) takeClaim(r *record, e race.TakeClaim, node reader) bool {
+	if e.Number > len(r.claims) {
 		r.claims = append(r.claims, link{})
-		w.create(&r.claims[e.N-1], claim.String(), node, lateClaim)
-		if u := w.unitOf(r); e.Target != race.AtHome {
+		w.create(&r.claims[e.Number-1], e.Claim.String(), node, lateClaim)
+		if u := w.unitOf(r); e.Claim.Target != race.AtHome {
 			u.claimed = true
 		}
 	}
-	return w.read(&r.claims[e.N-1], node) != ""
+	return w.read(&r.claims[e.Number-1], node) != ""
 }
 
 // unitOf returns nil for an array's own race.

@@ -85,8 +85,8 @@ func (w *world) ring(f *folder) {
 		for _, j := range f.jobs {
 			w.runGate(j)
 		}
-		for _, t := range f.listeners {
-			t.listen()
+		for _, op := range f.listeners {
+			op.listen()
 		}
 	})
 }

@@ -91,7 +91,7 @@ func (w *world) checkThrottle() {
 // checkTouch is promise 2.
 func (w *world) checkTouch(u *unit, e race.Effect) {
 	if !w.rules.HomeOut && !u.claimed {
-		w.fail("promise 2: home's job got %q with no peer's claim", e.Do)
+		w.fail("promise 2: home's job got %q with no peer's claim", race.Name(e))
 	}
 }
 

@@ -7,84 +7,44 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 )
 
-// A rule is one condition in package race. Removing the rule puts instead in that condition's place.
+// A rule is kept by predicates of package race. Removing it makes each of them return something else.
 type rule struct {
-	name, file string
-	// The text of lead, condition and tail together must occur once in the file.
-	lead, condition, tail, instead string
-	// breaks is part of the failure that must follow. It is empty in the further conditions of one rule.
+	name string
+	// instead holds an expression for each predicate, by the predicate's name.
+	instead instead
+	// breaks is part of the failure that must follow.
 	breaks string
 }
 
+type instead map[string]string
+
 var rules = []rule{
+	{"park before granting", instead{"mayGrant": "a == s.holder()"}, "began twice"},
+	{"read the parking back", instead{"tookHold": "true", "hasStatus": "false"}, "began twice"},
+	{"park only under a claim", instead{"mayParkFor": "a == s.holder() || a.waitsAtGate()"}, "promise 2"},
 	{
-		name: "park before granting", file: "plan.go", breaks: "began twice",
-		lead: "case a == p.holder() && ", condition: "p.Home.ParkedFor == n", instead: "true",
+		"claim again only after a void claim",
+		instead{"noPeerHoldsClaim": "s.holder() == nil || !s.holder().GrantedAt.IsZero()"},
+		"began twice",
 	},
+	{"silence is not never", instead{"keepsClaim": `!a.sealed() && (a.Withdrawn == "" || a.began())`}, "began twice"},
+	{"a missing folder is not never", instead{"mayHaveBegun": "false"}, "began twice"},
 	{
-		name: "read the parking back", file: "events.go", breaks: "began twice",
-		lead: "case ", condition: "e.Status.Parked && e.Status.Eligible()", instead: "true",
+		"unpark only under a claim for home",
+		instead{"mayUnpark": "s.givenToHome() || s.Home.Status.Parked"},
+		"began twice",
 	},
-	{
-		name: "read the parking back", file: "events.go",
-		lead: "func (e Parked) apply(s *State, now time.Time) {\n\tif ", condition: `e.Refusal == ""`, instead: "false",
-	},
-	{
-		name: "park only under a claim", file: "plan.go", breaks: "promise 2",
-		lead: "case ", condition: "a == p.holder()", tail: ":", instead: "a == p.holder() || a.waitsAtGate()",
-	},
-	{
-		name: "claim again only after a void claim", file: "plan.go", breaks: "began twice",
-		lead: `s.obstacle() == "" && `, condition: "s.holder() == nil", instead: "s.holder() == nil || !s.holder().GrantedAt.IsZero()",
-	},
-	{
-		name: "silence is not never", file: "state.go", breaks: "began twice",
-		lead: "a != nil && ", condition: "!a.sealed()", instead: `!a.sealed() && (a.Withdrawn == "" || a.began())`,
-	},
-	{
-		name: "a missing folder is not never", file: "missing.go", breaks: "began twice",
-		lead: "case ", condition: "!mayHaveBegun", instead: "true",
-	},
-	{
-		name: "unpark only under a claim for home", file: "plan.go", breaks: "began twice",
-		lead: "if ", condition: "p.givenToHome()", instead: "p.givenToHome() || home.Status.Parked",
-	},
-	{
-		name: "unpark until it shows", file: "plan.go", breaks: "never settles",
-		lead: "!p.Cancelled && ", condition: "(home.Status.Parked || !home.Unparked)", instead: "!home.Unparked",
-	},
-	{
-		name: "fetch before finishing", file: "plan.go", breaks: "promise 4",
-		lead: "!s.Task.Kept) && (", condition: "s.Outcome != nil", instead: "s.Winner().Runner().State.Ended()",
-	},
-	{
-		name: "a cancelled placeholder cancels the job", file: "step.go", breaks: "never settles",
-		lead: "if winner != nil && ", condition: "s.Rules.Placeholder", instead: "false",
-	},
-	{
-		name: "search on after a lost submission", file: "entryevents.go", breaks: "left in a queue",
-		lead: "case ", condition: "a.Unsure && a.Searches <= len(lateSearches)", instead: "false",
-	},
-	{
-		name: "wait for a late exit status", file: "plan.go", breaks: "promise 3",
-		lead: "case a.began() && ", condition: "a.awaitsRecord()", instead: "false",
-	},
-	{
-		name: "put a lost lock back", file: "locks.go", breaks: "began twice",
-		lead: "!home.Started && (", condition: "home.Loose", instead: "false",
-	},
-	{
-		name: "a success's placeholder lingers", file: "linger.go", breaks: "went before",
-		lead: "case ", condition: "!p.mayLinger()", instead: "true",
-	},
-	{
-		name: "a task needs a permit", file: "plan.go", breaks: "throttle",
-		lead: "if !p.claimable() || ", condition: "!p.mayBegin()", instead: "false",
-	},
+	{"unpark until it shows", instead{"mayStillBeParked": "!s.Home.Unparked"}, "never settles"},
+	{"fetch before finishing", instead{"filesAreHome": "s.Winner().Runner().State.Ended()"}, "promise 4"},
+	{"a cancelled placeholder cancels the job", instead{"placeholderWasCancelled": "false"}, "never settles"},
+	{"search on after a lost submission", instead{"mayYetBeAccepted": "false"}, "left in a queue"},
+	{"wait for a late exit status", instead{"awaitsRecord": "false"}, "promise 3"},
+	{"put a lost lock back", instead{"hasLostALock": "!s.Home.Status.Parked"}, "began twice"},
+	{"a success's placeholder lingers", instead{"stayIsOver": "true"}, "went before"},
+	{"a task needs a permit", instead{"mayBegin": "true"}, "throttle"},
 }
 
 // ruleSwitch lets one build serve for all rules. The variable names the one that is removed.
@@ -95,24 +55,36 @@ import "os"
 var removedRule = os.Getenv("REMOVED_RULE")
 `
 
+// switchedSources returns the files of package race, with a switch at the start of each rule's predicates.
+func switchedSources(t *testing.T) map[string]string {
+	sources := map[string]string{"ruleswitch.go": ruleSwitch}
+	files, _ := filepath.Glob("../*.go")
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		sources[filepath.Base(file)] = string(source)
+	}
+	for _, r := range rules {
+		for predicate, value := range r.instead {
+			header := regexp.MustCompile(`(?m)^func \([^)]*\) ` + predicate + `\([^)]*\) bool \{`)
+			switched := fmt.Sprintf("$0 if removedRule == %q { return %s };", r.name, value)
+			found := 0
+			for file, source := range sources {
+				found += len(header.FindAllString(source, -1))
+				sources[file] = header.ReplaceAllString(source, switched)
+			}
+			if found != 1 {
+				t.Fatalf("%d predicates are named %s; bring the rule %q up to date", found, predicate, r.name)
+			}
+		}
+	}
+	return sources
+}
+
 // buildWithSwitches compiles this package's tests against a copy of package race in which each rule can be removed.
 func buildWithSwitches(t *testing.T) (program string) {
-	sources := map[string]string{"ruleswitch.go": ruleSwitch}
-	for _, r := range rules {
-		if sources[r.file] == "" {
-			source, err := os.ReadFile(filepath.Join("..", r.file))
-			if err != nil {
-				t.Fatal(err)
-			}
-			sources[r.file] = string(source)
-		}
-		text := r.lead + r.condition + r.tail
-		if n := strings.Count(sources[r.file], text); n != 1 {
-			t.Fatalf("%s has %q %d times; bring the rule %q up to date", r.file, text, n, r.name)
-		}
-		switched := fmt.Sprintf("%s(removedRule != %q && (%s) || removedRule == %[2]q && (%[4]s))", r.lead, r.name, r.condition, r.instead)
-		sources[r.file] = strings.Replace(sources[r.file], text, switched+r.tail, 1)
-	}
 	dir, replace := t.TempDir(), map[string]string{}
 	write := func(name string, content []byte) string {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
@@ -120,28 +92,28 @@ func buildWithSwitches(t *testing.T) (program string) {
 		}
 		return filepath.Join(dir, name)
 	}
-	for file, source := range sources {
+	for file, source := range switchedSources(t) {
 		replace[filepath.Join("..", file)] = write(file, []byte(source))
 	}
 	overlay, _ := json.Marshal(map[string]any{"Replace": replace})
 	program = filepath.Join(dir, "simulation.test")
-	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s", "-overlay", write("overlay.json", overlay), "-o", program)
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s",
+		"-overlay", write("overlay.json", overlay), "-o", program)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	return program
 }
 
-// TestARemovedRuleIsCaught takes each rule out of the real source, and expects the histories to break the promise that it keeps.
+// TestARemovedRuleIsCaught takes each rule out of the real source, and expects the histories to break
+// the promise that it keeps.
 func TestARemovedRuleIsCaught(t *testing.T) {
 	program, caught := buildWithSwitches(t), regexp.MustCompile(`-seed (\d+): .*`)
 	for _, r := range rules {
-		if r.breaks == "" {
-			continue
-		}
 		t.Run(r.name, func(t *testing.T) {
 			const most = 20_000
-			run := exec.CommandContext(t.Context(), program, "-test.run=^TestRandomHistories$", "-test.cpu=1", fmt.Sprint("-histories=", most), "-only-failure="+r.breaks)
+			run := exec.CommandContext(t.Context(), program, "-test.run=^TestRandomHistories$", "-test.cpu=1",
+				fmt.Sprint("-histories=", most), "-only-failure="+r.breaks)
 			run.Env = append(os.Environ(), "REMOVED_RULE="+r.name)
 			output, _ := run.CombinedOutput()
 			failure := caught.Find(output)

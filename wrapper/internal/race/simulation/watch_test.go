@@ -43,7 +43,7 @@ func (a *agent) planQuery(target int) {
 
 func (a *agent) query(target int) {
 	w, p := a.w, &a.pollers[target+1]
-	p.watchers = slices.DeleteFunc(p.watchers, func(t *operation) bool { return t.dropped })
+	p.watchers = slices.DeleteFunc(p.watchers, func(op *operation) bool { return op.dropped })
 	if p.dueAt = 0; len(p.watchers) == 0 {
 		return
 	}
@@ -54,39 +54,40 @@ func (a *agent) query(target int) {
 	if failed {
 		wait += patience
 	}
-	for i, t := range watchers {
+	for i, op := range watchers {
 		if failed {
-			events[i] = race.Stalled{Effect: t.Effect, Text: "no answer"}
+			events[i] = race.Stalled{Effect: op.effect, Text: "no answer"}
 		} else {
-			events[i] = race.Observed{Effect: t.Effect, Event: race.Reported{Target: target, Status: t.status(), AsOf: asOf}}
+			events[i] = race.Observed{Effect: op.effect, Event: race.Reported{Target: target, Status: op.status(), AsOf: asOf}}
 		}
 	}
 	a.after(wait, func() {
-		for i, t := range watchers {
-			t.deliver(events[i], nil)
+		for i, op := range watchers {
+			op.deliver(events[i], nil)
 		}
 		p.asking, p.lastAt = false, w.now
 		a.planQuery(target)
 	})
 }
 
-func (t *operation) status() job.Status {
-	w := t.runner.w
-	if t.Target == race.AtHome {
-		return w.statusAtHome(t.runner.unit)
+func (op *operation) status() job.Status {
+	w := op.runner.w
+	if op.Target == race.AtHome {
+		return w.statusAtHome(op.runner.unit)
 	}
-	status := w.statusOnPeer(t.folder, t.Job)
-	status.Handle = job.Handle{ID: t.Job, Folder: t.Folder}
+	id := op.effect.(race.Poll).Job
+	status := w.statusOnPeer(op.folder, id)
+	status.Handle = job.Handle{ID: id, Folder: op.Folder}
 	return status
 }
 
 // look prompts until the pauses are as long as those of the poll.
-func (t *operation) look(pause time.Duration) {
-	if t.dropped {
+func (op *operation) look(pause time.Duration) {
+	if op.dropped {
 		return
 	}
-	if t.runner.agent.prompt(t.Target); pause <= pollEvery {
-		t.runner.agent.after(pause, func() { t.look(2 * pause) })
+	if op.runner.agent.prompt(op.Target); pause <= pollEvery {
+		op.runner.agent.after(pause, func() { op.look(2 * pause) })
 	}
 }
 
@@ -95,37 +96,37 @@ func (a *agent) noticeOutput(u *unit) {
 	if a.w.tasks == 0 {
 		index = wholeJob
 	}
-	if r := a.runners[index]; r != nil && slices.ContainsFunc(r.underWay, func(t *operation) bool { return t.Do == race.WatchOutput }) {
+	if r := a.runners[index]; r != nil && slices.ContainsFunc(r.underWay, func(op *operation) bool { return is[race.WatchOutput](op.effect) }) {
 		a.after(a.w.upTo(time.Second), func() { a.prompt(race.AtHome) })
 	}
 }
 
 // listen passes on a reading of the folder. The real listener also repeats readings that hold nothing new.
-func (t *operation) listen() {
-	w, a := t.runner.w, t.runner.agent
-	if t.dropped || a.dead {
+func (op *operation) listen() {
+	w, a := op.runner.w, op.runner.agent
+	if op.dropped || a.dead {
 		return
 	}
-	if dark := w.site(t.Target).darkUntil; w.now < dark {
-		a.after(dark-w.now, t.listen)
+	if dark := w.site(op.Target).darkUntil; w.now < dark {
+		a.after(dark-w.now, op.listen)
 		return
 	}
-	if signals := w.signals(t.folder, a.node); signals != t.heard {
-		t.heard = signals
+	if signals := w.signals(op.folder, a.node); signals != op.heard {
+		op.heard = signals
 		a.after(w.replyTime(), func() {
-			t.deliver(race.Observed{Effect: t.Effect, Event: race.Signalled{Folder: t.Folder, Signals: signals}}, nil)
+			op.deliver(race.Observed{Effect: op.effect, Event: race.Signalled{Folder: op.Folder, Signals: signals}}, nil)
 		})
 	}
 }
 
 // wake goes by the wall clock.
-func (t *operation) wake() {
-	a := t.runner.agent
-	switch left := t.At.Sub(a.now()); {
-	case t.dropped:
+func (op *operation) wake() {
+	a := op.runner.agent
+	switch left := op.effect.(race.Wake).At.Sub(a.now()); {
+	case op.dropped:
 	case left > 0:
-		a.after(min(left, 30*time.Second), t.wake)
+		a.after(min(left, 30*time.Second), op.wake)
 	default:
-		t.runner.post(race.Tick{}, t)
+		op.runner.post(race.Tick{}, op)
 	}
 }
