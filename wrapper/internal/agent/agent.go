@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"jobrace/shared/pause"
@@ -54,7 +55,7 @@ type agent struct {
 	abandoned map[string]bool
 	files     outputfile.Watcher
 	// turns bounds the races that take a step at once, since each one that waits for the disk takes a thread.
-	turns chan struct{}
+	turns *semaphore.Weighted
 	// disabled holds the clusters that the user has taken out, as the races were last told.
 	disabled map[string]string
 	// newest is the time of the submission whose SSH agent is in use.
@@ -105,9 +106,16 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	}
 
 	log.Info("agent started", "host", host, "pid", me.PID)
-	a := &agent{store: st, lease: me, log: log, runners: map[string]*runner{}, abandoned: map[string]bool{}, nudged: make(chan struct{}, 1)}
-	a.turns = make(chan struct{}, mostTurns)
-	a.sites = stage.New(st, me.Runtime, os.Stderr)
+	a := &agent{
+		store:     st,
+		lease:     me,
+		sites:     stage.New(st, me.Runtime, os.Stderr),
+		log:       log,
+		runners:   map[string]*runner{},
+		nudged:    make(chan struct{}, 1),
+		abandoned: map[string]bool{},
+		turns:     semaphore.NewWeighted(mostTurns),
+	}
 	ctx, stop := context.WithCancel(ctx)
 	a.ctx = ctx
 	st.Reserve()
@@ -162,12 +170,8 @@ func (a *agent) loop(ctx context.Context, wakes <-chan struct{}) bool {
 
 // awaitSteps returns when no race is in the middle of a step. None begins another once ctx has ended.
 func (a *agent) awaitSteps() {
-	for range mostTurns {
-		a.turns <- struct{}{}
-	}
-	for range mostTurns {
-		<-a.turns
-	}
+	_ = a.turns.Acquire(context.Background(), mostTurns)
+	a.turns.Release(mostTurns)
 }
 
 func (a *agent) nudge() {
@@ -182,7 +186,8 @@ func (a *agent) scan() {
 	for key, r := range a.runners {
 		if r.over.Load() {
 			delete(a.runners, key)
-			if a.live.Delete(key); r.failed.Load() {
+			a.live.Delete(key)
+			if r.failed.Load() {
 				a.abandoned[key] = true
 			}
 		} else if !r.record.Spreads() {

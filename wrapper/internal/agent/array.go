@@ -4,90 +4,72 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/race/drive"
 	"jobrace/wrapper/internal/store"
 )
 
-// runnerOf returns the runner of a race, or nil if it has none at present.
-func (a *agent) runnerOf(files store.Race) *runner {
-	stored, _ := a.live.Load(files.Key)
-	r, _ := stored.(*runner)
-	return r
+// mailboxOf returns nil for a race that has no runner at present.
+func (a *agent) mailboxOf(files store.Race) drive.Mailbox {
+	if r, found := a.live.Load(files.Key); found && r.(*runner).ctx.Err() == nil {
+		return r.(*runner).post
+	}
+	return nil
 }
 
-// tellArray passes a task's report to its array's race, if it has changed or the array has asked.
-func (r *runner) tellArray(event race.Event, settled bool) {
-	if r.state.Task == nil {
-		return
+// reach ends only with the effect, or with the last report of a race that is over.
+func (op *operation) reach(ctx context.Context, index int, order race.Order) (race.Event, error) {
+	task := taskRace{
+		Race:  op.runner.files.Task(index),
+		agent: op.runner.agent,
+		add:   func() error { return op.addTask(ctx, index) },
 	}
-	_, asked := event.(race.Assigned)
-	report := r.state.Report(settled)
-	files, index := r.files.ArrayOf()
-	if array := r.agent.runnerOf(files); array != nil && (asked || !reflect.DeepEqual(report, r.told)) {
-		array.post(race.TaskReported{Index: index, Report: report})
-		r.told = report
-	}
-}
-
-// propose gives a task its race if it has none, and that race its assignment. It ends only with the effect,
-// or with the last report of a race that is over.
-func (op *operation) propose(ctx context.Context, index int, order race.Order) (race.Event, error) {
-	const startingEvery = 10 * time.Millisecond
-	agent := op.runner.agent
-	files := op.runner.files.Task(index)
-	if exists, err := files.Exists(); err != nil {
-		return nil, err
-	} else if !exists && files.IsAnchor() {
-		// The array's state has been lost, and home still shows this task as pending.
-		return race.TaskReported{Index: index, Report: race.TaskReport{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, nil
-	} else if !exists {
-		if err := op.addTask(ctx, index); err != nil {
-			return nil, err
+	for pauses := (pause.Backoff{First: 10 * time.Millisecond, Longest: time.Second}); ; {
+		last, told, err := drive.Reach(&op.state, index, order, task)
+		if last != nil || err != nil {
+			return last, err
 		}
-	}
-	for delay := startingEvery; agent.runnerOf(files) == nil; delay = min(2*delay, time.Second) {
-		if report, over := lastReport(files); over {
-			return race.TaskReported{Index: index, Report: report}, nil
-		}
-		if agent.nudge(); !pause.For(ctx, delay) {
+		if told || !pauses.Wait(ctx) {
+			<-ctx.Done()
 			return nil, ctx.Err()
 		}
 	}
-	if r := agent.runnerOf(files); r != nil {
-		r.post(race.Assigned{Assignment: op.state.Array.Offer(index).Assignment})
-		switch {
-		case order == race.CancelOrder:
-			r.post(race.CancelAsked{})
-		case order == race.StayHomeOrder:
-			r.post(race.StayHomeAsked{Reason: op.state.KeptHome})
-		}
-	}
-	<-ctx.Done()
-	return nil, ctx.Err()
 }
 
-// lastReport reads the report of a task's race that no runner will take up.
-func lastReport(files store.Race) (report race.TaskReport, over bool) {
-	record, err := files.Record()
+// A taskRace is a drive.Task.
+type taskRace struct {
+	store.Race
+	agent *agent
+	add   func() error
+}
+
+func (t taskRace) Add() error { return t.add() }
+
+func (t taskRace) Activate() { _ = t.Race.Activate() }
+
+func (t taskRace) Inactive() (*race.State, error) {
+	record, err := t.Record()
 	if errors.As(err, &store.DamagedError{}) {
-		return race.TaskReport{Target: race.AtHome, Settled: true, Trouble: err.Error()}, true
+		return nil, err
 	}
-	if err != nil || files.IsActive() {
-		return report, false
+	if readable := err == nil; !readable || t.IsActive() {
+		return nil, nil
 	}
-	state, _ := files.State(record)
-	if state.Outcome == nil {
-		// An agent was killed between writing the record and listing it.
-		_ = files.Activate()
-		return report, false
+	state, _ := t.State(record)
+	return &state, nil
+}
+
+func (t taskRace) Mailbox() drive.Mailbox {
+	post := t.agent.mailboxOf(t.Race)
+	if post == nil {
+		t.agent.nudge()
 	}
-	return state.Report(true), true
+	return post
 }
 
 func (op *operation) addTask(ctx context.Context, index int) error {
@@ -108,11 +90,11 @@ func (op *operation) addTask(ctx context.Context, index int) error {
 // forArray performs the effects that only an array has.
 func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 	files, handle := op.runner.files, op.state.Home.Status.Handle
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.StartTask:
-		return op.propose(ctx, e.Index, "")
+		return op.reach(ctx, e.Index, "")
 	case race.SuperviseTask:
-		return op.propose(ctx, e.Index, e.Order)
+		return op.reach(ctx, e.Index, e.Order)
 	case race.RecordTask:
 		return race.TaskRecorded{Index: e.Index}, files.RecordTask(e.Index)
 	case race.RemoveTask:
@@ -122,7 +104,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.SetThrottle:
 		status, err := home.Throttle(ctx, cluster, handle, e.Limit)
 		return race.Throttled{Limit: e.Limit, Status: status}, err
@@ -135,7 +117,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 		tasks := e.Tasks.Indices()
 		return race.DependentsReleased{Tasks: tasks}, home.Acquit(ctx, cluster, handle, tasks)
 	}
-	return nil, fmt.Errorf("%s is not an array's effect", race.Name(op.effect))
+	return nil, fmt.Errorf("%s is not an array's effect", race.Name(op.Effect))
 }
 
 // keepAsAnchor finishes the first task that has succeeded on a peer without removing its placeholder.

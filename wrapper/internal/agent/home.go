@@ -32,7 +32,7 @@ func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 		return nil, err
 	}
 	h := homeJob{home, cluster, op.state.Home.Status.Handle, op.outcome()}
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.Park:
 		op.listAsParked()
 		status, err := home.Park(ctx, cluster, h.handle)
@@ -96,7 +96,7 @@ func (op *operation) account(ctx context.Context, h homeJob) error {
 
 // tellDependents performs Linger, FinishTasks and Finish.
 func (op *operation) tellDependents(ctx context.Context, h homeJob) (race.Event, error) {
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.Linger:
 		return op.linger(ctx, h)
 	case race.FinishTasks:

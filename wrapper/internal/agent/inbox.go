@@ -1,76 +1,63 @@
 package agent
 
 import (
+	"context"
 	"runtime/debug"
-	"sync"
 
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/race/drive"
 )
 
-// A message is an event, and the operation that ended with it, if one did.
-type message struct {
-	event race.Event
-	ended *operation
-}
+func (r *runner) post(event race.Event) { r.send(drive.Message{Event: event}) }
 
-// An inbox holds a race's messages. A race has a goroutine only while there are some, so that waiting costs little memory.
-type inbox struct {
-	mu       sync.Mutex
-	messages []message
-	// unattended says that the next message must start a goroutine. It is false until the race is first attended.
-	unattended bool
-}
-
-func (r *runner) post(event race.Event) { r.send(message{event: event}) }
-
-func (r *runner) send(m message) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.over.Load() {
-		return
-	}
-	if r.messages = append(r.messages, m); r.unattended {
-		r.unattended = false
+// send gives a race a goroutine only while it has messages, so that waiting costs little memory.
+func (r *runner) send(m drive.Message) {
+	if r.driver.Post(m) {
 		go r.attend()
 	}
 }
 
-func (r *runner) hasMail() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.messages) > 0
-}
-
-func (r *runner) receive() (m message, found bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.unattended = len(r.messages) == 0; r.unattended {
-		r.messages = nil
-		return m, false
-	}
-	m, r.messages[0], r.messages = r.messages[0], m, r.messages[1:]
-	return m, true
-}
-
 // attend empties the inbox, taking turns with other races.
 func (r *runner) attend() {
-	for m, found := r.receive(); found; m, found = r.receive() {
-		if !r.takeTurn(m) {
+	for warned := false; ; {
+		switch progress := r.takeTurn(); progress {
+		case drive.Idle:
+			return
+		case drive.Over:
 			r.retire()
 			return
+		case drive.Blocked:
+			if !warned {
+				r.log.Warn("cannot store the race", "error", r.driver.Err())
+			}
+			warned = true
+			pause.For(r.ctx, drive.RetryPause)
+		default:
+			warned = false
 		}
 	}
 }
 
-func (r *runner) takeTurn(m message) (goesOn bool) {
-	r.agent.turns <- struct{}{}
-	defer func() { <-r.agent.turns }()
+// takeTurn deals with one message, as far as that is possible.
+func (r *runner) takeTurn() (progress drive.Progress) {
+	_ = r.agent.turns.Acquire(context.Background(), 1)
+	defer r.agent.turns.Release(1)
 	defer r.contain()
-	return r.ctx.Err() == nil && r.handle(m)
+	progress = drive.Over
+	if r.ctx.Err() != nil {
+		return progress
+	}
+	for {
+		if next := r.driver.Advance(); next != drive.Midway {
+			return next
+		}
+	}
 }
 
 func (r *runner) retire() {
 	r.stop()
+	r.driver.Close()
 	for target := range r.inQuota {
 		r.site(target).Queue.Release(r.quotaName(target))
 	}

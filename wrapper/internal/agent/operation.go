@@ -9,6 +9,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/race/drive"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
 )
@@ -24,20 +25,29 @@ const (
 
 // An operation is an effect under way. It sees the state as it was when the effect was asked for.
 type operation struct {
-	runner *runner
-	effect race.Effect
+	*drive.Operation
 	race.Where
-	state race.State
-	site  *stage.Site
-	stop  context.CancelFunc
+	runner *runner
+	state  race.State
+	site   *stage.Site
 }
 
-func (r *runner) start(ctx context.Context, effect race.Effect) *operation {
-	op := &operation{runner: r, effect: effect, Where: effect.On(), state: r.state}
-	ctx, op.stop = context.WithCancel(ctx)
+func (r *runner) Start(started *drive.Operation) (stop func()) {
+	ctx, stop := context.WithCancel(r.ctx)
+	op := &operation{Operation: started, Where: started.Effect.On(), runner: r, state: r.driver.State()}
+	op.start(ctx)
+	return stop
+}
+
+func (op *operation) end(event race.Event) {
+	op.runner.send(drive.Message{Event: event, Ended: op.Operation})
+}
+
+func (op *operation) start(ctx context.Context) {
+	r, effect := op.runner, op.Effect
 	if wake, wakes := effect.(race.Wake); wakes {
 		op.wake(ctx, wake.At)
-		return op
+		return
 	}
 	op.site = r.site(op.Target)
 	switch e := effect.(type) {
@@ -65,7 +75,6 @@ func (r *runner) start(ctx context.Context, effect race.Effect) *operation {
 		r.log.Info(race.Name(effect), "cluster", op.cluster().Name, "effect", race.Describe(effect))
 		go op.repeat(ctx, op.perform)
 	}
-	return op
 }
 
 func (op *operation) cluster() federation.Cluster { return op.runner.cluster(op.Target) }
@@ -80,7 +89,7 @@ func (op *operation) repeat(ctx context.Context, try try) {
 	for first := true; ; first = false {
 		event, err := op.gauged(ctx, try)
 		if err == nil {
-			op.runner.send(message{event, op})
+			op.end(event)
 			return
 		}
 		if ctx.Err() != nil {
@@ -98,7 +107,7 @@ func (op *operation) repeat(ctx context.Context, try try) {
 
 // gauged lets other processes see how far the files of one try have come.
 func (op *operation) gauged(ctx context.Context, try try) (race.Event, error) {
-	switch op.effect.(type) {
+	switch op.Effect.(type) {
 	case race.Enter, race.Refresh, race.Fetch:
 		gauge := op.runner.files.Gauge(op.cluster().Name)
 		defer gauge.Close()
@@ -108,16 +117,16 @@ func (op *operation) gauged(ctx context.Context, try try) (race.Event, error) {
 }
 
 func (op *operation) warn(err error) {
-	op.runner.log.Warn("cannot "+race.Name(op.effect), "cluster", op.cluster().Name, "error", err)
+	op.runner.log.Warn("cannot "+race.Name(op.Effect), "cluster", op.cluster().Name, "error", err)
 }
 
 // report passes on an observation, or why there is none.
 func (op *operation) report(event race.Event, err error) {
 	if err != nil {
-		op.runner.post(race.Stalled{Effect: op.effect, Text: err.Error()})
+		op.runner.post(race.Stalled{Effect: op.Effect, Text: err.Error()})
 		return
 	}
-	op.runner.post(race.Observed{Effect: op.effect, Event: event})
+	op.runner.post(race.Observed{Effect: op.Effect, Event: event})
 }
 
 // wake goes by the wall clock, which unlike a timer runs on while a laptop sleeps.
@@ -127,7 +136,7 @@ func (op *operation) wake(ctx context.Context, at time.Time) {
 	case left > 0:
 		time.AfterFunc(min(left, 30*time.Second), func() { op.wake(ctx, at) })
 	default:
-		op.runner.send(message{race.Tick{}, op})
+		op.end(race.Tick{})
 	}
 }
 
@@ -155,7 +164,7 @@ func (op *operation) poll(ctx context.Context, handle job.Handle) {
 	if op.Target == race.AtHome && op.runner.record.EventLog.File != "" {
 		op.watchEventLog(ctx)
 	}
-	if op.runner.stale {
+	if op.Resumed && op.runner.stale {
 		op.prompt()
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 // perform is the try of the effects that need no other way to start.
 func (op *operation) perform(ctx context.Context) (race.Event, error) {
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.Submit:
 		return op.submit(ctx), nil
 	case race.Search:

@@ -10,10 +10,10 @@ import (
 )
 
 // noteRuns tells the store of the runs that have ended with a step. One that was cancelled says nothing either way.
-func (r *runner) noteRuns(before race.State) {
-	run, ended := runIn(r.state)
-	if r.state.Array != nil {
-		run, ended = tasksEndedAtHome(before, r.state)
+func (r *runner) noteRuns(before, after race.State) {
+	run, ended := runIn(after)
+	if after.Array != nil {
+		run, ended = tasksEndedAtHome(before, after)
 	} else if earlier, _ := runIn(before); earlier == run {
 		return
 	}

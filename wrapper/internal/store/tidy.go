@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -56,7 +57,7 @@ func (s Store) ActiveTokens() (tokens []string) {
 
 func (s Store) reserve() string { return filepath.Join(s.Dir, "reserve") }
 
-// Reserve sets some room aside, which SpendReserve gives back so that a full disk can still be reported.
+// Reserve sets some room aside, which WithReserve gives back so that a full disk can still be reported.
 func (s Store) Reserve() {
 	if _, err := os.Stat(s.reserve()); err == nil {
 		return
@@ -65,9 +66,15 @@ func (s Store) Reserve() {
 	filling := make([]byte, reserveSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(filling)
 	if os.WriteFile(s.reserve(), filling, 0o600) != nil {
-		s.SpendReserve()
+		os.Remove(s.reserve())
 	}
 }
 
-// SpendReserve reports whether there was a reserve.
-func (s Store) SpendReserve() bool { return os.Remove(s.reserve()) == nil }
+// WithReserve makes a write. If the disk is full and there is a reserve, it gives that back and tries once more.
+func (s Store) WithReserve(write func() error) error {
+	err := write()
+	if full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); full && os.Remove(s.reserve()) == nil {
+		return write()
+	}
+	return err
+}

@@ -1,11 +1,12 @@
 package simulation
 
 import (
+	"errors"
 	"reflect"
-	"slices"
 	"time"
 
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/race/drive"
 )
 
 // An agent is one process, as in package agent.
@@ -96,8 +97,9 @@ func (a *agent) takeUp(files *record) {
 	}
 	r := a.runners[files.index]
 	if r == nil {
-		r = &runner{agent: a, w: a.w, files: files, unit: a.w.unitOf(files), state: a.w.load(files), stale: files.writer != nil}
-		a.runners[files.index], files.writer, r.saved = r, r, r.state
+		r = &runner{agent: a, w: a.w, files: files, unit: a.w.unitOf(files), saved: a.w.load(files)}
+		r.driver, r.stale = drive.New(r, r.saved), files.writer != nil
+		a.runners[files.index], files.writer = r, r
 		r.post(race.Resumed{Claims: a.w.readClaims(files, a.node)}, nil)
 	}
 	if files.askedToCancel && !r.toldToCancel {
@@ -112,208 +114,133 @@ func (a *agent) takeUp(files *record) {
 
 var stayHome = race.StayHomeAsked{Reason: "the user asked"}
 
-// A runner drives one race. Anything may happen between two of its stages.
+// A runner is the drive.Host of one race. Anything may happen between two advances of its driver.
 type runner struct {
-	agent *agent
-	w     *world
-	files *record
-	unit  *unit
+	agent  *agent
+	w      *world
+	files  *record
+	unit   *unit
+	driver *drive.Driver
 
-	// saved is the state that it stored or loaded last.
-	state, saved race.State
-	effects      []race.Effect
-	underWay     []*operation
-	inbox        []message
-	// stage is what it does next, and event what it is dealing with.
-	stage stage
-	event race.Event
-	// storedAt is when it last stored its state.
+	// saved is the state that it stored or loaded last, and storedAt when it last stored one.
+	saved    race.State
 	storedAt time.Duration
 
-	told                         race.TaskReport
-	asked, stale, busy           bool
-	toldToCancel, toldToStayHome bool
-}
-
-type stage int
-
-const (
-	receiving stage = iota
-	storing
-	claiming
-	acting
-	stopped
-)
-
-// A message is an event, and the operation that ended with it, if one did.
-type message struct {
-	event race.Event
-	ended *operation
+	// watchesOutput counts its WatchOutput effects.
+	watchesOutput                       int
+	stale, toldToCancel, toldToStayHome bool
 }
 
 func (r *runner) post(event race.Event, ended *operation) {
-	if r.stage == stopped {
-		return
+	m := drive.Message{Event: event}
+	if ended != nil {
+		m.Ended = ended.Operation
 	}
-	if r.inbox = append(r.inbox, message{event, ended}); !r.busy {
-		r.busy = true
+	if r.driver.Post(m) {
 		r.agent.after(0, r.run)
 	}
 }
 
+// mailbox returns nil for a race that the agent has not taken up.
+func (a *agent) mailbox(index int) drive.Mailbox {
+	if r := a.runners[index]; r != nil {
+		return func(event race.Event) { r.post(event, nil) }
+	}
+	return nil
+}
+
 func (r *runner) run() {
 	for w, a := r.w, r.agent; !a.dead && w.failure == ""; w.mayMeddle() {
-		switch {
-		case w.now < a.frozenUntil:
+		if w.now < a.frozenUntil {
 			a.after(0, r.run)
 			return
-		case r.stage == stopped || r.stage == receiving && len(r.inbox) == 0:
-			r.busy = false
+		}
+		switch r.driver.Advance() {
+		case drive.Idle, drive.Over:
 			return
-		case r.stage == receiving:
-			r.receive()
-		case r.stage == storing:
-			r.store()
-		case r.stage == acting:
-			r.act()
-		case !r.claim():
-			a.after(2*time.Second, r.run)
+		case drive.Blocked:
+			a.after(drive.RetryPause, r.run)
 			return
 		}
 	}
 }
 
-func (r *runner) receive() {
-	m := r.inbox[0]
-	r.inbox = slices.Delete(r.inbox, 0, 1)
-	if m.ended != nil {
-		r.drop(func(op *operation) bool { return op == m.ended })
-	}
-	if r.event = m.event; r.state.Array != nil && len(r.inbox) > 0 {
-		r.step()
-		return
-	}
-	_, r.asked = m.event.(race.Assigned)
-	r.stage = storing
-}
+func (r *runner) Now() time.Time { return r.agent.now() }
 
-func (r *runner) step() {
-	if r.w.tally.steps++; r.w.tally.steps > 2000*(len(r.w.units)+2) {
+func (r *runner) Stepped(event race.Event, _ race.State) {
+	r.w.tally.steps++
+	if r.w.tally.steps > 2000*(len(r.w.units)+2) {
 		r.w.fail("the race never settles, and keeps its agent busy")
 	}
 	if r.w.story != nil {
-		r.w.tell("%s hears %s", r.name(), describe(r.event))
+		r.w.tell("%s hears %s", r.name(), describe(event))
 	}
-	r.state, r.effects = race.Step(r.state, r.agent.now(), r.event)
 }
 
-func (r *runner) store() {
+func (r *runner) isRemoved() bool { return r.w.disk.records[r.files.index] != r.files }
+
+func (r *runner) Save(state *race.State) error {
 	before, w := r.saved, r.w
-	r.step()
-	r.stage = claiming
-	present := w.disk.records[r.files.index] == r.files
 	switch {
-	case r.files.writer == r && r.agent.holdsLease() && present:
-	case reflect.DeepEqual(before, r.state):
-		return
-	case !r.agent.holdsLease() || !present:
-		r.jam()
-		return
+	case r.files.writer == r && r.agent.holdsLease() && !r.isRemoved():
+	case reflect.DeepEqual(&before, state):
+		return nil
+	case !r.agent.holdsLease() || r.isRemoved():
+		return r.jam()
 	default:
 		w.tell("%s overwrites another agent's state", r.name())
 		r.files.writer = r
 		w.loseState(r.files)
 	}
-	r.files.state, r.saved, r.storedAt = r.state, r.state, w.now
+	r.files.state, r.saved, r.storedAt = *state, *state, w.now
 	w.checkReport(r.files, &before)
 	if w.stored != nil {
-		w.stored(r.state)
+		w.stored(*state)
 	}
+	return nil
 }
 
 // jam is a write that the real runner would try again for as long as its agent lives.
-func (r *runner) jam() {
+func (r *runner) jam() error {
 	w, a := r.w, r.agent
-	r.stage = stopped
 	a.after(10*time.Minute, func() {
 		w.tally.limits[restartNeeded], a.dead = 1, true
 		w.startAgent(a.node)
 	})
+	return drive.ErrRemoved
 }
 
-// claim reports false if it has to be tried again.
-func (r *runner) claim() bool {
-	s := &r.state
-	i := slices.IndexFunc(r.effects, is[race.TakeClaim])
-	parkedByAnother := s.Home.Status.Parked && len(s.Claims) == 0 && !s.Rules.HomeOut
+var errHidden = errors.New("the link cannot be read back")
+
+func (r *runner) Claim(number int, claim race.Claim) error {
 	switch {
-	case i < 0 && !parkedByAnother:
-		r.stage = acting
-		return true
-	case i < 0:
-	case r.effects[i].(race.TakeClaim).Claim.Target != race.AtHome && r.files.askedToStayHome:
-		r.event, r.stage = stayHome, storing
-		return true
-	case r.w.disk.records[r.files.index] != r.files:
-		r.jam()
-		return true
-	case !r.w.takeClaim(r.files, r.effects[i].(race.TakeClaim), r.agent.node):
-		return false
+	case r.isRemoved():
+		return r.jam()
+	case !r.w.takeClaim(r.files, number, claim, r.agent.node):
+		return errHidden
 	}
-	if claims := r.w.readClaims(r.files, r.agent.node); len(claims) == len(s.Claims) {
-		r.stage = acting
-	} else if len(claims) < len(s.Claims) {
-		// The real one spins until it sees as many as its state has.
-		return false
-	} else {
-		r.event, r.stage = race.Claimed{Claims: claims}, storing
-	}
-	return true
+	return nil
 }
 
-func (r *runner) act() {
-	settled := len(r.effects) == 0
-	r.stage = receiving
-	r.drop(func(op *operation) bool { return !slices.Contains(r.effects, op.effect) })
-	if settled {
-		r.stage = stopped
-		delete(r.agent.runners, r.files.index)
-		r.w.settle(r)
+func (r *runner) Claims() ([]race.Claim, error) { return r.w.readClaims(r.files, r.agent.node), nil }
+
+func (r *runner) AskedToStayHome() string {
+	if r.files.askedToStayHome {
+		return stayHome.Reason
 	}
-	r.tellArray(settled)
-	for i := 0; len(r.underWay) < len(r.effects) && i < len(r.effects); i++ {
-		if e := &r.effects[i]; !slices.ContainsFunc(r.underWay, func(op *operation) bool { return op.effect == *e }) {
-			r.underWay = append(r.underWay, r.start(*e))
-		}
-	}
-	r.stale = false
+	return ""
 }
 
-func (r *runner) drop(unwanted func(*operation) bool) {
-	r.underWay = slices.DeleteFunc(r.underWay, func(op *operation) bool {
-		if op.dropped = unwanted(op); op.dropped && r.w.story != nil {
-			r.w.tell("%s   - %s", r.name(), race.Describe(op.effect))
-		}
-		return op.dropped
-	})
-}
+func (r *runner) Planned([]race.Effect) {}
 
-func (r *runner) tellArray(settled bool) {
-	array := r.agent.runners[wholeJob]
-	if r.state.Task == nil || array == nil {
-		return
-	}
-	if report := r.state.Report(settled); r.asked || !reflect.DeepEqual(&report, &r.told) {
-		r.told = report
-		array.post(race.TaskReported{Index: r.files.index, Report: report}, nil)
-	}
-}
+func (r *runner) Array() (drive.Mailbox, int) { return r.agent.mailbox(wholeJob), r.files.index }
 
-func (w *world) settle(r *runner) {
-	if w.story != nil {
-		w.tell("%s settles", r.name())
+func (r *runner) Settle() {
+	if r.w.story != nil {
+		r.w.tell("%s settles", r.name())
 	}
-	w.disk.setActive(r.files, false)
+	delete(r.agent.runners, r.files.index)
+	r.w.disk.setActive(r.files, false)
 	r.files.askedToCancel, r.files.askedToStayHome = false, false
-	w.checkSettled(r)
+	r.w.checkSettled(r)
 }

@@ -3,8 +3,8 @@ package simulation
 import (
 	"time"
 
-	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/race/drive"
 )
 
 // onDisk performs the effects by which an array deals with the races of its tasks.
@@ -13,7 +13,7 @@ func (op *operation) onDisk() {
 	if op.dropped {
 		return
 	}
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.RecordTask:
 		r.post(race.TaskRecorded{Index: e.Index}, op)
 	case race.RemoveTask:
@@ -29,22 +29,54 @@ func (op *operation) onDisk() {
 }
 
 func (op *operation) reach(index int, order race.Order) {
-	w, r := op.runner.w, op.runner
-	switch files := w.disk.records[index]; {
-	case files == nil && w.disk.anchor != nil && *w.disk.anchor == index:
-		r.post(race.TaskReported{Index: index, Report: race.TaskReport{Target: race.AtHome, Outcome: &job.Outcome{State: job.Completed}, Kept: true, Settled: true}}, op)
-	case files == nil:
-		if u := &w.units[index]; u.reported {
-			u.stateLost = true
-		}
-		w.disk.add(w, index)
-		if len(w.agents) > 1 {
-			w.wakeAgents()
-		}
-		fallthrough
-	default:
-		op.propose(w.disk.records[index], index, order)
+	a := op.runner.agent
+	switch last, told, _ := drive.Reach(op.state, index, order, taskRace{a, index}); {
+	case last != nil:
+		op.runner.post(last, op)
+	case !told:
+		a.after(10*time.Second, op.onDisk)
 	}
+}
+
+// A taskRace is a drive.Task.
+type taskRace struct {
+	agent *agent
+	index int
+}
+
+func (t taskRace) files() *record { return t.agent.w.disk.records[t.index] }
+
+func (t taskRace) Exists() (bool, error) { return t.files() != nil, nil }
+
+func (t taskRace) IsAnchor() bool {
+	anchor := t.agent.w.disk.anchor
+	return anchor != nil && *anchor == t.index
+}
+
+func (t taskRace) Add() error {
+	w := t.agent.w
+	if u := &w.units[t.index]; u.reported {
+		u.stateLost = true
+	}
+	w.disk.add(w, t.index)
+	if len(w.agents) > 1 {
+		w.wakeAgents()
+	}
+	return nil
+}
+
+func (t taskRace) Inactive() (*race.State, error) {
+	if t.files().active {
+		return nil, nil
+	}
+	return &t.files().state, nil
+}
+
+func (t taskRace) Activate() { t.agent.w.disk.setActive(t.files(), true) }
+
+func (t taskRace) Mailbox() drive.Mailbox {
+	t.agent.takeUp(t.files())
+	return t.agent.mailbox(t.index)
 }
 
 func (w *world) discard(files *record) {
@@ -59,34 +91,10 @@ func (w *world) discard(files *record) {
 	}
 }
 
-func (op *operation) propose(files *record, index int, order race.Order) {
-	a := op.runner.agent
-	if a.runners[index] == nil && !files.active {
-		if files.state.Outcome != nil {
-			op.runner.post(race.TaskReported{Index: index, Report: files.state.Report(true)}, op)
-			return
-		}
-		a.w.disk.setActive(files, true)
-	}
-	a.takeUp(files)
-	r := a.runners[index]
-	if r == nil {
-		a.after(10*time.Second, op.onDisk)
-		return
-	}
-	r.post(race.Assigned{Assignment: op.state.Array.Offer(index).Assignment}, nil)
-	switch {
-	case order == race.CancelOrder:
-		r.post(race.CancelAsked{}, nil)
-	case order == race.StayHomeOrder:
-		r.post(stayHome, nil)
-	}
-}
-
 // forArray performs the commands that only an array sends to home.
 func (op *operation) forArray() race.Event {
 	w := op.runner.w
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.SetThrottle:
 		if op.runner.agent != w.agent {
 			w.tally.limits[lateThrottle] = 1
@@ -102,6 +110,6 @@ func (op *operation) forArray() race.Event {
 		}
 		return race.CancelSent{Where: e.On()}
 	}
-	w.fail("the model cannot %s", race.Describe(op.effect))
+	w.fail("the model cannot %s", race.Describe(op.Effect))
 	return nil
 }

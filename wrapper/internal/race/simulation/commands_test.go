@@ -8,6 +8,7 @@ import (
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/race/drive"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -20,7 +21,7 @@ const (
 
 // An operation is an effect under way.
 type operation struct {
-	effect race.Effect
+	*drive.Operation
 	race.Where
 	runner *runner
 	// state is as it was when the effect was asked for. It is nil for one that only observes.
@@ -37,9 +38,19 @@ func is[E race.Effect](effect race.Effect) bool {
 	return found
 }
 
-func (r *runner) start(effect race.Effect) *operation {
-	w, a := r.w, r.agent
-	op := &operation{effect: effect, Where: effect.On(), runner: r, storedAt: r.storedAt}
+func (op *operation) stop() {
+	op.dropped = true
+	if is[race.WatchOutput](op.Effect) {
+		op.runner.watchesOutput--
+	}
+	if r := op.runner; r.w.story != nil {
+		r.w.tell("%s   - %s", r.name(), race.Describe(op.Effect))
+	}
+}
+
+func (r *runner) Start(started *drive.Operation) (stop func()) {
+	w, a, effect := r.w, r.agent, started.Effect
+	op := &operation{Operation: started, Where: effect.On(), runner: r, storedAt: r.storedAt}
 	if w.story != nil {
 		w.tell("%s   + %s", r.name(), race.Describe(effect))
 	}
@@ -47,12 +58,14 @@ func (r *runner) start(effect race.Effect) *operation {
 		op.folder = w.folder(op.Folder)
 	}
 	switch effect.(type) {
-	case race.Follow, race.WatchOutput:
+	case race.Follow:
+	case race.WatchOutput:
+		r.watchesOutput++
 	case race.Wake:
 		op.wake()
 	case race.Poll:
 		p := &a.pollers[op.Target+1]
-		p.watchers, p.prompted = append(p.watchers, op), p.prompted || r.stale
+		p.watchers, p.prompted = append(p.watchers, op), p.prompted || r.stale && op.Resumed
 		a.planQuery(op.Target)
 	case race.Look:
 		op.look(500 * time.Millisecond)
@@ -60,15 +73,15 @@ func (r *runner) start(effect race.Effect) *operation {
 		op.folder.listeners = append(op.folder.listeners, op)
 		op.listen()
 	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask:
-		op.state = new(r.state)
+		op.state = new(r.driver.State())
 		a.after(w.upTo(20*time.Millisecond), op.onDisk)
 	case race.Finish, race.FinishTasks, race.Linger, race.Fetch:
-		op.state = new(r.state)
+		op.state = new(r.driver.State())
 		a.after(0, op.try)
 	default:
 		a.after(0, op.try)
 	}
-	return op
+	return op.stop
 }
 
 func (w *world) replyTime() time.Duration {
@@ -88,7 +101,7 @@ func (op *operation) deliver(event race.Event, ended *operation) {
 // try sends a command. Once sent, it lands whatever becomes of the effect or the agent.
 func (op *operation) try() {
 	w, a := op.runner.w, op.runner.agent
-	if op.dropped && is[race.Submit](op.effect) {
+	if op.dropped && is[race.Submit](op.Effect) {
 		op.runner.post(race.Submitted{Folder: op.Folder, Failure: race.TryLater, Reason: "no longer wanted"}, op)
 	}
 	if op.dropped {
@@ -101,9 +114,9 @@ func (op *operation) try() {
 	land := op.command()
 	if w.strikes(hangingCommand, 8) {
 		w.after(w.upTo(longestHang), func() {
-			w.tell("%s: %s lands late", op.runner.name(), race.Describe(op.effect))
+			w.tell("%s: %s lands late", op.runner.name(), race.Describe(op.Effect))
 			land()
-			if is[race.SetThrottle](op.effect) {
+			if is[race.SetThrottle](op.Effect) {
 				w.tally.limits[lateThrottle] = 1
 			}
 		})
@@ -116,7 +129,7 @@ func (op *operation) try() {
 			a.after(w.latency(), op.failed)
 		case w.strikes(lostReply, 8):
 			a.after(w.upTo(patience), op.failed)
-		case !op.dropped || is[race.Submit](op.effect) || w.oneIn(2):
+		case !op.dropped || is[race.Submit](op.Effect) || w.oneIn(2):
 			a.after(w.replyTime(), func() { op.deliver(event, op) })
 		}
 		w.mayMeddle()
@@ -127,18 +140,18 @@ func (op *operation) try() {
 func (op *operation) failed() {
 	const why = "no answer"
 	switch r := op.runner; {
-	case is[race.Submit](op.effect):
+	case is[race.Submit](op.Effect):
 		r.post(race.Submitted{Folder: op.Folder, Reason: why}, op)
-	case is[race.Sweep](op.effect):
+	case is[race.Sweep](op.Effect):
 		r.w.tally.limits[folderLeft] = 1
 		r.post(race.Swept{Folder: op.Folder}, op)
 	case op.dropped:
-	case is[race.Enter](op.effect):
+	case is[race.Enter](op.Effect):
 		r.post(race.EntryFailed{Target: op.Target, Reason: why}, op)
-	case is[race.Refresh](op.effect):
+	case is[race.Refresh](op.Effect):
 		r.post(race.Refreshed{Folder: op.Folder, Failure: why}, op)
 	default:
-		r.post(race.Stalled{Effect: op.effect, Text: why}, nil)
+		r.post(race.Stalled{Effect: op.Effect, Text: why}, nil)
 		op.pause = min(max(2*op.pause, 500*time.Millisecond), time.Minute)
 		r.agent.after(op.pause, op.try)
 	}
@@ -149,7 +162,7 @@ func (op *operation) command() func() race.Event {
 	switch {
 	case op.Target == race.AtHome:
 		return op.atHome()
-	case is[race.Submit](op.effect):
+	case is[race.Submit](op.Effect):
 		return op.submission()
 	}
 	return op.onPeer
@@ -181,7 +194,7 @@ func (op *operation) submission() func() race.Event {
 
 func (op *operation) onPeer() race.Event {
 	w, f, node := op.runner.w, op.folder, op.runner.agent.node
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.Enter:
 		if w.strikes(refusedEntry, 6) {
 			return race.EntryFailed{Target: op.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
@@ -225,7 +238,7 @@ func (op *operation) onPeer() race.Event {
 		w.removeFolder(f)
 		return race.Swept{Folder: op.Folder}
 	}
-	w.fail("the model cannot %s", race.Describe(op.effect))
+	w.fail("the model cannot %s", race.Describe(op.Effect))
 	return nil
 }
 
@@ -234,14 +247,14 @@ func (op *operation) decide() race.Event {
 	switch {
 	case !f.exists:
 		return race.FolderMissing{Folder: op.Folder}
-	case is[race.Grant](op.effect):
-		w.signal(f, &f.verdict, gate.Go(op.effect.(race.Grant).Job), node)
+	case is[race.Grant](op.Effect):
+		w.signal(f, &f.verdict, gate.Go(op.Effect.(race.Grant).Job), node)
 	default:
 		w.signal(f, &f.verdict, gate.Lose, node)
 		w.signal(f, &f.start, gate.Never, node)
 	}
 	signals := w.signals(f, node)
-	if signals.Verdict == "" || is[race.Seal](op.effect) && signals.Start == "" {
+	if signals.Verdict == "" || is[race.Seal](op.Effect) && signals.Start == "" {
 		return nil
 	}
 	return race.Signalled{Folder: op.Folder, Signals: signals}
@@ -250,9 +263,9 @@ func (op *operation) decide() race.Event {
 func (op *operation) atHome() func() race.Event {
 	w, u := op.runner.w, op.runner.unit
 	before := w.statusAtHome(u)
-	switch e := op.effect.(type) {
+	switch e := op.Effect.(type) {
 	case race.Park:
-		w.checkTouch(u, op.effect)
+		w.checkTouch(u, op.Effect)
 		needed := (!before.Parked || before.Loose) && before.Eligible()
 		return func() race.Event {
 			if needed && w.strikes(refusedParking, 10) {
@@ -270,7 +283,7 @@ func (op *operation) atHome() func() race.Event {
 		return func() race.Event {
 			u.atHome.undeferred = false
 			if before.Parked || marked {
-				w.checkTouch(u, op.effect)
+				w.checkTouch(u, op.Effect)
 				w.unpark(u)
 			}
 			return race.Unparked{Status: w.statusAtHome(u)}
@@ -282,7 +295,7 @@ func (op *operation) atHome() func() race.Event {
 	case race.AccountTasks:
 		return func() race.Event { return race.TasksAccounted{Tasks: e.Tasks.Indices()} }
 	case race.SetHold:
-		w.checkTouch(u, op.effect)
+		w.checkTouch(u, op.Effect)
 		return func() race.Event {
 			w.holdAtHome(u, e.Held)
 			return race.HoldPassed{Target: e.Target, Held: e.Held}
@@ -330,7 +343,7 @@ func (op *operation) repark(tasks race.TaskSet) func() race.Event {
 	w := op.runner.w
 	units := slices.DeleteFunc(op.pending(tasks), func(u *unit) bool { return u.atHome.Parked && !u.atHome.Loose })
 	for _, u := range units {
-		w.checkTouch(u, op.effect)
+		w.checkTouch(u, op.Effect)
 	}
 	return func() race.Event {
 		for _, u := range units {

@@ -140,15 +140,15 @@ func (w *world) readClaims(r *record, node reader) (claims []race.Claim) {
 }
 
 // takeClaim reports whether the claim that stands could be read back.
-func (w *world) takeClaim(r *record, e race.TakeClaim, node reader) bool {
-	if e.Number > len(r.claims) {
+func (w *world) takeClaim(r *record, number int, claim race.Claim, node reader) bool {
+	if number > len(r.claims) {
 		r.claims = append(r.claims, link{})
-		w.create(&r.claims[e.Number-1], e.Claim.String(), node, lateClaim)
-		if u := w.unitOf(r); e.Claim.Target != race.AtHome {
+		w.create(&r.claims[number-1], claim.String(), node, lateClaim)
+		if u := w.unitOf(r); claim.Target != race.AtHome {
 			u.claimed = true
 		}
 	}
-	return w.read(&r.claims[e.Number-1], node) != ""
+	return w.read(&r.claims[number-1], node) != ""
 }
 
 // unitOf returns nil for an array's own race.

@@ -210,7 +210,7 @@ func (w *world) mayBeShutOut() bool {
 }
 
 func (w *world) checkSettled(r *runner) {
-	if r.state.Outcome == nil {
+	if r.saved.Outcome == nil {
 		w.fail("the race settled with no outcome")
 	}
 	for _, p := range w.clusters {

@@ -56,9 +56,9 @@ func (a *agent) query(target int) {
 	}
 	for i, op := range watchers {
 		if failed {
-			events[i] = race.Stalled{Effect: op.effect, Text: "no answer"}
+			events[i] = race.Stalled{Effect: op.Effect, Text: "no answer"}
 		} else {
-			events[i] = race.Observed{Effect: op.effect, Event: race.Reported{Target: target, Status: op.status(), AsOf: asOf}}
+			events[i] = race.Observed{Effect: op.Effect, Event: race.Reported{Target: target, Status: op.status(), AsOf: asOf}}
 		}
 	}
 	a.after(wait, func() {
@@ -75,7 +75,7 @@ func (op *operation) status() job.Status {
 	if op.Target == race.AtHome {
 		return w.statusAtHome(op.runner.unit)
 	}
-	id := op.effect.(race.Poll).Job
+	id := op.Effect.(race.Poll).Job
 	status := w.statusOnPeer(op.folder, id)
 	status.Handle = job.Handle{ID: id, Folder: op.Folder}
 	return status
@@ -96,7 +96,7 @@ func (a *agent) noticeOutput(u *unit) {
 	if a.w.tasks == 0 {
 		index = wholeJob
 	}
-	if r := a.runners[index]; r != nil && slices.ContainsFunc(r.underWay, func(op *operation) bool { return is[race.WatchOutput](op.effect) }) {
+	if r := a.runners[index]; r != nil && r.watchesOutput > 0 {
 		a.after(a.w.upTo(time.Second), func() { a.prompt(race.AtHome) })
 	}
 }
@@ -114,7 +114,7 @@ func (op *operation) listen() {
 	if signals := w.signals(op.folder, a.node); signals != op.heard {
 		op.heard = signals
 		a.after(w.replyTime(), func() {
-			op.deliver(race.Observed{Effect: op.effect, Event: race.Signalled{Folder: op.Folder, Signals: signals}}, nil)
+			op.deliver(race.Observed{Effect: op.Effect, Event: race.Signalled{Folder: op.Folder, Signals: signals}}, nil)
 		})
 	}
 }
@@ -122,7 +122,7 @@ func (op *operation) listen() {
 // wake goes by the wall clock.
 func (op *operation) wake() {
 	a := op.runner.agent
-	switch left := op.effect.(race.Wake).At.Sub(a.now()); {
+	switch left := op.Effect.(race.Wake).At.Sub(a.now()); {
 	case op.dropped:
 	case left > 0:
 		a.after(min(left, 30*time.Second), op.wake)
