@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -84,12 +85,17 @@ CANCELLED|7:0|it's
 	u.expect("sacct -nXP -o State,Comment -j "+good+","+bad, "COMPLETED|my own\nFAILED|\n")
 }
 
-func TestLingeringPlaceholdersMakeRoomUnderASubmitLimit(t *testing.T) {
-	u := newUser(t, alphaAndBeta)
+// limitSubmissions gives ada the account tight on alpha, in which she may have only so many jobs.
+func (u *user) limitSubmissions(jobs int) {
 	u.root("alpha", "sacctmgr -i add account tight cluster=alpha; "+
-		"sacctmgr -i add user ada account=tight cluster=alpha MaxSubmitJobs=2; true")
+		fmt.Sprintf("sacctmgr -i add user ada account=tight cluster=alpha MaxSubmitJobs=%d; true", jobs))
 	u.Cleanup(func() { u.Do("", "root", "alpha", "sacctmgr -i delete user ada account=tight cluster=alpha") })
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
+}
+
+func TestLingeringPlaceholdersMakeRoomUnderASubmitLimit(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.limitSubmissions(2)
 	u.admin("busy", "alpha")
 	first, second := u.sbatch("-A tight job.sh"), u.sbatch("-A tight job.sh")
 	u.awaitState(first, "completed")

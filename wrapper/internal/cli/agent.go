@@ -28,28 +28,31 @@ func agentCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	withStore := func(use, short string, run func(*cobra.Command, store.Store) error) *cobra.Command {
-		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 			st, err := openStore()
 			if err != nil {
 				return err
 			}
 			return run(cmd, st)
-		}}
+		}
+		return cmd
 	}
+	stopAgent := func(_ *cobra.Command, st store.Store) error { return st.StopAgent() }
 	cmd.AddCommand(
 		withStore("start", "Start the agent, unless one is running", startAgent),
-		withStore("stop", "Stop the agent; the next command that finds work starts another", func(_ *cobra.Command, st store.Store) error {
-			return st.StopAgent()
-		}),
+		withStore("stop", "Stop the agent; the next command that finds work starts another", stopAgent),
 		withStore("status", "Say whether the agent is running; the exit status is 3 if not", describeAgent),
 		withStore("keep", "Stay in the foreground, and start an agent whenever races lack one", keepAgent),
-		&cobra.Command{Use: "run STORE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-			defer stop()
-			return agent.Run(ctx, store.Store{Dir: args[0]}, slog.New(slog.NewTextHandler(os.Stderr, nil)))
-		}},
+		&cobra.Command{Use: "run STORE", Hidden: true, Args: cobra.ExactArgs(1), RunE: runAgent},
 	)
 	return cmd
+}
+
+func runAgent(cmd *cobra.Command, args []string) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return agent.Run(ctx, store.Store{Dir: args[0]}, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 }
 
 func startAgent(cmd *cobra.Command, st store.Store) error {
@@ -82,6 +85,7 @@ func describeAgent(cmd *cobra.Command, st store.Store) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "not running; active races: %d\nlog: %s\n", len(active), st.Log())
 		return notRunning
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "running on %s, pid %d; active races: %d\nlog: %s\n", holder.Host, holder.PID, len(active), st.Log())
+	fmt.Fprintf(cmd.OutOrStdout(), "running on %s, pid %d; active races: %d\nlog: %s\n",
+		holder.Host, holder.PID, len(active), st.Log())
 	return nil
 }

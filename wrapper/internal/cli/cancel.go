@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 // cancelPatience is how long the command stays to see its cancels through. The agent goes on after that.
@@ -33,14 +34,16 @@ func cancelCommand() *cobra.Command {
 			races = slices.DeleteFunc(races, func(r store.Race) bool {
 				summary, _ := r.Summary()
 				if r.IsTask() && !r.IsActive() && summary.ID != "" && !summary.Ended() {
-					err = errors.Join(err, fmt.Errorf("task %s is on no peer; cancel it with your scheduler's command", summary.ID))
+					err = errors.Join(err, fmt.Errorf("task %s is on no peer; cancel it with your scheduler's command",
+						summary.ID))
 				}
 				return !r.IsActive() || summary.Ended()
 			})
 			for _, r := range races {
 				err = errors.Join(err, r.AskToCancel())
 			}
-			if err = errors.Join(err, st.NotifyIfActive()); len(races) > 0 {
+			err = errors.Join(err, st.NotifyIfActive())
+			if len(races) > 0 {
 				awaitCancels(races)
 			}
 			return err
@@ -56,7 +59,7 @@ func awaitCancels(races []store.Race) {
 		races = slices.DeleteFunc(races, isGone)
 	}
 	for _, r := range races {
-		warn("job %s is not yet gone from every cluster; see `jobrace status %[1]s`", r.ID())
+		ui.Warn("job %s is not yet gone from every cluster; see `jobrace status %[1]s`", r.ID())
 	}
 }
 

@@ -9,30 +9,20 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/spf13/cobra"
+	"jobrace/wrapper/internal/ui"
 
-	"jobrace/wrapper/internal/shim"
+	"github.com/spf13/cobra"
 )
 
 // Main returns the exit status.
 func Main(version string, args []string) int {
-	// What a shim hands over is in a scheduler's syntax, which cobra must not read.
-	switch {
-	case len(args) > 0 && args[0] == shim.StagedCommand:
-		return submitStaged(args[1:])
-	case len(args) > 0 && args[0] == shim.StagedCondorCommand:
-		return submitToDistantPool(args[1:])
-	case len(args) > 1 && args[0] == shim.AtHomeCommand:
-		return runAtHome(args[1], args[2:])
-	case len(args) > 1 && args[0] == shim.AtPoolCommand:
-		return runAtPool(args[1], args[2:])
-	}
-	shim.ShowNotices()
+	ui.ShowNotices()
 	root := &cobra.Command{
 		Use:   "jobrace",
 		Short: "Race a job across clusters; the first to start it runs it",
-		Long: "jobrace's sbatch and condor_submit queue a job on every cluster of your federation file, let the first to\n" +
-			"start it run it, cancel the rest and bring the results home. This command shows and steers those races.",
+		Long: "jobrace's sbatch and condor_submit queue a job on every cluster of your federation file, let the\n" +
+			"first to start it run it, cancel the rest and bring the results home. This command shows and\n" +
+			"steers those races.",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -41,7 +31,7 @@ func Main(version string, args []string) int {
 		initCommand(), loginCommand(), logoutCommand(), doctorCommand(), demoCommand(),
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
 		disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
-		steerCommand(), relayCommand(), manualsCommand(),
+		relayCommand(), manualsCommand(),
 	)
 	arrange(root)
 	root.SetArgs(args)
@@ -50,7 +40,7 @@ func Main(version string, args []string) int {
 		return int(status)
 	}
 	if err != nil {
-		return shim.Fail(err)
+		return ui.Fail(err)
 	}
 	return 0
 }
@@ -62,7 +52,7 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 var errInterrupted = exitStatus(128 + syscall.SIGINT)
 
-// interruptible runs a command that has something to put right before it ends on a signal. A second signal ends it at once.
+// interruptible runs a command that has something to put right before a signal ends it. A second one ends it at once.
 func interruptible(run func(context.Context, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

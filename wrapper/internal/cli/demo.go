@@ -40,13 +40,15 @@ func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Race a job over three pretend clusters on this machine",
-		Long: "Race a job over three one-slot clusters on this machine, two of them busy. It uses the real shim, agent,\n" +
-			"backend and gate, in a temporary folder that it removes. It needs no scheduler, network or configuration.",
+		Long: "Race a job over three one-slot clusters on this machine, two of them busy. It uses the real shim,\n" +
+			"agent, backend and gate, in a temporary folder that it removes. It needs no scheduler, network or\n" +
+			"configuration.",
 		Example: "  jobrace demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Taking SIGPIPE too lets the demo clean up after `jobrace demo | head`.
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP,
+				syscall.SIGPIPE)
 			defer stop()
 			ctx, cancel := context.WithTimeoutCause(ctx, demoPatience, errors.New("the demo timed out"))
 			defer cancel()
@@ -88,7 +90,8 @@ func (d *demo) setUp(root string) (err error) {
 	}
 	config := "home: alpha\nhead_start: 1s\nclusters:\n"
 	for _, name := range demoClusters {
-		config += fmt.Sprintf("  %s: {scheduler: host, slots: 1, spool: $DEMO/%[1]s/.jobrace, paths: {~: $DEMO/%[1]s}}\n", name)
+		config += fmt.Sprintf("  %s: {scheduler: host, slots: 1, spool: $DEMO/%[1]s/.jobrace, paths: {~: "+
+			"$DEMO/%[1]s}}\n", name)
 	}
 	d.env = []string{
 		"PATH=" + os.Getenv("PATH"), "DEMO=" + root, "HOME=" + filepath.Dir(d.project),

@@ -16,8 +16,8 @@ func disableCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "disable CLUSTER...",
 		Short: "Keep clusters out of all races for a while",
-		Long: "Keep clusters out of all races, as during maintenance, with no change to the federation file. Siblings that wait\n" +
-			"there are cancelled, and jobs that run there go on.",
+		Long: "Keep clusters out of all races, as during maintenance, with no change to the federation file.\n" +
+			"Siblings that wait there are cancelled, and jobs that run there go on.",
 		Example: "  jobrace disable beta --for 2h\n  jobrace disable beta gamma",
 		Args:    needsClusters,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -33,8 +33,9 @@ func disableCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if i := slices.IndexFunc(names, func(name string) bool { return slices.Equal(slices.Compact(s.homes), []string{name}) }); i >= 0 {
-				return fmt.Errorf("%s is home, which every job needs for its id; keep a job from running there with --race=OTHER,CLUSTERS or JOBRACE", names[i])
+			if len(s.Homes) == 1 && slices.Contains(names, s.Homes[0]) {
+				return fmt.Errorf("%s is home, which every job needs for its id; "+
+					"keep a job from running there with --race=OTHER,CLUSTERS or JOBRACE", s.Homes[0])
 			}
 			for _, name := range names {
 				if err := s.Store.Disable(name, until); err != nil {
@@ -51,9 +52,10 @@ func disableCommand() *cobra.Command {
 
 func enableCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "enable CLUSTER...",
-		Short:   "Let clusters into races again",
-		Long:    "Undo `jobrace disable`, or end the rest of a cluster on which jobs kept failing. Waiting races take the clusters in.",
+		Use:   "enable CLUSTER...",
+		Short: "Let clusters into races again",
+		Long: "Undo `jobrace disable`, or end the rest of a cluster on which jobs kept failing. Waiting races\n" +
+			"take the clusters in.",
 		Example: "  jobrace enable beta",
 		Args:    needsClusters,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -67,7 +69,8 @@ func enableCommand() *cobra.Command {
 				case err != nil:
 					return err
 				case cluster.Disabled:
-					failure = errors.Join(failure, fmt.Errorf("%s has `disabled: true` in %s; remove that line", cluster.Name, s.Path))
+					failure = errors.Join(failure, fmt.Errorf("%s has `disabled: true` in %s; remove that line",
+						cluster.Name, s.Path))
 				default:
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: enabled\n", cluster.Name)
 				}
@@ -94,7 +97,8 @@ func parseSpan(flag, text string) (time.Duration, error) {
 		rest = "0s" + match[2]
 	}
 	span, err := time.ParseDuration(rest)
-	if span += time.Duration(days) * 24 * time.Hour; err != nil || span <= 0 {
+	span += time.Duration(days) * 24 * time.Hour
+	if err != nil || span <= 0 {
 		return 0, fmt.Errorf("%s takes a time with a unit, such as 90m, 2h or 3d, and not %q", flag, text)
 	}
 	return span, nil

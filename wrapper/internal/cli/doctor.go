@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/cli/doctor"
+	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/ui"
 )
@@ -24,8 +24,9 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [CLUSTER...]",
 		Short: "Check the installation and each cluster, and say how to mend what fails",
-		Long: "Check PATH, the federation file, and each cluster's connection, scheduler and spool. At home it also submits one held\n" +
-			"job, parks it and removes it. The exit status is 1 if a check fails; a warning does not count.",
+		Long: "Check PATH, the federation file, and each cluster's connection, scheduler and spool. At home it\n" +
+			"also submits one held job, parks it and removes it. The exit status is 1 if a check fails; a\n" +
+			"warning does not count.",
 		Example: "  jobrace doctor\n  jobrace doctor --probe beta",
 		RunE: interruptible(func(ctx context.Context, cmd *cobra.Command, names []string) error {
 			if wait <= 0 {
@@ -36,7 +37,8 @@ func doctorCommand() *cobra.Command {
 			}
 			var all []doctor.Check
 			err := examine(ctx, names, wait, func(checks ...doctor.Check) {
-				if all = append(all, checks...); !asJSON && ctx.Err() == nil {
+				all = append(all, checks...)
+				if !asJSON && ctx.Err() == nil {
 					printChecks(cmd.OutOrStdout(), checks)
 				}
 			})
@@ -57,28 +59,29 @@ func doctorCommand() *cobra.Command {
 
 // examine reports the checks of this machine, and then those of each cluster.
 func examine(ctx context.Context, names []string, probeFor time.Duration, report func(...doctor.Check)) error {
-	s, err := loadSetting()
+	s, err := machine.LoadSetting()
 	if err != nil {
 		remedy := "correct that, or start again with `jobrace init --force`"
-		if _, found := federation.Locate(); !found {
+		if errors.Is(err, machine.ErrNoFile) {
 			remedy = "run `jobrace init`"
-			err = errors.New(strings.TrimSuffix(err.Error(), initHint))
 		}
 		report(doctor.CheckPath(), doctor.Judge("file", "", err, remedy))
 		return nil
 	}
-	clusters, err := s.named(names)
+	clusters, err := s.Named(names)
 	if err != nil {
 		return err
 	}
-	home := doctor.Judge("home", strings.Join(slices.Compact(s.homes), " and "), s.homeless, "give this machine's cluster an entry without `ssh`, and every other an `ssh`")
+	home := doctor.Judge("home", strings.Join(s.Homes, " and "), s.Homeless,
+		"give this machine's cluster an entry without `ssh`, and every other an `ssh`")
 	report(doctor.CheckPath(), doctor.Judge("file", s.Path, nil, ""), home, doctor.CheckState(s.Store))
 	_ = s.Store.NotifyIfActive()
-	return withSites(s.Store, func(_ context.Context, sites *stage.Sites) error {
+	return stage.With(s.Store, func(_ context.Context, sites *stage.Stager) error {
 		results, now := make([]chan []doctor.Check, len(clusters)), time.Now()
 		for i, cluster := range clusters {
 			visit := doctor.Visit{
-				Site: sites.For(cluster).Site, Cluster: cluster, IsHome: slices.Contains(s.homes, cluster.Name), ProbeFor: probeFor, GateTimeout: s.GateTimeout,
+				Site: sites.For(cluster).Site, Cluster: cluster, IsHome: slices.Contains(s.Homes, cluster.Name),
+				ProbeFor: probeFor, GateTimeout: s.GateTimeout,
 				Absent: s.Store.Absence(cluster.Name, false, now),
 			}
 			results[i] = make(chan []doctor.Check, 1)

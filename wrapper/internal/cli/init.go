@@ -14,9 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/cli/doctor"
 	"jobrace/wrapper/internal/cli/setup"
-	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/ui"
 )
@@ -25,7 +26,7 @@ import (
 type interview struct {
 	force, printOnly, yes bool
 	answers               *bufio.Reader
-	machine               intake.Machine
+	machine               machine.Machine
 }
 
 func initCommand() *cobra.Command {
@@ -33,9 +34,10 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [HOST...]",
 		Short: "Find your clusters and write the federation file",
-		Long: "Look at this machine and at each host, find its scheduler, partitions, accounts, GPU types and limits, and write\n" +
-			"a commented federation file with the mappings between them. It submits nothing. With no hosts it offers those of\n" +
-			"~/.ssh/config. On a machine without Slurm, the first Slurm host is home.",
+		Long: "Look at this machine and at each host, find its scheduler, partitions, accounts, GPU types and\n" +
+			"limits, and write a commented federation file with the mappings between them. It submits nothing.\n" +
+			"With no hosts it offers those of ~/.ssh/config. On a machine without Slurm, the first Slurm host\n" +
+			"is home.",
 		Example: "  jobrace init\n  jobrace init alpha ada@beta.example.org\n  jobrace init --print gamma",
 		ValidArgsFunction: func(_ *cobra.Command, given []string, _ string) ([]string, cobra.ShellCompDirective) {
 			return without(configuredHosts(), given), cobra.ShellCompDirectiveNoFileComp
@@ -65,11 +67,13 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 		return errors.New("there is no home folder for the federation file; set HOME or JOBRACE_CONFIG")
 	}
 	if _, err := os.Lstat(path); err == nil && !in.force && !in.printOnly {
-		if in.force = in.confirm(path+" exists. Replace it, and keep the old one beside it?", false); !in.force {
-			return fmt.Errorf("%s exists, and is unchanged; --force replaces it, and --print shows what init would write", path)
+		in.force = in.confirm(path+" exists. Replace it, and keep the old one beside it?", false)
+		if !in.force {
+			return fmt.Errorf("%s exists, and is unchanged; --force replaces it, "+
+				"and --print shows what init would write", path)
 		}
 	}
-	if in.machine, err = thisMachine(); err != nil {
+	if in.machine, err = machine.This(); err != nil {
 		return err
 	}
 	if len(hosts) == 0 {
@@ -79,14 +83,15 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 	}
 	var found []setup.Finding
 	var missed []string
-	err = withSites(in.machine.Store, func(_ context.Context, sites *stage.Sites) error {
+	err = stage.With(in.machine.Store, func(_ context.Context, sites *stage.Stager) error {
 		found, missed = in.inspectAll(ctx, sites, hosts)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(found, func(f setup.Finding) bool { return f.Cluster.SSH != "" }) && (len(missed) > 0 || len(found) == 0) {
+	isRemote := func(f setup.Finding) bool { return f.Cluster.SSH != "" }
+	if !slices.ContainsFunc(found, isRemote) && (len(missed) > 0 || len(found) == 0) {
 		return errors.New("no host could be used, so nothing was written")
 	}
 	text := setup.Draft(found)
@@ -99,7 +104,8 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 		return err
 	}
 	if len(missed) > 0 {
-		return fmt.Errorf("the file lacks %s; once that is mended, run `jobrace init --force %s`", strings.Join(missed, ", "), strings.Join(hosts, " "))
+		return fmt.Errorf("the file lacks %s; once that is mended, run `jobrace init --force %s`",
+			strings.Join(missed, ", "), strings.Join(hosts, " "))
 	}
 	return nil
 }
@@ -169,7 +175,9 @@ func (in *interview) chooseHosts() ([]string, error) {
 }
 
 // inspectAll also returns the hosts that it had to leave out.
-func (in *interview) inspectAll(ctx context.Context, sites *stage.Sites, hosts []string) (all []setup.Finding, missed []string) {
+func (in *interview) inspectAll(
+	ctx context.Context, sites *stage.Stager, hosts []string,
+) (all []setup.Finding, missed []string) {
 	targets := []string{""}
 	tried := map[string]func() error{"": func() error { return nil }}
 	for _, host := range hosts {
@@ -178,7 +186,7 @@ func (in *interview) inspectAll(ctx context.Context, sites *stage.Sites, hosts [
 		}
 	}
 	for _, target := range targets {
-		plain := federation.Cluster{Name: setup.NameOf(target), Scheduler: setup.PlainMachine, SSH: target}
+		plain := federation.Cluster{Name: setup.NameOf(target), Scheduler: scheduler.PlainMachine, SSH: target}
 		var found []setup.Finding
 		var err error
 		if met := tried[target](); target != "" {
@@ -196,12 +204,14 @@ func (in *interview) inspectAll(ctx context.Context, sites *stage.Sites, hosts [
 			continue
 		}
 		if len(found) == 0 && target != "" {
-			plain.Disabled = !in.confirm(target+" has no scheduler on a login shell's PATH. Run jobs on that machine itself?", false)
+			plain.Disabled = !in.confirm(target+" has no scheduler on a login shell's PATH. "+
+				"Run jobs on that machine itself?", false)
 			found = []setup.Finding{{Cluster: plain}}
 		}
 		for _, f := range found {
 			var sameAs string
-			if all, sameAs = setup.Add(all, f); sameAs != "" {
+			all, sameAs = setup.Add(all, f)
+			if sameAs != "" {
 				fmt.Fprintf(os.Stderr, "%s: the same cluster as %s\n", target, sameAs)
 			} else {
 				fmt.Fprintf(os.Stderr, "%s: %s\n", all[len(all)-1].Cluster.Name, ui.Printable(f.Facts()[0]))

@@ -16,7 +16,7 @@ import (
 	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
-	"jobrace/wrapper/internal/intake"
+	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/ui"
 )
 
@@ -27,9 +27,10 @@ func loginCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "login [CLUSTER...]",
 		Short: "Log in to the clusters that want a password or a second factor",
-		Long: "Log in to each cluster that needs it, one at a time, with ssh's own prompts. The connections stay open in\n" +
-			"the background, so jobs then race with no more prompts, and waiting races take those clusters in.\n" +
-			"A cluster that lets you in by key, or through a ControlMaster of your own, is left as it is.",
+		Long: "Log in to each cluster that needs it, one at a time, with ssh's own prompts. The connections stay\n" +
+			"open in the background, so jobs then race with no more prompts, and waiting races take those\n" +
+			"clusters in. A cluster that lets you in by key, or through a ControlMaster of your own, is left as\n" +
+			"it is.",
 		Example: "  jobrace login\n  jobrace login beta",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return loginAll(cmd.Context(), cmd.OutOrStdout(), names)
@@ -39,9 +40,10 @@ func loginCommand() *cobra.Command {
 
 func logoutCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "logout [CLUSTER...]",
-		Short:   "Close the connections that login opened",
-		Long:    "Close the connections that `jobrace login` opened. A ControlMaster of your own stays. Jobs go on running,\nand their results wait for your next login.",
+		Use:   "logout [CLUSTER...]",
+		Short: "Close the connections that login opened",
+		Long: "Close the connections that `jobrace login` opened. A ControlMaster of your own stays. Jobs go on\n" +
+			"running, and their results wait for your next login.",
 		Example: "  jobrace logout\n  jobrace logout beta",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			s, clusters, err := loadClusters(names)
@@ -177,17 +179,17 @@ func holdLogin(ctx context.Context, target string) error {
 	return nil
 }
 
-// noteLogin tells the shims that the cluster can be reached. It returns the mark of jobrace's own login, if there is one.
-func noteLogin(ctx context.Context, machine intake.Machine, cluster federation.Cluster) string {
+// noteLogin tells the shims that the cluster can be reached. It returns the mark of jobrace's own login, if any.
+func noteLogin(ctx context.Context, m machine.Machine, cluster federation.Cluster) string {
 	mark := sshlink.LoginMark(ctx, cluster.SSH)
 	if mark == "" {
-		machine.Store.NoteAccess(cluster.Name)
+		m.Store.NoteAccess(cluster.Name)
 		return ""
 	}
-	_ = machine.Store.NoteLogin(cluster.Name, mark)
-	if machine.Sbatch.Path != "" {
+	_ = m.Store.NoteLogin(cluster.Name, mark)
+	if m.Sbatch.Path != "" {
 		// An agent that stays on this login node serves the shims on the others, which lack the connection.
-		_ = machine.Store.KeepWhile(mark)
+		_ = m.Store.KeepWhile(mark)
 	}
 	return mark
 }

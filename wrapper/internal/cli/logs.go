@@ -58,7 +58,8 @@ func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdo
 	}
 	switch array := record.Job.Array; {
 	case errors.Is(err, os.ErrNotExist) && r.IsTask() || array != nil && record.Job.Dialect == job.HTCondor:
-		return errors.New("the output of a job in a large cluster is kept track of only while it is on a peer; read the file that its description names")
+		return errors.New("the output of a job in a large cluster is kept track of only while it is on a peer; " +
+			"read the file that its description names")
 	case err != nil:
 		return err
 	case array != nil && task.Len() == 1 && task.Without(array.Indices).IsZero():
@@ -112,7 +113,7 @@ func withHomesNames(st store.Store, record store.Record) job.Job {
 		return j
 	}
 	// With no answer, the names that were asked for are the best there are.
-	_ = withSites(st, func(ctx context.Context, sites *stage.Sites) error {
+	_ = stage.With(st, func(ctx context.Context, sites *stage.Stager) error {
 		read, err := sites.ReadBack(ctx, record, j)
 		if err == nil {
 			j = read
@@ -141,7 +142,8 @@ func (t *tail) printMore(id string) error {
 	}
 	defer file.Close()
 	// A requeued job begins its file afresh.
-	if t.found = true; info.Size() < t.offset {
+	t.found = true
+	if info.Size() < t.offset {
 		t.offset = 0
 	}
 	n, err := io.Copy(t.to, io.NewSectionReader(file, t.offset, info.Size()-t.offset))

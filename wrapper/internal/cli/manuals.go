@@ -23,7 +23,8 @@ func schemaCommand() *cobra.Command {
 
 // manualsCommand serves install.sh. It fills a folder such as /usr/share.
 func manualsCommand() *cobra.Command {
-	return &cobra.Command{Use: "write-manuals SHARE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) (err error) {
+	cmd := &cobra.Command{Use: "write-manuals SHARE", Hidden: true, Args: cobra.ExactArgs(1)}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		root := cmd.Root()
 		place := func(folder, name string) string {
 			err = errors.Join(err, os.MkdirAll(filepath.Join(args[0], folder), 0o755))
@@ -39,5 +40,6 @@ func manualsCommand() *cobra.Command {
 		header := &doc.GenManHeader{Section: "1", Source: "jobrace " + root.Version, Manual: "jobrace manual"}
 		failures = errors.Join(failures, doc.GenManTree(root, header, place("man/man1", "")))
 		return errors.Join(err, failures)
-	}}
+	}
+	return cmd
 }

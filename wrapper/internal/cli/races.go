@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 func openStore() (store.Store, error) {
-	machine, err := thisMachine()
-	return machine.Store, err
+	m, err := machine.This()
+	return m.Store, err
 }
 
 // resumeStore also starts an agent if races are waiting for one, as every command does that looks at them.
@@ -21,7 +23,7 @@ func resumeStore() (store.Store, error) {
 	st, err := openStore()
 	if err == nil {
 		if err := st.NotifyIfActive(); err != nil {
-			warn("cannot start the agent: %v", err)
+			ui.Warn("cannot start the agent: %v", err)
 		}
 	}
 	return st, err
@@ -58,15 +60,17 @@ func findRaces(st store.Store, ids []string) ([]store.Race, error) {
 	}
 	var races []store.Race
 	for _, id := range ids {
+		array, task := job.SplitTasks(strings.Replace(id, ".", "_", 1))
 		if r, found := latest[id]; found {
 			races = append(races, r)
-		} else if array, task := job.SplitTasks(strings.Replace(id, ".", "_", 1)); task.Len() == 1 && latest[array].Key != "" {
+		} else if task.Len() == 1 && latest[array].Key != "" {
 			index, _ := task.Bounds()
 			races = append(races, latest[array].Task(index))
 		} else if procs := procsOf(latest, id); procs != nil {
 			races = append(races, procs...)
 		} else {
-			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; `jobrace explain` with its sbatch arguments or submit file says why a job is not raced", id))
+			err = errors.Join(err, fmt.Errorf("job %s is not a race of yours; "+
+				"`jobrace explain` with its sbatch arguments or submit file says why a job is not raced", id))
 		}
 	}
 	return races, err
@@ -79,6 +83,8 @@ func procsOf(latest map[string]store.Race, cluster string) (races []store.Race) 
 			races = append(races, r)
 		}
 	}
-	slices.SortFunc(races, func(a, b store.Race) int { return cmp.Or(len(a.ID())-len(b.ID()), cmp.Compare(a.ID(), b.ID())) })
+	slices.SortFunc(races, func(a, b store.Race) int {
+		return cmp.Or(len(a.ID())-len(b.ID()), cmp.Compare(a.ID(), b.ID()))
+	})
 	return races
 }

@@ -11,6 +11,7 @@ import (
 	"jobrace/wrapper/internal/cli/stats"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
 )
 
 func statsCommand() *cobra.Command {
@@ -19,9 +20,9 @@ func statsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stats",
 		Short: "Show wins and waits for each cluster, and what losers used",
-		Long: "Show, for each cluster, the races that it entered and won, how long its winners waited, and the allocation time of\n" +
-			"the siblings that started there only to lose. Nobody sees how long a cancelled sibling would have waited, so no\n" +
-			"saving is claimed. Records are kept for 30 days.",
+		Long: "Show, for each cluster, the races that it entered and won, how long its winners waited, and the\n" +
+			"allocation time of the siblings that started there only to lose. Nobody sees how long a cancelled\n" +
+			"sibling would have waited, so no saving is claimed. Records are kept for 30 days.",
 		Example: "  jobrace stats\n  jobrace stats --last 7d --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -31,7 +32,8 @@ func statsCommand() *cobra.Command {
 				return err
 			}
 			if span > store.KeepRecords {
-				return fmt.Errorf("records are complete for %.0f days only, so --last cannot be %s", store.KeepRecords.Hours()/24, last)
+				return fmt.Errorf("records are complete for %.0f days only, so --last cannot be %s",
+					store.KeepRecords.Hours()/24, last)
 			}
 			st, err := resumeStore()
 			if err != nil {
@@ -65,7 +67,7 @@ func gatherStats(st store.Store, since time.Time) (stats.Report, error) {
 			state, err = r.State(record)
 		}
 		if err != nil {
-			warn("job %s is not counted: %v", r.ID(), err)
+			ui.Warn("job %s is not counted: %v", r.ID(), err)
 		} else if record.StaysHome == "" && record.SubmittedAt.After(since) {
 			report.Add(record.SubmittedAt, state)
 		}
@@ -78,7 +80,8 @@ func printStats(out io.Writer, report stats.Report) error {
 		fmt.Fprintln(out, "No races yet.")
 		return nil
 	}
-	fmt.Fprintf(out, "Since %s: races %d, arrays %d\n\n", report.Since.Local().Format("Jan 2 15:04"), report.Races, report.Arrays)
+	fmt.Fprintf(out, "Since %s: races %d, arrays %d\n\n",
+		report.Since.Local().Format("Jan 2 15:04"), report.Races, report.Arrays)
 	seconds := func(n *int64) string {
 		if n == nil {
 			return "-"
@@ -92,7 +95,8 @@ func printStats(out io.Writer, report stats.Report) error {
 		if untimed := c.Losers.Starts - c.Losers.Timed; untimed > 0 {
 			used += fmt.Sprintf(", and %d not timed", untimed)
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%d\t%d\t%s\n", c.Name, c.Entered, c.Wins, seconds(c.MedianWait), seconds(c.LongestWait), c.Tasks, c.Losers.Starts, used)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%d\t%d\t%s\n",
+			c.Name, c.Entered, c.Wins, seconds(c.MedianWait), seconds(c.LongestWait), c.Tasks, c.Losers.Starts, used)
 	}
 	return table.Flush()
 }

@@ -13,6 +13,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/ui"
@@ -23,8 +24,9 @@ func syncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync [CLUSTER...]",
 		Short: "Copy this folder to the clusters now, and settle differences",
-		Long: "Copy this folder, and those in `send`, to the clusters, whatever their size. Edits made there to files that\n" +
-			"home has are brought home. A file that has changed on both sides needs --prefer; the losing version is kept.",
+		Long: "Copy this folder, and those in `send`, to the clusters, whatever their size. Edits made there to\n" +
+			"files that home has are brought home. A file that has changed on both sides needs --prefer; the\n" +
+			"losing version is kept.",
 		Example: "  jobrace sync\n  jobrace sync --prefer peer beta",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			side := mirror.Side(prefer)
@@ -35,7 +37,8 @@ func syncCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&prefer, "prefer", "", "whose version counts where both have changed: home or peer")
-	_ = cmd.RegisterFlagCompletionFunc("prefer", cobra.FixedCompletions([]string{"home", "peer"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("prefer", cobra.FixedCompletions([]string{"home", "peer"},
+		cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -54,7 +57,7 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	}
 	var failure error
 	for _, cluster := range clusters {
-		err := withSites(s.Store, func(ctx context.Context, sites *stage.Sites) error {
+		err := stage.With(s.Store, func(ctx context.Context, sites *stage.Stager) error {
 			return syncCluster(ctx, out, sites.ForFiles(cluster), s.Federation, cluster.Name, dir, prefer)
 		})
 		if err != nil {
@@ -64,14 +67,13 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	return failure
 }
 
-// clustersToSync returns those named, or else all that are enabled. This machine's own Slurm cluster is never among them.
-func clustersToSync(s setting, names []string) ([]federation.Cluster, error) {
-	if _, err := s.named(names); err != nil {
+// clustersToSync returns those named, or else all that are enabled, but never this machine's own.
+func clustersToSync(s machine.Setting, names []string) ([]federation.Cluster, error) {
+	if _, err := s.Named(names); err != nil {
 		return nil, err
 	}
-	home, local, _ := s.Machine.Home(s.Federation)
 	clusters := slices.DeleteFunc(slices.Clone(s.Clusters), func(cluster federation.Cluster) bool {
-		return local && cluster.Name == home.Name || !slices.Contains(names, cluster.Name) && (len(names) > 0 || cluster.Disabled)
+		return cluster.Name == s.Own || !slices.Contains(names, cluster.Name) && (len(names) > 0 || cluster.Disabled)
 	})
 	if len(clusters) == 0 {
 		return nil, errors.New("there is no other cluster to copy to")
@@ -79,7 +81,10 @@ func clustersToSync(s setting, names []string) ([]federation.Cluster, error) {
 	return clusters, nil
 }
 
-func syncCluster(ctx context.Context, out io.Writer, cluster *stage.Site, fed *federation.Federation, name, dir string, prefer mirror.Side) error {
+func syncCluster(
+	ctx context.Context, out io.Writer, cluster *stage.Cluster, fed *federation.Federation, name, dir string,
+	prefer mirror.Side,
+) error {
 	place, err := cluster.Place(ctx, *fed, job.Job{Dir: dir, SubmitDir: dir}, time.Now())
 	if err != nil {
 		return err
@@ -92,23 +97,25 @@ func syncCluster(ctx context.Context, out io.Writer, cluster *stage.Site, fed *f
 		if folder.Shared || !folder.Send {
 			continue
 		}
-		bar := newProgressBar(name, true)
+		bar := ui.NewProgressBar(name, true)
 		did, err := cluster.Sync(ctx, place, folder, prefer, bar)
-		bar.erase()
+		bar.Erase()
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n", name, ui.Printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
-		listNames(out, "  brought home:", did.Fetched)
-		listNames(out, "  kept there with the suffix "+did.Suffix+":", did.SetAside)
-		listNames(out, "  changed on both sides:", did.Differing)
+		fmt.Fprintf(out, "%s: %s: %d sent, %d deleted, %d brought home\n",
+			name, ui.Printable(folder.There), did.Sent, did.Deleted, len(did.Fetched))
+		ui.ListNames(out, "  brought home:", did.Fetched)
+		ui.ListNames(out, "  kept there with the suffix "+did.Suffix+":", did.SetAside)
+		ui.ListNames(out, "  changed on both sides:", did.Differing)
 		differing = differing || len(did.Differing) > 0
 	}
 	switch {
 	case differing && prefer == mirror.Neither:
 		return errors.New("some files differ; choose with --prefer home or --prefer peer")
 	case differing:
-		return errors.New("some names are a folder on one side and a file on the other; rename them, or use --prefer home")
+		return errors.New("some names are a folder on one side and a file on the other; rename them, " +
+			"or use --prefer home")
 	}
 	return nil
 }

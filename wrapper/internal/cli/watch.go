@@ -18,8 +18,9 @@ func watchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "watch [ID...]",
 		Short: "Follow races in a live table, until they have ended",
-		Long: "Follow the races named, or all that are under way and any that join them, until they have ended. Ctrl-C only stops\n" +
-			"watching. Off a terminal it prints a line for each change. NO_COLOR turns colour off.",
+		Long: "Follow the races named, or all that are under way and any that join them, until they have ended.\n" +
+			"Ctrl-C only stops watching. Off a terminal it prints a line for each change. NO_COLOR turns colour\n" +
+			"off.",
 		Example: "  jobrace watch\n  jobrace watch 1042 >race.log",
 		RunE: func(_ *cobra.Command, ids []string) error {
 			st, err := resumeStore()

@@ -1,4 +1,4 @@
-// Package ui shows races as they go on: a live table on a terminal, and a line for each change elsewhere.
+// Package ui is what jobrace says to a person: errors, warnings and hints on standard error, and tables of races.
 // The shim links it, so it uses no terminal library that would slow its start or query the terminal.
 package ui
 
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rivo/uniseg"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
@@ -33,7 +34,7 @@ func New(to *os.File) Board {
 	return &table{to: to, colour: os.Getenv("NO_COLOR") == ""}
 }
 
-// A table redraws itself in place. It changes no mode of the terminal beyond one write, so a kill leaves nothing to reset.
+// A table redraws itself in place. No mode of the terminal outlasts one write, so a kill leaves nothing to reset.
 type table struct {
 	to     *os.File
 	colour bool
@@ -44,7 +45,8 @@ type table struct {
 
 func (t *table) Show(races []race.Summary) {
 	// A command that has been put in the background must not draw over the prompt.
-	if group, err := unix.IoctlGetInt(int(t.to.Fd()), unix.TIOCGPGRP); err == nil && int32(group) != int32(unix.Getpgrp()) {
+	group, err := unix.IoctlGetInt(int(t.to.Fd()), unix.TIOCGPGRP)
+	if err == nil && int32(group) != int32(unix.Getpgrp()) {
 		t.drawn, t.bare = nil, nil
 		return
 	}
@@ -71,7 +73,7 @@ func (t *table) Show(races []race.Summary) {
 // rows returns how many the last frame takes now. A window that has been narrowed has folded its lines.
 func (t *table) rows(width int) (rows int) {
 	for _, line := range t.bare {
-		rows += 1 + max(len([]rune(line))-1, 0)/width
+		rows += 1 + max(uniseg.StringWidth(line)-1, 0)/width
 	}
 	return rows
 }

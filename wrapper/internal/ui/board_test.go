@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/rivo/uniseg"
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
@@ -18,9 +18,11 @@ var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 
 func waiting() race.Summary {
 	return race.Summary{ID: "1042", Name: "train", State: "pending", Siblings: []race.Sibling{
-		{Cluster: "alpha", JobID: "1042", State: "pending", Reason: "Priority", ExpectedStart: noon.Add(49 * time.Hour)},
+		{Cluster: "alpha", JobID: "1042", State: "pending", Reason: "Priority",
+			ExpectedStart: noon.Add(49 * time.Hour)},
 		{Cluster: "beta", JobID: "50017", State: "pending", Reason: "Resources", ExpectedStart: noon.Add(time.Hour)},
-		{Cluster: "gamma", State: race.Submitting, Reason: "connecting and copying files", Copy: &race.Copy{Done: 1 << 20, Total: 4 << 20}},
+		{Cluster: "gamma", State: race.Submitting, Reason: "connecting and copying files",
+			Copy: &race.Copy{Done: 1 << 20, Total: 4 << 20}},
 		{Cluster: "delta", State: race.Skipped, Reason: "it said \x1b[2J\nthis"},
 	}}
 }
@@ -55,7 +57,8 @@ func TestAFrameFitsEveryWindow(t *testing.T) {
 		for height := 1; height < 20; height++ {
 			lines := Window{Width: width, Height: height, Colour: true}.Frame(races, noon)
 			for _, line := range lines {
-				if bare := styles.ReplaceAllString(line, ""); len(lines) > height || utf8.RuneCountInString(bare) > width || strings.Contains(bare, "\x1b") {
+				bare := styles.ReplaceAllString(line, "")
+				if len(lines) > height || uniseg.StringWidth(bare) > width || strings.Contains(bare, "\x1b") {
 					t.Fatalf("in %d by %d: %q", width, height, lines)
 				}
 			}
@@ -87,5 +90,11 @@ func TestTheLogHasALineForEachChangeAndNoneForProgress(t *testing.T) {
 	got := regexp.MustCompile(`\d\d:\d\d:\d\d `).ReplaceAllString(out.String(), "")
 	if want := "1042   beta 50017 running\n1042 train running on beta\n"; got != want {
 		t.Errorf("%q, want %q", got, want)
+	}
+}
+
+func TestWideCharactersTakeTwoColumns(t *testing.T) {
+	if got := (Window{Width: 8}).line(cell{text: "1 "}, cell{text: "訓練訓練"}); got != "1 訓練…" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
+
+	"github.com/rivo/uniseg"
 
 	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/race"
@@ -44,17 +45,25 @@ func (w Window) line(cells ...cell) string {
 	var out strings.Builder
 	room := w.Width
 	for _, c := range cells {
-		text := []rune(Printable(c.text))
-		if len(text) > room {
-			if text = []rune(strings.TrimRight(string(text), " ")); len(text) > room {
-				text = append(text[:max(room-1, 0)], []rune("…")[:min(room, 1)]...)
-			}
-			return out.String() + w.paint(c.style, string(text))
+		text := Printable(c.text)
+		if uniseg.StringWidth(text) > room {
+			return out.String() + w.paint(c.style, cut(strings.TrimRight(text, " "), room))
 		}
-		out.WriteString(w.paint(c.style, string(text)))
-		room -= len(text)
+		out.WriteString(w.paint(c.style, text))
+		room -= uniseg.StringWidth(text)
 	}
 	return strings.TrimRight(out.String(), " ")
+}
+
+// cut ends a text with an ellipsis if it takes more columns than there are.
+func cut(text string, columns int) (kept string) {
+	if uniseg.StringWidth(text) <= columns {
+		return text
+	}
+	for characters := uniseg.NewGraphemes(text); characters.Next() && characters.Width() < columns; {
+		kept, columns = kept+characters.Str(), columns-characters.Width()
+	}
+	return kept + strings.Repeat("…", min(columns, 1))
 }
 
 // Frame returns the lines that show the races. If their tables do not fit, races get a line each, and then a count.
@@ -91,16 +100,22 @@ func (w Window) Frame(races []race.Summary, now time.Time) []string {
 }
 
 func (w Window) block(summary race.Summary, now time.Time) []string {
-	head := []cell{{summary.ID + "  ", bold}, {shorten(summary.Name, max(w.Width/3, 8)) + "  ", ""}, {verdict(summary), colours[summary.State]}}
+	head := []cell{
+		{summary.ID + "  ", bold},
+		{cut(Printable(summary.Name), max(w.Width/3, 8)) + "  ", ""},
+		{verdict(summary), colours[summary.State]},
+	}
 	if tasks := summary.Tasks; tasks != nil {
-		head = append(head, cell{"  " + bar(int64(ended(tasks)), int64(tasks.Total), min(w.Width/5, 30)) + " " + countTasks(tasks), ""})
+		progress := bar(int64(ended(tasks)), int64(tasks.Total), min(w.Width/5, 30))
+		head = append(head, cell{"  " + progress + " " + countTasks(tasks), ""})
 	}
 	if summary.Reason != "" {
 		head = append(head, cell{" (" + summary.Reason + ")", ""})
 	}
 	rows := [][]string{{"CLUSTER", "JOB", "STATE", "START", "REASON"}}
 	for _, s := range summary.Siblings {
-		rows = append(rows, []string{s.Cluster, cmp.Or(s.JobID, "-"), s.State, cmp.Or(expectedStart(s, now), "-"), detail(s, min(w.Width/8, 20))})
+		start, reason := cmp.Or(expectedStart(s, now), "-"), detail(s, min(w.Width/8, 20))
+		rows = append(rows, []string{s.Cluster, cmp.Or(s.JobID, "-"), s.State, start, reason})
 	}
 	widths := w.columns(rows)
 	lines := []string{w.line(head...)}
@@ -114,7 +129,7 @@ func (w Window) block(summary race.Summary, now time.Time) []string {
 				c.style = colours[text]
 			}
 			if column < reasonColumn {
-				c.text += strings.Repeat(" ", max(widths[column]-utf8.RuneCountInString(text), 0)+2)
+				c.text += strings.Repeat(" ", max(widths[column]-uniseg.StringWidth(text), 0)+2)
 			}
 			if widths[column] > 0 {
 				cells = append(cells, c)
@@ -138,7 +153,7 @@ func (w Window) columns(rows [][]string) []int {
 	widths, used := make([]int, len(rows[0])), 2
 	for column := range widths {
 		for _, row := range rows {
-			widths[column] = max(widths[column], utf8.RuneCountInString(row[column]))
+			widths[column] = max(widths[column], uniseg.StringWidth(row[column]))
 		}
 		if column < reasonColumn {
 			used += widths[column] + 2
@@ -152,17 +167,19 @@ func (w Window) columns(rows [][]string) []int {
 	return widths
 }
 
-func shorten(text string, width int) string { return Window{Width: width}.line(cell{text: text}) }
-
 func verdict(summary race.Summary) string {
 	text := summary.State
 	if summary.Winner != "" && summary.Tasks == nil {
 		text += " on " + summary.Winner
 	}
-	if summary.ExitCode != nil && *summary.ExitCode != 0 {
-		text += fmt.Sprint(", exit code ", *summary.ExitCode)
+	return text + exitNote(summary)
+}
+
+func exitNote(summary race.Summary) string {
+	if summary.ExitCode == nil || *summary.ExitCode == 0 {
+		return ""
 	}
-	return text
+	return fmt.Sprint(", exit code ", *summary.ExitCode)
 }
 
 func ended(tasks *race.Progress) int {
@@ -196,17 +213,22 @@ func detail(s race.Sibling, barWidth int) string {
 	if c := s.Copy; c != nil {
 		text := "copying " + federation.FormatSize(c.Total)
 		if barWidth > 0 {
-			text = fmt.Sprintf("%s %d%% of %s", bar(c.Done, c.Total, barWidth), 100*c.Done/c.Total, federation.FormatSize(c.Total))
+			text = transfer(c.Done, c.Total, barWidth)
 		}
 		parts = append(parts, text)
 	}
 	if share := s.Tasks; share != nil && *share != (race.Share{}) {
-		parts = append(parts, fmt.Sprintf("%d ended, %d running, %d pending", share.Ended, share.Running, share.Pending))
+		parts = append(parts, fmt.Sprintf("%d ended, %d running, %d pending",
+			share.Ended, share.Running, share.Pending))
 	}
 	if s.Reason != "" && (s.Copy == nil || s.State != race.Submitting) {
 		parts = append(parts, s.Reason)
 	}
 	return strings.Join(parts, "; ")
+}
+
+func transfer(done, total int64, width int) string {
+	return fmt.Sprintf("%s %d%% of %s", bar(done, total, width), 100*done/total, federation.FormatSize(total))
 }
 
 func bar(done, total int64, width int) string {

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package shim
-
-import "syscall"
-
-func dieWithParent() *syscall.SysProcAttr { return nil }

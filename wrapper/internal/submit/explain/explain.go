@@ -1,0 +1,139 @@
+// Package explain is the pipeline of a submission, stopped before its delivery. It says what each cluster would get.
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"jobrace/shared/federation"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/machine"
+	"jobrace/wrapper/internal/shim"
+	"jobrace/wrapper/internal/stage"
+	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/submit"
+	"jobrace/wrapper/internal/submit/condor"
+	"jobrace/wrapper/internal/submit/remote"
+	"jobrace/wrapper/internal/submit/slurm"
+	"jobrace/wrapper/internal/ui"
+)
+
+// Call explains the arguments of a submit command. Its name may come first, and is otherwise told from the file named.
+func Call(out io.Writer, args []string) error {
+	name := "sbatch"
+	if len(args) > 0 && (args[0] == "sbatch" || args[0] == "condor_submit") {
+		name, args = args[0], args[1:]
+	} else if condor.NamesDescription(args) {
+		name = "condor_submit"
+	}
+	info, err := os.Stdin.Stat()
+	if len(args) == 0 && name == "sbatch" && err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		args = []string{"--wrap=true"}
+	}
+	front := shim.Frontend(name, args)
+	c := front.Common()
+	if err := submit.Open(front, true); err != nil {
+		return err
+	}
+	rehearsal, err := front.Rehearse()
+	if err != nil {
+		return err
+	}
+	command := shell.Join(append([]string{c.Real.Path}, rehearsal.Words...)...)
+	if !c.Bypass.IsZero() {
+		fmt.Fprintf(out, "The job would not race: %s\nThe real %s would get it: %s\n", c.Bypass.Text, name, command)
+		return nil
+	}
+	home := func(context.Context, *stage.Stager) string { return " would get:\n  " + command + "\n" }
+	if f, isGated := front.(*slurm.Frontend); isGated && !c.Local {
+		if err := remote.CheckGated(f); err != nil {
+			return err
+		}
+		home = func(ctx context.Context, sites *stage.Stager) string {
+			entry, err := remote.HomeEntry(ctx, sites, f)
+			return describe(ctx, entry, err)
+		}
+	}
+	if rehearsal.Note != "" {
+		fmt.Fprintln(out, rehearsal.Note)
+	}
+	return describeRace(out, c.Store, rehearsal.Record, home)
+}
+
+func describeRace(
+	out io.Writer, st store.Store, record store.Record, home func(context.Context, *stage.Stager) string,
+) error {
+	_ = st.NotifyIfActive()
+	return stage.With(st, func(ctx context.Context, sites *stage.Stager) error {
+		reports := make([]string, 1+len(record.Targets))
+		var asking sync.WaitGroup
+		asking.Go(func() { reports[0] = record.Home.Cluster + " (home)" + home(ctx, sites) })
+		for i, target := range record.Targets {
+			asking.Go(func() {
+				if why := cmp.Or(target.Out, st.Absence(target.Cluster, record.Rules.HomeOut, time.Now())); why != "" {
+					reports[i+1] = target.Cluster + " stays out: " + why + "\n"
+					return
+				}
+				entry, err := sites.Entry(ctx, record, record.Job, i)
+				reports[i+1] = target.Cluster + describe(ctx, entry, err)
+			})
+		}
+		asking.Wait()
+		fmt.Fprint(out, strings.Join(reports, ""))
+		return nil
+	})
+}
+
+func describe(ctx context.Context, entry stage.Entry, err error) string {
+	staysOut := func(err error) string { return " stays out: " + ui.Printable(err.Error()) + "\n" }
+	if err != nil {
+		return staysOut(err)
+	}
+	plan, err := entry.Plan(ctx)
+	if err != nil {
+		return staysOut(err)
+	}
+	command, err := plan.Check(ctx)
+	if err != nil {
+		return staysOut(err)
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, " would get:\n  %s\n", command)
+	travelling, withheld := entry.Variables()
+	ui.ListNames(&out, "  variables:", travelling)
+	ui.ListNames(&out, "  variables that look like secrets, and go only if `allow` or --export names them:",
+		withheld)
+	for _, folder := range plan.Place.Folders {
+		if folder.Shared {
+			fmt.Fprintf(&out, "  %s: shared with home, so nothing is copied\n", folder.There)
+		}
+		if folder.Shared || !folder.Send {
+			continue
+		}
+		delta, err := plan.Preview(ctx, folder)
+		if err != nil {
+			return staysOut(err)
+		}
+		fmt.Fprintf(&out, "  %s: %d to copy from %s (%s), %d to delete\n",
+			folder.There, len(delta.Copy), folder.Home, federation.FormatSize(delta.Bytes), len(delta.Delete))
+		for _, name := range ui.Shortened(delta.Copy) {
+			fmt.Fprintf(&out, "    %s\n", ui.Printable(name))
+		}
+		ui.ListNames(&out, "    changed there, and used as they are:", delta.Theirs)
+		ui.ListNames(&out, "    not copied, since they look like credentials:", delta.Private)
+	}
+	return out.String()
+}
+
+// Obstacle says why no new job of sbatch's would race from this machine, if none would.
+func Obstacle() string {
+	c := slurm.New(nil).Common()
+	_, err := machine.FindHome(c.Dialect)
+	return cmp.Or(c.Bypass, submit.LackOfHome(err)).Text
+}

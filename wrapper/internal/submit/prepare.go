@@ -1,0 +1,104 @@
+package submit
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/store"
+)
+
+// A Request is one job as a front end has read it.
+type Request struct {
+	Job job.Job
+	// Named lists the variables that go to peers whatever they look like.
+	Named []string
+	// Chosen are the clusters that may run it, or nil for all.
+	Chosen    []string
+	StaysHome Reason
+}
+
+// Prepared is a job's record, which lacks its id until home has accepted the job.
+type Prepared struct {
+	store.Record
+	// Refusal says why the job can run nowhere.
+	Refusal error
+	// NeedsRace says that the job is of no use without its race, even if it does not leave home out.
+	NeedsRace bool
+
+	staysHome Reason
+	chosen    []string
+}
+
+// Prepare makes a job's record, with a target for each variant of each cluster but home's own.
+func (c *Call) Prepare(request Request) Prepared {
+	fed := *c.Federation
+	fed.Clusters = slices.Clone(fed.Clusters)
+	p := Prepared{staysHome: request.StaysHome, chosen: request.Chosen, Record: store.Record{
+		SubmittedAt: time.Now().UTC(), Federation: fed, Job: request.Job, Named: request.Named,
+		StaysHome: request.StaysHome.Text, Home: race.Home{Cluster: c.Entry.Name}, SSHAgent: os.Getenv("SSH_AUTH_SOCK"),
+		Rules: race.Rules{
+			Token: store.NewToken(), HeadStart: fed.HeadStart, GateTimeout: fed.GateTimeout,
+			Placeholder: fed.Placeholder,
+			HomeOut:     request.Chosen != nil && !slices.Contains(request.Chosen, c.Entry.Name),
+		},
+	}}
+	for i, cluster := range fed.Clusters {
+		firstVariant := 0
+		if cluster.Name == c.Entry.Name {
+			fed.Clusters[i], firstVariant = c.Entry, 1
+		}
+		for variant := firstVariant; variant < len(cluster.OptionSets()); variant++ {
+			target := race.Target{Cluster: cluster.Name, Variant: variant, Out: c.whyOut(cluster, request)}
+			p.Targets = append(p.Targets, target)
+		}
+	}
+	if p.Rules.HomeOut {
+		p.Refusal = p.checkChosen(c.Store)
+	}
+	return p
+}
+
+func (c *Call) whyOut(cluster federation.Cluster, request Request) string {
+	// Without ssh it would be taken for the scheduler on this machine, which is home's.
+	isUnreachable := cluster.SSH == "" && cluster.Scheduler == c.Entry.Scheduler && cluster.Name != c.Entry.Name
+	switch listed, _ := c.Federation.Cluster(c.Entry.Name); {
+	case !request.StaysHome.IsZero():
+		return request.StaysHome.Text
+	case cluster.Disabled:
+		return "disabled in the federation file"
+	case request.Chosen != nil && !slices.Contains(request.Chosen, cluster.Name):
+		return "not among the chosen clusters"
+	case isUnreachable && c.Local && c.BelongsTo(listed):
+		return "it has no `ssh`, and this machine belongs to " + c.Entry.Name
+	}
+	return ""
+}
+
+// checkChosen refuses a job that leaves home out, if none of the chosen clusters may take it.
+func (p Prepared) checkChosen(st store.Store) (refusal error) {
+	disabled := st.Disabled(time.Now())
+	for _, target := range slices.Backward(p.Targets) {
+		why := cmp.Or(target.Out, disabled[target.Cluster])
+		if why == "" {
+			return nil
+		}
+		if slices.Contains(p.chosen, target.Cluster) {
+			refusal = fmt.Errorf("the job cannot run on %s: %s", target.Cluster, why)
+		}
+	}
+	return refusal
+}
+
+// Umask returns this process's.
+func Umask() uint32 {
+	mask := syscall.Umask(0o077)
+	syscall.Umask(mask)
+	return uint32(mask)
+}

@@ -1,0 +1,51 @@
+// Package remote is what the shims hand over to, for a home that the real commands of this machine do not reach.
+// It has the two deliveries over SSH, and runs home's other commands there.
+package remote
+
+import (
+	"context"
+
+	"jobrace/wrapper/internal/shim"
+	"jobrace/wrapper/internal/shim/slurmcmd"
+	"jobrace/wrapper/internal/stage"
+	"jobrace/wrapper/internal/submit"
+	"jobrace/wrapper/internal/submit/condor"
+	"jobrace/wrapper/internal/submit/slurm"
+	"jobrace/wrapper/internal/ui"
+)
+
+const commandNotFound = 127
+
+// Main runs the shim with that name, and returns the exit status.
+func Main(name string, args []string) int {
+	if name == slurmcmd.Steer && len(args) == 2 {
+		if err := steer(args[0], args[1]); err != nil {
+			return ui.Fail(err)
+		}
+		return 0
+	}
+	front := shim.Frontend(name, args)
+	if front == nil {
+		return runAtHome(name, args)
+	}
+	if err := submit.Open(front, true); err != nil {
+		return ui.Fail(err)
+	}
+	var status int
+	err := stage.With(front.Common().Store, func(_ context.Context, sites *stage.Stager) error {
+		status = submit.Run(front, deliveryOf(front, sites))
+		return nil
+	})
+	if err != nil {
+		return ui.Fail(err)
+	}
+	return status
+}
+
+// deliveryOf gives a gate to a job that is known before it is queued. Only its own command can read any other.
+func deliveryOf(front submit.Frontend, sites *stage.Stager) submit.Delivery {
+	if f, isKnown := front.(*slurm.Frontend); isKnown {
+		return &gated{Frontend: f, sites: sites}
+	}
+	return &pool{Frontend: front.(*condor.Frontend), sites: sites}
+}
