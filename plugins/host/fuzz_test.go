@@ -12,7 +12,9 @@ import (
 func FuzzReport(f *testing.F) {
 	f.Add("7\x00running\x000\x00\x00\x00")
 	f.Fuzz(func(t *testing.T, text string) {
-		statuses, err := reportOn(t.Context(), backend.Cluster{Runner: backendtest.Answer(text)}, "report", []job.Handle{{ID: "7"}})
+		cluster := backend.Cluster{Runner: backendtest.Answer(text)}
+		statuses, err := reportOn(t.Context(), cluster, "report",
+			[]job.Handle{{ID: "7"}})
 		if err == nil && statuses[0].State == job.Completed && !strings.Contains(text, "\x000\x00") {
 			t.Errorf("%q says that the job completed", text)
 		}

@@ -68,10 +68,11 @@ func requestOf(submission backend.Submission) (request, error) {
 	}
 	r := request{gpus: asked.GPUs, seconds: 60 * asked.Minutes, parked: asked.Parked}
 	for _, extra := range asked.Extras {
-		switch {
-		case extra.Kind == resources.SeveralNodes || extra.Kind == resources.Deferred || extra.Kind == resources.HomeOnly:
+		switch extra.Kind {
+		case resources.SeveralNodes, resources.Deferred, resources.HomeOnly:
 			return request{}, fmt.Errorf("a plain machine cannot honour %s", extra)
-		case extra.Name == "signal":
+		}
+		if extra.Name == "signal" {
 			r.signal, r.lead, err = readSignal(extra.Value)
 		}
 	}

@@ -22,7 +22,8 @@ func inArray(array job.Handle) string {
 	return fmt.Sprint("ClusterId == ", cluster, andSubmitted(array))
 }
 
-const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts,ExitCode,ExitBySignal,ExitSignal,IsNoopJob," +
+const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts," +
+	"ExitCode,ExitBySignal,ExitSignal,IsNoopJob," +
 	"Managed,ManagedManager," + parkedAttribute
 
 // A census is the last listing of an array. Listing a large one costs the schedd much, so it serves for
@@ -50,14 +51,16 @@ func (h *htcondor) arrayStatus(ctx context.Context, cluster backend.Cluster, arr
 	}
 	// The factory is asked first, so that a job that it makes meanwhile shows in one of the answers.
 	answers, err := ask(ctx, cluster,
-		at(array.Server, "condor_q", "-factory", "-long", "-attributes", "ClusterId,TotalSubmitProcs,JobMaterializeNextProcId", "-constraint", inArray(array)),
+		at(array.Server, "condor_q", "-factory", "-long", "-attributes",
+			"ClusterId,TotalSubmitProcs,JobMaterializeNextProcId", "-constraint", inArray(array)),
 		at(array.Server, "condor_q", "-long", "-attributes", taskAttributes, "-constraint", inArray(array)))
 	if err != nil {
 		return job.Status{}, err
 	}
 	tasks := tasksOf(condor.ParseAds(answers[1]))
 	for _, factory := range condor.ParseAds(answers[0]) {
-		unmade, _ := job.ParseIndices(fmt.Sprint(factory.Int("JobMaterializeNextProcId"), "-", factory.Int("TotalSubmitProcs")-1))
+		next, total := factory.Int("JobMaterializeNextProcId"), factory.Int("TotalSubmitProcs")
+		unmade, _ := job.ParseIndices(fmt.Sprint(next, "-", total-1))
 		tasks.Live = tasks.Live.With(unmade)
 	}
 	c.status = job.Status{Handle: array, State: job.Pending, Started: !tasks.Running.IsZero(), Tasks: &tasks}
@@ -140,7 +143,9 @@ func (h *htcondor) finishArray(ctx context.Context, cluster backend.Cluster, arr
 }
 
 // Recall reads the history from its end, and stops once it has found them all.
-func (*htcondor) Recall(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error) {
+func (*htcondor) Recall(
+	ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices,
+) (job.Tasks, error) {
 	least, greatest := tasks.Bounds()
 	among := fmt.Sprintf("%s && ProcId >= %d && ProcId <= %d", inArray(array), least, greatest)
 	matches := greatest - least + 1

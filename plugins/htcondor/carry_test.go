@@ -44,29 +44,41 @@ func TestCarriedJobsChangeTheFolderAsIfTheyHadRunInIt(t *testing.T) {
 			[]string{"appends *.csv", "overwrites *.csv", "tests *.csv"},
 			"job='[ -e r.csv ] || echo head >r.csv; echo N >>r.csv'; " + two, thrice + "r.csv:head r.csv:1 r.csv:2",
 		},
-		"rewrites":                      {nil, "echo old >project/r; job='echo anew N >r'; " + two, thrice + "r:anew 2"},
-		"overwrites":                    {[]string{"overwrites r", "appends *"}, "job='echo N >r'; " + two, thrice + "r:2"},
-		"writes that the code does not": {nil, "job='echo N >r; echo same >s'; " + two, thrice + "r:1 r.aside-2:2 s:same"},
+		"rewrites": {
+			nil, "echo old >project/r; job='echo anew N >r'; " + two, thrice + "r:anew 2",
+		},
+		"overwrites": {
+			[]string{"overwrites r", "appends *"}, "job='echo N >r'; " + two, thrice + "r:2",
+		},
+		"writes that the code does not": {
+			nil, "job='echo N >r; echo same >s'; " + two, thrice + "r:1 r.aside-2:2 s:same",
+		},
 		"a removal spares what others wrote": {
 			nil, "mkdir project/d; echo 1 | tee project/{a,b} >project/d/old; pack 1; run 1 'rm -r a b d'; " +
 				"echo 2 | tee -a project/b >project/d/new; land 1; show", "whole b:1 b:2 d/new:2",
 		},
 		"closed files and folders": {
 			nil, "pack 1; run 1 'mkdir d; echo 1 >d/f; chmod 200 d/f; chmod 500 d; ln -s $PWD/d l'; land 1; " +
-				"stat -c %a project/d project/d/f; [ $(readlink project/l) = $top/project/d ]; chmod -R u+rwx project", "whole 500 200",
+				"stat -c %a project/d project/d/f; [ $(readlink project/l) = $top/project/d ]; " +
+				"chmod -R u+rwx project", "whole 500 200",
 		},
 		"nothing is copied on the node": {
 			nil, "echo 1 >project/kept; pack 1; run 1 'echo 1 >big; stat -c %i big >../inode'; " +
 				"[ $(cat node/inode) = $(stat -c %i node/changes/1/tree/big) ]; ls node/changes/1/tree", "big",
 		},
 		"a file that came short": {
-			nil, "pack 1; run 1 'seq 1000 >result'; truncate -s 100 spool/attempts/1/changes/1/tree/result; land 1; ls project", "partial",
+			nil,
+			"pack 1; run 1 'seq 1000 >result'; truncate -s 100 spool/attempts/1/changes/1/tree/result; land 1; " +
+				"ls project",
+			"partial",
 		},
 		"a list that cannot be written": {
 			nil, "pack 1; run 1 'echo 1 >result; mkdir ../changes/1/list'; land 1; ls project", "partial",
 		},
 		"a second run that sends nothing": {
-			nil, "pack 1; run 1 'echo 1 >>r'; run 1 'echo 2 >>r; exit'; rm spool/attempts/1/changes/2/seal; land 1; show", "partial r:1",
+			nil,
+			"pack 1; run 1 'echo 1 >>r'; run 1 'echo 2 >>r; exit'; rm spool/attempts/1/changes/2/seal; land 1; show",
+			"partial r:1",
 		},
 		"a landing that is killed after an append": {
 			nil, "echo old >project/r; pack 1; run 1 'echo 1 >>r'; echo other >>project/r; " +

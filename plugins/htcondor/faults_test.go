@@ -49,7 +49,9 @@ func TestAPlaceholderIsFinishedAgainIfTheScheddForgetsThatItIsANoop(t *testing.T
 	// The first edit is saved, but the schedd restarts before its next pass.
 	pool := scriptedPool{t.TempDir(), `condor_reschedule() { :; }
 condor_qedit() { [[ ! -e edits || $2 != *IsNoopJob* ]] && echo >>edits; }
-condor_q() { printf '%s\n' 'ClusterId = 7' 'ProcId = 0' 'IsNoopJob = true' "JobStatus = $(($(wc -l <edits) > 1 ? 4 : 1))"; }`}
+condor_q() {
+  printf '%s\n' 'ClusterId = 7' 'ProcId = 0' 'IsNoopJob = true' "JobStatus = $(($(wc -l <edits) > 1 ? 4 : 1))"
+}`}
 	finish := func() error {
 		outcome := job.Outcome{State: job.Completed, ExitCode: new(0)}
 		return new(htcondor).Finish(t.Context(), backend.Cluster{Runner: pool}, job.Handle{ID: "7.0"}, outcome)
@@ -63,7 +65,8 @@ func TestAClusterWhoseNumberIsAnothersIsNotRemoved(t *testing.T) {
 	pool := scriptedPool{t.TempDir(), `condor_rm() { echo "$@" >>removed; }
 condor_q() { [[ $* == *-factory* || $* == *'QDate) == 100'* ]] || printf '%s\n' 'ProcId = 0' 'JobStatus = 1'; }`}
 	for _, array := range []job.Handle{{ID: "7", Submitted: 100}, {ID: "8", Submitted: 200}} {
-		if err := new(htcondor).CancelTasks(t.Context(), backend.Cluster{Runner: pool}, array, job.Indices{}); err != nil {
+		err := new(htcondor).CancelTasks(t.Context(), backend.Cluster{Runner: pool}, array, job.Indices{})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

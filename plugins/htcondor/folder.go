@@ -48,10 +48,13 @@ func (s *sibling) scripted() (gate.Attempt, error) {
 		return attempt, nil
 	}
 	if condor.FillsInAtMatch(attempt.Job) {
-		return attempt, errors.New("the job's arguments or environment hold $$(), which is filled in there only with should_transfer_files = YES")
+		return attempt, errors.New("the job's arguments or environment hold $$(), " +
+			"which is filled in there only with should_transfer_files = YES")
 	}
 	attempt.Job.Script = []byte("#!/bin/sh\nexec " + shell.Quote(d.Get("executable")) + ` "$@"` + "\n")
-	for _, command := range []string{"executable", "transfer_executable", "when_to_transfer_output", "preserve_relative_paths"} {
+	for _, command := range []string{
+		"executable", "transfer_executable", "when_to_transfer_output", "preserve_relative_paths",
+	} {
 		d.Unset(command)
 	}
 	return attempt, nil
@@ -92,11 +95,14 @@ func (s *sibling) share() error {
 // carry takes the job's folder to the node in an archive, and brings back what the job has changed, for land.
 func (s *sibling) carry() error {
 	j, d := s.Job, s.description
-	inputs := []string{path.Join(s.Folder, "jobrace-folder.tar"), path.Join(s.Folder, "jobrace"), path.Join(s.Folder, "changes")}
+	inputs := []string{
+		path.Join(s.Folder, "jobrace-folder.tar"), path.Join(s.Folder, "jobrace"), path.Join(s.Folder, "changes"),
+	}
 	// A program or an input that lies outside the folder goes along by itself.
 	var renames []string
 	for _, name := range []string{d.Get("executable"), j.Stdin.Expand(j.ID, "")} {
-		if name != "" && !strings.HasPrefix(name, j.Dir+"/") && (slices.Contains(j.Inputs, name) || strings.HasPrefix(name, s.site.home+"/")) {
+		if name != "" && !strings.HasPrefix(name, j.Dir+"/") &&
+			(slices.Contains(j.Inputs, name) || strings.HasPrefix(name, s.site.home+"/")) {
 			inputs, renames = append(inputs, name), append(renames, name, path.Join(scratch, path.Base(name)))
 		}
 	}
@@ -108,13 +114,18 @@ func (s *sibling) carry() error {
 	if err != nil {
 		return err
 	}
-	if j.Append && !strings.HasPrefix(j.Stdout.Expand("", ""), s.Folder+"/") && j.Stdout.Expand("1", "") == j.Stdout.Expand("2", "") && j.Stdout != job.DevNull {
+	if j.Append && !strings.HasPrefix(j.Stdout.Expand("", ""), s.Folder+"/") &&
+		j.Stdout.Expand("1", "") == j.Stdout.Expand("2", "") && j.Stdout != job.DevNull {
 		return errors.New("the pool's file transfer cannot append to the job's output")
 	}
 	carried := &attempt.Job
 	attempt.Folder, attempt.Setup = path.Join(scratch, "jobrace"), relocate(attempt.Setup)
-	carried.Script, carried.Args, carried.Env = []byte(relocate(string(carried.Script))), each(j.Args, relocate), each(j.Env, relocate)
-	carried.Dir, carried.Stdin, carried.Stdout = relocate(j.Dir), job.Literal(relocate(j.Stdin.Expand(j.ID, ""))), job.DevNull
+	carried.Script = []byte(relocate(string(carried.Script)))
+	carried.Args = each(j.Args, relocate)
+	carried.Env = each(j.Env, relocate)
+	carried.Dir = relocate(j.Dir)
+	carried.Stdin = job.Literal(relocate(j.Stdin.Expand(j.ID, "")))
+	carried.Stdout = job.DevNull
 	if j.Stderr != "" {
 		carried.Stderr = job.DevNull
 	}
@@ -123,7 +134,8 @@ func (s *sibling) carry() error {
 	if seconds, err := strconv.Atoi(d.Get("allowed_execute_duration")); err == nil && j.Dialect == job.Slurm {
 		// A job that HTCondor stops sends no files back, so it stops itself first.
 		d.Set("allowed_execute_duration", strconv.Itoa(seconds+grace))
-		dialect.OnBegin = fmt.Sprintf(`{ sleep %d; echo "jobrace: the job has reached its time limit" >"$jr_folder/notice"; `+
+		dialect.OnBegin = fmt.Sprintf(`{ sleep %d; `+
+			`echo "jobrace: the job has reached its time limit" >"$jr_folder/notice"; `+
 			`kill -TERM "$jr_child"; sleep 5; kill -KILL "$jr_child"; } 8<&- 9>&- &`, seconds)
 	}
 	files, err := gate.Files(s.cluster, attempt, dialect)

@@ -16,7 +16,8 @@ func FuzzStates(f *testing.F) {
 	f.Add("012 (007.000.000)\n...\n")
 	f.Add("JobStatus = 4\nExitCode = 1\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if readJournal(text, "7.0").State.Ended() && (!strings.Contains(text, " (007.000.") || !strings.Contains(text, "\n...\n")) {
+		if readJournal(text, "7.0").State.Ended() &&
+			(!strings.Contains(text, " (007.000.") || !strings.Contains(text, "\n...\n")) {
 			t.Errorf("the journal %q ends the job", text)
 		}
 		for _, ad := range condor.ParseAds(text) {
@@ -72,7 +73,8 @@ func FuzzRelocation(f *testing.F) {
 	f.Add("cd /work/a && ls /work/ab /work/a/b /work/a")
 	f.Fuzz(func(t *testing.T, text string) {
 		there := relocator([]string{"/work/a", scratch})(text)
-		if back := strings.ReplaceAll(there, scratch, "/work/a"); back != text && !strings.Contains(text, "@") || strings.Contains(there, "/work/a/") {
+		back := strings.ReplaceAll(there, scratch, "/work/a")
+		if back != text && !strings.Contains(text, "@") || strings.Contains(there, "/work/a/") {
 			t.Errorf("%q became %q", text, there)
 		}
 	})

@@ -17,8 +17,16 @@ func (*htcondor) Read(_ context.Context, _ backend.Cluster, submitted job.Job) (
 }
 
 // edit sets attributes in one transaction, if the job meets the condition at that moment.
-func (h *htcondor) edit(ctx context.Context, cluster backend.Cluster, handle job.Handle, condition string, settings []string, reached func(job.Status) bool) error {
-	return h.command(ctx, cluster, []job.Handle{handle}, condition, append([]string{"condor_qedit"}, settings...), reached)
+func (h *htcondor) edit(
+	ctx context.Context,
+	cluster backend.Cluster,
+	handle job.Handle,
+	condition string,
+	settings []string,
+	reached func(job.Status) bool,
+) error {
+	return h.command(ctx, cluster, []job.Handle{handle}, condition,
+		append([]string{"condor_qedit"}, settings...), reached)
 }
 
 // ad returns a whole ad, or nil for a job that has left the queue.
@@ -50,18 +58,28 @@ func (h *htcondor) Finish(ctx context.Context, cluster backend.Cluster, handle j
 	if isArray(handle) {
 		return h.finishArray(ctx, cluster, handle)
 	}
-	if outcome.State == job.Cancelled || outcome.ExitCode == nil || outcome.State == job.Failed && *outcome.ExitCode == 0 {
+	if outcome.State == job.Cancelled || outcome.ExitCode == nil ||
+		outcome.State == job.Failed && *outcome.ExitCode == 0 {
 		reason := strings.TrimSpace("jobrace: " + string(outcome.State) + " " + onCluster(outcome) + outcome.Reason)
 		return h.command(ctx, cluster, []job.Handle{handle}, notEnded, []string{"condor_rm", "-reason", reason}, never)
 	}
-	settings := []string{"ExitBySignal=false", fmt.Sprint("ExitCode=", *outcome.ExitCode), fmt.Sprint("NoopJobExitCode=", *outcome.ExitCode)}
+	settings := []string{
+		"ExitBySignal=false",
+		fmt.Sprint("ExitCode=", *outcome.ExitCode),
+		fmt.Sprint("NoopJobExitCode=", *outcome.ExitCode),
+	}
 	if outcome.Signal != 0 {
-		settings = []string{"ExitBySignal=true", fmt.Sprint("ExitSignal=", outcome.Signal), fmt.Sprint("NoopJobExitSignal=", outcome.Signal)}
+		settings = []string{
+			"ExitBySignal=true",
+			fmt.Sprint("ExitSignal=", outcome.Signal),
+			fmt.Sprint("NoopJobExitSignal=", outcome.Signal),
+		}
 	}
 	settings = append(settings, "IsNoopJob=true", "NumJobStarts=1",
 		fmt.Sprintf("RemoteWallClockTime=%d.0", outcome.Seconds), "JobraceWinner="+condor.Quote(outcome.Cluster))
 	// On a removed job, IsNoopJob would have the schedd log an end at every pass.
-	if err := h.edit(ctx, cluster, handle, isParked+" && "+neverStarted+" && "+idleOrHeld, settings, never); err != nil {
+	err := h.edit(ctx, cluster, handle, isParked+" && "+neverStarted+" && "+idleOrHeld, settings, never)
+	if err != nil {
 		return errors.Join(errors.New("cannot give the placeholder its result"), err)
 	}
 	h.reschedule(ctx, cluster, handle)

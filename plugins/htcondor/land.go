@@ -34,7 +34,8 @@ func (s *sibling) lander() string {
 
 // folders returns the settings that name the job's folder, the attempt's and the spool.
 func (s *sibling) folders() string {
-	return fmt.Sprintf("dir=%s\nfolder=%s\nspool=%s\n", shell.Quote(s.Job.Dir), shell.Quote(s.Folder), shell.Quote(path.Dir(path.Dir(s.Folder))))
+	return fmt.Sprintf("dir=%s\nfolder=%s\nspool=%s\n",
+		shell.Quote(s.Job.Dir), shell.Quote(s.Folder), shell.Quote(path.Dir(path.Dir(s.Folder))))
 }
 
 // land puts in place what the carried jobs that have ended sent back, and corrects their statuses.
@@ -45,7 +46,8 @@ func land(ctx context.Context, cluster backend.Cluster, statuses []job.Status) e
 	for i, status := range statuses {
 		if isAttempt(status.Handle) && status.State.Ended() && status.Started {
 			program := shell.Quote(path.Join(status.Folder, landProgram))
-			commands = append(commands, fmt.Sprintf("if [ -e %[1]s ]; then bash %[1]s 2>&1 || echo failed; else echo whole; fi", program))
+			commands = append(commands,
+				fmt.Sprintf("if [ -e %[1]s ]; then bash %[1]s 2>&1 || echo failed; else echo whole; fi", program))
 			ended = append(ended, &statuses[i])
 		}
 	}

@@ -18,13 +18,15 @@ func main() { backend.Serve(&htcondor{}) }
 
 // All that it remembers only spares the pools work.
 type htcondor struct {
-	// pools holds a *pool for each cluster, and schedds the name of the schedd that took each attempt, and each cluster's latest.
+	// pools holds a *pool for each cluster, and schedds the name of the schedd that took each attempt,
+	// and each cluster's latest.
 	pools, schedds sync.Map
 	// censuses holds a *census for each array.
 	censuses sync.Map
 }
 
-// prelude makes jobrace's own shims step aside, and defines `at SCHEDD COMMAND ARGUMENTS` and `keeps_no_history SCHEDD`.
+// prelude makes jobrace's own shims step aside.
+// It defines `at SCHEDD COMMAND ARGUMENTS` and `keeps_no_history SCHEDD`.
 // The schedd of this machine is not named, since looking a name up costs the collector a query.
 const prelude = `export JOBRACE_SHIMS=off
 is_here() { [[ -z $1 || $1 == "$HOSTNAME" || $1 == "$HOSTNAME".* ]]; }
@@ -63,7 +65,9 @@ func ask(ctx context.Context, cluster backend.Cluster, commands ...string) ([]st
 	return askWithin(ctx, cluster, 0, commands...)
 }
 
-func askWithin(ctx context.Context, cluster backend.Cluster, patience time.Duration, commands ...string) ([]string, error) {
+func askWithin(
+	ctx context.Context, cluster backend.Cluster, patience time.Duration, commands ...string,
+) ([]string, error) {
 	if len(commands) == 0 {
 		return nil, nil
 	}

@@ -31,7 +31,8 @@ func (p *pool) checkMatch(ctx context.Context, cluster backend.Cluster, demands 
 	if hasAny, err := p.hasSlot(ctx, cluster, "true"); !hasAny || err != nil {
 		return err
 	}
-	const remedy = "change the request there with `options` or `drop`, or if such slots come on demand, `assume: [slots]`"
+	const remedy = "change the request there with `options` or `drop`, or if such slots come on demand, " +
+		"`assume: [slots]`"
 	for _, d := range demands {
 		if matches, err := p.hasSlot(ctx, cluster, d.constraint); err != nil {
 			return err
@@ -47,7 +48,8 @@ func demandsOf(d *condor.Description) (demands []demand) {
 	for _, command := range d.Commands() {
 		line := command.Name + " = " + command.Value
 		resource, isRequest := strings.CutPrefix(command.Name, "request_")
-		switch amount, err := strconv.Atoi(strings.TrimSuffix(command.Value, unitOf(command.Name))); {
+		value := strings.TrimSuffix(command.Value, unitOf(command.Name))
+		switch amount, err := strconv.Atoi(value); {
 		case strings.Contains(command.Value, "$"):
 		case isRequest && err == nil && amount > 0:
 			demands = append(demands, demand{fmt.Sprintf("(TotalSlot%[1]s ?: %[1]s) >= %d", resource, amount), line})
@@ -59,8 +61,11 @@ func demandsOf(d *condor.Description) (demands []demand) {
 			demands = append(demands, demand{"HasDocker", "a job of the docker universe"})
 		case command.Name == "container_image":
 			demands = append(demands, demand{"HasContainer", "a job of the container universe"})
-		case gpuTests[command.Name] != "" && d.Get("request_gpus") != "" && (err == nil || !strings.HasSuffix(command.Name, "memory")):
-			if test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name], strings.TrimSuffix(command.Value, unitOf(command.Name))), d); known {
+		case gpuTests[command.Name] != "" && d.Get("request_gpus") != "" &&
+			(err == nil || !strings.HasSuffix(command.Name, "memory")):
+			test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name],
+				strings.TrimSuffix(command.Value, unitOf(command.Name))), d)
+			if known {
 				demands = append(demands, demand{"countMatches(" + test + ", AvailableGPUs) > 0", line})
 			}
 		}
@@ -78,8 +83,8 @@ func unitOf(command string) string {
 	return map[string]string{"request_memory": "M", "gpus_minimum_memory": "M", "request_disk": "K"}[command]
 }
 
-// inSlotTerms fills the job's attributes into an expression, and has it ask what a slot has in all, not what it has left.
-// It fails if the expression needs an attribute that only the queued job will have.
+// inSlotTerms fills the job's attributes into an expression, and has it ask what a slot has in all, not what it has
+// left. It fails if the expression needs an attribute that only the queued job will have.
 func inSlotTerms(expression string, d *condor.Description) (constraint string, known bool) {
 	known = true
 	constraint = condor.ReplaceReferences(expression, func(scope, name string) string {
@@ -87,9 +92,13 @@ func inSlotTerms(expression string, d *condor.Description) (constraint string, k
 		own := d.Get("+" + name)
 		switch {
 		case scope != "target" && own != "":
-			condor.ReplaceReferences(own, func(_, name string) string { known = known && (condor.IsTrue(name) || condor.IsFalse(name)); return "" })
+			condor.ReplaceReferences(own, func(_, name string) string {
+				known = known && (condor.IsTrue(name) || condor.IsFalse(name))
+				return ""
+			})
 			return "(" + own + ")"
-		case scope == "my" || scope == "" && slices.ContainsFunc(jobAttributes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) }):
+		case scope == "my" || scope == "" &&
+			slices.ContainsFunc(jobAttributes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) }):
 			known = false
 		case slices.Contains([]string{"cpus", "memory", "disk", "gpus"}, lower):
 			return fmt.Sprintf("(TotalSlot%[1]s ?: %[1]s)", name)
@@ -100,4 +109,5 @@ func inSlotTerms(expression string, d *condor.Description) (constraint string, k
 }
 
 // jobAttributes are how the names begin that mean the job's attribute when they are given no scope.
-var jobAttributes = strings.Fields("request num job last machineattr owner qdate clusterid procid imagesize diskusage memoryusage")
+var jobAttributes = strings.Fields("request num job last machineattr owner qdate clusterid procid imagesize " +
+	"diskusage memoryusage")

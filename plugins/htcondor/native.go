@@ -36,13 +36,15 @@ func (s *sibling) guard(inputs, needs []string) error {
 		return fmt.Errorf("HTCondor cannot transfer files from %s; choose a plainer `spool`", s.Folder)
 	}
 	for _, need := range needs {
-		if s.site.sharing == "" && (strings.HasPrefix(need, s.site.home+"/") || strings.HasPrefix(need, path.Dir(path.Dir(s.Folder))+"/")) {
+		if s.site.sharing == "" && (strings.HasPrefix(need, s.site.home+"/") ||
+			strings.HasPrefix(need, path.Dir(path.Dir(s.Folder))+"/")) {
 			return fmt.Errorf("the job names %s, and the pool's nodes get only the files that are transferred; "+
 				"if it does without that, name it under `assume`", need)
 		}
 	}
 	s.files[gateProgram] = fmt.Sprintf("#!/bin/bash\nfolder=%s\ngated=%t\ntimeout=%.0f\nneeds=(%s)\nrefused=%s\n",
-		shell.Quote(s.Folder), !s.AsHome, s.Timeout.Seconds(), shell.Join(needs...), shell.Quote(gateRefused)) + gateScript
+		shell.Quote(s.Folder), !s.AsHome, s.Timeout.Seconds(), shell.Join(needs...),
+		shell.Quote(gateRefused)) + gateScript
 	d := s.description
 	d.Set("should_transfer_files", "YES")
 	d.Set("transfer_plugins", "jobrace="+path.Join(s.Folder, gateProgram))
@@ -82,7 +84,8 @@ func (s *sibling) keepNative() error {
 		if transferred {
 			inputs, needs, program = append(inputs, program), without(needs, program), "./"+path.Base(program)
 		}
-		s.files["jobrace-setup"] = "#!/bin/bash\njr_command=(\"$@\")\n[[ $1 != ./* ]] || chmod u+x -- \"$1\"\n" + s.Setup + "\nexec \"${jr_command[@]}\"\n"
+		s.files["jobrace-setup"] = "#!/bin/bash\njr_command=(\"$@\")\n[[ $1 != ./* ]] || chmod u+x -- \"$1\"\n" +
+			s.Setup + "\nexec \"${jr_command[@]}\"\n"
 		d.Set("executable", path.Join(s.Folder, "jobrace-setup"))
 		d.Unset("transfer_executable")
 		args = append([]string{program}, args...)
@@ -96,7 +99,8 @@ func (s *sibling) keepNative() error {
 		}
 	}
 	d.Set("arguments", condor.JoinWords(args))
-	d.Set("environment", condor.JoinWords(slices.Concat(j.Env, []string{"JOBRACE_ID=" + j.ID, "JOBRACE_CLUSTER=" + s.cluster})))
+	identity := []string{"JOBRACE_ID=" + j.ID, "JOBRACE_CLUSTER=" + s.cluster}
+	d.Set("environment", condor.JoinWords(slices.Concat(j.Env, identity)))
 	if err := s.setStreams(cmp.Or(j.Stdin, job.DevNull), j.Stdout, cmp.Or(j.Stderr, j.Stdout)); err != nil {
 		return err
 	}

@@ -41,8 +41,10 @@ func parked(ad condor.Ad) bool {
 func (h *htcondor) Park(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
 	status, ad, err := h.park(ctx, cluster, handle, notBegun, job.Status.Eligible)
 	// The guard is an edit too. A job that has it was judged before it got it.
-	if err == nil && status.Parked && !strings.HasPrefix(ad.Expression("Requirements"), unlessParked) && condor.Edited(ad) {
-		return status, backend.Refused(errors.New("it has been changed with condor_qedit, and the peers have it as it was"))
+	if err == nil && status.Parked && !strings.HasPrefix(ad.Expression("Requirements"), unlessParked) &&
+		condor.Edited(ad) {
+		return status, backend.Refused(errors.New("it has been changed with condor_qedit, " +
+			"and the peers have it as it was"))
 	}
 	return status, errors.Join(err, h.guard(ctx, cluster, status, ad))
 }
@@ -78,7 +80,8 @@ func (h *htcondor) park(
 
 // refusedIfProtected knows the schedd's words for an attribute that a site does not let users change.
 func refusedIfProtected(err error) error {
-	if err != nil && (strings.Contains(err.Error(), "Failed to set attribute") || strings.Contains(err.Error(), "not allowed")) {
+	if err != nil && (strings.Contains(err.Error(), "Failed to set attribute") ||
+		strings.Contains(err.Error(), "not allowed")) {
 		return backend.Refused(err)
 	}
 	return err
@@ -106,16 +109,19 @@ func (h *htcondor) Unpark(ctx context.Context, cluster backend.Cluster, handle j
 	if err != nil {
 		return job.Status{}, err
 	}
-	if priority := ad.Int("JobPrio"); ad.Expression("MaxHosts") == "0" || ad.Is(parkedAttribute) {
+	priority := ad.Int("JobPrio")
+	if ad.Expression("MaxHosts") == "0" || ad.Is(parkedAttribute) {
 		settings := []string{"MaxHosts=1", parkedAttribute + "=undefined", fmt.Sprint("JobPrio=", priority+1)}
 		if ad.Text("Managed") == condor.Unroutable && !isAttempt(handle) {
 			settings = append(settings, "Managed="+condor.Quote(condor.Routable))
 		}
 		condition := "(" + isParked + " || " + parkedAttribute + " =?= true) && " + notEnded
-		if err := h.edit(ctx, cluster, handle, condition, settings, func(s job.Status) bool { return !s.Parked }); err != nil {
+		err := h.edit(ctx, cluster, handle, condition, settings, func(s job.Status) bool { return !s.Parked })
+		if err != nil {
 			return job.Status{}, err
 		}
-		_ = h.edit(ctx, cluster, handle, fmt.Sprint("JobPrio == ", priority+1), []string{fmt.Sprint("JobPrio=", priority)}, never)
+		_ = h.edit(ctx, cluster, handle, fmt.Sprint("JobPrio == ", priority+1),
+			[]string{fmt.Sprint("JobPrio=", priority)}, never)
 		h.reschedule(ctx, cluster, handle)
 	}
 	return h.status(ctx, cluster, handle)

@@ -15,7 +15,8 @@ import (
 
 const (
 	answerLife = 10 * time.Minute
-	// doubtLife is how long it counts that a pool has no such slot: one may join it, or the user may have mended the job.
+	// doubtLife is how long it counts that a pool has no such slot: one may join it,
+	// or the user may have mended the job.
 	doubtLife = 30 * time.Second
 )
 
@@ -39,7 +40,8 @@ type answer struct {
 }
 
 func (h *htcondor) pool(cluster backend.Cluster) *pool {
-	stored, _ := h.pools.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, &pool{answers: map[string]answer{}, rescheduled: map[string]time.Time{}})
+	fresh := &pool{answers: map[string]answer{}, rescheduled: map[string]time.Time{}}
+	stored, _ := h.pools.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, fresh)
 	return stored.(*pool)
 }
 
@@ -62,7 +64,8 @@ func (p *pool) recall(ctx context.Context, cluster backend.Cluster, command stri
 }
 
 func (p *pool) hasSlot(ctx context.Context, cluster backend.Cluster, constraint string) (bool, error) {
-	name, err := p.recall(ctx, cluster, shell.Join("condor_status", "-limit", "1", "-af", "Name", "-constraint", constraint))
+	name, err := p.recall(ctx, cluster,
+		shell.Join("condor_status", "-limit", "1", "-af", "Name", "-constraint", constraint))
 	if err != nil && strings.Contains(err.Error(), "invalid constraint") {
 		// condor_submit says better what is wrong with it.
 		return true, nil
@@ -96,7 +99,8 @@ func (p *pool) checkCommands(ctx context.Context, cluster backend.Cluster, d *co
 	for ad := range condor.DryRunJobs(answer) {
 		for _, name := range recent {
 			if !ad.Has(condor.RecentAttribute(name)) {
-				return backend.Refused(fmt.Errorf("its condor_submit does not know %s; if the job can do without that there, `drop: [%[1]s]`", name))
+				return backend.Refused(fmt.Errorf("its condor_submit does not know %s; "+
+					"if the job can do without that there, `drop: [%[1]s]`", name))
 			}
 		}
 	}
@@ -114,7 +118,9 @@ type site struct {
 
 func (p *pool) site(ctx context.Context, cluster backend.Cluster) (site, error) {
 	text, err := p.recall(ctx, cluster, `condor_config_val FILESYSTEM_DOMAIN UID_DOMAIN && echo "$HOME" &&
-for name in SUBMIT_ALLOW_GETENV ENABLE_URL_TRANSFERS; do condor_config_val -subsystem shadow $name 2>/dev/null || echo unset; done`)
+for name in SUBMIT_ALLOW_GETENV ENABLE_URL_TRANSFERS; do
+  condor_config_val -subsystem shadow $name 2>/dev/null || echo unset
+done`)
 	if err != nil {
 		return site{}, err
 	}
@@ -123,7 +129,8 @@ for name in SUBMIT_ALLOW_GETENV ENABLE_URL_TRANSFERS; do condor_config_val -subs
 		return site{}, backend.Later(fmt.Errorf("condor_config_val gave %q", text))
 	}
 	s := site{home: lines[2], wholeEnvironment: !condor.IsFalse(lines[3]), urls: !condor.IsFalse(lines[4])}
-	sharing := fmt.Sprintf("TARGET.FileSystemDomain == %s && TARGET.UidDomain == %s", condor.Quote(lines[0]), condor.Quote(lines[1]))
+	sharing := fmt.Sprintf("TARGET.FileSystemDomain == %s && TARGET.UidDomain == %s",
+		condor.Quote(lines[0]), condor.Quote(lines[1]))
 	shares, err := p.hasSlot(ctx, cluster, strings.ReplaceAll(sharing, "TARGET.", ""))
 	if shares {
 		s.sharing = sharing
@@ -131,9 +138,11 @@ for name in SUBMIT_ALLOW_GETENV ENABLE_URL_TRANSFERS; do condor_config_val -subs
 	return s, err
 }
 
-// noteHold remembers that the pool does not let the gate work, so that the next jobs are not sent there only to be held.
+// noteHold remembers that the pool does not let the gate work,
+// so that the next jobs are not sent there only to be held.
 func (p *pool) noteHold(reason string) {
-	if reason = holdReason(reason); strings.HasPrefix(reason, gateRefused) {
+	reason = holdReason(reason)
+	if strings.HasPrefix(reason, gateRefused) {
 		p.barring.Lock()
 		defer p.barring.Unlock()
 		p.bar, p.barredAt = reason, time.Now()

@@ -22,8 +22,10 @@ const attemptAttribute = "JobraceAttempt"
 
 func tagOf(folder string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(folder)))[:32] }
 
-const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,JobPrio,MaxHosts,JobRunCount,NumJobStarts,HoldReason,ExitCode,ExitBySignal,ExitSignal," +
-	"JobCurrentStartDate,CompletionDate,RemoteHost,LastRemoteHost,IsNoopJob,PeriodicHold,PeriodicRelease,PeriodicRemove," +
+const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,JobPrio,MaxHosts,JobRunCount,NumJobStarts," +
+	"HoldReason,ExitCode,ExitBySignal,ExitSignal," +
+	"JobCurrentStartDate,CompletionDate,RemoteHost,LastRemoteHost,IsNoopJob," +
+	"PeriodicHold,PeriodicRelease,PeriodicRemove," +
 	"Managed,ManagedManager," + parkedAttribute + "," + condor.SubmitTimeAttribute + "," + attemptAttribute
 
 // historyDepth bounds the search for a job that the history does not have.
@@ -51,7 +53,8 @@ func (h *htcondor) bySchedd(ctx context.Context, cluster backend.Cluster, jobs [
 			schedds[i] = known.(string)
 		} else if isAttempt(handle) {
 			unknown = append(unknown, i)
-			readings = append(readings, fmt.Sprintf(`[ ! -e %[1]s ] || printf %%s "$(<%[1]s)"`, shell.Quote(scheddFile(handle.Folder))))
+			readings = append(readings, fmt.Sprintf(`[ ! -e %[1]s ] || printf %%s "$(<%[1]s)"`,
+				shell.Quote(scheddFile(handle.Folder))))
 		}
 	}
 	answers, err := ask(ctx, cluster, readings...)
@@ -133,7 +136,8 @@ func queued(
 ) (map[job.Handle]condor.Ad, map[job.Handle]bool, error) {
 	commands := make([]string, len(groups))
 	for i, g := range groups {
-		commands[i] = at(g.schedd, append([]string{"condor_q", "-long", "-constraint", amongIDs(g.jobs)}, options...)...)
+		commands[i] = at(g.schedd,
+			append([]string{"condor_q", "-long", "-constraint", amongIDs(g.jobs)}, options...)...)
 	}
 	answers, err := ask(ctx, cluster, commands...)
 	found, usurped := map[job.Handle]condor.Ad{}, map[job.Handle]bool{}
@@ -205,10 +209,13 @@ func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, job
 	return statuses, land(ctx, cluster, statuses)
 }
 
-func (h *htcondor) readJournals(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) (map[job.Handle]job.Status, error) {
+func (h *htcondor) readJournals(
+	ctx context.Context, cluster backend.Cluster, jobs []job.Handle,
+) (map[job.Handle]job.Status, error) {
 	commands := make([]string, len(jobs))
 	for i, handle := range jobs {
-		commands[i] = fmt.Sprintf(`[ ! -e %[1]s ] || printf '%%s\n' "$(<%[1]s)"`, shell.Quote(gate.JournalPath(handle.Folder)))
+		commands[i] = fmt.Sprintf(`[ ! -e %[1]s ] || printf '%%s\n' "$(<%[1]s)"`,
+			shell.Quote(gate.JournalPath(handle.Folder)))
 	}
 	journals, err := ask(ctx, cluster, commands...)
 	ends := map[job.Handle]job.Status{}
@@ -226,11 +233,14 @@ func searchHistory(schedd, attributes string, matches int, constraint string) st
 		"-scanlimit", historyDepth, "-constraint", constraint) + " || " + shell.Join("keeps_no_history", schedd)
 }
 
-func history(ctx context.Context, cluster backend.Cluster, groups []group, wanted func(job.Handle) bool) (map[job.Handle]condor.Ad, error) {
+func history(
+	ctx context.Context, cluster backend.Cluster, groups []group, wanted func(job.Handle) bool,
+) (map[job.Handle]condor.Ad, error) {
 	var commands []string
 	var batches [][]job.Handle
 	for _, g := range groups {
-		for jobs := range slices.Chunk(slices.DeleteFunc(slices.Clone(g.jobs), func(handle job.Handle) bool { return !wanted(handle) }), batchSize) {
+		sought := slices.DeleteFunc(slices.Clone(g.jobs), func(handle job.Handle) bool { return !wanted(handle) })
+		for jobs := range slices.Chunk(sought, batchSize) {
 			commands = append(commands, searchHistory(g.schedd, statusAttributes, len(jobs), constraint(jobs...)))
 			batches = append(batches, jobs)
 		}
@@ -257,7 +267,8 @@ func (h *htcondor) Find(ctx context.Context, cluster backend.Cluster, folders []
 	}
 	commands := make([]string, len(groups))
 	for i, g := range groups {
-		commands[i] = at(g.schedd, "condor_q", "-long", "-attributes", statusAttributes, "-constraint", attemptAttribute+" =!= undefined")
+		commands[i] = at(g.schedd, "condor_q", "-long", "-attributes", statusAttributes, "-constraint",
+			attemptAttribute+" =!= undefined")
 	}
 	answers, err := ask(ctx, cluster, commands...)
 	var found []job.Status

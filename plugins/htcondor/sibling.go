@@ -33,12 +33,20 @@ type sibling struct {
 }
 
 // reserved are the commands that the gate and the agent rely on.
-var reserved = strings.Fields(`executable arguments args environment env initialdir initial_dir input output error log universe queue hold
-	should_transfer_files transfer_executable transfer_input_files transfer_output_files transfer_output_remaps transfer_plugins
-	want_io_proxy +wantioproxy +transferinput +transferplugins +shouldtransferfiles +cmd +requirements +managed noop_job max_materialize race`)
+var reserved = strings.Fields(`executable arguments args environment env initialdir initial_dir input output error
+	log universe queue hold should_transfer_files transfer_executable transfer_input_files transfer_output_files
+	transfer_output_remaps transfer_plugins want_io_proxy +wantioproxy +transferinput +transferplugins
+	+shouldtransferfiles +cmd +requirements +managed noop_job max_materialize race`)
 
-func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (*sibling, error) {
-	s := &sibling{Submission: submission, cluster: cluster.Name, description: &condor.Description{}, files: map[string]string{}}
+func (h *htcondor) prepare(
+	ctx context.Context, cluster backend.Cluster, submission backend.Submission,
+) (*sibling, error) {
+	s := &sibling{
+		Submission:  submission,
+		cluster:     cluster.Name,
+		description: &condor.Description{},
+		files:       map[string]string{},
+	}
 	if err := s.translate(); err != nil {
 		return nil, backend.Refused(err)
 	}
@@ -68,7 +76,8 @@ func (h *htcondor) prepare(ctx context.Context, cluster backend.Cluster, submiss
 			return nil, err
 		}
 		if !s.site.urls {
-			return nil, backend.Refused(errors.New(gateRefused + "its access point forbids transfer plugins (ENABLE_URL_TRANSFERS)"))
+			return nil, backend.Refused(errors.New(gateRefused +
+				"its access point forbids transfer plugins (ENABLE_URL_TRANSFERS)"))
 		}
 		demands = append(demands, demand{
 			"HasJobTransferPlugins && HasIOProxy && " + allowsPlugins,
@@ -130,9 +139,11 @@ func (s *sibling) copyCommands(configured job.Options) error {
 	for _, command := range condor.Drop(s.Job.Components[0].Options, s.Drop) {
 		switch class := condor.ClassOf(command.Name); {
 		case class == condor.Credential && !ownCredential:
-			return fmt.Errorf("the job needs a credential (%s), and those do not travel; name the pool's own under `options`, or `drop: [%[1]s]`", command.Name)
+			return fmt.Errorf("the job needs a credential (%s), and those do not travel; "+
+				"name the pool's own under `options`, or `drop: [%[1]s]`", command.Name)
 		case class == condor.HomeOnly && !configured.Has(command.Name):
-			return fmt.Errorf("the job's %s means something only at home; if it can do without that here, `drop: [%[1]s]`", command.Name)
+			return fmt.Errorf("the job's %s means something only at home; "+
+				"if it can do without that here, `drop: [%[1]s]`", command.Name)
 		case class == condor.Unknown:
 			return condor.UnknownError(command)
 		case class == condor.Credential:

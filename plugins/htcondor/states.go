@@ -109,7 +109,8 @@ func readJournal(journal, id string) (status job.Status) {
 		case is(condor.Aborted):
 			status.State = job.Cancelled
 		case is(condor.Terminated) && match != nil:
-			if number, _ := strconv.Atoi(match[2]); match[1] == "signal" {
+			number, _ := strconv.Atoi(match[2])
+			if match[1] == "signal" {
 				setExit(&status, 0, number)
 			} else {
 				setExit(&status, number, 0)

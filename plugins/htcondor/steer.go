@@ -14,7 +14,14 @@ import (
 // command gives the jobs that meet a condition to one of HTCondor's tools, and reports whether that succeeded.
 // The tools fail alike when the schedd is down and when no job matches, so a failure is judged by asking:
 // it counts only if a job is still in the queue and has not reached the goal.
-func (h *htcondor) command(ctx context.Context, cluster backend.Cluster, jobs []job.Handle, condition string, words []string, reached func(job.Status) bool) error {
+func (h *htcondor) command(
+	ctx context.Context,
+	cluster backend.Cluster,
+	jobs []job.Handle,
+	condition string,
+	words []string,
+	reached func(job.Status) bool,
+) error {
 	groups, err := h.bySchedd(ctx, cluster, jobs)
 	if err != nil {
 		return err
@@ -22,7 +29,8 @@ func (h *htcondor) command(ctx context.Context, cluster backend.Cluster, jobs []
 	var script strings.Builder
 	for _, g := range groups {
 		for batch := range slices.Chunk(g.jobs, batchSize) {
-			script.WriteString(at(g.schedd, slices.Concat(words[:1], []string{"-constraint", constraint(batch...) + " && " + condition}, words[1:])...))
+			selection := []string{"-constraint", constraint(batch...) + " && " + condition}
+			script.WriteString(at(g.schedd, slices.Concat(words[:1], selection, words[1:])...))
 			script.WriteString(" >&2 || failed=1\n")
 		}
 	}
@@ -58,11 +66,15 @@ func (h *htcondor) Steer(ctx context.Context, cluster backend.Cluster, handle jo
 				words = append(words, "-reason", reason)
 			}
 		}
-		return h.command(ctx, cluster, jobs, notEnded+" && JobStatus != 5", words, func(s job.Status) bool { return s.Held })
+		return h.command(ctx, cluster, jobs, notEnded+" && JobStatus != 5", words,
+			func(s job.Status) bool { return s.Held })
 	case "release":
-		return h.command(ctx, cluster, jobs, "JobStatus == 5", []string{"condor_release"}, func(s job.Status) bool { return !s.Held })
+		return h.command(ctx, cluster, jobs, "JobStatus == 5", []string{"condor_release"},
+			func(s job.Status) bool { return !s.Held })
 	case "requeue":
-		return h.command(ctx, cluster, jobs, "JobStatus == 2", []string{"condor_vacate_job"}, func(s job.Status) bool { return s.State == job.Pending })
+		return h.command(ctx, cluster, jobs, "JobStatus == 2", []string{"condor_vacate_job"}, func(s job.Status) bool {
+			return s.State == job.Pending
+		})
 	}
 	return backend.Refused(errors.New("a job on an HTCondor pool can only be held, released, requeued or cancelled"))
 }

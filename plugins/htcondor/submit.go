@@ -36,7 +36,8 @@ condor_submit -terse "$1" || exit
 while IFS= read -r program; do
   [[ $(head -c 2 -- "$program" | tr -d '\0') == '#!' && -z $(condor_q -constraint "$2" -af ClusterId) ]] || continue
   for name in $4 $(condor_status -schedd -af Name); do
-    [[ $(condor_q -name "$name" -constraint "$2" -af ClusterId) ]] && echo "$name" >"$3" && printf '\nschedd: %s\n' "$name" && break
+    [[ $(condor_q -name "$name" -constraint "$2" -af ClusterId) ]] &&
+      echo "$name" >"$3" && printf '\nschedd: %s\n' "$name" && break
   done
   break
 done 2>/dev/null < <(type -ap condor_submit)

@@ -20,7 +20,8 @@ func (*htcondor) Survey(ctx context.Context, cluster backend.Cluster) (backend.S
 		return backend.Survey{}, backend.Refused(errors.New("a login shell has no condor_version on its PATH"))
 	}
 	answers, err := ask(ctx, cluster, `condor_version | awk 'NR == 1 {print $2}'`, `echo "${HOSTNAME%%.*}"`,
-		`condor_config_val FULL_HOSTNAME`, `condor_config_val MAX_JOBS_PER_OWNER || :`, `condor_q -totals 2>/dev/null || ! echo "HTCondor does not answer: condor_q fails" >&2`)
+		`condor_config_val FULL_HOSTNAME`, `condor_config_val MAX_JOBS_PER_OWNER || :`,
+		`condor_q -totals 2>/dev/null || ! echo "HTCondor does not answer: condor_q fails" >&2`)
 	if err != nil {
 		return backend.Survey{}, err
 	}
@@ -28,7 +29,12 @@ func (*htcondor) Survey(ctx context.Context, cluster backend.Cluster) (backend.S
 		answers[i] = strings.TrimSpace(answers[i])
 	}
 	most, _ := strconv.Atoi(answers[3])
-	return backend.Survey{Version: "HTCondor " + answers[0], Name: answers[1], Identity: answers[2], MaxSubmitted: most}, nil
+	return backend.Survey{
+		Version:      "HTCondor " + answers[0],
+		Name:         answers[1],
+		Identity:     answers[2],
+		MaxSubmitted: most,
+	}, nil
 }
 
 // parkingTrial takes a description. A site's wrapper may send the job to another schedd, which the last resort finds.
@@ -46,9 +52,11 @@ const statusNotAccepted = 45
 
 func (*htcondor) TryParking(ctx context.Context, cluster backend.Cluster, options []string) error {
 	tag := rand.Text()
-	description := fmt.Sprintf("executable = /bin/true\ntransfer_executable = false\nbatch_name = jobrace-doctor\n%s\nMY.JobraceDoctor = %q\nhold = true\nqueue",
+	description := fmt.Sprintf("executable = /bin/true\ntransfer_executable = false\nbatch_name = jobrace-doctor\n"+
+		"%s\nMY.JobraceDoctor = %q\nhold = true\nqueue",
 		strings.Join(options, "\n"), tag)
-	result, err := tools.Run(ctx, cluster, "cd -- "+shell.Quote(cluster.Spool)+" || exit\nset -- "+shell.Join(description, tag)+"\n"+parkingTrial)
+	result, err := tools.Run(ctx, cluster,
+		"cd -- "+shell.Quote(cluster.Spool)+" || exit\nset -- "+shell.Join(description, tag)+"\n"+parkingTrial)
 	switch {
 	case err != nil:
 		return err

@@ -20,7 +20,8 @@ func sacct(ctx context.Context, cluster backend.Cluster, options ...string) (str
 	switch {
 	case err != nil:
 		return "", err
-	case result.Status == kit.StatusNotFound || strings.Contains(string(result.Stderr), "accounting storage is disabled"):
+	case result.Status == kit.StatusNotFound ||
+		strings.Contains(string(result.Stderr), "accounting storage is disabled"):
 		return "", errNoAccounts
 	case result.Status != 0:
 		return "", errors.New(result.Complaint())
@@ -65,7 +66,8 @@ func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.St
 	}
 	byOwner, _ := readAccounts(ctx, cluster, ids)
 	for i, status := range statuses {
-		if recorded := combine(partsIn(byOwner, status.ID), 0); isUntold(status) && recorded.State.Ended() && recorded.State != job.Gone {
+		recorded := combine(partsIn(byOwner, status.ID), 0)
+		if isUntold(status) && recorded.State.Ended() && recorded.State != job.Gone {
 			recorded.Handle, recorded.Awaited = status.Handle, status.Awaited
 			statuses[i] = recorded
 		}

@@ -56,8 +56,11 @@ func (s *slurm) Task(_ context.Context, _ backend.Cluster, array job.Job, index 
 }
 
 // Throttle ignores scontrol's status, which is 1 if any task has ended.
-func (s *slurm) Throttle(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks int) (job.Status, error) {
-	update, err := tools.Run(ctx, cluster, shell.Join("scontrol", "update", "JobId="+array.ID, "ArrayTaskThrottle="+strconv.Itoa(tasks)))
+func (s *slurm) Throttle(
+	ctx context.Context, cluster backend.Cluster, array job.Handle, tasks int,
+) (job.Status, error) {
+	update, err := tools.Run(ctx, cluster,
+		shell.Join("scontrol", "update", "JobId="+array.ID, "ArrayTaskThrottle="+strconv.Itoa(tasks)))
 	if err != nil {
 		return job.Status{}, err
 	}
@@ -73,7 +76,8 @@ func (s *slurm) Acquit(ctx context.Context, cluster backend.Cluster, array job.H
 	return s.deliver(ctx, cluster, &notice{handle: array, rewrite: afterTasks(array.ID, tasks)})
 }
 
-// afterTasks treats some tasks of an array as completed, for the jobs that name them and for the tasks that correspond to them.
+// afterTasks treats some tasks of an array as completed, for the jobs that name them and for the tasks
+// that correspond to them.
 func afterTasks(id string, succeeded job.Indices) rewrite {
 	return func(r row) (row, bool) {
 		dependency, changed := sbatch.ParseDependency(r.dependency), false
@@ -98,13 +102,16 @@ func (s *slurm) CancelTasks(ctx context.Context, cluster backend.Cluster, array 
 	if status := q.status(array); err == nil && status.Tasks != nil {
 		// One argument may be only so long.
 		for some := range slices.Chunk(slices.Collect(tasks.Intersect(status.Tasks.Live).All()), 10_000) {
-			err = errors.Join(err, s.Cancel(ctx, cluster, []job.Handle{{ID: job.JoinTasks(array.ID, job.IndicesOf(some...))}}))
+			chunk := job.Handle{ID: job.JoinTasks(array.ID, job.IndicesOf(some...))}
+			err = errors.Join(err, s.Cancel(ctx, cluster, []job.Handle{chunk}))
 		}
 	}
 	return err
 }
 
-func (s *slurm) Recall(ctx context.Context, cluster backend.Cluster, array job.Handle, _ job.Indices) (job.Tasks, error) {
+func (s *slurm) Recall(
+	ctx context.Context, cluster backend.Cluster, array job.Handle, _ job.Indices,
+) (job.Tasks, error) {
 	rows, err := readAccounts(ctx, cluster, []string{array.ID})
 	if errors.Is(err, errNoAccounts) {
 		err = nil

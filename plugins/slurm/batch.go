@@ -32,7 +32,9 @@ type group struct {
 }
 
 // SubmitBatch queues as many as the cluster takes: after a refusal it tries half as many at a time.
-func (s *slurm) SubmitBatch(ctx context.Context, cluster backend.Cluster, submissions []backend.Submission) []backend.Submitted {
+func (s *slurm) SubmitBatch(
+	ctx context.Context, cluster backend.Cluster, submissions []backend.Submission,
+) []backend.Submitted {
 	results := make([]backend.Submitted, len(submissions))
 	var groups []group
 	for i, submission := range submissions {
@@ -40,11 +42,13 @@ func (s *slurm) SubmitBatch(ctx context.Context, cluster backend.Cluster, submis
 		if err == nil {
 			err = s.stage(ctx, cluster, submission, request)
 		}
-		if results[i].Err = err; err != nil {
+		results[i].Err = err
+		if err != nil {
 			continue
 		}
 		k := slices.IndexFunc(groups, func(g group) bool {
-			return g.first.Job.Dir == submission.Job.Dir && len(request) == 1 && slices.EqualFunc(g.request, request, slices.Equal)
+			return g.first.Job.Dir == submission.Job.Dir && len(request) == 1 &&
+				slices.EqualFunc(g.request, request, slices.Equal)
 		})
 		if k < 0 {
 			k, groups = len(groups), append(groups, group{request: request, first: submission})
@@ -74,7 +78,8 @@ func (s *slurm) SubmitBatch(ctx context.Context, cluster backend.Cluster, submis
 					results[i].Err = backend.Later(err)
 				}
 			}
-			if left = left[len(folders):]; err != nil {
+			left = left[len(folders):]
+			if err != nil {
 				break
 			}
 		}
@@ -91,10 +96,14 @@ func (g group) submit(ctx context.Context, cluster backend.Cluster, folders []st
 		return []string{id}, nil
 	}
 	batch := folders[0] + batchSuffix
-	script := "#!/bin/bash -p\nexec /bin/bash -p " + shell.Quote(batch) + `/"$SLURM_ARRAY_TASK_ID"/` + gate.Path("") + "\n"
+	script := "#!/bin/bash -p\nexec /bin/bash -p " + shell.Quote(batch) + `/"$SLURM_ARRAY_TASK_ID"/` + gate.Path("") +
+		"\n"
 	// A batch whose attempts have all been removed is of no more use.
-	prepare := fmt.Sprintf(`find %[1]s -maxdepth 1 -name '*%[2]s' -mmin +1 | while read -r old; do [[ $(find "$old" -xtype d -type l) ]] || rm -rf "$old"; done
-umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s`, shell.Quote(path.Dir(batch)), batchSuffix, shell.Quote(batch), shell.Quote(script), dispatcher)
+	prepare := fmt.Sprintf(`find %[1]s -maxdepth 1 -name '*%[2]s' -mmin +1 | while read -r old; do
+  [[ $(find "$old" -xtype d -type l) ]] || rm -rf "$old"
+done
+umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s`,
+		shell.Quote(path.Dir(batch)), batchSuffix, shell.Quote(batch), shell.Quote(script), dispatcher)
 	for i, folder := range folders {
 		prepare += " && " + shell.Join("ln", "-sfT", folder, strconv.Itoa(i))
 	}
@@ -130,7 +139,8 @@ func batchedJobs(ctx context.Context, cluster backend.Cluster, q queue, folders 
 	if batches == nil {
 		return nil, nil
 	}
-	listing, err := tools.Output(ctx, cluster, "find "+shell.Join(batches...)+` -type l -printf '%h\0%f\0%l\0' 2>/dev/null; :`)
+	listing, err := tools.Output(ctx, cluster,
+		"find "+shell.Join(batches...)+` -type l -printf '%h\0%f\0%l\0' 2>/dev/null; :`)
 	var jobs []job.Handle
 	for f := strings.Split(listing, "\x00"); len(f) > 3; f = f[3:] {
 		for _, r := range live[f[0]] {

@@ -27,7 +27,8 @@ func (q queue) awaited() map[string]job.Awaited {
 			awaited := all[term.Job]
 			awaited.Success = awaited.Success || q.misleads(r, dependency, term)
 			delay := int(number(term.Delay))
-			if _, waits := dependency.AfterStart(term.Job, math.MaxInt64); waits && term.Kind == "after" && (!awaited.Start || delay < awaited.StartDelay) {
+			_, waits := dependency.AfterStart(term.Job, math.MaxInt64)
+			if waits && term.Kind == "after" && (!awaited.Start || delay < awaited.StartDelay) {
 				awaited.Start, awaited.StartDelay = true, delay
 			}
 			all[term.Job] = awaited
@@ -49,7 +50,8 @@ func (q queue) misleads(r row, dependency sbatch.Dependency, term sbatch.Term) b
 	}
 	// A placeholder that is still queued makes no term fail, and tasks that correspond are judged one by one.
 	_, misled := dependency.AfterEnd(term.Job)
-	return misled && !term.Failed && (term.Kind != "aftercorr" || r.tasks.IsZero() || q.byOwner[term.Job][0].tasks.IsZero())
+	return misled && !term.Failed && (term.Kind != "aftercorr" || r.tasks.IsZero() ||
+		q.byOwner[term.Job][0].tasks.IsZero())
 }
 
 // namesakes holds the jobs that have not ended, for each name that a placeholder has kept beyond its job's end.
@@ -125,18 +127,21 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 				for _, update := range updates {
 					commands = append(commands, updateJob(update.name, "Dependency="+update.dependency))
 				}
-			} else if name := r.name; r.isStranded() {
+			} else if r.isStranded() {
 				// An interrupted call may have rewritten it. The trap keeps this one from leaving it held.
-				commands = append(commands, "(trap '' HUP TERM; "+shell.Join("scontrol", "uhold", name)+" && "+shell.Join("scontrol", "release", name)+")")
+				commands = append(commands, "(trap '' HUP TERM; "+shell.Join("scontrol", "uhold", r.name)+" && "+
+					shell.Join("scontrol", "release", r.name)+")")
 			}
 		}
 		if commands == nil || try > tries && !misled {
 			return nil
 		}
 		if try > tries {
-			return fmt.Errorf("releasing the jobs that depend on it: %w", cmp.Or(failure, errors.New("scontrol did not apply the new dependency")))
+			return fmt.Errorf("releasing the jobs that depend on it: %w",
+				cmp.Or(failure, errors.New("scontrol did not apply the new dependency")))
 		}
-		result, err := tools.Run(ctx, cluster, "failed=0\n"+strings.Join(commands, " || failed=1\n")+" || failed=1\nexit $failed")
+		result, err := tools.Run(ctx, cluster,
+			"failed=0\n"+strings.Join(commands, " || failed=1\n")+" || failed=1\nexit $failed")
 		if err != nil {
 			return err
 		}
@@ -171,6 +176,7 @@ func (r row) rewritten(rewrites []rewrite) (parts []row) {
 // isStranded reports whether Slurm has given up on a dependency that can be met. An update does not change
 // its mind while the job's partition is down, and nothing does later but a hold and a release.
 func (r row) isStranded() bool {
-	failed := slices.ContainsFunc(sbatch.ParseDependency(r.dependency).Terms, func(term sbatch.Term) bool { return term.Failed })
+	failed := slices.ContainsFunc(sbatch.ParseDependency(r.dependency).Terms,
+		func(term sbatch.Term) bool { return term.Failed })
 	return r.reason == "DependencyNeverSatisfied" && !r.held && !failed
 }

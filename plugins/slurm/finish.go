@@ -58,7 +58,9 @@ const noticeRest = 300 * time.Millisecond
 
 // deliver lets notices share their scans of the queue, and keeps two from rewriting the same dependent at once.
 func (s *slurm) deliver(ctx context.Context, cluster backend.Cluster, n *notice) error {
-	err := s.notices.Join(clusterKey(cluster), noticeRest, n, func(batch []*notice) error { return serveNotices(ctx, cluster, batch) })
+	err := s.notices.Join(clusterKey(cluster), noticeRest, n, func(batch []*notice) error {
+		return serveNotices(ctx, cluster, batch)
+	})
 	return cmp.Or(n.err, err)
 }
 
@@ -93,7 +95,8 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 			placeholders = append(placeholders, n.handle.ID)
 		}
 		if n.rewrite != nil {
-			if before = append(before, n.rewrite); removes {
+			before = append(before, n.rewrite)
+			if removes {
 				after = append(after, n.rewrite)
 			}
 		}
@@ -115,7 +118,8 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 			script.WriteString(updateJob(id) + setting + " 2>/dev/null\n")
 		}
 	}
-	if _, err := tools.Output(ctx, cluster, script.String()+"scancel --quiet -- "+shell.Join(placeholders...)); err != nil || after == nil {
+	_, err = tools.Output(ctx, cluster, script.String()+"scancel --quiet -- "+shell.Join(placeholders...))
+	if err != nil || after == nil {
 		return err
 	}
 	if q, err = readJobs(ctx, cluster, handles); err != nil {

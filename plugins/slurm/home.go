@@ -36,7 +36,9 @@ func (s *slurm) Repark(ctx context.Context, cluster backend.Cluster, handle job.
 }
 
 func (s *slurm) Unpark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
-	return changeOne(ctx, cluster, handle, func(q queue, handle job.Handle) []string { return unlock(q.pending(handle)) })
+	return changeOne(ctx, cluster, handle, func(q queue, handle job.Handle) []string {
+		return unlock(q.pending(handle))
+	})
 }
 
 // A plan returns the commands that a job needs, in order.
@@ -101,7 +103,8 @@ func readJob(ctx context.Context, cluster backend.Cluster, name string) (queue, 
 // unapplied says why a job does not have the settings that an update gave it.
 func unapplied(update remote.Result) error {
 	if update.Status == 0 {
-		return backend.Refused(errors.New("scontrol accepted a new StartTime and a hold, but the site did not apply them"))
+		return backend.Refused(errors.New("scontrol accepted a new StartTime and a hold, " +
+			"but the site did not apply them"))
 	}
 	return fmt.Errorf("scontrol update StartTime: %w", tools.Classify(update))
 }
@@ -128,7 +131,8 @@ func parkTasks(ctx context.Context, cluster backend.Cluster, batch []*parking) e
 	all.ID = job.JoinTasks(id, tasks)
 	q, unmet, err := change(ctx, cluster, all, lockEligible)
 	for _, p := range batch {
-		if p.status = q.status(p.handle); lockEligible(q, p.handle) != nil {
+		p.status = q.status(p.handle)
+		if lockEligible(q, p.handle) != nil {
 			p.err = unmet
 		}
 	}

@@ -11,7 +11,9 @@ import (
 
 // listsLimit reads a value of PropagateResourceLimits or --propagate.
 func listsLimit(list, name string) bool {
-	items := strings.FieldsFunc(strings.ReplaceAll(list, "RLIMIT_", ""), func(r rune) bool { return r == ',' || r == ' ' })
+	items := strings.FieldsFunc(strings.ReplaceAll(list, "RLIMIT_", ""), func(r rune) bool {
+		return r == ',' || r == ' '
+	})
 	return list == "ALL" || slices.Contains(items, name)
 }
 

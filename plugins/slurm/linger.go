@@ -19,7 +19,9 @@ const (
 
 // Linger keeps the placeholder for as long as Slurm would have remembered the job. Until then Slurm would judge a new
 // dependent by a cancelled placeholder at once; one that is pending makes it wait to be rewritten.
-func (s *slurm) Linger(ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome, since time.Duration) (time.Duration, error) {
+func (s *slurm) Linger(
+	ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome, since time.Duration,
+) (time.Duration, error) {
 	memory, err := s.memory(ctx, cluster)
 	if err != nil {
 		return 0, err

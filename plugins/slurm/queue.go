@@ -72,7 +72,8 @@ func readQueue(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 		selection = "--jobs=" + id
 	}
 	format := "--Format=" + strings.Join(queueFields, ":"+separator+",") + ":" + separator
-	result, err := tools.Run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("squeue", "--all", "--states=all", selection, format))
+	result, err := tools.Run(ctx, cluster,
+		`printf '%(%s)T\n' -1; `+shell.Join("squeue", "--all", "--states=all", selection, format))
 	switch {
 	case err != nil:
 		return queue{}, err
@@ -99,12 +100,29 @@ func parseQueue(answer string) (queue, error) {
 			sawHeader = true
 		default:
 			r := row{
-				id: f[0], name: f[1], owner: f[2], state: f[4], reason: f[5], held: f[6] == "0", restarts: int(number(f[7])),
-				dependency: strings.TrimPrefix(f[8], "(null)"), submitted: number(f[9]), begins: number(f[10]),
-				exit: f[11], nodes: f[12], started: number(f[13]), ended: number(f[14]), federated: strings.Contains(f[15], ","),
-				mark: sbatch.ParseMark(f[16]), command: f[17], log: f[18], jobName: f[19], throttle: job.UnknownThrottle,
+				id:         f[0],
+				name:       f[1],
+				owner:      f[2],
+				state:      f[4],
+				reason:     f[5],
+				held:       f[6] == "0",
+				restarts:   int(number(f[7])),
+				dependency: strings.TrimPrefix(f[8], "(null)"),
+				submitted:  number(f[9]),
+				begins:     number(f[10]),
+				exit:       f[11],
+				nodes:      f[12],
+				started:    number(f[13]),
+				ended:      number(f[14]),
+				federated:  strings.Contains(f[15], ","),
+				mark:       sbatch.ParseMark(f[16]),
+				command:    f[17],
+				log:        f[18],
+				jobName:    f[19],
+				throttle:   job.UnknownThrottle,
 			}
-			if _, r.tasks = job.SplitTasks(r.name); !r.tasks.IsZero() {
+			_, r.tasks = job.SplitTasks(r.name)
+			if !r.tasks.IsZero() {
 				r.name = job.JoinTasks(r.owner, r.tasks)
 			}
 			if number(f[3]) != 0 {
@@ -134,7 +152,8 @@ func partsIn(byOwner map[string][]row, name string) (parts []row) {
 	first, last := tasks.Bounds()
 	for _, r := range byOwner[id] {
 		if r.tasks.Has(first) || first != last && !r.tasks.Intersect(tasks).IsZero() {
-			if parts = append(parts, r); first == last {
+			parts = append(parts, r)
+			if first == last {
 				break
 			}
 		}
@@ -148,9 +167,12 @@ func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
 	if len(parts) == 0 {
 		return nil, false
 	}
-	otherJob := handle.Folder != "" && !slices.ContainsFunc(parts, func(r row) bool { return r.mayServe(handle.Folder) })
+	otherJob := handle.Folder != "" && !slices.ContainsFunc(parts,
+		func(r row) bool { return r.mayServe(handle.Folder) })
 	// A requeue renews the submit time.
-	sameTime := slices.ContainsFunc(parts, func(r row) bool { return r.submitted == handle.Submitted || r.restarts > 0 })
+	sameTime := slices.ContainsFunc(parts, func(r row) bool {
+		return r.submitted == handle.Submitted || r.restarts > 0
+	})
 	if otherJob || handle.Submitted != 0 && !sameTime {
 		return nil, true
 	}
@@ -172,7 +194,8 @@ func (q queue) status(handle job.Handle) job.Status {
 func (q queue) statuses(jobs []job.Handle) []job.Status {
 	statuses, awaited := make([]job.Status, len(jobs)), q.awaited()
 	for i, handle := range jobs {
-		if statuses[i] = q.status(handle); !statuses[i].Usurped {
+		statuses[i] = q.status(handle)
+		if !statuses[i].Usurped {
 			statuses[i].Awaited = awaited[handle.ID]
 		}
 	}

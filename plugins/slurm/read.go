@@ -129,7 +129,8 @@ func takeCounts(c *job.Component, read homeJob) {
 	}
 	// MaxMemPerCPU adds CPUs to a job that asks for much memory.
 	perNode := max(count(c.Options, "cpus-per-task")*count(c.Options, "ntasks-per-node"), count(c.Options, "mincpus"))
-	if int(number(read["MinCPUs"])) > perNode && !slices.ContainsFunc([]string{"tres-per-task", "cpus-per-gpu"}, c.Options.Has) {
+	if int(number(read["MinCPUs"])) > perNode &&
+		!slices.ContainsFunc([]string{"tres-per-task", "cpus-per-gpu"}, c.Options.Has) {
 		give(c, "mincpus", read["MinCPUs"])
 	}
 }
@@ -155,7 +156,8 @@ var gpuCount = regexp.MustCompile(`(?:^|,)(?:gres[/:])?gpu(?::[^,:=]*[^,:=0-9][^
 // takeGPUs takes GPUs that the site has added, without their type, and what it gives a job for each GPU.
 func takeGPUs(c *job.Component, read homeJob, home site) {
 	asked := slices.ContainsFunc(c.Options, func(o job.Option) bool {
-		return strings.HasPrefix(o.Name, "gpus") || (o.Name == "gres" || o.Name == "tres-per-task") && strings.Contains(o.Value, "gpu")
+		return strings.HasPrefix(o.Name, "gpus") ||
+			(o.Name == "gres" || o.Name == "tres-per-task") && strings.Contains(o.Value, "gpu")
 	})
 	for _, pair := range [][2]string{{"tres-per-node", "gpus-per-node"}, {"tres-per-job", "gpus"}} {
 		if match := gpuCount.FindStringSubmatch(read[pair[0]]); match != nil && match[1] != "0" && !asked {
@@ -183,12 +185,14 @@ func takeGPUs(c *job.Component, read homeJob, home site) {
 	if cpus := perGPU("DefCpuPerGPU"); cpus != "" && !c.Options.Has("cpus-per-task") && !c.Options.Has("cpus-per-gpu") {
 		give(c, "cpus-per-gpu", cpus)
 	}
-	if size := perGPU("DefMemPerGPU"); size != "" && !slices.ContainsFunc(c.Options, func(o job.Option) bool { return isMemory(o.Name) }) {
+	size := perGPU("DefMemPerGPU")
+	if size != "" && !slices.ContainsFunc(c.Options, func(o job.Option) bool { return isMemory(o.Name) }) {
 		give(c, "mem-per-gpu", size+"M")
 	}
 }
 
-// takeMemory calls optionFor, with a key that is the same for jobs that home treats alike, if the amount is not the user's.
+// takeMemory calls optionFor, with a key that is the same for jobs that home treats alike,
+// if the amount is not the user's.
 func takeMemory(c *job.Component, read homeJob, optionFor func(key string) (string, error)) error {
 	var asked job.Option
 	for _, option := range c.Options {

@@ -22,7 +22,8 @@ const (
 )
 
 var requestFields = []string{
-	"ArrayJobID", "HetJobID", "HetJobOffset", "State", "JobID", "UserName", "Partition", "TimeLimit", "MinMemory", "MinCPUs",
+	"ArrayJobID", "HetJobID", "HetJobOffset", "State", "JobID",
+	"UserName", "Partition", "TimeLimit", "MinMemory", "MinCPUs",
 	"cpus-per-task", "NumTasks", "NumNodes", "Requeue", "tres-per-node", "tres-per-job", "tres-per-task",
 	"Name", "WorkDir", "StdIn", "StdOut", "StdErr", "Command",
 }
@@ -58,9 +59,11 @@ func (h *homeJobs) get(ctx context.Context, cluster backend.Cluster, home site, 
 	if home.config["slurm_version"] >= "26.05" {
 		sharing, whole = "Exclusive", "NODE"
 	}
-	format := "--Format=" + strings.Join(requestFields, ":"+separator+",") + ":" + separator + "," + sharing + ":" + rowEnd
+	format := "--Format=" + strings.Join(requestFields, ":"+separator+",") + ":" + separator + "," + sharing + ":" +
+		rowEnd
 	began := time.Now()
-	answer, err := tools.Output(ctx, cluster, shell.Join("squeue", "--all", "--me", "--states=all", "--noconvert", format))
+	answer, err := tools.Output(ctx, cluster,
+		shell.Join("squeue", "--all", "--me", "--states=all", "--noconvert", format))
 	if err != nil {
 		return nil, err
 	}

@@ -25,13 +25,15 @@ func readJobs(ctx context.Context, cluster backend.Cluster, handles []job.Handle
 	q.named = handles
 	named, folded := map[string]bool{}, map[string]bool{}
 	for _, handle := range handles {
-		if id, _ := job.SplitTasks(handle.ID); handle.Folder == "" {
+		if handle.Folder == "" {
+			id, _ := job.SplitTasks(handle.ID)
 			named[id] = true
 		}
 	}
 	for _, r := range q.rows {
 		corresponds := func(term sbatch.Term) bool { return term.Kind == "aftercorr" && named[term.Job] }
-		if !r.tasks.IsZero() && r.isPending() && (named[r.owner] || slices.ContainsFunc(sbatch.ParseDependency(r.dependency).Terms, corresponds)) {
+		if !r.tasks.IsZero() && r.isPending() &&
+			(named[r.owner] || slices.ContainsFunc(sbatch.ParseDependency(r.dependency).Terms, corresponds)) {
 			folded[r.owner] = true
 		}
 	}
@@ -49,12 +51,14 @@ func readJobs(ctx context.Context, cluster backend.Cluster, handles []job.Handle
 	return q, nil
 }
 
-var recordStart = regexp.MustCompile(`(?m)^JobId=(\d+) ArrayJobId=(\d+) ArrayTaskId=(\S+)(?: ArrayTaskThrottle=(\d+))? JobName=`)
+var recordStart = regexp.MustCompile(
+	`(?m)^JobId=(\d+) ArrayJobId=(\d+) ArrayTaskId=(\S+)(?: ArrayTaskThrottle=(\d+))? JobName=`)
 
 // readArray lists each record of one array. None is federated: Slurm's own federation runs an array only on the
 // cluster that it was submitted to.
 func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, error) {
-	result, err := tools.Run(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join("scontrol", "--all", "--oneliner", "show", "job", id))
+	result, err := tools.Run(ctx, cluster,
+		`printf '%(%s)T\n' -1; `+shell.Join("scontrol", "--all", "--oneliner", "show", "job", id))
 	switch {
 	case err != nil:
 		return queue{}, err
@@ -68,7 +72,8 @@ func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 	starts := recordStart.FindAllStringSubmatchIndex(listing, -1)
 	for _, at := range starts {
 		head := func(n int) string { return listing[max(at[2*n], 0):max(at[2*n+1], 0)] }
-		// The name may hold anything. Of what follows it, the settings read here come before any other text of the user's.
+		// The name may hold anything. Of what follows it, the settings read here come before any
+		// other text of the user's.
 		_, settings, _ := strings.Cut(listing[at[1]:], " UserId=")
 		settings, _, _ = strings.Cut(settings, " OverSubscribe=")
 		setting := func(key string) string {
@@ -81,11 +86,23 @@ func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 			continue
 		}
 		q.rows = append(q.rows, row{
-			id: head(1), name: job.JoinTasks(id, array.Indices), owner: id, tasks: array.Indices, throttle: int(number(head(4))),
-			state: setting("JobState"), reason: setting("Reason"), held: setting("Priority") == "0", restarts: int(number(setting("Restarts"))),
-			dependency: setting("Dependency"), submitted: number(setting("SubmitTime")), begins: number(setting("EligibleTime")),
-			started: number(setting("StartTime")), ended: number(setting("EndTime")), exit: setting("ExitCode"), nodes: setting("NodeList"),
-			mark: sbatch.ParseMark(setting("DelayBoot")),
+			id:         head(1),
+			name:       job.JoinTasks(id, array.Indices),
+			owner:      id,
+			tasks:      array.Indices,
+			throttle:   int(number(head(4))),
+			state:      setting("JobState"),
+			reason:     setting("Reason"),
+			held:       setting("Priority") == "0",
+			restarts:   int(number(setting("Restarts"))),
+			dependency: setting("Dependency"),
+			submitted:  number(setting("SubmitTime")),
+			begins:     number(setting("EligibleTime")),
+			started:    number(setting("StartTime")),
+			ended:      number(setting("EndTime")),
+			exit:       setting("ExitCode"),
+			nodes:      setting("NodeList"),
+			mark:       sbatch.ParseMark(setting("DelayBoot")),
 		})
 	}
 	if len(starts) == 0 && !strings.HasPrefix(listing, "JobId=") {

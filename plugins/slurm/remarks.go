@@ -123,7 +123,8 @@ func remarkSettings(comment string, outcome job.Outcome) []string {
 	settings := []string{fmt.Sprint("DerivedExitCode=", code<<8|signal)}
 	place := "on " + cmp.Or(outcome.Cluster, "a peer")
 	result := fmt.Sprintf("%s %d:%d %s", strings.ToUpper(string(outcome.State)), code, signal, place)
-	if comment = sbatch.WithRemark(comment, result); !strings.ContainsAny(comment, `'"\`) {
+	comment = sbatch.WithRemark(comment, result)
+	if !strings.ContainsAny(comment, `'"\`) {
 		settings = append(settings, "Comment="+comment)
 	}
 	return settings

@@ -83,7 +83,8 @@ func parseSite(answer string) site {
 		switch tag {
 		case "config":
 			name, value, _ := strings.Cut(rest, "=")
-			here.config[strings.ToLower(strings.TrimSpace(name))] = strings.TrimPrefix(strings.TrimSpace(value), "(null)")
+			key := strings.ToLower(strings.TrimSpace(name))
+			here.config[key] = strings.TrimPrefix(strings.TrimSpace(value), "(null)")
 		case "partition":
 			here.addPartition(rest)
 		case "nodes":
@@ -156,7 +157,8 @@ func (s site) maxWall(options job.Options, partition string) int {
 		}
 	}
 	qos, _ := options.Get("qos")
-	wall := cmp.Or(s.qosWalls[s.byPartition[partition]["qos"]], s.qosWalls[strings.ToLower(cmp.Or(qos, own.qos))], own.maxWall)
+	wall := cmp.Or(s.qosWalls[s.byPartition[partition]["qos"]],
+		s.qosWalls[strings.ToLower(cmp.Or(qos, own.qos))], own.maxWall)
 	return minutesOf(wall)
 }
 

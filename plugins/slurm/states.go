@@ -7,7 +7,8 @@ import (
 	"jobrace/shared/job"
 )
 
-// revoked is the state of a job that has started on another cluster of Slurm's own federation. Only the accounts tell its end.
+// revoked is the state of a job that has started on another cluster of Slurm's own federation.
+// Only the accounts tell its end.
 const revoked = "REVOKED"
 
 var states = map[string]job.State{
@@ -55,7 +56,8 @@ func (r row) status(now int64) job.Status {
 	status := job.Status{SubmitTime: r.submitted}
 	status.State, status.Native = parseState(r.state)
 	status.Started = r.restarts > 0 || status.State == job.Running || status.State.Ended() && r.nodes != ""
-	if status.Restarts = r.restarts; status.Started && status.State != job.Pending {
+	status.Restarts = r.restarts
+	if status.Started && status.State != job.Pending {
 		status.Nodes, status.StartTime = r.nodes, r.started
 	}
 	if status.State.Ended() {

@@ -14,7 +14,8 @@ import (
 
 // stillOwn drops the jobs that have left the queue. After a crash Slurm may have given their ids to others.
 func stillOwn(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Handle, error) {
-	if !slices.ContainsFunc(jobs, func(handle job.Handle) bool { return handle.Submitted != 0 || handle.Folder != "" }) {
+	canBeTold := func(handle job.Handle) bool { return handle.Submitted != 0 || handle.Folder != "" }
+	if !slices.ContainsFunc(jobs, canBeTold) {
 		return jobs, nil
 	}
 	q, err := readQueue(ctx, cluster, "")

@@ -17,11 +17,13 @@ type stranger struct {
 	term     sbatch.Term
 }
 
-// strangers returns those that wait for a job, a task, or that task's array. Calls that come together share one listing.
+// strangers returns those that wait for a job, a task, or that task's array.
+// Calls that come together share one listing.
 func (s *slurm) strangers(ctx context.Context, cluster backend.Cluster, name string) ([]stranger, error) {
 	var all []stranger
 	err := s.listings.Join(clusterKey(cluster), 0, &all, func(batch []*[]stranger) error {
-		listing, err := tools.Output(ctx, cluster, `echo "$UID"; squeue --all --noheader --states=PENDING --format='%U %u %F %E'`)
+		listing, err := tools.Output(ctx, cluster,
+			`echo "$UID"; squeue --all --noheader --states=PENDING --format='%U %u %F %E'`)
 		found := parseStrangers(listing)
 		for _, answer := range batch {
 			*answer = found
@@ -57,6 +59,7 @@ func (s *slurm) checkStrangers(ctx context.Context, cluster backend.Cluster, nam
 	if err != nil || len(waiting) == 0 {
 		return err
 	}
-	return backend.Refused(fmt.Errorf("job %s of the user %s waits for it, and could not be told how it ended elsewhere",
+	return backend.Refused(fmt.Errorf("job %s of the user %s waits for it, "+
+		"and could not be told how it ended elsewhere",
 		waiting[0].id, waiting[0].user))
 }

@@ -31,7 +31,9 @@ func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission 
 	return submit(ctx, cluster, submission, gated(request, submission.Folder))
 }
 
-func (s *slurm) stage(ctx context.Context, cluster backend.Cluster, submission backend.Submission, request [][]string) error {
+func (s *slurm) stage(
+	ctx context.Context, cluster backend.Cluster, submission backend.Submission, request [][]string,
+) error {
 	here, err := s.sites.get(ctx, cluster)
 	if err != nil {
 		return backend.Later(err)
@@ -55,7 +57,9 @@ func (s *slurm) stage(ctx context.Context, cluster backend.Cluster, submission b
 	})
 }
 
-func submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission, words []string) (string, error) {
+func submit(
+	ctx context.Context, cluster backend.Cluster, submission backend.Submission, words []string,
+) (string, error) {
 	unwanted := []string{"SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_INPUT"}
 	if !submission.AsHome {
 		unwanted = sbatch.InputVariables(leavesResultAlone)
@@ -74,7 +78,9 @@ func submit(ctx context.Context, cluster backend.Cluster, submission backend.Sub
 }
 
 // request turns the submission into Slurm's terms, and returns the options of each of its components.
-func (s *slurm) request(ctx context.Context, cluster backend.Cluster, submission *backend.Submission) (_ [][]string, err error) {
+func (s *slurm) request(
+	ctx context.Context, cluster backend.Cluster, submission *backend.Submission,
+) (_ [][]string, err error) {
 	if *submission, err = crossover.ToSlurm(*submission); err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (*slurm) Survey(ctx context.Context, cluster backend.Cluster) (backend.Surv
 	case result.Status != 0:
 		// Slurm ends its complaints with the verdict.
 		complaint := strings.Split(result.Complaint(), "; ")
-		return backend.Survey{}, errors.New("Slurm does not answer: " + complaint[len(complaint)-1]) //nolint:staticcheck // a name
+		return backend.Survey{}, fmt.Errorf("%s does not answer: %s", tools.Scheduler, complaint[len(complaint)-1])
 	}
 	return parseSurvey(string(result.Stdout)), nil
 }
@@ -112,7 +112,8 @@ func withNodes(partitions []backend.Partition, name, maxTime, resources string) 
 		p.MaxTime = time.Duration(minutes) * time.Minute
 	}
 	for _, match := range gpuResource.FindAllStringSubmatch(resources, -1) {
-		if p.HasGPUs = true; match[1] != "" && !slices.Contains(p.GPUTypes, match[1]) {
+		p.HasGPUs = true
+		if match[1] != "" && !slices.Contains(p.GPUTypes, match[1]) {
 			p.GPUTypes = append(p.GPUTypes, match[1])
 		}
 	}
@@ -120,14 +121,18 @@ func withNodes(partitions []backend.Partition, name, maxTime, resources string) 
 }
 
 func (s *slurm) TryParking(ctx context.Context, cluster backend.Cluster, options []string) (err error) {
-	words := slices.Concat([]string{"sbatch", "--time=1"}, options, []string{"--hold", "--job-name=jobrace-doctor", "--output=/dev/null", "--wrap=true"})
-	reply, err := tools.Output(ctx, cluster, "unset SBATCH_WAIT SBATCH_ARRAY_INX; cd -- "+shell.Quote(cluster.Spool)+" && "+shell.Join(words...))
+	own := []string{"--hold", "--job-name=jobrace-doctor", "--output=/dev/null", "--wrap=true"}
+	words := slices.Concat([]string{"sbatch", "--time=1"}, options, own)
+	reply, err := tools.Output(ctx, cluster,
+		"unset SBATCH_WAIT SBATCH_ARRAY_INX; cd -- "+shell.Quote(cluster.Spool)+" && "+shell.Join(words...))
 	handle := job.Handle{ID: sbatch.FindID(reply)}
 	if handle.ID == "" {
-		return backend.Later(fmt.Errorf("a held test job was not accepted: %w", cmp.Or(err, errors.New("sbatch printed no job id"))))
+		return backend.Later(fmt.Errorf("a held test job was not accepted: %w",
+			cmp.Or(err, errors.New("sbatch printed no job id"))))
 	}
 	defer func() {
-		if _, cancelErr := tools.Output(context.WithoutCancel(ctx), cluster, shell.Join("scancel", handle.ID)); cancelErr != nil {
+		_, cancelErr := tools.Output(context.WithoutCancel(ctx), cluster, shell.Join("scancel", handle.ID))
+		if cancelErr != nil {
 			err = errors.Join(err, fmt.Errorf("the held test job %s is still queued: %w", handle.ID, cancelErr))
 		}
 	}()

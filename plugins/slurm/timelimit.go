@@ -37,7 +37,8 @@ func checkTime(options job.Options, here site) error {
 			break
 		}
 	}
-	return fmt.Errorf("its time limit is too short: the job asks for --%s=%s, and %s; %s", name, asked, strings.Join(limits, " and "), remedy)
+	return fmt.Errorf("its time limit is too short: the job asks for --%s=%s, and %s; %s",
+		name, asked, strings.Join(limits, " and "), remedy)
 }
 
 var noTimeLimit = job.Option{Name: "time", Value: "UNLIMITED"}
@@ -72,7 +73,8 @@ func fitTime(options job.Options, here site) (job.Options, error) {
 	case most >= leastMinutes:
 		return sbatch.Override(options, job.Options{{Name: "time", Value: strconv.Itoa(most)}}), nil
 	default:
-		return nil, fmt.Errorf("its time limit is too short: it allows %d minutes, and a job without --time gets %s at home; "+
+		return nil, fmt.Errorf("its time limit is too short: it allows %d minutes, "+
+			"and a job without --time gets %s at home; "+
 			"give the job a --time, or the cluster `options: [--time=%[1]d]`", most, wanted)
 	}
 	return options, nil

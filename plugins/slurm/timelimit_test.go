@@ -9,10 +9,13 @@ import (
 
 func TestTimeLimits(t *testing.T) {
 	here := site{
-		partitions: []string{"short", "long"}, defaultPartition: "short", maxTimes: map[string]string{"short": "1:30:00", "long": "2-00:00:00"},
+		partitions:       []string{"short", "long"},
+		defaultPartition: "short",
+		maxTimes:         map[string]string{"short": "1:30:00", "long": "2-00:00:00"},
 	}
 	for options, want := range map[string]string{
-		"": "", "-t 90": "", "-t 89:60": "", "-t 0-1:30": "", "-t 0": "", "-t UNLIMITED": "", "-t 2-0 -p short,long": "",
+		"": "", "-t 90": "", "-t 89:60": "", "-t 0-1:30": "",
+		"-t 0": "", "-t UNLIMITED": "", "-t 2-0 -p short,long": "",
 		"-t 9-0 --time-min=60": "", "-t 9-0 --qos=long": "",
 		"-t 90:01":          "short allows 1:30:00; if you may use long, `options: [--partition=long]`",
 		"-t 0-2":            "short allows",

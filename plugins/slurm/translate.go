@@ -18,7 +18,8 @@ func translate(submission backend.Submission, here site) ([][]string, error) {
 	}
 	for _, name := range submission.Drop {
 		if _, known := sbatch.Lookup(name); !known && !submission.AsHome {
-			return nil, fmt.Errorf("its `drop` names %q, which is no option of sbatch: correct the federation file", name)
+			return nil, fmt.Errorf("its `drop` names %q, which is no option of sbatch: correct the federation file",
+				name)
 		}
 	}
 	components := make([][]string, len(submission.Job.Components))
@@ -101,12 +102,16 @@ func asked(submission backend.Submission, index int) job.Component {
 	if submission.AsHome {
 		// Home applies its own.
 		isDefault := func(option job.Option) bool { return c.Defaults.Has(option.Name) }
-		return job.Component{Options: sbatch.Drop(slices.DeleteFunc(slices.Clone(c.Options), isDefault), submission.Drop)}
+		return job.Component{
+			Options: sbatch.Drop(slices.DeleteFunc(slices.Clone(c.Options), isDefault), submission.Drop),
+		}
 	}
 	options := sbatch.Drop(sbatch.Override(c.Defaults, c.Options), submission.Drop)
 	if slices.ContainsFunc(submission.Drop, isMemory) {
 		// The user cannot know in which form home gives its default.
-		options = slices.DeleteFunc(options, func(o job.Option) bool { return isMemory(o.Name) && c.Defaults.Has(o.Name) })
+		options = slices.DeleteFunc(options, func(o job.Option) bool {
+			return isMemory(o.Name) && c.Defaults.Has(o.Name)
+		})
 	}
 	if !c.Options.Has("time") && !c.Defaults.Has("time") && !slices.Contains(submission.Drop, "time") {
 		// A job from a pool or a plain machine has no limit there.
@@ -146,9 +151,11 @@ func configuredOptions(words []string, member string) (job.Options, error) {
 	}
 	for _, option := range options {
 		spec, _ := sbatch.Lookup(option.Name)
-		if slices.Contains([]sbatch.Class{sbatch.Path, sbatch.Client, sbatch.Query}, spec.Class) || spec.Name == "array" ||
+		if slices.Contains([]sbatch.Class{sbatch.Path, sbatch.Client, sbatch.Query}, spec.Class) ||
+			spec.Name == "array" ||
 			spec.Name == "clusters" && option.Value != member {
-			return nil, fmt.Errorf("--%s cannot be among a cluster's options: remove it from the federation file", spec.Name)
+			return nil, fmt.Errorf("--%s cannot be among a cluster's options: remove it from the federation file",
+				spec.Name)
 		}
 	}
 	return options, nil
@@ -169,7 +176,8 @@ func mapPartition(asked, homeDefault string, mapping map[string]string, here sit
 		switch {
 		case isMapped && mapped != "":
 			found = append(found, mapped)
-		case !isMapped && (slices.Contains(here.partitions, name) || here.hidesPartitions() && name != "" && name != homeDefault):
+		case !isMapped && (slices.Contains(here.partitions, name) ||
+			here.hidesPartitions() && name != "" && name != homeDefault):
 			found = append(found, name)
 		case isMapped || name == "" || name == homeDefault:
 			defaultWillDo = true

@@ -25,7 +25,8 @@ type Spreading interface {
 	Acquit(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error
 	// CancelTasks is Cancel for these tasks of the array. It may cancel the others too.
 	CancelTasks(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error
-	// Recall returns what the cluster's accounts, if it keeps any, know of these tasks, which have left the queue, and maybe of others.
+	// Recall returns what the cluster's accounts, if it keeps any, know of these tasks,
+	// which have left the queue, and maybe of others.
 	Recall(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error)
 }
 
@@ -44,7 +45,8 @@ type Submitted struct {
 // Task implements Spreading.
 func (c *Client) Task(ctx context.Context, cluster Cluster, array job.Job, index int) (job.Job, error) {
 	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Job, error) {
-		return pb.NewSpreadingClient(p.conn).Task(ctx, &pb.TaskRequest{Cluster: to, Array: jobToWire(array), Index: int32(index)})
+		request := &pb.TaskRequest{Cluster: to, Array: jobToWire(array), Index: int32(index)}
+		return pb.NewSpreadingClient(p.conn).Task(ctx, request)
 	})
 	return jobFromWire(reply), err
 }
@@ -52,7 +54,8 @@ func (c *Client) Task(ctx context.Context, cluster Cluster, array job.Job, index
 // Throttle implements Spreading.
 func (c *Client) Throttle(ctx context.Context, cluster Cluster, array job.Handle, tasks int) (job.Status, error) {
 	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {
-		return pb.NewSpreadingClient(p.conn).Throttle(ctx, &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Throttle: int32(tasks)})
+		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Throttle: int32(tasks)}
+		return pb.NewSpreadingClient(p.conn).Throttle(ctx, request)
 	})
 	return statusFromWire(reply), err
 }
@@ -60,7 +63,8 @@ func (c *Client) Throttle(ctx context.Context, cluster Cluster, array job.Handle
 // Acquit implements Spreading.
 func (c *Client) Acquit(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error {
 	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		return pb.NewSpreadingClient(p.conn).Acquit(ctx, &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()})
+		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()}
+		return pb.NewSpreadingClient(p.conn).Acquit(ctx, request)
 	})
 	return err
 }
@@ -68,7 +72,8 @@ func (c *Client) Acquit(ctx context.Context, cluster Cluster, array job.Handle, 
 // CancelTasks implements Spreading.
 func (c *Client) CancelTasks(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error {
 	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		return pb.NewSpreadingClient(p.conn).CancelTasks(ctx, &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()})
+		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()}
+		return pb.NewSpreadingClient(p.conn).CancelTasks(ctx, request)
 	})
 	return err
 }
@@ -76,7 +81,8 @@ func (c *Client) CancelTasks(ctx context.Context, cluster Cluster, array job.Han
 // Recall implements Spreading.
 func (c *Client) Recall(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error) {
 	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Tasks, error) {
-		return pb.NewSpreadingClient(p.conn).Recall(ctx, &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()})
+		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()}
+		return pb.NewSpreadingClient(p.conn).Recall(ctx, request)
 	})
 	return tasksFromWire(reply), err
 }
@@ -84,14 +90,18 @@ func (c *Client) Recall(ctx context.Context, cluster Cluster, array job.Handle, 
 // SubmitBatch implements Batching. A backend that does not is asked to Submit each.
 func (c *Client) SubmitBatch(ctx context.Context, cluster Cluster, submissions []Submission) []Submitted {
 	var unbatched bool
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.BatchResponse, error) {
-		request := &pb.BatchRequest{Submissions: convert(submissions, func(s Submission) *pb.SubmitRequest { return submissionToWire(to, s) })}
+	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.BatchResponse, error) {
+		request := &pb.BatchRequest{Submissions: convert(submissions, func(s Submission) *pb.SubmitRequest {
+			return submissionToWire(to, s)
+		})}
 		reply, err := pb.NewBatchingClient(p.conn).SubmitBatch(ctx, request)
 		unbatched = status.Code(err) == codes.Unimplemented
 		return reply, err
-	})
+	}
+	reply, err := call(ctx, c, cluster, rpc)
 	if err == nil && len(reply.GetResults()) != len(submissions) {
-		err = fmt.Errorf("the backend returned %d results for %d submissions", len(reply.GetResults()), len(submissions))
+		err = fmt.Errorf("the backend returned %d results for %d submissions",
+			len(reply.GetResults()), len(submissions))
 	}
 	results := make([]Submitted, len(submissions))
 	for i := range results {
@@ -127,19 +137,23 @@ func (s *arrayServer) Task(ctx context.Context, r *pb.TaskRequest) (*pb.Job, err
 }
 
 func (s *arrayServer) Throttle(ctx context.Context, r *pb.ArrayRequest) (*pb.JobStatus, error) {
-	return statusReply(s.spreading.Throttle(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetArray()), int(r.GetThrottle())))
+	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
+	return statusReply(s.spreading.Throttle(ctx, cluster, handle, int(r.GetThrottle())))
 }
 
 func (s *arrayServer) Acquit(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
-	return &pb.Done{}, errorToWire(s.spreading.Acquit(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetArray()), indicesFromWire(r.GetTasks())))
+	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
+	return &pb.Done{}, errorToWire(s.spreading.Acquit(ctx, cluster, handle, indicesFromWire(r.GetTasks())))
 }
 
 func (s *arrayServer) CancelTasks(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
-	return &pb.Done{}, errorToWire(s.spreading.CancelTasks(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetArray()), indicesFromWire(r.GetTasks())))
+	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
+	return &pb.Done{}, errorToWire(s.spreading.CancelTasks(ctx, cluster, handle, indicesFromWire(r.GetTasks())))
 }
 
 func (s *arrayServer) Recall(ctx context.Context, r *pb.ArrayRequest) (*pb.Tasks, error) {
-	tasks, err := s.spreading.Recall(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetArray()), indicesFromWire(r.GetTasks()))
+	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
+	tasks, err := s.spreading.Recall(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
 	return tasksToWire(tasks), errorToWire(err)
 }
 
@@ -147,7 +161,8 @@ func (s *arrayServer) SubmitBatch(ctx context.Context, r *pb.BatchRequest) (*pb.
 	if len(r.GetSubmissions()) == 0 {
 		return &pb.BatchResponse{}, nil
 	}
-	results := s.batching.SubmitBatch(ctx, s.cluster(r.GetSubmissions()[0].GetCluster()), convert(r.GetSubmissions(), submissionFromWire))
+	results := s.batching.SubmitBatch(ctx, s.cluster(r.GetSubmissions()[0].GetCluster()),
+		convert(r.GetSubmissions(), submissionFromWire))
 	return &pb.BatchResponse{Results: convert(results, func(result Submitted) *pb.Submitted {
 		failure := status.Convert(errorToWire(result.Err))
 		return &pb.Submitted{Id: result.ID, Code: uint32(failure.Code()), Error: failure.Message()}

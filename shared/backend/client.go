@@ -39,7 +39,12 @@ type Client struct {
 // NewClient returns a client for program, whose error output goes to log.
 // socketDir must be private to the user, and its path at most 80 bytes long.
 func NewClient(program, socketDir string, log io.Writer) *Client {
-	return &Client{program: program, socketDir: socketDir, log: log, shell: &shellServer{runners: map[uint64]remote.Runner{}}}
+	return &Client{
+		program:   program,
+		socketDir: socketDir,
+		log:       log,
+		shell:     &shellServer{runners: map[uint64]remote.Runner{}},
+	}
 }
 
 // Close ends the program.
@@ -89,7 +94,9 @@ func (c *Client) discard(p *process) {
 }
 
 // call makes one RPC with the cluster's connection lent to the backend.
-func call[Reply any](ctx context.Context, c *Client, cluster Cluster, rpc func(context.Context, *process, *pb.Cluster) (Reply, error)) (Reply, error) {
+func call[Reply any](
+	ctx context.Context, c *Client, cluster Cluster, rpc func(context.Context, *process, *pb.Cluster) (Reply, error),
+) (Reply, error) {
 	p, err := c.process()
 	if err != nil {
 		var none Reply
@@ -99,7 +106,12 @@ func call[Reply any](ctx context.Context, c *Client, cluster Cluster, rpc func(c
 	defer takeBack()
 	bounded, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := rpc(bounded, p, &pb.Cluster{Name: cluster.Name, Spool: cluster.Spool, Slots: int32(cluster.Slots), Connection: connection})
+	reply, err := rpc(bounded, p, &pb.Cluster{
+		Name:       cluster.Name,
+		Spool:      cluster.Spool,
+		Slots:      int32(cluster.Slots),
+		Connection: connection,
+	})
 	if code := status.Code(err); ctx.Err() == nil && (code == codes.Unavailable || code == codes.DeadlineExceeded) {
 		c.discard(p)
 		return reply, fmt.Errorf("the backend %s crashed or hung, and will be restarted", c.program)
@@ -109,17 +121,19 @@ func call[Reply any](ctx context.Context, c *Client, cluster Cluster, rpc func(c
 
 // Check implements Peer.
 func (c *Client) Check(ctx context.Context, cluster Cluster, submission Submission) (string, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.CheckResponse, error) {
+	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.CheckResponse, error) {
 		return pb.NewPeerClient(p.conn).Check(ctx, submissionToWire(to, submission))
-	})
+	}
+	reply, err := call(ctx, c, cluster, rpc)
 	return reply.GetCommand(), err
 }
 
 // Submit implements Peer.
 func (c *Client) Submit(ctx context.Context, cluster Cluster, submission Submission) (string, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.SubmitResponse, error) {
+	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.SubmitResponse, error) {
 		return pb.NewPeerClient(p.conn).Submit(ctx, submissionToWire(to, submission))
-	})
+	}
+	reply, err := call(ctx, c, cluster, rpc)
 	if err == nil && reply.GetId() == "" {
 		err = errors.New("the backend returned no job id")
 	}
@@ -128,17 +142,19 @@ func (c *Client) Submit(ctx context.Context, cluster Cluster, submission Submiss
 
 // Find implements Peer.
 func (c *Client) Find(ctx context.Context, cluster Cluster, folders []string) ([]job.Status, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.StatusResponse, error) {
+	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.StatusResponse, error) {
 		return pb.NewPeerClient(p.conn).Find(ctx, &pb.FindRequest{Cluster: to, Folders: folders})
-	})
+	}
+	reply, err := call(ctx, c, cluster, rpc)
 	return convert(reply.GetJobs(), statusFromWire), err
 }
 
 // Status implements Peer.
 func (c *Client) Status(ctx context.Context, cluster Cluster, jobs []job.Handle) ([]job.Status, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.StatusResponse, error) {
+	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.StatusResponse, error) {
 		return pb.NewPeerClient(p.conn).Status(ctx, &pb.JobsRequest{Cluster: to, Jobs: convert(jobs, handleToWire)})
-	})
+	}
+	reply, err := call(ctx, c, cluster, rpc)
 	if err == nil && len(reply.GetJobs()) != len(jobs) {
 		return nil, fmt.Errorf("the backend returned %d statuses for %d jobs", len(reply.GetJobs()), len(jobs))
 	}
@@ -188,7 +204,8 @@ func (c *Client) Unpark(ctx context.Context, cluster Cluster, handle job.Handle)
 // Announce implements Home.
 func (c *Client) Announce(ctx context.Context, cluster Cluster, handle job.Handle, running time.Duration) error {
 	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		return pb.NewHomeClient(p.conn).Announce(ctx, &pb.AnnounceRequest{Cluster: to, Job: handleToWire(handle), RunningMs: running.Milliseconds()})
+		request := &pb.AnnounceRequest{Cluster: to, Job: handleToWire(handle), RunningMs: running.Milliseconds()}
+		return pb.NewHomeClient(p.conn).Announce(ctx, request)
 	})
 	return err
 }
@@ -196,7 +213,13 @@ func (c *Client) Announce(ctx context.Context, cluster Cluster, handle job.Handl
 // Steer implements Steering.
 func (c *Client) Steer(ctx context.Context, cluster Cluster, handle job.Handle, order job.Order) error {
 	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		request := &pb.SteerRequest{Cluster: to, Job: handleToWire(handle), Verb: order.Verb, Args: order.Args, Step: order.Step}
+		request := &pb.SteerRequest{
+			Cluster: to,
+			Job:     handleToWire(handle),
+			Verb:    order.Verb,
+			Args:    order.Args,
+			Step:    order.Step,
+		}
 		return pb.NewSteeringClient(p.conn).Steer(ctx, request)
 	})
 	return err

@@ -12,22 +12,27 @@ import (
 )
 
 // Lingering is what a Home adds if its Finish cannot give a placeholder the true outcome, so that a job that is
-// submitted afterwards would take a success for a failure. Its Repark and Finish then take a set of an array's tasks too,
-// written as ID_[1-3,7]. Every call is safe to repeat.
+// submitted afterwards would take a success for a failure. Its Repark and Finish then take a set of an array's tasks
+// too, written as ID_[1-3,7]. Every call is safe to repeat.
 type Lingering interface {
 	// Linger is Finish for a success, or for an array with tasks that linger, but leaves what is parked in the queue.
 	// The job ended the given time ago. It returns how much longer the placeholder should stay, and 0 if it should go.
-	Linger(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration) (time.Duration, error)
+	Linger(
+		ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration,
+	) (time.Duration, error)
 	// Account writes the outcome of a job or of some tasks into the cluster's accounts, if it keeps any.
 	Account(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error
 }
 
 // Linger implements Lingering. With a backend that does not, nothing lingers.
-func (c *Client) Linger(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration) (time.Duration, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.LingerResponse, error) {
+func (c *Client) Linger(
+	ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration,
+) (time.Duration, error) {
+	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.LingerResponse, error) {
 		request := &pb.LingerRequest{Finish: finishToWire(to, handle, outcome), SinceMs: since.Milliseconds()}
 		return ifImplemented(pb.NewLingeringClient(p.conn).Linger(ctx, request))
-	})
+	}
+	reply, err := call(ctx, c, cluster, rpc)
 	return time.Duration(reply.GetLeftMs()) * time.Millisecond, err
 }
 
@@ -54,10 +59,12 @@ type lingeringServer struct {
 
 func (s lingeringServer) Linger(ctx context.Context, r *pb.LingerRequest) (*pb.LingerResponse, error) {
 	finish, since := r.GetFinish(), time.Duration(r.GetSinceMs())*time.Millisecond
-	left, err := s.backend.Linger(ctx, s.cluster(finish.GetCluster()), handleFromWire(finish.GetJob()), outcomeFromWire(finish), since)
+	cluster, handle := s.cluster(finish.GetCluster()), handleFromWire(finish.GetJob())
+	left, err := s.backend.Linger(ctx, cluster, handle, outcomeFromWire(finish), since)
 	return &pb.LingerResponse{LeftMs: left.Milliseconds()}, errorToWire(err)
 }
 
 func (s lingeringServer) Account(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
-	return &pb.Done{}, errorToWire(s.backend.Account(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), outcomeFromWire(r)))
+	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetJob())
+	return &pb.Done{}, errorToWire(s.backend.Account(ctx, cluster, handle, outcomeFromWire(r)))
 }

@@ -128,7 +128,9 @@ func (s *shellServer) Run(ctx context.Context, r *pb.RunRequest) (*pb.RunRespons
 	if runner == nil {
 		return nil, errorToWire(Later(errors.New("the call that this connection belonged to has returned")))
 	}
-	command := remote.Command{Script: string(r.GetScript()), Patience: time.Duration(r.GetPatienceMs()) * time.Millisecond}
+	command := remote.Command{
+		Script: string(r.GetScript()), Patience: time.Duration(r.GetPatienceMs()) * time.Millisecond,
+	}
 	if len(r.GetStdin()) > 0 {
 		command.Stdin = bytes.NewReader(r.GetStdin())
 	}

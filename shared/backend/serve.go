@@ -56,17 +56,20 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if surveying, surveys := p.peer.(Surveying); surveys {
 		pb.RegisterSurveyingServer(grpcServer, surveyServer{base: s, backend: surveying})
 	}
-	if s.home, _ = p.peer.(Home); s.home != nil {
+	s.home, _ = p.peer.(Home)
+	if s.home != nil {
 		pb.RegisterHomeServer(grpcServer, s)
 	}
 	if lingering, lingers := p.peer.(Lingering); lingers {
 		pb.RegisterLingeringServer(grpcServer, lingeringServer{cluster: s.cluster, backend: lingering})
 	}
 	arrays := &arrayServer{cluster: s.cluster}
-	if arrays.spreading, _ = p.peer.(Spreading); arrays.spreading != nil {
+	arrays.spreading, _ = p.peer.(Spreading)
+	if arrays.spreading != nil {
 		pb.RegisterSpreadingServer(grpcServer, arrays)
 	}
-	if arrays.batching, _ = p.peer.(Batching); arrays.batching != nil {
+	arrays.batching, _ = p.peer.(Batching)
+	if arrays.batching != nil {
 		pb.RegisterBatchingServer(grpcServer, arrays)
 	}
 	return nil
@@ -164,7 +167,8 @@ func (s *server) Steer(ctx context.Context, r *pb.SteerRequest) (*pb.Done, error
 }
 
 func (s *server) Finish(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
-	return &pb.Done{}, errorToWire(s.home.Finish(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), outcomeFromWire(r)))
+	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetJob())
+	return &pb.Done{}, errorToWire(s.home.Finish(ctx, cluster, handle, outcomeFromWire(r)))
 }
 
 func statusReply(status job.Status, err error) (*pb.JobStatus, error) {
@@ -178,7 +182,11 @@ type callback struct {
 }
 
 func (c callback) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
-	request := &pb.RunRequest{Connection: c.connection, Script: []byte(command.Script), PatienceMs: command.Patience.Milliseconds()}
+	request := &pb.RunRequest{
+		Connection: c.connection,
+		Script:     []byte(command.Script),
+		PatienceMs: command.Patience.Milliseconds(),
+	}
 	var err error
 	if command.Stdin != nil {
 		if request.Stdin, err = io.ReadAll(command.Stdin); err != nil {

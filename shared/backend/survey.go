@@ -16,7 +16,8 @@ import (
 type Surveying interface {
 	// Survey describes the cluster, and changes nothing. It is refused where the scheduler is not installed.
 	Survey(ctx context.Context, cluster Cluster) (Survey, error)
-	// TryParking finds out whether the site lets Home.Park work. It submits a held job with the options, and removes it.
+	// TryParking finds out whether the site lets Home.Park work.
+	// It submits a held job with the options, and removes it.
 	TryParking(ctx context.Context, cluster Cluster, options []string) error
 }
 
@@ -60,7 +61,11 @@ func (s surveyServer) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.Surv
 		MaxSubmitted: int32(found.MaxSubmitted), MaxArraySize: int32(found.MaxArraySize), HidesNodes: found.HidesNodes,
 		Partitions: convert(found.Partitions, func(p Partition) *pb.Partition {
 			return &pb.Partition{
-				Name: text(p.Name), Default: p.Default, MaxSeconds: int64(p.MaxTime.Seconds()), HasGpus: p.HasGPUs, GpuTypes: convert(p.GPUTypes, text),
+				Name:       text(p.Name),
+				Default:    p.Default,
+				MaxSeconds: int64(p.MaxTime.Seconds()),
+				HasGpus:    p.HasGPUs,
+				GpuTypes:   convert(p.GPUTypes, text),
 			}
 		}),
 	}, errorToWire(err)
@@ -90,8 +95,14 @@ func callSurveying[Reply any](ctx context.Context, c *Client, cluster Cluster, o
 func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
 	r, err := callSurveying(ctx, c, cluster, nil, pb.SurveyingClient.Survey)
 	return Survey{
-		Version: r.GetVersion(), Name: r.GetName(), Identity: r.GetIdentity(), Accounts: r.GetAccounts(), DefaultAccount: r.GetDefaultAccount(),
-		MaxSubmitted: int(r.GetMaxSubmitted()), MaxArraySize: int(r.GetMaxArraySize()), HidesNodes: r.GetHidesNodes(),
+		Version:        r.GetVersion(),
+		Name:           r.GetName(),
+		Identity:       r.GetIdentity(),
+		Accounts:       r.GetAccounts(),
+		DefaultAccount: r.GetDefaultAccount(),
+		MaxSubmitted:   int(r.GetMaxSubmitted()),
+		MaxArraySize:   int(r.GetMaxArraySize()),
+		HidesNodes:     r.GetHidesNodes(),
 		Partitions: convert(r.GetPartitions(), func(p *pb.Partition) Partition {
 			return Partition{
 				Name: p.GetName(), Default: p.GetDefault(), MaxTime: time.Duration(p.GetMaxSeconds()) * time.Second,

@@ -132,24 +132,57 @@ func handleFromWire(h *pb.Handle) job.Handle {
 
 func statusToWire(s job.Status) *pb.JobStatus {
 	return &pb.JobStatus{
-		Handle: handleToWire(s.Handle), State: string(s.State), Native: text(s.Native), Reason: text(s.Reason),
-		ExitCode: int32(s.ExitCode), Signal: int32(s.Signal), Started: s.Started, Parked: s.Parked, Blocked: text(s.Blocked),
-		Nodes: text(s.Nodes), StartTime: s.StartTime, EndTime: s.EndTime, Restarts: int32(s.Restarts), SubmitTime: s.SubmitTime,
-		StartAwaited: s.Awaited.Start, StartDelay: int32(s.Awaited.StartDelay), SuccessAwaited: s.Awaited.Success, Usurped: s.Usurped,
-		Held: s.Held, Loose: s.Loose, ExpectedStart: s.ExpectedStart,
-		Tasks: optionalToWire(s.Tasks, tasksToWire),
+		Handle:         handleToWire(s.Handle),
+		State:          string(s.State),
+		Native:         text(s.Native),
+		Reason:         text(s.Reason),
+		ExitCode:       int32(s.ExitCode),
+		Signal:         int32(s.Signal),
+		Started:        s.Started,
+		Parked:         s.Parked,
+		Blocked:        text(s.Blocked),
+		Nodes:          text(s.Nodes),
+		StartTime:      s.StartTime,
+		EndTime:        s.EndTime,
+		Restarts:       int32(s.Restarts),
+		SubmitTime:     s.SubmitTime,
+		StartAwaited:   s.Awaited.Start,
+		StartDelay:     int32(s.Awaited.StartDelay),
+		SuccessAwaited: s.Awaited.Success,
+		Usurped:        s.Usurped,
+		Held:           s.Held,
+		Loose:          s.Loose,
+		ExpectedStart:  s.ExpectedStart,
+		Tasks:          optionalToWire(s.Tasks, tasksToWire),
 	}
 }
 
 func statusFromWire(s *pb.JobStatus) job.Status {
 	return job.Status{
-		Handle: handleFromWire(s.GetHandle()), State: job.State(s.GetState()), Native: s.GetNative(), Reason: s.GetReason(),
-		ExitCode: int(s.GetExitCode()), Signal: int(s.GetSignal()),
-		Started: s.GetStarted(), Parked: s.GetParked(), Blocked: s.GetBlocked(), SubmitTime: s.GetSubmitTime(), Usurped: s.GetUsurped(),
-		Nodes: s.GetNodes(), StartTime: s.GetStartTime(), EndTime: s.GetEndTime(), Restarts: int(s.GetRestarts()), Held: s.GetHeld(),
-		ExpectedStart: s.GetExpectedStart(), Loose: s.GetLoose(),
-		Awaited: job.Awaited{Start: s.GetStartAwaited(), StartDelay: int(s.GetStartDelay()), Success: s.GetSuccessAwaited()},
-		Tasks:   optionalFromWire(s.GetTasks(), tasksFromWire),
+		Handle:        handleFromWire(s.GetHandle()),
+		State:         job.State(s.GetState()),
+		Native:        s.GetNative(),
+		Reason:        s.GetReason(),
+		ExitCode:      int(s.GetExitCode()),
+		Signal:        int(s.GetSignal()),
+		Started:       s.GetStarted(),
+		Parked:        s.GetParked(),
+		Blocked:       s.GetBlocked(),
+		SubmitTime:    s.GetSubmitTime(),
+		Usurped:       s.GetUsurped(),
+		Nodes:         s.GetNodes(),
+		StartTime:     s.GetStartTime(),
+		EndTime:       s.GetEndTime(),
+		Restarts:      int(s.GetRestarts()),
+		Held:          s.GetHeld(),
+		ExpectedStart: s.GetExpectedStart(),
+		Loose:         s.GetLoose(),
+		Awaited: job.Awaited{
+			Start:      s.GetStartAwaited(),
+			StartDelay: int(s.GetStartDelay()),
+			Success:    s.GetSuccessAwaited(),
+		},
+		Tasks: optionalFromWire(s.GetTasks(), tasksFromWire),
 	}
 }
 
@@ -165,7 +198,13 @@ func finishToWire(cluster *pb.Cluster, h job.Handle, outcome job.Outcome) *pb.Fi
 }
 
 func outcomeFromWire(r *pb.FinishRequest) job.Outcome {
-	outcome := job.Outcome{State: job.State(r.GetState()), Reason: r.GetReason(), Signal: int(r.GetSignal()), Cluster: r.GetWinner(), Seconds: r.GetSeconds()}
+	outcome := job.Outcome{
+		State:   job.State(r.GetState()),
+		Reason:  r.GetReason(),
+		Signal:  int(r.GetSignal()),
+		Cluster: r.GetWinner(),
+		Seconds: r.GetSeconds(),
+	}
 	if r.ExitCode != nil {
 		outcome.ExitCode = new(int(r.GetExitCode()))
 	}
@@ -180,16 +219,29 @@ func indicesFromWire(list string) job.Indices {
 
 func tasksToWire(t job.Tasks) *pb.Tasks {
 	return &pb.Tasks{
-		Waiting: t.Waiting.String(), Live: t.Live.String(), Completed: t.Completed.String(), Failed: t.Failed.String(), Cancelled: t.Cancelled.String(),
-		Running: t.Running.String(), ExitCode: int32(t.ExitCode), Throttle: int32(t.Throttle), Awaited: t.Awaited.String(),
+		Waiting:   t.Waiting.String(),
+		Live:      t.Live.String(),
+		Completed: t.Completed.String(),
+		Failed:    t.Failed.String(),
+		Cancelled: t.Cancelled.String(),
+		Running:   t.Running.String(),
+		ExitCode:  int32(t.ExitCode),
+		Throttle:  int32(t.Throttle),
+		Awaited:   t.Awaited.String(),
 	}
 }
 
 func tasksFromWire(t *pb.Tasks) job.Tasks {
 	return job.Tasks{
-		Waiting: indicesFromWire(t.GetWaiting()), Live: indicesFromWire(t.GetLive()), Completed: indicesFromWire(t.GetCompleted()),
-		Failed: indicesFromWire(t.GetFailed()), Cancelled: indicesFromWire(t.GetCancelled()), Awaited: indicesFromWire(t.GetAwaited()),
-		Running: indicesFromWire(t.GetRunning()), ExitCode: int(t.GetExitCode()), Throttle: int(t.GetThrottle()),
+		Waiting:   indicesFromWire(t.GetWaiting()),
+		Live:      indicesFromWire(t.GetLive()),
+		Completed: indicesFromWire(t.GetCompleted()),
+		Failed:    indicesFromWire(t.GetFailed()),
+		Cancelled: indicesFromWire(t.GetCancelled()),
+		Awaited:   indicesFromWire(t.GetAwaited()),
+		Running:   indicesFromWire(t.GetRunning()),
+		ExitCode:  int(t.GetExitCode()),
+		Throttle:  int(t.GetThrottle()),
 	}
 }
 

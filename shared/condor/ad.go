@@ -21,7 +21,8 @@ func ParseAds(text string) []Ad {
 	open := false
 	for line := range strings.Lines(text) {
 		name, expression, found := strings.Cut(line, "=")
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case name == "":
 			open = false
 		case found && IsName(name):
@@ -135,7 +136,8 @@ func DryRunJobs(text string) iter.Seq[Ad] {
 				cluster = ad
 			}
 			if whole := maps.Clone(cluster); whole != nil && ad.Has("ProcId") {
-				if maps.Copy(whole, ad); !yield(whole) {
+				maps.Copy(whole, ad)
+				if !yield(whole) {
 					return
 				}
 			}

@@ -65,7 +65,8 @@ func ParseArgs(args []string) CommandLine {
 				line.Bypass = "-" + flag.name
 			}
 			if flag.hasValue && i+1 < len(args) {
-				switch i++; flag.name {
+				i++
+				switch flag.name {
 				case "file":
 					line.File = args[i]
 				case "append":

@@ -28,7 +28,8 @@ func ArrayOf(ad Ad, source Source, schedd string) (job.Array, error) {
 		return job.Array{}, fmt.Errorf("the schedd does not say how many jobs cluster %d has", ad.Int("ClusterId"))
 	}
 	context := arrayContext{Schedd: schedd, Clusters: ad.Text(ClustersAttribute), Added: source.added}
-	context.Attributes, context.Unknown = slices.Sorted(maps.Keys(source.attributes)), slices.Sorted(maps.Keys(source.made))
+	context.Attributes = slices.Sorted(maps.Keys(source.attributes))
+	context.Unknown = slices.Sorted(maps.Keys(source.made))
 	for _, name := range slices.Sorted(maps.Keys(ad)) {
 		switch {
 		case source.made[name] || source.attributes[name]:
@@ -61,7 +62,8 @@ func TaskOf(array job.Job, index int, ad Ad) job.Job {
 		source.attributes[name] = true
 	}
 	j := array
-	if j.ID, j.Array = fmt.Sprint(array.ID, ".", index), nil; ad != nil {
+	j.ID, j.Array = fmt.Sprint(array.ID, ".", index), nil
+	if ad != nil {
 		j, task.StaysHome = JobOf(ad, source)
 		j.Umask, j.SubmitDir, j.Inputs = array.Umask, j.Dir, WithLinkTargets(j.Inputs)
 	}

@@ -27,7 +27,9 @@ func TestADescriptionKeepsTextAsText(t *testing.T) {
 	var d Description
 	d.Set("output", `$(Cluster) $ENV(HOME)\`)
 	d.SetVerbatim("+Tag", "$(Cluster)")
-	if text, err := d.Text(); err != nil || text != "output = $(DOLLAR)(Cluster) $(DOLLAR)ENV(HOME)\\$(jobrace_nothing)\n+Tag = $(Cluster)\nqueue\n" {
+	text, err := d.Text()
+	want := "output = $(DOLLAR)(Cluster) $(DOLLAR)ENV(HOME)\\$(jobrace_nothing)\n+Tag = $(Cluster)\nqueue\n"
+	if err != nil || text != want {
 		t.Errorf("%q, %v", text, err)
 	}
 	d.Set("output", "a\nqueue 100")
@@ -58,7 +60,8 @@ func TestParseArgs(t *testing.T) {
 }
 
 func TestOnlyReferencesAreReplaced(t *testing.T) {
-	got := ReplaceReferences(`regexp("a \"MY.b\"", TARGET.Name) && my.Size > 1e3 && Gpu.Id`, func(scope, name string) string { return "<" + scope + " " + name + ">" })
+	got := ReplaceReferences(`regexp("a \"MY.b\"", TARGET.Name) && my.Size > 1e3 && Gpu.Id`,
+		func(scope, name string) string { return "<" + scope + " " + name + ">" })
 	if want := `regexp("a \"MY.b\"", <target Name>) && <my Size> > 1e3 && < Gpu>.Id`; got != want {
 		t.Errorf("%s, want %s", got, want)
 	}
@@ -86,24 +89,34 @@ AccountingGroup = "lab.ada"
 `)[0]
 	j, staysHome := JobOf(ad, ReadSource(CommandLine{File: "-"}, []byte("+Own = 1\n+AccountingGroup = \"lab.ada\"\n")))
 	want := job.Options{
-		{Name: "max_retries", Value: "2"}, {Name: "transfer_output_files", Value: "deep/a,b"}, {Name: "transfer_output_remaps", Value: `b = /far/b\;c`},
-		{Name: "x509userproxy"}, {Name: "+Own", Value: "1"}, {Name: "retry_until", Value: "5"}, {Name: "should_transfer_files", Value: "YES"},
-		{Name: "executable", Value: "/w/run"}, {Name: "container_image", Value: "/w/img.sif"}, {Name: "transfer_input_files", Value: "/shared/,osdf:///a"},
+		{Name: "max_retries", Value: "2"}, {Name: "transfer_output_files", Value: "deep/a,b"},
+		{Name: "transfer_output_remaps", Value: `b = /far/b\;c`},
+		{Name: "x509userproxy"}, {Name: "+Own", Value: "1"},
+		{Name: "retry_until", Value: "5"}, {Name: "should_transfer_files", Value: "YES"},
+		{Name: "executable", Value: "/w/run"}, {Name: "container_image", Value: "/w/img.sif"},
+		{Name: "transfer_input_files", Value: "/shared/,osdf:///a"},
 	}
 	if diff := cmp.Diff(want, j.Components[0].Options); diff != "" || staysHome != "" {
 		t.Error(staysHome, diff)
 	}
-	if !slices.Equal(j.Inputs, []string{"/w/run", "/shared", "/w/img.sif"}) || !slices.Equal(j.Outputs, []string{"/far/b;c", "/w/a"}) {
+	if !slices.Equal(j.Inputs, []string{"/w/run", "/shared", "/w/img.sif"}) ||
+		!slices.Equal(j.Outputs, []string{"/far/b;c", "/w/a"}) {
 		t.Errorf("inputs %q, outputs %q", j.Inputs, j.Outputs)
 	}
-	if j, _ = JobOf(ad, Source{Partial: true}); !j.Components[0].Options.Has("+Own") {
+	j, _ = JobOf(ad, Source{Partial: true})
+	if !j.Components[0].Options.Has("+Own") {
 		t.Error("an attribute of unread text was left behind")
 	}
 }
 
 func TestRemapsApplyAsInHTCondor(t *testing.T) {
 	remaps := SplitRemaps("out/a = a.7; out = run.7; out = ignored; run.7 = /far/7; loop = loop")
-	for name, want := range map[string]string{"out/a": "a.7", "out/deep/b": "/far/7/deep/b", "outer/a": "outer/a", "loop": "loop"} {
+	for name, want := range map[string]string{
+		"out/a":      "a.7",
+		"out/deep/b": "/far/7/deep/b",
+		"outer/a":    "outer/a",
+		"loop":       "loop",
+	} {
 		if got := Remapped(remaps, name); got != want {
 			t.Errorf("%s lands as %s, want %s", name, got, want)
 		}
@@ -112,8 +125,10 @@ func TestRemapsApplyAsInHTCondor(t *testing.T) {
 
 func TestWhatAnUnknownCommandMadeIsKept(t *testing.T) {
 	const common = "ClusterId = 1\nProcId = 0\nJobUniverse = 5\nTotalSubmitProcs = 1\nSiteDefault = 1\n"
-	ad := ParseAds(common + "TransferFancy = 3\nTransformed = 1\nLongJob = true\nRequestMemory = 128\nJobraceRace = \"true\"\n")[0]
-	source := ReadSource(CommandLine{File: "-"}, []byte("n = 3\nfancy = $(n)$(Item)\nLongJob = true\nlog = $(n)\nqueue"))
+	ad := ParseAds(common + "TransferFancy = 3\nTransformed = 1\nLongJob = true\nRequestMemory = 128\n" +
+		"JobraceRace = \"true\"\n")[0]
+	source := ReadSource(CommandLine{File: "-"},
+		[]byte("n = 3\nfancy = $(n)$(Item)\nLongJob = true\nlog = $(n)\nqueue"))
 	tried := source.Tried(func(description string) string {
 		if strings.Contains(description, "\nfancy = $(n)1\n") && !strings.Contains(description, "log") {
 			return common + "TransferFancy = 31\n"
@@ -122,7 +137,9 @@ func TestWhatAnUnknownCommandMadeIsKept(t *testing.T) {
 	})
 	array, err := ArrayOf(ad, tried, "schedd")
 	j, _ := JobOf(ad, tried)
-	want := job.Options{{Name: "+LongJob", Value: "true"}, {Name: "TransferFancy", Value: "3"}, {Name: "executable", Value: "."}}
+	want := job.Options{
+		{Name: "+LongJob", Value: "true"}, {Name: "TransferFancy", Value: "3"}, {Name: "executable", Value: "."},
+	}
 	for _, j := range []job.Job{j, TaskOf(job.Job{Array: &array}, 0, ad)} {
 		if diff := cmp.Diff(want, j.Components[0].Options); diff != "" || err != nil {
 			t.Error(err, diff)
@@ -131,10 +148,12 @@ func TestWhatAnUnknownCommandMadeIsKept(t *testing.T) {
 	if ClassOf("TransferFancy") != Unknown || Drop(want, []string{"+transferfancy"}).Has("TransferFancy") {
 		t.Error("the attribute is not unknown, or cannot be dropped")
 	}
-	if j, _ = JobOf(ad, source.Tried(func(string) string { return "" })); !j.Components[0].Options.Has("Transformed") {
+	j, _ = JobOf(ad, source.Tried(func(string) string { return "" }))
+	if !j.Components[0].Options.Has("Transformed") {
 		t.Error("with no dry run, an attribute that nothing explains was passed over")
 	}
-	ReadSource(CommandLine{File: "-"}, []byte("log = a\nrequest_cpus = 1\n+Own = 1\nrace = true")).Tried(func(text string) string {
+	description := []byte("log = a\nrequest_cpus = 1\n+Own = 1\nrace = true")
+	ReadSource(CommandLine{File: "-"}, description).Tried(func(text string) string {
 		t.Errorf("known commands were tried: %s", text)
 		return ""
 	})

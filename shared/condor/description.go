@@ -43,7 +43,8 @@ func customName(name string) (attribute string, isCustom bool) {
 func ParseCommand(line string) (job.Option, error) {
 	name, value, found := strings.Cut(line, "=")
 	name = Canonical(strings.TrimSpace(name))
-	if !found || !IsName(strings.TrimPrefix(name, "+")) || strings.ContainsAny(line, "\r\n") || strings.HasSuffix(strings.TrimSpace(line), `\`) {
+	if !found || !IsName(strings.TrimPrefix(name, "+")) || strings.ContainsAny(line, "\r\n") ||
+		strings.HasSuffix(strings.TrimSpace(line), `\`) {
 		return job.Option{}, fmt.Errorf("%q is not a submit command of the form NAME = VALUE", line)
 	}
 	return job.Option{Name: name, Value: strings.TrimSpace(value)}, nil

@@ -27,7 +27,8 @@ func digest(ad Ad, watched []string) string {
 		counts := slices.ContainsFunc(keywords, func(k keyword) bool {
 			return k.class != Advisory && k.class != Credential && strings.EqualFold(k.attribute, name)
 		})
-		if counts || strings.HasPrefix(name, "request") || slices.Contains(defining, name) || slices.Contains(watched, name) {
+		if counts || strings.HasPrefix(name, "request") || slices.Contains(defining, name) ||
+			slices.Contains(watched, name) {
 			fmt.Fprintln(sum, name, ad[name].Expression)
 		}
 	}
@@ -54,5 +55,6 @@ func WasSeen(ad Ad) bool { return ad.Has(seenAttribute) }
 
 // Edited reports whether what a job does or asks for has changed since it was Seen.
 func Edited(ad Ad) bool {
-	return WasSeen(ad) && !strings.Contains(ad.Text(seenAttribute), digest(ad, strings.Fields(ad.Text(watchedAttribute))))
+	watched := strings.Fields(ad.Text(watchedAttribute))
+	return WasSeen(ad) && !strings.Contains(ad.Text(seenAttribute), digest(ad, watched))
 }

@@ -8,12 +8,14 @@ import (
 )
 
 func FuzzAds(f *testing.F) {
-	f.Add("ClusterId = 1\nJobUniverse = 5\nIwd = \"/p\"\nTransferInput = \"a, ../b/\"\nTransferOutputRemaps = \"a=b\\;c\"\nArguments = \"'a b'\"\n\nProcId = 0\n")
+	f.Add("ClusterId = 1\nJobUniverse = 5\nIwd = \"/p\"\nTransferInput = \"a, ../b/\"\n" +
+		"TransferOutputRemaps = \"a=b\\;c\"\nArguments = \"'a b'\"\n\nProcId = 0\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, ad := range slices.AppendSeq(ParseAds(text), DryRunJobs(text)) {
 			ad["iwd"] = Attribute{"Iwd", `"/p"`}
 			j, _ := JobOf(ad, Source{Partial: true})
-			if names := slices.Concat(j.Inputs, j.Outputs); slices.ContainsFunc(names, func(name string) bool { return !path.IsAbs(name) }) {
+			names := slices.Concat(j.Inputs, j.Outputs)
+			if slices.ContainsFunc(names, func(name string) bool { return !path.IsAbs(name) }) {
 				t.Errorf("the job declares %q", names)
 			}
 		}
@@ -23,7 +25,10 @@ func FuzzAds(f *testing.F) {
 func FuzzQuoting(f *testing.F) {
 	f.Add(`a "b" 'c' $(d) MY.e\`)
 	f.Fuzz(func(t *testing.T, text string) {
-		ReplaceReferences(Quote(text), func(_, name string) string { t.Errorf("%s has escaped from %s", name, Quote(text)); return "" })
+		ReplaceReferences(Quote(text), func(_, name string) string {
+			t.Errorf("%s has escaped from %s", name, Quote(text))
+			return ""
+		})
 		if strings.Contains(strings.NewReplacer("$(DOLLAR)", "", "$(jobrace_nothing)", "").Replace(Escape(text)), "$") {
 			t.Errorf("%q holds a macro", Escape(text))
 		}
@@ -39,7 +44,8 @@ func FuzzCommand(f *testing.F) {
 	f.Add("MY.Flavour = 2")
 	f.Add("= x")
 	f.Fuzz(func(t *testing.T, line string) {
-		if command, err := ParseCommand(line); err == nil && (strings.HasPrefix(strings.TrimSpace(line), "=") || strings.Contains(command.Value, "\n")) {
+		command, err := ParseCommand(line)
+		if err == nil && (strings.HasPrefix(strings.TrimSpace(line), "=") || strings.Contains(command.Value, "\n")) {
 			t.Errorf("%q is %+v", line, command)
 		}
 	})
@@ -58,7 +64,8 @@ func FuzzSource(f *testing.F) {
 				t.Errorf("a trial would have the line %q", tried)
 			}
 		}
-		if _, overridden := ReadSource(line, nil).Last("race"); !ReadSource(line, []byte(text+"\n\nrace = true")).MayRace() && !overridden {
+		_, overridden := ReadSource(line, nil).Last("race")
+		if !ReadSource(line, []byte(text+"\n\nrace = true")).MayRace() && !overridden {
 			t.Errorf("the last line was missed after %q", text)
 		}
 	})

@@ -22,8 +22,12 @@ const (
 // The ad must have been made with a Marker's lines.
 func JobOf(ad Ad, source Source) (j job.Job, staysHome string) {
 	j = job.Job{
-		ID: ad.ID(), Name: cmp.Or(ad.Text("JobBatchName"), path.Base(ad.Text("Cmd"))), Dialect: job.HTCondor,
-		Dir: path.Clean(ad.Text("Iwd")), Args: splitWords(ad.Text("Arguments")), Env: splitWords(ad.Text("Environment")),
+		ID:      ad.ID(),
+		Name:    cmp.Or(ad.Text("JobBatchName"), path.Base(ad.Text("Cmd"))),
+		Dialect: job.HTCondor,
+		Dir:     path.Clean(ad.Text("Iwd")),
+		Args:    splitWords(ad.Text("Arguments")),
+		Env:     splitWords(ad.Text("Environment")),
 	}
 	if !ad.Has("Arguments") {
 		j.Args = strings.Fields(ad.Text("Args"))
@@ -34,7 +38,8 @@ func JobOf(ad Ad, source Source) (j job.Job, staysHome string) {
 	stream := func(attribute string) job.Pattern {
 		return job.Literal(Absolute(j.Dir, cmp.Or(ad.Text(attribute), string(job.DevNull))))
 	}
-	if j.Stdout, j.Stderr = stream("Out"), stream("Err"); j.Stdout == j.Stderr {
+	j.Stdout, j.Stderr = stream("Out"), stream("Err")
+	if j.Stdout == j.Stderr {
 		j.Stderr = ""
 	}
 	if stdin := stream("In"); stdin != job.DevNull {
@@ -104,14 +109,16 @@ func removeDefaults(d *Description) {
 		d.Unset("request_disk")
 	}
 	replace := func(name, value string) {
-		if d.Unset(name); value != "" {
+		d.Unset(name)
+		if value != "" {
 			d.Set(name, value)
 		}
 	}
 	derived := regexp.MustCompile(`(^| && )\w+ [<>]= GPUsM(in|ax)\w+`)
 	replace("require_gpus", strings.TrimPrefix(derived.ReplaceAllString(d.Get("require_gpus"), ""), " && "))
 
-	retries := regexp.MustCompile(`^NumJobCompletions > JobMaxRetries \|\| ExitCode =\?= \w+(?: \|\| ExitCode =\?= (\d+))?(?: \|\| (.*))?$`)
+	retries := regexp.MustCompile(`^NumJobCompletions > JobMaxRetries \|\| ExitCode =\?= \w+` +
+		`(?: \|\| ExitCode =\?= (\d+))?(?: \|\| (.*))?$`)
 	if match := retries.FindStringSubmatch(d.Get("on_exit_remove")); match != nil {
 		replace("retry_until", match[1])
 		replace("on_exit_remove", match[2])
@@ -126,7 +133,8 @@ var systemFolders = []string{"/bin/", "/sbin/", "/usr/", "/lib/", "/cvmfs/"}
 // A job that leaves transfer to HTCondor and names no files counts on its folder, so it gets that instead.
 func declareFiles(j *job.Job, d *Description, ad Ad) {
 	program, contained := ad.Text("Cmd"), ad.Is("WantDocker") || ad.Is("WantContainer")
-	declares := ad.Has("TransferInput") || allInputs(ad) != "" || ad.Has("TransferOutput") || ad.Has("TransferOutputRemaps") ||
+	declares := ad.Has("TransferInput") || allInputs(ad) != "" || ad.Has("TransferOutput") ||
+		ad.Has("TransferOutputRemaps") ||
 		ad.Has("OutputDestination") || ad.Has("OutputDirectory") || ad.Is("WantFTOnCheckpoint")
 	if mode := ad.Text("ShouldTransferFiles"); mode == "YES" || mode == "IF_NEEDED" && (declares || contained) {
 		d.Set("should_transfer_files", "YES")
@@ -159,7 +167,8 @@ func declareFiles(j *job.Job, d *Description, ad Ad) {
 		}
 		inputs = append(inputs, name)
 	}
-	if d.Unset("transfer_input_files"); inputs != nil {
+	d.Unset("transfer_input_files")
+	if inputs != nil {
 		d.Set("transfer_input_files", strings.Join(inputs, ","))
 	}
 	j.Outputs = outputsOf(j.Dir, d)
@@ -184,6 +193,8 @@ func outputsOf(dir string, d *Description) (outputs []string) {
 	return outputs
 }
 
+var cronAttributes = []string{"CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek"}
+
 func whyHome(ad Ad, j job.Job) string {
 	names := slices.Concat(j.Inputs, j.Outputs, []string{string(j.Stdout), string(j.Stderr)})
 	keptThere := func(stream, transfer string) bool {
@@ -192,7 +203,7 @@ func whyHome(ad Ad, j job.Job) string {
 	switch {
 	case ad.Int("JobUniverse") != vanillaUniverse || ad.Is("WantParallelScheduling"):
 		return "only the vanilla, container and docker universes race"
-	case ad.Has("DeferralTime") || slices.ContainsFunc([]string{"Minute", "Hour", "DayOfMonth", "Month", "DayOfWeek"}, func(unit string) bool { return ad.Has("Cron" + unit) }):
+	case ad.Has("DeferralTime") || slices.ContainsFunc(cronAttributes, ad.Has):
 		return "it is to start at a set time"
 	case ad.Has("IsNoopJob"):
 		return "it sets noop_job"
@@ -225,5 +236,7 @@ func Image(options job.Options) string {
 
 // FillsInAtMatch reports whether the job's arguments or variables hold $$(), which HTCondor replaces at a match.
 func FillsInAtMatch(j job.Job) bool {
-	return slices.ContainsFunc(slices.Concat(j.Args, j.Env), func(word string) bool { return strings.Contains(word, "$$(") })
+	return slices.ContainsFunc(slices.Concat(j.Args, j.Env), func(word string) bool {
+		return strings.Contains(word, "$$(")
+	})
 }

@@ -23,7 +23,8 @@ const (
 	Credential
 	// HomeOnly commands name something of home's pool.
 	HomeOnly
-	// Unknown stands for a command that jobrace does not know, and is named by the attribute that it made. It goes nowhere.
+	// Unknown stands for a command that jobrace does not know, and is named by the attribute that
+	// it made. It goes nowhere.
 	Unknown
 )
 
@@ -86,7 +87,13 @@ var keywords = []keyword{
 	{name: "transfer_input_files", attribute: "TransferInput", class: Translated, isText: true},
 	{name: "transfer_output_files", attribute: "TransferOutput", class: Translated, isText: true},
 	{name: "transfer_output_remaps", attribute: "TransferOutputRemaps", class: Translated, isText: true},
-	{name: "when_to_transfer_output", attribute: "WhenToTransferOutput", class: Translated, usual: "ON_EXIT", isText: true},
+	{
+		name:      "when_to_transfer_output",
+		attribute: "WhenToTransferOutput",
+		class:     Translated,
+		usual:     "ON_EXIT",
+		isText:    true,
+	},
 	{name: "preserve_relative_paths", attribute: "PreserveRelativePaths", class: Translated, usual: "false"},
 	{name: "output_destination", attribute: "OutputDestination", isText: true},
 	{name: "output_directory", attribute: "OutputDirectory", isText: true},
@@ -129,7 +136,9 @@ func ClassOf(name string) Class {
 
 // RecentAttribute returns the attribute of a PoolOnly command that an older pool may not know, or nothing.
 func RecentAttribute(name string) string {
-	i := slices.IndexFunc(keywords, func(k keyword) bool { return k.name == name && k.class == PoolOnly && k.usual == "" })
+	i := slices.IndexFunc(keywords, func(k keyword) bool {
+		return k.name == name && k.class == PoolOnly && k.usual == ""
+	})
 	if i < 0 {
 		return ""
 	}
@@ -154,7 +163,8 @@ func Drop(options job.Options, names []string) job.Options {
 	return slices.DeleteFunc(slices.Clone(options), func(option job.Option) bool {
 		return !isEssential(option.Name) && slices.ContainsFunc(names, func(name string) bool {
 			return strings.EqualFold(Canonical(name), option.Name) || strings.EqualFold("+"+name, option.Name) ||
-				strings.EqualFold(name, "+"+option.Name) && ClassOf(option.Name) == Unknown || name == "+*" && option.Name[0] == '+'
+				strings.EqualFold(name, "+"+option.Name) && ClassOf(option.Name) == Unknown ||
+				name == "+*" && option.Name[0] == '+'
 		})
 	})
 }
@@ -162,20 +172,21 @@ func Drop(options job.Options, names []string) job.Options {
 func isEssential(name string) bool { return name == "executable" || name == "should_transfer_files" }
 
 // ownAttributes are HTCondor's, or a site's accounts, and so never go along as custom attributes.
-var ownAttributes = strings.Fields(`accountinggroup args arguments clusterid cmd currenthosts env envdelim environment err
-	filesystemdomain globaljobid in isnoopjob iwd jobbatchid jobbatchname jobstatus jobuniverse keepclaimidle managed managedmanager
-	maxhosts minhosts mytype
-	otherjobremoverequirements out owner procid qdate rank requirements sendcredential servertime shouldtransferfiles submiteventnotes targettype
-	transferplugins user userlog wantcontainer wantdocker`)
+var ownAttributes = strings.Fields(`accountinggroup args arguments clusterid cmd currenthosts env envdelim
+	environment err filesystemdomain globaljobid in isnoopjob iwd jobbatchid jobbatchname jobstatus jobuniverse
+	keepclaimidle managed managedmanager maxhosts minhosts mytype otherjobremoverequirements out owner procid qdate
+	rank requirements sendcredential servertime shouldtransferfiles submiteventnotes targettype transferplugins user
+	userlog wantcontainer wantdocker`)
 
 var ownPrefixes = strings.Fields(`_x_ acctgroup commoninput containeriscommon dag jobrace maxrequest nextrequest
 	publicinputfiles request retryrequest skipifdataflow transformbody_ transformonevict`)
 
 // bookkeeping is how the names begin of what else condor_submit and the schedd put in an ad.
-var bookkeeping = strings.Fields(`autocluster bytes claimid committed completiondate condor containerimage coresize cumulative
-	diskusage entered executablesize exit firstjob hold imagesize initialwait jobcurrent joblease jobnotif jobruncount jobstart
-	jobsubmit last leavejob match memoryusage niceuser notify num origmax osuser publicclaim remote resident shadow start stream total
-	transfer ulog userlog wantdockerimage wantftoncheckpoint wantsandboximage wantsif x509`)
+var bookkeeping = strings.Fields(`autocluster bytes claimid committed completiondate condor containerimage coresize
+	cumulative diskusage entered executablesize exit firstjob hold imagesize initialwait jobcurrent joblease
+	jobnotif jobruncount jobstart jobsubmit last leavejob match memoryusage niceuser notify num origmax osuser
+	publicclaim remote resident shadow start stream total transfer ulog userlog wantdockerimage wantftoncheckpoint
+	wantsandboximage wantsif x509`)
 
 func hasPrefix(name string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })

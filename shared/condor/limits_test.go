@@ -12,7 +12,8 @@ func TestADescriptionPastALimitIsLeftToTheRealCommand(t *testing.T) {
 	t.Chdir(t.TempDir())
 	err := errors.Join(
 		os.WriteFile("self", []byte(strings.Repeat("include : self\n", 10)), 0o600),
-		os.WriteFile("macros", []byte("a = "+strings.Repeat("x", 1<<20)+"\ninclude : "+strings.Repeat("$(a)", 100_000)), 0o600),
+		os.WriteFile("macros",
+			[]byte("a = "+strings.Repeat("x", 1<<20)+"\ninclude : "+strings.Repeat("$(a)", 100_000)), 0o600),
 		os.WriteFile("device", []byte("include : /dev/zero\ninclude : pipe"), 0o600),
 		os.WriteFile("huge", nil, 0o600), os.Truncate("huge", MaxDescription+1), syscall.Mkfifo("pipe", 0o600))
 	if err != nil {
@@ -26,7 +27,8 @@ func TestADescriptionPastALimitIsLeftToTheRealCommand(t *testing.T) {
 }
 
 func TestALineMayBeContinuedAMillionTimes(t *testing.T) {
-	source := ReadSource(CommandLine{File: "-"}, []byte("arguments = "+strings.Repeat("word \\\n", 1_000_000)+"end\nrace = true\n"))
+	source := ReadSource(CommandLine{File: "-"},
+		[]byte("arguments = "+strings.Repeat("word \\\n", 1_000_000)+"end\nrace = true\n"))
 	if setting, _ := source.Last("race"); setting.Where != "standard input, line 1000002" {
 		t.Errorf("race is set at %q", setting.Where)
 	}

@@ -33,7 +33,8 @@ func splitWords(text string) (words []string) {
 func JoinWords(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; word == "" || strings.ContainsAny(word, " \t'") {
+		quoted[i] = word
+		if word == "" || strings.ContainsAny(word, " \t'") {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", "''") + "'"
 		}
 	}
@@ -43,7 +44,8 @@ func JoinWords(words []string) string {
 // SplitFiles reads a list such as that of transfer_input_files.
 func SplitFiles(list string) (names []string) {
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			names = append(names, name)
 		}
 	}

@@ -69,8 +69,10 @@ func (m Marker) Append() string {
     if ! $INT(jobrace_known)
       error : %[3]s $(jobrace_clusters)
     endif
-    jobrace_hosts = regexp("^(f|false|no|0|)$", "$(race)", "i") || size("$(jobrace_clusters)") == 0 || stringListMember("%[4]s", "$(jobrace_clusters)")
-    jobrace_able = regexp("^(vanilla|docker|container|5)$", "$(universe:vanilla)", "i") && (%[8]t || "$(max_materialize)$(max_idle)$(materialize_max_idle)" == "")
+    jobrace_hosts = regexp("^(f|false|no|0|)$", "$(race)", "i") || `+
+		`size("$(jobrace_clusters)") == 0 || stringListMember("%[4]s", "$(jobrace_clusters)")
+    jobrace_able = regexp("^(vanilla|docker|container|5)$", "$(universe:vanilla)", "i") && `+
+		`(%[8]t || "$(max_materialize)$(max_idle)$(materialize_max_idle)" == "")
     if $INT(jobrace_able)
       %[5]s
       MY.JobraceRace = "$(race)"
@@ -87,7 +89,8 @@ endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), 
 		NeedsHome, m.Late, Unroutable, Routable)
 }
 
-// TagAll returns the lines that tag any job, and tell what the ad would not: the description's own getenv and requirements.
+// TagAll returns the lines that tag any job, and tell what the ad would not:
+// the description's own getenv and requirements.
 func (m Marker) TagAll() string {
 	return `MY.JobraceId = "` + m.Token + `"
 MY.JobraceSubmitted = ` + fmt.Sprint(m.Submitted) + `

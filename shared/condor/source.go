@@ -29,7 +29,8 @@ type Source struct {
 // A Setting is one line NAME = VALUE. Where is its file and line number.
 type Setting struct{ Name, Value, Where string }
 
-// MaxDescription is how many bytes of a description are read, with all that it includes. The rest is left to the real command.
+// MaxDescription is how many bytes of a description are read, with all that it includes.
+// The rest is left to the real command.
 const MaxDescription = 64 << 20
 
 const (
@@ -83,7 +84,8 @@ func (s Source) MayRace() bool {
 }
 
 func (s *Source) readFile(name string, depth int) {
-	if s.filesRead++; s.filesRead > maxFiles || depth >= maxIncludeDepth {
+	s.filesRead++
+	if s.filesRead > maxFiles || depth >= maxIncludeDepth {
 		s.Partial = true
 		return
 	}
@@ -97,7 +99,8 @@ func (s *Source) read(text string, where func(line int) string, depth int) {
 	var joined strings.Builder
 	for part := range strings.Lines(text + "\n\n") {
 		number++
-		if part = strings.TrimSpace(part); !strings.HasPrefix(part, "#") {
+		part = strings.TrimSpace(part)
+		if !strings.HasPrefix(part, "#") {
 			joined.WriteString(strings.TrimSuffix(part, `\`))
 			if strings.HasSuffix(part, `\`) {
 				continue
@@ -106,7 +109,8 @@ func (s *Source) read(text string, where func(line int) string, depth int) {
 		line := joined.String()
 		if at := strings.IndexAny(line, "=:"); at > 0 {
 			name, value := strings.ToLower(strings.TrimRight(line[:at], " \t@")), strings.TrimSpace(line[at+1:])
-			if words := strings.Fields(name); line[at] == ':' && len(words) > 0 && (words[0] == "include" || words[0] == "use") {
+			words := strings.Fields(name)
+			if line[at] == ':' && len(words) > 0 && (words[0] == "include" || words[0] == "use") {
 				s.include(words, value, depth)
 			} else {
 				s.assign(name, value, func() string { return where(first) })
@@ -156,7 +160,8 @@ func (s *Source) include(words []string, name string, depth int) {
 	s.readFile(name, depth+1)
 }
 
-// Without returns the source for jobs to which these commands are added, whose attributes are then not the description's own.
+// Without returns the source for jobs to which these commands are added,
+// whose attributes are then not the description's own.
 func (s Source) Without(commands []string) Source {
 	s.added = nil
 	for _, line := range commands {

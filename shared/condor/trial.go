@@ -19,8 +19,8 @@ const bareTrial = "executable = /bin/true\nshould_transfer_files = YES\n"
 // plainCommands are the commands outside the table of keywords that need no trial.
 var plainCommands = strings.Fields(
 	// These are read from the ad by other means.
-	`args arguments env environment error initial_dir initialdir input iwd output prio stderr stdin stdout transfer_error
-	transfer_input transfer_output universe use_scitokens use_x509userproxy ` +
+	`args arguments env environment error initial_dir initialdir input iwd output prio stderr stdin stdout
+	transfer_error transfer_input transfer_output universe use_scitokens use_x509userproxy ` +
 		// These concern only home's queue, logs and accounts, or change no result.
 		`accounting_group accounting_group_user batch_id batch_name copy_to_spool coresize dagman_log description
 	dont_encrypt_input_files dont_encrypt_output_files email_attributes hold image_size job_ad_information_attrs

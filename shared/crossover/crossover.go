@@ -80,7 +80,8 @@ func slurmOptions(commands job.Options) (job.Options, error) {
 			if err != nil || amount < 0 {
 				return nil, untranslatable(command, "is not a whole number")
 			}
-			if amount = (amount + m.per - 1) / m.per; amount > 0 && amounts[m] == 0 {
+			amount = (amount + m.per - 1) / m.per
+			if amount > 0 && amounts[m] == 0 {
 				order = append(order, m)
 			}
 			if amount > 0 && (amounts[m] == 0 || amount < amounts[m]) {
@@ -122,7 +123,8 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 	case condor.FillsInAtMatch(j):
 		return nil, errors.New("the job's arguments or environment hold $$(), which only HTCondor fills in")
 	case image != "" && runtime == "":
-		return nil, errors.New("the job runs in a container; if the cluster has a runtime, name it with `container: apptainer exec`")
+		return nil, errors.New("the job runs in a container; " +
+			"if the cluster has a runtime, name it with `container: apptainer exec`")
 	case get("executable", "") == "":
 		return nil, errors.New("the job names no executable, and only Docker knows what its image would run")
 	case image == "":
@@ -138,9 +140,12 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 	var out strings.Builder
 	out.WriteString("#!/bin/bash\n" + files + "jr_runtime=(" + runtime + ")\n")
 	for _, setting := range [][2]string{
-		{"program", get("executable", "")}, {"sandboxed", get("should_transfer_files", "")}, {"copy_program", get("transfer_executable", "true")},
-		{"cpus", get("request_cpus", "1")}, {"when", get("when_to_transfer_output", "")}, {"stack", get("stack_size", "0")},
-		{"retries", get("max_retries", "0")}, {"success", get("success_exit_code", "0")}, {"futile", get("retry_until", "")},
+		{"program", get("executable", "")}, {"sandboxed", get("should_transfer_files", "")},
+		{"copy_program", get("transfer_executable", "true")},
+		{"cpus", get("request_cpus", "1")}, {"when", get("when_to_transfer_output", "")},
+		{"stack", get("stack_size", "0")},
+		{"retries", get("max_retries", "0")}, {"success", get("success_exit_code", "0")},
+		{"futile", get("retry_until", "")},
 	} {
 		fmt.Fprintf(&out, "jr_%s=%s\n", setting[0], shell.Quote(setting[1]))
 	}
@@ -168,5 +173,6 @@ func transfers(dir string, commands job.Options) (string, error) {
 		remaps = append(remaps, remap.From, remap.To)
 	}
 	return fmt.Sprintf("jr_inputs=(%s)\njr_outputs=(%s)\njr_remaps=(%s)\njr_lists_outputs=%t\n",
-		shell.Join(inputs...), shell.Join(outputs...), shell.Join(remaps...), commands.Has("transfer_output_files")), nil
+		shell.Join(inputs...), shell.Join(outputs...), shell.Join(remaps...),
+		commands.Has("transfer_output_files")), nil
 }

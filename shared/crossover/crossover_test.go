@@ -29,7 +29,8 @@ func translate(t *testing.T, dir, lines string, drop ...string) (job.Job, error)
 }
 
 func TestUnitsAreConvertedAndRoundedUp(t *testing.T) {
-	j, err := translate(t, "/w", "request_memory = 1536\nrequest_disk = 1025\n+JobFlavour = \"workday\"\n+MaxRuntime = 61\nrequest_gpus = 2\n+Site = 1", "Site")
+	j, err := translate(t, "/w", "request_memory = 1536\nrequest_disk = 1025\n+JobFlavour = \"workday\"\n"+
+		"+MaxRuntime = 61\nrequest_gpus = 2\n+Site = 1", "Site")
 	var words []string
 	for _, option := range j.Components[0].Options {
 		words = append(words, sbatch.Word(option))
@@ -40,8 +41,15 @@ func TestUnitsAreConvertedAndRoundedUp(t *testing.T) {
 }
 
 func TestWhatDoesNotTranslateIsNamed(t *testing.T) {
-	for _, line := range []string{"request_memory = MemoryUsage * 2", "periodic_hold = true", "request_licences = 1", "+WantFancy = true", "fancy = 1"} {
-		if _, err := translate(t, "/w", line); !errors.Is(err, backend.ErrRefused) || !strings.Contains(err.Error(), line) {
+	for _, line := range []string{
+		"request_memory = MemoryUsage * 2",
+		"periodic_hold = true",
+		"request_licences = 1",
+		"+WantFancy = true",
+		"fancy = 1",
+	} {
+		_, err := translate(t, "/w", line)
+		if !errors.Is(err, backend.ErrRefused) || !strings.Contains(err.Error(), line) {
 			t.Errorf("%s gave %v", line, err)
 		}
 	}
@@ -61,10 +69,13 @@ func TestTheSandboxFollowsHTCondorsRules(t *testing.T) {
 		dir := t.TempDir()
 		j, err := translate(t, dir, "should_transfer_files = YES\n"+lines)
 		script := filepath.Join(t.TempDir(), "script")
-		if err := errors.Join(err, os.WriteFile(script, j.Script, 0o600), os.WriteFile(dir+"/run", []byte("#!/bin/sh\n"+body), 0o600)); err != nil {
+		err = errors.Join(err, os.WriteFile(script, j.Script, 0o600),
+			os.WriteFile(dir+"/run", []byte("#!/bin/sh\n"+body), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
-		run := exec.Command("bash", "-c", `mkdir in; touch in/a in/b; bash "$0"; echo -n $? $(find . -type f -printf '%P\n' | sort)`, script)
+		run := exec.Command("bash", "-c",
+			`mkdir in; touch in/a in/b; bash "$0"; echo -n $? $(find . -type f -printf '%P\n' | sort)`, script)
 		run.Dir = dir
 		if got, err := run.Output(); err != nil || string(got) != want {
 			t.Errorf("%s:\n%s, %v; want %s", lines, got, err, want)
@@ -73,15 +84,21 @@ func TestTheSandboxFollowsHTCondorsRules(t *testing.T) {
 }
 
 func TestAnOutputThatCannotBeCopiedIsNotLost(t *testing.T) {
-	for failure, want := range map[string]string{"No space left on device": "0 ./work/result", "Input/output error": "1 ./tmp/result"} {
+	for failure, want := range map[string]string{
+		"No space left on device": "0 ./work/result", "Input/output error": "1 ./tmp/result",
+	} {
 		dir := t.TempDir()
 		j, err := translate(t, dir+"/work", "should_transfer_files = YES")
-		failingOnce := "#!/bin/bash\n[[ $* != *result || -e $TMPDIR/failed ]] || { echo " + failure + " | tee $TMPDIR/failed >&2; exit 1; }; exec /bin/cp \"$@\""
-		if err := errors.Join(err, os.WriteFile(dir+"/script", j.Script, 0o600), os.WriteFile(dir+"/cp", []byte(failingOnce), 0o700)); err != nil {
+		failingOnce := "#!/bin/bash\n[[ $* != *result || -e $TMPDIR/failed ]] || { echo " + failure +
+			" | tee $TMPDIR/failed >&2; exit 1; }; exec /bin/cp \"$@\""
+		err = errors.Join(err, os.WriteFile(dir+"/script", j.Script, 0o600),
+			os.WriteFile(dir+"/cp", []byte(failingOnce), 0o700))
+		if err != nil {
 			t.Fatal(err)
 		}
 		run := exec.Command("bash", "-c", `mkdir work tmp; printf '#!/bin/sh\necho 1 >result' >work/run
-(cd work; PATH=$0:$PATH TMPDIR=$0/tmp bash ../script); echo -n $? $(find . -name result | sed 's|/jobrace-job.*/|/|')`, dir)
+(cd work; PATH=$0:$PATH TMPDIR=$0/tmp bash ../script); echo -n $? $(find . -name result | sed 's|/jobrace-job.*/|/|')`,
+			dir)
 		run.Dir = dir
 		if got, err := run.Output(); err != nil || string(got) != want {
 			t.Errorf("%s: %s, %v; want %s", failure, got, err, want)

@@ -10,7 +10,9 @@ import (
 // They are compiled late, since the shim reads the file on every call.
 var (
 	nextOption   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"[^"]*"|'[^']*'|\s+--?[A-Za-z]`) })
-	spacedOption = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(-[A-Za-z]|--[\w-]+)\s+=?\s*(.*)$`) })
+	spacedOption = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(-[A-Za-z]|--[\w-]+)\s+=?\s*(.*)$`)
+	})
 )
 
 // arguments splits an item that was typed as on a command line, such as "-A lab --qos high".

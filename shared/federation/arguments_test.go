@@ -18,7 +18,8 @@ func TestOptionsMayBeTypedAsOnACommandLine(t *testing.T) {
 		`["--comment=run --fast"]`:          {"--comment=run --fast"},
 		`[--comment, two words, -Jmy name]`: {"--comment", "two words", "-Jmy name"},
 	} {
-		got, err := Parse("", []byte("clusters:\n  a:\n    scheduler: slurm\n    options: "+typed+"\n    variants:\n      - "+typed))
+		got, err := Parse("",
+			[]byte("clusters:\n  a:\n    scheduler: slurm\n    options: "+typed+"\n    variants:\n      - "+typed))
 		if err != nil {
 			t.Errorf("%s: %v", typed, err)
 		} else if c := got.Clusters[0]; !slices.Equal(c.Options, want) || !slices.Equal(c.Variants[0], want) {
@@ -28,7 +29,13 @@ func TestOptionsMayBeTypedAsOnACommandLine(t *testing.T) {
 }
 
 func TestTheBuiltInSchedulersMayBeWrittenInAnyCase(t *testing.T) {
-	for typed, want := range map[string]string{"Slurm": "slurm", "SLURM": "slurm", "HTCondor": "htcondor", "Host": "host", "PBS": "PBS"} {
+	for typed, want := range map[string]string{
+		"Slurm":    "slurm",
+		"SLURM":    "slurm",
+		"HTCondor": "htcondor",
+		"Host":     "host",
+		"PBS":      "PBS",
+	} {
 		got, err := Parse("", []byte("clusters: {a: {scheduler: "+typed+"}}"))
 		if err != nil || got.Clusters[0].Scheduler != want {
 			t.Errorf("%s gives %+v, %v", typed, got, err)

@@ -16,7 +16,8 @@ import (
 
 var clusterKeys = []string{
 	"scheduler", "ssh", "options", "drop", "variants", "partitions", "gpus", "modules",
-	"paths", "env", "setup", "check", "container", "assume", "allow", "spool", "max_queued", "poll", "slots", "disabled",
+	"paths", "env", "setup", "check", "container", "assume",
+	"allow", "spool", "max_queued", "poll", "slots", "disabled",
 }
 
 const nameRule = "must start with a letter or digit and hold only letters, digits, _, - and ."

@@ -8,7 +8,8 @@ import (
 )
 
 func TestClustersAndVariantsAreCountedTogether(t *testing.T) {
-	text := "clusters:\n  a: {scheduler: slurm, variants: [" + strings.Repeat("[], ", maxSiblings-2) + "[]]}\n  b: {scheduler: slurm}\n"
+	text := "clusters:\n  a: {scheduler: slurm, variants: [" + strings.Repeat("[], ", maxSiblings-2) +
+		"[]]}\n  b: {scheduler: slurm}\n"
 	mustParse(t, text)
 	assertMistake(t, text+"  c: {scheduler: slurm}\n", 4, "more than 500 clusters, with each variant counted as one")
 }

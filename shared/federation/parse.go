@@ -9,7 +9,9 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var topKeys = []string{"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "max_send", "max_files", "clusters"}
+var topKeys = []string{
+	"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "max_send", "max_files", "clusters",
+}
 
 // maxSiblings bounds the clusters and variants, each of which is a part of every race's record and of every step.
 const maxSiblings = 500
@@ -79,7 +81,8 @@ func (r *reader) clusters(f field) (clusters []Cluster) {
 	siblings := 0
 	for _, entry := range r.fields(f, "a mapping from each cluster's name to its settings") {
 		c := r.cluster(entry)
-		if siblings += max(len(c.Variants), 1); siblings > maxSiblings {
+		siblings += max(len(c.Variants), 1)
+		if siblings > maxSiblings {
 			r.failf(entry.key, "more than %d clusters, with each variant counted as one", maxSiblings)
 			break
 		}

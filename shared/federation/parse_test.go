@@ -98,7 +98,13 @@ func TestExampleParsesAndShowsEveryKey(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]int64{"512B": 512, "4k": 4 << 10, "1.5 GB": 3 << 29, "2TiB": 2 << 40, FormatSize(5 << 20): 5 << 20} {
+	for text, want := range map[string]int64{
+		"512B":              512,
+		"4k":                4 << 10,
+		"1.5 GB":            3 << 29,
+		"2TiB":              2 << 40,
+		FormatSize(5 << 20): 5 << 20,
+	} {
 		assertEqual(t, want, mustParse(t, "max_send: "+text).MaxSend)
 	}
 }

@@ -25,15 +25,24 @@ func TestTheSchemaHasTheParsersKeys(t *testing.T) {
 	top := compileSchema(t)
 	cluster := top.Properties["clusters"].AdditionalProperties.(*jsonschema.Schema).Ref
 	for schema, keys := range map[*jsonschema.Schema][]string{top: topKeys, cluster: clusterKeys} {
-		if got, want := slices.Sorted(maps.Keys(schema.Properties)), slices.Sorted(slices.Values(keys)); !slices.Equal(got, want) {
+		got, want := slices.Sorted(maps.Keys(schema.Properties)), slices.Sorted(slices.Values(keys))
+		if !slices.Equal(got, want) {
 			t.Errorf("the schema has %v, and the parser %v", got, want)
 		}
 	}
 }
 
 func TestTheSchemaAndTheParserAgree(t *testing.T) {
-	valid := map[string]bool{"clusters: {a: {ssh: a}}": false, "cluster: {}": false, "head_start: 5": false, "max_send: 5": false, "send: [data]": false}
-	for _, setting := range []string{"sh: a", "max_queued: 0", "spool: spool", "ssh: -v", "env: {A-B: c}", "disabled: maybe", "options: {a: b}"} {
+	valid := map[string]bool{
+		"clusters: {a: {ssh: a}}": false,
+		"cluster: {}":             false,
+		"head_start: 5":           false,
+		"max_send: 5":             false,
+		"send: [data]":            false,
+	}
+	for _, setting := range []string{
+		"sh: a", "max_queued: 0", "spool: spool", "ssh: -v", "env: {A-B: c}", "disabled: maybe", "options: {a: b}",
+	} {
 		valid["clusters: {a: {scheduler: slurm, "+setting+"}}"] = false
 	}
 	examples, _ := filepath.Glob("../../contrib/examples/*.yaml")

@@ -12,7 +12,8 @@ import (
 const sizeUnits = "KMGT"
 
 func (r *reader) size(f field) int64 {
-	parts := regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])I?)?(B?)$`).FindStringSubmatch(strings.ToUpper(f.value.Value))
+	form := regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])I?)?(B?)$`)
+	parts := form.FindStringSubmatch(strings.ToUpper(f.value.Value))
 	if parts == nil || parts[2]+parts[3] == "" {
 		r.wrongType(f, "a size with a unit, such as 500MiB or 4GiB")
 		return 0

@@ -19,7 +19,8 @@ const (
 
 const (
 	noBreakSpace = "\u00a0"
-	noBreakCause = "the line holds a no-break space, as text copied from a web page does; type a plain space, or quote the value to keep it"
+	noBreakCause = "the line holds a no-break space, as text copied from a web page does; " +
+		"type a plain space, or quote the value to keep it"
 )
 
 // A mistake is an error in the file, without the file's name.
@@ -88,7 +89,8 @@ func explainSyntax(lines []string, err error) *mistake {
 	}
 	// The parser takes such a line for the start of a long value, and fails further on.
 	for i, earlier := range lines[:line] {
-		if setting, _, _ := strings.Cut(earlier, "#"); strings.Contains(setting, noBreakSpace) && !strings.ContainsAny(setting, `"'`) {
+		setting, _, _ := strings.Cut(earlier, "#")
+		if strings.Contains(setting, noBreakSpace) && !strings.ContainsAny(setting, `"'`) {
 			return &mistake{i + 1, noBreakCause}
 		}
 	}

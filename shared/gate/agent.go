@@ -46,9 +46,11 @@ func Grant(ctx context.Context, runner remote.Runner, folder, id string) (Signal
 	return decide(ctx, runner, folder, "verdict", grant(id))
 }
 
-// GrantAndAwait is Grant, and gives the script 0.15 s to begin. That news then comes two round trips sooner than by the bell.
+// GrantAndAwait is Grant, and gives the script 0.15 s to begin.
+// That news then comes two round trips sooner than by the bell.
 func GrantAndAwait(ctx context.Context, runner remote.Runner, folder, id string) (Signals, error) {
-	return decide(ctx, runner, folder, "verdict", grant(id)+"\n"+defineNap+"for _ in {1..15}; do [ -L start ] && break; nap 0.01; done")
+	return decide(ctx, runner, folder, "verdict",
+		grant(id)+"\n"+defineNap+"for _ in {1..15}; do [ -L start ] && break; nap 0.01; done")
 }
 
 func grant(id string) string { return "ln -sT -- " + shell.Quote(Go(id)) + " verdict" }
@@ -100,7 +102,9 @@ func AwaitBell(ctx context.Context, runner remote.Runner, parent, last string) (
 }
 
 // AwaitSignals is AwaitBell, and after a ring also observes the folders, which saves a round trip.
-func AwaitSignals(ctx context.Context, runner remote.Runner, parent, last string, folders []string) (string, map[string]Signals, error) {
+func AwaitSignals(
+	ctx context.Context, runner remote.Runner, parent, last string, folders []string,
+) (string, map[string]Signals, error) {
 	script := defineNap + fmt.Sprintf(`set -- %s
 last=%s
 for _ in {1..10}; do
@@ -112,7 +116,11 @@ done
 printf '%%s\0' "$bell"
 [[ $# = 0 || $bell = "$last" ]] && exit
 %s`, shell.Join(folders...), shell.Quote(last), shell.Quote(path.Join(parent, "bell")), listLinks)
-	answer, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: 20 * time.Second, Repeatable: true})
+	answer, err := remote.Output(ctx, runner, remote.Command{
+		Script:     script,
+		Patience:   20 * time.Second,
+		Repeatable: true,
+	})
 	reading, listing, _ := bytes.Cut(answer, []byte{0})
 	return string(reading), parseLinks(listing), err
 }
@@ -126,7 +134,8 @@ func parseLinks(listing []byte) map[string]Signals {
 			seconds = 0
 		}
 		folder := path.Dir(fields[0])
-		signals[folder] = signals[folder].Merge(signal(path.Base(fields[0]), fields[1], time.UnixMilli(int64(seconds*1000)).UTC()))
+		at := time.UnixMilli(int64(seconds * 1000)).UTC()
+		signals[folder] = signals[folder].Merge(signal(path.Base(fields[0]), fields[1], at))
 	}
 	return signals
 }

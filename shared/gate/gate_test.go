@@ -103,7 +103,8 @@ func (r *rig) expect(name, want string) {
 }
 
 func TestTheScriptRunsAsItWouldWithoutAGate(t *testing.T) {
-	r := newRig(t, "#!/bin/bash -e\nprintf '[%s]' \"$@\" \"$V\" \"$S\" $JOBRACE_ID $JOBRACE_CLUSTER $(umask) ${JOBRACE-unset}; greet; module; cat; echo oops >&2; exit 7",
+	r := newRig(t, "#!/bin/bash -e\nprintf '[%s]' \"$@\" \"$V\" \"$S\" $JOBRACE_ID $JOBRACE_CLUSTER $(umask) "+
+		"${JOBRACE-unset}; greet; module; cat; echo oops >&2; exit 7",
 		func(a *gate.Attempt) {
 			a.Job.Args = []string{"", "a b", "it's", "$HOME"}
 			a.Job.Env = []string{"V=x\n'y' $(z)", "BASH_FUNC_greet%%=() { echo hi\n}", "a.b=1"}
@@ -114,10 +115,12 @@ func TestTheScriptRunsAsItWouldWithoutAGate(t *testing.T) {
 	r.await("ready", func() bool { return r.signals().Ready == "9" })
 	r.expect("out", "")
 	r.grant("9")
-	if status, s := r.finish(cmd), r.signals(); status != 7 || s.Start != gate.Began || s.Runs != 1 || s.ExitCode != 7 || s.Node != "n7" {
+	status, s := r.finish(cmd), r.signals()
+	if status != 7 || s.Start != gate.Began || s.Runs != 1 || s.ExitCode != 7 || s.Node != "n7" {
 		t.Errorf("status %d, signals %+v", status, s)
 	}
-	r.expect("out", "[][a b][it's][$HOME][x\n'y' $(z)][set][42][beta][0027][unset]hi\ninherited\n"+r.file("attempts/a/setup"))
+	r.expect("out",
+		"[][a b][it's][$HOME][x\n'y' $(z)][set][42][beta][0027][unset]hi\ninherited\n"+r.file("attempts/a/setup"))
 	r.expect("logs/00042/n7", "oops\n")
 }
 
@@ -125,11 +128,13 @@ const noteRun = "#!/bin/sh\necho ran $ID >>runs; echo output\n"
 
 func TestAnAwaitedGrantOpensTheGateOrReturnsWithoutIt(t *testing.T) {
 	r := newRig(t, noteRun)
-	if s, err := gate.GrantAndAwait(t.Context(), r.runner, r.attempt.Folder, "9"); err != nil || s.Granted() != "9" || s.Start != "" {
+	s, err := gate.GrantAndAwait(t.Context(), r.runner, r.attempt.Folder, "9")
+	if err != nil || s.Granted() != "9" || s.Start != "" {
 		t.Fatalf("before the job: %+v, %v", s, err)
 	}
 	r.finish(r.start("ID=9"))
-	if s, err := gate.GrantAndAwait(t.Context(), r.runner, r.attempt.Folder, "8"); err != nil || s.Granted() != "9" || s.Start != gate.Began {
+	s, err = gate.GrantAndAwait(t.Context(), r.runner, r.attempt.Folder, "8")
+	if err != nil || s.Granted() != "9" || s.Start != gate.Began {
 		t.Errorf("after it: %+v, %v", s, err)
 	}
 	r.expect("runs", "ran 9\n")
@@ -227,13 +232,19 @@ echo up; while :; do sleep 0.05; done 2>/dev/null`)
 	settled := func() bool {
 		// The gate is at rest when its children are the keeper and the canary.
 		children, _ := exec.Command("ps", "-o", "args=", "--ppid", strconv.Itoa(pid)).Output()
-		return r.file("out") == want && strings.Contains(string(children), "sleep 2147483647") && strings.Count(string(children), "\n") == 2
+		return r.file("out") == want && strings.Contains(string(children), "sleep 2147483647") &&
+			strings.Count(string(children), "\n") == 2
 	}
 	for _, step := range []struct {
 		to     int
 		signal syscall.Signal
 		line   string
-	}{{pid, syscall.SIGUSR1, "usr1\n"}, {-pid, syscall.SIGUSR1, "usr1\n"}, {pid, syscall.SIGINT, "int\n"}, {pid, syscall.SIGUSR2, "usr2\n"}} {
+	}{
+		{pid, syscall.SIGUSR1, "usr1\n"},
+		{-pid, syscall.SIGUSR1, "usr1\n"},
+		{pid, syscall.SIGINT, "int\n"},
+		{pid, syscall.SIGUSR2, "usr2\n"},
+	} {
 		r.await(want, settled)
 		if err := syscall.Kill(step.to, step.signal); err != nil {
 			t.Fatal(err)
@@ -260,14 +271,16 @@ func TestATerminatedScriptIsRecorded(t *testing.T) {
 
 func TestTheGateEndsAsTheScriptDid(t *testing.T) {
 	for line, want := range map[string]string{
-		"kill -KILL $$": "signal: killed", "kill -TERM $$": "signal: terminated", "kill -USR1 $$": "signal: user defined signal 1",
-		"exit 137": "exit status 137",
+		"kill -KILL $$": "signal: killed", "kill -TERM $$": "signal: terminated",
+		"kill -USR1 $$": "signal: user defined signal 1",
+		"exit 137":      "exit status 137",
 	} {
 		t.Run(line, func(t *testing.T) {
 			r := newRig(t, "#!/bin/sh\n"+line)
 			r.grant("1")
 			cmd := r.start("ID=1")
-			if r.finish(cmd); cmd.ProcessState.String() != want {
+			r.finish(cmd)
+			if cmd.ProcessState.String() != want {
 				t.Errorf("the gate ended with %s, want %s", cmd.ProcessState, want)
 			}
 		})
@@ -293,7 +306,8 @@ func TestTheBellTellsOfSignals(t *testing.T) {
 	if signals[r.attempt.Folder].Ready != "1" || err != nil {
 		t.Errorf("a ring brought %v, %v", signals, err)
 	}
-	if again, signals, err := gate.AwaitSignals(t.Context(), r.runner, parent, reading, folders); again != reading || len(signals) > 0 || err != nil {
+	again, signals, err := gate.AwaitSignals(t.Context(), r.runner, parent, reading, folders)
+	if again != reading || len(signals) > 0 || err != nil {
 		t.Errorf("with no ring, the bell went from %q to %q and brought %v, %v", reading, again, signals, err)
 	}
 }

@@ -23,8 +23,10 @@ func TestAnyFunctionOrVariableThatBashPassesOnArrives(t *testing.T) {
 			r := newRig(t, script, func(a *gate.Attempt) {
 				a.Setup = setup
 				a.Job.Env = []string{
-					"BASH_FUNC_exec%%=() { echo 6\n}", "BASH_FUNC_export%%=() { echo 7\n}", "BASH_FUNC_eval%%=() { :\n}",
-					"BASH_FUNC_my-tool%%=() { echo 1\n}", "BASH_FUNC_a.b::c%%=() { echo 2\n}", "BASH_FUNC_old()=() { echo 3\n}",
+					"BASH_FUNC_exec%%=() { echo 6\n}", "BASH_FUNC_export%%=() { echo 7\n}",
+					"BASH_FUNC_eval%%=() { :\n}",
+					"BASH_FUNC_my-tool%%=() { echo 1\n}", "BASH_FUNC_a.b::c%%=() { echo 2\n}",
+					"BASH_FUNC_old()=() { echo 3\n}",
 					"BASH_FUNC_time_%%=() { echo 4\n}", "BASH_FUNC_pick%%=() { [[ $1 == @(ab|c) ]] && echo 5\n}",
 					"BASH_FUNC_$(echo no);%%=() { :\n}", "BASH_FUNC_broken%%=() { (", "a.b=8", "x y=$9", "LAST=10",
 				}
@@ -38,7 +40,8 @@ func TestAnyFunctionOrVariableThatBashPassesOnArrives(t *testing.T) {
 }
 
 func TestTheScriptStartsWithItsLimits(t *testing.T) {
-	r := newRig(t, "#!/bin/bash\nulimit -Ss; ulimit -St; ulimit -Sf; [ $(ulimit -Sn) = $(ulimit -Hn) ]", func(a *gate.Attempt) {
+	const script = "#!/bin/bash\nulimit -Ss; ulimit -St; ulimit -Sf; [ $(ulimit -Sn) = $(ulimit -Hn) ]"
+	r := newRig(t, script, func(a *gate.Attempt) {
 		a.Job.Limits = []job.Limit{
 			{Name: "STACK", Soft: 4 << 20}, {Name: "CPU", Soft: 500}, {Name: "FSIZE", Soft: 1 << 20},
 			{Name: "NOFILE", Soft: -1}, {Name: "INVENTED", Soft: 1},

@@ -41,7 +41,8 @@ func ParseIndices(text string) (Indices, error) {
 		var numbers [3]int
 		for i, digits := range []string{first, last, step} {
 			n, err := strconv.ParseUint(digits, 10, 32)
-			if numbers[i] = int(n); err != nil || n > maxIndex {
+			numbers[i] = int(n)
+			if err != nil || n > maxIndex {
 				return Indices{}, fmt.Errorf("%q is not a number or a range", item)
 			}
 		}

@@ -11,7 +11,8 @@ import (
 
 func TestIndicesAreWrittenAsSbatchTakesThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"": "", "7": "7", "3,1,2,2": "1-3", "1-10:2": "1-9:2", "1,3,5,7,20": "1-7:2,20", "1,9,10,11": "1,9-11", "1-9:2,2-8:2": "1-9", "0-5,3-900000000": "0-900000000",
+		"": "", "7": "7", "3,1,2,2": "1-3", "1-10:2": "1-9:2",
+		"1,3,5,7,20": "1-7:2,20", "1,9,10,11": "1,9-11", "1-9:2,2-8:2": "1-9", "0-5,3-900000000": "0-900000000",
 	} {
 		if got, err := ParseIndices(text); got.String() != want || err != nil {
 			t.Errorf("%q is %q, %v; want %q", text, got, err, want)

@@ -44,7 +44,8 @@ func JoinTasks(id string, tasks Indices) string {
 func FillTask(pattern string, task Task) string {
 	return regexp.MustCompile(`%(%|[0-9]*[Aabj])`).ReplaceAllStringFunc(pattern, func(field string) string {
 		width, _ := strconv.Atoi(field[1 : len(field)-1])
-		switch width = min(width, 10); field[len(field)-1] {
+		width = min(width, 10)
+		switch field[len(field)-1] {
 		case 'A':
 			return fmt.Sprintf("%0*s", width, task.Array)
 		case 'a':

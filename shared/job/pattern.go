@@ -51,7 +51,8 @@ func fieldAt(text string) string {
 		return text[:1]
 	}
 	const widthDigits = 2
-	if j := strings.IndexByte(text[:min(len(text), widthDigits+1)], 'j'); j >= 0 && strings.Trim(text[:j], "0123456789") == "" {
+	j := strings.IndexByte(text[:min(len(text), widthDigits+1)], 'j')
+	if j >= 0 && strings.Trim(text[:j], "0123456789") == "" {
 		return text[:j+1]
 	}
 	return ""
@@ -59,5 +60,6 @@ func fieldAt(text string) string {
 
 // Expand returns the file's name.
 func (p Pattern) Expand(id, node string) string {
-	return p.Render(func(s string) string { return s }, func(width int) string { return fmt.Sprintf("%0*s", width, id) }, node)
+	padded := func(width int) string { return fmt.Sprintf("%0*s", width, id) }
+	return p.Render(func(s string) string { return s }, padded, node)
 }

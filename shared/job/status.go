@@ -68,7 +68,8 @@ type Status struct {
 	ExpectedStart int64 `json:"expected_start,omitempty"`
 	// SubmitTime is when the scheduler took the job, if it tells.
 	SubmitTime int64 `json:"submit_time,omitempty"`
-	// Usurped says that the job is Gone and that its id belongs to another: the scheduler lost it, and nobody cancelled it.
+	// Usurped says that the job is Gone and that its id belongs to another: the scheduler lost it,
+	// and nobody cancelled it.
 	Usurped bool `json:"usurped,omitempty"`
 
 	Awaited Awaited `json:"awaited,omitzero"`

@@ -17,7 +17,8 @@ func FuzzFraming(f *testing.F) {
 		}
 		status := strconv.Itoa(int(exit))
 		var got strings.Builder
-		rest, err := copyToMark(&got, bufio.NewReaderSize(iotest.HalfReader(strings.NewReader(output+mark+status+"\n")), 16), []byte(mark))
+		rest, err := copyToMark(&got,
+			bufio.NewReaderSize(iotest.HalfReader(strings.NewReader(output+mark+status+"\n")), 16), []byte(mark))
 		if err != nil || got.String() != output || rest != status {
 			t.Errorf("%q, %q, %v", got.String(), rest, err)
 		}

@@ -86,7 +86,8 @@ func (p *Pool) Run(ctx context.Context, command Command) (Result, error) {
 }
 
 func (p *Pool) acquire(ctx context.Context, repeatable bool) (*worker, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, DefaultPatience, fmt.Errorf("timed out: no session within %s", DefaultPatience))
+	cause := fmt.Errorf("timed out: no session within %s", DefaultPatience)
+	ctx, cancel := context.WithTimeoutCause(ctx, DefaultPatience, cause)
 	defer cancel()
 	select {
 	case p.door <- struct{}{}:
@@ -141,7 +142,8 @@ func (p *Pool) takeOrStart(first, repeatable bool) (*worker, error) {
 }
 
 func (p *Pool) start() {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), startPatience, fmt.Errorf("timed out: no shell within %s", startPatience))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), startPatience,
+		fmt.Errorf("timed out: no shell within %s", startPatience))
 	defer cancel()
 	w, err := startWorker(ctx, p.transport, p.login)
 

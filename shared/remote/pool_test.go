@@ -28,7 +28,8 @@ func localPool(t *testing.T) *remote.Pool {
 func TestRunKeepsOutputsAndStatusApart(t *testing.T) {
 	pool := localPool(t)
 	for status := range 3 {
-		got, err := pool.Run(t.Context(), remote.Command{Script: fmt.Sprintf("printf out; printf err >&2; exit %d", status)})
+		script := fmt.Sprintf("printf out; printf err >&2; exit %d", status)
+		got, err := pool.Run(t.Context(), remote.Command{Script: script})
 		if err != nil || string(got.Stdout) != "out" || string(got.Stderr) != "err" || got.Status != status {
 			t.Fatalf("got %+v, %v", got, err)
 		}
@@ -51,7 +52,11 @@ func TestBinaryStreamsMakeTheRoundTrip(t *testing.T) {
 	data := make([]byte, 5<<20+17)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(data)
 	var back bytes.Buffer
-	_, err := remote.Output(t.Context(), localPool(t), remote.Command{Script: "cat", Stdin: bytes.NewReader(data), Stdout: &back})
+	_, err := remote.Output(t.Context(), localPool(t), remote.Command{
+		Script: "cat",
+		Stdin:  bytes.NewReader(data),
+		Stdout: &back,
+	})
 	if err != nil || !bytes.Equal(back.Bytes(), data) {
 		t.Fatalf("%d of %d bytes came back, %v", back.Len(), len(data), err)
 	}
@@ -59,7 +64,9 @@ func TestBinaryStreamsMakeTheRoundTrip(t *testing.T) {
 
 func TestQuotedWordsArriveUnchanged(t *testing.T) {
 	words := []string{"", "a b", "it's", "$HOME", "`id`", "a\nb", "*", "~", "-n", `\`, "!x", "{a,b}", "é\xff"}
-	got, err := remote.Output(t.Context(), localPool(t), remote.Command{Script: `printf '%s\0' ` + shell.Join(words...)})
+	got, err := remote.Output(t.Context(), localPool(t), remote.Command{
+		Script: `printf '%s\0' ` + shell.Join(words...),
+	})
 	if want := strings.Join(words, "\x00") + "\x00"; err != nil || string(got) != want {
 		t.Fatalf("got %q, %v; want %q", got, err, want)
 	}
@@ -68,7 +75,8 @@ func TestQuotedWordsArriveUnchanged(t *testing.T) {
 func TestASilentCommandIsTerminated(t *testing.T) {
 	pool, dir := localPool(t), t.TempDir()
 	armed, ended := filepath.Join(dir, "armed"), filepath.Join(dir, "ended")
-	script := "exec 2>/dev/null; ended=" + shell.Quote(ended) + `; trap ': >"$ended"; exit' TERM; : >` + shell.Quote(armed) + "; while :; do sleep 0.1; done"
+	script := "exec 2>/dev/null; ended=" + shell.Quote(ended) + `; trap ': >"$ended"; exit' TERM; : >` +
+		shell.Quote(armed) + "; while :; do sleep 0.1; done"
 	// A command that is ended before it has set its trap leaves no trace, and is given longer.
 	for patience := time.Second; ; patience *= 2 {
 		_, err := pool.Run(t.Context(), remote.Command{Script: script, Patience: patience})
@@ -120,7 +128,9 @@ func TestLoginShellsAndBannersDoNotShow(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			pool := poolThrough(t, home, func(command string) (string, error) { return shell.Join(login, "-c", command), nil })
+			pool := poolThrough(t, home, func(command string) (string, error) {
+				return shell.Join(login, "-c", command), nil
+			})
 			got, err := pool.Run(t.Context(), remote.Command{Script: `false; echo "$SCRATCH$unset"`})
 			if err != nil || string(got.Stdout) != "/s\n" || len(got.Stderr) > 0 {
 				t.Fatalf("got %q and %q, %v", got.Stdout, got.Stderr, err)
@@ -173,7 +183,8 @@ func TestRepeatableCommandsKeepTwoShellsInUse(t *testing.T) {
 	run("cat "+fifo, false)
 	both.Wait()
 	const which = "echo $$"
-	if a, b, c, plain := run(which, true), run(which, true), run(which, true), run(which, false); a == b || a != c || plain != c {
+	a, b, c, plain := run(which, true), run(which, true), run(which, true), run(which, false)
+	if a == b || a != c || plain != c {
 		t.Errorf("the shells were %q", []string{a, b, c, plain})
 	}
 }

@@ -34,7 +34,8 @@ type Command struct {
 	Stdout io.Writer
 	// Patience replaces DefaultPatience. A command that outlasts it is terminated.
 	Patience time.Duration
-	// Repeatable says that the caller will try again after any failure, and needs no ErrNotRun. That can save a round trip.
+	// Repeatable says that the caller will try again after any failure, and needs no ErrNotRun.
+	// That can save a round trip.
 	Repeatable bool
 }
 
@@ -73,7 +74,8 @@ func oneLine(output []byte) string {
 	const limit = 600
 	var lines []string
 	for line := range strings.Lines(string(output)) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -26,7 +26,8 @@ func (p *Pool) Open(ctx context.Context, script string) (io.ReadWriteCloser, err
 	go func() { _, _ = io.Copy(io.Discard, process.Stderr()) }()
 	// Whatever the user's shell prints as it starts comes before the mark.
 	mark, output := newMark(), bufio.NewReader(process.Stdout())
-	if _, err = io.WriteString(process.Stdin(), "echo "+mark+"\n"+script+"\x00"); err == nil {
+	_, err = io.WriteString(process.Stdin(), "echo "+mark+"\n"+script+"\x00")
+	if err == nil {
 		_, err = copyToMark(io.Discard, output, []byte(mark))
 	}
 	if err != nil {

@@ -36,7 +36,8 @@ type worker struct {
 	idleSince      time.Time
 }
 
-// newMark returns a word that no output holds by chance. The shims link this package, and crypto/rand would slow their start.
+// newMark returns a word that no output holds by chance.
+// The shims link this package, and crypto/rand would slow their start.
 func newMark() string { return fmt.Sprintf("M%016X%016X", rand.Uint64(), rand.Uint64()) }
 
 func startWorker(ctx context.Context, transport Transport, login bool) (*worker, error) {
@@ -159,7 +160,8 @@ func (w *worker) exchange(ctx context.Context, send func() error, stdout io.Writ
 
 func (w *worker) close() { _ = w.process.Close() }
 
-// copyToMark copies all that comes before mark, and returns the rest of the mark's line, which must fit in src's buffer.
+// copyToMark copies all that comes before mark, and returns the rest of the mark's line,
+// which must fit in src's buffer.
 func copyToMark(dst io.Writer, src *bufio.Reader, mark []byte) (string, error) {
 	for {
 		if pending, err := src.Peek(len(mark)); err != nil {

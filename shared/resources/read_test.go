@@ -86,7 +86,8 @@ func TestHomesDefaultsAreToldFromTheUsersChoices(t *testing.T) {
 	if r.Defaulted != (Defaulted{CPUs: true, Memory: true}) {
 		t.Errorf("defaulted: %+v", r.Defaulted)
 	}
-	if env := strings.Join(append(Variables(s.Job), r.OneTaskVariables(s.Job, "beta")...), " "); strings.Contains(env, "PER_TASK") {
+	env := strings.Join(append(Variables(s.Job), r.OneTaskVariables(s.Job, "beta")...), " ")
+	if strings.Contains(env, "PER_TASK") {
 		t.Errorf("the script is told of a default: %s", env)
 	}
 }

@@ -60,7 +60,8 @@ func ParseArgs(args []string) CommandLine {
 			used = line.readShort(args)
 		}
 		line.Words = append(line.Words, args[:used]...)
-		if args = args[used:]; word == ":" || len(word) > 1 && word[0] == '-' && word != "--" {
+		args = args[used:]
+		if word == ":" || len(word) > 1 && word[0] == '-' && word != "--" {
 			line.ends[len(line.ends)-1] = len(line.Words)
 		}
 	}

@@ -37,7 +37,8 @@ func Task(array job.Job, index int) job.Job {
 		step, _ = strconv.Atoi(after[:strings.IndexAny(after+",", ",%]")])
 	}
 	task.Task = &job.Task{Array: array.ID, Index: index, Env: strings.Fields(fmt.Sprintf(
-		"SLURM_ARRAY_JOB_ID=%s SLURM_ARRAY_TASK_ID=%d SLURM_ARRAY_TASK_COUNT=%d SLURM_ARRAY_TASK_MIN=%d SLURM_ARRAY_TASK_MAX=%d SLURM_ARRAY_TASK_STEP=%d",
+		"SLURM_ARRAY_JOB_ID=%s SLURM_ARRAY_TASK_ID=%d SLURM_ARRAY_TASK_COUNT=%d SLURM_ARRAY_TASK_MIN=%d "+
+			"SLURM_ARRAY_TASK_MAX=%d SLURM_ARRAY_TASK_STEP=%d",
 		array.ID, index, all.Len(), least, greatest, step))}
 	for _, pattern := range []*job.Pattern{&task.Stdin, &task.Stdout, &task.Stderr} {
 		// %j stays for the task's name, which shows that the file is the task's alone.

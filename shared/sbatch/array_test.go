@@ -9,9 +9,11 @@ import (
 
 func TestATaskHasItsOwnFileNames(t *testing.T) {
 	for pattern, want := range map[string]string{
-		"": "slurm-12_47.out", "%A/%3a.%b": "12/047.7", "%6A_%a": "000012_47", "%j.%x": "12_47.wrap", "100%%a%a": "100%a47", `\%a`: "%a",
+		"": "slurm-12_47.out", "%A/%3a.%b": "12/047.7", "%6A_%a": "000012_47",
+		"%j.%x": "12_47.wrap", "100%%a%a": "100%a47", `\%a`: "%a",
 	} {
-		array := Resolve(ParseArgs([]string{"-a", "40-50%2", "--output=" + pattern, "--wrap=true"}), nil, Caller{Dir: "/p%a"}).Job
+		array := Resolve(ParseArgs([]string{"-a", "40-50%2", "--output=" + pattern, "--wrap=true"}), nil,
+			Caller{Dir: "/p%a"}).Job
 		array.ID = "12"
 		task := Task(array, 47)
 		if got := task.Stdout.Expand(task.ID, ""); got != "/p%a/"+want || array.Array.Throttle != 2 {
@@ -22,7 +24,8 @@ func TestATaskHasItsOwnFileNames(t *testing.T) {
 
 func TestAnArrayOfAnUnknownFormStaysHome(t *testing.T) {
 	for _, text := range []string{"1-", "1-5%x", "%2", "5-1"} {
-		if why := Resolve(ParseArgs([]string{"-a", text, "--wrap=true"}), nil, Caller{Dir: "/"}).StaysHome; !strings.Contains(why, "--array") {
+		why := Resolve(ParseArgs([]string{"-a", text, "--wrap=true"}), nil, Caller{Dir: "/"}).StaysHome
+		if !strings.Contains(why, "--array") {
 			t.Errorf("%q: %q", text, why)
 		}
 	}
@@ -30,7 +33,17 @@ func TestAnArrayOfAnUnknownFormStaysHome(t *testing.T) {
 
 func TestASelectionKnowsTasksFromTheirArrays(t *testing.T) {
 	s := job.Select([]string{"1", "2_3", "2_[5-9:2]", "4_1", "4"})
-	for name, want := range map[string]bool{"1": true, "1_8": true, "2": true, "2_7": true, "2_6": false, "2_[1-3]": true, "4_2": true, "3": false, "21": false} {
+	for name, want := range map[string]bool{
+		"1":       true,
+		"1_8":     true,
+		"2":       true,
+		"2_7":     true,
+		"2_6":     false,
+		"2_[1-3]": true,
+		"4_2":     true,
+		"3":       false,
+		"21":      false,
+	} {
 		if s.Touches(name) != want {
 			t.Errorf("%s is selected: %v", name, !want)
 		}
@@ -45,7 +58,8 @@ func FuzzTaskNames(f *testing.F) {
 			return
 		}
 		id, tasks := job.SplitTasks(name)
-		if again, same := job.SplitTasks(job.JoinTasks(id, tasks)); !tasks.IsZero() && (again != id || !same.Without(tasks).IsZero() || same.Len() != tasks.Len()) {
+		again, same := job.SplitTasks(job.JoinTasks(id, tasks))
+		if !tasks.IsZero() && (again != id || !same.Without(tasks).IsZero() || same.Len() != tasks.Len()) {
 			t.Errorf("%q has the tasks %s, and then %s", name, tasks, same)
 		}
 	})

@@ -26,7 +26,9 @@ func ParseDefaults(text, command, cluster string) job.Options {
 		for len(parts) < 3 {
 			parts = slices.Insert(parts, 0, "*")
 		}
-		forCommand, forCluster, name := strings.TrimSpace(parts[0]), strings.TrimSpace(parts[1]), strings.TrimSpace(parts[2])
+		forCommand := strings.TrimSpace(parts[0])
+		forCluster := strings.TrimSpace(parts[1])
+		name := strings.TrimSpace(parts[2])
 		spec, known := lookupLong(name)
 		switch {
 		case !known || spec.Name != name && aliases[name] == "":

@@ -37,7 +37,12 @@ func ParseDependency(text string) Dependency {
 		}
 		for target := range strings.SplitSeq(jobs, ":") {
 			id, delay, _ := strings.Cut(target, "+")
-			d.Terms = append(d.Terms, Term{Kind: strings.ToLower(kind), Job: strings.TrimSuffix(id, "_*"), Delay: delay, Failed: state == "failed)"})
+			d.Terms = append(d.Terms, Term{
+				Kind:   strings.ToLower(kind),
+				Job:    strings.TrimSuffix(id, "_*"),
+				Delay:  delay,
+				Failed: state == "failed)",
+			})
 		}
 	}
 	return d

@@ -29,7 +29,11 @@ func TestDependenciesAreRewrittenOnce(t *testing.T) {
 		{Dependency.AfterNamesakes, "singleton(unfulfilled),afterok:2", "afterok:2"},
 	} {
 		rewritten, changed := c.rewrite(ParseDependency(c.shown))
-		if got := map[bool]string{true: rewritten.String(), false: unchanged}[changed]; got != c.want {
+		got := unchanged
+		if changed {
+			got = rewritten.String()
+		}
+		if got != c.want {
 			t.Errorf("%s gave %q, want %q", c.shown, got, c.want)
 		}
 		if _, again := c.rewrite(rewritten); again {

@@ -60,7 +60,8 @@ func ParseDirectives(script []byte) Directives {
 	if optsOut(string(script)) {
 		d.Race = job.Off
 	}
-	if d.Foreign, d.ForeignUnknown = foreignOptions("#PBS", pbs[0]); hasLSF {
+	d.Foreign, d.ForeignUnknown = foreignOptions("#PBS", pbs[0])
+	if hasLSF {
 		d.Foreign, d.ForeignUnknown = foreignOptions("#BSUB", lsf[0])
 	}
 	for _, component := range words {
@@ -80,7 +81,8 @@ func ParseDirectives(script []byte) Directives {
 const foreignReach = 100
 
 func (d *Directives) addLine(words [][]string, rest string) [][]string {
-	if d.bytesRead += len(rest); d.bytesRead > maxDirectiveBytes {
+	d.bytesRead += len(rest)
+	if d.bytesRead > maxDirectiveBytes {
 		d.fail(fmt.Errorf("the script has more than %d MiB of directives", maxDirectiveBytes>>20))
 		return words
 	}

@@ -114,7 +114,8 @@ func reducePattern(name, jobName string, user func() string, isArray bool) job.P
 // newerPattern reports whether a name has %r or %S, whose meaning depends on home's release.
 func newerPattern(name string) bool {
 	for _, field := range strings.Split(strings.ReplaceAll(name, "%%", ""), "%")[1:] {
-		if field = strings.TrimLeft(field, "0123456789"); field != "" && (field[0] == 'r' || field[0] == 'S') {
+		field = strings.TrimLeft(field, "0123456789")
+		if field != "" && (field[0] == 'r' || field[0] == 'S') {
 			return true
 		}
 	}

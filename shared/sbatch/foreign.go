@@ -12,7 +12,8 @@ import (
 // becomes; "" is one that sbatch ignores. A form that is not here keeps the job home.
 var (
 	pbsOptions = map[byte]string{
-		'a': "begin", 'A': "account", 'd': "chdir", 'e': "error", 'J': "array", 'M': "mail-user", 'N': "job-name", 'o': "output",
+		'a': "begin", 'A': "account", 'd': "chdir", 'e': "error",
+		'J': "array", 'M': "mail-user", 'N': "job-name", 'o': "output",
 		'p': "nice", 'q': "partition", 't': "array", 'w': "chdir",
 		'c': "", 'C': "", 'j': "", 'k': "", 'r': "", 'S': "", 'u': "",
 	}
@@ -28,7 +29,13 @@ var (
 // foreignOptions translates the words of all #PBS lines, or of all #BSUB lines.
 func foreignOptions(kind string, words []string) (job.Options, error) {
 	var options job.Options
-	flags := map[string]job.Options{"#PBS-h": {{Name: "hold", Bare: true}}, "#PBS-V": nil, "#PBS-I": nil, "#PBS-z": nil, "#BSUB-x": {{Name: "exclusive", Bare: true}}}
+	flags := map[string]job.Options{
+		"#PBS-h":  {{Name: "hold", Bare: true}},
+		"#PBS-V":  nil,
+		"#PBS-I":  nil,
+		"#PBS-z":  nil,
+		"#BSUB-x": {{Name: "exclusive", Bare: true}},
+	}
 	for ; len(words) > 0; words = words[1:] {
 		word := strings.Replace(words[0], "-cwd", "-c", 1)
 		if flag, isFlag := flags[kind+word]; isFlag {
@@ -37,7 +44,8 @@ func foreignOptions(kind string, words []string) (job.Options, error) {
 		}
 		var translated job.Options
 		known := len(word) > 2 || len(word) == 2 && len(words) > 1
-		if known = known && word[0] == '-'; known {
+		known = known && word[0] == '-'
+		if known {
 			value := word[2:]
 			if value == "" {
 				words = words[1:]

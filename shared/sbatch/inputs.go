@@ -49,7 +49,8 @@ func environmentOptions(env []string) job.Options {
 			switch {
 			case !set:
 			case !isFlag:
-				options = append(options, job.Option{Name: spec.Name, Value: value, Bare: value == "" && spec.argument == optional})
+				bare := value == "" && spec.argument == optional
+				options = append(options, job.Option{Name: spec.Name, Value: value, Bare: bare})
 			case value == "" || strings.EqualFold(value, "yes") || number != 0:
 				options = append(options, job.Option{Name: spec.Name, Bare: true})
 			}

@@ -30,7 +30,8 @@ func TestAJobPastALimitStaysHomeAndSaysWhich(t *testing.T) {
 			t.Errorf("%.60s %.60q: %.200q; want %q", strings.Join(c.args, " "), c.header, got, c.want)
 		}
 		if j := request.Job; len(j.Components) > maxComponents || len(j.Stdout) > 1<<20 {
-			t.Errorf("past %s, the job has %d components and an output name of %d bytes", c.want, len(j.Components), len(j.Stdout))
+			t.Errorf("past %s, the job has %d components and an output name of %d bytes",
+				c.want, len(j.Components), len(j.Stdout))
 		}
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// Minutes reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, and rounds up as Slurm does. Anything else, and zero, is no limit.
+// Minutes reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, and rounds up as Slurm does.
+// Anything else, and zero, is no limit.
 func Minutes(text string) (minutes int, limited bool) {
 	days, clock, hasDays := strings.Cut(text, "-")
 	if !hasDays {

@@ -86,7 +86,12 @@ var specs = []Spec{
 	{Name: "cpu-freq", argument: required, env: "SBATCH_CPU_FREQ_REQ"},
 	{Name: "cpus-per-gpu", argument: required, env: "*"},
 	{Name: "cpus-per-task", short: 'c', argument: required},
-	{Name: "deadline", argument: required, Class: StaysHome, Why: "would end the placeholder while a peer runs the job"},
+	{
+		Name:     "deadline",
+		argument: required,
+		Class:    StaysHome,
+		Why:      "would end the placeholder while a peer runs the job",
+	},
 	{Name: "delay-boot", argument: required, env: "*"},
 	{Name: "dependency", short: 'd', argument: required, Class: Timing},
 	{Name: "distribution", short: 'm', argument: required, env: "*"},

@@ -31,7 +31,8 @@ func optsOut(script string) bool {
 		}
 		// A reason may follow "off", but a comment that goes on after "no" or "never" is a sentence.
 		isComment := strings.HasPrefix(strings.TrimSpace(line), "#")
-		if len(words) == 1 && job.IsOff(words[0]) || isComment && len(words) > 1 && strings.EqualFold(words[0], job.Off) {
+		if len(words) == 1 && job.IsOff(words[0]) ||
+			isComment && len(words) > 1 && strings.EqualFold(words[0], job.Off) {
 			return true
 		}
 	}

@@ -9,9 +9,12 @@ import (
 
 func TestANearMissOfTheOptOutIsHonoured(t *testing.T) {
 	for _, line := range []string{
-		"#JOBRACE off", "# JOBRACE off", "#jobrace off", "#JOBRACE: off", "#JOBRACE=off", "  #JobRace\tOFF\r", "## JOBRACE off",
-		"#JOBRACE\u00a0off", "#JOBRACE no", "#JOBRACE 0", `#JOBRACE "false"`, "#JOBRACE --no-race", "#JOBRACE --race=off",
-		"#JOBRACE off (patient data)", "#JOBRACE none # patient data", "export JOBRACE=off", "#JOBRACE off\n#JOBRACE beta",
+		"#JOBRACE off", "# JOBRACE off", "#jobrace off", "#JOBRACE: off",
+		"#JOBRACE=off", "  #JobRace\tOFF\r", "## JOBRACE off",
+		"#JOBRACE\u00a0off", "#JOBRACE no", "#JOBRACE 0",
+		`#JOBRACE "false"`, "#JOBRACE --no-race", "#JOBRACE --race=off",
+		"#JOBRACE off (patient data)", "#JOBRACE none # patient data",
+		"export JOBRACE=off", "#JOBRACE off\n#JOBRACE beta",
 		"set -e\n#JOBRACE off", strings.Repeat("true\n", 2*foreignReach) + "#JOBRACE off",
 	} {
 		if got := ParseDirectives([]byte("#!/bin/sh\n" + line + "\ntrue\n")).Race; got != job.Off {

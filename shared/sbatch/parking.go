@@ -45,7 +45,8 @@ const remarkLead = "[jobrace: "
 
 // WithRemark returns a placeholder's comment in the accounts: the user's own, and then the job's true result.
 func WithRemark(comment, result string) string {
-	if comment = WithoutRemark(comment); comment != "" {
+	comment = WithoutRemark(comment)
+	if comment != "" {
 		comment += " "
 	}
 	return comment + remarkLead + result + "]"

@@ -14,7 +14,8 @@ import (
 // forSeeds runs a property on fixed seeds, and stops at the first that fails.
 func forSeeds(t *testing.T, property func(*rand.Rand)) {
 	for seed := range uint64(1000) {
-		if property(rand.New(rand.NewPCG(seed, 0))); t.Failed() {
+		property(rand.New(rand.NewPCG(seed, 0)))
+		if t.Failed() {
 			t.Fatal("with seed", seed)
 		}
 	}
@@ -28,7 +29,8 @@ func randomOptions(r *rand.Rand) (options job.Options) {
 		for r.IntN(3) > 0 && spec.short == 0 {
 			spec = pick(r, specs...)
 		}
-		option := job.Option{Name: spec.Name, Bare: spec.argument == none || spec.argument == optional && r.IntN(2) == 0}
+		bare := spec.argument == none || spec.argument == optional && r.IntN(2) == 0
+		option := job.Option{Name: spec.Name, Bare: bare}
 		for !option.Bare && (option.Value == "" || r.IntN(2) == 0) {
 			option.Value += pick(r, "a", "7", " ", "-Q", "--no-race", "=", "#", "'", `"`, `\`, "$x", "é", "hetjob")
 		}
@@ -50,7 +52,8 @@ func spell(r *rand.Rand, options job.Options) (words []string) {
 		if short && inCluster && r.IntN(2) == 0 {
 			word, words = words[len(words)-1]+word[1:], words[:len(words)-1]
 		}
-		switch inCluster = short && spec.argument == none; {
+		inCluster = short && spec.argument == none
+		switch {
 		case option.Bare:
 			words = append(words, word)
 		case spec.argument == required && r.IntN(2) == 0:
@@ -64,7 +67,9 @@ func spell(r *rand.Rand, options job.Options) (words []string) {
 
 func abbreviate(r *rand.Rand, name string) string {
 	prefix := name[:1+r.IntN(len(name))]
-	if slices.ContainsFunc(specs, func(other Spec) bool { return other.Name != name && strings.HasPrefix(other.Name, prefix) }) {
+	if slices.ContainsFunc(specs, func(other Spec) bool {
+		return other.Name != name && strings.HasPrefix(other.Name, prefix)
+	}) {
 		return name
 	}
 	return prefix
@@ -91,11 +96,13 @@ func TestEverySpellingGivesTheSameOptions(t *testing.T) {
 		options := randomOptions(r)
 		words, operands := spell(r, options), []string{"script", "-Q", "--race=a"}
 		line := ParseArgs(slices.Concat(words, pick(r, nil, []string{"--"}), operands))
-		if diff := cmp.Diff(options, line.Components[0]); diff != "" || line.Unknown != nil || line.Race != nil || !slices.Equal(line.Operands, operands) {
+		diff := cmp.Diff(options, line.Components[0])
+		if diff != "" || line.Unknown != nil || line.Race != nil || !slices.Equal(line.Operands, operands) {
 			t.Errorf("%q gave %+v\n%s", words, line, diff)
 		}
 		script := "#!/bin/sh\n" + header(r, words) + "true\n#SBATCH -t 1\n"
-		if got := ParseDirectives([]byte(script)); got.Unknown != nil || !cmp.Equal([]job.Options{options}, got.Components) {
+		got := ParseDirectives([]byte(script))
+		if got.Unknown != nil || !cmp.Equal([]job.Options{options}, got.Components) {
 			t.Errorf("%q gave %+v, want %+v", script, got, options)
 		}
 	})
@@ -111,7 +118,10 @@ func TestRewritingALineChangesOnlyWhatWasAskedFor(t *testing.T) {
 		}
 		hold, wait := job.Options{{Name: "hold", Bare: true}}, job.Options{{Name: "wait", Bare: true}}
 		loud := ParseArgs(ParseArgs(line.WordsWithoutQuiet()).WordsWith([]string{"-H"}, []string{"-W"}))
-		want := []job.Options{slices.Concat(hold, Drop(first, []string{"quiet"}), wait), slices.Concat(hold, Drop(second, []string{"quiet"}))}
+		want := []job.Options{
+			slices.Concat(hold, Drop(first, []string{"quiet"}), wait),
+			slices.Concat(hold, Drop(second, []string{"quiet"})),
+		}
 		if diff := cmp.Diff(want, loud.Components); diff != "" || !slices.Equal(loud.Operands, line.Operands) {
 			t.Errorf("%q became %q\n%s", plain, loud.Words, diff)
 		}
@@ -122,7 +132,8 @@ func TestRewritingALineChangesOnlyWhatWasAskedFor(t *testing.T) {
 func TestMergedOptionsMeanTheSameWhenGivenAgain(t *testing.T) {
 	forSeeds(t, func(r *rand.Rand) {
 		fromLine := randomOptions(r)
-		merged := resolve(spell(r, fromLine), header(r, spell(r, randomOptions(r))), "SBATCH_TIMELIMIT=9").Job.Components[0].Options
+		args, script := spell(r, fromLine), header(r, spell(r, randomOptions(r)))
+		merged := resolve(args, script, "SBATCH_TIMELIMIT=9").Job.Components[0].Options
 		var words []string
 		for _, option := range merged {
 			words = append(words, Word(option))
@@ -138,7 +149,8 @@ func TestMergedOptionsMeanTheSameWhenGivenAgain(t *testing.T) {
 
 func TestAPrefixMeansWhatItDidBeforeNewerOptionsSharedIt(t *testing.T) {
 	for prefix, want := range map[string]string{
-		"cons": "constraint", "conso": "consolidate-segments", "res": "reservation", "spread": "spread-job", "ext": "extra-node-info",
+		"cons": "constraint", "conso": "consolidate-segments", "res": "reservation",
+		"spread": "spread-job", "ext": "extra-node-info",
 		"extra": "extra", "tres": "tres-per-task", "ta": "ntasks-per-node", "par": "", "mem-p": "", "": "",
 	} {
 		if spec, known := lookupLong(prefix); known != (want != "") || known && spec.Name != want {

@@ -103,7 +103,8 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 		j.Components = append(j.Components, job.Component{Options: withPlaneSize(options, caller.Env)})
 	}
 	options := j.Components[0].Options
-	if j.Name = name; options.Has("job-name") {
+	j.Name = name
+	if options.Has("job-name") {
 		j.Name, _ = options.Get("job-name")
 	}
 	if text, set := options.Get("array"); set {
@@ -172,7 +173,8 @@ func whyHome(request Request, line CommandLine, directives Directives) (why stri
 			case spec.Class == StaysHome:
 				why = cmp.Or(why, fmt.Sprintf("--%s %s", spec.Name, spec.Why))
 			case spec.Class == Path && newerPattern(option.Value):
-				return cmp.Or(why, fmt.Sprintf("--%s has a pattern that only the newest Slurm fills in", spec.Name)), false
+				return cmp.Or(why, fmt.Sprintf("--%s has a pattern that only the newest Slurm fills in",
+					spec.Name)), false
 			}
 			texts = append(texts, option.Value)
 		}
@@ -193,7 +195,8 @@ func whyUnreadable(request Request, line CommandLine, directives Directives) str
 	case directives.ForeignUnknown != nil && !request.Has("ignore-pbs"):
 		return directives.ForeignUnknown.Error()
 	case request.Has("array") && j.Array == nil:
-		return fmt.Sprintf("--array has a form that jobrace does not know, or an index or a number of tasks above %d", maxTask)
+		return fmt.Sprintf("--array has a form that jobrace does not know, or an index or a number of tasks above %d",
+			maxTask)
 	case max(len(line.Components), len(directives.Components)) > maxComponents:
 		return fmt.Sprintf("the job has more than %d components", maxComponents)
 	case max(len(j.Stdin), len(j.Stdout), len(j.Stderr)) > maxFileName:

@@ -19,15 +19,28 @@ func TestOptionsAreMergedAsSbatchMergesThem(t *testing.T) {
 		{args: "--job a --part=b -OJfoo -t 5 s -c 2", want: "--partition=b --overcommit --job-name=foo --time=5"},
 		{args: "-J=foo --nice 5", want: "--job-name==foo --nice"},
 		{args: "--tasks-per-node 2 --time 1 --time-m 2 -- -s", want: "--ntasks-per-node=2 --time=1 --time-min=2"},
-		{args: "-t 3 s", header: "#SBATCH -t 1 -p a -c 4", env: "SBATCH_TIMELIMIT=2 SBATCH_PARTITION=b", want: "--cpus-per-task=4 --partition=b --time=3"},
-		{args: "--mail-type=FAIL --requeue s", header: "#SBATCH --mail-type=END --no-requeue", want: "--mail-type=END --mail-type=FAIL --requeue"},
+		{
+			args:   "-t 3 s",
+			header: "#SBATCH -t 1 -p a -c 4",
+			env:    "SBATCH_TIMELIMIT=2 SBATCH_PARTITION=b",
+			want:   "--cpus-per-task=4 --partition=b --time=3",
+		},
+		{
+			args:   "--mail-type=FAIL --requeue s",
+			header: "#SBATCH --mail-type=END --no-requeue",
+			want:   "--mail-type=END --mail-type=FAIL --requeue",
+		},
 		{env: "SBATCH_NO_REQUEUE=1 SBATCH_OVERCOMMIT=0 SBATCH_EXCLUSIVE=", want: "--exclusive --no-requeue"},
 		{header: "#SBATCH -J\n  # note\n\n#SBATCH a#b -t 1\necho\n#SBATCH -t 2", want: "--job-name=a"},
 		{header: " #SBATCH -t 1\n#sbatch -t 1\n##SBATCH -t 1\n#SBATCH-c 2", want: "--cpus-per-task=2"},
-		{header: `#SBATCH --comment='a \' "b" #c' -J "" -t 1` + "\n#SBATCH x", want: `--comment=a ' "b" #c --job-name=x`},
 		{
-			args: "-N 3 s", header: "#SBATCH -t 1\ntrue\n#PBS -l walltime=2:00,nodes=2:ppn=4,mem=1gb -j oe -V\n#PBS -Nx -m ae",
-			want: "--time=2:00 --ntasks=8 --mem=1g --job-name=x --mail-type=END,FAIL --nodes=3",
+			header: `#SBATCH --comment='a \' "b" #c' -J "" -t 1` + "\n#SBATCH x",
+			want:   `--comment=a ' "b" #c --job-name=x`,
+		},
+		{
+			args:   "-N 3 s",
+			header: "#SBATCH -t 1\ntrue\n#PBS -l walltime=2:00,nodes=2:ppn=4,mem=1gb -j oe -V\n#PBS -Nx -m ae",
+			want:   "--time=2:00 --ntasks=8 --mem=1g --job-name=x --mail-type=END,FAIL --nodes=3",
 		},
 		{header: "#PBS -N x\n#BSUB -n 2,4 -x -cwd /d", want: "--ntasks=4 --exclusive --chdir=/d"},
 		{args: "--wrap x", header: "#SBATCH -t 1", want: "--wrap=x"},
@@ -48,7 +61,8 @@ func TestJobracesOwnOptionsAreTakenOnlyBeforeTheScript(t *testing.T) {
 	if diff := cmp.Diff(strings.Fields("-J --no-race s --no-race"), line.Words); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(job.Options{{Name: "race", Value: "a,b"}, {Name: "race-wait", Bare: true}}, line.Race); diff != "" {
+	diff := cmp.Diff(job.Options{{Name: "race", Value: "a,b"}, {Name: "race-wait", Bare: true}}, line.Race)
+	if diff != "" {
 		t.Error(diff)
 	}
 	if race := resolve(nil, "#JOBRACE a, b # why\ntrue\n#JOBRACE c").Race; race != "a, b" {
@@ -102,7 +116,8 @@ func TestFilenamePatterns(t *testing.T) {
 
 func TestExport(t *testing.T) {
 	for export, want := range map[string]string{
-		"ALL": "A=0 B=0", "NONE": "", "NIL": "", "A": "A=0", "NONE,A=1": "A=1", "ALL,A=1": "B=0 A=1", "A=1,ALL": "A=0 B=0", `C="x,y",Z`: `C="x,y"`,
+		"ALL": "A=0 B=0", "NONE": "", "NIL": "", "A": "A=0",
+		"NONE,A=1": "A=1", "ALL,A=1": "B=0 A=1", "A=1,ALL": "A=0 B=0", `C="x,y",Z`: `C="x,y"`,
 	} {
 		if got := strings.Join(resolve([]string{"--export=" + export}, "", "A=0", "B=0").Job.Env, " "); got != want {
 			t.Errorf("--export=%s gave %q, want %q", export, got, want)
@@ -128,7 +143,8 @@ func TestTheIdIsFoundInEveryShapeOfReply(t *testing.T) {
 
 func FuzzResolve(f *testing.F) {
 	f.Add("-QJ a\x00--out=%5j\x00:\x00-n1\x00s\x00x", "#SBATCH -t '1' hetjob\n#PBS x")
-	f.Add("--race\x00a\x00-D\x00%\\\x00--export=A=\"x,\x00--", "#SBATCH -o 'a\\ b'#\n#SBATCH hetjob\n#JOBRACE off\n#PBS -l select=2:ncpus=4:mpiprocs=2")
+	f.Add("--race\x00a\x00-D\x00%\\\x00--export=A=\"x,\x00--",
+		"#SBATCH -o 'a\\ b'#\n#SBATCH hetjob\n#JOBRACE off\n#PBS -l select=2:ncpus=4:mpiprocs=2")
 	f.Add("--wrap\x00x\x00-e%99999999999999999999a", "#BSUB -n 1, -cwd\n")
 	f.Fuzz(func(t *testing.T, joined, header string) {
 		args := strings.Split(joined, "\x00")

@@ -9,7 +9,8 @@ import (
 
 func TestOnlyASmallOrdinaryFileIsRead(t *testing.T) {
 	dir := t.TempDir()
-	if err := errors.Join(os.WriteFile(dir+"/file", []byte("1234"), 0o600), syscall.Mkfifo(dir+"/pipe", 0o600)); err != nil {
+	err := errors.Join(os.WriteFile(dir+"/file", []byte("1234"), 0o600), syscall.Mkfifo(dir+"/pipe", 0o600))
+	if err != nil {
 		t.Fatal(err)
 	}
 	if data, err := Read(dir+"/file", 4); string(data) != "1234" || err != nil {

@@ -42,7 +42,8 @@ func checkSubmitsNothing(t *trial) {
 	t.check(err)
 	found, err := t.client.Find(t.Context(), t.Cluster, []string{submission.Folder})
 	t.check(err)
-	if left := t.shell("ls -d " + shell.Quote(submission.Folder) + " 2>/dev/null; :"); command == "" || len(found) > 0 || left != "" {
+	left := t.shell("ls -d " + shell.Quote(submission.Folder) + " 2>/dev/null; :")
+	if command == "" || len(found) > 0 || left != "" {
 		t.Errorf("command %q, jobs %v, folder %q", command, found, left)
 	}
 }
@@ -129,10 +130,12 @@ func aSignalReachesTheScriptOrIsRefused(t *trial) {
 	handle := t.submit(t.submission("trap 'exit 5' USR1; echo up; while :; do sleep 0.1; done"))
 	t.letThrough(handle)
 	t.await("the trap", func() bool { return t.file("out.4242") != "" })
-	if err := t.client.Steer(t.Context(), t.Cluster, handle, job.Order{Verb: "unheard-of"}); !errors.Is(err, backend.ErrRefused) {
+	err := t.client.Steer(t.Context(), t.Cluster, handle, job.Order{Verb: "unheard-of"})
+	if !errors.Is(err, backend.ErrRefused) {
 		t.Errorf("an unknown order gave %v", err)
 	}
-	err := t.client.Steer(t.Context(), t.Cluster, handle, job.Order{Verb: "signal", Args: []string{"--signal=USR1", "--batch"}})
+	order := job.Order{Verb: "signal", Args: []string{"--signal=USR1", "--batch"}}
+	err = t.client.Steer(t.Context(), t.Cluster, handle, order)
 	if errors.Is(err, backend.ErrRefused) {
 		t.Skip(err)
 	}
@@ -163,7 +166,8 @@ func silenceIsNoEnd(t *trial) {
 			return remote.Result{}, errors.New("cut")
 		},
 	} {
-		if statuses, err := t.client.Status(t.Context(), t.through(connection), []job.Handle{handle}); err == nil && statuses[0].State.Ended() {
+		statuses, err := t.client.Status(t.Context(), t.through(connection), []job.Handle{handle})
+		if err == nil && statuses[0].State.Ended() {
 			t.Errorf("without an answer, the job is %+v", statuses[0])
 		}
 	}
@@ -174,20 +178,23 @@ func submitSaysWhetherItMayHaveQueued(t *trial) {
 	down := func(context.Context, remote.Command) (remote.Result, error) {
 		return remote.Result{}, remote.NotRun(errors.New("no route"))
 	}
-	if _, err := t.client.Submit(t.Context(), t.through(down), t.submission("true")); !errors.Is(err, backend.ErrLater) {
+	_, err := t.client.Submit(t.Context(), t.through(down), t.submission("true"))
+	if !errors.Is(err, backend.ErrLater) {
 		t.Errorf("with no connection, Submit gave %v", err)
 	}
 	recovered := false
 	for lost := 1; ; lost++ {
 		t.restartBackend()
 		commands, submission := 0, t.submission("true")
-		_, submitErr := t.client.Submit(t.Context(), t.through(func(ctx context.Context, command remote.Command) (remote.Result, error) {
+		lossy := t.through(func(ctx context.Context, command remote.Command) (remote.Result, error) {
 			result, err := t.Cluster.Runner.Run(ctx, command)
-			if commands++; commands == lost {
+			commands++
+			if commands == lost {
 				return remote.Result{}, errors.New("the answer was lost")
 			}
 			return result, err
-		}), submission)
+		})
+		_, submitErr := t.client.Submit(t.Context(), lossy, submission)
 		found, err := t.client.Find(t.Context(), t.Cluster, []string{submission.Folder})
 		t.check(err)
 		for _, status := range found {
@@ -266,7 +273,8 @@ func finishRemovesAParkedJob(t *trial) {
 		t.check(t.client.Finish(t.Context(), t.Cluster, handle, job.Outcome{State: job.Completed, ExitCode: new(0)}))
 	}
 	t.awaitEnd(handle)
-	if _, err := t.client.Unpark(t.Context(), t.Cluster, handle); err != nil || !t.status(handle).State.Ended() || t.file("runs") != "" {
+	_, err := t.client.Unpark(t.Context(), t.Cluster, handle)
+	if err != nil || !t.status(handle).State.Ended() || t.file("runs") != "" {
 		t.Errorf("a late unpark gave %v, status %+v, runs %q", err, t.status(handle), t.file("runs"))
 	}
 }

@@ -112,8 +112,15 @@ func (t *trial) submission(commands string) backend.Submission {
 	return backend.Submission{Attempt: gate.Attempt{
 		Folder: path.Join(t.Cluster.Spool, "attempts", rand.Text()), Timeout: patience,
 		Job: job.Job{
-			ID: "4242", Name: "conformance", Dialect: job.Slurm, Components: []job.Component{{}}, Umask: 0o022,
-			Script: []byte("#!/bin/bash\n" + commands + "\n"), Dir: t.dir, SubmitDir: t.dir, Stdout: job.Literal(t.dir) + "/out.%j",
+			ID:         "4242",
+			Name:       "conformance",
+			Dialect:    job.Slurm,
+			Components: []job.Component{{}},
+			Umask:      0o022,
+			Script:     []byte("#!/bin/bash\n" + commands + "\n"),
+			Dir:        t.dir,
+			SubmitDir:  t.dir,
+			Stdout:     job.Literal(t.dir) + "/out.%j",
 		},
 	}}
 }

@@ -58,7 +58,8 @@ func (c Commands) Output(ctx context.Context, cluster backend.Cluster, script st
 	return string(result.Stdout), err
 }
 
-// Submit is Output for a script that queues a job with the named command. Its error is classed as Peer.Submit's must be.
+// Submit is Output for a script that queues a job with the named command.
+// Its error is classed as Peer.Submit's must be.
 func (c Commands) Submit(ctx context.Context, cluster backend.Cluster, name, script string) (string, error) {
 	result, err := c.Run(ctx, cluster, script)
 	if err != nil {

@@ -57,7 +57,13 @@ func (c *client) Run(ctx context.Context, command remote.Command) (remote.Result
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	c.patience = command.Patience
 	to := gob.NewEncoder(c)
-	if to.Encode(request{Script: command.Script, HasInput: command.Stdin != nil, Patience: command.Patience, Repeatable: command.Repeatable}) != nil {
+	asked := request{
+		Script:     command.Script,
+		HasInput:   command.Stdin != nil,
+		Patience:   command.Patience,
+		Repeatable: command.Repeatable,
+	}
+	if to.Encode(asked) != nil {
 		return remote.Result{}, remote.NotRun(errLost)
 	}
 	stdout := answer{limit: maxAnswer}
@@ -90,7 +96,8 @@ func (c *client) Open(ctx context.Context, script string) (io.ReadWriteCloser, e
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	output := bufio.NewReader(c)
 	var end frame
-	if gob.NewEncoder(c).Encode(request{Script: script, Converse: true}) != nil || gob.NewDecoder(output).Decode(&end) != nil {
+	if gob.NewEncoder(c).Encode(request{Script: script, Converse: true}) != nil ||
+		gob.NewDecoder(output).Decode(&end) != nil {
 		end.Failure, end.Unreachable = errLost.Error(), true
 	}
 	if err := end.err(); err != nil {

@@ -8,7 +8,8 @@ import (
 func TestAnAnswerIsHeldOnlyUpToItsLimit(t *testing.T) {
 	held := answer{limit: 1 << 20}
 	_, atLimit := held.Write(make([]byte, 1<<20))
-	if _, err := held.Write([]byte{0}); atLimit != nil || err == nil || !strings.Contains(err.Error(), "longer than 1 MiB") {
+	_, err := held.Write([]byte{0})
+	if atLimit != nil || err == nil || !strings.Contains(err.Error(), "longer than 1 MiB") {
 		t.Errorf("at the limit: %v; past it: %v", atLimit, err)
 	}
 }

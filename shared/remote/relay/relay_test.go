@@ -40,7 +40,9 @@ func start(t *testing.T, transport remote.Transport) func() remote.Relay {
 func TestACommandGetsItsInputAndGivesAllItsResult(t *testing.T) {
 	input := make([]byte, 3<<20)
 	_, _ = rand.Read(input)
-	result, err := start(t, remote.Local(os.Environ()))().Run(t.Context(), remote.Command{Script: "cat; echo oops >&2; exit 3", Stdin: bytes.NewReader(input)})
+	result, err := start(t, remote.Local(os.Environ()))().Run(t.Context(), remote.Command{
+		Script: "cat; echo oops >&2; exit 3", Stdin: bytes.NewReader(input),
+	})
 	if err != nil || !bytes.Equal(result.Stdout, input) || string(result.Stderr) != "oops\n" || result.Status != 3 {
 		t.Errorf("%v: %d bytes, %q, status %d", err, len(result.Stdout), result.Stderr, result.Status)
 	}
@@ -79,7 +81,8 @@ func (lockedOut) Start(context.Context, string) (remote.Process, error) {
 
 func TestAnErrorKeepsItsTextAndClasses(t *testing.T) {
 	_, err := start(t, lockedOut{io.NopCloser(nil)})().Run(t.Context(), remote.Command{Script: ":"})
-	if !errors.Is(err, remote.ErrNeedsLogin) || !errors.Is(err, remote.ErrNotRun) || err.Error() != "needs login: beta asks for a password" {
+	if !errors.Is(err, remote.ErrNeedsLogin) || !errors.Is(err, remote.ErrNotRun) ||
+		err.Error() != "needs login: beta asks for a password" {
 		t.Error(err)
 	}
 }

@@ -72,7 +72,12 @@ func run(pool *remote.Pool, asked request, from *gob.Decoder, to *gob.Encoder) (
 		_ = from.Decode(&frame{}) // Only the caller's leaving ends this.
 		time.AfterFunc(grace, cancel)
 	}()
-	command := remote.Command{Script: asked.Script, Stdout: forgiving{frameWriter{to}}, Patience: asked.Patience, Repeatable: asked.Repeatable}
+	command := remote.Command{
+		Script:     asked.Script,
+		Stdout:     forgiving{frameWriter{to}},
+		Patience:   asked.Patience,
+		Repeatable: asked.Repeatable,
+	}
 	if asked.HasInput {
 		command.Stdin = stdin
 	}

@@ -173,7 +173,8 @@ func (c *connection) openChannel() (*sessionChannel, error) {
 }
 
 func (c *connection) commandsRefused() *failure {
-	return fail(rejected, "%s accepts the login but refuses to run commands; check that it is a login node and not a jump host", c.host.name())
+	return fail(rejected, "%s accepts the login but refuses to run commands; "+
+		"check that it is a login node and not a jump host", c.host.name())
 }
 
 // keepAlive closes the connection once it falls silent. Any byte received counts as life: behind a
@@ -191,7 +192,8 @@ func (c *connection) keepAlive(ticks <-chan time.Time) {
 			return
 		case <-ticks:
 		}
-		if silent++; c.heard.Swap(false) {
+		silent++
+		if c.heard.Swap(false) {
 			silent = 0
 		}
 		if asking.CompareAndSwap(false, true) {

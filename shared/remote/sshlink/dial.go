@@ -45,7 +45,9 @@ func dial(ctx context.Context, s *settings, hops route) (*connection, error) {
 	return conn, nil
 }
 
-func reach(ctx context.Context, s *settings, h *host, open func(context.Context, string, string) (net.Conn, error)) (net.Conn, error) {
+func reach(
+	ctx context.Context, s *settings, h *host, open func(context.Context, string, string) (net.Conn, error),
+) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, h.connectTimeout(s.dialTimeout))
 	defer cancel()
 	return open(ctx, h.network(), h.address())
@@ -93,14 +95,16 @@ func logIn(life context.Context, s *settings, h *host, stream net.Conn, hangUp f
 	case errors.As(err, &hostKeyFailure):
 		return nil, hostKeyFailure
 	case errors.As(err, &mismatch):
-		f := fail(rejected, "%s has no %s algorithm in common with jobrace; install OpenSSH's client", h.name(), mismatch.What)
+		f := fail(rejected, "%s has no %s algorithm in common with jobrace; install OpenSSH's client",
+			h.name(), mismatch.What)
 		f.programMayGetIn = true
 		return nil, f
 	case progress == nil:
 		return nil, unreachable(h, describeNetworkError(err))
 	case isHangUp(err):
 		// So sshd treats an account that is expired or barred.
-		return nil, fail(rejected, "%s hung up during the login; try `ssh %s` to see why", h.name(), h.target.commandLine())
+		return nil, fail(rejected, "%s hung up during the login; try `ssh %s` to see why",
+			h.name(), h.target.commandLine())
 	}
 	f := explainRefusal(h, ids, progress, err)
 	f.programMayGetIn = ids.securityKeyInAgent || canUseOtherMethod(life, h, progress.AllowedMethods)

@@ -49,7 +49,8 @@ func (f *failure) Unwrap() error {
 }
 
 func unreachable(h *host, why string) *failure {
-	return fail(transient, "cannot reach %s: %s; check the network, or try `ssh %s`", h.name(), why, h.target.commandLine())
+	return fail(transient, "cannot reach %s: %s; check the network, or try `ssh %s`",
+		h.name(), why, h.target.commandLine())
 }
 
 func loginNeeded(h *host, why, next string) *failure {
@@ -60,7 +61,8 @@ func loginNeeded(h *host, why, next string) *failure {
 }
 
 func unknownHostKey(h *host) *failure {
-	f := fail(rejected, "the host key of %s is not in known_hosts; run `ssh %s` once, or `jobrace login`, and check the fingerprint",
+	f := fail(rejected, "the host key of %s is not in known_hosts; "+
+		"run `ssh %s` once, or `jobrace login`, and check the fingerprint",
 		h.name(), h.target.commandLine())
 	f.loginHelps = true
 	return f
@@ -68,7 +70,8 @@ func unknownHostKey(h *host) *failure {
 
 // changedHostKey takes the place of the old key, as file:line.
 func changedHostKey(h *host, place string) *failure {
-	return fail(rejected, "the host key of %s has changed and differs from %s; confirm the new key with the site, then replace that line",
+	return fail(rejected, "the host key of %s has changed and differs from %s; "+
+		"confirm the new key with the site, then replace that line",
 		h.name(), place)
 }
 

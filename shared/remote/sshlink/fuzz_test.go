@@ -12,7 +12,8 @@ func FuzzTargetAndConfiguration(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if strings.HasPrefix(parsed.host, "-") || strings.HasPrefix(parsed.user, "-") || strings.ContainsAny(parsed.user+parsed.host, " \n;$`'\"|&") {
+		if strings.HasPrefix(parsed.host, "-") || strings.HasPrefix(parsed.user, "-") ||
+			strings.ContainsAny(parsed.user+parsed.host, " \n;$`'\"|&") {
 			t.Errorf("%+v was accepted", parsed)
 		}
 		h := &host{target: parsed, options: parseOptions(said)}

@@ -82,7 +82,8 @@ func (k *hostKeys) check(_ string, _ net.Addr, key ssh.PublicKey) error {
 		case plainErr == nil:
 			return nil
 		}
-		return fail(rejected, "the host certificate of %s is not trusted (%s); check the @cert-authority line in known_hosts with the site",
+		return fail(rejected, "the host certificate of %s is not trusted (%s); "+
+			"check the @cert-authority line in known_hosts with the site",
 			k.host.name(), quoted(err.Error()))
 	}
 	if errors.As(err, &revoked) {

@@ -86,7 +86,8 @@ func loadKey(file string, inAgent []ssh.Signer) (key ssh.Signer, locked bool) {
 	}
 	halves := []ssh.PublicKey{readPublicKey(file), readPublicKey(file + ".pub")}
 	var missing *ssh.PassphraseMissingError
-	if locked = errors.As(err, &missing); locked {
+	locked = errors.As(err, &missing)
+	if locked {
 		halves = append(halves, missing.PublicKey)
 	}
 	for _, public := range halves {

@@ -211,19 +211,23 @@ func TestPromptsAreNeverAnswered(t *testing.T) {
 	for _, secondFactor := range []bool{false, true} {
 		t.Run(fmt.Sprint("after a key=", secondFactor), func(t *testing.T) {
 			eachTransport(t, func(t *testing.T, u *testUser, way string) {
-				prompting := ssh.ServerAuthCallbacks{KeyboardInteractiveCallback: func(ssh.ConnMetadata, ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+				prompting := ssh.ServerAuthCallbacks{KeyboardInteractiveCallback: func(
+					ssh.ConnMetadata, ssh.KeyboardInteractiveChallenge,
+				) (*ssh.Permissions, error) {
 					t.Error("keyboard-interactive was tried")
 					return nil, errors.New("refused")
 				}}
 				u.addTrustedHost("beta", u.fakeSite(faults{adjust: func(config *ssh.ServerConfig) {
-					config.PublicKeyCallback, config.KeyboardInteractiveCallback = nil, prompting.KeyboardInteractiveCallback
+					config.PublicKeyCallback = nil
+					config.KeyboardInteractiveCallback = prompting.KeyboardInteractiveCallback
 					if secondFactor {
 						config.PublicKeyCallback = func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) {
 							return nil, &ssh.PartialSuccessError{Next: prompting}
 						}
 					}
 				}}), way)
-				if err := wantFailure(t, u.link("beta"), "keyboard-interactive", "jobrace login"); !errors.Is(err, remote.ErrNeedsLogin) {
+				err := wantFailure(t, u.link("beta"), "keyboard-interactive", "jobrace login")
+				if !errors.Is(err, remote.ErrNeedsLogin) {
 					t.Errorf("%q does not wrap ErrNeedsLogin", err)
 				}
 			})

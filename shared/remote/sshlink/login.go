@@ -27,7 +27,8 @@ func loginFolder() string { return fmt.Sprint("/tmp/jobrace-login-", os.Getuid()
 // isPrivate keeps another user from standing in for a cluster.
 func isPrivate(folder string) bool {
 	info, err := os.Lstat(folder)
-	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid()
+	return err == nil && info.IsDir() && info.Mode().Perm() == 0o700 &&
+		int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid()
 }
 
 // loginSocket returns nothing unless the folder is there, and private.
@@ -78,11 +79,14 @@ func Login(ctx context.Context, destination string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Mkdir(loginFolder(), 0o700); !isPrivate(loginFolder()) {
-		return fmt.Errorf("%s must be a folder of yours with mode 700: %w", loginFolder(), cmp.Or(err, fs.ErrPermission))
+	mkdirErr := os.Mkdir(loginFolder(), 0o700)
+	if !isPrivate(loginFolder()) {
+		return fmt.Errorf("%s must be a folder of yours with mode 700: %w",
+			loginFolder(), cmp.Or(mkdirErr, fs.ErrPermission))
 	}
 	Logout(ctx, destination)
-	args := []string{"-f", "-N", "-S", t.ownMaster(), fmt.Sprintf("-oConnectTimeout=%.0f", h.connectTimeout(s.sessionTimeout).Seconds())}
+	timeout := fmt.Sprintf("-oConnectTimeout=%.0f", h.connectTimeout(s.sessionTimeout).Seconds())
+	args := []string{"-f", "-N", "-S", t.ownMaster(), timeout}
 	for _, option := range loginOptions {
 		args = append(args, "-o"+option)
 	}
@@ -96,7 +100,8 @@ func Login(ctx context.Context, destination string) error {
 		return fmt.Errorf("the login failed; try again, or see why with `ssh -v %s`", t.commandLine())
 	}
 	// ssh goes into the background a moment before it listens.
-	for deadline := time.Now().Add(localTimeout); !masterLives(ctx, &s, t, t.ownMaster()); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(localTimeout)
+	for ; !masterLives(ctx, &s, t, t.ownMaster()); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return errors.New("the site accepted the login, and then closed the connection")
 		}

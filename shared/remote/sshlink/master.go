@@ -110,7 +110,8 @@ func silentMaster(h *host) *failure {
 	if h.master == h.target.ownMaster() {
 		return fail(transient, "the login to %s does not answer; if the network is up, run `jobrace login`", h.name())
 	}
-	f := fail(transient, "the control master for %s does not answer; end it with `ssh -O exit %s`, or run `jobrace login`",
+	f := fail(transient, "the control master for %s does not answer; "+
+		"end it with `ssh -O exit %s`, or run `jobrace login`",
 		h.name(), h.target.commandLine())
 	f.loginHelps = true
 	return f

@@ -39,7 +39,8 @@ func TestStreamsArriveUnaltered(t *testing.T) {
 	eachTransport(t, func(t *testing.T, u *testUser, way string) {
 		u.addTrustedHost("beta", u.realSite(`ForceCommand printf banner; eval "$SSH_ORIGINAL_COMMAND"`), way)
 		l := u.link("beta")
-		if stdout, stderr := run(t, l, "echo out; echo err >&2; exit 255"); stdout != "bannerout\n" || stderr != "err\n" {
+		stdout, stderr := run(t, l, "echo out; echo err >&2; exit 255")
+		if stdout != "bannerout\n" || stderr != "err\n" {
 			t.Errorf("got %q and %q", stdout, stderr)
 		}
 

@@ -24,7 +24,8 @@ func explainProgramFailure(hops route, stderr string) *failure {
 	h := hops.destination()
 	if h.master != "" {
 		if strings.Contains(stderr, "Session open refused by peer") {
-			return fail(masterFull, "%s allows no more sessions on your control master; close another ssh session to it, or run `jobrace login`", h.name())
+			return fail(masterFull, "%s allows no more sessions on your control master; "+
+				"close another ssh session to it, or run `jobrace login`", h.name())
 		}
 		return fail(transient, "the control master for %s has ended; log in again if this persists", h.name())
 	}
@@ -42,7 +43,8 @@ func explainProgramFailure(hops route, stderr string) *failure {
 		return unknownHostKey(hops.find(m[1]))
 	}
 	if strings.Contains(stderr, "Host key verification failed") {
-		return fail(rejected, "the host key of %s could not be verified; run `ssh %s` to see why", h.name(), h.target.commandLine())
+		return fail(rejected, "the host key of %s could not be verified; run `ssh %s` to see why",
+			h.name(), h.target.commandLine())
 	}
 	if m := tooManyMessage.FindStringSubmatch(stderr); m != nil {
 		return tooManyKeys(hops.find(m[1]))
@@ -65,7 +67,8 @@ func explainProgramFailure(hops route, stderr string) *failure {
 func (r route) find(name string) *host {
 	for _, h := range slices.Backward(r) {
 		hostname := h.option("hostname")
-		if name != "" && slices.Contains([]string{hostname, "[" + hostname + "]:" + h.option("port"), h.option("hostkeyalias")}, name) {
+		names := []string{hostname, "[" + hostname + "]:" + h.option("port"), h.option("hostkeyalias")}
+		if name != "" && slices.Contains(names, name) {
 			return h
 		}
 	}

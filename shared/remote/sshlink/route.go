@@ -34,7 +34,8 @@ func resolveRoute(ctx context.Context, s *settings, destination string) (route, 
 			next, jumps = next[comma+1:], next[:comma]
 		}
 	}
-	return nil, fail(transient, "the jump hosts of %s form a loop or number more than %d; correct ProxyJump in your ssh configuration",
+	return nil, fail(transient, "the jump hosts of %s form a loop or number more than %d; "+
+		"correct ProxyJump in your ssh configuration",
 		destination, maxHops-1)
 }
 

@@ -22,7 +22,8 @@ type target struct {
 
 func parseTarget(text string) (target, error) {
 	malformed := func(why string) (target, error) {
-		return target{}, fail(transient, "bad ssh target %q: %s; write a Host of ~/.ssh/config or [user@]host[:port]", text, why)
+		return target{}, fail(transient, "bad ssh target %q: %s; write a Host of ~/.ssh/config or [user@]host[:port]",
+			text, why)
 	}
 	var t target
 	rest := strings.TrimPrefix(text, "ssh://")

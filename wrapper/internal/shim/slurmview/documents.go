@@ -41,12 +41,14 @@ func (v View) readDocument(args []string, isYAML bool) (document, error) {
 	} else {
 		decoder := json.NewDecoder(strings.NewReader(output))
 		decoder.UseNumber()
-		if err = decoder.Decode(&d.top); err == nil && decoder.More() {
+		err = decoder.Decode(&d.top)
+		if err == nil && decoder.More() {
 			err = ErrUncorrected
 		}
 	}
 	var listed bool
-	if d.jobs, listed = d.top["jobs"].([]any); err != nil || !listed {
+	d.jobs, listed = d.top["jobs"].([]any)
+	if err != nil || !listed {
 		return d, ErrUncorrected
 	}
 	return d, nil
@@ -74,7 +76,8 @@ func (v View) correctQueueDocument(args []string, isYAML bool, filter stateFilte
 	}
 	// Before 24.05, squeue ignores its filters for these forms.
 	meta := asObject(d.top["meta"])
-	if release := cmp.Or(text(asObject(meta["slurm"])["release"]), text(asObject(meta["Slurm"])["release"])); release != "" && release < "24" {
+	release := cmp.Or(text(asObject(meta["slurm"])["release"]), text(asObject(meta["Slurm"])["release"]))
+	if release != "" && release < "24" {
 		filter = stateFilter{asked: "all"}
 	}
 	changed := false
@@ -137,7 +140,8 @@ func putExitCode(j object, in store.PeerJob) {
 	case in.Signal != 0:
 		put(exit, "status", "SIGNALED")
 		put(asObject(exit["return_code"]), "set", false)
-		for key, value := range (object{"id": in.Signal, "name": strings.TrimPrefix(unix.SignalName(syscall.Signal(in.Signal)), "SIG")}) {
+		signal := strings.TrimPrefix(unix.SignalName(syscall.Signal(in.Signal)), "SIG")
+		for key, value := range (object{"id": in.Signal, "name": signal}) {
 			put(asObject(exit["signal"]), key, value)
 		}
 	case in.ExitCode != 0:
@@ -167,7 +171,8 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 		limit = "UNLIMITED"
 	}
 	for key, value := range (object{
-		"job_state": in.State, "state_reason": reason(in), "nodes": in.Nodes, "batch_host": in.Nodes, "cluster": cmp.Or(in.Cluster, v.Cluster),
+		"job_state": in.State, "state_reason": reason(in), "nodes": in.Nodes,
+		"batch_host": in.Nodes, "cluster": cmp.Or(in.Cluster, v.Cluster),
 		"start_time": seconds(in.Started), "end_time": seconds(expectedEnd(in, limit)), "restart_cnt": in.Restarts,
 		"eligible_time": seconds(in.Submitted), "accrue_time": seconds(in.Submitted),
 	}) {
@@ -196,7 +201,9 @@ func hideOwnHold(j object) bool {
 }
 
 // mergeAccountDocuments is Sacct for --json and --yaml.
-func (v View) mergeAccountDocuments(own []string, lookups [][]string, shown func(store.PeerJob) bool, isYAML bool) (string, error) {
+func (v View) mergeAccountDocuments(
+	own []string, lookups [][]string, shown func(store.PeerJob) bool, isYAML bool,
+) (string, error) {
 	merged, err := v.readDocument(own, isYAML)
 	if err != nil {
 		return "", err
@@ -246,7 +253,8 @@ func (v View) correctAccountJob(j object, in store.PeerJob) {
 		tres["allocated"] = tres["requested"]
 	}
 	for key, value := range map[string]int64{
-		"start": seconds(in.Started), "end": seconds(in.Ended), "eligible": seconds(in.Submitted), "elapsed": int64(in.Elapsed(v.Now).Seconds()),
+		"start": seconds(in.Started), "end": seconds(in.Ended),
+		"eligible": seconds(in.Submitted), "elapsed": int64(in.Elapsed(v.Now).Seconds()),
 	} {
 		put(asObject(j["time"]), key, value)
 	}

@@ -17,7 +17,12 @@ func FuzzCommands(f *testing.F) {
 	f.Add("-o %9999999999999T", "7\x1fPENDING\x1f1\x1f\x1f\x1f\x1f\x1fP\x1fPD\x1fx\x1f\n")
 	f.Fuzz(func(t *testing.T, line, answer string) {
 		words := strings.Fields(line)
-		v := View{UID: "1", Now: at(12, 0), PeerJobs: map[string]store.PeerJob{"7": running()}, Run: func([]string) (string, error) { return answer, nil }}
+		v := View{
+			UID:      "1",
+			Now:      at(12, 0),
+			PeerJobs: map[string]store.PeerJob{"7": running()},
+			Run:      func([]string) (string, error) { return answer, nil },
+		}
 		window, _ := SacctSelection(SacctSyntax.Parse(words), v.Now)
 		_, sacctErr := v.Sacct(SacctSyntax.Parse(words), window)
 		_, _, squeueErr := v.Squeue(SqueueSyntax.Parse(words))

@@ -11,17 +11,21 @@ type Syntax string
 
 // The commands' options, less those that take no value and that nothing here looks at.
 const (
-	SqueueSyntax Syntax = `accounts/A: all/a array/r Format/O: format/o: help helpstate helpformat helpFormat iterate/i: jobs/j:: long/l
-		licenses/L: clusters/M: cluster/M: me name/n: nodelist/w: node/w: nodes/w: noheader/h noconvert only-job-state partitions/p:
-		priority/P qos/q: reservation/R: running-over: running-under: sort/S: start steps/s:: states/t: usage user/u: users/u: verbose/v version/V json:: yaml::`
-	SacctSyntax Syntax = `allusers/a accounts/A: allocations/X brief/b batch-script/B completion/c constraints/C: delimiter: duplicates/D
-		helpformat/e helpreason helpstate endtime/E: env-vars file/f: flags/F: gid/g: group/g: help/h name: nnodes/i: ncpus/I: jobs/j:
-		timelimit-min/k: timelimit-max/K: long/l allclusters/L clusters/M: cluster/M: nodelist/N: noconvert units: noheader/n format/o:
-		fields/o: parsable/p parsable2/P qos/q: partition/r: reason/R: state/s: starttime/S: truncate/T user/u: uid/u: usage/U
-		verbose/v version/V wckeys/W: associations/x: json:: yaml::`
-	ScancelSyntax Syntax = `account/A: admin-comment: batch/b cron/c full/f help hurry/H interactive/i clusters/M: cluster/M: name/n: jobname/n: me
-		nodelist/w: partition/p: qos/q: quiet/Q reservation/R: sibling: signal/s: state/t: usage user/u: verbose/v version/V wckey:`
-	ScontrolSyntax Syntax = `all/a clusters/M: cluster/M: details/d future/F help/h oneliner/o quiet/Q uid/u: verbose/v version/V json:: yaml::`
+	SqueueSyntax Syntax = `accounts/A: all/a array/r Format/O: format/o: help helpstate helpformat helpFormat
+		iterate/i: jobs/j:: long/l licenses/L: clusters/M: cluster/M: me name/n: nodelist/w: node/w: nodes/w:
+		noheader/h noconvert only-job-state partitions/p: priority/P qos/q: reservation/R: running-over:
+		running-under: sort/S: start steps/s:: states/t: usage user/u: users/u: verbose/v version/V json:: yaml::`
+	SacctSyntax Syntax = `allusers/a accounts/A: allocations/X brief/b batch-script/B completion/c constraints/C:
+		delimiter: duplicates/D helpformat/e helpreason helpstate endtime/E: env-vars file/f: flags/F: gid/g:
+		group/g: help/h name: nnodes/i: ncpus/I: jobs/j: timelimit-min/k: timelimit-max/K: long/l allclusters/L
+		clusters/M: cluster/M: nodelist/N: noconvert units: noheader/n format/o: fields/o: parsable/p parsable2/P
+		qos/q: partition/r: reason/R: state/s: starttime/S: truncate/T user/u: uid/u: usage/U verbose/v version/V
+		wckeys/W: associations/x: json:: yaml::`
+	ScancelSyntax Syntax = `account/A: admin-comment: batch/b cron/c full/f help hurry/H interactive/i clusters/M:
+		cluster/M: name/n: jobname/n: me nodelist/w: partition/p: qos/q: quiet/Q reservation/R: sibling: signal/s:
+		state/t: usage user/u: verbose/v version/V wckey:`
+	ScontrolSyntax Syntax = `all/a clusters/M: cluster/M: details/d future/F help/h oneliner/o quiet/Q uid/u:
+		verbose/v version/V json:: yaml::`
 )
 
 type spec struct {
@@ -36,7 +40,8 @@ func (s Syntax) specs() []spec {
 		bare := strings.TrimRight(entry, ":")
 		name, letter, _ := strings.Cut(bare, "/")
 		next := spec{name: name, spelling: name, letter: (letter + "\x00")[0], colons: len(entry) - len(bare)}
-		if i := slices.IndexFunc(specs, func(earlier spec) bool { return letter != "" && earlier.letter == next.letter }); i >= 0 {
+		i := slices.IndexFunc(specs, func(earlier spec) bool { return letter != "" && earlier.letter == next.letter })
+		if i >= 0 {
 			next.name = specs[i].name
 		}
 		specs = append(specs, next)
@@ -66,7 +71,8 @@ func (s Syntax) Parse(words []string) Args {
 	take := func(found spec, word, value string, attached bool) {
 		o := option{found.name, value, []string{word}}
 		if found.colons == 1 && !attached {
-			if a.Doubtful = a.Doubtful || len(words) == 0; len(words) > 0 {
+			a.Doubtful = a.Doubtful || len(words) == 0
+			if len(words) > 0 {
 				o.value, o.words, words = words[0], append(o.words, words[0]), words[1:]
 			}
 		}
@@ -94,7 +100,8 @@ func (s Syntax) Parse(words []string) Args {
 		default:
 			for rest := word[1:]; rest != ""; rest = rest[1:] {
 				i := slices.IndexFunc(specs, func(s spec) bool { return s.letter == rest[0] })
-				if a.Doubtful = a.Doubtful || i < 0; i < 0 {
+				a.Doubtful = a.Doubtful || i < 0
+				if i < 0 {
 					break
 				}
 				if specs[i].colons > 0 {

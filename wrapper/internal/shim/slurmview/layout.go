@@ -72,7 +72,8 @@ func newLayout(args Args) layout {
 }
 
 func defaultLayout(args Args) layout {
-	names := "jobarrayid:.18 ,partition:.9 ,name:.8 ,username:.8 ,statecompact:.2 ,timeused:.10 ,numnodes:.6 ,reasonlist:0"
+	names := "jobarrayid:.18 ,partition:.9 ,name:.8 ,username:.8 ,statecompact:.2 ,timeused:.10 ,numnodes:.6 ," +
+		"reasonlist:0"
 	if args.Has("long") {
 		names = strings.NewReplacer("statecompact:.2", "state:.8", "numnodes", "timelimit:.9 ,numnodes").Replace(names)
 	}
@@ -107,7 +108,8 @@ func sized(text string) (c column, rest string) {
 // option asks for the hidden columns, the extra ones and then the user's, each ending in the separator.
 func (l layout) option(extra []string) string {
 	var specs []string
-	for _, field := range append([]string{"jobarrayid", "state", "userid", "nodelist", "timelimit", "dependency", "arraytaskid"}, extra...) {
+	hidden := []string{"jobarrayid", "state", "userid", "nodelist", "timelimit", "dependency", "arraytaskid"}
+	for _, field := range append(hidden, extra...) {
 		if l.named {
 			specs = append(specs, field+":")
 		} else {

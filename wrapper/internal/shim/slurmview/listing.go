@@ -32,7 +32,8 @@ func (v View) readListing(args Args, query []string) (listing, error) {
 	if err != nil {
 		return listing{}, err
 	}
-	l := listing{source: source, write: func(cells []string) string { return strings.Join(cells, args.Get("delimiter", "|")) + "\n" }}
+	delimiter := args.Get("delimiter", "|")
+	l := listing{source: source, write: func(cells []string) string { return strings.Join(cells, delimiter) + "\n" }}
 	l.header, l.entries = l.write(source.titles[hiddenAccountColumns:]), l.entriesOf(source.rows)
 	return l, nil
 }
@@ -48,7 +49,8 @@ func (l listing) entriesOf(rows []sacctRow) (entries []entry) {
 // since a number or a duration may run over its column.
 func readFixed(output, format string) (listing, error) {
 	lines := slices.Collect(strings.Lines(output))
-	if len(lines) < 2 || len(lines[0]) != len(lines[1]) || strings.Trim(lines[1], "- \n") != "" || len(strings.Fields(lines[1])) <= keyColumns {
+	if len(lines) < 2 || len(lines[0]) != len(lines[1]) || strings.Trim(lines[1], "- \n") != "" ||
+		len(strings.Fields(lines[1])) <= keyColumns {
 		return listing{}, ErrUncorrected
 	}
 	var columns []column
@@ -110,7 +112,8 @@ func (l *listing) replace(placeholder sacctRow, rows []sacctRow) {
 		return cell == placeholder[i] || cut && strings.HasPrefix(placeholder[i], start)
 	}
 	at := slices.IndexFunc(l.entries, func(e entry) bool {
-		return e.key[hiddenRawID] == placeholder[hiddenRawID] && shows(e.key[hiddenCluster], hiddenCluster) && shows(e.key[hiddenNodeList], hiddenNodeList)
+		return e.key[hiddenRawID] == placeholder[hiddenRawID] && shows(e.key[hiddenCluster], hiddenCluster) &&
+			shows(e.key[hiddenNodeList], hiddenNodeList)
 	})
 	end := at + 1
 	if at < 0 {

@@ -25,7 +25,8 @@ func newOrder(args Args) order {
 		if fieldOf(letter) == "" {
 			break
 		}
-		if o.fields = append(o.fields, fieldOf(letter)); strings.ContainsAny(letter, "TtNMLSe") {
+		o.fields = append(o.fields, fieldOf(letter))
+		if strings.ContainsAny(letter, "TtNMLSe") {
 			o.descending = key[0] == '-'
 			return o
 		}
@@ -58,7 +59,9 @@ func (o order) movePeerJobs(rows []queueRow) {
 			if !row.onPeer {
 				continue
 			}
-			at := slices.IndexFunc(group, func(other queueRow) bool { return o.before(row.hidden[last], other.hidden[last]) })
+			at := slices.IndexFunc(group, func(other queueRow) bool {
+				return o.before(row.hidden[last], other.hidden[last])
+			})
 			if at < 0 {
 				at = len(group)
 			}

@@ -25,7 +25,8 @@ func SacctSelection(args Args, now time.Time) (w Window, listsJobs bool) {
 	w = Window{IDs: JobIDs(args.Values("jobs")...), To: now, states: strings.Join(args.Values("state"), ",")}
 	switch {
 	case args.Has("starttime"):
-		if w.From, _ = parseTime(args.Get("starttime", ""), now); w.states != "" && !w.From.IsZero() {
+		w.From, _ = parseTime(args.Get("starttime", ""), now)
+		if w.states != "" && !w.From.IsZero() {
 			w.To = w.From
 		}
 	case w.IDs != nil:
@@ -38,7 +39,8 @@ func SacctSelection(args Args, now time.Time) (w Window, listsJobs bool) {
 		w.To = to
 	}
 	return w, !args.Doubtful && len(args.Operands) == 0 &&
-		!args.Has("batch-script", "env-vars", "completion", "file", "help", "helpformat", "helpreason", "helpstate", "usage", "version")
+		!args.Has("batch-script", "env-vars", "completion", "file", "help", "helpformat", "helpreason",
+			"helpstate", "usage", "version")
 }
 
 // holds reports whether the job was in one of the window's states, or in any, at some time within it.
@@ -88,7 +90,8 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 		lookups = nil
 		// One argument may be only so long.
 		for ids := range slices.Chunk(slices.Sorted(maps.Keys(v.PeerJobs)), 5000) {
-			lookups = append(lookups, append(args.Without("noheader", "jobs", "state", "starttime", "endtime"), "--jobs="+strings.Join(ids, ",")))
+			lookups = append(lookups, append(args.Without("noheader", "jobs", "state", "starttime", "endtime"),
+				"--jobs="+strings.Join(ids, ",")))
 		}
 	}
 	shown := func(in store.PeerJob) bool { return byID || w.holds(in, v.Now) }
@@ -108,8 +111,10 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 			}
 		}
 		for _, row := range l.rows {
-			in, onPeer := v.peerJobFor(row[hiddenShownID], row[hiddenOwner], row[hiddenCluster], row[hiddenNodeList] != neverRan)
-			if submitted, err := time.ParseInLocation(standardTime, row[hiddenSubmit], time.Local); !onPeer || err == nil && isNamesake(in, submitted) {
+			everRan := row[hiddenNodeList] != neverRan
+			in, onPeer := v.peerJobFor(row[hiddenShownID], row[hiddenOwner], row[hiddenCluster], everRan)
+			submitted, err := time.ParseInLocation(standardTime, row[hiddenSubmit], time.Local)
+			if !onPeer || err == nil && isNamesake(in, submitted) {
 				continue
 			}
 			var truth []sacctRow
@@ -142,22 +147,27 @@ func isNamesake(in store.PeerJob, submitted time.Time) bool {
 }
 
 // jobOnlyFields are empty in the row of a step.
-var jobOnlyFields = strings.Fields(`partition user uid group gid qos qosraw timelimit timelimitraw priority reason restarts derivedexitcode flags
-	planned plannedcpu plannedcpuraw reserved resvcpu resvcpuraw reqmem reqtres workdir submitline stdin stdout stderr wckeyid`)
+var jobOnlyFields = strings.Fields(`partition user uid group gid qos qosraw timelimit timelimitraw priority reason
+	restarts derivedexitcode flags planned plannedcpu plannedcpuraw reserved resvcpu resvcpuraw reqmem reqtres
+	workdir submitline stdin stdout stderr wckeyid`)
 
 // accountRows returns the job's row and, as for any job that ran, one for its batch step.
 // What the job was allocated is not known here, so what it asked for is shown.
 func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocationsOnly bool) []sacctRow {
 	cpus, _ := strconv.Atoi(row[hiddenCPUs])
 	values := map[string]string{
-		"state": accountState(in), "exitcode": exitCode(accounted(in)), "reason": "None", "restarts": strconv.Itoa(in.Restarts),
+		"state": accountState(in), "exitcode": exitCode(accounted(in)),
+		"reason": "None", "restarts": strconv.Itoa(in.Restarts),
 		"nodelist": cmp.Or(in.Nodes, neverRan), "cluster": cmp.Or(in.Cluster, v.Cluster),
-		"eligible": v.timestamp(in.Submitted, ""), "start": v.timestamp(in.Started, "Unknown"), "end": v.timestamp(in.Ended, "Unknown"),
+		"eligible": v.timestamp(in.Submitted, ""), "start": v.timestamp(in.Started, "Unknown"),
+		"end": v.timestamp(in.Ended, "Unknown"),
 	}
-	elapsed, planned := in.Elapsed(v.Now), max(cmp.Or(in.Started, in.Ended, v.Now).Sub(in.Submitted), 0).Truncate(time.Second)
+	elapsed := in.Elapsed(v.Now)
+	planned := max(cmp.Or(in.Started, in.Ended, v.Now).Sub(in.Submitted), 0).Truncate(time.Second)
 	for field, length := range map[string]time.Duration{
 		"elapsed": elapsed, "cputime": elapsed * time.Duration(cpus),
-		"planned": planned, "plannedcpu": planned * time.Duration(cpus), "reserved": planned, "resvcpu": planned * time.Duration(cpus),
+		"planned": planned, "plannedcpu": planned * time.Duration(cpus),
+		"reserved": planned, "resvcpu": planned * time.Duration(cpus),
 	} {
 		values[field], values[field+"raw"] = clock(length), strconv.Itoa(int(length.Seconds()))
 	}
@@ -170,8 +180,11 @@ func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocati
 	if allocationsOnly || in.Started.IsZero() || row[hiddenRawID] != in.ID && row[hiddenShownID] != in.ID {
 		return rows
 	}
-	values["jobid"], values["jobidraw"], values["jobname"] = row[hiddenShownID]+".batch", row[hiddenRawID]+".batch", "batch"
-	if values["exitcode"] = exitCode(in); in.Signal != 0 && in.State != "OUT_OF_MEMORY" {
+	values["jobid"] = row[hiddenShownID] + ".batch"
+	values["jobidraw"] = row[hiddenRawID] + ".batch"
+	values["jobname"] = "batch"
+	values["exitcode"] = exitCode(in)
+	if in.Signal != 0 && in.State != "OUT_OF_MEMORY" {
 		values["state"] = "CANCELLED"
 	}
 	for _, field := range jobOnlyFields {

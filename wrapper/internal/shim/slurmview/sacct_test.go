@@ -30,7 +30,8 @@ func expectSacct(t *testing.T, in store.PeerJob, line, want string, answers ...s
 func TestSacctAddsTheBatchStepWithOneQuery(t *testing.T) {
 	expectSacct(t, ended("TIMEOUT", 0, 15), "-Pj20 -o jobid,state,exitcode,cputime,partition",
 		"JobID|State|ExitCode|CPUTime|Partition\n20|TIMEOUT|0:0|01:00:00|main\n20.batch|CANCELLED|0:15|01:00:00|\n",
-		sacctTitles+"JobID¦State¦ExitCode¦CPUTime¦Partition\n"+accountOf("20", at(10, 0))+"20¦CANCELLED by 500¦0:0¦00:00:00¦main\n")
+		sacctTitles+"JobID¦State¦ExitCode¦CPUTime¦Partition\n"+accountOf("20", at(10, 0))+
+			"20¦CANCELLED by 500¦0:0¦00:00:00¦main\n")
 }
 
 func TestSacctLooksUpAPlaceholderThatItsFiltersMiss(t *testing.T) {
@@ -44,7 +45,8 @@ func TestSacctLooksUpAPlaceholderThatItsFiltersMiss(t *testing.T) {
 }
 
 func TestSacctLeavesAnOlderJobWithTheSameID(t *testing.T) {
-	expectSacct(t, running(), "-nXPj20 -o state", "CANCELLED\n", sacctTitles+"State\n"+accountOf("20", noon.AddDate(-1, 0, 0))+"CANCELLED\n")
+	expectSacct(t, running(), "-nXPj20 -o state", "CANCELLED\n",
+		sacctTitles+"State\n"+accountOf("20", noon.AddDate(-1, 0, 0))+"CANCELLED\n")
 }
 
 func TestSacctKeepsFixedColumns(t *testing.T) {
@@ -62,11 +64,13 @@ func TestSacctKeepsFixedColumns(t *testing.T) {
 
 func TestAWindowHoldsAJobThatWasInItsStatesAtTheTime(t *testing.T) {
 	for line, want := range map[string]bool{
-		"": true, "-S 11:31": false, "-S yesterday -E 09:59": false, "-S 06/12-11:00 -E 2030-06-12T11:01": true, "-S now-45minutes": true,
+		"": true, "-S 11:31": false, "-S yesterday -E 09:59": false,
+		"-S 06/12-11:00 -E 2030-06-12T11:01": true, "-S now-45minutes": true,
 		"-s R": false, "-s R -S 11:15": true, "-s PD -S 11:15": false, "-s pending -S 10:30": true,
 		"-s F -S today": false, "-s F -S today -E now": true, "-s CD,CA -S today -E now": false, "-s F -j 20": true,
 	} {
-		if window, _ := SacctSelection(SacctSyntax.Parse(strings.Fields(line)), noon); window.holds(ended("FAILED", 3, 0), noon) != want {
+		window, _ := SacctSelection(SacctSyntax.Parse(strings.Fields(line)), noon)
+		if window.holds(ended("FAILED", 3, 0), noon) != want {
 			t.Errorf("sacct %s: want %v of %+v", line, want, window)
 		}
 	}

@@ -49,12 +49,14 @@ func withFormat(args Args, hidden string, query []string) []string {
 	return slices.Concat([]string{hidden, "--format=" + cmp.Or(os.Getenv("SACCT_FORMAT"), defaultAccountFormat)}, query)
 }
 
-// withLongSpelledOut turns --long, which sacct refuses beside a hidden format, into the columns that it has in this release.
+// withLongSpelledOut turns --long, which sacct refuses beside a hidden format,
+// into the columns that it has in this release.
 func (v View) withLongSpelledOut(args Args) (Args, error) {
 	oneJob := "--jobs=" + slices.Min(slices.Collect(maps.Keys(v.PeerJobs)))
 	output, err := v.Run(append(args.Without("noheader", "jobs", "parsable", "delimiter"), "--parsable2", oneJob))
 	titles, _, _ := strings.Cut(output, "\n")
-	return SacctSyntax.Parse(append(args.Without("long", "brief"), "--format="+strings.ReplaceAll(titles, "|", ","))), err
+	return SacctSyntax.Parse(append(args.Without("long", "brief"),
+		"--format="+strings.ReplaceAll(titles, "|", ","))), err
 }
 
 func (v View) readSacctTable(args Args, query []string) (sacctTable, error) {

@@ -35,7 +35,9 @@ func (v View) ShowJob(args Args) (string, error) {
 		in, onPeer := v.peerJobFor(id, uid, "", strings.TrimPrefix(setting(settings, "NodeList"), "(null)") != "")
 		if mark := setting(settings, "DelayBoot"); uid == v.UID && sbatch.ParseMark(mark).OwnsHold() {
 			own := clock(time.Duration(sbatch.ParseMark(mark).Original()) * time.Minute)
-			settings = strings.NewReplacer(" DelayBoot="+mark, " DelayBoot="+own, " Reason="+heldReason, " Reason="+parkedReason).Replace(settings)
+			unparked := strings.NewReplacer(" DelayBoot="+mark, " DelayBoot="+own, " Reason="+heldReason,
+				" Reason="+parkedReason)
+			settings = unparked.Replace(settings)
 			jobs[i] = entry[:start] + settings
 		}
 		if !onPeer {
@@ -45,7 +47,8 @@ func (v View) ShowJob(args Args) (string, error) {
 			"JobState": in.State, "Reason": reason(in), "ExitCode": exitCode(in), "Restarts": strconv.Itoa(in.Restarts),
 			"RunTime": clock(in.Elapsed(v.Now)), "NodeList": cmp.Or(in.Nodes, setting(settings, "NodeList")),
 			"EligibleTime": v.timestamp(in.Submitted, ""), "AccrueTime": v.timestamp(in.Submitted, ""),
-			"StartTime": v.timestamp(in.Started, "Unknown"), "EndTime": v.timestamp(expectedEnd(in, setting(settings, "TimeLimit")), "Unknown"),
+			"StartTime": v.timestamp(in.Started, "Unknown"),
+			"EndTime":   v.timestamp(expectedEnd(in, setting(settings, "TimeLimit")), "Unknown"),
 		}
 		if !in.Started.IsZero() {
 			values["AllocTRES"] = setting(settings, "ReqTRES")

@@ -19,9 +19,11 @@ const maxWidth = 100_000
 func SqueueSelection(args Args) (ids []string, listsJobs bool) {
 	// Older releases list every job in a document, whichever are named.
 	if args.Has("jobs") && !args.Has("json", "yaml") {
-		ids = JobIDs(slices.DeleteFunc(append(args.Values("jobs"), args.Operands...), func(list string) bool { return list == "" })...)
+		ids = JobIDs(slices.DeleteFunc(append(args.Values("jobs"), args.Operands...),
+			func(list string) bool { return list == "" })...)
 	}
-	return ids, !args.Doubtful && !args.Has("steps", "help", "helpstate", "helpformat", "helpFormat", "usage", "version") &&
+	return ids, !args.Doubtful && !args.Has("steps", "help", "helpstate", "helpformat", "helpFormat",
+		"usage", "version") &&
 		(!args.Has("long", "Format") || !args.Has("format")) && (args.Operands == nil || args.Has("jobs"))
 }
 
@@ -50,7 +52,8 @@ func (f stateFilter) words() []string {
 
 // keeps judges a row that has no peer job: it goes only if the widening brought it in.
 func (f stateFilter) keeps(state string) bool {
-	return Selects(f.asked, state) || !Selects(f.added, state) && (state != "COMPLETING" || !Selects(f.added, "CANCELLED"))
+	return Selects(f.asked, state) || !Selects(f.added, state) &&
+		(state != "COMPLETING" || !Selects(f.added, "CANCELLED"))
 }
 
 func (f stateFilter) keepsPeerJob(in store.PeerJob) bool {
@@ -80,7 +83,8 @@ type queueRow struct {
 func (v View) Squeue(args Args) (string, []store.PeerJob, error) {
 	filter := newStateFilter(args)
 	if args.Has("json", "yaml") {
-		out, err := v.correctQueueDocument(slices.Concat(args.Without("states", "iterate"), filter.words(), args.Operands), args.Has("yaml"), filter)
+		words := slices.Concat(args.Without("states", "iterate"), filter.words(), args.Operands)
+		out, err := v.correctQueueDocument(words, args.Has("yaml"), filter)
 		return out, nil, err
 	}
 	// With --only-job-state the hidden columns would be empty.
@@ -109,11 +113,13 @@ func (v View) Squeue(args Args) (string, []store.PeerJob, error) {
 	var awaited []store.PeerJob
 	var before, cluster string
 	for _, row := range v.unfold(rows, layout) {
-		if before += row.before; strings.Contains(row.before, "CLUSTER: ") {
+		before += row.before
+		if strings.Contains(row.before, "CLUSTER: ") {
 			cluster = strings.TrimSpace(row.before[strings.LastIndex(row.before, "CLUSTER: ")+len("CLUSTER: "):])
 		}
 		if dropHeadings {
-			if before, tail = "", ""; row.hidden[hiddenID] == "JOBID" {
+			before, tail = "", ""
+			if row.hidden[hiddenID] == "JOBID" {
 				continue
 			}
 		}
@@ -122,9 +128,11 @@ func (v View) Squeue(args Args) (string, []store.PeerJob, error) {
 		if onPeer && !filter.keepsPeerJob(in) || !onPeer && !filter.keeps(row.hidden[hiddenState]) {
 			continue
 		}
-		if row.onPeer = onPeer; onPeer {
+		row.onPeer = onPeer
+		if onPeer {
 			v.correctRow(row, layout, order, in)
-		} else if v.OwnHolds != nil && v.OwnHolds.Touches(JobID(WholeName(row.hidden[hiddenID], row.hidden[hiddenTasks]))) {
+		} else if v.OwnHolds != nil && v.OwnHolds.Touches(JobID(WholeName(row.hidden[hiddenID],
+			row.hidden[hiddenTasks]))) {
 			hideHold(row, layout)
 		}
 		row.before, before = before, ""
@@ -224,7 +232,8 @@ func (v View) queueValues(in store.PeerJob, limit string) map[string]string {
 	values := map[string]string{
 		"state": in.State, "statecompact": cmp.Or(stateCodes[in.State], "?"), "reason": reason(in), "reasonlist": place,
 		"nodelist": in.Nodes, "batchhost": cmp.Or(in.Nodes, "n/a"), "cluster": cmp.Or(in.Cluster, v.Cluster),
-		"timeused": shortClock(in.Elapsed(v.Now)), "timeleft": left, "exit_code": exitCode(in), "restartcnt": strconv.Itoa(in.Restarts),
+		"timeused": shortClock(in.Elapsed(v.Now)), "timeleft": left,
+		"exit_code": exitCode(in), "restartcnt": strconv.Itoa(in.Restarts),
 		"starttime": v.timestamp(in.Started, "N/A"), "endtime": v.timestamp(expectedEnd(in, limit), "N/A"),
 		"eligibletime": v.timestamp(in.Submitted, ""), "accruetime": v.timestamp(in.Submitted, ""), "delayboot": "0:00",
 	}

@@ -11,7 +11,8 @@ import (
 var stateCodes = map[string]string{
 	"BOOT_FAIL": "BF", "CANCELLED": "CA", "COMPLETED": "CD", "CONFIGURING": "CF", "COMPLETING": "CG", "DEADLINE": "DL",
 	"FAILED": "F", "NODE_FAIL": "NF", "OUT_OF_MEMORY": "OOM", "PENDING": "PD", "PREEMPTED": "PR", "RUNNING": "R",
-	"RESV_DEL_HOLD": "RD", "REQUEUE_FED": "RF", "REQUEUE_HOLD": "RH", "REQUEUED": "RQ", "RESIZING": "RS", "SIGNALING": "SI",
+	"RESV_DEL_HOLD": "RD", "REQUEUE_FED": "RF", "REQUEUE_HOLD": "RH",
+	"REQUEUED": "RQ", "RESIZING": "RS", "SIGNALING": "SI",
 	"SPECIAL_EXIT": "SE", "STAGE_OUT": "SO", "STOPPED": "ST", "SUSPENDED": "S", "TIMEOUT": "TO",
 }
 
@@ -29,7 +30,8 @@ func baseState(state string) string {
 // Selects reports whether a list of states, in full or as codes, takes in a job in this state.
 func Selects(list, state string) bool {
 	return slices.ContainsFunc(strings.Split(strings.ToUpper(list), ","), func(item string) bool {
-		return slices.Contains([]string{"ALL", state, stateCodes[state], baseState(state), stateCodes[baseState(state)]}, item) && item != ""
+		names := []string{"ALL", state, stateCodes[state], baseState(state), stateCodes[baseState(state)]}
+		return slices.Contains(names, item) && item != ""
 	})
 }
 

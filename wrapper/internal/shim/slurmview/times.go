@@ -57,9 +57,11 @@ func expectedEnd(in store.PeerJob, limit string) time.Time {
 const standardTime = "2006-01-02T15:04:05"
 
 var strftimeLayouts = map[byte]string{
-	'Y': "2006", 'y': "06", 'm': "01", 'd': "02", 'e': "_2", 'j': "002", 'H': "15", 'I': "03", 'M': "04", 'S': "05", 'p': "PM",
+	'Y': "2006", 'y': "06", 'm': "01", 'd': "02", 'e': "_2", 'j': "002",
+	'H': "15", 'I': "03", 'M': "04", 'S': "05", 'p': "PM",
 	'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'z': "-0700", 'Z': "MST",
-	'F': "2006-01-02", 'T': "15:04:05", 'X': "15:04:05", 'R': "15:04", 'D': "01/02/06", 'x': "01/02/06", 'c': time.ANSIC,
+	'F': "2006-01-02", 'T': "15:04:05", 'X': "15:04:05", 'R': "15:04",
+	'D': "01/02/06", 'x': "01/02/06", 'c': time.ANSIC,
 }
 
 // timestamp writes a time as SLURM_TIME_FORMAT asks, or unknown for the zero time.
@@ -118,19 +120,32 @@ func midnight(t time.Time) time.Time {
 // parseTime reads the forms of time that sacct takes.
 func parseTime(text string, now time.Time) (time.Time, bool) {
 	text = strings.ToLower(strings.TrimSpace(text))
-	named := map[string]time.Duration{"today": 0, "midnight": 0, "noon": 12 * time.Hour, "yesterday": -24 * time.Hour, "tomorrow": 24 * time.Hour}
+	named := map[string]time.Duration{
+		"today":     0,
+		"midnight":  0,
+		"noon":      12 * time.Hour,
+		"yesterday": -24 * time.Hour,
+		"tomorrow":  24 * time.Hour,
+	}
 	if offset, found := named[text]; found {
 		return midnight(now).Add(offset), true
 	}
 	if offset, found := strings.CutPrefix(text, "now"); found {
 		digits := strings.TrimRight(offset, "abcdefghijklmnopqrstuvwxyz")
 		n, _ := strconv.Atoi(digits)
-		units := map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour, 'w': 7 * 24 * time.Hour}
+		units := map[byte]time.Duration{
+			's': time.Second,
+			'm': time.Minute,
+			'h': time.Hour,
+			'd': 24 * time.Hour,
+			'w': 7 * 24 * time.Hour,
+		}
 		return now.Add(time.Duration(n) * units[(offset[len(digits):] + "s")[0]]), true
 	}
 	year := strconv.Itoa(now.Year())
 	for _, date := range [][2]string{
-		{"2006-01-02", ""}, {"010206", ""}, {"1/2/06", ""}, {"1.2.06", ""}, {"2006 0102", year + " "}, {"2006 1/2", year + " "}, {"2006 1.2", year + " "},
+		{"2006-01-02", ""}, {"010206", ""}, {"1/2/06", ""}, {"1.2.06", ""},
+		{"2006 0102", year + " "}, {"2006 1/2", year + " "}, {"2006 1.2", year + " "},
 		{"2006-01-02", now.Format("2006-01-02") + "t"},
 	} {
 		for _, hour := range []string{"", "t15:04:05", "t15:04", "-15:04:05", "-15:04"} {

@@ -28,7 +28,8 @@ type View struct {
 func (v View) peerJobFor(id, uid, cluster string, everRan bool) (store.PeerJob, bool) {
 	leader, _, _ := strings.Cut(id, "+")
 	in, found := v.PeerJobs[leader]
-	return in, found && !everRan && uid == v.UID && (cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
+	return in, found && !everRan && uid == v.UID &&
+		(cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
 }
 
 // A job that jobrace holds shows the reason of its other lock, so that only the user's own hold shows as one.

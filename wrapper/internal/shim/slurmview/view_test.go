@@ -47,20 +47,30 @@ func ended(state string, exitCode, signal int) store.PeerJob {
 // viewOf is user 500's view on alpha at noon. The real command gives the answers in turn, with ¦ for the separator.
 func viewOf(t *testing.T, in store.PeerJob, answers ...string) (v View, calls *[]string) {
 	calls = new([]string)
-	return View{Cluster: "alpha", UID: "500", Now: noon, PeerJobs: map[string]store.PeerJob{in.ID: in}, Run: func(args []string) (string, error) {
-		if *calls = append(*calls, strings.ReplaceAll(strings.Join(args, " "), separator, "¦")); len(*calls) > len(answers) {
-			t.Fatalf("too many queries: %q", *calls)
-		}
-		return strings.ReplaceAll(answers[len(*calls)-1], "¦", separator), nil
-	}}, calls
+	return View{
+		Cluster:  "alpha",
+		UID:      "500",
+		Now:      noon,
+		PeerJobs: map[string]store.PeerJob{in.ID: in},
+		Run: func(args []string) (string, error) {
+			*calls = append(*calls, strings.ReplaceAll(strings.Join(args, " "), separator, "¦"))
+			if len(*calls) > len(answers) {
+				t.Fatalf("too many queries: %q", *calls)
+			}
+			return strings.ReplaceAll(answers[len(*calls)-1], "¦", separator), nil
+		},
+	}, calls
 }
 
 func TestCommandLinesAreReadAsGetoptReadsThem(t *testing.T) {
-	args := SqueueSyntax.Parse([]string{"-hltR", "7", "--stat", "PD", "--node=n1", "-o", "-h", "--future", "-j", "--", "-8"})
+	args := SqueueSyntax.Parse([]string{
+		"-hltR", "7", "--stat", "PD", "--node=n1", "-o", "-h", "--future", "-j", "--", "-8",
+	})
 	if got := args.Values("states"); !slices.Equal(got, []string{"R", "PD"}) {
 		t.Errorf("states %q", got)
 	}
-	if args.Get("nodelist", "") != "n1" || args.Get("format", "") != "-h" || args.Doubtful || !slices.Equal(args.Operands, []string{"7", "-8"}) {
+	if args.Get("nodelist", "") != "n1" || args.Get("format", "") != "-h" || args.Doubtful ||
+		!slices.Equal(args.Operands, []string{"7", "-8"}) {
 		t.Errorf("read as %+v", args)
 	}
 	if got := strings.Join(args.Without("states", "long"), " "); got != "-h --node=n1 -o -h --future -j" {
@@ -84,7 +94,8 @@ func TestJobListsNameTheirJobs(t *testing.T) {
 
 func TestDurationsAreWrittenAndReadBack(t *testing.T) {
 	for seconds, want := range map[time.Duration]string{
-		0: "00:00:00 0:00", 59: "00:00:59 0:59", 600: "00:10:00 10:00", 3600: "01:00:00 1:00:00", 86399: "23:59:59 23:59:59", 90061: "1-01:01:01 1-01:01:01",
+		0: "00:00:00 0:00", 59: "00:00:59 0:59", 600: "00:10:00 10:00",
+		3600: "01:00:00 1:00:00", 86399: "23:59:59 23:59:59", 90061: "1-01:01:01 1-01:01:01",
 	} {
 		length := seconds * time.Second
 		if got := clock(length) + " " + shortClock(length); got != want {
@@ -106,7 +117,8 @@ func TestDurationsAreWrittenAndReadBack(t *testing.T) {
 func TestTimesFollowTheUsersFormat(t *testing.T) {
 	yesterday := at(9, 5).AddDate(0, 0, -1)
 	for format, want := range map[string]string{
-		"": "2030-06-11T09:05:00", "standard": "2030-06-11T09:05:00", "relative": "Ystday 09:05", "%a %R, Jan 100%%": "Tue 09:05, Jan 100%",
+		"": "2030-06-11T09:05:00", "standard": "2030-06-11T09:05:00",
+		"relative": "Ystday 09:05", "%a %R, Jan 100%%": "Tue 09:05, Jan 100%",
 	} {
 		t.Setenv("SLURM_TIME_FORMAT", format)
 		if got := (View{Now: noon}).timestamp(yesterday, ""); got != want {
@@ -116,10 +128,12 @@ func TestTimesFollowTheUsersFormat(t *testing.T) {
 }
 
 func TestShowJobIsNotMisledByAJobsName(t *testing.T) {
-	const settings = " UserId=ada(500) JobState=PENDING Reason=BeginTime TimeLimit=02:00:00 EndTime=Unknown NodeList= NumNodes=1 Comment=ExitCode=7\n"
+	const settings = " UserId=ada(500) JobState=PENDING Reason=BeginTime TimeLimit=02:00:00 EndTime=Unknown " +
+		"NodeList= NumNodes=1 Comment=ExitCode=7\n"
 	other := "JobId=21 JobName=JobId=20" + settings
 	v, _ := viewOf(t, running(), "JobId=20 JobName=a JobState=x"+settings+other)
-	want := "JobId=20 JobName=a JobState=x UserId=ada(500) JobState=RUNNING Reason=None TimeLimit=02:00:00 EndTime=2030-06-12T13:00:00" +
+	want := "JobId=20 JobName=a JobState=x UserId=ada(500) JobState=RUNNING Reason=None TimeLimit=02:00:00 " +
+		"EndTime=2030-06-12T13:00:00" +
 		" NodeList=beta:n1 BatchHost=beta:n1 NumNodes=1 Comment=ExitCode=7\n" + other
 	if got, err := v.ShowJob(ScontrolSyntax.Parse([]string{"-o", "show", "job"})); got != want || err != nil {
 		t.Errorf("%v\n got %q\nwant %q", err, got, want)
