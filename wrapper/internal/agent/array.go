@@ -84,7 +84,7 @@ func (op *operation) addTask(ctx context.Context, index int) error {
 	if err != nil {
 		return err
 	}
-	return op.runner.files.AddTask(array, whole, op.state.Home.Status.Submitted)
+	return op.runner.files.AddTask(op.runner.agent.lease, array, whole, op.state.Home.Status.Submitted)
 }
 
 // forArray performs the effects that only an array has.
@@ -98,7 +98,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 	case race.RecordTask:
 		return race.TaskRecorded{Index: e.Index}, files.RecordTask(e.Index)
 	case race.RemoveTask:
-		return race.TaskRemoved{Index: e.Index}, files.Task(e.Index).Remove()
+		return race.TaskRemoved{Index: e.Index}, files.Task(e.Index).Remove(op.runner.agent.lease)
 	}
 	home, cluster, err := op.site.AsSpreading(ctx)
 	if err != nil {

@@ -105,7 +105,7 @@ func (r *runner) save(state *race.State) error {
 		}
 		r.listed = true
 	}
-	if err = r.files.SaveState(encoded); err == nil {
+	if err = r.files.SaveState(r.agent.lease, encoded); err == nil {
 		r.saved = digest
 	}
 	return err
@@ -134,6 +134,12 @@ func (r *runner) AskedToStayHome() string { return r.files.AskedToStayHome() }
 func (r *runner) Settle() {
 	r.log.Info("settled", "state", r.driver.State().Summary().State)
 	r.files.Settle()
+}
+
+// GiveUp leaves the race to the agent's next scan.
+func (r *runner) GiveUp(cause error) {
+	r.log.Warn("giving the race up for now", "error", cause)
+	r.stop()
 }
 
 func (r *runner) Planned(effects []race.Effect) {

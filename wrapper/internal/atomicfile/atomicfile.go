@@ -12,13 +12,22 @@ import (
 
 // Write replaces a private file's content durably. A reader sees all of the old or all of the new.
 func Write(name string, data []byte) error {
-	_, err := WriteIf(name, data, func() bool { return true })
-	return err
+	return WriteVia(filepath.Dir(name), name, data)
 }
 
 // WriteIf is Write that asks, at the last moment, whether the new content is still wanted.
 func WriteIf(name string, data []byte, wanted func() bool) (written bool, err error) {
-	temp, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".")
+	return write(filepath.Dir(name), name, data, wanted)
+}
+
+// WriteVia is Write with the draft in another folder of the same filesystem. It fails once that has been removed.
+func WriteVia(drafts, name string, data []byte) error {
+	_, err := write(drafts, name, data, func() bool { return true })
+	return err
+}
+
+func write(drafts, name string, data []byte, wanted func() bool) (written bool, err error) {
+	temp, err := os.CreateTemp(drafts, "."+filepath.Base(name)+".")
 	if err != nil {
 		return false, err
 	}

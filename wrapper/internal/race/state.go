@@ -133,8 +133,6 @@ type Attempt struct {
 	SearchAt   time.Time `json:"search_at,omitzero"`
 	Clear      bool      `json:"clear,omitempty"`
 	Swept      bool      `json:"swept,omitempty"`
-	// Counted says that its start is among its task's wasted ones.
-	Counted bool `json:"counted,omitempty"`
 }
 
 // A Trouble is why an effect on a target, or AtHome, keeps failing.

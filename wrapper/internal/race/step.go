@@ -82,7 +82,7 @@ func (s *State) conclude(now time.Time) {
 		}
 	}
 	if s.Task != nil {
-		s.concludeTask()
+		s.Task.Permit = s.Task.Permit && s.usesPeer()
 	}
 	s.forgetOldAttempts()
 

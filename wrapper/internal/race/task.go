@@ -13,8 +13,6 @@ type Task struct {
 	Assignment
 	// Kept says that the placeholder stays in the queue as the array's anchor.
 	Kept bool `json:"kept,omitempty"`
-	// Wasted counts the siblings that started and did not get the task.
-	Wasted int `json:"wasted,omitempty"`
 }
 
 // An Assignment says where a task may be queued, and whether it may begin there.
@@ -103,10 +101,14 @@ func (s State) Report(settled bool) TaskReport {
 	summary := s.Summary()
 	report := TaskReport{
 		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Target: AtHome,
-		Kept: s.Task.Kept, Wasted: s.Task.Wasted, Settled: settled, LingersUntil: s.Home.Stay.Until,
+		Kept: s.Task.Kept, Settled: settled, LingersUntil: s.Home.Stay.Until,
 	}
-	for target := 0; settled && target < len(s.Targets); target++ {
-		report.Lost = append(report.Lost, s.Losses(target))
+	for target := range s.Targets {
+		lost := s.Losses(target)
+		report.Wasted += lost.Starts
+		if settled {
+			report.Lost = append(report.Lost, lost)
+		}
 	}
 	winner := s.Winner()
 	if winner != nil {
@@ -140,15 +142,4 @@ func (s State) Report(settled bool) TaskReport {
 		report.Contest = append(report.Contest, standing)
 	}
 	return report
-}
-
-// concludeTask counts each wasted start as its gate is shut, and lets a permit lapse.
-func (s *State) concludeTask() {
-	for i := range s.Attempts {
-		if a := &s.Attempts[i]; a.sealed() && a.Signals.Ready != "" && !a.Counted {
-			a.Counted = true
-			s.Task.Wasted++
-		}
-	}
-	s.Task.Permit = s.Task.Permit && s.usesPeer()
 }

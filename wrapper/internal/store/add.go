@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -19,15 +20,22 @@ func (s Store) RaceOf(record Record) Race {
 // Add records a submission that has its id. Nothing lists it until it is whole.
 // It does not wait for the disk: a record that is lost leaves a plain job.
 func (s Store) Add(record Record) (Race, error) {
+	if err := os.MkdirAll(filepath.Join(s.Dir, "races"), 0o700); err != nil {
+		return Race{}, err
+	}
+	return s.add(record, s.Race("."+NewToken()).file(""))
+}
+
+func (s Store) add(record Record, draft string) (Race, error) {
 	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
 	record.Home.Status.ID = record.Job.ID
-	draft, r := s.Race("."+NewToken()), s.RaceOf(record)
-	err := draft.write(record)
+	r := s.RaceOf(record)
+	err := writeDraft(draft, record)
 	if err == nil {
-		err = os.Rename(draft.file(""), r.file(""))
+		err = os.Rename(draft, r.file(""))
 	}
 	if err != nil {
-		os.RemoveAll(draft.file(""))
+		os.RemoveAll(draft)
 		return Race{}, err
 	}
 	if err = r.Activate(); err == nil && record.Rules.HomeOut {
@@ -37,15 +45,15 @@ func (s Store) Add(record Record) (Race, error) {
 	return r, err
 }
 
-func (r Race) write(record Record) error {
+// writeDraft must not make the folder's parent, whose absence may be what keeps a deposed agent from storing.
+func writeDraft(draft string, record Record) error {
 	text, err := json.Marshal(record)
-	if err = errors.Join(err, os.MkdirAll(r.file(""), 0o700)); err != nil {
+	if err = errors.Join(err, os.Mkdir(draft, 0o700)); err != nil {
 		return err
 	}
-	err = os.WriteFile(r.file("record.json"), text, 0o600)
-	if err != nil || record.StaysHome != "" {
+	write := func(name string, data []byte) error { return os.WriteFile(filepath.Join(draft, name), data, 0o600) }
+	if err = write("record.json", text); err != nil || record.StaysHome != "" {
 		return err
 	}
-	return errors.Join(os.WriteFile(r.file("script"), record.Job.Script, 0o600),
-		os.WriteFile(r.file("environ"), []byte(strings.Join(record.Job.Env, "\x00")), 0o600))
+	return errors.Join(write("script", record.Job.Script), write("environ", []byte(strings.Join(record.Job.Env, "\x00"))))
 }

@@ -92,28 +92,51 @@ func (s Store) findAgent(wake bool) (holder Holder, alive bool) {
 // ErrLeaseTaken says that another agent is serving.
 var ErrLeaseTaken = errors.New("another agent holds the lease")
 
+// drafts returns the folder through which a holder stores races. Its successor removes that before it reads any.
+// A filesystem may hide the new lease from the old holder for a while, but a rename is decided by the file server.
+func (s Store) drafts(holder Holder) string {
+	return s.lease(fmt.Sprint(holder.generation, ".", filepath.Base(holder.Runtime)))
+}
+
 // TakeLease makes me the successor of previous, unless somebody else was quicker.
+// No earlier holder can store a race afterwards.
 func (s Store) TakeLease(previous, me Holder) (Holder, error) {
 	me.generation = previous.generation + 1
-	if err := os.MkdirAll(s.lease(""), 0o700); err != nil {
+	// The folder comes first, so that whoever sees the lease finds it.
+	if err := s.WithReserve(func() error { return os.MkdirAll(s.drafts(me), 0o700) }); err != nil {
 		return me, err
 	}
 	standing, err := atomicfile.Decide(s.lease(me.generation), me.String())
+	if err == nil && standing != me.String() {
+		err = ErrLeaseTaken
+	}
 	if err != nil {
+		os.Remove(s.drafts(me))
 		return me, err
 	}
 	// A few old links stay, so that an agent that was slow to start cannot take a number that has been used.
 	const kept = 16
 	entries, _ := names(s.lease(""))
 	for _, entry := range entries {
-		if generation, err := strconv.Atoi(entry); err == nil && generation < me.generation-kept {
+		number, _, isDrafts := strings.Cut(entry, ".")
+		switch generation, err := strconv.Atoi(number); {
+		case err != nil:
+		case isDrafts && generation < me.generation:
+			removeDrafts(s.lease(entry))
+		case generation < me.generation-kept:
 			os.Remove(s.lease(entry))
 		}
 	}
-	if standing != me.String() {
-		return me, ErrLeaseTaken
-	}
 	return me, nil
+}
+
+// removeDrafts tries several times, since the folder's owner may be adding to it.
+func removeDrafts(folder string) {
+	for range 100 {
+		if os.RemoveAll(folder) == nil {
+			return
+		}
+	}
 }
 
 // Holds reports whether the lease is still that holder's.
@@ -121,7 +144,7 @@ func (s Store) Holds(holder Holder) bool {
 	atomicfile.Revalidate(s.lease(""))
 	content, err := os.Readlink(s.lease(holder.generation))
 	_, next := os.Lstat(s.lease(holder.generation + 1))
-	return err == nil && content == holder.String() && next != nil
+	return err == nil && content == holder.String() && next != nil && exists(s.drafts(holder))
 }
 
 // Beat shows other nodes that the holder lives.
@@ -130,5 +153,8 @@ func (s Store) Beat() error { return os.WriteFile(s.lease("beat"), []byte{'\n'},
 // Vacate ends the holder's lease. An agent that finds its lease ended exits.
 func (s Store) Vacate(holder Holder) error {
 	_, err := atomicfile.Decide(s.lease(holder.generation+1), vacant)
+	if err == nil {
+		removeDrafts(s.drafts(holder))
+	}
 	return err
 }

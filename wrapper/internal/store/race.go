@@ -191,8 +191,10 @@ func EncodeState(state race.State) ([]byte, error) {
 	return json.Marshal(storedState{versionFor(state.Array != nil || state.Task != nil), state})
 }
 
-// SaveState stores the race's progress durably.
-func (r Race) SaveState(encoded []byte) error { return atomicfile.Write(r.file("state.json"), encoded) }
+// SaveState stores the race's progress durably, unless the holder has lost the lease.
+func (r Race) SaveState(by Holder, encoded []byte) error {
+	return atomicfile.WriteVia(r.store.drafts(by), r.file("state.json"), encoded)
+}
 
 // Claim proposes claim n. Claims then says whose it is.
 func (r Race) Claim(n int, claim race.Claim) error {

@@ -14,6 +14,7 @@
 //	disabled/CLUSTER             until when the user keeps it out of races
 //	logins/CLUSTER               it needs a login, unless the file named in this one exists
 //	lease/N                      which agent serves them; a link, of which the highest counts
+//	lease/N.NAME/                that agent's drafts, without which it can store nothing
 package store
 
 import (

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,8 +42,9 @@ func (r Race) Exists() (bool, error) {
 	return err == nil, err
 }
 
-// AddTask records a task of the array whose record is given. It is safe to repeat.
-func (r Race) AddTask(array Record, task job.Job, submitted int64) error {
+// AddTask records a task of the array whose record is given. It is safe to repeat, and fails if the
+// holder has lost the lease.
+func (r Race) AddTask(by Holder, array Record, task job.Job, submitted int64) error {
 	record, files := array, r.Task(task.Task.Index)
 	record.Job, record.Rules.Token, record.Rules.HeadStart = task, files.token(), 0
 	// The array's race watches the event log for all.
@@ -53,7 +55,7 @@ func (r Race) AddTask(array Record, task job.Job, submitted int64) error {
 	if exists, err := files.Exists(); exists || err != nil {
 		return err
 	}
-	_, err := r.store.Add(record)
+	_, err := r.store.add(record, filepath.Join(r.store.drafts(by), NewToken()))
 	return err
 }
 
@@ -150,10 +152,14 @@ func (r Race) summaryByArray() (race.Summary, error) {
 	return summary, err
 }
 
-// Remove deletes a settled race.
-func (r Race) Remove() error {
+// Remove deletes a settled race, unless the holder has lost the lease. It is safe to repeat.
+func (r Race) Remove(by Holder) error {
+	removed := filepath.Join(r.store.drafts(by), NewToken())
+	if err := os.Rename(r.file(""), removed); err != nil && exists(r.file("")) {
+		return err
+	}
 	os.Remove(r.listing())
-	return os.RemoveAll(r.file(""))
+	return os.RemoveAll(removed)
 }
 
 // AskToThrottle leaves a request to limit an array to that many tasks at a time.

@@ -11,8 +11,12 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-// RetryPause is how long to wait after Blocked.
-const RetryPause = 2 * time.Second
+const (
+	// RetryPause is how long to wait after Blocked.
+	RetryPause = 2 * time.Second
+	// mostTries is how many failures of the disk in a row make a driver give its race up.
+	mostTries = 15
+)
 
 // ErrRemoved is a Host's answer for a race whose files are gone.
 var ErrRemoved = errors.New("the race has been removed")
@@ -23,7 +27,7 @@ type Host interface {
 	// Stepped is told of each step, before it is stored.
 	Stepped(event race.Event, before race.State)
 
-	// Save stores the state durably, unless it is stored already.
+	// Save stores the state durably, unless it is stored already. It fails once another agent has the lease.
 	Save(state *race.State) error
 	// Claim proposes a claim, and fails unless one of that number then stands. Claims returns all that do.
 	Claim(number int, claim race.Claim) error
@@ -32,6 +36,9 @@ type Host interface {
 	AskedToStayHome() string
 	// Settle marks the race as needing no agent.
 	Settle()
+	// GiveUp lets the race be taken up again from the disk, by this agent or another. What was not stored is lost,
+	// as it is when an agent is killed.
+	GiveUp(cause error)
 
 	// Planned is given all the effects of a stored state, when the others have been stopped.
 	Planned(effects []race.Effect)
@@ -62,7 +69,7 @@ const (
 	Idle
 	// Blocked: call again after RetryPause. Err says why.
 	Blocked
-	// Over: the race needs this driver no more. Whatever is still under way is for the caller to stop.
+	// Over: the race needs this driver no more.
 	Over
 )
 
@@ -82,7 +89,9 @@ type Driver struct {
 	inbox
 	host  Host
 	stage stage
-	err   error
+	// failures counts those of the present stage, and err is the last.
+	failures int
+	err      error
 
 	// event is the one that is being dealt with, and effects is what state calls for.
 	event    race.Event
@@ -101,9 +110,6 @@ func New(host Host, state race.State) *Driver { return &Driver{host: host, state
 
 // State returns the latest state, which may have yet to be stored.
 func (d *Driver) State() race.State { return d.state }
-
-// Effects returns all that should be under way in that state.
-func (d *Driver) Effects() []race.Effect { return d.effects }
 
 // Err returns the latest failure to store the race or to take a claim.
 func (d *Driver) Err() error { return d.err }
@@ -135,6 +141,9 @@ func (d *Driver) receive() Progress {
 	if m.Ended != nil {
 		d.stop(func(op *Operation) bool { return op == m.Ended })
 	}
+	if given, found := m.Event.(taskGivenUp); found {
+		d.stop(given.concerns)
+	}
 	d.event = m.Event
 	if _, full := m.Event.(race.ClusterFull); (full || d.state.Array != nil) && d.hasMail() {
 		// An array hears from many tasks at once, and a race from many full clusters. It is stored once for all.
@@ -152,16 +161,31 @@ func (d *Driver) step() {
 	d.host.Stepped(d.event, before)
 }
 
-// attempt runs a stage that uses the disk. The race stands still until that has worked.
+// attempt runs a stage that uses the disk. The race stands still until that has worked, or is given up.
 func (d *Driver) attempt(stage func() error) Progress {
-	switch d.err = stage(); {
-	case d.err == nil:
+	d.err = stage()
+	if d.err == nil {
+		d.failures = 0
 		return Midway
-	case errors.Is(d.err, ErrRemoved):
-		d.end()
-		return Handled
 	}
-	return Blocked
+	d.failures++
+	if d.failures < mostTries && !errors.Is(d.err, ErrRemoved) {
+		return Blocked
+	}
+	d.giveUp()
+	return Handled
+}
+
+func (d *Driver) giveUp() {
+	d.end()
+	d.stop(func(*Operation) bool { return true })
+	d.host.GiveUp(d.err)
+	if d.state.Task == nil {
+		return
+	}
+	if array, index := d.host.Array(); array != nil {
+		array(taskGivenUp{index: index})
+	}
 }
 
 func (d *Driver) store() error {

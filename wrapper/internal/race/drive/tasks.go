@@ -22,6 +22,22 @@ func (d *Driver) tellArray(settled bool) {
 	}
 }
 
+// taskGivenUp has an array tell a task's race everything anew, since that may have lost what it had been told.
+type taskGivenUp struct {
+	race.Tick
+	index int
+}
+
+func (t taskGivenUp) concerns(op *Operation) bool {
+	switch e := op.Effect.(type) {
+	case race.StartTask:
+		return e.Index == t.index
+	case race.SuperviseTask:
+		return e.Index == t.index
+	}
+	return false
+}
+
 // A Task is the race of one task, as its array's finds it.
 type Task interface {
 	Exists() (bool, error)
@@ -52,6 +68,9 @@ func Reach(array *race.State, index int, order race.Order, task Task) (last race
 		// The array's state has been lost, and home still shows this task as pending.
 		success := &job.Outcome{State: job.Completed}
 		return ended(race.TaskReport{Target: race.AtHome, Outcome: success, Kept: true, Settled: true})
+	case array.Array.Offer(index).Report.Round > 0:
+		// Its claims have gone with it, so a new race could begin the task a second time.
+		return ended(race.TaskReport{Target: race.AtHome, Settled: true, Trouble: ErrRemoved.Error()})
 	default:
 		if err := task.Add(); err != nil {
 			return nil, false, err

@@ -17,6 +17,7 @@ type agent struct {
 	dead        bool
 	frozenUntil time.Duration
 	// An agent that has been deposed still takes the lease for its own before blindUntil.
+	// It can store nothing, since its successor has removed its drafts.
 	deposed    bool
 	blindUntil time.Duration
 	runners    map[int]*runner
@@ -98,8 +99,8 @@ func (a *agent) takeUp(files *record) {
 	r := a.runners[files.index]
 	if r == nil {
 		r = &runner{agent: a, w: a.w, files: files, unit: a.w.unitOf(files), saved: a.w.load(files)}
-		r.driver, r.stale = drive.New(r, r.saved), files.writer != nil
-		a.runners[files.index], files.writer = r, r
+		r.driver, r.stale = drive.New(r, r.saved), files.takenUp
+		a.runners[files.index], files.takenUp = r, true
 		r.post(race.Resumed{Claims: a.w.readClaims(files, a.node)}, nil)
 	}
 	if files.askedToCancel && !r.toldToCancel {
@@ -127,8 +128,8 @@ type runner struct {
 	storedAt time.Duration
 
 	// watchesOutput counts its WatchOutput effects.
-	watchesOutput                       int
-	stale, toldToCancel, toldToStayHome bool
+	watchesOutput                               int
+	stale, gaveUp, toldToCancel, toldToStayHome bool
 }
 
 func (r *runner) post(event race.Event, ended *operation) {
@@ -182,15 +183,13 @@ func (r *runner) isRemoved() bool { return r.w.disk.records[r.files.index] != r.
 func (r *runner) Save(state *race.State) error {
 	before, w := r.saved, r.w
 	switch {
-	case r.files.writer == r && r.agent.holdsLease() && !r.isRemoved():
+	case !r.agent.deposed && !r.isRemoved() && w.now >= w.disk.failsUntil:
 	case reflect.DeepEqual(&before, state):
 		return nil
-	case !r.agent.holdsLease() || r.isRemoved():
-		return r.jam()
+	case r.isRemoved():
+		return drive.ErrRemoved
 	default:
-		w.tell("%s overwrites another agent's state", r.name())
-		r.files.writer = r
-		w.loseState(r.files)
+		return errDisk
 	}
 	r.files.state, r.saved, r.storedAt = *state, *state, w.now
 	w.checkReport(r.files, &before)
@@ -200,22 +199,24 @@ func (r *runner) Save(state *race.State) error {
 	return nil
 }
 
-// jam is a write that the real runner would try again for as long as its agent lives.
-func (r *runner) jam() error {
+func (r *runner) GiveUp(cause error) {
 	w, a := r.w, r.agent
-	a.after(10*time.Minute, func() {
-		w.tally.limits[restartNeeded], a.dead = 1, true
-		w.startAgent(a.node)
-	})
-	return drive.ErrRemoved
+	w.tell("%s gives the race up: %v", r.name(), cause)
+	w.tally.givenUp++
+	r.gaveUp = true
+	delete(a.runners, r.files.index)
+	a.after(w.upTo(time.Second), a.scan)
 }
 
-var errHidden = errors.New("the link cannot be read back")
+var (
+	errDisk   = errors.New("the disk is full, or the agent's drafts are gone")
+	errHidden = errors.New("the link cannot be read back")
+)
 
 func (r *runner) Claim(number int, claim race.Claim) error {
 	switch {
 	case r.isRemoved():
-		return r.jam()
+		return drive.ErrRemoved
 	case !r.w.takeClaim(r.files, number, claim, r.agent.node):
 		return errHidden
 	}

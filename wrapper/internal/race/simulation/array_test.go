@@ -17,6 +17,9 @@ func (op *operation) onDisk() {
 	case race.RecordTask:
 		r.post(race.TaskRecorded{Index: e.Index}, op)
 	case race.RemoveTask:
+		if r.agent.deposed {
+			return
+		}
 		if files := w.disk.records[e.Index]; files != nil {
 			w.discard(files)
 		}
@@ -55,13 +58,13 @@ func (t taskRace) IsAnchor() bool {
 
 func (t taskRace) Add() error {
 	w := t.agent.w
+	if t.agent.deposed {
+		return errDisk
+	}
 	if u := &w.units[t.index]; u.reported {
 		u.stateLost = true
 	}
 	w.disk.add(w, t.index)
-	if len(w.agents) > 1 {
-		w.wakeAgents()
-	}
 	return nil
 }
 
@@ -96,9 +99,7 @@ func (op *operation) forArray() race.Event {
 	w := op.runner.w
 	switch e := op.Effect.(type) {
 	case race.SetThrottle:
-		if op.runner.agent != w.agent {
-			w.tally.limits[lateThrottle] = 1
-		}
+		w.throttleLate = w.throttleLate || op.runner.agent != w.agent || op.runner.gaveUp
 		w.home.throttle = e.Limit
 		w.passSoon()
 		return race.Throttled{Limit: e.Limit, Status: w.statusAtHome(nil)}

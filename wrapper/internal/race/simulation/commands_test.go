@@ -116,9 +116,7 @@ func (op *operation) try() {
 		w.after(w.upTo(longestHang), func() {
 			w.tell("%s: %s lands late", op.runner.name(), race.Describe(op.Effect))
 			land()
-			if is[race.SetThrottle](op.Effect) {
-				w.tally.limits[lateThrottle] = 1
-			}
+			w.throttleLate = w.throttleLate || is[race.SetThrottle](op.Effect)
 		})
 		a.after(patience, op.failed)
 		return
@@ -143,7 +141,7 @@ func (op *operation) failed() {
 	case is[race.Submit](op.Effect):
 		r.post(race.Submitted{Folder: op.Folder, Reason: why}, op)
 	case is[race.Sweep](op.Effect):
-		r.w.tally.limits[folderLeft] = 1
+		r.w.waive(folderLeft)
 		r.post(race.Swept{Folder: op.Folder}, op)
 	case op.dropped:
 	case is[race.Enter](op.Effect):
@@ -181,6 +179,7 @@ func (op *operation) submission() func() race.Event {
 		}
 		if w.strikes(refusedSubmission, 8) {
 			answer.Failure = []race.Failure{race.TryLater, race.Refused}[w.IntN(2)]
+			p.refused = p.refused || answer.Failure == race.Refused
 			return answer
 		}
 		straggler := w.now-op.storedAt > searchedFor || w.clockSteps > jumps
@@ -197,7 +196,9 @@ func (op *operation) onPeer() race.Event {
 	switch e := op.Effect.(type) {
 	case race.Enter:
 		if w.strikes(refusedEntry, 6) {
-			return race.EntryFailed{Target: op.Target, Reason: "it lacks a module", Final: w.oneIn(3)}
+			p, final := w.clusters[op.Target], w.oneIn(3)
+			p.refused = p.refused || final
+			return race.EntryFailed{Target: op.Target, Reason: "it lacks a module", Final: final}
 		}
 		return race.Prepared{Target: op.Target, Place: placement.Placement{Spool: "/"}}
 	case race.Refresh:
@@ -269,6 +270,9 @@ func (op *operation) atHome() func() race.Event {
 		needed := (!before.Parked || before.Loose) && before.Eligible()
 		return func() race.Event {
 			if needed && w.strikes(refusedParking, 10) {
+				for _, p := range w.clusters {
+					p.refused = true
+				}
 				return race.Parked{Claim: e.Claim, Refusal: "the site forbids it"}
 			}
 			if needed && !w.park(u) {

@@ -52,16 +52,16 @@ type disk struct {
 	records map[int]*record
 	active  int
 	anchor  *int
+	// No state can be stored before failsUntil.
+	failsUntil time.Duration
 }
 
 // A record is one race's folder.
 type record struct {
-	index          int
-	initial, state race.State
-	claims         []link
-	// writer stored state last, or read it to go on from there.
-	writer                                 *runner
-	active, askedToCancel, askedToStayHome bool
+	index                                           int
+	initial, state                                  race.State
+	claims                                          []link
+	takenUp, active, askedToCancel, askedToStayHome bool
 }
 
 var peerNames = []string{"beta", "gamma"}
@@ -100,7 +100,7 @@ func (d *disk) indices() []int { return slices.Sorted(maps.Keys(d.records)) }
 
 // load reads a state as a new agent does.
 func (w *world) load(r *record) (state race.State) {
-	if r.writer == nil {
+	if !r.takenUp {
 		return r.state
 	}
 	if w.strikes(damagedState, 8) {
@@ -117,7 +117,7 @@ func (w *world) load(r *record) (state race.State) {
 	return state
 }
 
-// loseState notes that a stored state was damaged, or replaced by an agent that had not read it.
+// loseState notes that a stored state was damaged.
 func (w *world) loseState(r *record) {
 	w.anyStateLost = true
 	if u := w.unitOf(r); u != nil {

@@ -18,6 +18,7 @@ const (
 	secondAgent
 	clockJump
 	darkCluster
+	failingDisk
 	deadGate
 	requeuedSibling
 	requeuedAtHome
@@ -57,16 +58,44 @@ const (
 )
 
 var faultNames = [faultKinds]string{
-	killed: "agent killed", frozen: "agent frozen", secondAgent: "second agent", clockJump: "clock jump", darkCluster: "dark cluster",
-	deadGate: "dead gate or node", requeuedSibling: "sibling requeued", requeuedAtHome: "home's job requeued", heldWinner: "winner held by its site",
-	lockUndone:   "one lock of the parking undone",
-	purgedFolder: "folder purged", userCancels: "jobrace cancel", userScancels: "real scancel", userHolds: "hold and release",
-	userStaysHome: "asked to stay home", userDisablesPeer: "peer disabled", noAgent: "no agent until home is done", lateLease: "lease seen late", damagedState: "state damaged",
-	clockSkew: "clock skew", failedCommand: "failed command", hangingCommand: "command lands late", lostReply: "lost reply",
-	staleReply: "stale reply", repeatedReply: "repeated reply", ignoredCancel: "cancel ignored", refusedEntry: "entry refused",
-	refusedSubmission: "submission refused", refusedParking: "parking refused", twinJob: "twin job", stuckQueue: "stuck queue",
-	slowGate: "slow gate", unfitNode: "unfit node", lateLink: "link seen late", lateClaim: "claim seen late",
-	noAccounts: "peer without accounts", failingScript: "script fails",
+	killed:            "agent killed",
+	frozen:            "agent frozen",
+	secondAgent:       "second agent",
+	clockJump:         "clock jump",
+	darkCluster:       "dark cluster",
+	failingDisk:       "disk fails",
+	deadGate:          "dead gate or node",
+	requeuedSibling:   "sibling requeued",
+	requeuedAtHome:    "home's job requeued",
+	heldWinner:        "winner held by its site",
+	lockUndone:        "one lock of the parking undone",
+	purgedFolder:      "folder purged",
+	userCancels:       "jobrace cancel",
+	userScancels:      "real scancel",
+	userHolds:         "hold and release",
+	userStaysHome:     "asked to stay home",
+	userDisablesPeer:  "peer disabled",
+	noAgent:           "no agent until home is done",
+	lateLease:         "lease seen late",
+	damagedState:      "state damaged",
+	clockSkew:         "clock skew",
+	failedCommand:     "failed command",
+	hangingCommand:    "command lands late",
+	lostReply:         "lost reply",
+	staleReply:        "stale reply",
+	repeatedReply:     "repeated reply",
+	ignoredCancel:     "cancel ignored",
+	refusedEntry:      "entry refused",
+	refusedSubmission: "submission refused",
+	refusedParking:    "parking refused",
+	twinJob:           "twin job",
+	stuckQueue:        "stuck queue",
+	slowGate:          "slow gate",
+	unfitNode:         "unfit node",
+	lateLink:          "link seen late",
+	lateClaim:         "claim seen late",
+	noAccounts:        "peer without accounts",
+	failingScript:     "script fails",
 }
 
 const (
@@ -86,7 +115,8 @@ func (w *world) strikes(f fault, oneIn int) bool {
 }
 
 func (w *world) note(f fault) {
-	if w.tally.faults[f]++; w.story != nil {
+	w.tally.faults[f]++
+	if w.story != nil {
 		w.tell("FAULT: %s", faultNames[f])
 	}
 }
@@ -127,6 +157,9 @@ func (w *world) inflict(f fault, u *unit) bool {
 		return true
 	case darkCluster:
 		w.site(w.IntN(w.peers+1) - 1).darkUntil = w.now + w.upTo(4*time.Minute)
+		return true
+	case failingDisk:
+		w.disk.failsUntil = w.now + w.upTo(2*time.Minute)
 		return true
 	case requeuedAtHome:
 		return w.requeueAtHome(u)
@@ -171,6 +204,7 @@ func (w *world) upset(j *sibling, f fault) bool {
 	case j.State != job.Running || j.stopping:
 		return false
 	case f == deadGate:
+		j.peer.refused = true
 		w.endSibling(j, job.Failed, 0)
 	case f == requeuedSibling:
 		w.requeueSibling(j, false)

@@ -26,20 +26,20 @@ var (
 
 // A tally counts what has happened in one history, or in many.
 type tally struct {
-	faults                [faultKinds]int
-	limits                [limitKinds]int
-	steps, arrays         int
-	wonByHome, wonByPeers int
+	faults                 [faultKinds]int
+	waived                 [waiverKinds]int
+	steps, arrays, givenUp int
+	wonByHome, wonByPeers  int
 }
 
 func (t *tally) add(other *tally) {
 	for f, n := range other.faults {
 		t.faults[f] += n
 	}
-	for l, n := range other.limits {
-		t.limits[l] += n
+	for kind, n := range other.waived {
+		t.waived[kind] += n
 	}
-	t.steps, t.arrays = t.steps+other.steps, t.arrays+other.arrays
+	t.steps, t.arrays, t.givenUp = t.steps+other.steps, t.arrays+other.arrays, t.givenUp+other.givenUp
 	t.wonByHome, t.wonByPeers = t.wonByHome+other.wonByHome, t.wonByPeers+other.wonByPeers
 }
 
@@ -78,7 +78,8 @@ func playAll() (sum tally, failures map[string][]int64) {
 				w := play(seed, nil)
 				failed := w.failure != "" && strings.Contains(w.failure, *onlyFailure)
 				mu.Lock()
-				if sum.add(&w.tally); failed {
+				sum.add(&w.tally)
+				if failed {
 					failures[w.failure] = append(failures[w.failure], seed)
 				}
 				mu.Unlock()
@@ -115,15 +116,15 @@ func TestRandomHistories(t *testing.T) {
 	if t.Failed() {
 		return
 	}
-	t.Logf("%d histories, %d of arrays; %d steps; home began %d scripts and peers %d", *histories, sum.arrays, sum.steps, sum.wonByHome, sum.wonByPeers)
+	t.Logf("%d histories, %d of arrays; %d steps", *histories, sum.arrays, sum.steps)
+	t.Logf("home began %d scripts and peers %d; %d races were given up", sum.wonByHome, sum.wonByPeers, sum.givenUp)
 	for f, n := range sum.faults {
-		if t.Logf("%9d  %s", n, faultNames[f]); n == 0 && *histories >= quickRun {
+		t.Logf("%9d  %s", n, faultNames[f])
+		if n == 0 && *histories >= quickRun {
 			t.Errorf("no history had this fault: %s", faultNames[f])
 		}
 	}
-	for l, n := range sum.limits {
-		t.Logf("%9d  histories met a limit: %s", n, limitNames[l])
-	}
+	checkCeilings(t, &sum, *histories)
 	if *histories >= quickRun && min(sum.arrays, sum.wonByHome, sum.wonByPeers) < int(*histories/10) {
 		t.Error("too few histories have arrays, or are won by home or by a peer")
 	}
@@ -133,7 +134,8 @@ func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	for seed := range int64(30) {
 		var once, again strings.Builder
 		told, silent := play(seed, &once), play(seed, nil)
-		if play(seed, &again); once.String() != again.String() || told.tally != silent.tally {
+		play(seed, &again)
+		if once.String() != again.String() || told.tally != silent.tally {
 			t.Fatalf("seed %d gave two histories", seed)
 		}
 	}

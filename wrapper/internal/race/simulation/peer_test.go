@@ -17,6 +17,8 @@ type peer struct {
 	queue []*sibling
 	// forgets says that it keeps no accounts, so that a job is gone soon after its end.
 	forgets bool
+	// refused says that it has given a reason to be left out for good.
+	refused bool
 }
 
 type sibling struct {
@@ -149,12 +151,14 @@ func (w *world) runGate(j *sibling) {
 		return
 	}
 	if !f.exists {
+		j.peer.refused = true
 		w.endSibling(j, job.Failed, 1)
 		return
 	}
 	switch {
 	case w.read(&f.verdict, computeNode) != "":
 	case g.givesUpAt == 0 && w.strikes(unfitNode, 12):
+		j.peer.refused = true
 		w.signal(f, &f.verdict, "unfit:no interpreter", computeNode)
 	case g.givesUpAt == 0:
 		w.signal(f, &f.ready, j.ID, computeNode)
@@ -185,7 +189,8 @@ func (w *world) decideStart(j *sibling) {
 	case gate.Never:
 		w.endSibling(j, job.Completed, 0)
 	case gate.Began:
-		if j.gate.passed = true; u.winner != j {
+		j.gate.passed = true
+		if u.winner != j {
 			w.begin(u, j)
 		}
 		w.checkThrottle()
@@ -211,7 +216,8 @@ func (w *world) recordExit(j *sibling, code int) {
 }
 
 func (w *world) vacate(j *sibling) {
-	if j.gate.passed = false; j.State == job.Running {
+	j.gate.passed = false
+	if j.State == job.Running {
 		j.peer.running--
 		w.after(0, func() { w.schedule(j.peer) })
 	}
@@ -246,7 +252,8 @@ func (w *world) requeueSibling(j *sibling, held bool) {
 		j.Restarts++
 	}
 	j.State, j.Held = job.Pending, held
-	if w.enqueue(j); held {
+	w.enqueue(j)
+	if held {
 		w.releaseLater(j.unit)
 	}
 }

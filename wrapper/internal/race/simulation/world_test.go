@@ -73,6 +73,8 @@ type world struct {
 	folders                      map[string]*folder
 	disk                         disk
 	arrayStateLost, anyStateLost bool
+	// throttleLate says that a change of home's throttle has landed after its agent had stopped waiting for it.
+	throttleLate bool
 	// agent holds the lease, or held it last. loginClocks are the errors of the nodes on which agents run.
 	agent       *agent
 	agents      []*agent
@@ -107,7 +109,8 @@ type unit struct {
 	claimed, reported bool
 	// purged says that a site has deleted the folder of one of its attempts, and stateLost that its race has lost a state.
 	purged, stateLost bool
-	sweptByRival      bool
+	// misjudged says that a waiver has let a wrong outcome pass.
+	misjudged bool
 }
 
 func newWorld(r *rand.Rand, s scenario) *world {
