@@ -41,11 +41,11 @@ const (
 
 type agent struct {
 	// ctx ends when the agent stops serving.
-	ctx   context.Context
-	store store.Store
-	lease store.Holder
-	sites *stage.Sites
-	log   *slog.Logger
+	ctx    context.Context
+	store  store.Store
+	lease  store.Holder
+	stager *stage.Stager
+	log    *slog.Logger
 
 	runners map[string]*runner
 	// live holds the same runners for one another, and nudged asks for a scan.
@@ -109,7 +109,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	a := &agent{
 		store:     st,
 		lease:     me,
-		sites:     stage.New(st, me.Runtime, os.Stderr),
+		stager:    stage.New(st, me.Runtime, os.Stderr),
 		log:       log,
 		runners:   map[string]*runner{},
 		nudged:    make(chan struct{}, 1),
@@ -125,7 +125,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 	stop()
 	tidying.Wait()
 	a.awaitSteps()
-	a.sites.Close()
+	a.stager.Close()
 	log.Info("agent stopped", "pid", me.PID, "idle", idle)
 	if err := st.Vacate(me); err != nil || !idle {
 		return false, err
@@ -237,7 +237,7 @@ func (a *agent) scan() {
 		}
 	}
 	for _, cluster := range a.store.TakeLookRequests() {
-		a.sites.Prompt(cluster)
+		a.stager.Prompt(cluster)
 	}
 	a.noteAbsences(fresh)
 	for _, r := range fresh {

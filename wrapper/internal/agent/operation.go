@@ -29,7 +29,7 @@ type operation struct {
 	race.Where
 	runner *runner
 	state  race.State
-	site   *stage.Site
+	site   *stage.Cluster
 }
 
 func (r *runner) Start(started *drive.Operation) (stop func()) {

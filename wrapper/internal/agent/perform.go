@@ -57,7 +57,7 @@ func (op *operation) entry(ctx context.Context) (stage.Entry, error) {
 	if err != nil {
 		return stage.Entry{}, err
 	}
-	return op.runner.agent.sites.Entry(ctx, record, whole, op.Target)
+	return op.runner.agent.stager.Entry(ctx, record, whole, op.Target)
 }
 
 func (op *operation) enter(ctx context.Context) (race.Event, error) {
@@ -68,17 +68,11 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 	vetting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, stop) })()
-	var place placement.Placement
-	entry, err := op.entry(vetting)
-	if err == nil {
-		err = op.resting()
-	}
-	if err == nil {
-		place, _, err = entry.Vet(vetting)
-	}
+	plan, err := op.vet(vetting)
 	unfit := err != nil && vetting.Err() == nil
+	var place placement.Placement
 	if err == nil && ctx.Err() == nil {
-		place, err = op.site.Send(ctx, op.runner.record.Federation, place)
+		place, err = plan.Send(ctx)
 	}
 	switch {
 	case ctx.Err() != nil && !unfit:
@@ -90,6 +84,20 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 	}
 	op.runner.agent.tidySpool(op.site, place)
 	return race.Prepared{Target: op.Target, Place: place}, nil
+}
+
+func (op *operation) vet(ctx context.Context) (plan stage.Plan, err error) {
+	entry, err := op.entry(ctx)
+	if err == nil {
+		err = op.resting()
+	}
+	if err == nil {
+		plan, err = entry.Plan(ctx)
+	}
+	if err == nil {
+		_, err = plan.Check(ctx)
+	}
+	return plan, err
 }
 
 func (op *operation) submit(ctx context.Context) race.Event {
@@ -125,24 +133,26 @@ func (op *operation) refresh(ctx context.Context) (race.Event, error) {
 	bounded, cancel := context.WithTimeoutCause(ctx, op.state.Rules.GateTimeout/2, tooSlow)
 	defer cancel()
 	refreshed := race.Refreshed{Folder: op.Folder}
-	place, err := op.place(bounded)
-	if err == nil {
-		err = op.resting()
-	}
-	if err == nil {
-		err = op.checkSharing(bounded, place)
-	}
-	if err == nil && op.state.Attempt(op.Folder).Signals.Loaded {
-		// Sending would come too late, so the cluster is entered anew.
-		err = stage.Outdated(place)
-	}
-	if err == nil {
-		err = op.site.Refresh(bounded, op.runner.record.Federation, place)
-	}
-	if err != nil {
+	if err := op.sendChanges(bounded); err != nil {
 		refreshed.Failure = err.Error()
 	}
 	return refreshed, ctx.Err()
+}
+
+func (op *operation) sendChanges(ctx context.Context) error {
+	place, err := op.place(ctx)
+	if err == nil {
+		err = op.resting()
+	}
+	if err != nil {
+		return err
+	}
+	record := op.runner.latest()
+	whole, err := op.runner.files.WholeJob(record)
+	if err != nil {
+		return err
+	}
+	return op.site.SendChanges(ctx, record, whole, place, op.state.Run(op.Where).Signals.Loaded)
 }
 
 // place is worked out anew for an attempt that is known only from its claim.

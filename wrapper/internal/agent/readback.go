@@ -22,7 +22,7 @@ func (r *runner) readBack(ctx context.Context) (store.Record, job.Job, error) {
 	if record.ReadBack {
 		return record, submitted, nil
 	}
-	whole, err := r.agent.sites.ReadBack(ctx, record, submitted)
+	whole, err := r.agent.stager.ReadBack(ctx, record, submitted)
 	if err != nil {
 		return record, whole, err
 	}

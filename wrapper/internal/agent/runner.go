@@ -59,8 +59,8 @@ func newRunner(a *agent, files store.Race, record store.Record, state race.State
 	r.driver = drive.New(r, state)
 	r.driver.Post(drive.Message{Event: race.Resumed{Claims: claims}})
 	r.syncQuotas(state, nil)
-	a.sites.Track(record, state)
-	a.sites.NoteActive(files)
+	a.stager.Track(record, state)
+	a.stager.NoteActive(files)
 	return r
 }
 
@@ -144,7 +144,7 @@ func (r *runner) GiveUp(cause error) {
 
 func (r *runner) Planned(effects []race.Effect) {
 	state := r.driver.State()
-	r.agent.sites.Track(r.latest(), state)
+	r.agent.stager.Track(r.latest(), state)
 	r.syncQuotas(state, effects)
 }
 
@@ -179,4 +179,4 @@ func (r *runner) cluster(target int) federation.Cluster {
 	return cluster
 }
 
-func (r *runner) site(target int) *stage.Site { return r.agent.sites.For(r.cluster(target)) }
+func (r *runner) site(target int) *stage.Cluster { return r.agent.stager.For(r.cluster(target)) }

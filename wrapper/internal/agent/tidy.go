@@ -12,7 +12,7 @@ import (
 // tidy clears the state folder of what has outlived its use, for as long as the agent runs.
 func (a *agent) tidy(ctx context.Context) {
 	for {
-		a.sites.Tidy()
+		a.stager.Tidy()
 		a.store.Tidy(time.Now())
 		if !pause.For(ctx, time.Hour) {
 			return
@@ -22,7 +22,7 @@ func (a *agent) tidy(ctx context.Context) {
 }
 
 // tidySpool does the same on a cluster that is in use anyway, so that no connection is made for it.
-func (a *agent) tidySpool(cluster *stage.Site, place placement.Placement) {
+func (a *agent) tidySpool(cluster *stage.Cluster, place placement.Placement) {
 	go func() {
 		if err := cluster.Tidy(a.ctx, place, a.store.ActiveTokens); err != nil && a.ctx.Err() == nil {
 			a.log.Warn("cannot tidy the spool", "spool", place.Spool, "error", err)

@@ -52,7 +52,7 @@ func writeDraft(draft string, record Record) error {
 		return err
 	}
 	write := func(name string, data []byte) error { return os.WriteFile(filepath.Join(draft, name), data, 0o600) }
-	if err = write("record.json", text); err != nil || record.StaysHome != "" {
+	if err = write("record.json", text); err != nil || record.StaysHome != "" && record.Home.Place == nil {
 		return err
 	}
 	return errors.Join(write("script", record.Job.Script), write("environ", []byte(strings.Join(record.Job.Env, "\x00"))))
