@@ -7,12 +7,6 @@ import (
 	"jobrace/shared/job"
 )
 
-// Off is job.Off.
-const Off = job.Off
-
-// IsOff is job.IsOff.
-func IsOff(choice string) bool { return job.IsOff(choice) }
-
 // optsOut reports whether any line of a script is #JOBRACE off, or was meant to be. To miss one would copy files
 // that the user wants kept at home, while to take one too many costs only a wait.
 func optsOut(script string) bool {
