@@ -20,8 +20,8 @@ func optionsOf(words string) (options job.Options) {
 	return options
 }
 
-func asking(dialect, words string) (s backend.Submission) {
-	s.Job = job.Job{Dialect: dialect, DefaultQueue: "main", Components: []job.Component{{Options: optionsOf(words)}}}
+func asking(words string) (s backend.Submission) {
+	s.Job = job.Job{Dialect: job.Slurm, DefaultQueue: "main", Components: []job.Component{{Options: optionsOf(words)}}}
 	s.GPUs = map[string]string{"a100": "ampere"}
 	s.Partitions = map[string]string{"short": "express"}
 	return s
@@ -50,7 +50,7 @@ func TestAmounts(t *testing.T) {
 		"export=NONE ntasks=1 time=INFINITE": {CPUs: 1, BareEnvironment: true},
 	} {
 		want.Nodes, want.Tasks = 1, 1
-		if diff := cmp.Diff(want, mustRead(t, asking(job.Slurm, words))); diff != "" {
+		if diff := cmp.Diff(want, mustRead(t, asking(words))); diff != "" {
 			t.Errorf("%s:\n%s", words, diff)
 		}
 	}
@@ -62,7 +62,7 @@ func TestWhatIsLeftOverIsNamedAndCanBeDropped(t *testing.T) {
 		"mem=0": Unexpressed, "gres=tmp:5": Unexpressed, "gpus=a100:1,v100:1": Unexpressed,
 		"gres=gpu:-1": Unexpressed, "constraint=avx2": Unexpressed, "signal=B:USR1": Unexpressed,
 	} {
-		s, option := asking(job.Slurm, word), optionsOf(word)[0]
+		s, option := asking(word), optionsOf(word)[0]
 		extras := mustRead(t, s).Extras
 		if len(extras) != 1 || extras[0] != (Extra{option, kind}) {
 			t.Fatalf("%s leaves %#v", word, extras)
@@ -80,7 +80,7 @@ func TestWhatIsLeftOverIsNamedAndCanBeDropped(t *testing.T) {
 }
 
 func TestHomesDefaultsAreToldFromTheUsersChoices(t *testing.T) {
-	s := asking(job.Slurm, "cpus-per-task=2 mem=100 time=5")
+	s := asking("cpus-per-task=2 mem=100 time=5")
 	s.Job.Components[0].Defaults = optionsOf("mem=100 cpus-per-task=2")
 	r := mustRead(t, s)
 	if r.Defaulted != (Defaulted{CPUs: true, Memory: true}) {
@@ -107,7 +107,7 @@ func FuzzAmounts(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s := asking(job.Slurm, "")
+		s := asking("")
 		s.Job.Components[0].Options = job.Options{{Name: "gres", Value: text}, {Name: "mem", Value: text}}
 		if r := mustRead(t, s); r.GPUs < 0 || r.Memory < 0 || r.Memory == 0 && r.Extras == nil {
 			t.Errorf("%q gives %+v", text, r)

@@ -20,16 +20,15 @@ type caller[Item any] struct {
 // rest is the least time between two batches. A Runner lasts only as long as its call, so the serve of the batch's
 // first caller does the work, and no caller returns before it is done.
 func (b *Batches[Item]) Join(key string, rest time.Duration, item Item, serve func([]Item) error) error {
+	serveAll := func(_ context.Context, callers []caller[Item]) (struct{}, error) {
+		items := make([]Item, len(callers))
+		for i, c := range callers {
+			items[i] = c.item
+		}
+		return struct{}{}, callers[0].serve(items)
+	}
 	forever := context.Background()
-	stored, _ := b.byKey.LoadOrStore(key, batch.New(forever, rest, serveAll[Item]))
+	stored, _ := b.byKey.LoadOrStore(key, batch.New(forever, rest, serveAll))
 	_, err := stored.(*batch.Batcher[caller[Item], struct{}]).Call(forever, caller[Item]{item, serve})
 	return err
-}
-
-func serveAll[Item any](_ context.Context, callers []caller[Item]) (struct{}, error) {
-	items := make([]Item, len(callers))
-	for i, c := range callers {
-		items[i] = c.item
-	}
-	return struct{}{}, callers[0].serve(items)
 }

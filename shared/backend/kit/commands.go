@@ -18,7 +18,7 @@ import (
 // StatusNotFound is bash's exit status for a command that is not on PATH.
 const StatusNotFound = 127
 
-// AtEnd, at the end of a phrase, makes it match only at the end of a command's error output.
+// AtEnd is a suffix that makes a phrase match only at the end of a command's error output.
 const AtEnd = "\x00"
 
 // Commands describes the commands of one scheduler.

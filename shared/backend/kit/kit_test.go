@@ -2,10 +2,13 @@ package kit_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"jobrace/shared/backend"
@@ -138,4 +141,31 @@ func TestAMissingSchedulerIsNamed(t *testing.T) {
 	if err == nil || !strings.HasPrefix(err.Error(), "Toy was not found there: a login shell has no tstat ") {
 		t.Error(err)
 	}
+}
+
+func TestCallsThatComeDuringABatchShareTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var batches kit.Batches[int]
+		var served [][]int
+		var calls sync.WaitGroup
+		release, failure := make(chan struct{}), errors.New("cut")
+		for item := range 3 {
+			calls.Go(func() {
+				err := batches.Join("alpha", 0, item, func(items []int) error {
+					<-release
+					served = append(served, items)
+					return failure
+				})
+				if !errors.Is(err, failure) {
+					t.Errorf("call %d gave %v", item, err)
+				}
+			})
+			synctest.Wait()
+		}
+		close(release)
+		calls.Wait()
+		if fmt.Sprint(served) != "[[0] [1 2]]" {
+			t.Errorf("served %v", served)
+		}
+	})
 }
