@@ -54,6 +54,34 @@ func IsFile(name string, size int64) bool {
 	if credentialFile.MatchString(base) {
 		return true
 	}
+	return withContent(name, size, func(content []byte) bool {
+		if isKeyStore(content) {
+			return true
+		}
+		return !isBinary(content) && (inText(content, IsSettings(base)) || isBareToken(base, content))
+	})
+}
+
+// Line returns the number of the first line of a file that holds a secret, so that a message need not quote it.
+// It is 0 if no single line does, as in a file that is known by its name or holds a private key.
+func Line(name string) (number int) {
+	found := withContent(name, recordSize, func(content []byte) bool {
+		for line := range bytes.Lines(content) {
+			number++
+			if inText(line, IsSettings(filepath.Base(name))) {
+				return true
+			}
+		}
+		return false
+	})
+	if !found {
+		return 0
+	}
+	return number
+}
+
+// withContent hands judge as much of a file as is searched: the head of a binary one, and of a text its UTF-8.
+func withContent(name string, size int64, judge func([]byte) bool) bool {
 	file, err := smallfile.Open(name)
 	if err != nil {
 		return false
@@ -63,24 +91,24 @@ func IsFile(name string, size int64) bool {
 	defer heads.Put(buffer)
 	n, _ := io.ReadFull(file, buffer[:min(size, headSize)])
 	content := buffer[:n]
-	if bytes.HasPrefix(content, []byte("\xff\xfe")) {
-		content = fromUTF16(content)
-	}
-	if bytes.IndexByte(content, 0) >= 0 {
-		return isKeyStore(content)
-	}
-	if size > headSize {
+	order := utf16Order(content)
+	if n == headSize && (order != nil || !isBinary(content)) {
 		limit := int64(textSize)
-		if slices.Contains(recordExtensions, filepath.Ext(base)) {
+		if slices.Contains(recordExtensions, filepath.Ext(name)) {
 			limit = recordSize
 		}
 		whole := make([]byte, min(size, limit))
-		copied := copy(whole, content)
-		n, _ = io.ReadFull(file, whole[copied:])
-		content = whole[:copied+n]
+		copy(whole, content)
+		more, _ := io.ReadFull(file, whole[n:])
+		content = whole[:n+more]
 	}
-	return isKeyStore(content) || inText(content, IsSettings(base)) || isBareToken(base, content)
+	if order != nil {
+		content = fromUTF16(content, order)
+	}
+	return judge(content)
 }
+
+func isBinary(content []byte) bool { return slices.Contains(content[:min(len(content), headSize)], 0) }
 
 // isBareToken finds a file such as hf_token.txt or wandb.key, which holds nothing but what its name says.
 func isBareToken(base string, content []byte) bool {
@@ -91,13 +119,33 @@ func isBareToken(base string, content []byte) bool {
 	return gradeOf(strings.TrimSuffix(base, ".txt")).fits(base, string(value), false)
 }
 
-// fromUTF16 decodes what Windows PowerShell writes.
-func fromUTF16(content []byte) []byte {
+// utf16Order knows what Windows programs write by its mark, or by a start in ASCII. It is nil for anything else.
+func utf16Order(head []byte) binary.ByteOrder {
+	const mark, sample = 0xfeff, 8
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		ascii := 0
+		for i := 0; i < sample && 2*i+1 < len(head); i++ {
+			unit := order.Uint16(head[2*i:])
+			if i == 0 && unit == mark {
+				return order
+			}
+			if '\t' <= unit && unit <= '~' {
+				ascii++
+			}
+		}
+		if ascii == sample {
+			return order
+		}
+	}
+	return nil
+}
+
+func fromUTF16(content []byte, order binary.ByteOrder) []byte {
 	units := make([]uint16, len(content)/2)
 	for i := range units {
-		units[i] = binary.LittleEndian.Uint16(content[2*i:])
+		units[i] = order.Uint16(content[2*i:])
 	}
-	return []byte(string(utf16.Decode(units)))
+	return []byte(strings.TrimPrefix(string(utf16.Decode(units)), "\ufeff"))
 }
 
 // keyStore matches the first bytes, in hexadecimal, of the binary files that hold keys.

@@ -64,6 +64,12 @@ func gradeOf(name string) grade {
 	return innocent
 }
 
+// namesPassword is for the names that are short for one.
+func namesPassword(name string) bool {
+	words := wordsOf(name)
+	return len(words) > 0 && slices.Contains([]string{"pwd", "pass", "pw"}, words[len(words)-1])
+}
+
 func hasDataSense(words []string) bool {
 	for _, ending := range []string{"key", "token", "pass"} {
 		before, found := strings.CutSuffix(words[len(words)-1], ending)

@@ -80,6 +80,60 @@ func TestCredentialFiles(t *testing.T) {
 	}
 }
 
+func TestAPasswordIsKnownByItsPlace(t *testing.T) {
+	withPassword := strings.NewReplacer("PW", "Zq8"+"tulip77x").Replace
+	for want, texts := range map[bool][]string{
+		true: {
+			`psycopg2.connect("host=db user=ada password=PW")`, `connect('user=ada password=tulip host=db')`,
+			`dbConnect(drv, user="ada", pwd="PW")`, `os.getenv("DB_PASSWORD", "PW")`, `cfg.get("password", "PW")`,
+			`os.environ.get('DB_PASSWORD', 'tulip')`, `Sys.getenv("API_KEY", unset = "PW")`, "setenv DB_PASSWORD PW",
+			"<db><password>PW</password></db>", `get(url, auth=("ada","PW"))`, `HTTPBasicAuth(user, "tulip")`,
+			`ftp.login("ada", "PW")`, "curl -u ada:PW https://h", "curl -s \\\n  --user 'ada:tulip' h", "-u ada:PW",
+			"mysql -uada -pPW", "mysqldump -pPW db", "sshpass -p PW ssh h", "docker login -u ada -p PW",
+			"host: db\npassword: PW\n",
+		},
+		false: {
+			`connect(f"user={user} password={password}")`, `connect("user=%s password=%s" % pair)`,
+			`connect("password=" + password)`, `python -c "connect(user=u, password=pw)"`, `pwd="results"`,
+			`{"pass": "round1"}`, `os.getenv("DB_PASSWORD", "")`, `os.getenv("EOS_TOKEN", "endoftext")`,
+			`os.getenv("API_KEY", "EMPTY")`, `row.get("token", "CD8alpha1")`, `ini.get("secret", "user")`,
+			"setenv DB_PASSWORD $1", "setenv SORT_KEY length", "<password>${env.P}</password>", "use <password> here",
+			"<token>interleukin6</token>", `auth=(user, password)`, `curl -u "ada:$P" h`, "curl -u ada https://h",
+			"docker run -u 1000:1000 x", "python -u a.py", "mysql -uada -p db", `mysql -p"$P"`, "mysql db; mkdir -pv a",
+			"sshpass -p $P ssh h", "sshpass -f file ssh -p 22 h", "    password: str\n", "password = password1\n",
+		},
+	} {
+		for _, text := range texts {
+			text = withPassword(text)
+			if InCode(text) != want || isFile(t, "a.txt", text) != want || want && !IsVariable("A", text) {
+				t.Errorf("%s: want %t", text, want)
+			}
+		}
+	}
+}
+
+func TestUTF16IsReadInEachForm(t *testing.T) {
+	text := strings.Repeat("a note\r\n", headSize) + "password: Zq8" + "tulip77x\r\n"
+	spaced := strings.Join(strings.Split(text, ""), "\x00")
+	for _, content := range []string{"\xff\xfe" + spaced + "\x00", "\xfe\xff\x00" + spaced, spaced + "\x00"} {
+		if !isFile(t, "notes.txt", content) {
+			t.Errorf("%q would be copied", content[:8])
+		}
+	}
+}
+
+func TestTheLineOfASecretIsFound(t *testing.T) {
+	for content, want := range map[string]int{"LR=1\n\nDB_PASSWORD=tulip\n": 3, key: 0} {
+		name := filepath.Join(t.TempDir(), ".env")
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := Line(name); got != want {
+			t.Errorf("line %d, want %d", got, want)
+		}
+	}
+}
+
 func TestDataIsNotTakenForACredential(t *testing.T) {
 	for name, content := range map[string]string{
 		"id_001.fastq": "@r\nACGT\n+\nIIII\n", "id_rsa.pub": "ssh-rsa NOISE ada", ".env": "THRESH=0.9\nSORT_KEY=length\n", ".netrc": "",

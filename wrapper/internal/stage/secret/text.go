@@ -38,7 +38,10 @@ func inText(text []byte, isSettings bool) bool {
 				return true
 			}
 		case mayBeGraded(word):
-			isSecret, isGuess := judgeAssignment(string(word), after, isSettings)
+			if after[0] == '>' && isSecretElement(string(word), after) {
+				return true
+			}
+			isSecret, isGuess := judgeAssignment(text[:start], string(word), after, isSettings)
 			if isSecret && !isGuess {
 				return true
 			}
@@ -47,10 +50,10 @@ func inText(text []byte, isSettings bool) bool {
 			}
 		}
 	}
-	return 0 < guesses && guesses <= mostGuesses || hasPrivateKey(text)
+	return 0 < guesses && guesses <= mostGuesses || hasPrivateKey(text) || hasIdiom(text)
 }
 
-var mayFollowName = [256]bool{'=': true, ':': true, ' ': true, '\t': true, '"': true, '\'': true, '\\': true}
+var mayFollowName = [256]bool{'=': true, ':': true, ' ': true, '\t': true, '"': true, '\'': true, '\\': true, '>': true}
 
 // stems holds three letters, in lower case, from each word that gives a name a grade.
 var stems = func() (set [1 << 15]bool) {
@@ -73,7 +76,7 @@ func mayBeGraded(word []byte) bool {
 }
 
 // judgeAssignment reads what a name is set to, if it is. A guess rests on a weak name and a random value.
-func judgeAssignment(name string, after []byte, isSettings bool) (isSecret, isGuess bool) {
+func judgeAssignment(before []byte, name string, after []byte, isSettings bool) (isSecret, isGuess bool) {
 	operator, rest := cutOperator(after)
 	isOption := strings.HasPrefix(name, "--")
 	if operator == "" && !isOption {
@@ -89,7 +92,10 @@ func judgeAssignment(name string, after []byte, isSettings bool) (isSecret, isGu
 	// A name as short as this turns up by chance in noise, such as the qualities of sequenced reads.
 	const longestChance = 4
 	switch {
+	case g == likely && isQuoted && namesPassword(name) && looksChosen(value) && isPlain(value):
+		return !isPlaceholder(name, value), false
 	case isSettings:
+	case g == sure && !isQuoted && isSetting(before, after, value):
 	case strings.Contains(value, " "), !isQuoted && !isVariable && (!looksRandom(value) || !isPlain(value)):
 		return false, false
 	case len(name) <= longestChance && (len(name) == 2 || !isQuoted && !looksRandom(value) || !isPlain(value)):
