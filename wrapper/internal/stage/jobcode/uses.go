@@ -94,6 +94,7 @@ var (
 	shellAppend    = regexp.MustCompile(`(?:>>|\btee +(?:-a|--append) )\s*` + shellWord)
 	shellOverwrite = regexp.MustCompile(`(?:(?:^|[^->=])>\|?|\btee )\s*` + shellWord)
 	shellTest      = regexp.MustCompile(`(?:\[|\btest|!) +-[efs] +` + shellWord)
+	awkVariable    = regexp.MustCompile(`\s-v *(\w+)=` + shellWord)
 	shellRemove    = regexp.MustCompile(`(?:^|[\s;&|("'])(?:rm|rmdir|mv|unlink|(?:g|gun|b|bun)zip2?|(?:un)?(?:xz|zstd|pigz))(\s[^;&|]*)|\bfind ([^;&|]*)(?:-delete|\brm\b)`)
 
 	callAppend    = regexp.MustCompile(openMode + `(?:a[bt+]*|>>)["']|\bappend\s*=\s*(?:T\b|(?i:true))|O_APPEND|FileHandler\(|basicConfig\(.*filename`)
@@ -165,12 +166,28 @@ func (s *scanner) noteValues(line string) {
 	}
 }
 
-func (s *scanner) scanShell(line string) {
-	for pattern, uses := range map[*regexp.Regexp]*[]string{shellAppend: &s.appends, shellOverwrite: &s.overwrites, shellTest: &s.tests} {
-		for _, match := range pattern.FindAllStringSubmatch(line, -1) {
-			*uses = append(*uses, path.Base(s.pattern(match[1])))
+// operands returns the files that follow an operator of the shell's, or the same one in an awk program.
+func (s *scanner) operands(operator *regexp.Regexp, line string) (patterns []string) {
+	for _, match := range operator.FindAllStringSubmatch(strings.ReplaceAll(line, `\"`, `"`), -1) {
+		word := match[1]
+		// A brace that closes nothing ends the program that the word is in.
+		if before, _, found := strings.Cut(word, "}"); found && !strings.Contains(before, "{") {
+			word = before
 		}
+		for _, given := range awkVariable.FindAllStringSubmatch(line, -1) {
+			if given[1] == word {
+				word = given[2]
+			}
+		}
+		patterns = append(patterns, path.Base(s.pattern(word)))
 	}
+	return patterns
+}
+
+func (s *scanner) scanShell(line string) {
+	s.appends = append(s.appends, s.operands(shellAppend, line)...)
+	s.overwrites = append(s.overwrites, s.operands(shellOverwrite, line)...)
+	s.tests = append(s.tests, s.operands(shellTest, line)...)
 	for _, match := range shellRemove.FindAllStringSubmatch(line, -1) {
 		s.removes = append(s.removes, "*")
 		for _, operand := range words.FindAllString(match[1]+match[2], -1) {

@@ -20,6 +20,8 @@ func TestAppendsAreToldFromRewrites(t *testing.T) {
 			"p = root / 'results.csv'\nwith p.open('a') as f:\nopen(config, 'w')", `write.table(x, "results.csv", append = TRUE)`,
 			"add_argument('--out-file', default='results.csv')\nopen(args.out_file, 'a')\nopen(other, 'w')",
 			"python t.py --out results.csv\nopen(args.out, 'a')\nopen(other, 'w')", `fopen("results.csv", "a")`,
+			`awk -v n=$1 'BEGIN{print n >> "results.csv"}'`, `awk '{ print >>"results.csv"}' in; echo 'done'`,
+			`awk "BEGIN{print $1 >> \"results.csv\"}"`, `awk -v out=results.csv '{print $2 >> out}' in`,
 		},
 		Perhaps: {`echo x >>$2`, `open(sys.argv[1], "a").write(f"{x}\n")`, "open(p, 'a')\nopen('config.json', 'w')"},
 		Unknown: {`./solver`, `echo x >>other.csv`, `echo x >$2`, `echo x >>$1; echo y >$2`, "# echo x >>results.csv", `print("a")`},
