@@ -51,6 +51,12 @@ with open("results.csv", "a") as f:
 
 func TestTwinsOfJobsThatRemoveAndMakeFiles(t *testing.T) {
 	runTwins(t, map[string]twin{
+		"a folder with an ignored file is set aside": {
+			files: bashJob("mv out out_old; mkdir out; echo 2 >out/a",
+				".jobraceignore", "*.raw\n", "out/a", "1\n", "out/big.raw", "big"),
+			commands: "sbatch --wait job.sh" + quietly + "echo out*/*",
+			travels:  1, want: "out/a out_old/a out_old/big.raw\n",
+		},
 		"deletions and renames, and a job after them": {
 			files: bashJob("mv a b; gzip -n x; rm RUN.lock; rm -rf out; mkdir out; echo new >out/part-0; mv data old; echo 1 >old/note",
 				"a", "1", "x", "2", "RUN.lock", "", "out/part-7", "old", "data/deep/y", "3"),

@@ -10,7 +10,6 @@ import (
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/stage/placement"
 )
 
 // findGone returns the exchanged names that the peer no longer has as what they were. It reads the folders that have
@@ -64,9 +63,21 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if renamed, err := f.followRenames(gone); err != nil {
+	movedFolders, err := f.followFolders(gone)
+	if err != nil {
 		return err
-	} else if renamed {
+	}
+	if movedFolders {
+		f.before = f.exchangedRecords()
+		if gone, err = f.findGone(ctx); err != nil {
+			return err
+		}
+	}
+	movedFiles, err := f.followRenames(gone)
+	if err != nil {
+		return err
+	}
+	if movedFiles {
 		f.before = f.exchangedRecords()
 		if gone, err = f.findGone(ctx); err != nil {
 			return err
@@ -102,65 +113,6 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 		}
 		return false
 	})
-}
-
-// followRenames finds each file that has gone under its new name, by its inode, and so spares it the trip.
-// A folder that has gone with it is renamed whole, with what the peer never had of it.
-func (f *fetch) followRenames(gone []string) (renamed bool, err error) {
-	byInode, isGone, isLeftOut := map[uint64]string{}, setOf(gone), f.leavesOut(f.rules, f.isEnvironment)
-	for name, theirs := range f.changes {
-		byInode[theirs.inode] = name
-	}
-	for _, from := range gone {
-		r := f.before[from]
-		to, found := byInode[r.Inode]
-		if !found || r.Inode == 0 || r.There.Kind != kindFile || f.changes[to].stamp != r.There || r.Merge != nil {
-			continue
-		}
-		if localStamp(filepath.Join(f.Home, from)) != r.Home || isLeftOut(to, false) {
-			continue
-		}
-		for filepath.Base(from) == filepath.Base(to) && isGone[filepath.Dir(from)] && f.before[filepath.Dir(from)].Inode == f.changes[filepath.Dir(to)].inode {
-			from, to = filepath.Dir(from), filepath.Dir(to)
-		}
-		done, err := f.rename(from, to)
-		if renamed = renamed || done; err != nil {
-			return renamed, err
-		}
-	}
-	return renamed, nil
-}
-
-// rename does nothing if the new name is taken at home, or on another disk. The file is then fetched and deleted as any other.
-func (f *fetch) rename(from, to string) (done bool, err error) {
-	if !f.liesInFolders(from) || !f.liesInFolders(to) || localStamp(filepath.Join(f.Home, to)).exists() {
-		return false, nil
-	}
-	if _, err := f.makeFolder(filepath.Dir(to)); err != nil {
-		return false, err
-	}
-	f.locked(func() {
-		if done = os.Rename(filepath.Join(f.Home, from), filepath.Join(f.Home, to)) == nil; !done {
-			return
-		}
-		moved := []string{from}
-		if f.before[from].There.Kind == kindFolder {
-			moved = slices.Collect(maps.Keys(f.manifest.records))
-		}
-		for _, name := range moved {
-			if rest, inside := placement.Inside(from, name); inside {
-				r := f.manifest.records[name]
-				if r.Removed = false; rest == "." && r.There.Kind == kindFile {
-					r.HomeChanged, r.ThereChanged = localEntry(filepath.Join(f.Home, to)).changed.UnixNano(), f.changes[to].changed.UnixNano()
-				}
-				f.manifest.put(filepath.Join(to, rest), r)
-				f.manifest.forget(name)
-				f.manifest.noteFetched(name)
-				f.manifest.noteFetched(filepath.Join(to, rest))
-			}
-		}
-	})
-	return done, nil
 }
 
 // remove deletes at home the chosen ones of the names that the job removed. A file must be as it was last exchanged, and

@@ -134,6 +134,34 @@ func TestARenamedFolderTakesAlongWhatThePeerNeverHad(t *testing.T) {
 	}
 }
 
+func TestIgnoredFilesFollowAFolderWhoseNameIsUsedAgain(t *testing.T) {
+	for does, want := range map[string]string{
+		"mv out old; mkdir out; echo 2 >out/a":                "old/big.raw",
+		"mv out old; echo 3 >old/b; mkdir out":                "old/big.raw",
+		"mv prev first; mv out prev; mkdir out":               "prev/big.raw",
+		"rm -r prev; mv out prev; mkdir out; echo 2 >out/a":   "prev/big.raw",
+		"mv out t; mv prev out; mv t prev":                    "prev/big.raw",
+		"mkdir all; mv out all/1; mkdir out; echo 2 >out/a":   "all/1/big.raw",
+		"rm -r prev; mkdir new; echo 1 >new/a; echo 2 >out/a": "out/big.raw",
+	} {
+		t.Run(does, func(t *testing.T) {
+			p := newPair(t, files{IgnoreFile: "*.raw", "out/a": "1", "out/big.raw": "big", "prev/a": "zero"})
+			p.send()
+			p.send()
+			twin := p.Home + "-twin"
+			p.do(p.Home, "cp -a . "+twin+"; cd "+twin+"; "+does)
+			p.running(does)
+			p.do(p.There, does)
+			for range 2 {
+				if remarks := p.fetch(Run{Began: time.Now().Add(-time.Second)}); remarks != "" {
+					t.Error(remarks)
+				}
+				p.do(p.Home, "diff -r . "+twin+"; test -f "+want)
+			}
+		})
+	}
+}
+
 func TestASendLeavesWhatARunningJobHasDone(t *testing.T) {
 	p, project := newProject(t)
 	p.running("rm -r a out", "beta-2")
