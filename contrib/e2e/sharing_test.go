@@ -71,6 +71,31 @@ rm $SLURM_JOB_ID.db`),
 			commands: "sbatch -Q make.sh\n" + awaitSignal("begun") + "sbatch_home -Q -o read job.sh; finish; cat read",
 			travels:  1, want: "25\n",
 		},
+		"two jobs that count in one file": {
+			files: bashJob("n=$(($(cat n)+1)); echo $n >n; [ -z $1 ] || sleep $1", "n", "0\n"),
+			commands: "sbatch_home -Q job.sh 8\nuntil grep -q 1 n; do sleep 0.1; done\n" +
+				"sbatch -Q job.sh; finish; cat n",
+			stays: "reads and rewrites n, which this job may use", want: "2\n",
+		},
+		"an array whose tasks take the first free name": {
+			files: bashJob("sleep $((SLURM_ARRAY_TASK_ID * 2))\n" +
+				"n=0; while [ -d run$n ]; do n=$((n+1)); done; mkdir run$n"),
+			commands: "sbatch -Q --array=0-1 job.sh; finish; echo run*",
+			stays:    "takes the first free name of run* in each of its tasks", want: "run0 run1\n",
+		},
+		"a chain that resumes from its checkpoint": {
+			files: bashJob("n=$(($(cat n)+1)); echo $n >n", "n", "0\n"),
+			commands: "a=$(sbatch --parsable -H job.sh); b=$(sbatch --parsable -d afterok:$a job.sh)\n" +
+				"sbatch -Q -d afterok:$b job.sh; scontrol release $a; finish; cat n",
+			travels: 3, want: "3\n",
+		},
+		"a sweep with a folder, a state and a database for each job": {
+			files: bashJob("mkdir out_$1 || exit 1; sed -i s/todo/done/ st$1; python3 own.py $1; rm run_$1.db",
+				"own.py", "import sqlite3, sys\nsqlite3.connect(f'run_{sys.argv[1]}.db').execute('create table t (i)')",
+				"st1", "todo\n", "st2", "todo\n"),
+			commands: "sbatch -Q job.sh 1; sbatch -Q job.sh 2; finish; cat st?",
+			travels:  2, want: "done\ndone\n",
+		},
 		"a lock that the user says is not shared": {
 			files: bashJob("flock lock echo done"), commands: "sbatch -Q job.sh",
 			peerKeys: "assume: [unshared=~]", travels: 1,

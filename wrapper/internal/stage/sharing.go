@@ -75,25 +75,28 @@ func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 		if tie.In != "" {
 			why = "in " + shown(tie.In) + ", " + why
 		}
-		if tie.Use != sharing.Queries {
+		switch {
+		case tie.Use != sharing.Queries && !tie.Use.NeedsRival():
 			bonds = append(bonds, bond{tie.Path, why, true})
-		} else if sharing.IsLive(tie.Path) {
+		case tie.Use.NeedsRival() && sharing.TasksOverlap(s.all.store, record):
+			bonds = append(bonds, bond{tie.Path, why + " in each of its tasks", true})
+		case sharing.IsLive(tie.Path):
 			bonds = append(bonds, bond{tie.Path, why + ", which another process has open", false})
 		}
 	}
 	if record.Rules.HomeOut {
 		// Waiting for another job to end could last for ever, if that one waits for this.
-		return slices.DeleteFunc(bonds, func(b bond) bool { return !b.lasting })
+		bonds = slices.DeleteFunc(bonds, func(b bond) bool { return !b.lasting })
 	}
-	own := record.Job.ID
-	if task := record.Job.Task; task != nil {
-		own = task.Array
+	binds := func(other sharing.Neighbour) bool {
+		if slices.ContainsFunc(code.Ties, func(own sharing.Tie) bool { return own.Rivals(other.Tie) }) {
+			return true
+		}
+		awaits := other.Use == sharing.Awaits && code.MayWrite(other.Path)
+		involves := awaits || slices.ContainsFunc(code.Ties, other.Disturbs)
+		return involves && !record.Rules.HomeOut && other.Cluster != s.Name
 	}
-	for _, other := range s.all.neighbours.Find(s.all.store, func(other sharing.Neighbour) bool {
-		involves := other.Use == sharing.Awaits && code.MayWrite(other.Path) ||
-			slices.ContainsFunc(code.Ties, other.Disturbs)
-		return involves && other.ID != own && other.Cluster != s.Name
-	}) {
+	for _, other := range s.all.neighbours.Find(s.all.store, record.Job, binds) {
 		why := fmt.Sprint("job ", other.ID, " ", other.Use, " ", shown(other.Path), ", which this job may use")
 		bonds = append(bonds, bond{other.Path, why, false})
 	}

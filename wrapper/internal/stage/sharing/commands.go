@@ -18,6 +18,7 @@ var (
 		"dirname basename realpath readlink mktemp uuidgen seq squeue sacct kill")
 	// lookers only look at the files that they are given.
 	lookers = strings.Fields("ls cat grep egrep find stat wc head tail compgen du file md5sum sha256sum")
+	readers = strings.Fields("cat grep egrep wc head tail")
 	// movers handle files without regard to what is in them.
 	movers = strings.Fields("cp rsync scp tar gzip gunzip zip unzip chmod wget curl mv ln rm rmdir mkdir")
 	shells = strings.Fields("sh bash dash ksh zsh")
@@ -50,6 +51,7 @@ func (r *reader) redirect(redirects []*syntax.Redirect) (s streams) {
 			continue
 		case syntax.RdrIn:
 			r.look(name)
+			r.reads(name)
 		case syntax.RdrOut, syntax.RdrAll:
 			s.silenced = s.silenced || name == "/dev/null" && (number == "2" || redirect.Op == syntax.RdrAll)
 			if number == "" && name != "/dev/null" {
@@ -140,6 +142,7 @@ func (r *reader) builtin(name string, args []string) bool {
 		}
 	case "continue", "wait":
 	case "source", ".":
+		r.reads(first)
 		r.follow(first, args[min(1, len(args)):], true)
 	case "eval":
 		r.inline(strings.Join(args, " "), r.args)
@@ -161,6 +164,9 @@ func (r *reader) lookFor(args []string) {
 		if testsFile && !strings.HasPrefix(args[i+1], "-") {
 			r.look(args[i+1])
 			r.tested[r.absolute(args[i+1])] = true
+			if r.loop != nil {
+				r.loop.tests = append(r.loop.tests, r.absolute(args[i+1]))
+			}
 		}
 	}
 }
@@ -179,6 +185,11 @@ func (r *reader) lookAt(command string, files []string) {
 		if strings.Trim(file, "0123456789%s") != "" {
 			r.look(file)
 		}
+		if slices.Contains(readers, command) {
+			r.reads(file)
+		} else if strings.Contains(file, unknown) {
+			r.listed = append(r.listed, r.absolute(file))
+		}
 	}
 }
 
@@ -193,8 +204,10 @@ func (r *reader) name(word string) {
 	if word == "" || strings.Trim(word, unknown+private+perTask+"/.") == "" || !r.afford(len(r.cwd)) {
 		return
 	}
+	r.picks(r.absolute(word))
 	full := pattern(r.absolute(word))
-	if r.named = append(r.named, full); r.loop != nil {
+	r.named = append(r.named, full)
+	if r.loop != nil {
 		r.own = append(r.own, full)
 	}
 }
@@ -203,7 +216,8 @@ func (r *reader) name(word string) {
 func (r *reader) mark(name string, bare bool) {
 	r.name(name)
 	full := r.absolute(name)
-	if r.markers = append(r.markers, full); bare && r.tested[full] {
+	r.markers = append(r.markers, full)
+	if bare && r.tested[full] {
 		r.claims = append(r.claims, full)
 	}
 }
@@ -231,9 +245,7 @@ func (r *reader) move(command string, args []string, h heed) {
 	last := files[len(files)-1]
 	switch command {
 	case "mkdir":
-		if h != unheeded && !hasOption(args, "p", "--parents") && !slices.Contains(r.removed, r.absolute(last)) {
-			r.tie(Locks, last)
-		}
+		r.makeFolder(last, hasOption(args, "p", "--parents"), h)
 	case "ln":
 		if h == deciding && !hasOption(args, "f", "--force") {
 			r.tie(Locks, last)
@@ -242,17 +254,46 @@ func (r *reader) move(command string, args []string, h heed) {
 		if h == deciding {
 			r.tie(Locks, files[0])
 		}
+		r.transfers(files[:len(files)-1], last)
 	case "rmdir":
-		if r.inTrap {
+		if r.inTrap || r.hasCreated(last) {
 			r.tie(Locks, last)
 		}
 	case "rm":
+		if r.hasCreated(last) {
+			r.tie(Locks, last)
+		}
 		if hasOption(args, "r", "--recursive") && r.afford(len(r.removed)) {
 			r.removed = append(r.removed, r.absolute(last))
 		}
 	case "cp", "rsync", "scp":
-		r.copied(files[:len(files)-1])
+		sources := files[:len(files)-1]
+		r.copied(sources)
+		r.transfers(sources, last)
+		for _, source := range sources {
+			r.reads(source)
+		}
 	}
+}
+
+func (r *reader) makeFolder(name string, mayExist bool, h heed) {
+	full := r.absolute(name)
+	if r.afford(len(r.listed)) && slices.Contains(r.listed, full) {
+		r.tie(Picks, name)
+	}
+	switch {
+	case h == unheeded || mayExist || slices.Contains(r.removed, full):
+	case h == fatal:
+		r.tie(Creates, name)
+	default:
+		r.tie(Locks, name)
+	}
+}
+
+// hasCreated reports whether the job had to be the first to make a folder. One that it then removes is a lock.
+func (r *reader) hasCreated(name string) bool {
+	full := pattern(r.absolute(name))
+	return slices.ContainsFunc(r.Ties, func(t Tie) bool { return t.Use == Creates && t.Path == full })
 }
 
 // run reads a command that does work.
@@ -279,6 +320,7 @@ func (r *reader) run(words []string, s streams, h heed) {
 		r.subshell(func() { r.inline(s.input, r.args) })
 	default:
 		r.arguments(words, s.input)
+		r.filters(name, args)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"jobrace/shared/smallfile"
 )
@@ -72,6 +73,36 @@ func fileOfURI(name string) string {
 	return name
 }
 
+// isNamedAfterArgument reports whether a part of a database's name, and not all of it, is an argument.
+// The folder counts only for the job's own arguments, since a script gives its programs the same one each time.
+func (r *reader) isNamedAfterArgument(full string) bool {
+	holds := func(name string, args []string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool {
+			arg = strings.Trim(arg[len(setting.FindString(arg)):], "/")
+			return arg != "" && !strings.Contains(arg, path.Base(full)) && hasPart(name, arg)
+		})
+	}
+	below := strings.TrimPrefix(full, r.dir+"/")
+	return isKnown(full) && (holds(below, r.job.Args) || holds(path.Base(full), r.args[1:]))
+}
+
+// hasPart finds "3" in run_3.db and seed3.db, but not in run_13.db, nor in an extension.
+func hasPart(name, part string) bool {
+	name = strings.TrimSuffix(name, path.Ext(name))
+	joins := func(a, b byte) bool {
+		x, y := rune(a), rune(b)
+		return unicode.IsDigit(x) && unicode.IsDigit(y) || unicode.IsLetter(x) && unicode.IsLetter(y)
+	}
+	for i := range len(name) {
+		after, found := strings.CutPrefix(name[i:], part)
+		startsThere := found && (i == 0 || !joins(name[i-1], part[0]))
+		if startsThere && (after == "" || !joins(part[len(part)-1], after[0])) {
+			return true
+		}
+	}
+	return false
+}
+
 // copied notes the databases among files that are copied, which must be whole then.
 func (r *reader) copied(names []string) {
 	for _, name := range names {
@@ -120,5 +151,5 @@ func IsLive(database string) bool {
 
 // Disturbs reports whether t writes the database that another job reads.
 func (t Tie) Disturbs(reader Tie) bool {
-	return t.Use == Writes && reader.Use == Queries && alike(t.Path, reader.Path)
+	return (t.Use == Writes || t.Use == Keeps) && reader.Use == Queries && alike(t.Path, reader.Path)
 }

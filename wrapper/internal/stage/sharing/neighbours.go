@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -14,16 +15,20 @@ type Neighbour struct {
 	// Cluster is the one that its ties keep it on.
 	Cluster string
 	race    store.Race
+	// namesake is the job's name, if it waits for the earlier jobs of that name.
+	namesake string
 }
 
-// Neighbours knows what the unfinished jobs wait for, and which databases they write. It reads each job once,
-// when it is first asked. The zero value is ready for use.
+// Neighbours knows the ties of the unfinished jobs. It reads each job once, when it is first asked.
+// The zero value is ready for use.
 type Neighbours struct {
 	// mu guards unread, and reading the rest.
 	mu, reading sync.Mutex
 	unread      []store.Race
 	listed      bool
 	known       map[string][]Neighbour
+	// follows holds, by a job's id, those of the jobs that must end before it starts.
+	follows map[string][]string
 }
 
 // Add notes a race that has become active. Those that are active at the first Find need not be added.
@@ -35,38 +40,62 @@ func (n *Neighbours) Add(race store.Race) {
 	}
 }
 
-// Find returns the neighbours that match, oldest first.
-func (n *Neighbours) Find(st store.Store, matches func(Neighbour) bool) (found []Neighbour) {
+// Find returns, for each use of a file, the oldest neighbour that matches and may run beside the job.
+func (n *Neighbours) Find(st store.Store, beside job.Job, matches func(Neighbour) bool) (found []Neighbour) {
 	n.reading.Lock()
 	defer n.reading.Unlock()
+	n.catchUp(st)
+	own := beside.ID
+	if beside.Task != nil {
+		own = beside.Task.Array
+	}
+	var candidates []Neighbour
+	for _, ties := range n.known {
+		for _, other := range ties {
+			if other.ID != own && matches(other) {
+				candidates = append(candidates, other)
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b Neighbour) int { return a.race.Compare(b.race) })
+	later := map[string]bool{own: true}
+	for _, other := range candidates {
+		isSame := func(f Neighbour) bool { return f.Use == other.Use && f.Path == other.Path }
+		takesTurns := other.namesake != "" && other.namesake == beside.Name
+		switch {
+		case slices.ContainsFunc(found, isSame):
+		case !other.race.IsActive():
+			delete(n.known, other.race.Key)
+		case !takesTurns && !n.isLater(other.ID, later) && !hasEnded(other.race):
+			found = append(found, other)
+		}
+	}
+	return found
+}
+
+// isLater reports whether a job waits for the end of one that is true in later, to which it adds what it learns.
+func (n *Neighbours) isLater(id string, later map[string]bool) bool {
+	if _, judged := later[id]; !judged {
+		later[id] = false
+		later[id] = slices.ContainsFunc(n.follows[id], func(earlier string) bool { return n.isLater(earlier, later) })
+	}
+	return later[id]
+}
+
+func (n *Neighbours) catchUp(st store.Store) {
 	n.mu.Lock()
 	unread := n.unread
 	n.unread = nil
 	n.mu.Unlock()
 	if !n.listed {
 		active, err := st.ActiveInOrder()
-		unread, n.listed, n.known = append(unread, active...), err == nil, map[string][]Neighbour{}
+		unread, n.listed = append(unread, active...), err == nil
+		n.known, n.follows = map[string][]Neighbour{}, map[string][]string{}
 	}
 	slices.SortFunc(unread, store.Race.Compare)
 	for _, race := range slices.Compact(unread) {
-		if ties := neighboursIn(race); ties != nil {
-			n.known[race.Key] = ties
-		}
+		n.read(race)
 	}
-	for key, ties := range n.known {
-		for _, neighbour := range ties {
-			if !matches(neighbour) {
-				continue
-			}
-			if !neighbour.race.IsActive() {
-				delete(n.known, key)
-			} else if !hasEnded(neighbour.race) {
-				found = append(found, neighbour)
-			}
-		}
-	}
-	slices.SortStableFunc(found, func(a, b Neighbour) int { return a.race.Compare(b.race) })
-	return found
 }
 
 func hasEnded(race store.Race) bool {
@@ -74,21 +103,27 @@ func hasEnded(race store.Race) bool {
 	return err == nil && summary.Ended()
 }
 
-func neighboursIn(race store.Race) (neighbours []Neighbour) {
+func (n *Neighbours) read(race store.Race) {
 	record, err := race.Record()
 	if err != nil || race.IsTask() {
-		return nil
+		return
 	}
 	whole, err := race.WholeJob(record)
 	if err != nil {
-		return nil
+		return
+	}
+	neighbour := Neighbour{ID: race.ID(), Cluster: Ground(record), race: race}
+	earlier, namesakes := whole.Follows()
+	if earlier != nil {
+		n.follows[race.ID()] = earlier
+	}
+	if namesakes {
+		neighbour.namesake = whole.Name
 	}
 	for _, tie := range Read(whole).Ties {
-		if tie.Use == Awaits || tie.Use == Writes {
-			neighbours = append(neighbours, Neighbour{tie, race.ID(), Ground(record), race})
-		}
+		neighbour.Tie = tie
+		n.known[race.Key] = append(n.known[race.Key], neighbour)
 	}
-	return neighbours
 }
 
 // Ground returns the one cluster for a job that has ties: home, whose job may start at any moment,
@@ -100,4 +135,17 @@ func Ground(record store.Record) string {
 		}
 	}
 	return record.Home.Cluster
+}
+
+// TasksOverlap reports whether the job is an array that may run several tasks at a time, or a task of one.
+func TasksOverlap(st store.Store, record store.Record) bool {
+	if record.Job.Task != nil {
+		race, _ := st.RaceOf(record).ArrayOf()
+		var err error
+		if record, err = race.Record(); err != nil {
+			return true
+		}
+	}
+	array := record.Job.Array
+	return array != nil && array.Throttle != 1 && array.Indices.Len() > 1
 }

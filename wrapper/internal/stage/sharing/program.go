@@ -59,14 +59,18 @@ func (r *reader) program(text string) {
 		texts[i] = withoutAliases(s.running())
 		all.WriteString(texts[i])
 	}
-	var names []string
+	var names, laterWrites []string
 	noted := map[string]bool{}
 	for i, s := range sources {
 		r.nested(s.file, r.args, func() {
 			p := program{reader: r, lines: strings.Split(texts[i], "\n"), all: all.String(), noted: noted}
 			p.read()
 			names = append(names, p.files...)
+			laterWrites = append(laterWrites, p.laterWrites...)
 		})
+	}
+	for _, name := range laterWrites {
+		r.writes(name)
 	}
 	r.findDatabases(names, ties, false)
 }
@@ -102,12 +106,13 @@ type program struct {
 	// noted holds the strings that have been looked at, and files those that look like the names of files.
 	noted map[string]bool
 	files []string
+	// laterWrites holds the files that it writes, though it is not known when.
+	laterWrites []string
 }
 
 func (p *program) read() {
 	lower := strings.ToLower(strings.Join(p.lines, "\n"))
 	likely := slices.DeleteFunc(slices.Clone(signs), func(s sign) bool { return !containsAny(lower, s.words) })
-	sleeps := strings.Contains(lower, "sleep")
 	for i, line := range p.lines {
 		for _, s := range likely {
 			if containsAny(strings.ToLower(line), s.words) {
@@ -116,9 +121,11 @@ func (p *program) read() {
 		}
 		if strings.TrimSpace(line) == "try:" {
 			p.findClaim(i)
-		} else if sleeps && loops.MatchString(line) {
+		} else if containsAny(line, "while until repeat for") && loops.MatchString(line) {
 			p.findWait(i)
+			p.findSearch(i)
 		}
+		p.findUpdates(i)
 		if strings.ContainsAny(line, `"'`) {
 			p.findNames(i)
 		}
@@ -180,9 +187,10 @@ func literals(line string) iter.Seq2[string, string] {
 	}
 }
 
+func indent(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
 // body returns the end of the lines that are indented under one.
 func (p *program) body(line int) (end int) {
-	indent := func(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
 	end = line + 1
 	for end < len(p.lines) && (strings.TrimSpace(p.lines[end]) == "" || indent(p.lines[end]) > indent(p.lines[line])) {
 		end++

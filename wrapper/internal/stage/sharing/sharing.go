@@ -9,7 +9,6 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"jobrace/shared/condor"
 	"jobrace/shared/job"
 )
 
@@ -25,7 +24,19 @@ const (
 	Awaits  Use = "waits for"
 	// Signals is for a file that the job makes while it goes on, and that a script in its folder waits for.
 	Signals Use = "signals to another script with"
+	// Updates is for a file that the job reads and then writes anew.
+	Updates Use = "reads and rewrites"
+	// Picks is for a pattern in which the job looks for a name that is free.
+	Picks Use = "takes the first free name of"
+	// Creates is for a folder that must not exist yet, or the job fails.
+	Creates Use = "must be the first to make"
+	// Keeps is for a database that is named after one of the job's arguments.
+	Keeps Use = "keeps its own database"
 )
+
+// NeedsRival reports whether the use binds a job only while another has a tie to the same file.
+// Lone jobs and chains do these things all the time, with files that nothing else touches.
+func (u Use) NeedsRival() bool { return u == Updates || u == Picks || u == Creates || u == Keeps }
 
 // A Tie is one such file.
 type Tie struct {
@@ -34,6 +45,11 @@ type Tie struct {
 	Path string
 	// In names the file that shows it, if that is not the job's script.
 	In string
+}
+
+// Rivals reports whether two jobs with these ties must not overlap on two clusters, though either may travel alone.
+func (t Tie) Rivals(other Tie) bool {
+	return t.Use.NeedsRival() && t.Path == other.Path
 }
 
 // Code is what Read finds.
@@ -86,7 +102,7 @@ func newReader(j job.Job) *reader {
 		variables: map[string]string{}, functions: map[string]*syntax.Stmt{}, seen: map[string]bool{},
 		flow: flow{tested: map[string]bool{}, descriptors: map[string]string{}},
 	}
-	if j.Dialect == job.HTCondor && condor.Sandboxed(j) {
+	if j.Sandboxed() {
 		r.start = "/" + private
 	}
 	r.cwd = r.start
@@ -110,9 +126,12 @@ func (r *reader) afford(bytes int) bool {
 // tie notes a file, unless no other job can mean the same one.
 func (r *reader) tie(use Use, name string) {
 	full := r.absolute(name)
-	isDatabase := use == Writes || use == Queries
-	if r.isPrivate(full) || isDatabase && (strings.Contains(full, perTask) || strings.Contains(name, ":memory:")) {
+	isOwn := strings.Contains(full, perTask) || strings.Contains(name, ":memory:")
+	if r.isPrivate(full) || isOwn && (use == Writes || use == Queries || use.NeedsRival()) {
 		return
+	}
+	if use == Writes && r.isNamedAfterArgument(full) {
+		use = Keeps
 	}
 	found := Tie{use, pattern(full), r.file}
 	same := func(t Tie) bool { return t.Use == use && t.Path == found.Path }

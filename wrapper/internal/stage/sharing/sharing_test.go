@@ -32,7 +32,10 @@ func project(t testing.TB, script string, files ...string) job.Job {
 }
 
 func describe(j job.Job) string {
-	words := map[Use]string{Writes: "writes", Queries: "queries", Locks: "locks", Awaits: "awaits", Signals: "signals"}
+	words := map[Use]string{
+		Writes: "writes", Queries: "queries", Locks: "locks", Awaits: "awaits", Signals: "signals",
+		Updates: "updates", Picks: "picks", Creates: "creates", Keeps: "keeps",
+	}
 	var ties []string
 	for _, tie := range Read(j).Ties {
 		ties = append(ties, words[tie.Use]+" "+strings.TrimPrefix(tie.Path, j.Dir+"/"))
@@ -77,15 +80,38 @@ var shellCases = map[string]string{
 	`CMD="tool --out=new.sqlite"; srun $CMD`:                                   "writes new.sqlite",
 	`tool --store held`:                                                        "writes held",
 	`cp held $TMPDIR; cd $TMPDIR; tool new.db`:                                 "queries held",
-	`python3 -c "import sqlite3; sqlite3.connect('$1.db')"`:                    "writes s1.db",
+	`python3 -c "import sqlite3; sqlite3.connect('$1.db')"`:                    "keeps s1.db",
 	"python - <<END\nwith FileLock('a.lock'): pass\nEND":                       "locks a.lock",
+	`[ -e s1.started ] && exit; touch s1.started; sleep 5; echo $1 >>did`:      "locks s1.started",
+	`for f in todo/*; do mv $f doing/ 2>/dev/null || continue; work; done`:     "locks todo/*",
+	`mkdir lock || exit 0; work`:                                               "locks lock",
+	`mkdir lock || exit 1; work; rmdir lock`:                                   "creates lock, locks lock",
 
+	`n=$(($(cat n)+1)); echo $n > n`:                                   "updates n",
+	`[ -f n ] || echo 0 >n; read n <n; echo $((n+1)) | tee n`:          "updates n",
+	`echo $(($(<n)+1)) >n`:                                             "updates n",
+	`sed -i "s/$1 todo/$1 done/" st.txt`:                               "updates st.txt",
+	`perl -pi -e s/a/b/ st.txt; sed -i.bak -e 1d -e 2d list`:           "updates st.txt, updates list",
+	`jq .n+=1 s.json >tmp.$$ && mv tmp.$$ s.json`:                      "updates s.json",
+	`cp ckpt $TMPDIR; work; cp $TMPDIR/ckpt .`:                         "updates ckpt",
+	`if [ -f ckpt ]; then n=$(cat ckpt); fi; echo $n >ckpt; work`:      "updates ckpt",
+	`n=$(cat n.$1); echo $n >n.$1`:                                     "updates n.s1",
+	`n=0; while [ -d run$n ]; do n=$((n+1)); done; mkdir run$n`:        "picks run*",
+	`n=0; until [[ ! -e o/$n.log ]]; do ((n++)); done; work >o/$n.log`: "picks o/*.log",
+	`for i in $(seq 99); do [ -d v$i ] || break; done; work v$i/out`:   "picks v*",
+	`n=$(ls -d run* | wc -l); mkdir run$n`:                             "picks run*",
+	`mkdir out || exit 1; mkdir out_$1 || { echo no; exit 2; }`:        "creates out, creates out_s1",
+	`die() { exit 1; }; mkdir a || die; if ! mkdir b; then exit 1; fi`: "creates a, creates b",
+
+	`cp in.tpl in; sed -i s/a/b/ in; work >t; cat t; work >t`:                  "",
+	`if [ -f cache ]; then cat cache; else work >cache; fi`:                    "",
+	`t=$SLURM_ARRAY_TASK_ID; sed -i 1d s$t; mkdir o$t || exit 1`:               "",
+	`for f in $(cat list); do sed -i 1d $f; done; sed -n 1p a >b`:              "",
 	`mkdir -p out && work; mkdir logs; mkdir tmp || true; mkdir run && cd run`: "",
 	`rm -rf out && mkdir out && work; [ -d a ] || mkdir a; mv a b && gzip b`:   "",
 	`if [ ! -d data ]; then mkdir data; tar xf data.tar; fi`:                   "",
 	`if [ -f ckpt ]; then work --resume; else work; fi; touch ckpt; report`:    "",
 	`[ -e done ] && exit; work; touch done; report`:                            "",
-	`if [ -f ckpt ]; then n=$(cat ckpt); fi; echo $n >ckpt; work`:              "",
 	`[ -f r.csv ] || echo a,b >r.csv; [ -f l ] || touch l; work >>r.csv`:       "",
 	`if ! mv a b; then echo failed; exit 1; fi; ln -sf a b || exit`:            "",
 	`serve >log & until grep -q up log; do sleep 1; done`:                      "",
@@ -121,7 +147,7 @@ var programCases = map[string]string{
 	"sqlite3.connect('file:held?mode=ro', uri=True)":                                           "queries held",
 	"lmdb.open('train',\n  readonly=True)":                                                     "queries train",
 	"library.load('held.bin')":                                                                 "writes held.bin",
-	"with open('count', 'r+') as f:\n  fcntl.flock(f.fileno(), fcntl.LOCK_EX)":                 "locks count",
+	"with open('count', 'r+') as f:\n  fcntl.flock(f.fileno(), fcntl.LOCK_EX)":                 "updates count, locks count",
 	"with FileLock(out + '.lock'): pass":                                                       "locks *.lock",
 	"os.open('claim', os.O_CREAT | os.O_EXCL)":                                                 "locks claim",
 	"Path('claim').open('x')":                                                                  "locks claim",
@@ -134,6 +160,20 @@ var programCases = map[string]string{
 	"from lib.store import save\nsave(1)":                                                      "writes runs.db",
 	"import lib\nlib.save(1)":                                                                  "writes runs.db",
 	"yaml.safe_load(open('conf.yaml'))":                                                        "writes tuned.db",
+
+	"sqlite3.connect(f'run_{sys.argv[1]}.db')":                                        "keeps run_s1.db",
+	"sqlite3.connect('runs1.db')":                                                     "writes runs1.db",
+	"d = json.load(open('s.json'))\njson.dump(d, open('s.json', 'w'))":                "updates s.json",
+	"def put(d):\n  with open(F, 'w') as f: f.write(d)\nF = 'n'\nput(open(F).read())": "updates n",
+	"p = Path('n')\np.write_text(p.read_text() + 'x')":                                "updates n",
+	"s = torch.load(f'{sys.argv[1]}.pt')\ntorch.save(s, f'{sys.argv[1]}.pt')":         "updates s1.pt",
+	"d = pd.read_csv('r.csv')\nd.to_csv('t')\nos.replace('t', 'r.csv')":               "updates r.csv",
+	"n = 0\nwhile os.path.exists(f'run{n}'):\n  n += 1":                               "picks run*",
+	"for n in range(99):\n  d = 'v%d' % n\n  if not os.path.isdir(d):\n    break":     "picks v*",
+
+	"s = torch.load('base.pt')\ntorch.save(s, 'tuned.pt')":                      "",
+	"open('t', 'w').write(x)\nopen('t').read()\nopen('log', 'a')\nopen('log')":  "",
+	"if exists('c.npy'):\n  x = np.load('c.npy')\nelse:\n  np.save('c.npy', x)": "",
 
 	"from lib import mean\nmean(1)":                                                      "",
 	"sqlite3.connect(':memory:'); duckdb.connect(); create_engine('sqlite://')":          "",

@@ -12,7 +12,9 @@ type heed int
 
 const (
 	unheeded heed = iota
-	// checked may be no more than care for errors, as in "a && b" and "a || exit".
+	// fatal ends the job with an error, as in "a || exit 1".
+	fatal
+	// checked may be no more than care for errors, as in "a && b".
 	checked
 	// deciding expects that it may fail, as in "if a" and "a || continue".
 	deciding
@@ -28,6 +30,10 @@ type flow struct {
 	removed []string
 	// claims were looked for and then made, and markers only made. Both matter if work follows.
 	claims, markers, signals []string
+	// read holds the files whose content the job may have taken in, and written those that it has surely replaced.
+	read, written []string
+	// searched holds the patterns in which it has looked for a free name, and listed those that it has listed.
+	searched, listed []string
 	// descriptors holds the files that redirections have opened, by number.
 	descriptors map[string]string
 	lastCommand []string
@@ -37,7 +43,8 @@ type flow struct {
 
 // A loop collects what a loop's commands do.
 type loop struct {
-	looks          []string
+	// looks holds the files that they look at, and tests those of which they only ask whether they exist.
+	looks, tests   []string
 	sleeps, breaks bool
 }
 
@@ -117,9 +124,9 @@ func (r *reader) subshell(read func()) {
 
 // branch reads statements that may not run.
 func (r *reader) branch(read func()) {
-	own := len(r.own)
+	own, written := len(r.own), len(r.written)
 	read()
-	r.own, r.claims = r.own[:own], nil
+	r.own, r.written, r.claims = r.own[:own], r.written[:written], nil
 }
 
 func (r *reader) statement(s *syntax.Stmt, h heed) {
@@ -132,7 +139,8 @@ func (r *reader) statement(s *syntax.Stmt, h heed) {
 		defer func() { r.background, r.own = was, append(r.own, r.named[named:]...) }()
 	}
 	streams := r.redirect(s.Redirs)
-	if h == checked && streams.silenced {
+	defer r.writes(streams.output)
+	if h != unheeded && streams.silenced {
 		h = deciding
 	}
 	if streams.output != "" && r.noclobber && h != unheeded {
@@ -170,8 +178,25 @@ func (r *reader) statement(s *syntax.Stmt, h heed) {
 		}
 	case *syntax.TestClause:
 		r.test(c.X)
-	case *syntax.ArithmCmd:
-		r.wordsIn(c)
+	case *syntax.ArithmCmd, *syntax.LetClause:
+		r.arithmetic(c)
+	}
+}
+
+// arithmetic forgets the variables that an expression changes.
+func (r *reader) arithmetic(expression syntax.Node) {
+	values := r.wordsIn(expression)
+	changes := contains(expression, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.UnaryArithm:
+			return node.Op == syntax.Inc || node.Op == syntax.Dec
+		case *syntax.BinaryArithm:
+			return node.Op == syntax.Assgn || node.Op == syntax.AddAssgn
+		}
+		return false
+	})
+	if changes && len(values) > 0 {
+		r.variables[values[0]] = unknown
 	}
 }
 
@@ -204,11 +229,31 @@ func (r *reader) list(c *syntax.BinaryCmd, h heed) {
 		first = deciding
 	case c.Op == syntax.OrStmt && isShrug(c.Y):
 		first = unheeded
+	case c.Op == syntax.OrStmt && r.fails(c.Y):
+		first = fatal
 	case c.Op == syntax.AndStmt && h != deciding && runs(c.Y, "cd", "pushd") && len(c.X.Redirs) == 0:
 		first = unheeded
 	}
 	r.statement(c.X, first)
 	r.branch(func() { r.statement(c.Y, h) })
+}
+
+// fails reports whether a fallback ends the script with an error, itself or by one of the script's functions.
+func (r *reader) fails(fallback *syntax.Stmt) bool {
+	exits := func(node syntax.Node) bool {
+		call, isCall := node.(*syntax.CallExpr)
+		if !isCall || len(call.Args) == 0 || call.Args[0].Lit() != "exit" {
+			return false
+		}
+		// Without a number it passes on the status of the command before it.
+		return len(call.Args) == 1 && fallback.Cmd == call || len(call.Args) > 1 && call.Args[1].Lit() != "0"
+	}
+	if call, isCall := fallback.Cmd.(*syntax.CallExpr); isCall && len(call.Args) > 0 {
+		if body := r.functions[call.Args[0].Lit()]; body != nil {
+			return contains(body, exits)
+		}
+	}
+	return contains(fallback, exits)
 }
 
 // isShrug reports whether a fallback only lets the script go on.
@@ -218,15 +263,23 @@ func isShrug(s *syntax.Stmt) bool {
 }
 
 func (r *reader) conditional(c *syntax.IfClause) {
+	// What one branch reads is not there for another to write back.
+	var read []string
 	for ; c != nil; c = c.Else {
 		h := deciding
 		exits := slices.ContainsFunc(c.Then, func(s *syntax.Stmt) bool { return runs(s, "exit") })
 		if len(c.Cond) == 1 && c.Cond[0].Negated && exits {
 			h = checked
+			if last := c.Then[len(c.Then)-1]; r.fails(last) {
+				h = fatal
+			}
 		}
 		r.statements(c.Cond, h)
+		before := len(r.read)
 		r.branch(func() { r.statements(c.Then, unheeded) })
+		read, r.read = append(read, r.read[before:]...), r.read[:before]
 	}
+	r.read = append(r.read, read...)
 }
 
 func (r *reader) forLoop(c *syntax.ForClause) {
@@ -260,6 +313,10 @@ func (r *reader) whileLoop(c *syntax.WhileClause) {
 		r.statements(c.Cond, deciding)
 		looks, first := len(l.looks) > 0, append(r.lastCommand, "")[0]
 		r.statements(c.Do, unheeded)
+		if looks && !l.sleeps {
+			// The second time round shows which parts of a name the body changes.
+			r.statements(c.Cond, deciding)
+		}
 		l.sleeps = l.sleeps || len(c.Do) == 1 && runs(c.Do[0], ":", "true")
 		// A loop over lines ends by itself, and an endless one in the background only watches the job.
 		return looks || l.breaks || first != "read" && !r.background
@@ -271,7 +328,13 @@ func (r *reader) repeat(read func(*loop) bool) {
 	outer, l := r.loop, &loop{}
 	r.loop = l
 	r.branch(func() {
-		if !read(l) || !l.sleeps {
+		if !read(l) {
+			return
+		}
+		if !l.sleeps {
+			for _, name := range l.tests {
+				r.searches(name)
+			}
 			return
 		}
 		for _, name := range l.looks {
