@@ -25,6 +25,12 @@ type Kind struct {
 	CarriesFolders bool
 	// Variables are those that its commands need in order to reach it.
 	Variables []string
+	// JobVariable is set inside each of its jobs.
+	JobVariable string
+	// TaskSeparator stands between an array's id and a task's index.
+	TaskSeparator string
+	// ShowsTrueResult says that its own commands need no correcting for a job that a peer ran.
+	ShowsTrueResult bool
 }
 
 // PlainMachine is the kind of a machine that has no scheduler.
@@ -38,13 +44,18 @@ var Kinds = []Kind{
 		TakesArguments: true,
 		HasPartitions:  true,
 		Variables:      []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"},
+		JobVariable:    "SLURM_JOB_ID",
+		TaskSeparator:  "_",
 	},
 	{
-		Name:           job.HTCondor,
-		IsBatchSystem:  true,
-		Provides:       []string{"srun"},
-		CarriesFolders: true,
-		Variables:      []string{"CONDOR_CONFIG"},
+		Name:            job.HTCondor,
+		IsBatchSystem:   true,
+		Provides:        []string{"srun"},
+		CarriesFolders:  true,
+		Variables:       []string{"CONDOR_CONFIG"},
+		JobVariable:     "_CONDOR_JOB_AD",
+		TaskSeparator:   ".",
+		ShowsTrueResult: true,
 	},
 	{Name: PlainMachine, TakesArguments: true},
 }
