@@ -30,7 +30,9 @@ type batch[Item, Result any] struct {
 }
 
 // New returns a Batcher that rests after each call, and makes its calls under ctx.
-func New[Item, Result any](ctx context.Context, rest time.Duration, do func(context.Context, []Item) (Result, error)) *Batcher[Item, Result] {
+func New[Item, Result any](
+	ctx context.Context, rest time.Duration, do func(context.Context, []Item) (Result, error),
+) *Batcher[Item, Result] {
 	return &Batcher[Item, Result]{ctx: ctx, rest: rest, do: do}
 }
 

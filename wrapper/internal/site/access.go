@@ -3,6 +3,7 @@ package site
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"jobrace/shared/remote"
@@ -10,7 +11,7 @@ import (
 )
 
 // An accessNoter records when a cluster comes to need a login, and when it ceases to, so that a shim can tell
-// without connecting.
+// without connecting. It marks every other failure to connect with remote.ErrUnreachable.
 type accessNoter struct {
 	remote.Runner
 	store   store.Store
@@ -23,12 +24,16 @@ type accessNoter struct {
 func (n *accessNoter) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
 	result, err := n.Runner.Run(ctx, command)
 	needs := errors.Is(err, remote.ErrNeedsLogin)
+	if errors.Is(err, remote.ErrNotRun) && !needs && !errors.Is(err, remote.ErrUnreachable) {
+		err = fmt.Errorf("%w: %w", remote.ErrUnreachable, err)
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err != nil && !needs || n.known && n.needs == needs {
 		return result, err
 	}
-	if n.known, n.needs = true, needs; needs {
+	n.known, n.needs = true, needs
+	if needs {
 		_ = n.store.NoteLogin(n.cluster, "")
 	} else {
 		n.store.NoteAccess(n.cluster)

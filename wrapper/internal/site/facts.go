@@ -37,7 +37,8 @@ func (s *Site) Expand(ctx context.Context, configured string) (string, error) {
 			value, err = s.Fact(ctx, "$"+name, `printf %s "$`+name+`"`)
 		}
 		if err == nil && (value == "" || !shell.IsName(name)) {
-			err = backend.Refused(fmt.Errorf("$%s is not set there, so %q in the federation file names no folder", name, configured))
+			err = fmt.Errorf("$%s is not set there, so %q in the federation file names no folder", name, configured)
+			err = backend.Refused(err)
 		}
 		if failure == nil {
 			failure = err
@@ -48,7 +49,8 @@ func (s *Site) Expand(ctx context.Context, configured string) (string, error) {
 		return "", failure
 	}
 	if !path.IsAbs(expanded) {
-		return "", backend.Refused(fmt.Errorf("%q in the federation file is %q there, which is not an absolute path", configured, expanded))
+		err := fmt.Errorf("%q in the federation file is %q there, which is not an absolute path", configured, expanded)
+		return "", backend.Refused(err)
 	}
 	return path.Clean(expanded), nil
 }

@@ -45,23 +45,29 @@ type subscriber struct {
 	heard *gate.Signals
 }
 
-func (e *subscriber) hear(signals gate.Signals, err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err == nil && e.heard != nil && *e.heard == signals {
+func (s *subscriber) hear(signals gate.Signals, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil && s.heard != nil && *s.heard == signals {
 		return
 	}
-	if e.heard = &signals; err != nil {
-		e.heard = nil
+	s.heard = &signals
+	if err != nil {
+		s.heard = nil
 	}
-	e.tell(signals, err)
+	s.tell(signals, err)
 }
 
 func newListener(ctx context.Context, runner remote.Runner) *Listener {
 	observe := func(ctx context.Context, folders []string) (map[string]gate.Signals, error) {
 		return gate.Observe(ctx, runner, folders)
 	}
-	return &Listener{ctx: ctx, runner: runner, readings: batch.New(ctx, 0, observe), subscribers: map[*subscriber]bool{}}
+	return &Listener{
+		ctx:         ctx,
+		runner:      runner,
+		readings:    batch.New(ctx, 0, observe),
+		subscribers: map[*subscriber]bool{},
+	}
 }
 
 // Read returns a folder's signals as they are now.
@@ -72,14 +78,14 @@ func (l *Listener) Read(ctx context.Context, folder string) (gate.Signals, error
 
 // Listen calls tell, which must not block, with each new reading of the folder until ctx ends.
 func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Signals, error)) {
-	e := &subscriber{folder: folder, tell: tell}
+	s := &subscriber{folder: folder, tell: tell}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.subscribers[e] = true
+	l.subscribers[s] = true
 	context.AfterFunc(ctx, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		delete(l.subscribers, e)
+		delete(l.subscribers, s)
 	})
 	if !l.running {
 		l.running = true
@@ -89,12 +95,12 @@ func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Sig
 	// The gate may have rung already.
 	go func() {
 		if signals, err := l.Read(ctx, folder); err == nil {
-			e.hear(signals, nil)
+			s.hear(signals, nil)
 		}
 	}()
 }
 
-// present returns the ears. Finding none ends the run.
+// present returns the subscribers. Finding none ends the run.
 func (l *Listener) present() []*subscriber {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -108,63 +114,67 @@ func (l *Listener) present() []*subscriber {
 func (l *Listener) run() {
 	var bell string
 	var scanned time.Time
-	delay, every := time.Second, rescanEvery
-	for ears := l.present(); ears != nil; ears = l.present() {
+	every := rescanEvery
+	retry := pause.Backoff{First: time.Second, Longest: 15 * time.Second}
+	for subscribers := l.present(); subscribers != nil; subscribers = l.present() {
 		var err error
 		if time.Since(scanned) >= every {
 			scanned = time.Now()
-			every, err = l.scan(ears)
+			every, err = l.scan(subscribers)
 		} else {
 			var reading string
-			if reading, err = l.awaitBell(ears, bell); reading != bell {
+			reading, err = l.awaitBell(subscribers, bell)
+			if reading != bell {
 				bell, scanned = reading, time.Time{}
 			}
 		}
 		if err == nil {
-			delay = time.Second
+			retry.Reset()
 			continue
 		}
-		for _, e := range ears {
-			e.hear(gate.Signals{}, err)
+		for _, s := range subscribers {
+			s.hear(gate.Signals{}, err)
 		}
-		pause.For(l.ctx, delay)
-		delay, scanned = min(2*delay, 15*time.Second), time.Time{}
+		retry.Wait(l.ctx)
+		scanned = time.Time{}
 	}
 }
 
-// awaitBell returns the bell's reading. A few ears hear of a ring at once; a scan must still follow, for those that came meanwhile.
-func (l *Listener) awaitBell(ears []*subscriber, last string) (string, error) {
-	parent := path.Dir(ears[0].folder)
-	if len(ears) > fewFolders {
+// awaitBell returns the bell's reading. A few subscribers hear of a ring at once;
+// a scan must still follow, for those that came meanwhile.
+func (l *Listener) awaitBell(subscribers []*subscriber, last string) (string, error) {
+	parent := path.Dir(subscribers[0].folder)
+	if len(subscribers) > fewFolders {
 		return gate.AwaitBell(l.ctx, l.runner, parent, last)
 	}
-	reading, signals, err := gate.AwaitSignals(l.ctx, l.runner, parent, last, foldersOf(ears))
-	for _, e := range ears {
-		if seen, listed := signals[e.folder]; listed && err == nil {
-			e.hear(seen, nil)
+	reading, signals, err := gate.AwaitSignals(l.ctx, l.runner, parent, last, foldersOf(subscribers))
+	for _, s := range subscribers {
+		if seen, listed := signals[s.folder]; listed && err == nil {
+			s.hear(seen, nil)
 		}
 	}
 	return reading, err
 }
 
-func foldersOf(ears []*subscriber) []string {
-	folders := make([]string, len(ears))
-	for i, e := range ears {
-		folders[i] = e.folder
+func foldersOf(subscribers []*subscriber) []string {
+	folders := make([]string, len(subscribers))
+	for i, s := range subscribers {
+		folders[i] = s.folder
 	}
 	return folders
 }
 
 // scan returns how soon the next one is due.
-func (l *Listener) scan(ears []*subscriber) (time.Duration, error) {
-	signals, err := l.readings.Call(l.ctx, foldersOf(ears)...)
+func (l *Listener) scan(subscribers []*subscriber) (time.Duration, error) {
+	signals, err := l.readings.Call(l.ctx, foldersOf(subscribers)...)
 	if err != nil {
 		return rescanEvery, err
 	}
-	next := max(rescanEvery, time.Duration(len(ears))*rescanCost)
-	for _, e := range ears {
-		seen := signals[e.folder]
-		if e.hear(seen, nil); seen.Journal && seen.Start == gate.Began {
+	next := max(rescanEvery, time.Duration(len(subscribers))*rescanCost)
+	for _, s := range subscribers {
+		seen := signals[s.folder]
+		s.hear(seen, nil)
+		if seen.Journal && seen.Start == gate.Began {
 			next = journalRescan
 		}
 	}

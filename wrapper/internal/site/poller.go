@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 )
@@ -15,7 +17,7 @@ import (
 // allows two a second.
 const (
 	promptEvery = time.Second
-	promptBurst = 5
+	promptBurst = 6
 	// A query that can wait follows the last by leisureCost for each job that it lists. A loop of submissions thus
 	// takes a fixed share of the controller's time and the agent's, however long the queue has grown.
 	leisureCost = 5 * time.Millisecond
@@ -44,13 +46,20 @@ type watcher struct {
 }
 
 func newPoller(ctx context.Context, query func(context.Context, []job.Handle) ([]job.Status, error)) *Poller {
-	p := &Poller{query: query, changed: make(chan struct{}, 1), watchers: map[*watcher]bool{}, intervals: map[time.Duration]int{}}
+	p := &Poller{
+		query:     query,
+		changed:   make(chan struct{}, 1),
+		watchers:  map[*watcher]bool{},
+		intervals: map[time.Duration]int{},
+	}
 	go p.run(ctx)
 	return p
 }
 
 // Watch calls tell, which must not block, with the result of every query until ctx ends.
-func (p *Poller) Watch(ctx context.Context, handle job.Handle, interval time.Duration, tell func(job.Status, time.Time, error)) {
+func (p *Poller) Watch(
+	ctx context.Context, handle job.Handle, interval time.Duration, tell func(job.Status, time.Time, error),
+) {
 	w := &watcher{handle, interval, tell}
 	p.change(func() {
 		p.watchers[w] = true
@@ -82,31 +91,32 @@ func (p *Poller) change(edit func()) {
 	p.mu.Lock()
 	edit()
 	p.mu.Unlock()
-	nudge(p.changed)
-}
-
-func nudge(changed chan struct{}) {
 	select {
-	case changed <- struct{}{}:
+	case p.changed <- struct{}{}:
 	default:
 	}
 }
 
 func (p *Poller) run(ctx context.Context) {
-	var last, paidUntil time.Time
-	var delay time.Duration
+	var last time.Time
+	// Every query takes a token, but only a prompted one waits for it.
+	budget := rate.NewLimiter(rate.Every(promptEvery), promptBurst)
+	retry := pause.Backoff{First: 2 * time.Second}
+	var afterFailure time.Duration
 	for {
 		interval, leisure, prompted := p.demand()
-		var due <-chan time.Time
+		gap := interval
 		switch {
-		case interval == 0:
-		case delay > 0:
+		case afterFailure > 0:
 			// A cluster that fails is asked ever more rarely, prompted or not.
-			due = time.After(time.Until(last.Add(min(delay, interval))))
+			gap = afterFailure
 		case prompted:
-			due = time.After(min(max(time.Until(paidUntil.Add(-promptBurst*promptEvery)), time.Until(last.Add(leisure))), time.Until(last.Add(interval))))
-		default:
-			due = time.After(time.Until(last.Add(interval)))
+			untilToken := time.Duration((1 - budget.TokensAt(last)) * float64(promptEvery))
+			gap = max(untilToken, leisure)
+		}
+		var due <-chan time.Time
+		if interval > 0 {
+			due = time.After(time.Until(last.Add(min(gap, interval))))
 		}
 		select {
 		case <-ctx.Done():
@@ -118,9 +128,13 @@ func (p *Poller) run(ctx context.Context) {
 		pause.For(ctx, gathering)
 		err := p.ask(ctx)
 		last = time.Now()
-		paidUntil = slices.MaxFunc([]time.Time{paidUntil, last}, time.Time.Compare).Add(promptEvery)
-		if delay = min(max(2*delay, 2*time.Second), interval); err == nil {
-			delay = 0
+		budget.ReserveN(last, 1)
+		if err == nil {
+			retry.Reset()
+			afterFailure = 0
+		} else {
+			retry.Longest = interval
+			afterFailure = retry.Next()
 		}
 	}
 }

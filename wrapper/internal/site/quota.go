@@ -20,8 +20,8 @@ type applicant struct {
 	admitted func()
 }
 
-// Apply calls admitted, which must not block or use the quota, once name holds a place. It reports whether that was at once.
-// Release ends the place or the wait.
+// Apply calls admitted, which must not block or use the quota, once name holds a place.
+// It reports whether that was at once. Release ends the place or the wait.
 func (q *Quota) Apply(name string, limit int, admitted func()) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -69,8 +69,11 @@ func (q *Quota) withdraw(name string) {
 }
 
 func (q *Quota) admit() {
-	for first := q.waiting.Front(); first != nil && len(q.holders) < first.Value.(applicant).limit; first = q.waiting.Front() {
-		a := first.Value.(applicant)
+	for q.waiting.Len() > 0 {
+		a := q.waiting.Front().Value.(applicant)
+		if len(q.holders) >= a.limit {
+			return
+		}
 		q.withdraw(a.name)
 		q.hold(a.name)
 		a.admitted()

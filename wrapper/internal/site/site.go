@@ -9,12 +9,16 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"jobrace/shared/backend"
 	"jobrace/shared/batch"
 	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/remedy"
 	"jobrace/shared/remote"
+	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
 )
 
@@ -37,7 +41,7 @@ type Site struct {
 	tasks    *batch.Batcher[*queuing, struct{}]
 
 	// submitting lets one submission through at a time, so that verdicts and cancels find a session soon.
-	submitting chan struct{}
+	submitting *semaphore.Weighted
 
 	// facts caches answers that do not change while an agent runs.
 	facts sync.Map
@@ -45,10 +49,10 @@ type Site struct {
 
 // NewSite returns a cluster that is reached through runner. Sites.For makes one that is reached as its entry says.
 func NewSite(all *Sites, id Identity, runner remote.Runner, converse remote.Opener) *Site {
-	s := &Site{Identity: id, all: all, runner: runner, Converse: converse, submitting: make(chan struct{}, 1)}
+	s := &Site{Identity: id, all: all, runner: runner, Converse: converse, submitting: semaphore.NewWeighted(1)}
 	s.tasks = batch.New(all.ctx, 0, s.submitTasks)
 	s.tasks.Gather = gatherTasks
-	s.Poller = newPoller(all.ctx, s.status)
+	s.Poller = newPoller(all.ctx, s.Status)
 	s.Listener = newListener(all.ctx, runner)
 	s.cancels = batch.New(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {
 		client, cluster, err := s.Backend(ctx)
@@ -67,15 +71,15 @@ func NewSite(all *Sites, id Identity, runner remote.Runner, converse remote.Open
 	return s
 }
 
-func missingBackend(scheduler string, err error) error {
-	if near := federation.Suggest(scheduler, []string{"slurm", "htcondor", "host"}); near != "" && near != scheduler {
-		return fmt.Errorf("%w; did you mean `scheduler: %s`?", err, near)
+func missingBackend(kind string, err error) error {
+	if near := federation.Suggest(kind, scheduler.Names()); near != "" && near != kind {
+		return remedy.Error{Cause: err, Remedy: "did you mean `scheduler: " + near + "`?"}
 	}
 	return err
 }
 
 // Backend returns what a call to the backend needs. A spool that cannot be named is left empty, since
-// home's own queue is reached without one; Place reports it to those who need it.
+// home's own queue is reached without one; Expand reports it to those who need it.
 func (s *Site) Backend(ctx context.Context) (*backend.Client, backend.Cluster, error) {
 	client, err := s.all.backend(s.Scheduler)
 	if err != nil {
@@ -88,7 +92,8 @@ func (s *Site) Backend(ctx context.Context) (*backend.Client, backend.Cluster, e
 	return client, backend.Cluster{Name: s.Name, Spool: spool, Slots: s.Slots, Runner: s.runner}, nil
 }
 
-func (s *Site) status(ctx context.Context, jobs []job.Handle) ([]job.Status, error) {
+// Status asks the scheduler at once. Whoever asks again and again should use the Poller.
+func (s *Site) Status(ctx context.Context, jobs []job.Handle) ([]job.Status, error) {
 	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return nil, err
@@ -132,7 +137,8 @@ func (s *Site) Steer(ctx context.Context, handle job.Handle, order job.Order) er
 // Search returns the jobs of one attempt, from a query that begins after the call.
 func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) {
 	found, err := s.searches.Call(ctx, folder)
-	return slices.DeleteFunc(slices.Clone(found), func(status job.Status) bool { return status.Folder != folder }), err
+	isOther := func(status job.Status) bool { return status.Folder != folder }
+	return slices.DeleteFunc(slices.Clone(found), isOther), err
 }
 
 // Run runs a script on the cluster's login node.
@@ -163,16 +169,7 @@ func (s *Site) Sweep(ctx context.Context, folder string) error {
 	if !strings.Contains(folder, "/attempts/") {
 		return fmt.Errorf("%s is not an attempt's folder", folder)
 	}
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: "rm -rf -- " + shell.Join(folder, folder+EventLogSuffix)})
+	script := "rm -rf -- " + shell.Join(folder, folder+EventLogSuffix)
+	_, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
 	return err
-}
-
-// Take waits for one of a number of turns.
-func Take(ctx context.Context, turns chan struct{}) (release func(), err error) {
-	select {
-	case turns <- struct{}{}:
-		return func() { <-turns }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }

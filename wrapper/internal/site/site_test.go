@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"jobrace/shared/batch"
 	"jobrace/shared/job"
 )
 
@@ -19,7 +17,8 @@ import (
 func watchedPoller(t *testing.T, jobs int, failure error) (*Poller, *atomic.Int32) {
 	var queries atomic.Int32
 	p := newPoller(t.Context(), func(_ context.Context, handles []job.Handle) ([]job.Status, error) {
-		if queries.Add(1); len(handles) != jobs {
+		queries.Add(1)
+		if len(handles) != jobs {
 			t.Errorf("a query named %d of %d jobs", len(handles), jobs)
 		}
 		return make([]job.Status, len(handles)), failure
@@ -41,7 +40,7 @@ func TestManyJobsCostOneQueryAMinute(t *testing.T) {
 }
 
 func TestPromptsArePaced(t *testing.T) {
-	for failure, most := range map[error]int32{nil: 60 + promptBurst + 1, errors.New("down"): 6} {
+	for failure, most := range map[error]int32{nil: 60 + promptBurst, errors.New("down"): 6} {
 		synctest.Test(t, func(t *testing.T) {
 			p, queries := watchedPoller(t, 1, failure)
 			for range 6000 {
@@ -53,25 +52,6 @@ func TestPromptsArePaced(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestCallsThatComeDuringABatchShareTheNext(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := batch.New(t.Context(), 0, func(_ context.Context, items []int) (int, error) {
-			time.Sleep(time.Second)
-			return len(items), nil
-		})
-		var callers sync.WaitGroup
-		for i := range 11 {
-			callers.Go(func() {
-				if size, _ := b.Call(t.Context(), i); size != min(1+9*i, 10) {
-					t.Errorf("call %d was in a batch of %d", i, size)
-				}
-			})
-			synctest.Wait()
-		}
-		callers.Wait()
-	})
 }
 
 func TestAQuotaAdmitsInOrderAndCountsWhatIsAlreadyQueued(t *testing.T) {

@@ -4,7 +4,6 @@ package site
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/sshlink"
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/machine/tree"
 	"jobrace/wrapper/internal/store"
 )
@@ -85,37 +85,26 @@ func (s *Sites) site(cluster federation.Cluster, newPool func(remote.Transport) 
 		}
 	}
 	if s.sites[id] == nil {
-		runner := &accessNoter{Runner: plainSpoken{s.pools[cluster.SSH]}, store: s.store, cluster: cluster.Name}
+		runner := &accessNoter{Runner: s.pools[cluster.SSH], store: s.store, cluster: cluster.Name}
 		s.sites[id] = NewSite(s, id, runner, s.pools[cluster.SSH].Open)
 	}
 	return s.sites[id]
 }
 
-// plainSpoken gives every failure to connect the same first word.
-type plainSpoken struct{ remote.Runner }
-
-func (p plainSpoken) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
-	result, err := p.Runner.Run(ctx, command)
-	if errors.Is(err, remote.ErrNotRun) && !errors.Is(err, remote.ErrNeedsLogin) && !strings.HasPrefix(err.Error(), "unreachable") {
-		err = fmt.Errorf("unreachable: %w", err)
-	}
-	return result, err
-}
-
-func (s *Sites) backend(scheduler string) (*backend.Client, error) {
+func (s *Sites) backend(kind string) (*backend.Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
 		return nil, backend.Later(s.ctx.Err())
 	}
-	if s.backends[scheduler] == nil {
-		program, err := tree.Find(backend.ProgramPrefix + scheduler)
+	if s.backends[kind] == nil {
+		program, err := tree.Find(backend.ProgramPrefix + kind)
 		if err != nil {
-			return nil, backend.Refused(missingBackend(scheduler, err))
+			return nil, backend.Refused(missingBackend(kind, err))
 		}
-		s.backends[scheduler] = backend.NewClient(program, s.socketDir, s.log)
+		s.backends[kind] = backend.NewClient(program, s.socketDir, s.log)
 	}
-	return s.backends[scheduler], nil
+	return s.backends[kind], nil
 }
 
 // Prompt asks for a query of the named cluster, or of store.ThisCluster.
@@ -150,9 +139,9 @@ func (s *Sites) Close() {
 // NeutralEnvironment is what this machine's scheduler commands need. The rest belongs to whichever
 // submission happened to start the agent, and must not reach the jobs of others.
 func NeutralEnvironment() []string {
-	needed := []string{
-		"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "KRB5CCNAME",
-		"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "CONDOR_CONFIG",
+	needed := []string{"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "LANG", "TZ", "KRB5CCNAME"}
+	for _, kind := range scheduler.Kinds {
+		needed = append(needed, kind.Variables...)
 	}
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")

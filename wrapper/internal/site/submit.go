@@ -19,11 +19,10 @@ func (s *Site) Submit(ctx context.Context, submission backend.Submission) (strin
 		_, _ = s.tasks.Call(context.WithoutCancel(ctx), own)
 		return own.result.ID, own.result.Err
 	}
-	release, err := Take(ctx, s.submitting)
-	if err != nil {
-		return "", backend.Later(err)
+	if s.submitting.Acquire(ctx, 1) != nil {
+		return "", backend.Later(context.Cause(ctx))
 	}
-	defer release()
+	defer s.submitting.Release(1)
 	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return "", err
@@ -40,13 +39,18 @@ type queuing struct {
 func (s *Site) submitTasks(ctx context.Context, batch []*queuing) (struct{}, error) {
 	client, cluster, err := s.Backend(ctx)
 	// A cluster starts them in this order, and home works from the other end.
-	slices.SortFunc(batch, func(a, b *queuing) int { return b.submission.Job.Task.Index - a.submission.Job.Task.Index })
+	slices.SortFunc(batch, func(a, b *queuing) int {
+		return b.submission.Job.Task.Index - a.submission.Job.Task.Index
+	})
 	var wanted []*queuing
 	var submissions []backend.Submission
 	for _, q := range batch {
-		if q.result.Err = err; q.ctx.Err() != nil {
+		switch {
+		case q.ctx.Err() != nil:
 			q.result.Err = backend.Later(q.ctx.Err())
-		} else if err == nil {
+		case err != nil:
+			q.result.Err = err
+		default:
 			wanted, submissions = append(wanted, q), append(submissions, q.submission)
 		}
 	}

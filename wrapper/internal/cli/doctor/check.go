@@ -28,3 +28,7 @@ func Judge(subject, text string, err error, remedy string) Check {
 	}
 	return Check{Subject: subject, Level: Passed, Text: text}
 }
+
+func warning(subject, text, remedy string) Check {
+	return Check{Subject: subject, Level: Warning, Text: text, Remedy: remedy}
+}

@@ -13,8 +13,10 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/shared/remedy"
 	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
+	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/site"
 )
@@ -33,19 +35,20 @@ type Visit struct {
 // Run makes the checks in order, and leaves out those that an earlier failure makes pointless.
 func (v Visit) Run(ctx context.Context) (checks []Check) {
 	passes := func(check Check) bool {
-		if check.Cluster = v.Cluster.Name; check.Level != "" {
+		check.Cluster = v.Cluster.Name
+		if check.Level != "" {
 			checks = append(checks, check)
 		}
 		return check.Level != Failed && ctx.Err() == nil
 	}
 	if v.Absent != "" {
-		passes(Check{Subject: "enabled", Level: Warning, Text: v.Absent, Remedy: "run `jobrace enable " + v.Cluster.Name + "`"})
+		passes(warning("enabled", v.Absent, "run `jobrace enable "+v.Cluster.Name+"`"))
 	}
 	if !passes(v.connection(ctx)) || !passes(v.tools(ctx)) {
 		return checks
 	}
-	survey, scheduler := v.scheduler(ctx)
-	schedules := passes(scheduler)
+	survey, surveyed := v.scheduler(ctx)
+	schedules := passes(surveyed)
 	if schedules {
 		passes(v.names(survey))
 	}
@@ -54,7 +57,8 @@ func (v Visit) Run(ctx context.Context) (checks []Check) {
 	if !passes(v.spool(ctx)) || !schedules {
 		return checks
 	}
-	if passes(v.parking(ctx)); v.ProbeFor > 0 {
+	passes(v.parking(ctx))
+	if v.ProbeFor > 0 {
 		passes(v.probe(ctx))
 	}
 	return checks
@@ -74,14 +78,12 @@ func (v Visit) connection(ctx context.Context) Check {
 	if v.Cluster.SSH == "" {
 		return Judge("connection", "this machine", err, "see that bash is on PATH")
 	}
-	remedy := "try `ssh " + v.Cluster.SSH + " bash --version`, or " + v.edit("`ssh`")
-	if err != nil {
-		// A link's error ends with the next step.
-		if cause, next, has := strings.Cut(err.Error(), "; "); has {
-			err, remedy = errors.New(cause), strings.Replace(next, "`jobrace login`", "`jobrace login "+v.Cluster.Name+"`", 1)
-		}
+	if next := remedy.Of(err); next != "" {
+		cause := errors.New(strings.TrimSuffix(err.Error(), "; "+next))
+		next = strings.Replace(next, "`jobrace login`", "`jobrace login "+v.Cluster.Name+"`", 1)
+		return Judge("connection", who, cause, next)
 	}
-	return Judge("connection", who, err, remedy)
+	return Judge("connection", who, err, "try `ssh "+v.Cluster.SSH+" bash --version`, or "+v.edit("`ssh`"))
 }
 
 const missingTools = `((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 402)) || echo "bash 4.2"
@@ -110,7 +112,7 @@ func (v Visit) scheduler(ctx context.Context) (backend.Survey, Check) {
 
 // names looks for the partitions, GPU types and accounts that the federation file gives the cluster.
 func (v Visit) names(survey backend.Survey) Check {
-	if v.Cluster.Scheduler != job.Slurm {
+	if !scheduler.Named(v.Cluster.Scheduler).HasPartitions {
 		return Check{}
 	}
 	var partitions, gpus, problems []string
@@ -120,9 +122,10 @@ func (v Visit) names(survey backend.Survey) Check {
 	var looked bool
 	look := func(kind string, known []string, wanted ...string) {
 		for _, name := range strings.FieldsFunc(strings.Join(wanted, ","), func(c rune) bool { return c == ',' }) {
-			if looked = true; !slices.Contains(known, name) {
-				slices.Sort(known)
-				problems = append(problems, fmt.Sprintf("it lists no %s %s, but %s", kind, name, cmp.Or(strings.Join(slices.Compact(slices.Clone(known)), ", "), "none")))
+			looked = true
+			if !slices.Contains(known, name) {
+				listed := cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", "), "none")
+				problems = append(problems, fmt.Sprintf("it lists no %s %s, but %s", kind, name, listed))
 			}
 		}
 	}
@@ -134,6 +137,9 @@ func (v Visit) names(survey backend.Survey) Check {
 		look("GPU type", gpus, slices.Sorted(maps.Values(v.Cluster.GPUs))...)
 	}
 	for _, words := range v.Cluster.OptionSets() {
+		if v.Cluster.Scheduler != job.Slurm {
+			break // Only its backend can read another scheduler's options.
+		}
 		options := sbatch.ParseArgs(words).Components[0]
 		if partition, _ := options.Get("partition"); partitionsShown {
 			look("partition", partitions, partition)
@@ -151,7 +157,7 @@ func (v Visit) names(survey backend.Survey) Check {
 		return Judge("names", "its partitions, GPU types and accounts exist", nil, "")
 	}
 	// A site may hide a partition, or rewrite a name as it takes the job.
-	return Check{Subject: "names", Level: Warning, Text: strings.Join(slices.Compact(problems), "; "), Remedy: v.edit("`options`, `partitions` or `gpus`")}
+	return warning("names", strings.Join(slices.Compact(problems), "; "), v.edit("`options`, `partitions` or `gpus`"))
 }
 
 func (v Visit) paths(ctx context.Context) Check {
@@ -188,7 +194,8 @@ func (v Visit) spool(ctx context.Context) Check {
 	if err == nil {
 		_, err = v.output(ctx, "set -- "+shell.Quote(spool)+"\n"+spoolTrial)
 	}
-	return Judge("spool", spool, err, v.edit("`spool`")+": it must be a folder with room, which compute nodes can write too")
+	const demands = ": it must be a folder with room, which compute nodes can write too"
+	return Judge("spool", spool, err, v.edit("`spool`")+demands)
 }
 
 // giveOptions is the remedy for a test job that the scheduler does not take.
@@ -203,20 +210,8 @@ func (v Visit) parking(ctx context.Context) Check {
 	case errors.Is(err, errors.ErrUnsupported):
 		return Check{}
 	case errors.Is(err, backend.ErrLater):
-		return Check{Subject: "parking", Level: Warning, Text: "not tried: " + err.Error(), Remedy: giveOptions}
+		return warning("parking", "not tried: "+err.Error(), giveOptions)
 	}
 	return Judge("parking", "a held test job was parked and removed", err,
 		"no peer can win while this is home; ask the site to allow that change, or submit from another cluster")
-}
-
-func (v Visit) probe(ctx context.Context) Check {
-	outcome, err := v.Site.Probe(ctx, v.Cluster, v.GateTimeout, v.ProbeFor)
-	if errors.As(err, &site.StillQueuedError{}) {
-		return Check{Subject: "probe", Level: Warning, Text: err.Error(), Remedy: "wait longer, as with `jobrace doctor --probe --wait 1h " + v.Cluster.Name + "`"}
-	}
-	remedy := "see that compute nodes can write `spool`, and that `setup` works there"
-	if errors.Is(err, backend.ErrRefused) || errors.Is(err, backend.ErrLater) {
-		remedy = giveOptions
-	}
-	return Judge("probe", outcome, err, remedy)
 }

@@ -40,7 +40,8 @@ func CheckPath() Check {
 		}
 		problem = nil
 	}
-	return Judge("PATH", "jobrace's sbatch and condor_submit come first", problem, "install jobrace again, and keep its tree together")
+	return Judge("PATH", "jobrace's sbatch and condor_submit come first", problem,
+		"install jobrace again, and keep its tree together")
 }
 
 // CheckState sees whether races can be recorded and decided.
@@ -55,5 +56,6 @@ func CheckState(st store.Store) Check {
 		err = os.Symlink("trial", trial)
 		os.Remove(trial)
 	}
-	return Judge("state", st.Dir, err, "make room there, or set XDG_STATE_HOME to a folder that all login nodes share")
+	return Judge("state", st.Dir, err,
+		"make room there, or set XDG_STATE_HOME to a folder that all login nodes share")
 }

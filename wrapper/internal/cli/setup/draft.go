@@ -11,6 +11,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/shared/scheduler"
 )
 
 // schemaFile lies beside the federation file, for editors.
@@ -57,7 +58,7 @@ func Draft(all []Finding) string {
 		if f.Cluster.SSH != "" {
 			d.line(2, "ssh: %s", word(f.Cluster.SSH))
 		}
-		if f.Cluster.Scheduler == PlainMachine {
+		if !scheduler.Named(f.Cluster.Scheduler).IsBatchSystem {
 			d.comment(2, "Jobs run on the machine itself, this many at a time. That must not be a login node.")
 			d.line(2, "slots: 1")
 			d.line(2, "disabled: %t", f.Cluster.Disabled)
@@ -115,10 +116,11 @@ func (d *draft) accounts(f Finding) {
 
 func (d *draft) mappings(home, f Finding) {
 	switch {
-	case f.Cluster.Scheduler != job.Slurm:
+	case !scheduler.Named(f.Cluster.Scheduler).HasPartitions:
 	case home.HidesNodes || f.HidesNodes:
 		// Without their GPUs, the nearest partition would be a guess.
-		d.comment(2, "A site hides its nodes, so nothing was matched. Where "+home.Cluster.Name+"'s names differ from those here:")
+		d.comment(2, "A site hides its nodes, so nothing was matched. Where "+
+			home.Cluster.Name+"'s names differ from those here:")
 		d.comment(2, "partitions: {NAME: NAME_HERE}")
 		d.comment(2, "gpus: {TYPE: TYPE_HERE}")
 	default:
@@ -141,7 +143,8 @@ func (d *draft) table(key, meaning string, mapped []mapping, lacking []string) {
 		d.line(3, "%s: %s", word(m.from), word(m.to))
 	}
 	if len(lacking) > 0 {
-		d.comment(2, fmt.Sprintf("Nothing here matches %s. Jobs that ask for that stay out, unless `%s` maps it.", strings.Join(lacking, ", "), key))
+		const unmatched = "Nothing here matches %s. Jobs that ask for that stay out, unless `%s` maps it."
+		d.comment(2, fmt.Sprintf(unmatched, strings.Join(lacking, ", "), key))
 	}
 }
 

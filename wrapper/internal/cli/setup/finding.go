@@ -13,12 +13,9 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
-	"jobrace/shared/job"
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/site"
 )
-
-// PlainMachine is the scheduler of a machine that has none.
-const PlainMachine = "host"
 
 // A Finding is one cluster, as found.
 type Finding struct {
@@ -33,8 +30,16 @@ type Finding struct {
 // One that is installed and does not answer is an error only if no other does: many machines have stray clients.
 func Inspect(ctx context.Context, sites *site.Sites, target string) (found []Finding, err error) {
 	var silent error
-	for _, scheduler := range []string{job.Slurm, job.HTCondor} {
-		f := Finding{Cluster: federation.Cluster{Name: NameOf(target), Scheduler: scheduler, SSH: target, Spool: federation.DefaultSpool}}
+	for _, kind := range scheduler.Kinds {
+		if !kind.IsBatchSystem {
+			continue
+		}
+		f := Finding{Cluster: federation.Cluster{
+			Name:      NameOf(target),
+			Scheduler: kind.Name,
+			SSH:       target,
+			Spool:     federation.DefaultSpool,
+		}}
 		there := sites.For(f.Cluster)
 		if f.Survey, err = there.Survey(ctx); err != nil {
 			if !errors.Is(err, backend.ErrRefused) {
@@ -43,7 +48,7 @@ func Inspect(ctx context.Context, sites *site.Sites, target string) (found []Fin
 			continue
 		}
 		if target == "" {
-			f.Cluster.Name = NameOf(cmp.Or(f.Name, scheduler))
+			f.Cluster.Name = NameOf(cmp.Or(f.Name, kind.Name))
 		}
 		f.Scratch, _ = there.Expand(ctx, "$SCRATCH")
 		found = append(found, f)
@@ -64,7 +69,8 @@ func NameOf(target string) string {
 	}
 	if _, err := netip.ParseAddr(name); err != nil {
 		labels := strings.Split(name, ".")
-		if name = labels[0]; strings.HasPrefix(name, "login") && len(labels) > 2 {
+		name = labels[0]
+		if strings.HasPrefix(name, "login") && len(labels) > 2 {
 			name = labels[1]
 		}
 	}
@@ -83,7 +89,8 @@ func Add(all []Finding, f Finding) (_ []Finding, sameAs string) {
 		}
 	}
 	stem := f.Cluster.Name
-	for n := 2; slices.ContainsFunc(all, func(known Finding) bool { return strings.EqualFold(known.Cluster.Name, f.Cluster.Name) }); n++ {
+	hasName := func(known Finding) bool { return strings.EqualFold(known.Cluster.Name, f.Cluster.Name) }
+	for n := 2; slices.ContainsFunc(all, hasName); n++ {
 		f.Cluster.Name = fmt.Sprint(stem, "-", n)
 	}
 	return append(all, f), ""

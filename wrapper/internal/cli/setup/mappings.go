@@ -60,12 +60,15 @@ func mapPartitions(home, peer []backend.Partition) (mapped []mapping, lacking []
 			// A GPU job cannot run without one, and a default partition takes any job.
 			return ours.HasGPUs != theirs.HasGPUs && (ours.HasGPUs || !theirs.Default)
 		})
+		sameName := func(theirs backend.Partition) bool { return theirs.Name == ours.Name }
 		switch {
-		case ours.Default || slices.ContainsFunc(peer, func(theirs backend.Partition) bool { return theirs.Name == ours.Name }):
+		case ours.Default || slices.ContainsFunc(peer, sameName):
 		case len(candidates) == 0:
 			lacking = append(lacking, ours.Name)
 		default:
-			best := slices.MinFunc(candidates, func(a, b backend.Partition) int { return slices.Compare(distance(ours, a), distance(ours, b)) })
+			best := slices.MinFunc(candidates, func(a, b backend.Partition) int {
+				return slices.Compare(distance(ours, a), distance(ours, b))
+			})
 			mapped = append(mapped, mapping{ours.Name, best.Name})
 		}
 	}
@@ -83,5 +86,10 @@ func distance(ours, theirs backend.Partition) []int64 {
 	}
 	limit := func(p backend.Partition) time.Duration { return cmp.Or(p.MaxTime, math.MaxInt64) }
 	_, lacking := mapGPUs([]backend.Partition{ours}, []backend.Partition{theirs})
-	return []int64{int64(len(lacking)), int64(max(limit(ours)-limit(theirs), 0)), unless(theirs.Default != ours.HasGPUs), int64((limit(theirs) - limit(ours)).Abs())}
+	return []int64{
+		int64(len(lacking)),
+		int64(max(limit(ours)-limit(theirs), 0)),
+		unless(theirs.Default != ours.HasGPUs),
+		int64((limit(theirs) - limit(ours)).Abs()),
+	}
 }

@@ -16,7 +16,8 @@ import (
 func TestConfiguredHosts(t *testing.T) {
 	home := t.TempDir()
 	for name, text := range map[string]string{
-		"config": "Include conf.d/*\r\n# Host commented\nHOST alpha a # the campus\n\tUser=ada\nHost=\"beta\"\nHost * !x login?\n User git\n" +
+		"config": "Include conf.d/*\r\n# Host commented\nHOST alpha a # the campus\n\tUser=ada\nHost=\"beta\"\n" +
+			"Host * !x login?\n User git\n" +
 			"Host forge\n User git\nHost *.org gamma\nMatch all\n User git\nHost alpha\n",
 		"conf.d/work": "Host included\nInclude ~/.ssh/conf.d/work\n",
 	} {
@@ -43,8 +44,10 @@ func TestNameOf(t *testing.T) {
 
 func TestOnlyTheSameModelOfGPUIsProposed(t *testing.T) {
 	for pair, want := range map[string]bool{
-		"a100 nvidia_a100-sxm4-80gb": true, "tesla_v100 V100": true, "a100_80gb nvidia_a100_80gb_pcie": true, "mi250x amd_mi250x": true,
-		"a10 a100": false, "a100 h100": false, "l40 l40s": false, "a100_80gb a100": false, "a100 a100_3g.20gb": false, "tesla volta": false,
+		"a100 nvidia_a100-sxm4-80gb": true, "tesla_v100 V100": true,
+		"a100_80gb nvidia_a100_80gb_pcie": true, "mi250x amd_mi250x": true,
+		"a10 a100": false, "a100 h100": false, "l40 l40s": false,
+		"a100_80gb a100": false, "a100 a100_3g.20gb": false, "tesla volta": false,
 	} {
 		if ours, theirs, _ := strings.Cut(pair, " "); sameModel(ours, theirs) != want {
 			t.Errorf("%s: want %t", pair, want)
@@ -62,17 +65,25 @@ func TestTheDraftMapsWhatDiffersAndKeepsOddNamesAsText(t *testing.T) {
 	text := Draft([]Finding{
 		{Cluster: federation.Cluster{Name: "no", Scheduler: "slurm"}, Scratch: "/scratch/a b", Survey: backend.Survey{
 			Version: "Slurm\nhome: nowhere", Accounts: []string{"one", "two"},
-			Partitions: []backend.Partition{cpu("main", 24), cpu("debug", 1), cpu("long", 100), cpu("1.50", 0), cpu("same", 1), gpu("gpu", "a100", "t4")},
+			Partitions: []backend.Partition{
+				cpu("main", 24), cpu("debug", 1), cpu("long", 100), cpu("1.50", 0), cpu("same", 1),
+				gpu("gpu", "a100", "t4"),
+			},
 		}},
-		{Cluster: federation.Cluster{Name: "peer", Scheduler: "slurm", SSH: "ada@peer:22"}, Scratch: "/work", Survey: backend.Survey{
-			Accounts: []string{"a,b"}, MaxSubmitted: 1,
-			Partitions: []backend.Partition{cpu("std", 12), cpu("week", 168), cpu("month", 720), cpu("same", 2), gpu("old", "v100"), gpu("new", "nvidia_a100")},
-		}},
+		{
+			Cluster: federation.Cluster{Name: "peer", Scheduler: "slurm", SSH: "ada@peer:22"},
+			Scratch: "/work",
+			Survey: backend.Survey{Accounts: []string{"a,b"}, MaxSubmitted: 1, Partitions: []backend.Partition{
+				cpu("std", 12), cpu("week", 168), cpu("month", 720), cpu("same", 2),
+				gpu("old", "v100"), gpu("new", "nvidia_a100"),
+			}},
+		},
 	})
 	got, err := federation.Parse("", []byte(text))
 	want, _ := federation.Parse("", []byte(`clusters:
   "no": {scheduler: slurm}
-  peer: {scheduler: slurm, ssh: "ada@peer:22", options: ["--account=a,b"], max_queued: 1, paths: {/scratch/a b: $SCRATCH},
+  peer: {scheduler: slurm, ssh: "ada@peer:22", options: ["--account=a,b"], max_queued: 1,
+    paths: {/scratch/a b: $SCRATCH},
     partitions: {debug: std, long: week, "1.50": month, gpu: new}, gpus: {a100: nvidia_a100}}`))
 	if diff := cmp.Diff(want, got); err != nil || diff != "" || !strings.Contains(text, "# Nothing here matches t4.") {
 		t.Error(err, diff, text)
