@@ -10,7 +10,6 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/wrapper/internal/stage/placement"
 )
 
 // Check says whether the cluster can take the job. It changes nothing there.
@@ -45,16 +44,6 @@ func (p Plan) Check(ctx context.Context) (command string, err error) {
 	}
 	submission.Needs = p.Place.RequiredPaths
 	return client.Check(ctx, cluster, submission)
-}
-
-// Vet is Plan and then Check.
-func (e Entry) Vet(ctx context.Context) (placement.Placement, string, error) {
-	plan, err := e.Plan(ctx)
-	if err != nil {
-		return plan.Place, "", err
-	}
-	command, err := plan.Check(ctx)
-	return plan.Place, command, err
 }
 
 // checkNeeds looks on the cluster for what the scan has found.

@@ -99,8 +99,3 @@ func withAdded(key string, present []string, more ...string) string {
 	}
 	return "`" + key + ": [" + strings.Join(items, ", ") + "]`"
 }
-
-// CheckWithheld says what a Send would say of the credentials that Preview has found in a folder.
-func (e Entry) CheckWithheld(place placement.Placement, folder placement.Folder, private []string) error {
-	return e.checkWithheld(e.record.Federation, place, folder, private)
-}

@@ -46,21 +46,16 @@ func (c *Cluster) SendChanges(
 		return err
 	}
 	if loaded {
-		if err := Outdated(place); err != nil {
+		if err := checkUnchanged(place); err != nil {
 			return err
 		}
 	}
-	return c.Refresh(ctx, record.Federation, place)
-}
-
-// Refresh is the last part of SendChanges.
-func (c *Cluster) Refresh(ctx context.Context, fed federation.Federation, place placement.Placement) error {
-	_, err := c.send(ctx, fed, place, nil)
+	_, err := c.send(ctx, record.Federation, place, nil)
 	return err
 }
 
-// Outdated returns an error if a file that the job reads has been edited at home since Send.
-func Outdated(place placement.Placement) error {
+// checkUnchanged returns an error if a file that the job reads has been edited at home since Send.
+func checkUnchanged(place placement.Placement) error {
 	check := func(file string, info fs.FileInfo, _ error) error {
 		if info == nil || info.IsDir() {
 			return nil
@@ -152,20 +147,15 @@ func (c *Cluster) checkIsSame(folder placement.Folder) error {
 
 // Preview returns what Send would copy from one of the plan's folders, or the error that it would give.
 func (p Plan) Preview(ctx context.Context, folder placement.Folder) (*mirror.Delta, error) {
-	delta, err := p.Entry.Preview(ctx, p.Place, folder)
+	peer, err := p.peer(ctx, p.Place, false)
+	if err != nil {
+		return nil, err
+	}
+	delta, err := p.all.mirrors.Preview(ctx, peer, folder, limitsOf(p.record.Federation))
 	if err != nil {
 		return nil, err
 	}
 	return delta, p.checkWithheld(p.record.Federation, p.Place, folder, delta.Private)
-}
-
-// Preview is the first part of Plan.Preview.
-func (e Entry) Preview(ctx context.Context, place placement.Placement, folder placement.Folder) (*mirror.Delta, error) {
-	peer, err := e.peer(ctx, place, false)
-	if err != nil {
-		return nil, err
-	}
-	return e.all.mirrors.Preview(ctx, peer, folder, limitsOf(e.record.Federation))
 }
 
 // Sync makes one folder the same on both sides, as far as prefer allows.

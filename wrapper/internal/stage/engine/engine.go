@@ -35,7 +35,12 @@ func Recognise(j job.Job) Profile {
 		return nextflow(j)
 	case has(submititWorker):
 		logs, _, _ := strings.Cut(string(j.Stdout), "%")
-		return Profile{Engine: "submitit", Python: pythonBefore(j, "(?:-u )?"+submititWorker), Module: "submitit", Folders: []string{path.Dir(logs + "x")}}
+		return Profile{
+			Engine:  "submitit",
+			Python:  pythonBefore(j, "(?:-u )?"+submititWorker),
+			Module:  "submitit",
+			Folders: []string{path.Dir(logs + "x")},
+		}
 	case has("-m snakemake"):
 		return Profile{Engine: "Snakemake", Python: pythonBefore(j, "-m snakemake"), Module: "snakemake"}
 	}
@@ -51,18 +56,23 @@ func pythonBefore(j job.Job, module string) string {
 	return ""
 }
 
+var (
+	imageTool = regexp.MustCompile(`\b(docker|podman|singularity|apptainer|shifter|ch-run|conda|micromamba|spack)\b`)
+	staged    = regexp.MustCompile(`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
+	escaped   = regexp.MustCompile(`\\(.)`)
+)
+
 // A task's folder holds only its scripts. Its wrapper links the inputs in from other tasks' folders.
 func nextflow(j job.Job) Profile {
-	if tool := regexp.MustCompile(`\b(docker|podman|singularity|apptainer|shifter|ch-run|conda|micromamba|spack)\b`).Find(j.Script); tool != nil {
-		return Profile{StaysHome: "the Nextflow task uses " + string(tool) + ", whose images and environments are at home"}
+	if tool := imageTool.Find(j.Script); tool != nil {
+		why := "the Nextflow task uses " + string(tool) + ", whose images and environments are at home"
+		return Profile{StaysHome: why}
 	}
-	needs := Profile{Engine: "Nextflow", SamePaths: true}
-	staged := regexp.MustCompile(`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
-	escaped := regexp.MustCompile(`\\(.)`)
+	profile := Profile{Engine: "Nextflow", SamePaths: true}
 	for _, match := range staged.FindAllSubmatch(j.Script, -1) {
-		needs.Inputs = append(needs.Inputs, path.Clean(escaped.ReplaceAllString(string(match[1]), "$1")))
+		profile.Inputs = append(profile.Inputs, path.Clean(escaped.ReplaceAllString(string(match[1]), "$1")))
 	}
-	return needs
+	return profile
 }
 
 // Adapt returns the job as it must be to run under another id than j.ID.
@@ -72,7 +82,8 @@ func nextflow(j job.Job) Profile {
 func Adapt(j job.Job) job.Job {
 	worker := regexp.MustCompile(`(?m)^(srun .*?)(\S+ (?:-u )?` + submititWorker + `)`)
 	j.Script = worker.ReplaceAll(j.Script, []byte(`mkdir -p "$${0%/*}/bin"
-printf '#!/bin/bash\nexec %q "$${@/#%s/%s}"\n' "$$(command -v scontrol)" "$$JOBRACE_ID" "$$JOBRACE_SIBLING" >"$${0%/*}/bin/scontrol"
+printf '#!/bin/bash\nexec %q "$${@/#%s/%s}"\n' "$$(command -v scontrol)" "$$JOBRACE_ID" "$$JOBRACE_SIBLING" \
+  >"$${0%/*}/bin/scontrol"
 chmod +x "$${0%/*}/bin/scontrol"
 ${1}env "SLURM_JOB_ID=$$JOBRACE_ID" "PATH=$${0%/*}/bin:$$PATH" $2`))
 	return j

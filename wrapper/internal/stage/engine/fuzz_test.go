@@ -13,10 +13,12 @@ func FuzzRecognise(f *testing.F) {
 	f.Add("nxf_stage\nln -s /w/a\\ b c\nbash ./x.sh; . ../y.sh\n")
 	f.Fuzz(func(t *testing.T, script string) {
 		names := helpersRunBy([]byte(script), "/p")
-		if len(names) > maxHelpers || slices.ContainsFunc(names, func(name string) bool { return !filepath.IsLocal(name) }) {
+		isOutside := func(name string) bool { return !filepath.IsLocal(name) }
+		if len(names) > maxHelpers || slices.ContainsFunc(names, isOutside) {
 			t.Errorf("it would read %q", names)
 		}
-		if inputs := Recognise(job.Job{Script: []byte(script)}).Inputs; slices.ContainsFunc(inputs, func(name string) bool { return !path.IsAbs(name) }) {
+		inputs := Recognise(job.Job{Script: []byte(script)}).Inputs
+		if slices.ContainsFunc(inputs, func(name string) bool { return !path.IsAbs(name) }) {
 			t.Errorf("it would send %q", inputs)
 		}
 	})

@@ -25,7 +25,7 @@ func HelperTie(j job.Job) string {
 		name := names[i]
 		source, _ := smallfile.Read(filepath.Join(j.Dir, name), maxHelperSize)
 		if strings.HasSuffix(name, ".py") {
-			if pythonSubmits(source) {
+			if bytes.Contains(source, []byte("sbatch")) && pythonSubmits.Match(source) {
 				return "in " + name + ", " + callsSbatch
 			}
 			continue
@@ -42,7 +42,8 @@ func HelperTie(j job.Job) string {
 	return ""
 }
 
-// helpersRunBy returns, relative to dir, the scripts in it that a script runs or sources. One that is only copied or shown does not count.
+// helpersRunBy returns, relative to dir, the scripts in it that a script runs or sources.
+// One that is only copied or shown does not count.
 func helpersRunBy(script []byte, dir string) []string {
 	if !namesScript(script) {
 		return nil
@@ -54,14 +55,19 @@ func helpersRunBy(script []byte, dir string) []string {
 			continue
 		}
 		for _, name := range programsIn(string(withoutComment(line))) {
-			if i := slices.IndexFunc(spelledOut, func(prefix string) bool { return strings.HasPrefix(name, prefix) }); i >= 0 {
-				name = name[len(spelledOut[i]):]
+			for _, prefix := range spelledOut {
+				if rest, found := strings.CutPrefix(name, prefix); found {
+					name = rest
+					break
+				}
 			}
 			name = filepath.Clean(name)
-			if kind := filepath.Ext(name); kind != ".sh" && kind != ".py" || !filepath.IsLocal(name) || slices.Contains(names, name) {
+			kind := filepath.Ext(name)
+			if kind != ".sh" && kind != ".py" || !filepath.IsLocal(name) || slices.Contains(names, name) {
 				continue
 			}
-			if names = append(names, name); len(names) == maxHelpers {
+			names = append(names, name)
+			if len(names) == maxHelpers {
 				return names
 			}
 		}
@@ -69,13 +75,14 @@ func helpersRunBy(script []byte, dir string) []string {
 	return names
 }
 
-// programsIn returns, without quotes, the words of a line that begin a command or follow an interpreter and its options.
-// Nearly every script comes here, so it does without the cost of compiling a pattern.
+// programsIn returns the unquoted words of a line that begin a command or follow an interpreter and its options.
 func programsIn(line string) (programs []string) {
 	line = strings.ReplaceAll(strings.ReplaceAll(line, `"`, ""), "'", "")
-	for command := range strings.FieldsFuncSeq(line, func(c rune) bool { return strings.ContainsRune(";&|(`", c) }) {
+	endsCommand := func(c rune) bool { return strings.ContainsRune(";&|(`", c) }
+	endsWord := func(c rune) bool { return strings.ContainsRune(" \t\r\n)<>", c) }
+	for command := range strings.FieldsFuncSeq(line, endsCommand) {
 		begins, interpreted := true, false
-		for word := range strings.FieldsFuncSeq(command, func(c rune) bool { return strings.ContainsRune(" \t\r\n)<>", c) }) {
+		for word := range strings.FieldsFuncSeq(command, endsWord) {
 			if interpreted && word[0] == '-' {
 				continue
 			}
@@ -100,7 +107,5 @@ func namesScript(text []byte) bool {
 	return bytes.Contains(text, []byte(".sh")) || bytes.Contains(text, []byte(".py"))
 }
 
-// pythonSubmits looks for a string that begins with the command, which spares the usage notes in docstrings.
-func pythonSubmits(source []byte) bool {
-	return bytes.Contains(source, []byte("sbatch")) && regexp.MustCompile(`(?m)^[^#\n]*[(\[=]\s*f?["']sbatch[\s"']`).Match(source)
-}
+// pythonSubmits matches a string that begins with the command, which spares the usage notes in docstrings.
+var pythonSubmits = regexp.MustCompile(`(?m)^[^#\n]*[(\[=]\s*f?["']sbatch[\s"']`)

@@ -11,24 +11,50 @@ const (
 	callsSbatch   = "the script calls sbatch" + submitsOthers
 )
 
-// ties are the commands that work only at home. A pattern is compiled only if the script has its word,
-// since every call of sbatch pays for it. A line that has unless does not count.
-var ties = []struct{ word, pattern, unless, why string }{
+// ties are the commands that work only at home. A line counts if it has the word, matches the pattern if there is one,
+// and lacks unless.
+var ties = []struct {
+	word, unless, why string
+	pattern           *regexp.Regexp
+}{
 	{word: "process_worker_pool", why: "a Parsl worker" + callsBack},
-	{word: "dask", pattern: `distributed\.cli\.dask_worker|dask[- ]worker ['"]?(tcp|tls|ucx)://`, why: "a Dask worker" + callsBack},
+	{
+		word:    "dask",
+		pattern: regexp.MustCompile(`distributed\.cli\.dask_worker|dask[- ]worker ['"]?(tcp|tls|ucx)://`),
+		why:     "a Dask worker" + callsBack,
+	},
 	{word: "batchspawner", why: "a JupyterHub server" + callsBack},
-	{word: "jupyter", pattern: `jupyter[- ](lab|notebook|server)(\s|$)`, why: "the script starts a Jupyter server, which you would look for at home"},
-	{word: "SLURM_SUBMIT_HOST", pattern: `\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`, why: "the script" + callsBack},
+	{
+		word:    "jupyter",
+		pattern: regexp.MustCompile(`jupyter[- ](lab|notebook|server)(\s|$)`),
+		why:     "the script starts a Jupyter server, which you would look for at home",
+	},
+	{
+		word:    "SLURM_SUBMIT_HOST",
+		pattern: regexp.MustCompile(`\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`),
+		why:     "the script" + callsBack,
+	},
 	{word: "CYLC_VERSION", why: cylcTask},
 	{word: "cylc__job__main", why: cylcTask},
-	{word: "sbatch", pattern: `\bsbatch(\s|$)`, why: callsSbatch},
-	// Snakemake's own jobs may repeat the options of the run that submitted them.
+	{word: "sbatch", pattern: regexp.MustCompile(`\bsbatch(\s|$)`), why: callsSbatch},
 	{
-		word: "snakemake", pattern: `\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|(--executor|\s-e)[= ]+(slurm|cluster-generic))([\s=]|$)`,
-		unless: "--target-jobs", why: "the script runs Snakemake, which may call sbatch" + submitsOthers,
+		word: "snakemake",
+		pattern: regexp.MustCompile(`\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|` +
+			`(--executor|\s-e)[= ]+(slurm|cluster-generic))([\s=]|$)`),
+		// Snakemake's own jobs may repeat the options of the run that submitted them.
+		unless: "--target-jobs",
+		why:    "the script runs Snakemake, which may call sbatch" + submitsOthers,
 	},
-	{word: "nextflow", pattern: `\bnextflow\s(.*\s)?run\s`, why: "the script runs Nextflow, which may call sbatch" + submitsOthers},
-	{word: "Command=", pattern: `\bscontrol\s.*Command=`, why: "the script asks scontrol for its own path, which on a peer is the gate's"},
+	{
+		word:    "nextflow",
+		pattern: regexp.MustCompile(`\bnextflow\s(.*\s)?run\s`),
+		why:     "the script runs Nextflow, which may call sbatch" + submitsOthers,
+	},
+	{
+		word:    "Command=",
+		pattern: regexp.MustCompile(`\bscontrol\s.*Command=`),
+		why:     "the script asks scontrol for its own path, which on a peer is the gate's",
+	},
 }
 
 const cylcTask = "a Cylc task reports to its scheduler, and shares a status file with it"
@@ -40,11 +66,13 @@ func tie(script []byte) string {
 		if !bytes.Contains(script, []byte(t.word)) {
 			continue
 		}
-		pattern, messages := regexp.MustCompile(t.pattern), regexp.MustCompile(message)
 		for line := range bytes.Lines(script) {
 			command := withoutComment(line)
 			excused := t.unless != "" && bytes.Contains(command, []byte(t.unless))
-			if bytes.Contains(command, []byte(t.word)) && !excused && pattern.Match(messages.ReplaceAll(command, nil)) {
+			if excused || !bytes.Contains(command, []byte(t.word)) {
+				continue
+			}
+			if t.pattern == nil || t.pattern.Match(message.ReplaceAll(command, nil)) {
 				return t.why
 			}
 		}
@@ -64,8 +92,7 @@ func withoutComment(line []byte) []byte {
 
 func joinLines(script []byte) []byte { return bytes.ReplaceAll(script, []byte("\\\n"), []byte(" ")) }
 
-const (
-	plainQuoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
-	// message matches an echo of plain quoted text, such as a usage note, that feeds no pipe or file.
-	message = `\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|` + plainQuoted + `))+\s*(?:$|;|&&|\|\|)`
-)
+const plainQuoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
+
+// message matches an echo of plain quoted text, such as a usage note, that feeds no pipe or file.
+var message = regexp.MustCompile(`\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|` + plainQuoted + `))+\s*(?:$|;|&&|\|\|)`)

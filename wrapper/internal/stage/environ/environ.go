@@ -105,7 +105,8 @@ func (s Submission) secrets() func(name, value string) bool {
 
 var (
 	// softwareFunctions are made for one machine's modules and environments, whichever login file defines them.
-	softwareFunctions = strings.Fields("module ml _module_raw switchml scl which spack _spack_shell_wrapper conda mamba micromamba")
+	softwareFunctions = strings.Fields(`module ml _module_raw switchml scl which
+		spack _spack_shell_wrapper conda mamba micromamba`)
 	// twoFaced names are the session's if they hold a place, as in TEMP=/tmp, and the user's in TEMP=350.
 	twoFaced = strings.Fields("TMP TEMP ENV MAIL DISPLAY BROWSER")
 )

@@ -29,11 +29,14 @@ func sorted(env ...string) string {
 
 func TestWhichVariablesTravel(t *testing.T) {
 	for want, pairs := range map[string]string{
-		"travels": `LR=0.1 DATA_PATH=/d TEMP=350 ENV=CartPole-v1 PROMPT=hello WINDOW=5 HISTORY=3 MODULE=net LD_THRESHOLD=0.8 HOST=db
+		"travels": `LR=0.1 DATA_PATH=/d TEMP=350 ENV=CartPole-v1 PROMPT=hello WINDOW=5 HISTORY=3 MODULE=net
+			LD_THRESHOLD=0.8 HOST=db
 			CONDA_ENV=lab TZ=UTC LC_ALL=C XDG_CACHE_HOME=/h/c TMP=/h/tmp SORT_KEY=length TOKENIZERS_PARALLELISM=no a.b=1
-			SEED=42 DATA=/h/data ONLY_HERE=/s/x CHANGED=2 SCRATCH=/mine OMP_NUM_THREADS=1 SRUN_CPUS_PER_TASK=2 SLURM_LABELIO=1
+			SEED=42 DATA=/h/data ONLY_HERE=/s/x CHANGED=2 SCRATCH=/mine OMP_NUM_THREADS=1
+			SRUN_CPUS_PER_TASK=2 SLURM_LABELIO=1
 			SBATCH_ACCOUNT=lab NAMED_PASSWORD=p LD_PRELOAD=x WANDB_API_KEY=k BASH_FUNC_say%%=() BASH_FUNC_quota%%=()`,
-		"stays": `SCRATCH=/s BOTH=1 UNUSED=1 WHERE=alpha CACHE=/s/cache TEMP=/tmp DISPLAY=:0 PATH=/b CONDA_PREFIX=/c LOADEDMODULES=m
+		"stays": `SCRATCH=/s BOTH=1 UNUSED=1 WHERE=alpha CACHE=/s/cache TEMP=/tmp DISPLAY=:0 PATH=/b
+			CONDA_PREFIX=/c LOADEDMODULES=m
 			EBROOTGCC=/e SLURM_CONF=c SLURM_JWT=j SBATCH_TIME=1 SSH_AUTH_SOCK=s https_proxy=p LC_CTYPE=UTF-8
 			BASH_FUNC_module%%=() BASH_FUNC_news%%=() BASH_FUNC_news()=()`,
 		"is withheld": "MY_API_TOKEN=t AWS_SECRET_ACCESS_KEY=k PGPASSWORD=p DB=postgres://u:p@h/d",

@@ -87,7 +87,8 @@ var (
 		"pip":     "pip3",
 	}
 	// noService holds the first words of names that are nobody's in particular.
-	noService = strings.Fields("my api app db access auth secret token key pass password private user admin data model test env")
+	noService = strings.Fields(`my api app db access auth secret token key pass password private
+		user admin data model test env`)
 )
 
 // Reader returns a word of the code that stands for a library or command which reads a variable of its own accord,

@@ -63,7 +63,8 @@ func TestWhichCredentialsAJobMayRead(t *testing.T) {
 		{"python a.py", "glob.glob('**/*.cfg')", "in/s2.cfg"},
 		{"python a.py", "os.walk('.')", all},
 	} {
-		code, dir := codeOf(t, c.script, nil, "a.py", c.python, "list.txt", "in/s2.cfg\n", "job.yaml", "key: deploy_key\n")
+		code, dir := codeOf(t, c.script, nil, "a.py", c.python,
+			"list.txt", "in/s2.cfg\n", "job.yaml", "key: deploy_key\n")
 		read := slices.DeleteFunc(slices.Clone(credentials), func(name string) bool {
 			return !slices.ContainsFunc(code.Uses(), func(pattern string) bool { return Covers(pattern, dir+"/"+name) })
 		})
@@ -81,12 +82,15 @@ func TestAVariableMayNameTheCredential(t *testing.T) {
 }
 
 func TestWhichVariablesAJobMayRead(t *testing.T) {
-	code, _ := codeOf(t, "# $COMMENT\necho ${A:-1}; . lib.sh; outer; python a.py job.yaml; curl https://github.com/x/$B",
-		[]string{"BASH_FUNC_outer%%=() { inner\n}", "BASH_FUNC_inner%%=() { echo $C\n}", "BASH_FUNC_idle%%=() { echo $IDLE\n}"},
+	code, _ := codeOf(t, "# $COMMENT\necho ${A:-1}; . lib.sh; outer; python a.py job.yaml; "+
+		"curl https://github.com/x/$B",
+		[]string{"BASH_FUNC_outer%%=() { inner\n}", "BASH_FUNC_inner%%=() { echo $C\n}",
+			"BASH_FUNC_idle%%=() { echo $IDLE\n}"},
 		"lib.sh", "echo $D", "a.py", "import b\nWandbLogger()\nModel.from_pretrained(api)", "b.py", "os.getenv('E')",
 		"job.yaml", "key: ${oc.env:F}", "other.py", "os.getenv('OTHER'); import openai")
 	var read []string
-	for name := range strings.FieldsSeq("A B C D E F COMMENT IDLE OTHER HF_TOKEN WANDB_API_KEY OPENAI_API_KEY GITHUB_TOKEN API_KEY") {
+	const names = "A B C D E F COMMENT IDLE OTHER HF_TOKEN WANDB_API_KEY OPENAI_API_KEY GITHUB_TOKEN API_KEY"
+	for name := range strings.FieldsSeq(names) {
 		if code.Names(name) || code.Reader(name) != "" {
 			read = append(read, name)
 		}
@@ -101,7 +105,8 @@ func FuzzUses(f *testing.F) {
 	_, dir := codeOf(f, "", nil)
 	f.Fuzz(func(t *testing.T, script string) {
 		for _, pattern := range ReadCode(job.Job{Script: []byte(script), Dir: dir}).Uses() {
-			if Covers(pattern, dir+"/in/s2.cfg"); !filepath.IsAbs(pattern) {
+			Covers(pattern, dir+"/in/s2.cfg") // It must not panic.
+			if !filepath.IsAbs(pattern) {
 				t.Errorf("%q is not absolute", pattern)
 			}
 		}

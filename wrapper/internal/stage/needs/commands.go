@@ -15,8 +15,9 @@ import (
 
 var (
 	// takesNoFiles lists the commands whose arguments are only text, or name what need not exist.
-	takesNoFiles = strings.Fields(": echo printf rm rmdir set shift unset exit return trap ulimit umask wait sleep kill true false " +
-		"read shopt alias break continue let popd pwd ssh command which type hash getopts mapfile readarray disown builtin")
+	takesNoFiles = strings.Fields(`: echo printf rm rmdir set shift unset exit return trap ulimit umask wait sleep kill
+		true false read shopt alias break continue let popd pwd ssh command which type hash getopts mapfile readarray
+		disown builtin`)
 	// launchers run a command that is among their arguments.
 	launchers = strings.Fields("srun mpirun mpiexec env nohup nice timeout stdbuf exec numactl taskset")
 	// computeNodeCommands may well be missing from a login node.
@@ -106,7 +107,8 @@ func (r *reader) nested(args []value, read func()) {
 	r.depth--
 	for i := range 9 {
 		name := strconv.Itoa(i + 1)
-		if delete(r.assigned, name); before[name] != (value{}) {
+		delete(r.assigned, name)
+		if before[name] != (value{}) {
 			r.assigned[name] = before[name]
 		}
 	}
@@ -116,7 +118,7 @@ func (r *reader) run(program value, args []value) {
 	r.program(program, false)
 	launches := slices.Contains(launchers, program.Home)
 	for _, arg := range args {
-		if launches && (r.lookPath(arg.Home) != "" || strings.Contains(arg.Home, "/") && isExecutable(r.absolute(arg).Home)) {
+		if launches && r.isProgram(arg) {
 			r.program(arg, false)
 			launches = slices.Contains(launchers, arg.Home)
 		} else {
@@ -132,13 +134,16 @@ func (r *reader) program(v value, evenIfUnknown bool) {
 		return
 	}
 	found := r.lookPath(v.Home)
-	if v.partial || found == "" && !evenIfUnknown || r.ownPath || r.optional || r.onPeer || r.seen["command "+v.Home] || slices.Contains(computeNodeCommands, v.Home) {
+	isKnown := !v.partial && (found != "" || evenIfUnknown)
+	isExcused := r.ownPath || r.optional || r.onPeer || slices.Contains(computeNodeCommands, v.Home)
+	if !isKnown || isExcused || r.seen["command "+v.Home] {
 		return
 	}
 	r.seen["command "+v.Home] = true
 	r.step(Step{Script: "command -v " + shell.Quote(v.Home), Need: Command, Name: v.Home})
 	for _, variable := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
-		if active := r.home[variable]; active != "" && active != r.login[variable] && strings.HasPrefix(found, active+"/") && !r.loaded {
+		active := r.home[variable]
+		if active != "" && active != r.login[variable] && strings.HasPrefix(found, active+"/") && !r.loaded {
 			r.step(Step{Script: `[ "$VIRTUAL_ENV$CONDA_PREFIX" ]`, Need: Inherited, Name: v.Home, Activated: active})
 		}
 	}
@@ -176,7 +181,12 @@ func (r *reader) changeFolder(args []value) {
 		args = []value{r.variable("HOME")}
 	}
 	r.named(args[0], Path{})
-	if r.cwd = r.absolute(args[0]); r.cwd.partial || args[0].Home == "-" {
+	r.cwd = r.absolute(args[0])
+	if r.cwd.partial || args[0].Home == "-" {
 		r.cwd = unknown
 	}
+}
+
+func (r *reader) isProgram(v value) bool {
+	return r.lookPath(v.Home) != "" || strings.Contains(v.Home, "/") && isExecutable(r.absolute(v).Home)
 }

@@ -17,7 +17,10 @@ func TestAScriptThatStandsForEndlessWorkIsReadInPart(t *testing.T) {
 		"payload":   "exit\n" + repeat("'\"(", 1_000_000),
 		"length":    repeat(": "+repeat("x", 1000)+"\n", 1000) + "module load unseen",
 	} {
-		s := Scan{Job: job.Job{Script: []byte("#!/bin/sh\nmodule load first\n" + rest), Dir: root}, Copied: func(string) string { return "" }}
+		s := Scan{
+			Job:    job.Job{Script: []byte("#!/bin/sh\nmodule load first\n" + rest), Dir: root},
+			Copied: func(string) string { return "" },
+		}
 		t.Run(name, func(t *testing.T) {
 			if steps := s.Find().Steps; len(steps) != 1 || steps[0].Name != "first" {
 				t.Errorf("the steps are %v", steps)

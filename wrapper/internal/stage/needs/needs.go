@@ -29,7 +29,7 @@ type Scan struct {
 	Copied func(there string) string
 }
 
-// Requirements is what a Survey finds.
+// Requirements is what a Scan finds.
 type Requirements struct {
 	Paths []Path
 	// Steps are in the script's order.
@@ -98,7 +98,8 @@ func (s Scan) Find() Requirements {
 			r.assigned[name] = unknown
 		}
 	}
-	r.assigned["SLURM_SUBMIT_DIR"] = value{Prefix: placement.Prefix{Home: s.Job.SubmitDir, There: s.there(s.Job.SubmitDir)}}
+	submitDir := placement.Prefix{Home: s.Job.SubmitDir, There: s.there(s.Job.SubmitDir)}
+	r.assigned["SLURM_SUBMIT_DIR"] = value{Prefix: submitDir}
 	for _, variable := range slices.Sorted(maps.Keys(peer)) {
 		if name, isFunction := environ.Function(variable); isFunction && peer[variable] != "" {
 			r.define(name, home[variable])

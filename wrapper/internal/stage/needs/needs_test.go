@@ -59,7 +59,8 @@ func smallMachine(t testing.TB) string {
 	temporary = nil
 	root := t.TempDir()
 	for name, content := range map[string]string{
-		"data/set/a.csv": "", "home/refs/genome": "", "bin/python": "", "bin/srun": "", "bin/cat": "", "conda/bin/tool": "",
+		"data/set/a.csv": "", "home/refs/genome": "",
+		"bin/python": "", "bin/srun": "", "bin/cat": "", "conda/bin/tool": "",
 		"home/p/.venv/bin/activate": "", "home/p/in.txt": "",
 		"home/p/train.py": "# '" + root + "/bin/cat'\nopen('" + root + "/data/set/a.csv')\n",
 		"home/p/step.sh":  "cat ~/refs/genome\nbash step.sh\n",
@@ -112,7 +113,8 @@ func TestWhatAScriptNeeds(t *testing.T) {
 }
 
 func TestAnEnvironmentThatWasActiveAtSubmissionIsNeeded(t *testing.T) {
-	if got := survey(t, smallMachine(t), "tool", "CONDA_PREFIX=@/conda", "PATH=@/conda/bin"); got != "command:tool inherited:tool" {
+	got := survey(t, smallMachine(t), "tool", "CONDA_PREFIX=@/conda", "PATH=@/conda/bin")
+	if got != "command:tool inherited:tool" {
 		t.Errorf("needs %q", got)
 	}
 }
@@ -120,12 +122,14 @@ func TestAnEnvironmentThatWasActiveAtSubmissionIsNeeded(t *testing.T) {
 func TestModulesLoadedBeforeSubmissionAreInheritedUnlessPurged(t *testing.T) {
 	j := job.Job{Env: []string{"LOADEDMODULES=StdEnv:gcc/12:site/only:cuda"}}
 	inherited := func() []string {
-		return InheritedModules(j, []string{"LOADEDMODULES=StdEnv"}, map[string]string{"gcc/12": "GCC/12.3", "site/only": ""})
+		names := map[string]string{"gcc/12": "GCC/12.3", "site/only": ""}
+		return InheritedModules(j, []string{"LOADEDMODULES=StdEnv"}, names)
 	}
 	if got := inherited(); !slices.Equal(got, []string{"GCC/12.3", "cuda"}) {
 		t.Errorf("inherited %q", got)
 	}
-	if j.Script = []byte("module --force purge\n"); inherited() != nil {
+	j.Script = []byte("module --force purge\n")
+	if inherited() != nil {
 		t.Errorf("inherited %q after a purge", inherited())
 	}
 }
@@ -135,7 +139,10 @@ func FuzzSteps(f *testing.F) {
 	root := smallMachine(f)
 	f.Add("module load 'a;b' $(rm x); conda activate \"$HOME\"; . /etc/profile `x`; f() { f; }; f")
 	f.Fuzz(func(t *testing.T, script string) {
-		s := Scan{Job: job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root}, Copied: func(string) string { return "" }}
+		s := Scan{
+			Job:    job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root},
+			Copied: func(string) string { return "" },
+		}
 		for _, step := range s.Find().Steps {
 			word, _, _ := strings.Cut(step.Script, " ")
 			if !slices.Contains(strings.Fields("module source command conda mamba micromamba eval ["), word) {

@@ -40,7 +40,10 @@ func (r *reader) argument(v value) {
 
 // exported notes the value of a variable that the script sets and never uses, and which is thus meant for a program.
 func (r *reader) exported(name string, v value) {
-	if path.IsAbs(v.Home) && r.afford(r.searchEffort()) && !regexp.MustCompile(`\$\{?`+regexp.QuoteMeta(name)+`\b`).Match(r.Job.Script) && !strings.Contains(name, "CACHE") {
+	if !path.IsAbs(v.Home) || !r.afford(r.searchEffort()) || strings.Contains(name, "CACHE") {
+		return
+	}
+	if use := regexp.MustCompile(`\$\{?` + regexp.QuoteMeta(name) + `\b`); !use.Match(r.Job.Script) {
 		r.named(v, Path{})
 	}
 }
@@ -96,7 +99,8 @@ func (r *reader) add(p Path) {
 	if p.Made {
 		key = "made " + p.There
 	}
-	if p.In = r.file; !r.optional && !r.onPeer && !r.seen[key] && len(r.Paths) < maxPaths {
+	p.In = r.file
+	if !r.optional && !r.onPeer && !r.seen[key] && len(r.Paths) < maxPaths {
 		r.seen[key], r.Paths = true, append(r.Paths, p)
 	}
 }
@@ -184,7 +188,8 @@ func (r *reader) foreign(text string) {
 		return
 	}
 	for line := range strings.Lines(text) {
-		if trimmed := strings.TrimSpace(line); strings.HasPrefix(trimmed, "#") || strings.Contains(line, "default=") || strings.Contains(line, "help=") {
+		isComment := strings.HasPrefix(strings.TrimSpace(line), "#")
+		if isComment || strings.Contains(line, "default=") || strings.Contains(line, "help=") {
 			continue
 		}
 		for _, match := range quotedText.FindAllStringSubmatch(line, -1) {

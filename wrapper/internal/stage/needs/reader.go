@@ -57,7 +57,8 @@ func (r *reader) shell(text string) bool {
 	var statements []*syntax.Stmt
 	var failure error
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(start)) {
-		if failure = cmp.Or(failure, err); failure == nil {
+		failure = cmp.Or(failure, err)
+		if failure == nil {
 			statements = append(statements, statement)
 		}
 	}
@@ -66,7 +67,8 @@ func (r *reader) shell(text string) bool {
 	case isCut && len(statements) > 0:
 		// Only one that is followed by a line break is sure to be whole.
 		lastBreak := strings.LastIndexByte(start, '\n')
-		r.statements(slices.DeleteFunc(statements, func(s *syntax.Stmt) bool { return int(s.End().Offset()) > lastBreak }))
+		mayBeCut := func(s *syntax.Stmt) bool { return int(s.End().Offset()) > lastBreak }
+		r.statements(slices.DeleteFunc(statements, mayBeCut))
 		r.opaque = true
 	case isCut || failure != nil:
 		r.opaque = true
@@ -203,7 +205,7 @@ func (r *reader) list(c *syntax.BinaryCmd) {
 
 func isTest(text string) bool {
 	word, _, _ := strings.Cut(text, " ")
-	return word == "[" || word == "[[" || word == "test" || word == "command" || word == "which" || word == "type" || word == "hash"
+	return slices.Contains([]string{"[", "[[", "test", "command", "which", "type", "hash"}, word)
 }
 
 // isQuiet reports whether a fallback does nothing, or loads another module.

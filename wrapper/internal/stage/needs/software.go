@@ -24,8 +24,10 @@ type software struct {
 var (
 	purge = regexp.MustCompile(`(?m)^[^#\n]*\b(module|ml)\s+(--?\w+\s+)*(purge|reset|restore)\b`)
 	// environmentFile matches the files that do nothing but set up a shell.
-	environmentFile = regexp.MustCompile(`(^|/)(activate|conda\.sh|mamba\.sh|setup-env\.sh|\.bashrc|\.bash_profile|\.profile)$|^/etc/(profile|bashrc)|/init/(bash|sh|profile)$`)
-	condaHook       = regexp.MustCompile(`^eval "?\$\((conda shell\.(bash|posix) hook|(micro)?mamba shell hook( (-s|--shell)[ =]bash)?)\)"?$`)
+	environmentFile = regexp.MustCompile(`(^|/)(activate|conda\.sh|mamba\.sh|setup-env\.sh|` +
+		`\.bashrc|\.bash_profile|\.profile)$|^/etc/(profile|bashrc)|/init/(bash|sh|profile)$`)
+	condaHook = regexp.MustCompile(`^eval "?\$\((conda shell\.(bash|posix) hook|` +
+		`(micro)?mamba shell hook( (-s|--shell)[ =]bash)?)\)"?$`)
 )
 
 // spelt returns the words as the cluster gets them, if all are known.
@@ -63,7 +65,8 @@ func (r *reader) source(args []value) {
 
 func (r *reader) activate(args []value) {
 	words, known := spelt(args)
-	if r.opaque = r.opaque || !known; len(words) > 2 && strings.Contains(words[2], "/") {
+	r.opaque = r.opaque || !known
+	if len(words) > 2 && strings.Contains(words[2], "/") {
 		folder := r.absolute(args[2])
 		words[2], r.opaque = folder.There, r.opaque || folder.partial
 	}
@@ -97,9 +100,10 @@ func (r *reader) module(command string, args []value) {
 	case "list", "avail", "av", "spider", "show", "whatis", "help", "save":
 		return
 	default:
-		if names = words; command != "ml" {
+		if command != "ml" {
 			return
 		}
+		names = words
 	}
 	for _, name := range r.moduleNames(names) {
 		if unloaded, unloads := strings.CutPrefix(name, "-"); unloads {
@@ -130,7 +134,8 @@ func InheritedModules(j job.Job, homeLogin []string, names map[string]string) (m
 	}
 	atLogin := strings.Split(environ.Parse(homeLogin)["LOADEDMODULES"], ":")
 	for module := range strings.SplitSeq(environ.Parse(j.Env)["LOADEDMODULES"], ":") {
-		if module != "" && !slices.Contains(atLogin, module) && !slices.Contains(strings.Split(strings.ToLower(module), "/"), "jobrace") {
+		isOurs := slices.Contains(strings.Split(strings.ToLower(module), "/"), "jobrace")
+		if module != "" && !slices.Contains(atLogin, module) && !isOurs {
 			modules = append(modules, renamed(module, names)...)
 		}
 	}

@@ -114,11 +114,13 @@ func (s *search) lookIn(folder string) {
 		full, standsAlone := path.Join(folder, word), s.mentions[word]
 		first, _, _ := strings.Cut(word, "/")
 		_, isListed := slices.BinarySearch(names, first)
-		isPattern, isUnlisted := strings.ContainsAny(word, "*?["), len(names) == maxListed || folder == "/" || first == ".."
+		isPattern := strings.ContainsAny(word, "*?[")
+		isUnlisted := len(names) == maxListed || folder == "/" || first == ".."
 		switch {
 		case path.IsAbs(word) != (folder == "/") || !s.isNear(full):
 		case isPattern && standsAlone:
-			if isUnlisted || first == "**" || slices.ContainsFunc(names, func(name string) bool { return matches(first, name) }) {
+			fits := func(name string) bool { return matches(first, name) }
+			if isUnlisted || first == "**" || slices.ContainsFunc(names, fits) {
 				s.uses[path.Join(escaped(folder), word)] = true
 			}
 		case isListed || isUnlisted && standsAlone:

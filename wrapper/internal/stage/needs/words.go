@@ -21,7 +21,8 @@ type value struct {
 var unknown = value{partial: true}
 
 // runTimeVariable matches what differs inside a job from what it was at submission.
-var runTimeVariable = regexp.MustCompile(`^(SLURM|JOBRACE|BASH|CUDA_VISIBLE|XDG_RUNTIME)|^(TMP|TEMP|TMPDIR|HOSTNAME|RANDOM|OLDPWD|_)$`)
+var runTimeVariable = regexp.MustCompile(`^(SLURM|JOBRACE|BASH|CUDA_VISIBLE|XDG_RUNTIME)|` +
+	`^(TMP|TEMP|TMPDIR|HOSTNAME|RANDOM|OLDPWD|_)$`)
 
 func (v value) plus(more value) value {
 	if v.partial {
@@ -42,7 +43,8 @@ func (r *reader) literal(text string) value { return r.literalAfter(value{}, tex
 // literalAfter rewrites text as the script is rewritten: not where it continues a path.
 func (r *reader) literalAfter(before value, text string) value {
 	there := text
-	if r.file == "" && !r.onPeer && (before.Home == "" || strings.HasSuffix(before.Home, "=") || strings.HasSuffix(before.Home, ":")) {
+	startsPath := before.Home == "" || strings.HasSuffix(before.Home, "=") || strings.HasSuffix(before.Home, ":")
+	if r.file == "" && !r.onPeer && startsPath {
 		there, _ = r.Place.Rewrite(text)
 	}
 	return value{Prefix: placement.Prefix{Home: text, There: there}}
@@ -113,7 +115,8 @@ func (r *reader) parameter(p *syntax.ParamExp) value {
 	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
 		return v
 	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if _, assigned := r.assigned[name]; assigned || runTimeVariable.MatchString(name) || v.Home != "" && v.There != "" {
+		_, assigned := r.assigned[name]
+		if assigned || runTimeVariable.MatchString(name) || v.Home != "" && v.There != "" {
 			return v
 		}
 		fallback := r.expand(p.Exp.Word)

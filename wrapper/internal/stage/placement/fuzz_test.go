@@ -11,7 +11,8 @@ func FuzzRewrite(f *testing.F) {
 	f.Add("-I/home/a host:/home/a ${X:-/home/a/b}")
 	f.Fuzz(func(t *testing.T, text string) {
 		p := Placement{Prefixes: []Prefix{{Home: "/home/a", There: "/THERE"}}}
-		if got, _ := p.Rewrite(text); !strings.Contains(text, "THERE") && strings.ReplaceAll(got, "/THERE", "/home/a") != text {
+		got, _ := p.Rewrite(text)
+		if !strings.Contains(text, "THERE") && strings.ReplaceAll(got, "/THERE", "/home/a") != text {
 			t.Errorf("%q became %q", text, got)
 		}
 	})
@@ -24,7 +25,8 @@ func FuzzScriptEdits(f *testing.F) {
 		if strings.Count(got, "\n") != strings.Count(script, "\n") {
 			t.Errorf("%q has other lines than %q", got, script)
 		}
-		if !strings.Contains(script, "ml") && !strings.Contains(script, "module") && !strings.Contains(script, "%j") && got != script {
+		has := func(word string) bool { return strings.Contains(script, word) }
+		if !has("ml") && !has("module") && !has("%j") && got != script {
 			t.Errorf("%q became %q", script, got)
 		}
 	})

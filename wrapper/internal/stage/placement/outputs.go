@@ -31,8 +31,10 @@ func (p Placement) output(home job.Pattern, appended bool, fallback string) Outp
 	if strings.HasPrefix(string(home), "/dev/") {
 		return Output{Home: job.DevNull, There: job.DevNull, Folder: -1}
 	}
+	othersAppend := appended && home.Expand("1", "") == home.Expand("2", "")
 	for i, folder := range p.Folders {
-		if there, found := folder.mapPattern(home); found && folder.Fetch && (folder.Shared || !appended || home.Expand("1", "") != home.Expand("2", "")) {
+		there, found := folder.mapPattern(home)
+		if found && folder.Fetch && (folder.Shared || !othersAppend) {
 			return Output{Home: home, There: there, Folder: i}
 		}
 	}

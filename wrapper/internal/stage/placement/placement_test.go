@@ -32,13 +32,21 @@ func TestOnlyWholePathsAreRewritten(t *testing.T) {
 
 func TestTranslate(t *testing.T) {
 	j := job.Job{
-		Script: []byte("#!/home/ada/py\nmodule load gcc python/3 && echo python/3\n"), Args: []string{"/odd/x"}, Env: []string{"D=/home/ada/d"},
+		Script: []byte("#!/home/ada/py\nmodule load gcc python/3 && echo python/3\n"),
+		Args:   []string{"/odd/x"}, Env: []string{"D=/home/ada/d"},
 		Dir: "/home/ada/p", Stdin: "/home/ada/in", Stdout: "/home/ada/p/%j.out", Stderr: "/var/log/%j",
 	}
-	cluster := federation.Cluster{Modules: map[string]string{"python/3": "Python/3.11"}, Env: map[string]string{"D": "/home/ada"}}
+	cluster := federation.Cluster{
+		Modules: map[string]string{"python/3": "Python/3.11"},
+		Env:     map[string]string{"D": "/home/ada"},
+	}
 	got, err := place.Translate(j, cluster, "/s/a")
-	all := strings.Join([]string{string(got.Script), got.Args[0], got.Env[0], got.Env[1], got.Dir, string(got.Stdin), string(got.Stdout), string(got.Stderr)}, "|")
-	want := "#!/u/ada/py\nmodule load gcc Python/3.11 && echo python/3\n|/a b/x|D=/u/ada/d|D=/home/ada|/u/ada/p|/u/ada/in|/u/ada/p/%j.out|/s/a/stderr"
+	all := strings.Join([]string{
+		string(got.Script), got.Args[0], got.Env[0], got.Env[1],
+		got.Dir, string(got.Stdin), string(got.Stdout), string(got.Stderr),
+	}, "|")
+	want := "#!/u/ada/py\nmodule load gcc Python/3.11 && echo python/3\n" +
+		"|/a b/x|D=/u/ada/d|D=/home/ada|/u/ada/p|/u/ada/in|/u/ada/p/%j.out|/s/a/stderr"
 	if err != nil || all != want {
 		t.Errorf("got %q, %v", all, err)
 	}

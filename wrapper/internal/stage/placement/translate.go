@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,18 +17,19 @@ func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolde
 	script, used := p.Rewrite(nameStepOutputs(renameModules(string(j.Script), cluster.Modules), j))
 	for _, there := range used {
 		if !shell.IsPlain(there) {
-			return job.Job{}, fmt.Errorf("the script names a folder that is %q there, which cannot be written into it safely; "+
-				"map it to a plainer name with `paths`", there)
+			return job.Job{}, fmt.Errorf("the script names a folder that is %q there, "+
+				"which cannot be written into it safely; map it to a plainer name with `paths`", there)
 		}
 	}
 	outputs := p.Outputs(j, attemptFolder)
 	j.Script, j.Args, j.Env = []byte(script), p.rewriteAll(j.Args), p.Variables(j.Env, cluster)
-	if j.Dialect == job.HTCondor {
+	if j.OptionsHoldPaths() {
 		options := slices.Clone(j.Components[0].Options)
 		for i := range options {
 			options[i].Value, _ = p.Rewrite(options[i].Value)
 		}
-		j.Components, j.Inputs, j.Outputs = []job.Component{{Options: options}}, p.rewriteAll(j.Inputs), p.rewriteAll(j.Outputs)
+		j.Components = []job.Component{{Options: options}}
+		j.Inputs, j.Outputs = p.rewriteAll(j.Inputs), p.rewriteAll(j.Outputs)
 	}
 	if j.Task != nil {
 		j.Env = append(j.Env, j.Task.Env...)
@@ -40,7 +42,8 @@ func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolde
 			break
 		}
 	}
-	if j.Stdout = outputs[0].There; len(outputs) > 1 {
+	j.Stdout = outputs[0].There
+	if len(outputs) > 1 {
 		j.Stderr = outputs[1].There
 	}
 	return j, nil
@@ -64,14 +67,16 @@ func (p Placement) Variables(travelling []string, cluster federation.Cluster) []
 }
 
 var (
-	moduleCommand      = lazyRegexp(`(?m)(?:^|[;&|(]|\bthen|\bdo)[ \t]*(?:module[ \t]+(?:load|add|try-load|swap|switch)|ml)[ \t][^;&|#\n]*`)
-	moduleWord         = lazyRegexp(`[^\s)]+`)
-	emptyModuleCommand = lazyRegexp(`\b(module[ \t]+(load|add|try-load)|ml)[ \t]+$`)
+	moduleCommand = regexp.MustCompile(`(?m)(?:^|[;&|(]|\bthen|\bdo)[ \t]*` +
+		`(?:module[ \t]+(?:load|add|try-load|swap|switch)|ml)[ \t][^;&|#\n]*`)
+	moduleWord         = regexp.MustCompile(`[^\s)]+`)
+	emptyModuleCommand = regexp.MustCompile(`\b(module[ \t]+(load|add|try-load)|ml)[ \t]+$`)
 )
 
-var stepOutput = lazyRegexp(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%[0-9]*[jAab]\S*`)
+var stepOutput = regexp.MustCompile(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%[0-9]*[jAab]\S*`)
 
-// nameStepOutputs puts home's id in place of %j in the output files of srun, and a task's own numbers in place of %A and %a.
+// nameStepOutputs puts home's id in place of %j in the output files of srun,
+// and a task's own numbers in place of %A and %a.
 func nameStepOutputs(script string, j job.Job) string {
 	lines := strings.Split(script, "\n")
 	for i, line := range lines {
@@ -80,7 +85,7 @@ func nameStepOutputs(script string, j job.Job) string {
 			if j.Task != nil {
 				withID = func(word string) string { return job.FillTask(word, *j.Task) }
 			}
-			lines[i] = before + "srun" + stepOutput().ReplaceAllStringFunc(" "+after, withID)
+			lines[i] = before + "srun" + stepOutput.ReplaceAllStringFunc(" "+after, withID)
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -91,8 +96,8 @@ func renameModules(script string, names map[string]string) string {
 	if len(names) == 0 {
 		return script
 	}
-	return moduleCommand().ReplaceAllStringFunc(script, func(command string) string {
-		renamed := moduleWord().ReplaceAllStringFunc(command, func(word string) string {
+	return moduleCommand.ReplaceAllStringFunc(script, func(command string) string {
+		renamed := moduleWord.ReplaceAllStringFunc(command, func(word string) string {
 			name := strings.Trim(word, `"'`)
 			mapped, found := names[name]
 			if !found || word != name && (word[0] != word[len(word)-1] || len(word) != len(name)+2) {
@@ -101,6 +106,6 @@ func renameModules(script string, names map[string]string) string {
 			return shell.Join(strings.Fields(mapped)...)
 		})
 		// A module command with nothing left to load would fail.
-		return emptyModuleCommand().ReplaceAllString(renamed, ": ")
+		return emptyModuleCommand.ReplaceAllString(renamed, ": ")
 	})
 }
