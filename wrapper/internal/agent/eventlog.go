@@ -16,7 +16,8 @@ import (
 // eventLogLag is how long a scheduler's queue may take to show what its log says.
 const eventLogLag = time.Second
 
-// watchEventLog prompts a query of home whenever its scheduler logs that the job has started, ended, or been held or released.
+// watchEventLog prompts a query of home whenever its scheduler logs that the job has started, ended,
+// or been held or released.
 func (op *operation) watchEventLog(ctx context.Context) {
 	eventLog, poller := op.runner.record.EventLog, op.site.Poller
 	op.runner.agent.files.Watch(ctx, job.Literal(eventLog.File), "", true, func(time.Time) bool {
@@ -48,6 +49,7 @@ func readOn(eventLog *store.EventLog) (marked bool) {
 			return marked
 		}
 		eventLog.From += int64(len(line))
-		marked = marked || slices.ContainsFunc(eventLog.Marks, func(mark string) bool { return strings.HasPrefix(line, mark) })
+		bears := func(mark string) bool { return strings.HasPrefix(line, mark) }
+		marked = marked || slices.ContainsFunc(eventLog.Marks, bears)
 	}
 }

@@ -15,7 +15,8 @@ func TestATaskFailsIfHomeIsLeftOutAndTheTargetsLeftHaveRefusedIt(t *testing.T) {
 	task.Task = &Task{}
 	array.Targets = []Target{{}, {Out: "it has refused three tasks"}}
 	waiting := &job.Tasks{Waiting: array.Array.All, Live: array.Array.All}
-	array, _ = Step(array, now, Reported{Target: AtHome, AsOf: now, Status: job.Status{State: job.Pending, Tasks: waiting}})
+	status := job.Status{State: job.Pending, Tasks: waiting}
+	array, _ = Step(array, now, Reported{Target: AtHome, AsOf: now, Status: status})
 
 	task, _ = Step(task, now, Assigned{array.Array.Offer(3).Assignment})
 	task, _ = Step(task, now, EntryFailed{Target: 0, Reason: "too large", Final: true})
@@ -26,7 +27,8 @@ func TestATaskFailsIfHomeIsLeftOutAndTheTargetsLeftHaveRefusedIt(t *testing.T) {
 	if !slices.Contains(effects, Effect(TakeClaim{Number: 1, Claim: Claim{Target: AtHome}})) {
 		t.Fatalf("the task waits on: %v", effects)
 	}
-	if task, _ = Step(task, now, Claimed{[]Claim{{Target: AtHome}}}); task.Outcome == nil || task.Outcome.State != job.Failed {
+	task, _ = Step(task, now, Claimed{[]Claim{{Target: AtHome}}})
+	if task.Outcome == nil || task.Outcome.State != job.Failed {
 		t.Errorf("its outcome is %+v", task.Outcome)
 	}
 }

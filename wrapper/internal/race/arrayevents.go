@@ -26,7 +26,8 @@ func (s *State) noteTasks(e Reported) {
 	s.endAtHome(tasks)
 	a.Waiting, a.Running, a.Blocking = tasks.Waiting, tasks.Running, tasks.Awaited.Intersect(a.Elsewhere)
 	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live)
-	if undealt := a.Waiting.Without(a.Taken); e.Status.Parked && !s.Rules.HomeOut && len(a.Offers) == 0 && !undealt.IsZero() {
+	undealt := a.Waiting.Without(a.Taken)
+	if e.Status.Parked && !s.Rules.HomeOut && len(a.Offers) == 0 && !undealt.IsZero() {
 		// Only a task that has been dealt gets parked. This is the anchor of a state that has been lost.
 		_, index := undealt.Bounds()
 		a.deal(index)
@@ -92,7 +93,9 @@ func (e TaskReported) apply(s *State, now time.Time) {
 		a.Remains.add(e.Index, report.LingersUntil)
 	}
 	o.Report = report
-	sameTargets := slices.EqualFunc(report.Contest, o.Assignment.Targets, func(standing Standing, target int) bool { return standing.Target == target })
+	sameTargets := slices.EqualFunc(report.Contest, o.Assignment.Targets, func(standing Standing, target int) bool {
+		return standing.Target == target
+	})
 	if report.Round > o.Assignment.Round || report.Round == o.Assignment.Round && report.Undecided && !sameTargets {
 		// The task has an assignment from such a state, and would ignore this one.
 		o.Assignment.Round = report.Round + 1
@@ -108,7 +111,8 @@ func (e TaskReported) apply(s *State, now time.Time) {
 	if report.Outcome == nil && !report.Settled || a.Over.Has(e.Index) {
 		return
 	}
-	outcome, task := cmp.Or(report.Outcome, &job.Outcome{State: job.Failed, Reason: report.Trouble}), job.IndicesOf(e.Index)
+	outcome := cmp.Or(report.Outcome, &job.Outcome{State: job.Failed, Reason: report.Trouble})
+	task := job.IndicesOf(e.Index)
 	a.end(task, outcome.State, report.Winner)
 	if outcome.State == job.Completed && report.Winner != s.Home.Cluster && !s.Rules.HomeTakesOutcome {
 		a.Elsewhere = a.Elsewhere.With(task)

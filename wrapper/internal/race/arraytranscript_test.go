@@ -74,7 +74,13 @@ func (p *player) arrayEvent(words []string) Event {
 // taskReport answers the task's latest assignment.
 func (p *player) taskReport(index int, set settings) TaskReport {
 	assignment := p.state.Array.Offer(index).Assignment
-	report := TaskReport{Round: assignment.Round, Target: AtHome, Winner: set["on"], AtGate: set.has("at-gate"), Permit: assignment.Permit}
+	report := TaskReport{
+		Round:  assignment.Round,
+		Target: AtHome,
+		Winner: set["on"],
+		AtGate: set.has("at-gate"),
+		Permit: assignment.Permit,
+	}
 	switch {
 	case set.has("completed"):
 		report.Outcome, report.Kept, report.Settled = &job.Outcome{State: job.Completed}, set.has("anchor"), true

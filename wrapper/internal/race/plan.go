@@ -146,9 +146,7 @@ func (p *planner) planHome() {
 	case p.Outcome != nil || home.Removed:
 		p.planAfterEnd()
 	case home.Status.State.Ended():
-		if p.Winner() == nil && p.holder() == nil && !p.endsUnclaimed() {
-			p.add(Fetch{home.where()})
-		}
+		p.planFetchFromHome()
 	case p.Winner() != nil:
 		p.watchHome()
 		p.planAnnouncement()
@@ -158,17 +156,38 @@ func (p *planner) planHome() {
 	}
 }
 
+func (p *planner) planFetchFromHome() {
+	switch home := &p.Home; {
+	case p.Winner() != nil || p.holder() != nil || p.endsUnclaimed():
+	case home.awaitsStartLink() && !p.due(home.OverAt.Add(lateLinks)):
+		p.add(Listen{home.where()})
+	default:
+		p.add(Fetch{home.where()})
+	}
+}
+
+// awaitsStartLink reports whether a remote home's job has run, and the link without which no file is fetched may have
+// yet to show. One that was cancelled may well never have made it.
+func (h *Home) awaitsStartLink() bool {
+	return h.Status.Started && h.Status.State != job.Cancelled && h.Signals.Start == "" && h.Signals.Verdict == ""
+}
+
 func (p *planner) planAfterEnd() {
 	home := &p.Home
 	if p.Outcome != nil && home.Place != nil && !home.Swept {
 		p.add(Sweep{home.where()})
 	}
-	if home.Status.Awaited.Success && p.HidesSuccess() && (home.Removed || home.Stay.Until.IsZero()) {
+	if p.needsRescue() {
 		p.add(Finish{Again: true})
 	}
 	if !home.WatchUntil.IsZero() {
 		p.watchHome()
 	}
+}
+
+// needsRescue reports whether a dependent has come that home would judge by a placeholder that no longer lingers.
+func (s *State) needsRescue() bool {
+	return s.Home.Status.Awaited.Success && s.HidesSuccess() && (s.Home.Removed || s.Home.Stay.Until.IsZero())
 }
 
 // planHomeAsSibling is for home's job while it may win, or has.
@@ -183,6 +202,7 @@ func (p *planner) planHomeAsSibling() {
 		p.add(Unpark{})
 	}
 	switch asks := p.planRun(home.run(), !p.Cancelled); {
+	case p.Cancelled && !home.CancelSent && p.mayBePlaceholder():
 	case p.Cancelled && !home.CancelSent:
 		p.cancelHome()
 	case p.Cancelled:
@@ -191,6 +211,10 @@ func (p *planner) planHomeAsSibling() {
 		p.lookAtHome(forEligibility)
 	}
 }
+
+// mayBePlaceholder reports whether a peer's script may have begun unseen. Cancelling home's job would then release
+// its dependents before the files are home.
+func (s *State) mayBePlaceholder() bool { return s.Home.Status.Parked && s.holder() != nil }
 
 func (s *State) mayUnpark() bool { return s.givenToHome() }
 

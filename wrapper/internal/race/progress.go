@@ -44,11 +44,13 @@ func (s State) arraySummary() Summary {
 	}
 	progress.Completed = a.Over.Len() - a.Failed.Len() - a.Cancelled.Len()
 	progress.Pending = max(progress.Total-a.Over.Len()-progress.Running, 0)
-	if summary.Tasks = progress; a.First != "" {
+	summary.Tasks = progress
+	if a.First != "" {
 		summary.State, summary.WinnerJob = string(job.Running), summary.ID
 	}
 	if own := &summary.Siblings[0]; !s.Rules.HomeOut {
-		if own.Tasks.Pending = progress.Pending; own.Tasks.Running == 0 && progress.Pending > 0 {
+		own.Tasks.Pending = progress.Pending
+		if own.Tasks.Running == 0 && progress.Pending > 0 {
 			own.State, own.Reason = string(job.Pending), cmp.Or(own.Reason, home.Status.Blocked, home.Status.Reason)
 		}
 	}

@@ -130,7 +130,12 @@ func targetOf(a *Attempt) int {
 
 func (s State) homeSibling() Sibling {
 	status := s.Home.Status
-	sibling := Sibling{Cluster: s.Home.Cluster, JobID: status.ID, State: stateWord(status), Reason: cmp.Or(status.Blocked, status.Reason)}
+	sibling := Sibling{
+		Cluster: s.Home.Cluster,
+		JobID:   status.ID,
+		State:   stateWord(status),
+		Reason:  cmp.Or(status.Blocked, status.Reason),
+	}
 	switch {
 	case s.Winner() != nil && status.Started:
 		sibling.Reason = "started although " + s.obstacle().text
@@ -150,7 +155,8 @@ func (s State) homeSibling() Sibling {
 	case s.Rules.HomeOut:
 		sibling.State, sibling.Reason = ParkedState, cmp.Or(status.Blocked, "not among the chosen clusters")
 	case status.Parked && s.holder() != nil:
-		sibling.State, sibling.Reason = ParkedState, "until "+s.Targets[s.holder().Target].Cluster+" says whether the script began"
+		holder := s.Targets[s.holder().Target].Cluster
+		sibling.State, sibling.Reason = ParkedState, "until "+holder+" says whether the script began"
 	}
 	sibling.Reason = cmp.Or(s.trouble(AtHome), sibling.Reason)
 	return sibling.expecting(status)
@@ -158,7 +164,8 @@ func (s State) homeSibling() Sibling {
 
 func (s State) targetSibling(index int) Sibling {
 	target := s.Targets[index]
-	sibling := Sibling{Cluster: target.Cluster, State: Skipped, Reason: cmp.Or(target.Out, target.Note, s.obstacle().text)}
+	sibling := Sibling{Cluster: target.Cluster, State: Skipped}
+	sibling.Reason = cmp.Or(target.Out, target.Note, s.obstacle().text)
 	var latest *Attempt
 	for i := range s.Attempts {
 		if a := &s.Attempts[i]; a.Target == index && (latest == nil || !latest.began()) {

@@ -100,8 +100,14 @@ type Standing struct {
 func (s State) Report(settled bool) TaskReport {
 	summary := s.Summary()
 	report := TaskReport{
-		Round: s.Task.Round, Undecided: s.claimable() && !settled, Permit: s.Task.Permit, Winner: summary.Winner, Target: AtHome,
-		Kept: s.Task.Kept, Settled: settled, LingersUntil: s.Home.Stay.Until,
+		Round:        s.Task.Round,
+		Undecided:    s.claimable() && !settled,
+		Permit:       s.Task.Permit,
+		Winner:       summary.Winner,
+		Target:       AtHome,
+		Kept:         s.Task.Kept,
+		Settled:      settled,
+		LingersUntil: s.Home.Stay.Until,
 	}
 	for target := range s.Targets {
 		lost := s.Losses(target)

@@ -59,7 +59,8 @@ func (s *State) lend() {
 		}
 	}
 	for i := range a.Offers {
-		if o := &a.Offers[i]; o.Report.AtGate && !o.Lent && !o.Assignment.Free && !t.Pending && s.spare(t.Running[0]) > 0 {
+		o := &a.Offers[i]
+		if o.Report.AtGate && !o.Lent && !o.Assignment.Free && !t.Pending && s.spare(t.Running[0]) > 0 {
 			o.Lent = true
 		}
 	}

@@ -13,7 +13,8 @@ const (
 	refusalsToGiveUp = 3
 	// widenEvery is how often a window that a submit limit has narrowed is tried at twice the size.
 	widenEvery = time.Minute
-	// ownTurn is how long a target has a task to itself. An idle cluster starts it in that time, and so it does not start twice.
+	// ownTurn is how long a target has a task to itself.
+	// An idle cluster starts it in that time, and so it does not start twice.
 	ownTurn = 5 * time.Second
 )
 
@@ -26,11 +27,12 @@ func (s *State) refill(now time.Time) {
 	for dealt := true; dealt; {
 		dealt = false
 		for target := range rooms {
-			if rooms[target]--; rooms[target] < 0 {
+			rooms[target]--
+			if rooms[target] < 0 {
 				continue
 			}
 			if o := s.nextFor(target, now); o != nil {
-				o.revise(func(assignment *Assignment) { assignment.Targets = append(slices.Clone(assignment.Targets), target) })
+				o.revise(func(next *Assignment) { next.Targets = append(slices.Clone(next.Targets), target) })
 				o.Since, dealt = now, true
 			}
 		}
@@ -76,15 +78,21 @@ func (s *State) room(target int, now time.Time) int {
 	return size - pending
 }
 
-// nextFor picks a task that no target has; else the last one at home; else the one that another target would reach last.
+// nextFor picks a task that no target has; else the last one at home;
+// else the one that another target would reach last.
 func (s *State) nextFor(target int, now time.Time) *Offer {
 	a := s.Array
 	var best *Offer
 	for i := range a.Offers {
 		o := &a.Offers[i]
-		if o.Report.Undecided && !o.Report.AtGate && !slices.Contains(o.Assignment.Targets, target) && !slices.Contains(o.Unfit, target) &&
-			(len(o.Assignment.Targets) == 0 || !now.Before(o.Since.Add(ownTurn))) &&
-			(best == nil || cmp.Or(len(o.Assignment.Targets)-len(best.Assignment.Targets), o.Index-best.Index) < 0) {
+		open := o.Assignment.Targets
+		if !o.Report.Undecided || o.Report.AtGate || slices.Contains(open, target) || slices.Contains(o.Unfit, target) {
+			continue
+		}
+		if len(open) > 0 && now.Before(o.Since.Add(ownTurn)) {
+			continue
+		}
+		if best == nil || cmp.Or(len(open)-len(best.Assignment.Targets), o.Index-best.Index) < 0 {
 			best = o
 		}
 	}
@@ -101,7 +109,11 @@ func (s *State) nextFor(target int, now time.Time) *Offer {
 // deal gives a task a race of its own, with no target open yet.
 func (a *Array) deal(index int) *Offer {
 	a.Taken, a.Dealt = a.Taken.With(job.IndicesOf(index)), true
-	a.Offers = append(a.Offers, Offer{Index: index, Assignment: Assignment{Free: a.Throttle.Limit == 0}, Report: TaskReport{Undecided: true, Target: AtHome}})
+	a.Offers = append(a.Offers, Offer{
+		Index:      index,
+		Assignment: Assignment{Free: a.Throttle.Limit == 0},
+		Report:     TaskReport{Undecided: true, Target: AtHome},
+	})
 	return &a.Offers[len(a.Offers)-1]
 }
 
@@ -110,7 +122,8 @@ func (s *State) noteStanding(o *Offer, standing Standing, now time.Time) {
 	a, target := s.Array, standing.Target
 	l, w := &s.Targets[target], &a.Windows[target]
 	if standing.Queued {
-		if w.Refusals = 0; !l.Limited {
+		w.Refusals = 0
+		if !l.Limited {
 			l.Note, l.Setbacks = "", 0
 		}
 		if w.Cap > 0 {
@@ -120,16 +133,18 @@ func (s *State) noteStanding(o *Offer, standing Standing, now time.Time) {
 	if standing.Refusal == "" {
 		return
 	}
-	o.revise(func(assignment *Assignment) {
-		assignment.Targets = slices.DeleteFunc(slices.Clone(assignment.Targets), func(open int) bool { return open == target })
+	o.revise(func(next *Assignment) {
+		next.Targets = slices.DeleteFunc(slices.Clone(next.Targets), func(open int) bool { return open == target })
 	})
 	if !now.Before(l.RetryAt) {
 		l.setBack(standing.Refusal, false, now)
 	}
-	switch l.Limited = standing.Limited; {
+	l.Limited = standing.Limited
+	switch {
 	case standing.Final:
 		o.Unfit = append(slices.Clone(o.Unfit), target)
-		if w.Refusals++; w.Refusals >= min(refusalsToGiveUp, a.All.Len()) {
+		w.Refusals++
+		if w.Refusals >= min(refusalsToGiveUp, a.All.Len()) {
 			l.Out = standing.Refusal
 		}
 	case standing.Limited:

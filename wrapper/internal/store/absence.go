@@ -43,7 +43,8 @@ func (s Store) Disabled(now time.Time) map[string]string {
 		case until.IsZero():
 			reasons[cluster] = fmt.Sprintf("disabled until `jobrace enable %s`", cluster)
 		case now.Before(until):
-			reasons[cluster] = fmt.Sprintf("disabled until %s, or `jobrace enable %s`", until.Local().Format("Jan 2 15:04"), cluster)
+			end := until.Local().Format("Jan 2 15:04")
+			reasons[cluster] = fmt.Sprintf("disabled until %s, or `jobrace enable %s`", end, cluster)
 		}
 	}
 	return reasons

@@ -55,5 +55,6 @@ func writeDraft(draft string, record Record) error {
 	if err = write("record.json", text); err != nil || record.StaysHome != "" && record.Home.Place == nil {
 		return err
 	}
-	return errors.Join(write("script", record.Job.Script), write("environ", []byte(strings.Join(record.Job.Env, "\x00"))))
+	environ := strings.Join(record.Job.Env, "\x00")
+	return errors.Join(write("script", record.Job.Script), write("environ", []byte(environ)))
 }

@@ -19,11 +19,13 @@ func (r Record) check() error {
 	if r.Job.ID == "" || r.Rules.Token == "" || r.Job.Dialect == job.Slurm && len(r.Job.Components) == 0 {
 		return errors.New("it describes no job")
 	}
-	if slices.ContainsFunc(r.Federation.Clusters, func(c federation.Cluster) bool { return c.Poll < time.Second || c.MaxQueued < 1 }) {
+	impossible := func(c federation.Cluster) bool { return c.Poll < time.Second || c.MaxQueued < 1 }
+	if slices.ContainsFunc(r.Federation.Clusters, impossible) {
 		return errors.New("a cluster's limits are impossible")
 	}
 	for _, target := range r.Targets {
-		if cluster, known := r.Federation.Cluster(target.Cluster); !known || target.Variant < 0 || target.Variant >= len(cluster.OptionSets()) {
+		cluster, known := r.Federation.Cluster(target.Cluster)
+		if !known || target.Variant < 0 || target.Variant >= len(cluster.OptionSets()) {
 			return fmt.Errorf("it races on %q, which is not in its federation", target.Cluster)
 		}
 	}
@@ -43,13 +45,15 @@ func (r Record) admits(s race.State) bool {
 	sameTarget := func(a, b race.Target) bool {
 		return a.Cluster == b.Cluster && a.Variant == b.Variant && a.Setbacks >= 0
 	}
-	if s.Home.Cluster != r.Home.Cluster || s.Home.Status.ID != r.Job.ID || s.Rules.Token != r.Rules.Token ||
-		!slices.EqualFunc(s.Targets, r.Targets, sameTarget) || (s.Array != nil) != r.Spreads() || (s.Task != nil) != (r.Job.Task != nil) {
+	sameJob := s.Home.Cluster == r.Home.Cluster && s.Home.Status.ID == r.Job.ID && s.Rules.Token == r.Rules.Token
+	sameKind := (s.Array != nil) == r.Spreads() && (s.Task != nil) == (r.Job.Task != nil)
+	if !sameJob || !sameKind || !slices.EqualFunc(s.Targets, r.Targets, sameTarget) {
 		return false
 	}
 	var targets, targetsOrHome []int
 	for _, a := range s.Attempts {
-		if targets = append(targets, a.Target); a.Searches < 0 || a.Folder == "" {
+		targets = append(targets, a.Target)
+		if a.Searches < 0 || a.Folder == "" {
 			return false
 		}
 	}
@@ -64,9 +68,11 @@ func (r Record) admits(s race.State) bool {
 			return false
 		}
 		for _, offer := range s.Array.Offers {
-			targets, targetsOrHome = append(targets, offer.Assignment.Targets...), append(targetsOrHome, offer.Report.Target)
+			targets = append(targets, offer.Assignment.Targets...)
+			targetsOrHome = append(targetsOrHome, offer.Report.Target)
 		}
 	}
-	targets = append(targets, slices.DeleteFunc(targetsOrHome, func(target int) bool { return target == race.AtHome })...)
+	isHome := func(target int) bool { return target == race.AtHome }
+	targets = append(targets, slices.DeleteFunc(targetsOrHome, isHome)...)
 	return !slices.ContainsFunc(targets, func(target int) bool { return target < 0 || target >= len(s.Targets) })
 }

@@ -41,7 +41,8 @@ func within(earlier, later any) any {
 	case map[string]any:
 		known, _ := earlier.(map[string]any)
 		for key, value := range later {
-			if later[key] = within(known[key], value); known[key] == nil && value != nil {
+			later[key] = within(known[key], value)
+			if known[key] == nil && value != nil {
 				delete(later, key)
 			}
 		}

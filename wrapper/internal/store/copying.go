@@ -40,7 +40,8 @@ func (g *Gauge) add(done, total int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.copy.Done, g.copy.Total = g.copy.Done+done, g.copy.Total+total
-	if g.file == "" || g.copy.Total == 0 || time.Since(g.shownAt) < gaugeEvery && (total == 0 || g.copy.Total < worthShowing) {
+	due := time.Since(g.shownAt) >= gaugeEvery || total != 0 && g.copy.Total >= worthShowing
+	if g.file == "" || g.copy.Total == 0 || !due {
 		return
 	}
 	// It need not be durable, and must not slow the transfer.

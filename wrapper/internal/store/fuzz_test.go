@@ -16,7 +16,12 @@ func FuzzFiles(f *testing.F) {
 	if err := os.MkdirAll(r.file(""), 0o700); err != nil {
 		f.Fatal(err)
 	}
-	f.Add(`{"version":1,"home":{"cluster":"a"},"federation":{"clusters":[{"name":"a"}]},"job":{"array":{"indices":"1-3"}},"lanes":[{"cluster":"a"}]}`, `{"version":2,"home":{"cluster":"a"},"lanes":[{"cluster":"a"}]}`, "0 7 /spool/a")
+	f.Add(
+		`{"version":1,"home":{"cluster":"a"},"federation":{"clusters":[{"name":"a"}]},`+
+			`"job":{"array":{"indices":"1-3"}},"lanes":[{"cluster":"a"}]}`,
+		`{"version":2,"home":{"cluster":"a"},"lanes":[{"cluster":"a"}]}`,
+		"0 7 /spool/a",
+	)
 	f.Add("{", "1 2 {}", "home")
 	f.Fuzz(func(t *testing.T, record, state, link string) {
 		for name, text := range map[string]string{"record.json": record, "state.json": state, "tasks": state} {
@@ -41,7 +46,13 @@ func FuzzLeaseRestAndGauge(f *testing.F) {
 	f.Add(`{"jobs":["1","2"],"last":"2100-01-01T00:00:00Z","rest":-5}`)
 	f.Add("900 100")
 	f.Fuzz(func(t *testing.T, text string) {
-		if err := errors.Join(s.put("rest", "b", text), s.put("disabled", "c", text), s.put("races/7-a", "copying.b", text), s.put("lease", "beat", "")); err != nil {
+		err := errors.Join(
+			s.put("rest", "b", text),
+			s.put("disabled", "c", text),
+			s.put("races/7-a", "copying.b", text),
+			s.put("lease", "beat", ""),
+		)
+		if err != nil {
 			t.Fatal(err)
 		}
 		_ = os.Remove(s.lease(1))
@@ -51,7 +62,9 @@ func FuzzLeaseRestAndGauge(f *testing.F) {
 		}
 		now := time.Now()
 		s.Absence("b", false, now)
-		if err := errors.Join(s.NoteRun(Run{Cluster: "b", ID: "new", Kind: "k", Failed: true}, now), s.Enable("b"), s.Enable("c")); err != nil || s.Absence("b", false, now)+s.Absence("c", false, now) != "" {
+		failure := Run{Cluster: "b", ID: "new", Kind: "k", Failed: true}
+		err = errors.Join(s.NoteRun(failure, now), s.Enable("b"), s.Enable("c"))
+		if err != nil || s.Absence("b", false, now)+s.Absence("c", false, now) != "" {
 			t.Errorf("after %q, clusters cannot be enabled: %v", text, err)
 		}
 		summary := race.Summary{State: race.Fetching, Siblings: []race.Sibling{{Cluster: "b"}}}

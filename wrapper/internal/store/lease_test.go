@@ -18,7 +18,8 @@ func TestADeposedAgentStoresNothing(t *testing.T) {
 		task.Array, task.Task = nil, &job.Task{Array: record.Job.ID, Index: index}
 		return array.AddTask(by, record, task, 0)
 	}
-	if err = errors.Join(err, addErr, leaseErr, array.SaveState(first, []byte("first")), addTask(first, 1)); err != nil {
+	err = errors.Join(err, addErr, leaseErr, array.SaveState(first, []byte("first")), addTask(first, 1))
+	if err != nil {
 		t.Fatal(err)
 	}
 	if _, err := s.TakeLease(Holder{}, Holder{Host: "login3", PID: 3, Runtime: "/tmp/jobrace-3"}); err == nil {

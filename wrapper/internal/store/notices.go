@@ -11,8 +11,9 @@ import (
 	"jobrace/wrapper/internal/atomicfile"
 )
 
-// Notices are what needs the user's eye. They lie beside the stores, so that a command on any of the clusters that share
-// a home shows them: notices/NAME holds those of one run, a line each, and unread/NAME says that none has shown them.
+// Notices are what needs the user's eye. They lie beside the stores, so that a command on any of the clusters that
+// share a home shows them: notices/NAME holds those of one run, a line each, and unread/NAME says that none has
+// shown them.
 
 // AddNotices adds to the notices of a run, and returns all that it has.
 func (s Store) AddNotices(run string, notices []string) ([]string, error) {
@@ -20,7 +21,8 @@ func (s Store) AddNotices(run string, notices []string) ([]string, error) {
 	all := readNotices(file)
 	known := len(all)
 	for _, notice := range notices {
-		if notice = strings.ReplaceAll(notice, "\n", `\n`); !slices.Contains(all, notice) {
+		notice = strings.ReplaceAll(notice, "\n", `\n`)
+		if !slices.Contains(all, notice) {
 			all = append(all, notice)
 		}
 	}

@@ -37,7 +37,11 @@ func (r Race) PeerJob() (PeerJob, bool) {
 	if record.Home.Place != nil && hasSlurm || record.Job.Dialect == job.HTCondor {
 		onPeer = false
 	}
-	return PeerJob{PeerJob: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}, onPeer
+	return r.peerJob(record, in), onPeer
+}
+
+func (r Race) peerJob(record Record, in race.PeerJob) PeerJob {
+	return PeerJob{PeerJob: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
 }
 
 func (r Race) listing() string { return filepath.Join(r.store.Dir, "standins", r.Key) }
@@ -64,7 +68,9 @@ func (s Store) PeerJobs(ids []string, since time.Time) map[string]PeerJob {
 	if ids != nil {
 		since = time.Time{}
 	}
-	return s.peerJobsAmong(keys, ids, since, func(r Race) bool { return ids != nil || !r.changed().Before(since) || r.IsActive() })
+	return s.peerJobsAmong(keys, ids, since, func(r Race) bool {
+		return ids != nil || !r.changed().Before(since) || r.IsActive()
+	})
 }
 
 // peerJobsAmong lets the newest race speak for an id that has had several.
@@ -78,7 +84,8 @@ func (s Store) peerJobsAmong(keys, ids []string, since time.Time, wanted func(Ra
 		if in, onPeer := r.PeerJob(); onPeer {
 			peerJobs[r.ID()] = in
 		}
-		for _, in := range r.recordedTasks(func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }) {
+		recent := func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }
+		for _, in := range r.recordedTasks(recent) {
 			if in.Job.Dialect != job.HTCondor {
 				peerJobs[in.ID] = in
 			}

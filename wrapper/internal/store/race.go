@@ -269,7 +269,9 @@ func (s Store) StayHomeRequests() []string {
 
 // Settle marks the race as needing no agent, and drops the user's script and variables.
 func (r Race) Settle() {
-	for _, name := range []string{r.file("script"), r.file("environ"), r.stayHomeRequest(), r.marker() + cancelSuffix, r.marker()} {
+	marker := r.marker()
+	files := []string{r.file("script"), r.file("environ"), r.stayHomeRequest(), marker + cancelSuffix, marker}
+	for _, name := range files {
 		os.Remove(name)
 	}
 }

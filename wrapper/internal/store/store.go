@@ -1,6 +1,7 @@
 // Package store keeps races in plain files, which shims, commands and agents on several login nodes share.
 //
-//	races/ID-TOKEN/record.json   what was submitted; amended once with what home made of it; script and environ lie beside it
+//	races/ID-TOKEN/record.json   what was submitted; amended once with what home made of it
+//	races/ID-TOKEN/script        with environ, what a peer needs of it, until the race is settled
 //	races/ID-TOKEN/state.json    the agent's progress; replaced whole
 //	races/ID-TOKEN/claim.N       who holds round N; a link, created once
 //	races/ID-TOKEN/tasks         the results of an array's tasks that ran on peers; anchor names one of them

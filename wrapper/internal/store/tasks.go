@@ -99,7 +99,8 @@ func (r Race) RecordTask(index int) error {
 	return errors.Join(err, results.Sync(), results.Close())
 }
 
-// recordedTasks returns the peer jobs in an array's results: those that wanted picks by index and by when they were filed.
+// recordedTasks returns the peer jobs in an array's results:
+// those that wanted picks by index and by when they were filed.
 func (r Race) recordedTasks(wanted func(index int, filed time.Time) bool) (peerJobs []PeerJob) {
 	results, err := os.ReadFile(r.file("tasks"))
 	if err != nil {
@@ -121,7 +122,7 @@ func (r Race) recordedTasks(wanted func(index int, filed time.Time) bool) (peerJ
 				filed = time.Now()
 			}
 		}
-		in := PeerJob{Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
+		in := r.peerJob(record, race.PeerJob{})
 		if wanted(index, filed) && json.Unmarshal(fields[2], &in.PeerJob) == nil {
 			peerJobs = append(peerJobs, in)
 		}

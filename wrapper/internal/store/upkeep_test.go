@@ -23,8 +23,10 @@ func TestOnlyOldSettledRecordsAreRemoved(t *testing.T) {
 	s := newStore(t)
 	for _, id := range []string{"1", "2"} {
 		r, err := s.Add(Record{
-			Job: job.Job{ID: id}, Rules: race.Rules{Token: NewToken()},
-			Home: race.Home{Cluster: "alpha"}, Federation: federation.Federation{Clusters: []federation.Cluster{{Name: "alpha"}}},
+			Job:        job.Job{ID: id},
+			Rules:      race.Rules{Token: NewToken()},
+			Home:       race.Home{Cluster: "alpha"},
+			Federation: federation.Federation{Clusters: []federation.Cluster{{Name: "alpha"}}},
 		})
 		if err != nil {
 			t.Fatal(err)

@@ -11,7 +11,8 @@ import (
 	"jobrace/wrapper/internal/atomicfile"
 )
 
-// Newest returns the last written of the files that the pattern names for a job on any node. info is nil if there is none.
+// Newest returns the last written of the files that the pattern names for a job on any node.
+// info is nil if there is none.
 func Newest(output job.Pattern, id string) (name string, info fs.FileInfo) {
 	names := []string{output.Expand(id, "")}
 	if names[0] != output.Expand(id, "node") {

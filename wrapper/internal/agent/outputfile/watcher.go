@@ -67,7 +67,9 @@ func versionOf(info fs.FileInfo) version {
 
 // Watch calls tell for each version of a job's file, until ctx ends. If tell returns false it is told again.
 // All calls come from one goroutine.
-func (w *Watcher) Watch(ctx context.Context, output job.Pattern, id string, urgent bool, tell func(written time.Time) bool) {
+func (w *Watcher) Watch(
+	ctx context.Context, output job.Pattern, id string, urgent bool, tell func(written time.Time) bool,
+) {
 	// No name holds a NUL.
 	name := output.Expand(id, "\x00")
 	dir := filepath.Dir(name)
@@ -94,7 +96,8 @@ func (w *Watcher) Watch(ctx context.Context, output job.Pattern, id string, urge
 		if urgent {
 			f.urgent--
 		}
-		if delete(f.watches, own); len(f.watches) == 0 {
+		delete(f.watches, own)
+		if len(f.watches) == 0 {
 			delete(w.folders, dir)
 		}
 	})
@@ -142,7 +145,8 @@ func (w *Watcher) look(dir string, f *folder, all bool) (looks int) {
 			info, _ = os.Stat(own.name)
 			looks++
 		}
-		if own.missingAt = (time.Time{}); info == nil {
+		own.missingAt = time.Time{}
+		if info == nil {
 			own.missingAt = now
 		} else if versionOf(info) != own.told && own.tell(info.ModTime()) {
 			own.told = versionOf(info)

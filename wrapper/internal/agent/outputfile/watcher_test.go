@@ -2,6 +2,7 @@ package outputfile
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,7 +13,12 @@ import (
 )
 
 func TestEachNewVersionOfAFileIsTold(t *testing.T) {
-	for pattern, name := range map[job.Pattern]string{"%j.out": "7.out", "new/%j.out": "new/7.out", "%N.out": "n1.out", "%N/out": "n1/out"} {
+	for pattern, name := range map[job.Pattern]string{
+		"%j.out":     "7.out",
+		"new/%j.out": "new/7.out",
+		"%N.out":     "n1.out",
+		"%N/out":     "n1/out",
+	} {
 		t.Run(string(pattern), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { testVersions(t, pattern, name) })
 		})
@@ -31,10 +37,14 @@ func testVersions(t *testing.T, pattern job.Pattern, name string) {
 	for _, written := range []time.Time{time.Unix(100, 0), time.Unix(200, 0)} {
 		time.Sleep(2 * urgentPause)
 		draft := filepath.Join(t.TempDir(), "draft")
-		for _, err := range []error{os.WriteFile(draft, nil, 0o600), os.Chtimes(draft, written, written), os.MkdirAll(filepath.Dir(name), 0o700), os.Rename(draft, name)} {
-			if err != nil {
-				t.Fatal(err)
-			}
+		err := errors.Join(
+			os.WriteFile(draft, nil, 0o600),
+			os.Chtimes(draft, written, written),
+			os.MkdirAll(filepath.Dir(name), 0o700),
+			os.Rename(draft, name),
+		)
+		if err != nil {
+			t.Fatal(err)
 		}
 		select {
 		case got := <-told:

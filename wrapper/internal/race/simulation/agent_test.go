@@ -26,7 +26,8 @@ type agent struct {
 }
 
 func (w *world) startAgent(node reader) {
-	if w.disk.active == 0 || w.home.whenDone != nil && w.home.live > 0 || w.agent != nil && !w.agent.dead && !w.agent.deposed {
+	served := w.agent != nil && !w.agent.dead && !w.agent.deposed
+	if served || w.disk.active == 0 || w.home.whenDone != nil && w.home.live > 0 {
 		return
 	}
 	if w.agent != nil && w.loginClocks[node] != w.loginClocks[w.agent.node] {
@@ -46,7 +47,8 @@ func (w *world) depose(a *agent) {
 		return
 	}
 	notices := w.now + w.upTo(longestHiding)
-	if a.deposed = true; w.strikes(lateLease, 2) {
+	a.deposed = true
+	if w.strikes(lateLease, 2) {
 		a.blindUntil = notices
 	}
 	a.after(notices-w.now, func() {

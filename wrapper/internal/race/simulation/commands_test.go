@@ -38,8 +38,16 @@ func is[E race.Effect](effect race.Effect) bool {
 	return found
 }
 
+func (op *operation) rescues() int {
+	if op.Effect == (race.Finish{Again: true}) {
+		return 1
+	}
+	return 0
+}
+
 func (op *operation) stop() {
 	op.dropped = true
+	op.runner.w.rescues -= op.rescues()
 	if is[race.WatchOutput](op.Effect) {
 		op.runner.watchesOutput--
 	}
@@ -54,6 +62,7 @@ func (r *runner) Start(started *drive.Operation) (stop func()) {
 	if w.story != nil {
 		w.tell("%s   + %s", r.name(), race.Describe(effect))
 	}
+	w.rescues += op.rescues()
 	if op.Folder != "" {
 		op.folder = w.folder(op.Folder)
 	}
@@ -93,7 +102,8 @@ func (w *world) replyTime() time.Duration {
 
 func (op *operation) deliver(event race.Event, ended *operation) {
 	r := op.runner
-	if r.post(event, ended); r.w.strikes(repeatedReply, 12) {
+	r.post(event, ended)
+	if r.w.strikes(repeatedReply, 12) {
 		r.agent.after(r.w.upTo(time.Minute), func() { r.post(event, nil) })
 	}
 }
@@ -309,6 +319,10 @@ func (op *operation) atHome() func() race.Event {
 			w.cancelAtHome(u)
 			return race.CancelSent{Where: e.Where, Jobs: e.Jobs}
 		}
+	case race.Fetch:
+		return op.fetchFromHome
+	case race.Sweep:
+		return op.sweepAtHome
 	case race.Finish:
 		return op.finish(before, "")
 	case race.FinishTasks:
@@ -370,6 +384,7 @@ func (op *operation) linger() func() race.Event {
 		case succeeded && unparked:
 			return nil
 		}
+		w.correctDependents(op.state.FinishAs())
 		for _, u := range units {
 			if !succeeded && !u.atHome.succeeded {
 				return race.Lingered{}
@@ -404,6 +419,7 @@ func (op *operation) finish(before job.Status, only race.TaskSet) func() race.Ev
 		case unparked:
 			return nil
 		case u != nil:
+			w.correctDependents(op.state.FinishAs())
 			w.removePlaceholder(u, op.state.FinishAs())
 		default:
 			for _, u := range units {

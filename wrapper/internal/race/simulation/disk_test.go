@@ -9,6 +9,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // A reader is a machine with a view of its own of a shared filesystem: a login node, or computeNode.
@@ -38,7 +39,8 @@ func (w *world) create(l *link, content string, by reader, hiding fault) bool {
 	if l.content != "" {
 		return false
 	}
-	if l.content = content; w.strikes(hiding, 3) {
+	l.content = content
+	if w.strikes(hiding, 3) {
 		l.hiddenUntil, l.hiddenFrom = w.now+w.upTo(longestHiding), (1+w.IntN(7))&^(1<<by)
 	}
 	return true
@@ -74,11 +76,16 @@ func (d *disk) add(w *world, index int) {
 	if index != wholeJob {
 		rules.Token, rules.HeadStart = fmt.Sprint("r.", index), 0
 	}
-	state := race.New(rules, race.Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}, targets, w.timeBy(w.loginClocks[0]))
+	home := race.Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}
+	if w.remote {
+		home.Place, home.Status.Folder = &placement.Placement{Spool: "/"}, homeFolder
+	}
+	state := race.New(rules, home, targets, w.timeBy(w.loginClocks[0]))
 	if index != wholeJob {
 		state.Task = &race.Task{}
 	} else if w.tasks > 0 {
-		state = race.NewArray(state, job.Array{Indices: w.allTasks(), Throttle: w.limit}, slices.Repeat([]int{w.window}, w.peers))
+		array := job.Array{Indices: w.allTasks(), Throttle: w.limit}
+		state = race.NewArray(state, array, slices.Repeat([]int{w.window}, w.peers))
 	}
 	if d.records == nil {
 		d.records = map[int]*record{}

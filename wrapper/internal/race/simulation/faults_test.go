@@ -237,6 +237,7 @@ func (w *world) actAsUser(f fault, u *unit) bool {
 		for i := range w.units {
 			if other := &w.units[i]; (all || other == u) && !other.atHome.State.Ended() {
 				w.wantCancelled(other, w.rules.Placeholder)
+				other.scancelled = true
 				w.endAtHome(other, job.Cancelled, 0)
 			}
 		}

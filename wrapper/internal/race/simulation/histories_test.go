@@ -29,6 +29,7 @@ type tally struct {
 	faults                 [faultKinds]int
 	waived                 [waiverKinds]int
 	steps, arrays, givenUp int
+	remote, dependents     int
 	wonByHome, wonByPeers  int
 }
 
@@ -40,6 +41,7 @@ func (t *tally) add(other *tally) {
 		t.waived[kind] += n
 	}
 	t.steps, t.arrays, t.givenUp = t.steps+other.steps, t.arrays+other.arrays, t.givenUp+other.givenUp
+	t.remote, t.dependents = t.remote+other.remote, t.dependents+other.dependents
 	t.wonByHome, t.wonByPeers = t.wonByHome+other.wonByHome, t.wonByPeers+other.wonByPeers
 }
 
@@ -48,6 +50,9 @@ func play(seed int64, story io.Writer) (w *world) {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	w = newWorld(random, drawScenario(random))
 	w.story, w.tally.arrays = story, min(w.tasks, 1)
+	if w.remote {
+		w.tally.remote = 1
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.tell("%s", debug.Stack())
@@ -55,7 +60,8 @@ func play(seed int64, story io.Writer) (w *world) {
 		}
 	}()
 	if story != nil {
-		w.tell("%+v, %d peers, %d tasks, throttle %d; faults stop at %s", w.rules, w.peers, w.tasks, w.limit, w.calmAt)
+		w.tell("%+v, remote %t, memory %s", w.rules, w.remote, w.memory)
+		w.tell("%d peers, %d tasks, throttle %d; faults stop at %s", w.peers, w.tasks, w.limit, w.calmAt)
 	}
 	w.run()
 	return w
@@ -105,7 +111,7 @@ func TestRandomHistories(t *testing.T) {
 	for _, failure := range slices.Sorted(maps.Keys(failures)) {
 		seeds := slices.Sorted(slices.Values(failures[failure]))
 		if *keepGoing {
-			t.Errorf("%s: %d times, first with the seeds %v", failure, len(seeds), seeds[:min(len(seeds), 8)])
+			t.Errorf("%s: %d times, first with the seeds %v", failure, len(seeds), seeds[:min(len(seeds), 20)])
 			continue
 		}
 		var story strings.Builder
@@ -113,10 +119,11 @@ func TestRandomHistories(t *testing.T) {
 		lines := slices.Collect(strings.Lines(story.String()))
 		t.Errorf("-seed %d: %s\n%s", seeds[0], failure, strings.Join(lines[max(len(lines)-200, 0):], ""))
 	}
-	if t.Failed() {
+	if t.Failed() && !*keepGoing {
 		return
 	}
-	t.Logf("%d histories, %d of arrays; %d steps", *histories, sum.arrays, sum.steps)
+	t.Logf("%d histories, %d of arrays, %d with a remote home", *histories, sum.arrays, sum.remote)
+	t.Logf("%d steps; %d dependents", sum.steps, sum.dependents)
 	t.Logf("home began %d scripts and peers %d; %d races were given up", sum.wonByHome, sum.wonByPeers, sum.givenUp)
 	for f, n := range sum.faults {
 		t.Logf("%9d  %s", n, faultNames[f])
@@ -125,8 +132,9 @@ func TestRandomHistories(t *testing.T) {
 		}
 	}
 	checkCeilings(t, &sum, *histories)
-	if *histories >= quickRun && min(sum.arrays, sum.wonByHome, sum.wonByPeers) < int(*histories/10) {
-		t.Error("too few histories have arrays, or are won by home or by a peer")
+	rarest := min(sum.arrays, sum.remote, sum.dependents, sum.wonByHome, sum.wonByPeers)
+	if *histories >= quickRun && rarest < int(*histories/10) {
+		t.Error("too few histories have arrays, a remote home or dependents, or are won by home or by a peer")
 	}
 }
 

@@ -15,18 +15,22 @@ type home struct {
 	tasks            job.Tasks
 	started          bool
 	passDue          bool
+	// startHidden says that a remote home's start link was slow to show.
+	startHidden bool
 	// whenDone is called once no task is live, if it is set.
 	whenDone func()
 }
 
 type homeJob struct {
 	job.Status
-	// deferred and held are the locks, and marked says that the hold is jobrace's. A home that takes the outcome has only the first.
+	// deferred and held are the locks, and marked says that the hold is jobrace's.
+	// A home that takes the outcome has only the first.
 	deferred, held, marked bool
 	// undeferred says that a fault has taken the first away.
 	undeferred bool
 	// succeeded says that it outlives its job.
 	succeeded bool
+	endedAt   time.Duration
 }
 
 func (w *world) submitAtHome() {
@@ -58,7 +62,8 @@ func include(set *job.Indices, index int, member bool) {
 func (w *world) changedAtHome(u *unit) {
 	j, tasks := &u.atHome, &w.home.tasks
 	j.Parked = j.State == job.Pending && (j.deferred || j.held && j.marked)
-	j.Loose = j.State == job.Pending && !w.rules.HomeTakesOutcome && (j.deferred || j.marked) && (!j.deferred || !j.held)
+	lacksALock := (j.deferred || j.marked) && (!j.deferred || !j.held)
+	j.Loose = j.State == job.Pending && !w.rules.HomeTakesOutcome && lacksALock
 	include(&w.home.loose, u.index, j.Loose)
 	if w.story != nil {
 		w.tell("home: task %d is %s", u.index, describe(w.statusAtHome(u)))
@@ -98,6 +103,7 @@ func (w *world) startAtHome(u *unit) {
 	}
 	j.State, j.Started, w.home.started = job.Running, true, true
 	w.home.running++
+	w.passHomeGate()
 	w.changedAtHome(u)
 	w.checkThrottle()
 	for _, a := range w.agents {
@@ -127,12 +133,27 @@ func (w *world) endAtHome(u *unit, state job.State, exitCode int) {
 	}
 	if j.State == job.Running {
 		h.running--
+		if state == job.Cancelled {
+			w.recordExitAtHome(u, terminated)
+		} else {
+			w.recordExitAtHome(u, exitCode)
+		}
 	}
-	j.State, j.ExitCode, j.held = state, exitCode, false
+	j.State, j.ExitCode, j.held, j.endedAt = state, exitCode, false, w.now
 	w.changedAtHome(u)
-	if h.live--; h.live == 0 && h.whenDone != nil {
+	if u.winner == nil {
+		w.scriptEnded(u)
+	}
+	w.judgeDependents()
+	h.live--
+	if h.live == 0 && h.whenDone != nil {
 		w.after(0, h.whenDone)
 	}
+}
+
+func (w *world) scriptEnded(u *unit) {
+	u.endedAt = w.now
+	w.submitDependents(true)
 }
 
 func (w *world) requeueAtHome(u *unit) bool {
@@ -140,6 +161,7 @@ func (w *world) requeueAtHome(u *unit) bool {
 	if j.State != job.Running {
 		return false
 	}
+	w.recordExitAtHome(u, terminated)
 	j.State = job.Pending
 	j.Restarts++
 	w.home.running--
@@ -198,7 +220,8 @@ func (w *world) undoLock(u *unit) bool {
 		j.deferred, j.undeferred, j.held = j.deferred && !first, first && j.deferred, j.held && first
 		w.changedAtHome(u)
 	}
-	if undo(first); w.faults == 1<<lockUndone {
+	undo(first)
+	if w.faults == 1<<lockUndone {
 		u.undoing = true
 		w.after(3*time.Minute, func() {
 			undo(!first)
@@ -212,6 +235,7 @@ func (w *world) undoLock(u *unit) bool {
 func (w *world) statusAtHome(u *unit) job.Status {
 	if u != nil {
 		status := u.atHome.Status
+		status.Awaited.Success = w.isAwaited()
 		if u.atHome.held && !u.atHome.marked {
 			status.Blocked, status.Held = "held", w.rules.HomeTakesOutcome || status.Started
 		}
@@ -219,8 +243,13 @@ func (w *world) statusAtHome(u *unit) job.Status {
 	}
 	tasks := w.home.tasks
 	tasks.Throttle = w.home.throttle
-	status := job.Status{State: job.Completed, Started: w.home.started, SubmitTime: w.units[0].atHome.SubmitTime, Tasks: &tasks}
-	status.Loose = !w.home.loose.IsZero()
+	status := job.Status{
+		State:      job.Completed,
+		Started:    w.home.started,
+		SubmitTime: w.units[0].atHome.SubmitTime,
+		Loose:      !w.home.loose.IsZero(),
+		Tasks:      &tasks,
+	}
 	switch {
 	case w.home.running > 0:
 		status.State = job.Running
@@ -241,7 +270,7 @@ func (w *world) removePlaceholder(u *unit, outcome job.Outcome) {
 	}
 	w.checkRemoval(u)
 	w.checkStay(u)
-	if w.rules.HomeTakesOutcome && outcome.State != job.Cancelled && outcome.ExitCode != nil && outcome.State == stateAfter(*outcome.ExitCode) {
+	if w.rules.HomeTakesOutcome && outcome.ExitCode != nil && outcome.State == stateAfter(*outcome.ExitCode) {
 		w.endAtHome(u, outcome.State, *outcome.ExitCode)
 	} else {
 		w.endAtHome(u, job.Cancelled, 0)

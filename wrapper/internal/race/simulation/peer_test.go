@@ -110,7 +110,7 @@ func (w *world) signals(f *folder, by reader) gate.Signals {
 func (w *world) accept(p *peer, name string, u *unit, straggler bool) *sibling {
 	p.accepted++
 	j := &sibling{peer: p, folder: w.folder(name), unit: u, straggler: straggler}
-	j.Status = job.Status{Handle: job.Handle{ID: strconv.Itoa(100*(p.target+1) + p.accepted), Folder: name}, State: job.Pending}
+	j.ID, j.Folder, j.State = strconv.Itoa(100*(p.target+1)+p.accepted), name, job.Pending
 	p.queue, j.folder.jobs = append(p.queue, j), append(j.folder.jobs, j)
 	w.enqueue(j)
 	w.checkOrphan(j)
@@ -229,6 +229,9 @@ func (w *world) endSibling(j *sibling, state job.State, exitCode int) {
 	j.goneAt = w.now + w.upTo(10*time.Second)
 	j.peer.queue = slices.DeleteFunc(j.peer.queue, func(other *sibling) bool { return other == j })
 	w.changedOnPeer(j)
+	if j.unit.winner == j {
+		w.scriptEnded(j.unit)
+	}
 }
 
 func (w *world) cancelSibling(j *sibling) {

@@ -124,6 +124,7 @@ func (w *world) checkReport(files *record, before *race.State) {
 func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 	again := u.reported
 	u.reported = true
+	w.checkFetchedFromHome(u)
 	untruth := w.untruth(u, told, byArray)
 	if untruth == "" {
 		return
@@ -228,6 +229,7 @@ func (w *world) checkEnd() {
 	case len(w.disk.records) > 1:
 		w.fail("a task's race was left on the disk")
 	}
+	w.checkDependentsLeft()
 	for _, p := range w.clusters {
 		if len(p.queue) > 0 {
 			w.fail("a sibling never leaves its queue")

@@ -44,6 +44,9 @@ var rules = []rule{
 	{"wait for a late exit status", instead{"awaitsRecord": "false"}, "promise 3"},
 	{"put a lost lock back", instead{"hasLostALock": "!s.Home.Status.Parked"}, "began twice"},
 	{"a success's placeholder lingers", instead{"stayIsOver": "true"}, "went before"},
+	{"wait for a remote home's start link", instead{"awaitsStartLink": "false"}, "from a remote home"},
+	{"cancel home only when no peer may have begun", instead{"mayBePlaceholder": "false"}, "afternotok began"},
+	{"put late dependents right", instead{"needsRescue": "false"}, "afterok never began"},
 	{"a task needs a permit", instead{"mayBegin": "true"}, "throttle"},
 }
 

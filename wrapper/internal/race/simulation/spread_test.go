@@ -14,8 +14,14 @@ import (
 // newFarm returns home and two idle peers with eight slots each, and an array that no fault strikes.
 func newFarm(tasks int) scenario {
 	return scenario{
-		rules: race.Rules{Token: "r", GateTimeout: time.Minute, Placeholder: true},
-		peers: 2, tasks: tasks, window: 20, slots: 8, submitLimit: 1000, runTime: 15 * time.Second, memory: 5 * time.Minute,
+		rules:       race.Rules{Token: "r", GateTimeout: time.Minute, Placeholder: true},
+		peers:       2,
+		tasks:       tasks,
+		window:      20,
+		slots:       8,
+		submitLimit: 1000,
+		runTime:     15 * time.Second,
+		memory:      5 * time.Minute,
 	}
 }
 

@@ -23,6 +23,8 @@ func describe(value any) string {
 		return describe(value.Event)
 	case time.Time:
 		return value.Format(time.TimeOnly)
+	case race.Stalled:
+		return "a failure of " + race.Describe(value.Effect)
 	case fmt.Stringer:
 		return value.String()
 	}
@@ -37,7 +39,8 @@ func describe(value any) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case reflect.Struct:
 		for i := range v.NumField() {
-			if name, field := v.Type().Field(i).Name, v.Field(i); name == "Target" || !field.IsZero() && !strings.HasSuffix(name, "Time") {
+			name, field := v.Type().Field(i).Name, v.Field(i)
+			if name == "Target" || !field.IsZero() && !strings.HasSuffix(name, "Time") {
 				parts = append(parts, name+":"+describe(field.Interface()))
 			}
 		}

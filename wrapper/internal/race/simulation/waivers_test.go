@@ -22,28 +22,37 @@ const (
 	lateThrottle
 	throttleLost
 	stayCutShort
+	cancelledUnseen
+	placeholderCancelled
+	dependentMisjudged
+	dependentTooLate
 	folderLeft
 	waiverKinds
 )
 
-// The ceilings are in histories for each million, and about half as much again as was measured.
+// The ceilings are in histories for each million:
+// about half as much again as was measured, and more for the rarest.
 var waivers = [waiverKinds]struct {
 	name    string
 	ceiling float64
 }{
-	straggler:         {"sibling accepted after the last search", 1e6},
-	unrecordedSibling: {"sibling whose record was lost", 1e6},
-	claimedFolderGone: {"failed because the claimed folder was gone", 1e6},
-	waitCutShort:      {"wait for a link cut short", 1e6},
-	endUnknown:        {"cancel and dead node not told apart", 1e6},
-	shutOut:           {"failed because every chosen peer refused", 1e6},
-	rebuiltWrongly:    {"ended job misjudged after losing its state", 1e6},
-	arrayStateLost:    {"array misjudged after losing its state", 1e6},
-	taskRaceLeft:      {"task's race left after its array lost its state", 1e6},
-	lateThrottle:      {"throttle exceeded after a late change", 1e6},
-	throttleLost:      {"throttle exceeded after a lost state", 1e6},
-	stayCutShort:      {"placeholder's stay cut short", 1e6},
-	folderLeft:        {"folder left", 1e6},
+	straggler:            {"sibling accepted after the last search", 24_000},
+	unrecordedSibling:    {"sibling whose record was lost", 4500},
+	claimedFolderGone:    {"failed because the claimed folder was gone", 10_000},
+	waitCutShort:         {"wait for a link cut short", 60},
+	endUnknown:           {"cancel and dead node not told apart", 20},
+	shutOut:              {"failed because every chosen peer refused", 13_000},
+	rebuiltWrongly:       {"ended job misjudged after losing its state", 2000},
+	arrayStateLost:       {"array misjudged after losing its state", 250},
+	taskRaceLeft:         {"task's race left after its array lost its state", 250},
+	lateThrottle:         {"throttle exceeded after a late change", 20},
+	throttleLost:         {"throttle exceeded after a lost state", 20},
+	stayCutShort:         {"placeholder's stay cut short", 2800},
+	cancelledUnseen:      {"files left on a remote home after an early cancel", 200},
+	placeholderCancelled: {"dependent judged by a placeholder that the user cancelled", 4700},
+	dependentMisjudged:   {"dependent judged by a waived outcome", 500},
+	dependentTooLate:     {"dependent came past the shim after the placeholder", 9000},
+	folderLeft:           {"folder left", 140_000},
 }
 
 func (w *world) waive(kind waiver) {

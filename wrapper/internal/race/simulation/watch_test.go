@@ -44,7 +44,8 @@ func (a *agent) planQuery(target int) {
 func (a *agent) query(target int) {
 	w, p := a.w, &a.pollers[target+1]
 	p.watchers = slices.DeleteFunc(p.watchers, func(op *operation) bool { return op.dropped })
-	if p.dueAt = 0; len(p.watchers) == 0 {
+	p.dueAt = 0
+	if len(p.watchers) == 0 {
 		return
 	}
 	p.asking, p.prompted = true, false
@@ -58,7 +59,8 @@ func (a *agent) query(target int) {
 		if failed {
 			events[i] = race.Stalled{Effect: op.Effect, Text: "no answer"}
 		} else {
-			events[i] = race.Observed{Effect: op.Effect, Event: race.Reported{Target: target, Status: op.status(), AsOf: asOf}}
+			reported := race.Reported{Target: target, Status: op.status(), AsOf: asOf}
+			events[i] = race.Observed{Effect: op.Effect, Event: reported}
 		}
 	}
 	a.after(wait, func() {
@@ -86,7 +88,8 @@ func (op *operation) look(pause time.Duration) {
 	if op.dropped {
 		return
 	}
-	if op.runner.agent.prompt(op.Target); pause <= pollEvery {
+	op.runner.agent.prompt(op.Target)
+	if pause <= pollEvery {
 		op.runner.agent.after(pause, func() { op.look(2 * pause) })
 	}
 }
@@ -114,7 +117,8 @@ func (op *operation) listen() {
 	if signals := w.signals(op.folder, a.node); signals != op.heard {
 		op.heard = signals
 		a.after(w.replyTime(), func() {
-			op.deliver(race.Observed{Effect: op.Effect, Event: race.Signalled{Folder: op.Folder, Signals: signals}}, nil)
+			reading := race.Signalled{Folder: op.Folder, Signals: signals}
+			op.deliver(race.Observed{Effect: op.Effect, Event: reading}, nil)
 		})
 	}
 }

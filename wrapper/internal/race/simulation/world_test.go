@@ -29,6 +29,8 @@ type scenario struct {
 	downTime time.Duration
 	// memory is how long home remembers a job that has ended, or 0 if its backend lets no placeholder linger.
 	memory time.Duration
+	// remote says that home got the job's files as a peer does. Only a single job may have that, or dependents.
+	remote, hasDependents bool
 }
 
 func drawScenario(r *rand.Rand) scenario {
@@ -39,10 +41,17 @@ func drawScenario(r *rand.Rand) scenario {
 			Token: "r", HeadStart: seconds(0, 5), GateTimeout: seconds(20, 60),
 			Placeholder: !oneIn(10), HomeOut: oneIn(6), HomeTakesOutcome: oneIn(3),
 		},
-		peers: 1 + r.IntN(2), slots: 2 + r.IntN(2), submitLimit: 1000,
-		homeWait: time.Duration(r.Int64N(int64(seconds(10, 60, 300, 600)))), peerWait: seconds(1, 1, 10, 60), runTime: seconds(2, 20, 120),
-		faults: r.Uint64(), meddleOdds: 20 << r.IntN(4), calmAt: seconds(30, 120, 400), downTime: seconds(1, 10, 120),
-		memory: seconds(0, 20, 300),
+		peers:       1 + r.IntN(2),
+		slots:       2 + r.IntN(2),
+		submitLimit: 1000,
+		homeWait:    time.Duration(r.Int64N(int64(seconds(10, 60, 300, 600)))),
+		peerWait:    seconds(1, 1, 10, 60),
+		runTime:     seconds(2, 20, 120),
+		faults:      r.Uint64(),
+		meddleOdds:  20 << r.IntN(4),
+		calmAt:      seconds(30, 120, 400),
+		downTime:    seconds(1, 10, 120),
+		memory:      seconds(0, 20, 300),
 	}
 	// Few kinds at a time let a history get further than all at once.
 	if oneIn(2) {
@@ -56,6 +65,8 @@ func drawScenario(r *rand.Rand) scenario {
 		if oneIn(4) {
 			s.submitLimit = 1
 		}
+	} else {
+		s.remote, s.hasDependents = oneIn(4), s.rules.Placeholder && oneIn(2)
 	}
 	return s
 }
@@ -67,6 +78,7 @@ type world struct {
 	now    time.Duration
 	agenda agenda
 
+	dependents                   []*dependent
 	units                        []unit
 	home                         home
 	clusters                     []*peer
@@ -75,6 +87,8 @@ type world struct {
 	arrayStateLost, anyStateLost bool
 	// throttleLate says that a change of home's throttle has landed after its agent had stopped waiting for it.
 	throttleLate bool
+	// rescues counts the effects under way that put late dependents right.
+	rescues int
 	// agent holds the lease, or held it last. loginClocks are the errors of the nodes on which agents run.
 	agent       *agent
 	agents      []*agent
@@ -100,14 +114,18 @@ type unit struct {
 	// exitCode is what the script gives if it runs to its end.
 	exitCode  int
 	filesHome bool
-	fetchedAt time.Duration
+	// endedAt is when the script ended, or home's job if the script never began.
+	endedAt, fetchedAt time.Duration
 	// undoing says that its parking is about to lose its other lock.
 	undoing bool
 	// cancelled says that the user has asked for that, and endless that the script then never ends by itself.
 	cancelled, endless bool
+	// scancelled says that the user has removed home's job with the real command.
+	scancelled bool
 	// claimed says that a peer has a claim on disk, and reported that the user has been told of its end.
 	claimed, reported bool
-	// purged says that a site has deleted the folder of one of its attempts, and stateLost that its race has lost a state.
+	// purged says that a site has deleted the folder of one of its attempts,
+	// and stateLost that its race has lost a state.
 	purged, stateLost bool
 	// misjudged says that a waiver has let a wrong outcome pass.
 	misjudged bool
@@ -122,12 +140,16 @@ func newWorld(r *rand.Rand, s scenario) *world {
 		}
 	}
 	for target := range s.peers {
-		w.clusters = append(w.clusters, &peer{target: target, forgets: w.strikes(noAccounts, 2), site: site{clock: w.skew()}})
+		p := &peer{target: target, forgets: w.strikes(noAccounts, 2), site: site{clock: w.skew()}}
+		w.clusters = append(w.clusters, p)
 	}
 	for node := range w.loginClocks {
 		w.loginClocks[node] = w.skew()
 	}
 	w.home.clock = w.skew()
+	if s.remote {
+		w.folder(homeFolder).exists = true
+	}
 	w.submitAtHome()
 	w.disk.add(w, wholeJob)
 	return w
@@ -136,13 +158,15 @@ func newWorld(r *rand.Rand, s scenario) *world {
 // run plays the history to its end, or to the first broken promise.
 func (w *world) run() {
 	w.after(w.upTo(time.Second), func() { w.startAgent(0) })
+	w.submitDependents(false)
 	for range 3 {
 		w.after(w.upTo(w.calmAt), w.meddle)
 	}
 	deadline := w.calmAt + 2*time.Hour + time.Duration(w.tasks)*time.Minute
 	for w.failure == "" && len(w.agenda.entries) > 0 && w.now < deadline {
 		next := w.agenda.pop()
-		switch w.now = next.at; {
+		w.now = next.at
+		switch {
 		case next.owner == nil:
 			next.do()
 		case next.owner.dead:
