@@ -31,8 +31,10 @@ func (p Plan) Check(ctx context.Context) (command string, err error) {
 	if err := p.checks.refusal(requestOf(submission), p.record.SubmittedAt); err != nil {
 		return "", err
 	}
-	if err := p.checkSharing(ctx, p.Place); err != nil {
-		return "", err
+	if !p.asHome {
+		if err := p.checkSharing(ctx, p.record, p.wholeJob(), p.Place); err != nil {
+			return "", err
+		}
 	}
 	for _, check := range []func(context.Context) error{p.checkSecrets, p.checkNeeds, p.runOwnCheck} {
 		if err := check(ctx); err != nil {

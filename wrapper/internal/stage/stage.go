@@ -172,9 +172,3 @@ func isFolder(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && info.IsDir()
 }
-
-// Sites and Site are the former names of Stager and Cluster.
-type (
-	Sites = Stager
-	Site  = Cluster
-)

@@ -19,31 +19,24 @@ import (
 const unshared = "unshared="
 
 // NoteActive tells the checks of a race that the agent has taken up.
-func (s *Sites) NoteActive(race store.Race) { s.neighbours.Add(race) }
+func (s *Stager) NoteActive(race store.Race) { s.neighbours.Add(race) }
 
-func (e Entry) checkSharing(ctx context.Context, place placement.Placement) error {
-	if e.asHome {
-		return nil
-	}
-	whole := e.job
-	whole.Env = e.wholeEnv
-	return e.CheckSharing(ctx, e.record, whole, place)
-}
-
-// CheckSharing returns an error if the job works together with others through a file of which this cluster would
+// checkSharing returns an error if the job works together with others through a file of which this cluster would
 // have only a copy. It is a refusal if that will always be so.
-func (s *Site) CheckSharing(ctx context.Context, record store.Record, whole job.Job, place placement.Placement) error {
+func (c *Cluster) checkSharing(
+	ctx context.Context, record store.Record, whole job.Job, place placement.Placement,
+) error {
 	ground := sharing.Ground(record)
-	if s.Name == ground {
+	if c.Name == ground {
 		return nil
 	}
 	code := sharing.Read(whole)
-	for _, b := range s.bonds(record, code) {
+	for _, b := range c.bonds(record, code) {
 		known := sharing.Folder(b.path)
-		if s.isUnshared(record, known) {
+		if c.isUnshared(record, known) {
 			continue
 		}
-		switch same, err := s.seesSame(ctx, record, place, known); {
+		switch same, err := c.seesSame(ctx, record, place, known); {
 		case err != nil:
 			return err
 		case same:
@@ -65,7 +58,7 @@ type bond struct {
 	lasting   bool
 }
 
-func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
+func (c *Cluster) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 	shown := func(name string) string { return strings.TrimPrefix(name, record.Job.Dir+"/") }
 	for _, tie := range code.Ties {
 		why := fmt.Sprint("the job ", tie.Use, " ", shown(tie.Path))
@@ -78,7 +71,7 @@ func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 		switch {
 		case tie.Use != sharing.Queries && !tie.Use.NeedsRival():
 			bonds = append(bonds, bond{tie.Path, why, true})
-		case tie.Use.NeedsRival() && sharing.TasksOverlap(s.all.store, record):
+		case tie.Use.NeedsRival() && sharing.TasksOverlap(c.all.store, record):
 			bonds = append(bonds, bond{tie.Path, why + " in each of its tasks", true})
 		case sharing.IsLive(tie.Path):
 			bonds = append(bonds, bond{tie.Path, why + ", which another process has open", false})
@@ -94,29 +87,25 @@ func (s *Site) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 		}
 		awaits := other.Use == sharing.Awaits && code.MayWrite(other.Path)
 		involves := awaits || slices.ContainsFunc(code.Ties, other.Disturbs)
-		return involves && !record.Rules.HomeOut && other.Cluster != s.Name
+		return involves && !record.Rules.HomeOut && other.Cluster != c.Name
 	}
-	for _, other := range s.all.neighbours.Find(s.all.store, record.Job, binds) {
+	for _, other := range c.all.neighbours.Find(c.all.store, record.Job, binds) {
 		why := fmt.Sprint("job ", other.ID, " ", other.Use, " ", shown(other.Path), ", which this job may use")
 		bonds = append(bonds, bond{other.Path, why, false})
 	}
 	return bonds
 }
 
-func (s *Site) isUnshared(record store.Record, name string) bool {
-	cluster, _ := record.Federation.Cluster(s.Name)
+func (c *Cluster) isUnshared(record store.Record, name string) bool {
+	cluster, _ := record.Federation.Cluster(c.Name)
 	return slices.ContainsFunc(cluster.Assume, func(assumed string) bool {
 		folder, waives := strings.CutPrefix(assumed, unshared)
-		if !waives {
-			return false
-		}
-		_, inside := placement.Inside(s.expandTilde(folder), name)
-		return inside
+		return waives && holds(c.expandTilde(folder), name)
 	})
 }
 
 // seesSame reports whether a file, which need not exist yet, is the very same one on the cluster.
-func (s *Site) seesSame(
+func (c *Cluster) seesSame(
 	ctx context.Context, record store.Record, place placement.Placement, name string,
 ) (bool, error) {
 	folder := name
@@ -127,5 +116,5 @@ func (s *Site) seesSame(
 		folder = name
 	}
 	there, _ := place.Map(folder)
-	return s.isShared(ctx, placement.Prefix{Home: folder, There: there}, record.SubmittedAt)
+	return c.isShared(ctx, placement.Prefix{Home: folder, There: there}, record.SubmittedAt)
 }
