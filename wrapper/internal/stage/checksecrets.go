@@ -76,6 +76,8 @@ func (c *Cluster) checkWithheld(
 	what := missed[0] + ", which looks like a credential"
 	if len(missed) > 1 {
 		what = fmt.Sprintf("%s and %d more that look like credentials", missed[0], len(missed)-1)
+	} else if line := secret.Line(c.expandTilde(missed[0])); line > 0 {
+		what += fmt.Sprintf(" (line %d)", line)
 	}
 	const mostListed = 5
 	for len(missed) > mostListed {
