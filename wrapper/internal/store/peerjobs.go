@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/race"
 )
 
@@ -32,9 +33,8 @@ func (r Race) PeerJob() (PeerJob, bool) {
 		state.Cancelled = true
 	}
 	in, onPeer := state.PeerJob()
-	// Where there is a Slurm, a race that was sent to another home has an id that this one's commands do not mean.
-	hasSlurm := strings.HasPrefix(filepath.Base(r.store.Dir), "slurm-")
-	if record.Home.Place != nil && hasSlurm || record.Job.Dialect == job.HTCondor {
+	// A race that was sent to another home has an id that the commands of this machine's cluster do not mean.
+	if record.Home.Place != nil && r.store.belongsToCluster() || showsTrueResult(record.Job) {
 		onPeer = false
 	}
 	return r.peerJob(record, in), onPeer
@@ -43,6 +43,8 @@ func (r Race) PeerJob() (PeerJob, bool) {
 func (r Race) peerJob(record Record, in race.PeerJob) PeerJob {
 	return PeerJob{PeerJob: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
 }
+
+func showsTrueResult(j job.Job) bool { return scheduler.Named(j.Dialect).ShowsTrueResult }
 
 func (r Race) listing() string { return filepath.Join(r.store.Dir, "standins", r.Key) }
 
@@ -86,7 +88,7 @@ func (s Store) peerJobsAmong(keys, ids []string, since time.Time, wanted func(Ra
 		}
 		recent := func(index int, filed time.Time) bool { return !filed.Before(since) && named.HasTask(r.ID(), index) }
 		for _, in := range r.recordedTasks(recent) {
-			if in.Job.Dialect != job.HTCondor {
+			if !showsTrueResult(in.Job) {
 				peerJobs[in.ID] = in
 			}
 		}

@@ -46,8 +46,12 @@ func Open(localCluster string) (Store, error) {
 	if localCluster == "" {
 		return Store{filepath.Join(base, "local")}, err
 	}
-	return Store{filepath.Join(base, "slurm-"+strings.ReplaceAll(localCluster, "/", "_"))}, err
+	return Store{filepath.Join(base, clusterPrefix+strings.ReplaceAll(localCluster, "/", "_"))}, err
 }
+
+const clusterPrefix = "slurm-"
+
+func (s Store) belongsToCluster() bool { return strings.HasPrefix(filepath.Base(s.Dir), clusterPrefix) }
 
 // OpenAccessPoint returns the store for a machine that has HTCondor and no Slurm. Such machines get one
 // each, since each has a queue of its own. One that already keeps races in the store of no cluster stays with that.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/atomicfile"
 	"jobrace/wrapper/internal/race"
 )
@@ -146,10 +147,8 @@ func (r Race) summaryByArray() (race.Summary, error) {
 		in = filed.PeerJob
 	}
 	summary := state.TaskSummary(index, in)
-	summary.ID, summary.Name = r.ID(), record.Job.Name
-	if record.Job.Dialect == job.HTCondor {
-		summary.ID = fmt.Sprint(files.ID(), ".", index)
-	}
+	summary.ID = fmt.Sprintf("%s%s%d", files.ID(), scheduler.Named(record.Job.Dialect).TaskSeparator, index)
+	summary.Name = record.Job.Name
 	return summary, err
 }
 

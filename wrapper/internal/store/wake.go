@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/machine/tree"
 )
 
@@ -15,7 +17,8 @@ const maxLog = 4 << 20
 
 // InsideJob reports whether this process belongs to a batch job, whose end would kill an agent.
 func InsideJob() bool {
-	return os.Getenv("SLURM_JOB_ID") != "" || os.Getenv("JOBRACE_ID") != "" || os.Getenv("_CONDOR_JOB_AD") != ""
+	marks := func(kind scheduler.Kind) bool { return os.Getenv(kind.JobVariable) != "" }
+	return os.Getenv("JOBRACE_ID") != "" || slices.ContainsFunc(scheduler.Kinds, marks)
 }
 
 // Notify tells the agent that there is work, and starts one if need be, except inside a job.

@@ -88,7 +88,8 @@ func Reach(array *race.State, index int, order race.Order, task Task) (last race
 		}
 		// An agent was killed between writing the record and listing it.
 		task.Activate()
-		if post = task.Mailbox(); post == nil {
+		post = task.Mailbox()
+		if post == nil {
 			return nil, false, nil
 		}
 	}
