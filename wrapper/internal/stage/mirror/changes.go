@@ -130,7 +130,7 @@ func (f *fetch) pruned() []string {
 
 // waitForOthers is a command that gives other jobs a moment to show which files they are still writing.
 func (f *fetch) waitForOthers() string {
-	if !f.tenancy(f.labels...).anyRuns() || f.job.Ended.IsZero() {
+	if !f.activeRuns(f.labels...).anyRuns() || f.job.Ended.IsZero() {
 		return ""
 	}
 	return fmt.Sprintf(`for _ in {1..%d}; do (($(date +%%s%%3N) < %d)) || break; sleep 0.1; done`,
@@ -139,7 +139,7 @@ func (f *fetch) waitForOthers() string {
 
 // listOpenFiles is a command that sees the files of jobs that run on the login node itself, as on a plain machine.
 func (f *fetch) listOpenFiles() string {
-	if len(f.tenancy(f.labels...).here) == 0 {
+	if len(f.activeRuns(f.labels...).here) == 0 {
 		return ""
 	}
 	return `here=$(pwd -P)

@@ -50,7 +50,7 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	if err := e.guard(ctx, delta); err != nil {
 		return nil, err
 	}
-	others := e.tenancy()
+	others := e.activeRuns()
 	names = slices.DeleteFunc(names, func(name string) bool { return others.streams[name] })
 	if err := e.unmask(ctx, names, func(name string) entry { return delta.home[name] }, delta.there, false); err != nil {
 		return nil, err
@@ -176,7 +176,7 @@ func (e *exchange) removed(home listing) (names []string) {
 	})
 }
 
-func (e *exchange) sortRemoved(delta *Delta, names []string, others tenancy) {
+func (e *exchange) sortRemoved(delta *Delta, names []string, others activeRuns) {
 	// A folder comes after what it held.
 	slices.Sort(names)
 	for _, name := range slices.Backward(names) {
@@ -192,7 +192,7 @@ func (e *exchange) sortRemoved(delta *Delta, names []string, others tenancy) {
 }
 
 // sortPresent returns the names that only their content can decide.
-func (e *exchange) sortPresent(delta *Delta, names []string, others tenancy) (doubtful []string) {
+func (e *exchange) sortPresent(delta *Delta, names []string, others activeRuns) (doubtful []string) {
 	for _, name := range names {
 		ours, theirs, r := delta.home[name], delta.there[name], e.manifest.records[name]
 		if r.Removed {
@@ -247,7 +247,7 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others tenancy) (do
 }
 
 // isNewLink reports whether a job that still runs may have put a link in the place of an exchanged folder.
-func isNewLink(r record, link entry, name string, others tenancy) bool {
+func isNewLink(r record, link entry, name string, others activeRuns) bool {
 	return r.There.Kind == kindFolder && !r.isLinkedFolder() && others.begun().mayOwn(name, link.changed)
 }
 

@@ -14,7 +14,7 @@ import (
 
 // sendAppends extends the peer's files in place by what has been appended at home, since a rename would take them from
 // under those jobs. It returns the names that are left to sort.
-func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string, others tenancy) ([]string, error) {
+func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string, others activeRuns) ([]string, error) {
 	// A file that has grown by more is worth a transfer that the limits count, if no job has written to it there.
 	const largestAppend = 64 << 20
 	var grown []string
@@ -49,7 +49,7 @@ func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string
 
 // withoutRemovedByJobs leaves out the names that jobs there have removed, which sending would bring back.
 // It needs the manifest's lock.
-func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others tenancy) []string {
+func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others activeRuns) []string {
 	// A job can be at work before its start has been heard of.
 	const unheardFor = 10 * time.Minute
 	if len(others.here) == 0 {

@@ -227,7 +227,7 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 		return err
 	}
 	grown := slices.DeleteFunc(slices.Clone(steady), func(name string) bool { return !f.mayHaveGrown(name, temp(name)) })
-	merged, err := f.passOnAppends(ctx, onPeer, grown, f.tenancy(f.labels...), &downloads{peerCopies{f.exchange}, f.changes, temp})
+	merged, err := f.passOnAppends(ctx, onPeer, grown, f.activeRuns(f.labels...), &downloads{peerCopies{f.exchange}, f.changes, temp})
 	for _, name := range steady {
 		if merged[name] {
 			_ = os.Remove(temp(name))

@@ -46,7 +46,7 @@ func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) err
 	}
 	defer m.sending.release()
 	e := s.begin(peer, placement.Folder{Prefix: folder})
-	if len(e.tenancy().here) > 0 || time.Since(localStamp(e.manifest.file).modified()) < keepUnused {
+	if len(e.activeRuns().here) > 0 || time.Since(localStamp(e.manifest.file).modified()) < keepUnused {
 		return nil
 	}
 	var names []string
@@ -56,7 +56,7 @@ func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) err
 		return err
 	}
 	u := upload{exchange: e, Delta: &Delta{there: there}}
-	e.locked(func() { e.sortRemoved(u.Delta, names, tenancy{}) })
+	e.locked(func() { e.sortRemoved(u.Delta, names, activeRuns{}) })
 	if len(u.Delete) > 0 {
 		err = u.install(ctx, freshStaging(), nil, nil, u.Delete)
 	}

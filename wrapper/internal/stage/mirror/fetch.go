@@ -44,13 +44,13 @@ const (
 // It returns what the user should know about the result, with an error too.
 func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run Run) (remarks []string, err error) {
 	m := s.mirror(peer, folder.Prefix)
-	p := m.lobby.join(run)
+	group := m.groups.join(run)
 	if err := m.fetching.take(ctx); err != nil {
 		return nil, err
 	}
 	defer m.fetching.release()
-	if p.served {
-		return p.remarks, p.err
+	if group.served {
+		return group.remarks, group.err
 	}
 	if err := turn(peer.Slots).take(ctx); err != nil {
 		return nil, err
@@ -64,11 +64,11 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	f := newFetch(e)
 	f.progress = progressOf(ctx)
 	// Tasks that began together end together, and then need not be waited for there.
-	for began := time.Now(); run.Array != "" && time.Since(began) < sharedSlack && f.tenancy().anyRuns(); {
+	for began := time.Now(); run.Array != "" && time.Since(began) < sharedSlack && f.activeRuns().anyRuns(); {
 		time.Sleep(sharedSlack / 10)
 	}
-	m.lobby.close(p)
-	f.job, f.labels = p.Run, p.labels
+	m.groups.close(group)
+	f.job, f.labels = group.Run, group.labels
 	err = errors.Join(f.bringHome(ctx), f.save())
 	if f.isMissing {
 		f.remarks = append(f.remarks, f.There+" is gone there, and so are the job's results; nothing was deleted at home")
@@ -78,8 +78,8 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	f.remark("the job removed %s, but home's has changed or holds other files, and was kept", f.Home, f.outlived)
 	f.remark("%s changed after the job's end and stayed there", f.There, f.late)
 	f.remark("%s cannot be read, and what it holds stayed there", f.There, f.closed)
-	p.served, p.remarks, p.err = ctx.Err() == nil, f.remarks, fullAtHome(err, f.Home)
-	return p.remarks, p.err
+	group.served, group.remarks, group.err = ctx.Err() == nil, f.remarks, fullAtHome(err, f.Home)
+	return group.remarks, group.err
 }
 
 type fetch struct {
@@ -136,9 +136,9 @@ func (f *fetch) exchangedRecords() (records map[string]record) {
 	return records
 }
 
-// tenancyWith counts the fetch's own run among the jobs that have begun there.
-func (f *fetch) tenancyWith(own Run) tenancy {
-	jobs := f.tenancy(f.labels...).begun()
+// activeRunsWith counts the fetch's own run among the jobs that have begun there.
+func (f *fetch) activeRunsWith(own Run) activeRuns {
+	jobs := f.activeRuns(f.labels...).begun()
 	jobs.here = append(jobs.here, ActiveRun{Began: own.Began, Until: own.Until, Folders: []string{f.There}})
 	return jobs
 }
@@ -187,7 +187,7 @@ func (f *fetch) bring(ctx context.Context, names []string) error {
 
 // fetchAppends merges the files that others are appending to as well, at home or there. It returns the other names.
 func (f *fetch) fetchAppends(ctx context.Context, names []string, areRestless bool) ([]string, error) {
-	others := f.tenancy(f.labels...)
+	others := f.activeRuns(f.labels...)
 	var shared []string
 	for _, name := range names {
 		theirs := f.changes[name]
@@ -285,7 +285,7 @@ func (f *fetch) unexchanged(names []string) (kept []string) {
 
 // due leaves out what was written after the job's end, and what other jobs are seen to be still writing.
 func (f *fetch) due(names []string) []string {
-	others := f.tenancy(f.labels...)
+	others := f.activeRuns(f.labels...)
 	return slices.DeleteFunc(f.unexchanged(names), func(name string) bool {
 		theirs := f.changes[name]
 		switch {

@@ -88,7 +88,7 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 		return isUnsent(name, f.before[name].There.Kind == kindFolder) || f.isDatabaseInUse(name)
 	})
 	var doubted []string
-	f.removed, doubted = loss{names: gone, records: f.before, there: f.changes, jobs: f.tenancyWith(f.job), judgedUntil: f.savedAt}.split()
+	f.removed, doubted = loss{names: gone, records: f.before, there: f.changes, jobs: f.activeRunsWith(f.job), judgedUntil: f.savedAt}.split()
 	f.locked(func() {
 		for _, name := range f.removed {
 			if r := f.manifest.records[name]; r.There == f.before[name].There {

@@ -9,106 +9,20 @@ import (
 	"reflect"
 	"slices"
 	"syscall"
-
-	"jobrace/wrapper/internal/stage/jobcode"
 )
-
-// A merge is the state of a file that jobs append to. Each side gets the other's new bytes in place, at its own end,
-// so that whoever has the file open loses nothing. It is a stored format, and is replaced, never changed.
-type merge struct {
-	Home  share `json:"home"`
-	There share `json:"there"`
-	// Mixed says that the two sides have their lines in different orders.
-	Mixed bool `json:"mixed,omitempty"`
-}
-
-// A share is one side of a merge.
-type share struct {
-	// Taken is how many bytes from the start the other side has too. Added are the later ones that came from there.
-	Taken int64    `json:"taken,omitempty"`
-	Added []extent `json:"added,omitempty"`
-	// Sum is the digest of the first Summed bytes, by which an append is told from a rewrite.
-	Sum    string `json:"sum,omitempty"`
-	Summed int64  `json:"summed,omitempty"`
-	// Rewritten says that this side has been replaced, and has nothing more to give by appending.
-	Rewritten bool `json:"rewritten,omitempty"`
-	// Coming is stored before the other side's next bytes are appended here, at Coming.At or later.
-	// After a crash the file tells whether they arrived.
-	Coming extent `json:"coming,omitzero"`
-}
-
-// isSound reports whether a merge that was read from a file, if there is one, can be acted on.
-func (m *merge) isSound() bool {
-	return m == nil || !slices.ContainsFunc([]share{m.Home, m.There}, func(s share) bool {
-		return min(s.Taken, s.Summed, s.Coming.At, s.Coming.Size) < 0 || s.Coming.Size > streamPiece
-	})
-}
-
-// fresh returns the next bytes that the other side lacks, in a file of that size.
-func (s share) fresh(size int64) extent {
-	if len(s.Added) > 0 {
-		size = min(size, s.Added[0].At)
-	}
-	return extent{At: s.Taken, Size: max(size-s.Taken, 0)}
-}
-
-func (s *share) take(size int64) {
-	s.Taken += size
-	for len(s.Added) > 0 && s.Added[0].At <= s.Taken {
-		s.Taken, s.Added = max(s.Taken, s.Added[0].end()), s.Added[1:]
-	}
-}
-
-// A side indexes what a merge has two of.
-type side int
-
-const (
-	atHome side = iota
-	onPeer
-)
-
-func (s side) other() side { return 1 - s }
-
-// A mergingFile is one file while its bytes are passed on.
-type mergingFile struct {
-	name string
-	// stored is its record as the manifest has it, and base the latest that any mirror has.
-	stored, base record
-	shares       [2]share
-	mixed        bool
-	now          [2]entry
-	// unfinished says that a job may be in the middle of a line.
-	unfinished bool
-}
-
-// landed notes that bytes of one side are in the other's file.
-func (f *mergingFile) landed(from side, at extent) {
-	source, target := &f.shares[from], &f.shares[from.other()]
-	target.Coming = extent{}
-	if at.Size == 0 {
-		return
-	}
-	f.mixed = f.mixed || at.At != source.Taken || at.At != target.Taken
-	source.take(at.Size)
-	if !target.Rewritten {
-		target.Added = append(slices.Clone(target.Added), at)
-		target.take(0)
-	}
-	f.now[from.other()].Size = max(f.now[from.other()].Size, at.end())
-}
 
 // A merger passes on what has been appended to some files, in one direction.
 type merger struct {
 	*exchange
 	from   side
 	copies [2]copies
-	jobs   tenancy
+	jobs   activeRuns
 	files  []*mergingFile
 }
 
 // passOnAppends returns the names that it has dealt with. The others have changed in some other way.
 // downloaded, which may be nil, holds whole copies of the peer's files, so that they need not be read there.
-func (e *exchange) passOnAppends(ctx context.Context, from side, names []string, jobs tenancy, downloaded *downloads) (map[string]bool, error) {
+func (e *exchange) passOnAppends(ctx context.Context, from side, names []string, jobs activeRuns, downloaded *downloads) (map[string]bool, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -202,12 +116,6 @@ func (m *merger) recover(ctx context.Context) error {
 	return nil
 }
 
-// part returns as much of an extent as that side's file has.
-func (f *mergingFile) part(s side, e extent) part {
-	e.Size = max(min(e.Size, f.now[s].Size-e.At), 0)
-	return part{f.name, e}
-}
-
 // sums returns, for each file and side, the digest of as many bytes as length says. It is empty for a negative length,
 // and for a file that is shorter.
 func (m *merger) sums(ctx context.Context, length func(*mergingFile, side) int64) (map[*mergingFile][2]string, error) {
@@ -231,123 +139,6 @@ func (m *merger) sums(ctx context.Context, length func(*mergingFile, side) int64
 		}
 	}
 	return sums, nil
-}
-
-func (f *mergingFile) startFrom(size int64, sum string) {
-	common := share{Taken: size, Summed: size, Sum: sum}
-	f.shares = [2]share{common, common}
-}
-
-// findBases gives each file that has no merge yet the start that both sides are known to have had.
-func (m *merger) findBases(ctx context.Context) error {
-	// A version that was on its way when an agent died may have arrived, and been appended to since.
-	travelled, err := m.sums(ctx, func(f *mergingFile, _ side) int64 { return max(f.base.Sent.Size, f.base.Got.Size) })
-	if err != nil {
-		return err
-	}
-	var unrecorded []*mergingFile
-	m.files = slices.DeleteFunc(m.files, func(f *mergingFile) bool {
-		r, sums := f.base, travelled[f]
-		switch {
-		case r.Merge != nil:
-		case sums[atHome] != "" && sums[atHome] == sums[onPeer]:
-			f.startFrom(max(r.Sent.Size, r.Got.Size), sums[atHome])
-		case r.Home.Kind == kindFile && r.There.Kind == kindFile && r.Home.Size == r.There.Size:
-			f.startFrom(r.There.Size, r.Sum)
-		case r.There.exists() || m.jobs.uses().Appends(f.name) < jobcode.Perhaps:
-			return true
-		default:
-			unrecorded = append(unrecorded, f)
-		}
-		return false
-	})
-	return m.startAfresh(ctx, unrecorded)
-}
-
-// startAfresh judges the files that jobs have created since the last exchange. A header that each side has written
-// because the file was missing counts as their common start.
-func (m *merger) startAfresh(ctx context.Context, files []*mergingFile) error {
-	const headSize = 8 << 10
-	var heads [2][][]byte
-	for s := range heads {
-		var parts []part
-		for _, f := range files {
-			parts = append(parts, f.part(side(s), extent{Size: headSize}))
-		}
-		var err error
-		if heads[s], err = m.copies[s].read(ctx, parts); err != nil {
-			return err
-		}
-	}
-	for i, f := range files {
-		ours, theirs := heads[atHome][i], heads[onPeer][i]
-		isText := !slices.Contains(ours, 0) && !slices.Contains(theirs, 0)
-		if !isText && m.jobs.uses().Appends(f.name) != jobcode.Named || f.now[atHome].exists() && !m.knowsWhatIsNew() {
-			m.files = slices.DeleteFunc(m.files, func(other *mergingFile) bool { return other == f })
-		} else if header := commonHeader(ours, theirs); m.jobs.uses().Tests(f.name) {
-			f.startFrom(int64(len(header)), sumOf(header))
-		}
-	}
-	return nil
-}
-
-// knowsWhatIsNew reports whether a file without a record has been made since the last send.
-func (m *merger) knowsWhatIsNew() (knows bool) {
-	m.locked(func() { knows = m.isSent && len(m.manifest.records) > 0 })
-	return knows
-}
-
-// commonHeader returns the first line, if both texts start with it, and neither repeats it.
-func commonHeader(a, b []byte) []byte {
-	header := a[:bytes.IndexByte(a, '\n')+1]
-	for _, text := range [][]byte{a, b} {
-		if !bytes.HasPrefix(text, header) || bytes.Contains(text, slices.Concat([]byte("\n"), header)) {
-			return nil
-		}
-	}
-	return header
-}
-
-// dropRewrites leaves the files whose change is an append.
-func (m *merger) dropRewrites(ctx context.Context) error {
-	starts, err := m.sums(ctx, func(f *mergingFile, s side) int64 { return f.shares[s].Summed })
-	if err != nil {
-		return err
-	}
-	wholes, err := m.sums(ctx, func(f *mergingFile, s side) int64 {
-		if f.base.Merge != nil || f.now[atHome].Size != f.now[onPeer].Size || f.now[s].Size == f.shares[s].Taken {
-			return -1
-		}
-		return f.now[s].Size
-	})
-	m.files = slices.DeleteFunc(m.files, func(f *mergingFile) bool {
-		for s := range f.shares {
-			share := &f.shares[s]
-			if share.Sum == "" {
-				// A large file has no digest in its record, but home may still have the same start.
-				share.Sum = starts[f][atHome]
-			}
-			isIntact := f.now[s].Size >= share.Taken && (share.Summed == 0 || share.Sum != "" && share.Sum == starts[f][s])
-			share.Rewritten = share.Rewritten || !isIntact
-		}
-		return !m.isAppend(f, wholes[f][atHome] != "" && wholes[f][atHome] == wholes[f][onPeer])
-	})
-	return err
-}
-
-func (m *merger) isAppend(f *mergingFile, sameOnBothSides bool) bool {
-	target := m.from.other()
-	switch {
-	case f.shares[m.from].Rewritten || f.shares[onPeer].Rewritten:
-		return false
-	case f.shares[target].Rewritten:
-		return m.jobs.uses().Appends(f.name) >= jobcode.Perhaps
-	case f.mixed || f.shares[target].fresh(f.now[target].Size).Size == 0:
-		return true
-	}
-	// Both sides have grown. Two jobs that each wrote the whole file anew can look just the same.
-	appends := m.jobs.uses().Appends(f.name)
-	return appends >= jobcode.Perhaps || appends == jobcode.Unknown && !sameOnBothSides && f.shares[target].Taken > 0
 }
 
 // pour appends a round of pieces at a time, until the source has nothing more.
@@ -484,13 +275,6 @@ func (m *merger) settle(ctx context.Context) error {
 		return r
 	})
 }
-
-// isSpent reports whether the other side has all that this one has.
-func (f *mergingFile) isSpent(s side) bool {
-	return !f.shares[s].Rewritten && f.now[s].Size == f.shares[s].Taken
-}
-
-func (f *mergingFile) isLevel() bool { return !f.mixed && f.isSpent(atHome) && f.isSpent(onPeer) }
 
 // adoptAttributes gives home's file the mode and the time that the job left, and returns it as it then is.
 func adoptAttributes(full string, f *mergingFile) entry {

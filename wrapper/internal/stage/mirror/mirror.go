@@ -49,7 +49,7 @@ type Peer struct {
 type mirror struct {
 	manifest          manifest
 	sending, fetching turn
-	lobby             lobby
+	groups            fetchGroups
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
 		began time.Time

@@ -107,11 +107,11 @@ func (p *pair) fetch(run Run) string {
 // running makes the job that fetch is for one with this code, and has other jobs with the same code run beside it.
 func (p *pair) running(code string, others ...string) {
 	uses := jobcode.UsesOf(job.Job{Dir: p.Home, Script: []byte(code)})
-	p.peer.ActiveRuns = func() (tenants []ActiveRun) {
+	p.peer.ActiveRuns = func() (runs []ActiveRun) {
 		for _, label := range append(others, "beta-1") {
-			tenants = append(tenants, ActiveRun{Label: label, Began: time.Unix(1, 0), Folders: []string{p.There}, Uses: func() jobcode.Uses { return uses }})
+			runs = append(runs, ActiveRun{Label: label, Began: time.Unix(1, 0), Folders: []string{p.There}, Uses: func() jobcode.Uses { return uses }})
 		}
-		return tenants
+		return runs
 	}
 }
 

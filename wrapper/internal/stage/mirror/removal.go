@@ -22,7 +22,7 @@ type loss struct {
 	records map[string]record
 	// there holds at least the nearest folder, or whatever has taken its place, above each name.
 	there listing
-	jobs  tenancy
+	jobs  activeRuns
 	// judgedUntil is when an exchange last looked at the folder. It may have changed the folder itself.
 	judgedUntil time.Time
 }

@@ -30,8 +30,8 @@ type Stream struct {
 	Output
 	set    *Set
 	runner remote.Runner
-	// ledger is the file that says how much of an appended stream is home.
-	ledger string
+	// offsetFile is the file that says how much of an appended stream is home.
+	offsetFile string
 
 	busy turn
 	// left is the size that home's file was left with, or -1 before the first write.
@@ -53,7 +53,7 @@ type Output struct {
 func (s *Set) Stream(runner remote.Runner, output Output) *Stream {
 	key := fmt.Sprintf("%x", sha256.Sum256([]byte(output.Attempt+"\x00"+output.Home)))[:32]
 	stored, _ := s.streams.LoadOrStore(key, &Stream{
-		Output: output, set: s, runner: runner, ledger: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
+		Output: output, set: s, runner: runner, offsetFile: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
 	})
 	return stored.(*Stream)
 }
@@ -101,7 +101,7 @@ func (s *Stream) Finish(ctx context.Context) error {
 	}
 	if err == nil {
 		atomicfile.Sync(physicalFile(s.Home))
-		s.set.streams.Delete(filepath.Base(s.ledger))
+		s.set.streams.Delete(filepath.Base(s.offsetFile))
 		os.Remove(s.set.unfinished(s.Home))
 	}
 	return fullAtHome(err, filepath.Dir(s.Home))
@@ -218,7 +218,7 @@ func parseNote(data []byte) (n appendNote) {
 }
 
 func (s *Stream) appendPiece(ctx context.Context) (more bool, err error) {
-	data, _ := os.ReadFile(s.ledger)
+	data, _ := os.ReadFile(s.offsetFile)
 	last := parseNote(data)
 	var piece bytes.Buffer
 	if err := readPiece(ctx, s.runner, s.There, last.From, last.Size+streamPiece, &piece); err != nil {
@@ -246,12 +246,12 @@ func (s *Stream) appendPiece(ctx context.Context) (more bool, err error) {
 func (s *Stream) note(n appendNote) error {
 	data, err := json.Marshal(n)
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(s.ledger), 0o700)
+		err = os.MkdirAll(filepath.Dir(s.offsetFile), 0o700)
 	}
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(s.ledger, data)
+	return atomicfile.Write(s.offsetFile, data)
 }
 
 // readAt returns what there is of a range of a file.

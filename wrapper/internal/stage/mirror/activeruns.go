@@ -10,7 +10,7 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// A ActiveRun is a job that may have begun on a peer, and whose files are not home yet.
+// An ActiveRun is a job that may have begun on a peer, and whose files are not home yet.
 type ActiveRun struct {
 	// Label is the job's Run.Label.
 	Label string
@@ -29,8 +29,8 @@ type ActiveRun struct {
 	Streams []string
 }
 
-// tenancy is what other jobs mean for one folder.
-type tenancy struct {
+// activeRuns is what other jobs mean for one folder.
+type activeRuns struct {
 	streams map[string]bool
 	here    []ActiveRun
 	there   string
@@ -43,33 +43,33 @@ type tenancy struct {
 // mostRead bounds the jobs whose code is read for one exchange. Those of one folder are mostly alike.
 const mostRead = 8
 
-func (e *exchange) tenancy(ownLabels ...string) tenancy {
-	t := tenancy{streams: map[string]bool{}, there: e.There}
-	var tenants, readable []ActiveRun
+func (e *exchange) activeRuns(ownLabels ...string) activeRuns {
+	t := activeRuns{streams: map[string]bool{}, there: e.There}
+	var runs, readable []ActiveRun
 	if e.peer.ActiveRuns != nil {
-		tenants = e.peer.ActiveRuns()
+		runs = e.peer.ActiveRuns()
 	}
-	for _, tenant := range tenants {
-		for _, stream := range tenant.Streams {
+	for _, run := range runs {
+		for _, stream := range run.Streams {
 			if name, inside := placement.Inside(e.submittedFrom, stream); inside {
 				t.streams[name] = true
 			}
 		}
-		isOwn := slices.Contains(ownLabels, tenant.Label)
+		isOwn := slices.Contains(ownLabels, run.Label)
 		switch {
 		case isOwn:
-			readable = slices.Insert(readable, 0, tenant)
-		case tenant.overlaps(e.There):
-			readable, t.crowded = append(readable, tenant), true
-			if !tenant.AtGate {
-				t.here = append(t.here, tenant)
+			readable = slices.Insert(readable, 0, run)
+		case run.overlaps(e.There):
+			readable, t.crowded = append(readable, run), true
+			if !run.AtGate {
+				t.here = append(t.here, run)
 			}
 		}
 	}
 	t.uses = sync.OnceValue(func() (all jobcode.Uses) {
-		for _, tenant := range readable[:min(len(readable), mostRead)] {
-			if tenant.Uses != nil {
-				all = all.With(tenant.Uses())
+		for _, run := range readable[:min(len(readable), mostRead)] {
+			if run.Uses != nil {
+				all = all.With(run.Uses())
 			}
 		}
 		return all
@@ -86,20 +86,20 @@ func (t ActiveRun) overlaps(there string) bool {
 }
 
 // begun leaves out the jobs that are only being let through their gates.
-func (t tenancy) begun() tenancy {
-	t.here = slices.DeleteFunc(slices.Clone(t.here), func(tenant ActiveRun) bool { return tenant.Began.IsZero() })
+func (t activeRuns) begun() activeRuns {
+	t.here = slices.DeleteFunc(slices.Clone(t.here), func(run ActiveRun) bool { return run.Began.IsZero() })
 	return t
 }
 
 // anyRuns reports whether another job may still write.
-func (t tenancy) anyRuns() bool {
-	return slices.ContainsFunc(t.here, func(tenant ActiveRun) bool { return !tenant.Ended })
+func (t activeRuns) anyRuns() bool {
+	return slices.ContainsFunc(t.here, func(run ActiveRun) bool { return !run.Ended })
 }
 
 // mayOwn reports whether another job may have made a change of that time, and so will fetch it.
-func (t tenancy) mayOwn(name string, changed time.Time) bool {
-	return slices.ContainsFunc(t.here, func(tenant ActiveRun) bool {
-		return !changed.Before(tenant.Began.Add(-clockSlack)) && slices.ContainsFunc(tenant.Folders, func(folder string) bool {
+func (t activeRuns) mayOwn(name string, changed time.Time) bool {
+	return slices.ContainsFunc(t.here, func(run ActiveRun) bool {
+		return !changed.Before(run.Began.Add(-clockSlack)) && slices.ContainsFunc(run.Folders, func(folder string) bool {
 			_, inside := placement.Inside(folder, filepath.Join(t.there, name))
 			return inside
 		})
@@ -107,6 +107,6 @@ func (t tenancy) mayOwn(name string, changed time.Time) bool {
 }
 
 // mayBeUsing reports whether a file that came home with another job's may belong to one that still runs.
-func (t tenancy) mayBeUsing(name string, r record) bool {
+func (t activeRuns) mayBeUsing(name string, r record) bool {
 	return r.Made != 0 && t.begun().mayOwn(name, time.Unix(r.Made, 0).Add(-clockSlack))
 }
