@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
@@ -86,7 +88,7 @@ func limitsOf(fed federation.Federation) mirror.Limits {
 }
 
 func (c *Cluster) send(
-	ctx context.Context, fed federation.Federation, place placement.Placement, slots chan struct{},
+	ctx context.Context, fed federation.Federation, place placement.Placement, slots *semaphore.Weighted,
 ) (placement.Placement, error) {
 	peer, err := c.peer(ctx, place, true)
 	if err != nil {

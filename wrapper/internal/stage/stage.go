@@ -77,7 +77,7 @@ type Cluster struct {
 	lookups *batch.Batcher[string, map[string]bool]
 	outputs *batch.Batcher[string, map[string]string]
 	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
-	sending, fetching    chan struct{}
+	sending, fetching    *semaphore.Weighted
 	following, finishing *semaphore.Weighted
 
 	checks memo
@@ -92,8 +92,8 @@ func (s *Stager) of(there *site.Site) *Cluster {
 	fresh := &Cluster{
 		Site:      there,
 		all:       s,
-		sending:   make(chan struct{}, 2),
-		fetching:  make(chan struct{}, 2),
+		sending:   semaphore.NewWeighted(2),
+		fetching:  semaphore.NewWeighted(2),
 		following: semaphore.NewWeighted(1),
 		finishing: semaphore.NewWeighted(2),
 	}

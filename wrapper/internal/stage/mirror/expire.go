@@ -41,10 +41,10 @@ func (s *Set) Expire(ctx context.Context, peer Peer, under string) error {
 
 func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) error {
 	m := s.mirror(peer, folder)
-	if err := m.sending.take(ctx); err != nil {
+	if err := m.sending.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer m.sending.release()
+	defer m.sending.Release(1)
 	e := s.begin(peer, placement.Folder{Prefix: folder})
 	if len(e.activeRuns().here) > 0 || time.Since(localStamp(e.manifest.file).modified()) < keepUnused {
 		return nil

@@ -45,17 +45,18 @@ const (
 func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run Run) (remarks []string, err error) {
 	m := s.mirror(peer, folder.Prefix)
 	group := m.groups.join(run)
-	if err := m.fetching.take(ctx); err != nil {
+	if err := m.fetching.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer m.fetching.release()
+	defer m.fetching.Release(1)
 	if group.served {
 		return group.remarks, group.err
 	}
-	if err := turn(peer.Slots).take(ctx); err != nil {
+	release, err := peer.takeSlot(ctx)
+	if err != nil {
 		return nil, err
 	}
-	defer turn(peer.Slots).release()
+	defer release()
 	e := s.begin(peer, folder)
 	if run.MovedTo != "" {
 		e.Home = run.MovedTo

@@ -27,10 +27,10 @@ func (e *exchange) passOnAppends(ctx context.Context, from side, names []string,
 		return nil, nil
 	}
 	turn := e.set.mergingTurn(e.peer.Identity)
-	if err := turn.take(ctx); err != nil {
+	if err := turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer turn.release()
+	defer turn.Release(1)
 	m := merger{exchange: e, from: from, jobs: jobs, copies: [2]copies{homeCopies{e.Home}, peerCopies{e}}}
 	if downloaded != nil {
 		m.copies[onPeer] = downloaded

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"jobrace/shared/remote"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -39,7 +41,7 @@ type Peer struct {
 	Rsync string
 	Open  remote.Opener
 	// Slots, which may be nil, bounds how many folders are on their way at a time.
-	Slots chan struct{}
+	Slots *semaphore.Weighted
 	// ActiveRuns, which may be nil, lists the user's jobs that run on peers.
 	ActiveRuns func() []ActiveRun
 }
@@ -48,7 +50,7 @@ type Peer struct {
 // so that a large result does not hold up another job's start.
 type mirror struct {
 	manifest          manifest
-	sending, fetching turn
+	sending, fetching *semaphore.Weighted
 	groups            fetchGroups
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
@@ -58,37 +60,24 @@ type mirror struct {
 	}
 }
 
-type turn chan struct{}
-
-// A nil turn is always free.
-func (t turn) take(ctx context.Context) error {
-	if t == nil {
-		return nil
+// takeSlot waits until another folder may be on its way.
+func (p Peer) takeSlot(ctx context.Context) (release func(), err error) {
+	if p.Slots == nil {
+		return func() {}, nil
 	}
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (t turn) release() {
-	if t != nil {
-		<-t
-	}
+	return func() { p.Slots.Release(1) }, p.Slots.Acquire(ctx, 1)
 }
 
 // mergingTurn is shared by all of a peer's mirrors, since nested ones have files in common.
-func (s *Set) mergingTurn(identity string) turn {
-	stored, _ := s.merging.LoadOrStore(identity, make(turn, 1))
-	return stored.(turn)
+func (s *Set) mergingTurn(identity string) *semaphore.Weighted {
+	stored, _ := s.merging.LoadOrStore(identity, semaphore.NewWeighted(1))
+	return stored.(*semaphore.Weighted)
 }
 
 func (s *Set) mirror(peer Peer, folder placement.Prefix) *mirror {
 	file := s.manifestFile(peer.Identity, folder)
 	stored, _ := s.mirrors.LoadOrStore(file, &mirror{
-		sending: make(turn, 1), fetching: make(turn, 1),
+		sending: semaphore.NewWeighted(1), fetching: semaphore.NewWeighted(1),
 		manifest: manifest{
 			file: file, header: storedManifest{Version: manifestVersion, Peer: peer.Identity, Folder: folder},
 			unsaved: map[string]record{}, fetchedAt: map[string]int{},

@@ -25,14 +25,15 @@ type Sent struct {
 func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limits Limits) (_ Sent, err error) {
 	asked, m := time.Now(), s.mirror(peer, folder.Prefix)
 	// The slot comes first, so that a send that needs none never waits behind other folders.
-	if err := turn(peer.Slots).take(ctx); err != nil {
+	release, err := peer.takeSlot(ctx)
+	if err != nil {
 		return Sent{}, err
 	}
-	defer turn(peer.Slots).release()
-	if err := m.sending.take(ctx); err != nil {
+	defer release()
+	if err := m.sending.Acquire(ctx, 1); err != nil {
 		return Sent{}, err
 	}
-	defer m.sending.release()
+	defer m.sending.Release(1)
 	if last := m.lastSend; last.began.After(asked) {
 		return last.sent, last.err
 	}

@@ -85,9 +85,9 @@ func (s *Set) Abandon(ctx context.Context, runnerOf func(cluster string) remote.
 		}
 		go func() {
 			defer s.abandoning.Delete(file)
-			if sending := s.mirror(Peer{Identity: note.Identity}, note.Folder).sending; runner != nil && sending.take(ctx) == nil {
+			if sending := s.mirror(Peer{Identity: note.Identity}, note.Folder).sending; runner != nil && sending.Acquire(ctx, 1) == nil {
 				_ = removeLeftover(ctx, runner, file, note)
-				sending.release()
+				sending.Release(1)
 			}
 		}()
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sync/semaphore"
+
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/atomicfile"
@@ -33,7 +35,7 @@ type Stream struct {
 	// offsetFile is the file that says how much of an appended stream is home.
 	offsetFile string
 
-	busy turn
+	busy *semaphore.Weighted
 	// left is the size that home's file was left with, or -1 before the first write.
 	left int64
 }
@@ -53,7 +55,7 @@ type Output struct {
 func (s *Set) Stream(runner remote.Runner, output Output) *Stream {
 	key := fmt.Sprintf("%x", sha256.Sum256([]byte(output.Attempt+"\x00"+output.Home)))[:32]
 	stored, _ := s.streams.LoadOrStore(key, &Stream{
-		Output: output, set: s, runner: runner, offsetFile: filepath.Join(s.Streams, key), busy: make(turn, 1), left: -1,
+		Output: output, set: s, runner: runner, offsetFile: filepath.Join(s.Streams, key), busy: semaphore.NewWeighted(1), left: -1,
 	})
 	return stored.(*Stream)
 }
@@ -61,10 +63,10 @@ func (s *Set) Stream(runner remote.Runner, output Output) *Stream {
 // Advance brings home one piece, and reports whether there is more. It leaves alone a file that something
 // else has written to since, such as another job with the same output name.
 func (s *Stream) Advance(ctx context.Context) (more bool, err error) {
-	if err := s.busy.take(ctx); err != nil {
+	if err := s.busy.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
-	defer s.busy.release()
+	defer s.busy.Release(1)
 	if !s.hasPlace() {
 		return false, nil
 	}
@@ -86,10 +88,10 @@ func (s *Set) unfinished(name string) string {
 
 // Finish brings home the rest of a stream whose job has ended. It is safe to repeat.
 func (s *Stream) Finish(ctx context.Context) error {
-	if err := s.busy.take(ctx); err != nil {
+	if err := s.busy.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.busy.release()
+	defer s.busy.Release(1)
 	present, err := s.runner.Run(ctx, remote.Command{Script: "[ -e " + shell.Quote(s.There) + " ]"})
 	if err != nil || present.Status != 0 || !s.hasPlace() {
 		return err
