@@ -47,8 +47,7 @@ func Texts(j job.Job) []Text {
 		g.variables[name] = value
 	}
 	script := string(j.Script) + "\n" + strings.Join(j.Args, " ")
-	if j.Dialect == job.HTCondor {
-		executable, _ := j.Components[0].Options.Get("executable")
+	if executable := j.Executable(); executable != "" {
 		script += "\n" + executable
 	}
 	g.texts = []Text{{Content: withoutComments(script)}}
