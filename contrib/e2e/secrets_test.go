@@ -28,10 +28,12 @@ func TestTwinsWithSecretsAround(t *testing.T) {
 		},
 		"credentials that the job does not use": {
 			files: bashJob("env >"+twinSignals+"variables; cat data.txt",
-				"data.txt", "data\n", ".npmrc", "//registry.example/:_authToken="+madeUp, "rclone.conf", "[s3]\npass = "+madeUp,
+				"data.txt", "data\n", ".npmrc", "//registry.example/:_authToken="+madeUp,
+				"rclone.conf", "[s3]\npass = "+madeUp,
 				"kaggle.json", `{"key":"`+madeUp+`"}`, "service-account.json", `{"private_key":"`+madeUp+`"}`,
 				".Renviron", "GITHUB_PAT="+madeUp, ".s3cfg", "secret_key = "+madeUp, "prod.env", "DB_PASSWORD="+madeUp,
-				"me.keytab", madeUp, "server.key_secret", madeUp, ".bash_history", "login "+madeUp, "deploy_key.bak", key,
+				"me.keytab", madeUp, "server.key_secret", madeUp,
+				".bash_history", "login "+madeUp, "deploy_key.bak", key,
 				"notes.ipynb", `{"source": ["login(\"hf_`+madeUp+`\")"]}`, "old.log", "+ export MY_TOKEN="+madeUp),
 			commands: "S=" + madeUp + `; export DBPASS=1$S SSHPASS=2$S HF=hf_$S PIP_INDEX_URL=https://3$S@host
 export AZURE_STORAGE_CONNECTION_STRING="AccountName=a;AccountKey=4$S"
@@ -71,8 +73,14 @@ func TestEachRemedyForAWithheldSecretGivesTheRightResult(t *testing.T) {
 		{"argument", `printf '#!/bin/sh\necho $2' >say.sh`, "sbatch say.sh --api-key $S", "allow", madeUp},
 		{"loaded", `echo API_KEY=$S >.env`, `sbatch --wrap ': dotenv; cut -d= -f2 .e""nv'`, "send", madeUp},
 		{"sourced", `echo API_KEY=$S >a.env`, `sbatch --wrap '. ./a.env; printf "%s\n" $API_KEY'`, "send", madeUp},
-		{"glob", `mkdir in; echo n=1 >in/a.cfg; echo password=$S >in/b.cfg`, `sbatch --wrap 'cat in/*.cfg | wc -l'`, "send", "2"},
-		{"folder", `mkdir in; echo 1 >in/a; echo x >in/.netrc`, `sbatch --wrap 'cat $(find in -name a)'`, "assume", "1"},
+		{
+			"glob", `mkdir in; echo n=1 >in/a.cfg; echo password=$S >in/b.cfg`,
+			`sbatch --wrap 'cat in/*.cfg | wc -l'`, "send", "2",
+		},
+		{
+			"folder", `mkdir in; echo 1 >in/a; echo x >in/.netrc`,
+			`sbatch --wrap 'cat $(find in -name a)'`, "assume", "1",
+		},
 	} {
 		enter := "S=" + madeUp + "; mkdir -p " + c.name + "; cd " + c.name + "; export SBATCH_OUTPUT=out\n"
 		submit := func() string { return strings.Fields(u.run(enter + c.submit))[3] }

@@ -29,7 +29,8 @@ type Text struct {
 }
 
 var (
-	codeExtensions = strings.Fields(".sh .bash .zsh .csh .ksh .py .ipynb .r .rmd .jl .m .pl .pm .rb .lua .js .tcl .awk .smk .nf .mk")
+	codeExtensions = strings.Fields(".sh .bash .zsh .csh .ksh .py .ipynb .r .rmd " +
+		".jl .m .pl .pm .rb .lua .js .tcl .awk .smk .nf .mk")
 	// implied holds the files that a command runs without being told to.
 	implied = map[string]string{"make": "Makefile", "snakemake": "Snakefile"}
 	unquote = strings.NewReplacer(`"`, "", "'", "")
@@ -138,7 +139,8 @@ func (g *gatherer) addModule(name string, line, beside []string) {
 	inner := strings.TrimLeft(name, ".")
 	up := strings.Repeat("../", max(len(name)-len(inner)-1, 0))
 	module := up + strings.ReplaceAll(inner, ".", "/")
-	for _, file := range []string{module + ".py", module + "/__init__.py", module + "/__main__.py", "src/" + module + ".py"} {
+	files := []string{module + ".py", module + "/__init__.py", module + "/__main__.py", "src/" + module + ".py"}
+	for _, file := range files {
 		g.add(file, beside, true)
 	}
 }
@@ -160,7 +162,8 @@ func (g *gatherer) add(name string, beside []string, isCode bool) {
 		}
 		g.tried[file] = true
 		content, err := smallfile.Read(file, maxFileSize)
-		if err == nil && !slices.Contains(content, 0) && (isCode || IsCodeName(name) || bytes.HasPrefix(content, []byte("#!"))) {
+		counts := isCode || IsCodeName(name) || bytes.HasPrefix(content, []byte("#!"))
+		if err == nil && !slices.Contains(content, 0) && counts {
 			g.texts = append(g.texts, Text{Path: file, Content: withoutComments(string(content))})
 		}
 	}

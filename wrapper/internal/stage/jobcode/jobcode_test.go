@@ -25,8 +25,10 @@ func project(t *testing.T, files map[string]string) string {
 
 func TestTextsFollowWhatTheCodeNames(t *testing.T) {
 	dir := project(t, map[string]string{
-		"settings": "A=1", "lib/common.sh": "", "bin/run": "#!/bin/sh\nRscript plot.R", "bin/plot.R": "", "sub/main.py": "import os, helper",
-		"sub/helper.py": "from pkg import model", "pkg/__init__.py": "", "pkg/model.py": "from .layers import x", "pkg/layers.py": "",
+		"settings": "A=1", "lib/common.sh": "", "bin/run": "#!/bin/sh\nRscript plot.R",
+		"bin/plot.R": "", "sub/main.py": "import os, helper",
+		"sub/helper.py": "from pkg import model", "pkg/__init__.py": "",
+		"pkg/model.py": "from .layers import x", "pkg/layers.py": "",
 		"tool/__main__.py": "", "given.py": "", "Makefile": "",
 		"unused.py": "", "commented.py": "", "data/in.csv": "1", "binary.py": "\x00",
 	})
@@ -36,11 +38,13 @@ func TestTextsFollowWhatTheCodeNames(t *testing.T) {
 $SLURM_SUBMIT_DIR/bin/run data/in.csv binary.py
 make; python -m tool; cd sub && python main.py; python $1`
 	var got []string
-	for _, text := range Texts(job.Job{Dir: dir, SubmitDir: dir, Script: []byte(script), Args: []string{"given.py"}})[1:] {
+	for _, text := range Texts(job.Job{
+		Dir: dir, SubmitDir: dir, Script: []byte(script), Args: []string{"given.py"},
+	})[1:] {
 		got = append(got, strings.TrimPrefix(text.Path, dir+"/"))
 	}
-	want := strings.Fields("Makefile bin/plot.R bin/run given.py lib/common.sh pkg/__init__.py pkg/layers.py pkg/model.py " +
-		"settings sub/helper.py sub/main.py tool/__main__.py")
+	want := strings.Fields("Makefile bin/plot.R bin/run given.py lib/common.sh pkg/__init__.py " +
+		"pkg/layers.py pkg/model.py settings sub/helper.py sub/main.py tool/__main__.py")
 	if slices.Sort(got); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -51,7 +55,9 @@ func TestACommandOfTheUsersOwnIsRead(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(home, "train"), []byte("#!/bin/sh\necho $RATE"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	j := job.Job{Dir: t.TempDir(), Script: []byte("srun -n 1 train"), Env: []string{"HOME=" + home, "PATH=/bin:" + home}}
+	j := job.Job{
+		Dir: t.TempDir(), Script: []byte("srun -n 1 train"), Env: []string{"HOME=" + home, "PATH=/bin:" + home},
+	}
 	if texts := Texts(j); len(texts) != 2 || texts[1].Path != filepath.Join(home, "train") {
 		t.Errorf("read %v", texts)
 	}

@@ -67,7 +67,10 @@ func (u Uses) Removes(file string) Certainty {
 // With returns what either does.
 func (u Uses) With(other Uses) Uses {
 	both := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	return Uses{both(u.appends, other.appends), both(u.overwrites, other.overwrites), both(u.tests, other.tests), both(u.removes, other.removes)}
+	return Uses{
+		both(u.appends, other.appends), both(u.overwrites, other.overwrites),
+		both(u.tests, other.tests), both(u.removes, other.removes),
+	}
 }
 
 // closest returns how many characters of the name the best of the patterns spells out, or -1 if none matches.
@@ -95,15 +98,21 @@ var (
 	shellOverwrite = regexp.MustCompile(`(?:(?:^|[^->=])>\|?|\btee )\s*` + shellWord)
 	shellTest      = regexp.MustCompile(`(?:\[|\btest|!) +-[efs] +` + shellWord)
 	awkVariable    = regexp.MustCompile(`\s-v *(\w+)=` + shellWord)
-	shellRemove    = regexp.MustCompile(`(?:^|[\s;&|("'])(?:rm|rmdir|mv|unlink|(?:g|gun|b|bun)zip2?|(?:un)?(?:xz|zstd|pigz))(\s[^;&|]*)|\bfind ([^;&|]*)(?:-delete|\brm\b)`)
+	shellRemove    = regexp.MustCompile(`(?:^|[\s;&|("'])(?:rm|rmdir|mv|unlink|` +
+		`(?:g|gun|b|bun)zip2?|(?:un)?(?:xz|zstd|pigz))(\s[^;&|]*)|\bfind ([^;&|]*)(?:-delete|\brm\b)`)
 
-	callAppend    = regexp.MustCompile(openMode + `(?:a[bt+]*|>>)["']|\bappend\s*=\s*(?:T\b|(?i:true))|O_APPEND|FileHandler\(|basicConfig\(.*filename`)
-	callOverwrite = regexp.MustCompile(openMode + `(?:w[bt+]*|>)["']|\b(?:to_csv|to_json|savetxt|write_text|write\.(?:csv|table))\(`)
-	callTest      = regexp.MustCompile(`(?i)\b(?:exists|is_?file|getsize|tell)\(|\bst_size\b`)
-	callRemove    = regexp.MustCompile(`\b(?:os\.(?:remove\w*|replace)|file\.remove|rmtree|rmdir|rm|unlink|rename|move)\(`)
+	callAppend = regexp.MustCompile(openMode + `(?:a[bt+]*|>>)["']|\bappend\s*=\s*(?:T\b|(?i:true))|` +
+		`O_APPEND|FileHandler\(|basicConfig\(.*filename`)
+	callOverwrite = regexp.MustCompile(openMode + `(?:w[bt+]*|>)["']|` +
+		`\b(?:to_csv|to_json|savetxt|write_text|write\.(?:csv|table))\(`)
+	callTest   = regexp.MustCompile(`(?i)\b(?:exists|is_?file|getsize|tell)\(|\bst_size\b`)
+	callRemove = regexp.MustCompile(`\b(?:os\.(?:remove\w*|replace)|file\.remove|` +
+		`rmtree|rmdir|rm|unlink|rename|move)\(`)
 
-	// fileLiteral matches a quoted name with an extension, and a quoted word that is the first argument of a call on files.
-	fileLiteral    = regexp.MustCompile(`["']([^\s"'\\]*\.[\w*]+)["']|(?i:open|exists|is_?file|remove|rm\w*|unlink|path|glob)\(\s*[fr]?["']([^\s"'\\]{2,})["']`)
+	// fileLiteral matches a quoted name with an extension,
+	// and a quoted word that is the first argument of a call on files.
+	fileLiteral = regexp.MustCompile(`["']([^\s"'\\]*\.[\w*]+)["']|` +
+		`(?i:open|exists|is_?file|remove|rm\w*|unlink|path|glob)\(\s*[fr]?["']([^\s"'\\]{2,})["']`)
 	openedVariable = regexp.MustCompile(`([\w.]+)\.open\(|(?:open|to_csv)\(\s*([\w.\[\]]+)`)
 	identifier     = regexp.MustCompile(`[A-Za-z_]\w*`)
 	assignment     = regexp.MustCompile(`^\s*(?:export |local |readonly |self\.)?(\w+)\s*(?:=|<-)\s*(.*\S)`)
@@ -135,7 +144,9 @@ func UsesOf(j job.Job) Uses {
 	}
 	// Nearly every program tests for some file. Only a test of the one that it appends to counts.
 	for _, line := range s.unnamedTests {
-		isOfAppended := slices.ContainsFunc(s.appendedTo, func(name string) bool { return strings.Contains(line, name) })
+		isOfAppended := slices.ContainsFunc(s.appendedTo, func(name string) bool {
+			return strings.Contains(line, name)
+		})
 		if isOfAppended || strings.Contains(line, "tell(") {
 			s.tests = append(s.tests, "*")
 		}
@@ -147,7 +158,8 @@ type scanner struct {
 	Uses
 	// values holds the text of each assignment to a name.
 	values map[string][]string
-	// appendedTo holds the variables that are opened for appending, and unnamedTests the lines that test a computed name.
+	// appendedTo holds the variables that are opened for appending,
+	// and unnamedTests the lines that test a computed name.
 	appendedTo, unnamedTests []string
 }
 

@@ -55,7 +55,8 @@ func doorsAtHome(folder string) (doors []door) {
 				d.group = group.Name
 			}
 		}
-		if doors = append(doors, d); above == "/" {
+		doors = append(doors, d)
+		if above == "/" {
 			return doors
 		}
 	}
@@ -152,7 +153,8 @@ func (u *upload) changeModes(ctx context.Context) error {
 func (f *fetch) followModes() {
 	for name, theirs := range f.changes {
 		r := f.before[name]
-		if theirs.Kind != kindFolder || r.Modes[onPeer] == 0 || r.Modes[onPeer] == folderMode(theirs) || !f.liesInFolders(name) {
+		isAsBefore := r.Modes[onPeer] == 0 || r.Modes[onPeer] == folderMode(theirs)
+		if theirs.Kind != kindFolder || isAsBefore || !f.liesInFolders(name) {
 			continue
 		}
 		full, mode := filepath.Join(f.Home, name), folderMode(theirs)

@@ -29,7 +29,8 @@ func TestNoFileIsMoreReadableOnThePeer(t *testing.T) {
 			p.check(os.Mkdir(around, 0o755))
 			p.do(around, c.there)
 			err := p.trySend(Limits{})
-			if refused := errors.As(err, &RefusedError{}) && strings.Contains(err.Error(), "chmod go="); refused != c.refused || err != nil && !refused {
+			refused := errors.As(err, &RefusedError{}) && strings.Contains(err.Error(), "chmod go=")
+			if refused != c.refused || err != nil && !refused {
 				t.Error(err)
 			}
 			if mode := localEntry(p.There).mode; mode != c.want || c.refused && localStamp(p.There+"/sub").exists() {
@@ -55,7 +56,8 @@ func TestASingleFileFromAClosedFolderIsItsOwnersAlone(t *testing.T) {
 	p.do(p.Home, "chmod 755 ../.. ../../..; chmod 700 .")
 	p.Home, p.There = p.Home+"/x", p.There+"/x"
 	p.send()
-	if file, folder := localEntry(p.There).mode, localEntry(filepath.Dir(p.There)).mode; file != 0o600 || folder != 0o755 {
+	file, folder := localEntry(p.There).mode, localEntry(filepath.Dir(p.There)).mode
+	if file != 0o600 || folder != 0o755 {
 		t.Errorf("modes %o and %o", file, folder)
 	}
 }

@@ -99,7 +99,8 @@ func (t activeRuns) anyRuns() bool {
 // mayOwn reports whether another job may have made a change of that time, and so will fetch it.
 func (t activeRuns) mayOwn(name string, changed time.Time) bool {
 	return slices.ContainsFunc(t.here, func(run ActiveRun) bool {
-		return !changed.Before(run.Began.Add(-clockSlack)) && slices.ContainsFunc(run.Folders, func(folder string) bool {
+		hadBegun := !changed.Before(run.Began.Add(-clockSlack))
+		return hadBegun && slices.ContainsFunc(run.Folders, func(folder string) bool {
 			_, inside := placement.Inside(folder, filepath.Join(t.there, name))
 			return inside
 		})

@@ -79,7 +79,8 @@ find ./. -maxdepth 0 %[9]s`,
 		if theirs.Kind != kindFolder || name == "." || was == theirs.inode {
 			continue
 		}
-		isOld := theirs.modified.Before(f.job.Began.Add(-clockSlack)) && !localStamp(filepath.Join(f.Home, name)).exists()
+		isAtHome := localStamp(filepath.Join(f.Home, name)).exists()
+		isOld := theirs.modified.Before(f.job.Began.Add(-clockSlack)) && !isAtHome
 		if was != 0 || oldNames[theirs.inode] != "" || isOld {
 			renamed = append(renamed, name)
 		}
@@ -98,14 +99,18 @@ func (f *fetch) listWhole(ctx context.Context, folders []string) error {
 		return nil
 	}
 	script := "xargs -0 sh -c " + shell.Quote(`find "$@" `+listingFormat+` 2>/dev/null; :`) + " find"
-	output, err := f.run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(nameList(folders)), Patience: slowCommand})
+	output, err := f.run(ctx, remote.Command{
+		Script: script, Stdin: strings.NewReader(nameList(folders)), Patience: slowCommand,
+	})
 	maps.Copy(f.changes, f.parseListing(output))
 	return err
 }
 
 // pruned returns find's test for the folders that are not worth searching.
 func (f *fetch) pruned() []string {
-	tests := []string{"-name", "*" + conflictMarker + "*", "!", "-name", "*" + asideMarker + "*", "-o", "-name", ".jobrace"}
+	tests := []string{
+		"-name", "*" + conflictMarker + "*", "!", "-name", "*" + asideMarker + "*", "-o", "-name", ".jobrace",
+	}
 	if f.only != "." {
 		return []string{"-false"}
 	}

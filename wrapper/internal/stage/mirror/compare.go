@@ -30,7 +30,8 @@ type Delta struct {
 	// remoded holds the new modes of folders. private says that the copies must be their owner's alone.
 	remoded map[string][2]uint32
 	private bool
-	// contested have changed at home, and there perhaps by a job that still runs. displaced are those that must make way.
+	// contested have changed at home, and there perhaps by a job that still runs.
+	// displaced are those that must make way.
 	contested, displaced []string
 	// retyped says that a name to delete is to be copied afterwards, as a file in place of a folder or the reverse.
 	retyped    bool
@@ -52,7 +53,8 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	}
 	others := e.activeRuns()
 	names = slices.DeleteFunc(names, func(name string) bool { return others.streams[name] })
-	if err := e.unmask(ctx, names, func(name string) entry { return delta.home[name] }, delta.there, false); err != nil {
+	homeEntry := func(name string) entry { return delta.home[name] }
+	if err := e.unmask(ctx, names, homeEntry, delta.there, false); err != nil {
 		return nil, err
 	}
 	if names, err = e.sendAppends(ctx, delta, names, others); err != nil {
@@ -91,7 +93,8 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 	var unasked, missing []string
 	var bytes int64
 	note := func(name string, s entry) error {
-		if delta.home[name] = s; limits == (Limits{}) {
+		delta.home[name] = s
+		if limits == (Limits{}) {
 			return nil
 		}
 		e.manifest.mu.Lock()
@@ -100,7 +103,8 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 		if known {
 			return nil
 		}
-		if unasked, bytes = append(unasked, name), bytes+s.Size; !limits.exceeded(len(unasked), bytes) {
+		unasked, bytes = append(unasked, name), bytes+s.Size
+		if !limits.exceeded(len(unasked), bytes) {
 			return nil
 		}
 		there, err := e.stat(ctx, unasked)
@@ -156,7 +160,8 @@ func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error 
 
 func isGone(err error) bool { return os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) }
 
-// removed returns the names that were exchanged and are no longer at home. One that is merely ignored is not among them.
+// removed returns the names that were exchanged and are no longer at home.
+// One that is merely ignored is not among them.
 func (e *exchange) removed(home listing) (names []string) {
 	e.locked(func() {
 		for name := range e.manifest.records {
@@ -219,7 +224,8 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others activeRuns) 
 			}
 			e.manifest.put(name, same)
 			continue
-		case ours.Kind == kindFolder && theirs.linksFolder && theirs.stamp != r.There && !isNewLink(r, theirs, name, others):
+		case ours.Kind == kindFolder && theirs.linksFolder &&
+			theirs.stamp != r.There && !isNewLink(r, theirs, name, others):
 			// The user keeps this folder elsewhere on the peer.
 			e.manifest.put(name, record{Home: ours.stamp, There: ours.stamp, ThereChanged: theirs.changed.UnixNano()})
 			continue

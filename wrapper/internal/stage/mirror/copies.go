@@ -44,7 +44,8 @@ type copies interface {
 	read(ctx context.Context, parts []part) ([][]byte, error)
 	// sums takes parts that start at 0.
 	sums(ctx context.Context, parts []part) ([]string, error)
-	// add appends each piece in one write, and says where as much of it landed as did. After an error it may say so of fewer.
+	// add appends each piece in one write, and says where as much of it landed as did.
+	// After an error it may say so of fewer.
 	add(ctx context.Context, pieces []piece) ([]extent, error)
 }
 
@@ -83,7 +84,8 @@ func (h homeCopies) sums(_ context.Context, parts []part) ([]string, error) {
 
 func (h homeCopies) add(_ context.Context, pieces []piece) (landings []extent, err error) {
 	for _, p := range pieces {
-		file, err := os.OpenFile(h.path(p.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o666)
+		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+		file, err := os.OpenFile(h.path(p.name), flags, 0o666)
 		if err != nil {
 			return landings, err
 		}
@@ -104,7 +106,8 @@ func (h homeCopies) add(_ context.Context, pieces []piece) (landings []extent, e
 func readLocal(path func(string) string, parts []part) ([][]byte, error) {
 	contents := make([][]byte, len(parts))
 	for i, p := range parts {
-		if contents[i] = readAt(path(p.name), p.At, p.Size); int64(len(contents[i])) < p.Size {
+		contents[i] = readAt(path(p.name), p.At, p.Size)
+		if int64(len(contents[i])) < p.Size {
 			return nil, fmt.Errorf("cannot read all of %s", path(p.name))
 		}
 	}
@@ -148,8 +151,11 @@ func (p peerCopies) forParts(ctx context.Context, parts []part, command string, 
 	for _, part := range parts {
 		fmt.Fprintf(&list, "%d %d ./%s\x00", part.At, part.Size, part.name)
 	}
-	script := `while IFS= read -r -d '' name; do at=${name%% *} name=${name#* }; size=${name%% *} name=${name#* }; ` + command + "; done"
-	return p.run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(list.String()), Stdout: answer, Patience: slowCommand})
+	script := `while IFS= read -r -d '' name; do at=${name%% *} name=${name#* }; size=${name%% *} name=${name#* }; ` +
+		command + "; done"
+	return p.run(ctx, remote.Command{
+		Script: script, Stdin: strings.NewReader(list.String()), Stdout: answer, Patience: slowCommand,
+	})
 }
 
 func (p peerCopies) read(ctx context.Context, parts []part) ([][]byte, error) {
@@ -188,7 +194,8 @@ func (p peerCopies) sums(ctx context.Context, parts []part) (sums []string, err 
 	return sums, err
 }
 
-// appendPiece prints the offset after the write, which only the kernel knows while jobs append too, and the bytes written.
+// appendPiece prints the offset after the write, which only the kernel knows while jobs append too,
+// and the bytes written.
 const appendPiece = `add() {
   [[ -f $2 && ! -L $2 ]] || exit
   { written=$(dd if="$1" bs=4M 2>&1 >&3 | sed -n 's/ byte.*//p'); read -r _ end </proc/$$/fdinfo/3; } 3>>"$2" || exit
@@ -211,8 +218,9 @@ func (p peerCopies) add(ctx context.Context, pieces []piece) (landings []extent,
 		return nil, err
 	}
 	output, err := p.run(ctx, remote.Command{
-		Script: `pieces=$(mktemp -d) || exit; ` + removeOnExit(`"$pieces"`) + `tar -xmo -f - -C "$pieces" && bash "$pieces/add" "$pieces"`,
-		Stdin:  &packed, Patience: transferPatience,
+		Script: `pieces=$(mktemp -d) || exit; ` + removeOnExit(`"$pieces"`) +
+			`tar -xmo -f - -C "$pieces" && bash "$pieces/add" "$pieces"`,
+		Stdin: &packed, Patience: transferPatience,
 	})
 	for line := range strings.Lines(output) {
 		var end, written int64

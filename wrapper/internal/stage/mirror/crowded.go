@@ -21,7 +21,8 @@ func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string
 	e.locked(func() {
 		for _, name := range names {
 			ours, theirs, r := delta.home[name], delta.there[name], e.manifest.records[name]
-			if ours.Kind != kindFile || theirs.Kind != kindFile || ours.stamp == r.Home && (r.Merge == nil || theirs.stamp == r.There) {
+			hasNothingNew := ours.stamp == r.Home && (r.Merge == nil || theirs.stamp == r.There)
+			if ours.Kind != kindFile || theirs.Kind != kindFile || hasNothingNew {
 				continue
 			}
 			hasGrown := ours.Size > r.Home.Size && (ours.Size-r.Home.Size < largestAppend || theirs.stamp != r.There)
@@ -30,7 +31,9 @@ func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string
 			}
 		}
 	})
-	grown = slices.DeleteFunc(grown, func(name string) bool { return e.rules.isCredential(name, delta.home[name].stamp) })
+	grown = slices.DeleteFunc(grown, func(name string) bool {
+		return e.rules.isCredential(name, delta.home[name].stamp)
+	})
 	merged := setOf(grown)
 	if !e.isPreview {
 		var err error
@@ -64,7 +67,8 @@ func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others act
 		r := e.manifest.records[name]
 		return delta.there[name].exists() || !r.There.exists() || r.Home != delta.home[name].stamp
 	})
-	removed, _ := loss{names: gone, records: e.manifest.records, there: delta.there, jobs: jobs, judgedUntil: e.savedAt}.split()
+	lost := loss{names: gone, records: e.manifest.records, there: delta.there, jobs: jobs, judgedUntil: e.savedAt}
+	removed, _ := lost.split()
 	isRemoved := setOf(removed)
 	for _, name := range names {
 		// What is to be copied needs its folders.
@@ -83,8 +87,8 @@ func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others act
 	})
 }
 
-// settleContests lets the later writer have the name, as on one disk. A job's file that loses is set aside, where the job
-// can go on writing it, and comes home from there. A link holds nothing to lose.
+// settleContests lets the later writer have the name, as on one disk. A job's file that loses is set aside, where the
+// job can go on writing it, and comes home from there. A link holds nothing to lose.
 func (e *exchange) settleContests(ctx context.Context, delta *Delta) error {
 	if len(delta.contested) == 0 {
 		return nil

@@ -25,8 +25,8 @@ func (e *exchange) isDatabase(name string) bool {
 	return string(readAt(filepath.Join(e.Home, database), 0, int64(len(magic)))) == magic
 }
 
-// isDatabaseInUse reports whether a file belongs to a database that is open at home, or has changed there. Jobs that are
-// seen to use one stay home. Of any other, no part may be mixed with home's.
+// isDatabaseInUse reports whether a file belongs to a database that is open at home, or has changed there. Jobs that
+// are seen to use one stay home. Of any other, no part may be mixed with home's.
 func (f *fetch) isDatabaseInUse(name string) bool {
 	database, _ := splitJournal(name)
 	if _, judged := f.databases[database]; !judged {

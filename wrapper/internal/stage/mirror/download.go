@@ -64,7 +64,8 @@ func (f *fetch) download(ctx context.Context, names []string) error {
 			return err
 		}
 	}
-	if err := f.pace.inSlices(small, f.size, func(names []string) error { return f.downloadSmall(ctx, names, staging) }); err != nil {
+	getSmall := func(names []string) error { return f.downloadSmall(ctx, names, staging) }
+	if err := f.pace.inSlices(small, f.size, getSmall); err != nil {
 		return err
 	}
 	for _, name := range links {
@@ -88,7 +89,8 @@ func (f *fetch) newStaging() (string, error) {
 		if !strings.HasPrefix(child.Name(), tempPrefix) {
 			continue
 		}
-		if info, err := child.Info(); strings.HasPrefix(child.Name(), own) || err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+		info, err := child.Info()
+		if strings.HasPrefix(child.Name(), own) || err == nil && time.Since(info.ModTime()) > 24*time.Hour {
 			_ = os.RemoveAll(filepath.Join(f.Home, child.Name()))
 		}
 	}
@@ -113,7 +115,9 @@ func (f *fetch) downloadSmall(ctx context.Context, names []string, staging strin
 	}()
 	// Status 1 says that a file changed while it was read, which the next listing shows too.
 	script := `tar -c -b 512 -f - --no-recursion --hard-dereference --ignore-failed-read --null -T -; [ $? -le 1 ]`
-	_, err := f.run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(nameList(names)), Stdout: archiving, Patience: transferPatience})
+	_, err := f.run(ctx, remote.Command{
+		Script: script, Stdin: strings.NewReader(nameList(names)), Stdout: archiving, Patience: transferPatience,
+	})
 	archiving.CloseWithError(err)
 	if unpackErr := <-unpacked; unpackErr != nil {
 		return unpackErr
@@ -226,8 +230,11 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 	if err := flushing.Wait(); err != nil {
 		return err
 	}
-	grown := slices.DeleteFunc(slices.Clone(steady), func(name string) bool { return !f.mayHaveGrown(name, temp(name)) })
-	merged, err := f.passOnAppends(ctx, onPeer, grown, f.activeRuns(f.labels...), &downloads{peerCopies{f.exchange}, f.changes, temp})
+	grown := slices.DeleteFunc(slices.Clone(steady), func(name string) bool {
+		return !f.mayHaveGrown(name, temp(name))
+	})
+	copies := &downloads{peerCopies{f.exchange}, f.changes, temp}
+	merged, err := f.passOnAppends(ctx, onPeer, grown, f.activeRuns(f.labels...), copies)
 	for _, name := range steady {
 		if merged[name] {
 			_ = os.Remove(temp(name))
@@ -242,7 +249,8 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 func (f *fetch) mayHaveGrown(name, temp string) bool {
 	full := filepath.Join(f.Home, name)
 	ours := localStamp(full)
-	if ours.Kind != kindFile || ours.Size >= f.size(name) || f.rewritten[name] || localStamp(temp).Size != f.size(name) || !f.liesInFolders(name) {
+	isNoLonger := ours.Kind != kindFile || ours.Size >= f.size(name)
+	if isNoLonger || f.rewritten[name] || localStamp(temp).Size != f.size(name) || !f.liesInFolders(name) {
 		return false
 	}
 	start := readAt(full, 0, min(ours.Size, overlap))

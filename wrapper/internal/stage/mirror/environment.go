@@ -50,7 +50,9 @@ func (f *fetch) findMachineBound(ctx context.Context, names []string) error {
 		return nil
 	}
 	older := fmt.Sprintf(`find "$@" -mindepth 1 -maxdepth 1 ! %s -printf '%%h\0' 2>/dev/null; :`, f.sinceBegin())
-	output, err := f.run(ctx, remote.Command{Script: "xargs -0 sh -c " + shell.Quote(older) + " find", Stdin: strings.NewReader(nameList(bound))})
+	output, err := f.run(ctx, remote.Command{
+		Script: "xargs -0 sh -c " + shell.Quote(older) + " find", Stdin: strings.NewReader(nameList(bound)),
+	})
 	for folder := range strings.SplitSeq(output, "\x00") {
 		delete(f.madeByJob, filepath.Clean(folder))
 	}
@@ -65,7 +67,8 @@ func (f *fetch) relocate(name, temp string) error {
 		environment = filepath.Dir(environment)
 	}
 	inner, _ := placement.Inside(environment, name)
-	namesPaths := inner == "pyvenv.cfg" || filepath.Dir(inner) == "bin" || filepath.Ext(inner) == ".pth" || strings.HasPrefix(filepath.Base(inner), "__editable__")
+	namesPaths := inner == "pyvenv.cfg" || filepath.Dir(inner) == "bin" ||
+		filepath.Ext(inner) == ".pth" || strings.HasPrefix(filepath.Base(inner), "__editable__")
 	if environment == "." || !namesPaths {
 		return nil
 	}

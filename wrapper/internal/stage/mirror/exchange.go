@@ -38,7 +38,8 @@ type exchange struct {
 func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
 	e := &exchange{
 		Prefix: folder.Prefix, set: s, peer: peer, only: ".", manifest: &s.mirror(peer, folder.Prefix).manifest,
-		neighbours: map[placement.Prefix]map[string]record{}, progress: unwatched{}, isSent: folder.Send, submittedFrom: folder.Home,
+		neighbours: map[placement.Prefix]map[string]record{},
+		progress:   unwatched{}, isSent: folder.Send, submittedFrom: folder.Home,
 	}
 	e.savedAt = localStamp(e.manifest.file).modified()
 	// The manifest is read while the folder is, and whoever needs it waits for the lock.

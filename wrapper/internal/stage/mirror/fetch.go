@@ -72,7 +72,8 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	f.job, f.labels = group.Run, group.labels
 	err = errors.Join(f.bringHome(ctx), f.save())
 	if f.isMissing {
-		f.remarks = append(f.remarks, f.There+" is gone there, and so are the job's results; nothing was deleted at home")
+		f.remarks = append(f.remarks,
+			f.There+" is gone there, and so are the job's results; nothing was deleted at home")
 	}
 	f.remark("changed on both sides, so the job's version is %s", "", f.conflicts)
 	f.remark("%s went missing there, perhaps by a purge or a clean-up, and was not deleted at home", f.Home, f.spared)
@@ -114,7 +115,10 @@ type fetch struct {
 }
 
 func newFetch(e *exchange) *fetch {
-	f := &fetch{exchange: e, sendRules: e.rules, environments: map[string]bool{}, madeByJob: map[string]bool{}, rewritten: map[string]bool{}}
+	f := &fetch{
+		exchange: e, sendRules: e.rules, environments: map[string]bool{},
+		madeByJob: map[string]bool{}, rewritten: map[string]bool{},
+	}
 	f.databases = map[string]bool{}
 	f.rules.isFetch, f.rules.isResult = true, f.isResult
 	return f
@@ -216,19 +220,22 @@ func (f *fetch) fetchAppends(ctx context.Context, names []string, areRestless bo
 
 // isMarker knows the files that workflow engines take as the sign that all else is there.
 func isMarker(name string) bool {
-	return slices.ContainsFunc([]string{".exitcode", ".jobfinished", ".jobfailed", "_result.pkl"}, func(marker string) bool {
+	markers := []string{".exitcode", ".jobfinished", ".jobfailed", "_result.pkl"}
+	return slices.ContainsFunc(markers, func(marker string) bool {
 		return strings.HasSuffix(name, marker)
 	})
 }
 
-// wanted returns the changes that the rules let through and that home has not had, in the order in which they were made.
+// wanted returns the changes that the rules let through and that home has not had,
+// in the order in which they were made.
 // A job at home that waits for one file then finds all that was written before it.
 func (f *fetch) wanted(ctx context.Context) ([]string, error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(f.changes)), func(name string) bool {
 		return name == "." || f.only != "." && name != f.only || slices.Contains(f.job.Streams, name)
 	})
 	f.noteStreams()
-	if err := f.unmask(ctx, names, func(name string) entry { return localEntry(filepath.Join(f.Home, name)) }, f.changes, true); err != nil {
+	homeEntry := func(name string) entry { return localEntry(filepath.Join(f.Home, name)) }
+	if err := f.unmask(ctx, names, homeEntry, f.changes, true); err != nil {
 		return nil, err
 	}
 	names = f.unexchanged(names)
@@ -237,7 +244,9 @@ func (f *fetch) wanted(ctx context.Context) ([]string, error) {
 	}
 	isLeftOut := f.leavesOut(f.rules, f.isEnvironment)
 	f.closed = slices.DeleteFunc(f.closed, func(name string) bool { return isLeftOut(name, true) })
-	names = slices.DeleteFunc(names, func(name string) bool { return isLeftOut(name, f.changes[name].Kind == kindFolder) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return isLeftOut(name, f.changes[name].Kind == kindFolder)
+	})
 	slices.SortStableFunc(names, func(a, b string) int {
 		return cmp.Or(f.changes[a].changed.Compare(f.changes[b].changed), cmp.Compare(f.size(b), f.size(a)))
 	})
@@ -262,7 +271,8 @@ func (f *fetch) leavesOut(by rules, isEnvironment func(string) bool) func(name s
 	var isLeftOut func(name string, isFolder bool) bool
 	isLeftOut = func(name string, isFolder bool) bool {
 		if _, judged := verdicts[name]; !judged {
-			verdicts[name] = isLeftOut(filepath.Dir(name), true) || name == spool || filepath.Base(name) == IgnoreFile ||
+			verdicts[name] = isLeftOut(filepath.Dir(name), true) ||
+				name == spool || filepath.Base(name) == IgnoreFile ||
 				by.omits(name, isFolder, isEnvironment) != ""
 		}
 		return verdicts[name]

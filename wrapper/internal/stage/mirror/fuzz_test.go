@@ -20,7 +20,8 @@ func FuzzListingAndManifest(f *testing.F) {
 			t.Fatal(err)
 		}
 		_, records := readManifest(file)
-		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(records)), maps.Keys(new(exchange).parseListing(text))) {
+		listed := maps.Keys(new(exchange).parseListing(text))
+		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(records)), listed) {
 			if !filepath.IsLocal(name) {
 				t.Errorf("%q is outside the folder", name)
 			}
@@ -31,7 +32,8 @@ func FuzzListingAndManifest(f *testing.F) {
 func FuzzUnpack(f *testing.F) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
-	if err := errors.Join(w.WriteHeader(&tar.Header{Name: "./a", Typeflag: tar.TypeSymlink, Linkname: ".."}), w.WriteHeader(&tar.Header{Name: "./a"}), w.Close()); err != nil {
+	link, file := &tar.Header{Name: "./a", Typeflag: tar.TypeSymlink, Linkname: ".."}, &tar.Header{Name: "./a"}
+	if err := errors.Join(w.WriteHeader(link), w.WriteHeader(file), w.Close()); err != nil {
 		f.Fatal(err)
 	}
 	f.Add(archive.Bytes())
@@ -39,7 +41,9 @@ func FuzzUnpack(f *testing.F) {
 		dir := t.TempDir()
 		into := fetch{exchange: &exchange{progress: unwatched{}}, changes: listing{"a": {}}}
 		_ = into.unpack(bytes.NewReader(data), map[string]string{"a": dir + "/0"})
-		if made, _ := os.ReadDir(dir); len(made) > 1 || len(made) == 1 && (localStamp(dir+"/0").Kind != kindFile || localStamp(dir+"/0").Size != 0) {
+		made, _ := os.ReadDir(dir)
+		if len(made) > 1 ||
+			len(made) == 1 && (localStamp(dir+"/0").Kind != kindFile || localStamp(dir+"/0").Size != 0) {
 			t.Errorf("the archive made %v", made)
 		}
 	})

@@ -88,7 +88,10 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 		return isUnsent(name, f.before[name].There.Kind == kindFolder) || f.isDatabaseInUse(name)
 	})
 	var doubted []string
-	f.removed, doubted = loss{names: gone, records: f.before, there: f.changes, jobs: f.activeRunsWith(f.job), judgedUntil: f.savedAt}.split()
+	lost := loss{
+		names: gone, records: f.before, there: f.changes, jobs: f.activeRunsWith(f.job), judgedUntil: f.savedAt,
+	}
+	f.removed, doubted = lost.split()
 	f.locked(func() {
 		for _, name := range f.removed {
 			if r := f.manifest.records[name]; r.There == f.before[name].There {
@@ -115,8 +118,8 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 	})
 }
 
-// remove deletes at home the chosen ones of the names that the job removed. A file must be as it was last exchanged, and
-// is kept for a week. A folder must be empty.
+// remove deletes at home the chosen ones of the names that the job removed. A file must be as it was last exchanged,
+// and is kept for a week. A folder must be empty.
 func (f *fetch) remove(chosen func(name string) bool) (err error) {
 	for _, name := range slices.Backward(f.removed) {
 		if chosen(name) && err == nil {

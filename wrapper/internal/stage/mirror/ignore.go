@@ -33,8 +33,9 @@ type ignorePattern struct {
 func readIgnore(file string) ([]ignorePattern, error) {
 	text, err := smallfile.Read(file, maxIgnoreSize)
 	if errors.As(err, &smallfile.TooLargeError{}) || bytes.Count(text, []byte("\n")) > maxIgnoreLines {
-		return nil, RefusedError{fmt.Sprintf("%s has more than %d lines or %d MiB; name whole folders in it, or use wildcards",
-			file, maxIgnoreLines, maxIgnoreSize>>20)}
+		why := fmt.Sprintf("%s has more than %d lines or %d MiB; name whole folders in it, or use wildcards",
+			file, maxIgnoreLines, maxIgnoreSize>>20)
+		return nil, RefusedError{why}
 	}
 	return parseIgnore(string(text)), nil
 }
@@ -117,7 +118,9 @@ func translateGlob(glob string) (expression string, wellFormed bool) {
 var escapedLetter = regexp.MustCompile(`\\(\w|\\)`)
 
 func translateBracket(negated bool, members string) string {
-	members = escapedLetter.ReplaceAllStringFunc(members, func(escaped string) string { return regexp.QuoteMeta(escaped[1:]) })
+	members = escapedLetter.ReplaceAllStringFunc(members, func(escaped string) string {
+		return regexp.QuoteMeta(escaped[1:])
+	})
 	if members[0] == ']' {
 		members = `\` + members
 	}
@@ -130,7 +133,8 @@ func translateBracket(negated bool, members string) string {
 // lastMatch returns the pattern that decides about a name, or nil.
 func lastMatch(patterns []ignorePattern, name string, isFolder bool) *ignorePattern {
 	for i := len(patterns) - 1; i >= 0; i-- {
-		if p := &patterns[i]; (isFolder || !p.folderOnly) && strings.HasSuffix(name, p.ending) && p.match.MatchString(name) {
+		p := &patterns[i]
+		if (isFolder || !p.folderOnly) && strings.HasSuffix(name, p.ending) && p.match.MatchString(name) {
 			return p
 		}
 	}

@@ -30,19 +30,26 @@ func TestIgnoreFilesLeaveOutWhatGitWould(t *testing.T) {
 		return string(output)
 	}
 	git("init", "--quiet")
-	parts := []string{"a", "b", "x", "*", "**", "*.log", "?", "a*", "[a-b]", "[!a]*", "[[:alpha:]]b", `\#h`, "#h", `\!n`, `s\ `, "s ", `\[z]`, "[z", "***"}
+	parts := []string{
+		"a", "b", "x", "*", "**", "*.log", "?", "a*", "[a-b]", "[!a]*",
+		"[[:alpha:]]b", `\#h`, "#h", `\!n`, `s\ `, "s ", `\[z]`, "[z", "***",
+	}
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	lines := func() (text string) {
 		for range 1 + random.IntN(4) {
-			text += pick("", "", "!") + pick("", "", "/") + pick("", "", pick(parts...)+"/") + pick(parts...) + pick("", "", "/") + pick("\n", "\r\n")
+			text += pick("", "", "!") + pick("", "", "/") + pick("", "", pick(parts...)+"/") +
+				pick(parts...) + pick("", "", "/") + pick("\n", "\r\n")
 		}
 		return text
 	}
 	for range 150 {
 		ignores := files{IgnoreFile: lines(), "a/" + IgnoreFile: lines()}
 		p.write(p.Home, ignores)
-		want := strings.FieldsFunc(git("ls-files", "-z", "--others", "--exclude-per-directory="+IgnoreFile), func(r rune) bool { return r == 0 })
+		want := strings.FieldsFunc(git("ls-files", "-z", "--others", "--exclude-per-directory="+IgnoreFile),
+			func(r rune) bool {
+				return r == 0
+			})
 		delta, err := p.set.Preview(t.Context(), p.peer, p.Folder, Limits{})
 		p.check(err)
 		got := slices.DeleteFunc(delta.Copy, func(name string) bool { return delta.home[name].Kind == kindFolder })
@@ -61,7 +68,9 @@ func TestIgnoringAFileDoesNotDeleteItThere(t *testing.T) {
 }
 
 func TestOnlyItsOwnNameTakesInWhatIsLeftOutByDefault(t *testing.T) {
-	p := newPair(t, files{IgnoreFile: "!*\n!sub/.git\n!.env\n", ".git/x": "", "sub/.git/x": "", ".env": "API_KEY=made-up-1"})
+	p := newPair(t, files{
+		IgnoreFile: "!*\n!sub/.git\n!.env\n", ".git/x": "", "sub/.git/x": "", ".env": "API_KEY=made-up-1",
+	})
 	p.send()
 	p.expect(p.There, files{IgnoreFile: "!*\n!sub/.git\n!.env\n", "sub/.git/x": ""})
 }

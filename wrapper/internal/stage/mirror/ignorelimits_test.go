@@ -12,7 +12,8 @@ func TestTooLargeAnIgnoreFileStopsASend(t *testing.T) {
 	p := newPair(t, files{"secret": "1"})
 	for _, padding := range []string{strings.Repeat("\n", maxIgnoreLines), strings.Repeat("#", maxIgnoreSize)} {
 		p.write(p.Home, files{IgnoreFile: "secret\n" + padding})
-		if err := p.trySend(Limits{}); !errors.As(err, &RefusedError{}) || !strings.Contains(err.Error(), "more than 10000 lines or 1 MiB") {
+		err := p.trySend(Limits{})
+		if !errors.As(err, &RefusedError{}) || !strings.Contains(err.Error(), "more than 10000 lines or 1 MiB") {
 			t.Errorf("the send gave %v", err)
 		}
 	}

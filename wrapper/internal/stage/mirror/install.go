@@ -12,7 +12,8 @@ import (
 	"jobrace/wrapper/internal/stage/jobcode"
 )
 
-// install puts the peer's version from temp where it belongs: over home's file only if that is as it was last exchanged.
+// install puts the peer's version from temp where it belongs: over home's file only if that is as it
+// was last exchanged.
 func (f *fetch) install(name, temp string) error {
 	defer os.Remove(temp)
 	folder, err := f.makeFolder(filepath.Dir(name))
@@ -45,7 +46,8 @@ func (f *fetch) install(name, temp string) error {
 			}
 		case f.isDatabaseInUse(name):
 			database, suffix := splitJournal(target)
-			m.destination, m.isUnsettled = conflictName(database, f.job.Label, func(string) bool { return true })+suffix, true
+			m.destination = conflictName(database, f.job.Label, func(string) bool { return true }) + suffix
+			m.isUnsettled = true
 		case !ours.exists():
 		case areLinks && !sameAtHome && ours.changed.After(theirs.changed.Add(-f.lead)):
 			m.isNeedless, m.isUnsettled = true, true
@@ -57,7 +59,9 @@ func (f *fetch) install(name, temp string) error {
 		case localStamp(f.set.unfinished(target)).exists() && startsWith(temp, target):
 			return nil
 		default:
-			m.destination = conflictName(target, f.job.Label, func(taken string) bool { return sameContent(taken, temp) })
+			m.destination = conflictName(target, f.job.Label, func(taken string) bool {
+				return sameContent(taken, temp)
+			})
 			m.isUnsettled = true
 		}
 		placed, err := f.place(name, target, m)
@@ -81,7 +85,8 @@ func startsWith(name, start string) bool {
 type move struct {
 	temp, destination string
 	replaces          entry
-	// isNeedless says that home keeps what it has, and isUnsettled that the next send is to put that in the peer's place.
+	// isNeedless says that home keeps what it has,
+	// and isUnsettled that the next send is to put that in the peer's place.
 	isNeedless, isUnsettled, inPlace bool
 }
 
@@ -90,10 +95,12 @@ type move struct {
 // been used again.
 func isEditedInPlace(target string, ours, theirs entry, r record) bool {
 	const largest = 1 << 20
-	if ours.Kind != kindFile || theirs.Kind != kindFile || r.Inode != theirs.inode || max(ours.Size, theirs.Size) > largest {
+	isLarge := max(ours.Size, theirs.Size) > largest
+	if ours.Kind != kindFile || theirs.Kind != kindFile || r.Inode != theirs.inode || isLarge {
 		return false
 	}
-	return !ours.linked && ours.mode&0o311 == 0o200 && !jobcode.IsCodeName(target) && !slices.Contains(readAt(target, 0, ours.Size), 0)
+	isData := ours.mode&0o311 == 0o200 && !jobcode.IsCodeName(target)
+	return !ours.linked && isData && !slices.Contains(readAt(target, 0, ours.Size), 0)
 }
 
 // place carries out a move and records it, as one step for a send that runs beside it. It does nothing if home's file
@@ -105,7 +112,8 @@ func (f *fetch) place(name, target string, m move) (placed bool, err error) {
 		sum = sumOf(readAt(m.temp, 0, arrived.Size))
 	}
 	f.locked(func() {
-		if placed = localStamp(target) == m.replaces.stamp; !placed {
+		placed = localStamp(target) == m.replaces.stamp
+		if !placed {
 			return
 		}
 		if !m.isNeedless && (!m.inPlace || overwrite(m.destination, m.temp) != nil) {
@@ -175,7 +183,8 @@ func (f *fetch) makeFolder(name string) (string, error) {
 		return folder, nil
 	}
 	if found.exists() {
-		if folder = conflictName(folder, f.job.Label, isFolder); isFolder(folder) {
+		folder = conflictName(folder, f.job.Label, isFolder)
+		if isFolder(folder) {
 			return folder, nil
 		}
 		f.conflicts = append(f.conflicts, folder)

@@ -96,21 +96,28 @@ func (u *upload) sendInPieces(ctx context.Context, name, partial string) error {
 		return err
 	}
 	s, word := u.home[name].stamp, shell.Quote(partial)
-	err = u.inPieces(ctx, found[partial].Size, s.Size, filepath.Join(u.Home, name), partial, func(offset, size int64) error {
-		script := fmt.Sprintf("[ -w %[1]s ] || chmod -f u+w %[1]s; dd of=%[1]s bs=256K oflag=seek_bytes seek=%d conv=notrunc status=none", word, offset)
-		_, err := u.run(ctx, remote.Command{Script: script, Stdin: io.NewSectionReader(content, offset, size), Patience: transferPatience})
+	source := filepath.Join(u.Home, name)
+	err = u.inPieces(ctx, found[partial].Size, s.Size, source, partial, func(offset, size int64) error {
+		script := fmt.Sprintf("[ -w %[1]s ] || chmod -f u+w %[1]s; "+
+			"dd of=%[1]s bs=256K oflag=seek_bytes seek=%d conv=notrunc status=none", word, offset)
+		_, err := u.run(ctx, remote.Command{
+			Script: script, Stdin: io.NewSectionReader(content, offset, size), Patience: transferPatience,
+		})
 		return err
 	})
 	if err == nil {
 		at := s.modified()
-		_, err = u.run(ctx, remote.Command{Script: fmt.Sprintf("chmod %o %s && touch -d @%d.%09d %[2]s", s.Mode, word, at.Unix(), at.Nanosecond())})
+		finish := fmt.Sprintf("chmod %o %s && touch -d @%d.%09d %[2]s", s.Mode, word, at.Unix(), at.Nanosecond())
+		_, err = u.run(ctx, remote.Command{Script: finish})
 	}
 	return err
 }
 
 // inPieces moves a file from the offset that an earlier try reached. What that try left is trusted only
 // once the whole file has the same digest on both sides.
-func (e *exchange) inPieces(ctx context.Context, offset, size int64, here, there string, move func(offset, size int64) error) error {
+func (e *exchange) inPieces(
+	ctx context.Context, offset, size int64, here, there string, move func(offset, size int64) error,
+) error {
 	resumed := offset > 0
 	for e.progress.Advance(offset); offset < size; {
 		piece := min(e.pace.slice(), size-offset)
@@ -160,7 +167,8 @@ func (f *fetch) fetchLarge(ctx context.Context, names []string, staging string) 
 			return err
 		}
 		err = f.inPieces(ctx, localStamp(partial).Size, f.size(name), partial, name, func(offset, size int64) error {
-			return readPiece(ctx, f.peer.Runner, path.Join(f.There, name), offset, size, io.NewOffsetWriter(file, offset))
+			target := io.NewOffsetWriter(file, offset)
+			return readPiece(ctx, f.peer.Runner, path.Join(f.There, name), offset, size, target)
 		})
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err

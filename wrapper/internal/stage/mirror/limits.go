@@ -39,7 +39,9 @@ func (e *exchange) withinLimits(names []string, home listing, limits Limits) err
 			weights[top] += home[name].Size
 		}
 	}
-	heaviest := slices.MaxFunc(slices.Sorted(maps.Keys(weights)), func(a, b string) int { return cmp.Compare(weights[a], weights[b]) })
+	heaviest := slices.MaxFunc(slices.Sorted(maps.Keys(weights)), func(a, b string) int {
+		return cmp.Compare(weights[a], weights[b])
+	})
 	limit, raise := federation.FormatSize(limits.Bytes), "max_send: "+federation.FormatSize(2*limits.Bytes)
 	if tooMany {
 		limit, raise = fmt.Sprint(limits.Files, " files"), fmt.Sprint("max_files: ", 2*limits.Files)
@@ -48,6 +50,7 @@ func (e *exchange) withinLimits(names []string, home listing, limits Limits) err
 	if !tooMany || weights[heaviest] > 1 {
 		example = fmt.Sprintf(", such as /%s,", heaviest)
 	}
-	return RefusedError{fmt.Sprintf("%s has more than %s to copy; submit from a smaller folder, list what the job does not need%s in %s, "+
+	return RefusedError{fmt.Sprintf("%s has more than %s to copy; submit from a smaller folder, "+
+		"list what the job does not need%s in %s, "+
 		"copy it once with `jobrace sync`, or raise the limit (`%s`)", e.Home, limit, example, IgnoreFile, raise)}
 }

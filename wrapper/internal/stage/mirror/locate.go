@@ -38,7 +38,8 @@ func (s *Set) Locate(peer Peer, folder placement.Folder) string {
 	}
 	if stored, known := s.sightings.Load(folder); known {
 		last := stored.(sighting)
-		if last.name == "" && time.Since(last.at) < searchRest || last.name != "" && Identify(last.name).Inode == folder.ID.Inode {
+		isResting := last.name == "" && time.Since(last.at) < searchRest
+		if isResting || last.name != "" && Identify(last.name).Inode == folder.ID.Inode {
 			return last.name
 		}
 	}
@@ -53,7 +54,8 @@ func (s *Set) Locate(peer Peer, folder placement.Folder) string {
 	}
 	name := s.search(folder.Home, func(candidate string) bool {
 		// Without a time of birth, the inode may have been used again.
-		return localEntry(candidate).inode == folder.ID.Inode && (folder.ID.Born != 0 && Identify(candidate) == folder.ID || holdsSentFile(candidate))
+		return localEntry(candidate).inode == folder.ID.Inode &&
+			(folder.ID.Born != 0 && Identify(candidate) == folder.ID || holdsSentFile(candidate))
 	})
 	// Some filesystems number their inodes anew at each mount.
 	if name == "" && holdsSentFile(folder.Home) {
@@ -84,7 +86,8 @@ func (s *Set) search(old string, matches func(string) bool) string {
 			}
 		}
 		_, isAbove := placement.Inside(at.folder, old)
-		if above := filepath.Dir(at.folder); isAbove && at.folder != physical(s.UserHome) && above != "/" && (n == 0 || at.from != "") {
+		above := filepath.Dir(at.folder)
+		if isAbove && at.folder != physical(s.UserHome) && above != "/" && (n == 0 || at.from != "") {
 			queue = append(queue, step{above, at.folder})
 		}
 	}

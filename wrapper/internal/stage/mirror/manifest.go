@@ -26,7 +26,8 @@ type record struct {
 	// Made is when a fetched file last changed on the peer, in seconds by the peer's clock.
 	Made int64 `json:"made,omitempty"`
 
-	// The rest is zero where it is not known. HomeChanged and ThereChanged are a file's change times, and Inode is the peer's.
+	// The rest is zero where it is not known.
+	// HomeChanged and ThereChanged are a file's change times, and Inode is the peer's.
 	HomeChanged  int64  `json:"hc,omitempty"`
 	ThereChanged int64  `json:"tc,omitempty"`
 	Inode        uint64 `json:"inode,omitempty"`
@@ -194,7 +195,8 @@ func (e *exchange) unchanged(name string, home, there stamp) (sameAtHome, sameTh
 	if r, known := e.manifest.records[name]; known {
 		r = r.given(home, there)
 		e.manifest.put(name, r)
-		if sameAtHome, sameThere = r.Home == home && home.exists(), r.There == there; sameAtHome && sameThere {
+		sameAtHome, sameThere = r.Home == home && home.exists(), r.There == there
+		if sameAtHome && sameThere {
 			return true, true
 		}
 	}

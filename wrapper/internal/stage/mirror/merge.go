@@ -22,7 +22,9 @@ type merger struct {
 
 // passOnAppends returns the names that it has dealt with. The others have changed in some other way.
 // downloaded, which may be nil, holds whole copies of the peer's files, so that they need not be read there.
-func (e *exchange) passOnAppends(ctx context.Context, from side, names []string, jobs activeRuns, downloaded *downloads) (map[string]bool, error) {
+func (e *exchange) passOnAppends(
+	ctx context.Context, from side, names []string, jobs activeRuns, downloaded *downloads,
+) (map[string]bool, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -36,7 +38,8 @@ func (e *exchange) passOnAppends(ctx context.Context, from side, names []string,
 		m.copies[onPeer] = downloaded
 	}
 	for _, step := range []func(context.Context) error{
-		func(ctx context.Context) error { return m.open(ctx, names) }, m.recover, m.findBases, m.dropRewrites, m.pour, m.settle,
+		func(ctx context.Context) error { return m.open(ctx, names) },
+		m.recover, m.findBases, m.dropRewrites, m.pour, m.settle,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -67,7 +70,9 @@ func (m *merger) open(ctx context.Context, names []string) error {
 		m.manifest.reload()
 		clear(m.neighbours)
 		for _, name := range names {
-			f := &mergingFile{name: name, stored: m.manifest.records[name], now: [2]entry{now[atHome][name], now[onPeer][name]}}
+			f := &mergingFile{
+				name: name, stored: m.manifest.records[name], now: [2]entry{now[atHome][name], now[onPeer][name]},
+			}
 			f.base = m.latest(name).given(f.now[atHome].stamp, f.now[onPeer].stamp)
 			if state := f.base.Merge; state != nil {
 				f.shares, f.mixed = [2]share{state.Home, state.There}, state.Mixed
@@ -93,11 +98,13 @@ func (m *merger) recover(ctx context.Context) error {
 				continue
 			}
 			from := side(target).other()
-			sent, err := readOne(ctx, m.copies[from], f.part(from, extent{At: f.shares[from].Taken, Size: s.Coming.Size}))
+			coming := extent{At: f.shares[from].Taken, Size: s.Coming.Size}
+			sent, err := readOne(ctx, m.copies[from], f.part(from, coming))
 			if err != nil {
 				return err
 			}
-			found, err := readOne(ctx, m.copies[target], f.part(side(target), extent{At: s.Coming.At, Size: s.Coming.Size + overtaken}))
+			searched := extent{At: s.Coming.At, Size: s.Coming.Size + overtaken}
+			found, err := readOne(ctx, m.copies[target], f.part(side(target), searched))
 			if err != nil {
 				return err
 			}
@@ -181,7 +188,8 @@ func (m *merger) nextRound(waiting *[]*mergingFile) (round []*mergingFile, parts
 	for room := int64(4 * streamPiece); room > 0 && len(*waiting) > 0; *waiting = (*waiting)[1:] {
 		f := (*waiting)[0]
 		next := f.shares[m.from].fresh(f.now[m.from].Size)
-		if next.Size = min(next.Size, streamPiece); next.Size > 0 {
+		next.Size = min(next.Size, streamPiece)
+		if next.Size > 0 {
 			round, parts, room = append(round, f), append(parts, part{f.name, next}), room-next.Size-fileCost
 		}
 	}
@@ -213,7 +221,8 @@ func (m *merger) store(files ...*mergingFile) error {
 func (m *merger) replaceRecords(files []*mergingFile, next func(*mergingFile) record) (err error) {
 	m.locked(func() {
 		m.manifest.reload()
-		if slices.ContainsFunc(files, func(f *mergingFile) bool { return !f.stored.agreesWith(m.manifest.records[f.name]) }) {
+		isOvertaken := func(f *mergingFile) bool { return !f.stored.agreesWith(m.manifest.records[f.name]) }
+		if slices.ContainsFunc(files, isOvertaken) {
 			err = errOtherAgent
 			return
 		}
@@ -248,7 +257,9 @@ func (m *merger) settle(ctx context.Context) error {
 		}
 	}
 	sums, err := m.sums(ctx, func(f *mergingFile, s side) int64 {
-		if share := f.shares[s]; share.Rewritten || share.Summed == share.Taken || f.isLevel() && (s == onPeer || share.Taken > largestSummed) {
+		share := f.shares[s]
+		if share.Rewritten || share.Summed == share.Taken ||
+			f.isLevel() && (s == onPeer || share.Taken > largestSummed) {
 			return -1
 		}
 		return f.shares[s].Taken

@@ -17,25 +17,38 @@ func TestAppendsAreMergedAndRewritesAreNot(t *testing.T) {
 		code, sent, atHome, there string
 		want                      files
 	}{
-		"one side":            {"", "0\n", ":", "echo b >>r", files{"r": "0\nb\n"}},
-		"both sides":          {"", "0\n", "echo a >>r", "echo b >>r", files{"r": "0\na\nb\n"}},
-		"the same line":       {"echo a >>r", "0\n", "echo a >>r", "echo a >>r", files{"r": "0\na\na\n"}},
-		"a new file":          {"echo $1 >>r", "-", "echo a >>r", "echo b >>r", files{"r": "a\nb\n"}},
-		"a computed name":     {"echo $1 >>$2", "-", "echo a >>r", "echo b >>r", files{"r": "a\nb\n"}},
-		"a header":            {guarded, "-", "printf 'h\na\n' >r", "printf 'h\nb\n' >r", files{"r": "h\na\nb\n"}},
-		"a header so far":     {guarded, "-", "echo h >r", "printf 'h\nb\n' >r", files{"r": "h\nb\n"}},
-		"no header":           {"echo $1 >>r", "-", "printf 'h\na\n' >r", "printf 'h\nb\n' >r", files{"r": "h\na\nh\nb\n"}},
-		"emptied at home":     {"echo $1 >>r", "0\n", ": >r", "echo b >>r", files{"r": "b\n"}},
-		"moved away at home":  {"echo $1 >>r", "0\n", "mv r old", "echo b >>r", files{"r": "b\n", "old": "0\n"}},
-		"the same rerun":      {"", "0\n", "printf '0\n1\n' >r", "printf '0\n1\n' >r", files{"r": "0\n1\n"}},
-		"two writers":         {"echo $1 >r", "-", "echo a >r", "echo b >r", files{"r": "a\n", "r.jobrace-beta-1": "b\n"}},
-		"two longer rewrites": {"seq $1 >r", "1\n", "seq 2 >r", "seq 3 >r", files{"r": "1\n2\n", "r.jobrace-beta-1": "1\n2\n3\n"}},
-		"edited and grown":    {"echo $1 >>r", "0\n", "echo a >>r", "printf '1\nb\n' >r", files{"r": "0\na\n", "r.jobrace-beta-1": "1\nb\n"}},
-		"not text":            {"echo $1 >>$2", "-", `printf 'a\0' >r`, `printf 'bb\0' >r`, files{"r": "a\x00", "r.jobrace-beta-1": "bb\x00"}},
+		"one side":        {"", "0\n", ":", "echo b >>r", files{"r": "0\nb\n"}},
+		"both sides":      {"", "0\n", "echo a >>r", "echo b >>r", files{"r": "0\na\nb\n"}},
+		"the same line":   {"echo a >>r", "0\n", "echo a >>r", "echo a >>r", files{"r": "0\na\na\n"}},
+		"a new file":      {"echo $1 >>r", "-", "echo a >>r", "echo b >>r", files{"r": "a\nb\n"}},
+		"a computed name": {"echo $1 >>$2", "-", "echo a >>r", "echo b >>r", files{"r": "a\nb\n"}},
+		"a header":        {guarded, "-", "printf 'h\na\n' >r", "printf 'h\nb\n' >r", files{"r": "h\na\nb\n"}},
+		"a header so far": {guarded, "-", "echo h >r", "printf 'h\nb\n' >r", files{"r": "h\nb\n"}},
+		"no header": {
+			"echo $1 >>r", "-", "printf 'h\na\n' >r", "printf 'h\nb\n' >r", files{"r": "h\na\nh\nb\n"},
+		},
+		"emptied at home":    {"echo $1 >>r", "0\n", ": >r", "echo b >>r", files{"r": "b\n"}},
+		"moved away at home": {"echo $1 >>r", "0\n", "mv r old", "echo b >>r", files{"r": "b\n", "old": "0\n"}},
+		"the same rerun":     {"", "0\n", "printf '0\n1\n' >r", "printf '0\n1\n' >r", files{"r": "0\n1\n"}},
+		"two writers": {
+			"echo $1 >r", "-", "echo a >r", "echo b >r", files{"r": "a\n", "r.jobrace-beta-1": "b\n"},
+		},
+		"two longer rewrites": {
+			"seq $1 >r", "1\n", "seq 2 >r", "seq 3 >r", files{"r": "1\n2\n", "r.jobrace-beta-1": "1\n2\n3\n"},
+		},
+		"edited and grown": {
+			"echo $1 >>r", "0\n", "echo a >>r", "printf '1\nb\n' >r",
+			files{"r": "0\na\n", "r.jobrace-beta-1": "1\nb\n"},
+		},
+		"not text": {
+			"echo $1 >>$2", "-", `printf 'a\0' >r`, `printf 'bb\0' >r`,
+			files{"r": "a\x00", "r.jobrace-beta-1": "bb\x00"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t, files{"job": ""})
-			if c.want["job"] = ""; c.sent != "-" {
+			c.want["job"] = ""
+			if c.sent != "-" {
 				p.write(p.Home, files{"r": c.sent})
 			}
 			p.send()
@@ -80,7 +93,9 @@ func TestAFileThatIsOpenOnEitherSideLosesNoLine(t *testing.T) {
 				there("c\n")
 				p.running("")
 				p.fetch(Run{})
-				want := files{"r": start + "a\n" + start + "b\n" + start + "c\n", "rewritten": "new\nb\n", "touched": "\x00b"}
+				want := files{
+					"r": start + "a\n" + start + "b\n" + start + "c\n", "rewritten": "new\nb\n", "touched": "\x00b",
+				}
 				p.expect(p.Home, want)
 				p.expect(p.There, want)
 			})
@@ -103,7 +118,9 @@ func TestAHalfWrittenLineWaitsForItsEnd(t *testing.T) {
 
 func TestNestedFoldersAppendALineOnce(t *testing.T) {
 	p := newPair(t, files{"sub/r": "0\n"})
-	outer, inner := p.Folder, placement.Folder{Prefix: placement.Prefix{Home: p.Home + "/sub", There: p.There + "/sub"}, Send: true}
+	outer, inner := p.Folder, placement.Folder{
+		Prefix: placement.Prefix{Home: p.Home + "/sub", There: p.There + "/sub"}, Send: true,
+	}
 	want := "0\n"
 	for _, p.Folder = range []placement.Folder{outer, inner} {
 		p.send()
@@ -125,7 +142,8 @@ func TestADatabaseInUseAtHomeIsNotMixedWithAnother(t *testing.T) {
 	p.write(p.There, files{"db": database + "job", "db-wal": "job", "idle": database + "job"})
 	p.fetch(Run{})
 	p.expect(p.Home, files{
-		"db": database, "db-wal": "home's", "db.jobrace-beta-1": database + "job", "db.jobrace-beta-1-wal": "job", "idle": database + "job",
+		"db": database, "db-wal": "home's", "db.jobrace-beta-1": database + "job",
+		"db.jobrace-beta-1-wal": "job", "idle": database + "job",
 	})
 }
 
@@ -183,7 +201,8 @@ func TestEveryAppendedLineArrivesOnce(t *testing.T) {
 			p.running("echo $1 >>r")
 			p.fetch(Run{})
 			merged, _ := os.ReadFile(p.Home + "/r")
-			if got := strings.Split(strings.TrimSpace(string(merged)), "\n"); !slices.Equal(slices.Sorted(slices.Values(got)), lines) {
+			got := strings.Split(strings.TrimSpace(string(merged)), "\n")
+			if !slices.Equal(slices.Sorted(slices.Values(got)), lines) {
 				t.Fatalf("home has %q\n%s", got, strings.Join(told, "\n"))
 			}
 			p.peer.ActiveRuns = nil
@@ -195,7 +214,11 @@ func TestEveryAppendedLineArrivesOnce(t *testing.T) {
 }
 
 func TestAnAppendThatTheAgentDidNotLiveToRecordIsNotRepeated(t *testing.T) {
-	for arrived, want := range map[string]string{"": "0\na\nbb\n", "b": "0\na\nbb\n", "bb\n": "0\na\nbb\n", "c\nbb\nd\n": "0\na\nc\nbb\nd\n", "c\n": "0\na\nc\nbb\n"} {
+	cases := map[string]string{
+		"": "0\na\nbb\n", "b": "0\na\nbb\n", "bb\n": "0\na\nbb\n",
+		"c\nbb\nd\n": "0\na\nc\nbb\nd\n", "c\n": "0\na\nc\nbb\n",
+	}
+	for arrived, want := range cases {
 		t.Run(arrived, func(t *testing.T) {
 			p := newPair(t, files{"r": "0\n"})
 			p.send()

@@ -104,7 +104,8 @@ func (m *merger) dropRewrites(ctx context.Context) error {
 				// A large file has no digest in its record, but home may still have the same start.
 				share.Sum = starts[f][atHome]
 			}
-			isIntact := f.now[s].Size >= share.Taken && (share.Summed == 0 || share.Sum != "" && share.Sum == starts[f][s])
+			startsAlike := share.Summed == 0 || share.Sum != "" && share.Sum == starts[f][s]
+			isIntact := f.now[s].Size >= share.Taken && startsAlike
 			share.Rewritten = share.Rewritten || !isIntact
 		}
 		return !m.isAppend(f, wholes[f][atHome] != "" && wholes[f][atHome] == wholes[f][onPeer])

@@ -1,7 +1,8 @@
 // Package mirror copies a folder to a cluster and brings back what a job changed.
 //
 // A manifest of the last exchange tells which side has changed a file, so that an edit on either side
-// is never overwritten, what a job removed is removed at home, and what jobs append is merged. Losing a manifest is safe: files are then compared by content.
+// is never overwritten, what a job removed is removed at home, and what jobs append is merged.
+// Losing a manifest is safe: files are then compared by content.
 package mirror
 
 import (
@@ -19,7 +20,8 @@ import (
 type Set struct {
 	// State is jobrace's state folder. It is never copied.
 	State string
-	// Manifests holds the manifests, Replaced the files that a fetch replaced, and Streams how far appended output has come.
+	// Manifests holds the manifests, Replaced the files that a fetch replaced,
+	// and Streams how far appended output has come.
 	Manifests, Replaced, Streams string
 	// UserHome is the folder whose dot-files are never copied.
 	UserHome string

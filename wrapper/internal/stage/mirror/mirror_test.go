@@ -51,7 +51,8 @@ func TestSendRefusesToOverwriteWhatItDidNotPutThere(t *testing.T) {
 	p.write(p.There, files{"same": "1", "other": "2"})
 	refuses := func(name string) {
 		t.Helper()
-		if err := p.trySend(Limits{}); !errors.As(err, &RefusedError{}) || !strings.HasPrefix(err.Error(), p.Home+"/"+name) {
+		err := p.trySend(Limits{})
+		if !errors.As(err, &RefusedError{}) || !strings.HasPrefix(err.Error(), p.Home+"/"+name) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -81,7 +82,8 @@ func TestCredentialsAndMachineBoundFilesStayHome(t *testing.T) {
 	key := "-----BEGIN OPENSSH PRIVATE KEY-----\n" + strings.Repeat("b3Bl", 16)
 	all := files{
 		".bashrc": "", ".config/x": "", "deploy": key,
-		"sub/.env.local": "API_KEY=made-up-1", "sub/k.pem": key, "id_rsa": "x", "sub/.netrc": "x", "sub/.git/x": "", "state/environ": "",
+		"sub/.env.local": "API_KEY=made-up-1", "sub/k.pem": key,
+		"id_rsa": "x", "sub/.netrc": "x", "sub/.git/x": "", "state/environ": "",
 		"v/pyvenv.cfg": "", "v/bin/python": "", "sub/__pycache__/x": "", "x.jobrace-beta-1": "",
 	}
 	maps.Copy(all, kept)
@@ -91,7 +93,9 @@ func TestCredentialsAndMachineBoundFilesStayHome(t *testing.T) {
 	p.expect(p.There, kept)
 
 	there := p.There
-	p.Folder = placement.Folder{Prefix: placement.Prefix{Home: p.Home + "/sub/k.pem", There: there + "/sub/k.pem"}, Listed: true}
+	p.Folder = placement.Folder{
+		Prefix: placement.Prefix{Home: p.Home + "/sub/k.pem", There: there + "/sub/k.pem"}, Listed: true,
+	}
 	p.send()
 	kept["sub/k.pem"] = key
 	p.expect(there, kept)
@@ -101,14 +105,18 @@ func TestFetchLosesNoVersion(t *testing.T) {
 	p := newPair(t, files{"updated": "1", "both": "1", "deleted": "1", "edited": "1"})
 	p.running("rm deleted")
 	p.send()
-	p.write(p.There, files{"updated": "job", "both": "job", "made/x": "job", "clash": "job", "slurm-1.out": "log", "slurm-2.out": "other", "id_map": "job"})
+	p.write(p.There, files{
+		"updated": "job", "both": "job", "made/x": "job", "clash": "job",
+		"slurm-1.out": "log", "slurm-2.out": "other", "id_map": "job",
+	})
 	p.check(os.Remove(p.There + "/deleted"))
 	p.write(p.Home, files{"both": "user", "edited": "user", "clash": "user"})
 	want := files{
 		"updated": "job", "made/x": "job", "edited": "user", "slurm-2.out": "other", "id_map": "job",
 		"both": "user", "both.jobrace-beta-1": "job", "clash": "user", "clash.jobrace-beta-1": "job",
 	}
-	if remarks := p.fetch(Run{Streams: []string{"slurm-1.out"}}); !strings.Contains(remarks, ".jobrace-beta-1 (and 1 more)") {
+	remarks := p.fetch(Run{Streams: []string{"slurm-1.out"}})
+	if !strings.Contains(remarks, ".jobrace-beta-1 (and 1 more)") {
 		t.Error(remarks)
 	}
 	p.expect(p.Home, want)
@@ -139,13 +147,18 @@ func TestFetchFollowsNoLinkAtHome(t *testing.T) {
 	p.write(p.There, files{"dir/x": "job", "file": "job"})
 	p.fetch(Run{})
 	p.expect(outside, files{})
-	p.expect(p.Home, files{"dir": "->" + outside, "file": "->" + outside + "/x", "dir.jobrace-beta-1/x": "job", "file.jobrace-beta-1": "job"})
+	p.expect(p.Home, files{
+		"dir": "->" + outside, "file": "->" + outside + "/x",
+		"dir.jobrace-beta-1/x": "job", "file.jobrace-beta-1": "job",
+	})
 }
 
 func TestAFolderAboveALimitIsRefusedUntilItIsThere(t *testing.T) {
 	p := newPair(t, files{"a": "1", "data/x": "22", "data/y": "22"})
 	for limits, want := range map[Limits]string{{Bytes: 4}: "more than 4 B to copy", {Files: 3}: "more than 3 files"} {
-		if err := p.trySend(limits); !errors.As(err, &RefusedError{}) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "such as /data,") {
+		err := p.trySend(limits)
+		if !errors.As(err, &RefusedError{}) || !strings.Contains(err.Error(), want) ||
+			!strings.Contains(err.Error(), "such as /data,") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -182,7 +195,9 @@ func TestAbsoluteLinksAreMappedBothWays(t *testing.T) {
 func TestFetchGoesByHomesRules(t *testing.T) {
 	p := newPair(t, files{IgnoreFile: "*.tmp\n"})
 	p.send()
-	p.write(p.There, files{IgnoreFile: "result\n", "result": "1", "a.tmp": "1", "env/pyvenv.cfg": "", "env/lib/x": "", ".git/x": ""})
+	p.write(p.There, files{
+		IgnoreFile: "result\n", "result": "1", "a.tmp": "1", "env/pyvenv.cfg": "", "env/lib/x": "", ".git/x": "",
+	})
 	p.write(p.Home, files{"env/pyvenv.cfg": "", ".git/": ""})
 	p.fetch(Run{})
 	p.expect(p.Home, files{IgnoreFile: "*.tmp\n", "result": "1", "env/pyvenv.cfg": "", ".git/": ""})
@@ -226,7 +241,8 @@ func TestAManifestWithoutIntentsOpens(t *testing.T) {
 	there := localStamp(p.There + "/x")
 	p.check(os.MkdirAll(p.set.Manifests, 0o700))
 	p.check(os.WriteFile(p.set.manifestFile("beta", p.Prefix), fmt.Appendf(nil,
-		`{"version":1,"files":{"\"x\"":{"home":{"kind":"f","size":3,"mtime":1,"mode":416},"there":{"kind":"f","size":3,"mtime":%d,"mode":%d}}}}`,
+		`{"version":1,"files":{"\"x\"":{"home":{"kind":"f","size":3,"mtime":1,"mode":416},`+
+			`"there":{"kind":"f","size":3,"mtime":%d,"mode":%d}}}}`,
 		there.MTime, there.Mode), 0o600))
 	p.send()
 	p.expect(p.There, files{"x": "new"})
@@ -258,7 +274,8 @@ func TestASharedFolderIsToldFromACopy(t *testing.T) {
 	p.send()
 	p.check(os.Symlink(p.Home, p.Home+".mount"))
 	for there, want := range map[string]bool{p.Home + ".mount": true, p.There: false, "/nowhere": false} {
-		if got, err := IsShared(t.Context(), p.peer.Runner, placement.Prefix{Home: p.Home, There: there}); got != want || err != nil {
+		got, err := IsShared(t.Context(), p.peer.Runner, placement.Prefix{Home: p.Home, There: there})
+		if got != want || err != nil {
 			t.Errorf("%s: %v, %v", there, got, err)
 		}
 	}

@@ -39,8 +39,14 @@ func newPair(t *testing.T, atHome files) *pair {
 	pool := remote.NewLocalPool(os.Environ())
 	t.Cleanup(func() { pool.Close() })
 	p := &pair{
-		T: t, Folder: placement.Folder{Prefix: placement.Prefix{Home: root + "/home/p", There: root + "/the peer's/p"}, Send: true},
-		set:  &Set{State: root + "/state", Manifests: root + "/state/m", Replaced: root + "/state/r", Streams: root + "/state/s", UserHome: root + "/home"},
+		T: t,
+		Folder: placement.Folder{
+			Prefix: placement.Prefix{Home: root + "/home/p", There: root + "/the peer's/p"}, Send: true,
+		},
+		set: &Set{
+			State: root + "/state", Manifests: root + "/state/m",
+			Replaced: root + "/state/r", Streams: root + "/state/s", UserHome: root + "/home",
+		},
 		pool: pool, peer: Peer{Name: "beta", Runner: pool, Identity: "beta", Spool: root + "/spool"},
 	}
 	p.write(p.Home, atHome)
@@ -109,7 +115,10 @@ func (p *pair) running(code string, others ...string) {
 	uses := jobcode.UsesOf(job.Job{Dir: p.Home, Script: []byte(code)})
 	p.peer.ActiveRuns = func() (runs []ActiveRun) {
 		for _, label := range append(others, "beta-1") {
-			runs = append(runs, ActiveRun{Label: label, Began: time.Unix(1, 0), Folders: []string{p.There}, Uses: func() jobcode.Uses { return uses }})
+			runs = append(runs, ActiveRun{Label: label, Began: time.Unix(1, 0),
+				Folders: []string{p.There}, Uses: func() jobcode.Uses {
+					return uses
+				}})
 		}
 		return runs
 	}
@@ -135,7 +144,9 @@ func onEachRoute(t *testing.T, test func(*pair)) {
 	})
 	t.Run("pieces", func(t *testing.T) {
 		p := newPair(t, nil)
-		p.peer.Rsync, p.peer.Open = findRsync(t), func(context.Context, string) (io.ReadWriteCloser, error) { return nil, errCut }
+		p.peer.Rsync, p.peer.Open = findRsync(t), func(context.Context, string) (io.ReadWriteCloser, error) {
+			return nil, errCut
+		}
 		test(p)
 	})
 }
@@ -160,5 +171,8 @@ func (f runnerFunc) Run(ctx context.Context, command remote.Command) (remote.Res
 
 // restart forgets all that an agent holds in memory.
 func (p *pair) restart() {
-	p.set = &Set{State: p.set.State, Manifests: p.set.Manifests, Replaced: p.set.Replaced, Streams: p.set.Streams, UserHome: p.set.UserHome}
+	p.set = &Set{
+		State: p.set.State, Manifests: p.set.Manifests,
+		Replaced: p.set.Replaced, Streams: p.set.Streams, UserHome: p.set.UserHome,
+	}
 }

@@ -20,7 +20,8 @@ type history struct {
 	*pair
 	*rand.Rand
 	link *link
-	// sizes holds the size of each version, by the tag that it starts with. live holds those that nobody has edited or deleted.
+	// sizes holds the size of each version, by the tag that it starts with.
+	// live holds those that nobody has edited or deleted.
 	sizes map[string]int
 	live  map[string]bool
 	told  []string
@@ -33,7 +34,10 @@ func TestNoVersionIsLostAndNoFileTorn(t *testing.T) {
 	for seed := range uint64(*histories) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			onEachRoute(t, func(p *pair) {
-				h := &history{pair: p, Rand: rand.New(rand.NewPCG(seed, 0)), link: p.newLink(), sizes: map[string]int{}, live: map[string]bool{}}
+				h := &history{
+					pair: p, Rand: rand.New(rand.NewPCG(seed, 0)),
+					link: p.newLink(), sizes: map[string]int{}, live: map[string]bool{},
+				}
 				h.link.commandCost = 100_000
 				for range 25 {
 					for range h.IntN(4) {
@@ -122,7 +126,8 @@ func (h *history) judge() {
 			}
 			if data, err := os.ReadFile(name); err == nil {
 				tag, _, _ := strings.Cut(string(data), "\n")
-				if found[tag] = true; string(data) != h.content(tag) {
+				found[tag] = true
+				if string(data) != h.content(tag) {
 					h.fail("%s is torn", name)
 				}
 				if root == h.Home && strings.HasPrefix(entry.Name(), "home"+conflictMarker) {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// versionFormat makes find print what tells versions apart; listingFormat adds the kind behind a link, the change time and the inode.
+	// versionFormat makes find print what tells versions apart;
+	// listingFormat adds the kind behind a link, the change time and the inode.
 	versionFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0'`
 	listingFormat = `-printf '%p\0%y\0%s\0%T@\0%m\0%l\0%Y\0%C@\0%i\0'`
 
@@ -61,12 +62,14 @@ func (e *exchange) parseListing(output string) listing {
 		var whole bool
 		start := output
 		for i := range f {
-			if f[i], output, whole = strings.Cut(output, "\x00"); !whole {
+			f[i], output, whole = strings.Cut(output, "\x00")
+			if !whole {
 				return l
 			}
 		}
 		name, found := strings.CutPrefix(f[0], "./")
-		if !found || name != path.Clean(name) || name == "." && f[1] != kindFolder || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
+		leadsOut := name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name)
+		if !found || name != path.Clean(name) || name == "." && f[1] != kindFolder || leadsOut {
 			continue
 		}
 		mode, _ := strconv.ParseUint(f[4], 8, 32)
@@ -123,13 +126,17 @@ func (e *exchange) stat(ctx context.Context, names []string) (listing, error) {
 		return listing{}, nil
 	}
 	script := "cd -- " + shell.Quote(e.There) + " || exit 0\n" + findEach(listingFormat)
-	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: script, Stdin: strings.NewReader(nameList(names)), Patience: transferPatience})
+	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{
+		Script: script, Stdin: strings.NewReader(nameList(names)), Patience: transferPatience,
+	})
 	return e.parseListing(string(output)), err
 }
 
 // digests returns the SHA-256 of each named file on the peer, in order. It is empty for one that cannot be read.
 func (e *exchange) digests(ctx context.Context, names []string) ([]string, error) {
-	output, err := e.run(ctx, remote.Command{Script: "xargs -0r sha256sum 2>/dev/null; :", Stdin: strings.NewReader(nameList(names)), Patience: slowCommand})
+	output, err := e.run(ctx, remote.Command{
+		Script: "xargs -0r sha256sum 2>/dev/null; :", Stdin: strings.NewReader(nameList(names)), Patience: slowCommand,
+	})
 	byName := map[string]string{}
 	for line := range strings.Lines(output) {
 		// A line starts with a backslash if the name in it is escaped.
@@ -155,8 +162,11 @@ func (e *exchange) clockLead(ctx context.Context) (time.Duration, error) {
 
 // readPiece copies at most size bytes of a file on the peer, from offset on.
 func readPiece(ctx context.Context, runner remote.Runner, name string, offset, size int64, to io.Writer) error {
-	script := fmt.Sprintf("LC_ALL=C dd if=%s bs=256K iflag=skip_bytes,count_bytes skip=%d count=%d status=none", shell.Quote(name), offset, size)
-	_, err := remote.Output(ctx, runner, remote.Command{Script: script, Stdout: &limitedWriter{to, size}, Patience: transferPatience})
+	script := fmt.Sprintf("LC_ALL=C dd if=%s bs=256K iflag=skip_bytes,count_bytes skip=%d count=%d status=none",
+		shell.Quote(name), offset, size)
+	_, err := remote.Output(ctx, runner, remote.Command{
+		Script: script, Stdout: &limitedWriter{to, size}, Patience: transferPatience,
+	})
 	return err
 }
 
@@ -167,7 +177,8 @@ type limitedWriter struct {
 }
 
 func (w *limitedWriter) Write(p []byte) (int, error) {
-	if w.left -= int64(len(p)); w.left < 0 {
+	w.left -= int64(len(p))
+	if w.left < 0 {
 		return 0, errors.New("the peer sent more than was asked for")
 	}
 	return w.to.Write(p)

@@ -106,7 +106,8 @@ func (l loss) mayBePurged(name string, oldestLeft time.Time) bool {
 		l.jobs.uses().Removes(name) == jobcode.Unknown
 }
 
-// wentWhileAJobRan goes by the folder that held the name. A disk that is unmounted leaves that as it was before any job.
+// wentWhileAJobRan goes by the folder that held the name.
+// A disk that is unmounted leaves that as it was before any job.
 func (l loss) wentWhileAJobRan(name string) bool {
 	above := filepath.Dir(name)
 	for above != "." && !l.there[above].exists() {
@@ -114,7 +115,8 @@ func (l loss) wentWhileAJobRan(name string) bool {
 	}
 	changed := l.there[above].changed
 	return slices.ContainsFunc(l.jobs.here, func(t ActiveRun) bool {
-		isLate := !t.Until.IsZero() && changed.After(t.Until.Add(clockSlack)) && changed.After(l.judgedUntil.Add(clockSlack))
+		isLate := !t.Until.IsZero() && changed.After(t.Until.Add(clockSlack)) &&
+			changed.After(l.judgedUntil.Add(clockSlack))
 		return !changed.IsZero() && !changed.Before(t.Began.Add(-clockSlack)) && !isLate
 	})
 }

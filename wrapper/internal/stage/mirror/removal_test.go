@@ -47,9 +47,11 @@ func TestHomeEndsAsIfTheJobHadRunThere(t *testing.T) {
 				t.Error(remarks)
 			}
 			const describe = `<(find %s -mindepth 1 -printf '%%P %%y %%m\n' | sort)`
-			p.do(p.Home, "diff -r --no-dereference . "+twin+"; diff "+fmt.Sprintf(describe, ".")+" "+fmt.Sprintf(describe, twin))
+			p.do(p.Home,
+				"diff -r --no-dereference . "+twin+"; diff "+fmt.Sprintf(describe, ".")+" "+fmt.Sprintf(describe, twin))
 			p.peer.ActiveRuns = nil
-			if delta, err := p.set.Preview(t.Context(), p.peer, p.Folder, Limits{}); err != nil || len(delta.Copy)+len(delta.Delete)+len(delta.Theirs) > 0 {
+			delta, err := p.set.Preview(t.Context(), p.peer, p.Folder, Limits{})
+			if err != nil || len(delta.Copy)+len(delta.Delete)+len(delta.Theirs) > 0 {
 				t.Errorf("the next send has %+v to do, %v", delta, err)
 			}
 		})
@@ -62,12 +64,16 @@ func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
 		code, before, does string
 		run                Run
 	}{
-		"the folder is gone":      {code: "rm a", does: `rm -r "$PWD"`},
-		"the folder is emptied":   {code: "rm a", does: "rm -r *"},
-		"all but a log is gone":   {code: "rm a", does: "rm -r job.sh a b data out"},
-		"the data is gone":        {code: "cat data/*; rm $TMP", does: "rm -r data"},
-		"a purge by age":          {code: "cat a", before: "touch -d '40 days ago' a b", does: "find . -type f -mtime +30 -delete"},
-		"a clean-up after it":     {code: "rm a", does: "rm a", run: Run{Began: time.Now().Add(-2 * hour), Until: time.Now().Add(-hour)}},
+		"the folder is gone":    {code: "rm a", does: `rm -r "$PWD"`},
+		"the folder is emptied": {code: "rm a", does: "rm -r *"},
+		"all but a log is gone": {code: "rm a", does: "rm -r job.sh a b data out"},
+		"the data is gone":      {code: "cat data/*; rm $TMP", does: "rm -r data"},
+		"a purge by age": {
+			code: "cat a", before: "touch -d '40 days ago' a b", does: "find . -type f -mtime +30 -delete",
+		},
+		"a clean-up after it": {
+			code: "rm a", does: "rm a", run: Run{Began: time.Now().Add(-2 * hour), Until: time.Now().Add(-hour)},
+		},
 		"a disk that is not here": {code: "rm -r data", does: "rm -r data", run: Run{Began: time.Now().Add(hour)}},
 	} {
 		t.Run(name, func(t *testing.T) {

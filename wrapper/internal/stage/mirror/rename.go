@@ -148,7 +148,8 @@ func (f *fetch) rename(from, to string) (done bool, err error) {
 		return false, err
 	}
 	f.locked(func() {
-		if done = os.Rename(filepath.Join(f.Home, from), filepath.Join(f.Home, to)) == nil; !done {
+		done = os.Rename(filepath.Join(f.Home, from), filepath.Join(f.Home, to)) == nil
+		if !done {
 			return
 		}
 		moved := []string{from}

@@ -43,7 +43,8 @@ func (s *Set) keepCopy(full, label string) error {
 	return nil
 }
 
-// nearby is where a folder on another filesystem than the state folder's keeps its large old files, which would not fit there.
+// nearby is where a folder on another filesystem than the state folder's keeps its large old files,
+// which would not fit there.
 const nearby = ".jobrace/replaced"
 
 // keep saves a file that is about to be replaced or deleted, by a second name unless it will be changed in place.
@@ -55,7 +56,8 @@ func (f *fetch) keep(full string, inPlace bool) error {
 			return nil
 		}
 		near := filepath.Join(f.Home, nearby, rand.Text())
-		if localStamp(full).Size > largestCopied && os.MkdirAll(filepath.Dir(near), 0o700) == nil && os.Link(full, near) == nil {
+		isLarge := localStamp(full).Size > largestCopied
+		if isLarge && os.MkdirAll(filepath.Dir(near), 0o700) == nil && os.Link(full, near) == nil {
 			return os.Symlink(near, kept)
 		}
 	}
@@ -65,7 +67,8 @@ func (f *fetch) keep(full string, inPlace bool) error {
 // removeNearby removes the large files that the links in a folder of Replaced stand for.
 func removeNearby(folder string) {
 	_ = filepath.WalkDir(folder, func(name string, _ fs.DirEntry, _ error) error {
-		if near, err := os.Readlink(name); err == nil && filepath.IsAbs(near) && strings.HasSuffix(filepath.Dir(near), "/"+nearby) {
+		near, err := os.Readlink(name)
+		if err == nil && filepath.IsAbs(near) && strings.HasSuffix(filepath.Dir(near), "/"+nearby) {
 			for range strings.Count(nearby, "/") + 2 {
 				_ = os.Remove(near)
 				near = filepath.Dir(near)

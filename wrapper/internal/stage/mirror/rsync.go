@@ -25,7 +25,9 @@ func (e *exchange) hasRsync() bool {
 // byRsync copies regular files to a staging folder on the other side, over jobrace's own connection. It builds on
 // what the folder holds of them, else on the versions that they replace. Its caller takes from the folder only
 // what it asked for, and after a failure, whatever the cause, goes on without rsync.
-func (e *exchange) byRsync(ctx context.Context, names []string, size func(string) int64, sending bool, staging string) (done bool) {
+func (e *exchange) byRsync(
+	ctx context.Context, names []string, size func(string) int64, sending bool, staging string,
+) (done bool) {
 	if !e.hasRsync() {
 		return false
 	}
@@ -39,7 +41,8 @@ exec ` + shell.Quote(e.peer.Rsync) + ` "$@"`
 	defer session.Close()
 
 	args := []string{
-		"--times", "--perms", "--ignore-times", "--inplace", "--no-implied-dirs", "--no-dirs", "--from0", "--files-from=-",
+		"--times", "--perms", "--ignore-times", "--inplace",
+		"--no-implied-dirs", "--no-dirs", "--from0", "--files-from=-",
 		"--blocking-io", "--timeout=600", "--rsh=" + bridge,
 	}
 	if sending {
@@ -93,7 +96,8 @@ func converse(cmd *exec.Cmd, session io.ReadWriteCloser, fromPeer, toPeer io.Wri
 		input.Close()
 	})
 	copying.Go(func() {
-		if _, err := io.CopyBuffer(io.MultiWriter(session, toPeer), struct{ io.Reader }{output}, make([]byte, 256<<10)); err != nil {
+		both := io.MultiWriter(session, toPeer)
+		if _, err := io.CopyBuffer(both, struct{ io.Reader }{output}, make([]byte, 256<<10)); err != nil {
 			// rsync may be waiting for an answer to what was lost.
 			session.Close()
 		}

@@ -13,7 +13,8 @@ import (
 const (
 	tempPrefix     = ".jobrace-tmp-"
 	conflictMarker = ".jobrace-"
-	// asideMarker is in the name of a job's version that has had to make way on the peer. It comes home under that name.
+	// asideMarker is in the name of a job's version that has had to make way on the peer.
+	// It comes home under that name.
 	asideMarker = conflictMarker + "aside-"
 
 	repository    = ".git"
@@ -57,7 +58,10 @@ type rules struct {
 }
 
 func (s *Set) rules(folder string, listed bool, only string) rules {
-	r := rules{root: physical(folder), listed: listed, only: only, top: "/", patterns: map[string][]ignorePattern{}, refusal: new(error)}
+	r := rules{
+		root: physical(folder), listed: listed, only: only, top: "/",
+		patterns: map[string][]ignorePattern{}, refusal: new(error),
+	}
 	r.isResult = func(string) bool { return false }
 	if state, inside := placement.Inside(r.root, physical(s.State)); inside {
 		r.state = state
@@ -146,7 +150,8 @@ func (s *Set) Omits(folder placement.Folder, name string) (why Omission, cause s
 	for part := range strings.SplitSeq(name, "/") {
 		cause = filepath.Join(cause, part)
 		found := localStamp(filepath.Join(r.root, cause))
-		if why = r.omits(cause, found.Kind == kindFolder, r.isEnvironmentAtHome); why != "" {
+		why = r.omits(cause, found.Kind == kindFolder, r.isEnvironmentAtHome)
+		if why != "" {
 			return why, cause
 		}
 		if r.isCredential(cause, found) {

@@ -82,9 +82,13 @@ func (e *exchange) send(ctx context.Context, plan func() (*Delta, error)) error 
 			continue
 		}
 		if len(u.blocked) > 0 {
-			return RefusedError{firstOf(e.There, u.blocked) + " cannot be replaced there: it keeps changing, or is a folder with files that home never had"}
+			return RefusedError{
+				firstOf(e.There, u.blocked) +
+					" cannot be replaced there: it keeps changing, or is a folder with files that home never had",
+			}
 		}
-		e.remark("the job used the version of %s that was changed there; `jobrace sync` settles it", e.There, delta.Theirs)
+		e.remark("the job used the version of %s that was changed there; `jobrace sync` settles it",
+			e.There, delta.Theirs)
 		e.remark("%s cannot be read, and was not copied", e.Home, delta.unreadable)
 		e.remark("%s was being written, and was not copied", e.Home, u.restless)
 		return nil
@@ -140,7 +144,9 @@ func (u *upload) apply(ctx context.Context) error {
 	}
 	u.progress.Expect(u.Bytes)
 	small, large := u.bySize(u.Copy, u.size)
-	err := u.pace.inSlices(small, u.size, func(names []string) error { return u.install(ctx, freshStaging(), names, nil, nil) })
+	err := u.pace.inSlices(small, u.size, func(names []string) error {
+		return u.install(ctx, freshStaging(), names, nil, nil)
+	})
 	for _, names := range split(large, u.size, largeBatch) {
 		if err == nil && len(u.blocked) == 0 {
 			err = u.sendLarge(ctx, names)
@@ -151,7 +157,8 @@ func (u *upload) apply(ctx context.Context) error {
 
 // prepareFolder makes the folder, and removes what transfers that were cut off left in it over a day ago.
 func (u *upload) prepareFolder(ctx context.Context) error {
-	script := fmt.Sprintf("umask 077; LC_ALL=C mkdir -p -- %s || exit\nfind %[1]s/ -maxdepth 1 -name '%s*' -mtime +0 -exec rm -rf {} + 2>/dev/null; :",
+	script := fmt.Sprintf("umask 077; LC_ALL=C mkdir -p -- %s || exit\n"+
+		"find %[1]s/ -maxdepth 1 -name '%s*' -mtime +0 -exec rm -rf {} + 2>/dev/null; :",
 		shell.Quote(u.There), tempPrefix)
 	_, err := remote.Output(ctx, u.peer.Runner, remote.Command{Script: script, Patience: transferPatience})
 	return err

@@ -17,7 +17,8 @@ import (
 func IsShared(ctx context.Context, runner remote.Runner, folder placement.Prefix) (bool, error) {
 	inode, before := identify(folder.Home)
 	// Opening it makes an NFS client drop the change time that it has cached.
-	script := fmt.Sprintf(`{ [ -p %[1]s ] || true <%[1]s; find -H %[1]s -maxdepth 0 -printf '%%i %%C@'; } 2>/dev/null; :`, shell.Quote(folder.There))
+	script := fmt.Sprintf(`{ [ -p %[1]s ] || true <%[1]s; `+
+		`find -H %[1]s -maxdepth 0 -printf '%%i %%C@'; } 2>/dev/null; :`, shell.Quote(folder.There))
 	output, err := remote.Output(ctx, runner, remote.Command{Script: script})
 	theirInode, changed, _ := strings.Cut(string(output), " ")
 	_, after := identify(folder.Home)

@@ -20,7 +20,8 @@ func haveRoom(folder string, needed int64) error {
 	if unix.Statfs(folder, &disk) != nil || disk.Blocks == 0 {
 		return nil //nolint:nilerr // the write will tell
 	}
-	if free := int64(disk.Bavail) * int64(disk.Bsize); needed+spareRoom > free { //nolint:unconvert // the types differ between systems
+	free := int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the types differ between systems
+	if needed+spareRoom > free {
 		return fmt.Errorf("%w: %s more must be free", syscall.ENOSPC, federation.FormatSize(needed+spareRoom-free))
 	}
 	return nil
@@ -32,14 +33,16 @@ func isFull(err error) bool {
 	}
 	said := strings.ToLower(err.Error())
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
-		strings.Contains(said, "no space left") || strings.Contains(said, "quota exceeded") || strings.Contains(said, "wrote only")
+		strings.Contains(said, "no space left") ||
+		strings.Contains(said, "quota exceeded") || strings.Contains(said, "wrote only")
 }
 
 func fullAtHome(err error, folder string) error {
 	if !isFull(err) {
 		return err
 	}
-	return fmt.Errorf("the disk or quota of %s at home is full; the results are safe on the peer, and come within a minute once you free some space (%w)", folder, err)
+	return fmt.Errorf("the disk or quota of %s at home is full; "+
+		"the results are safe on the peer, and come within a minute once you free some space (%w)", folder, err)
 }
 
 // FullOnPeer adds advice to an error that comes from a full disk or quota there.
@@ -47,5 +50,6 @@ func FullOnPeer(err error, folder string) error {
 	if !isFull(err) {
 		return err
 	}
-	return fmt.Errorf("the disk or quota of %s there is full; free some space there, or map the folder to another disk with `paths` (%w)", folder, err)
+	return fmt.Errorf("the disk or quota of %s there is full; "+
+		"free some space there, or map the folder to another disk with `paths` (%w)", folder, err)
 }

@@ -59,7 +59,8 @@ func removeLeftover(ctx context.Context, runner remote.Runner, file string, note
 	_, name, found := strings.Cut(filepath.Base(file), tempPrefix)
 	if found {
 		script := "rm -rf -- " + shell.Quote(path.Join(note.In, tempPrefix+name))
-		if _, err := remote.Output(ctx, runner, remote.Command{Script: script, Patience: transferPatience}); err != nil {
+		removal := remote.Command{Script: script, Patience: transferPatience}
+		if _, err := remote.Output(ctx, runner, removal); err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,8 @@ func (s *Set) Abandon(ctx context.Context, runnerOf func(cluster string) remote.
 		}
 		go func() {
 			defer s.abandoning.Delete(file)
-			if sending := s.mirror(Peer{Identity: note.Identity}, note.Folder).sending; runner != nil && sending.Acquire(ctx, 1) == nil {
+			sending := s.mirror(Peer{Identity: note.Identity}, note.Folder).sending
+			if runner != nil && sending.Acquire(ctx, 1) == nil {
 				_ = removeLeftover(ctx, runner, file, note)
 				sending.Release(1)
 			}

@@ -60,7 +60,8 @@ func localEntry(name string) entry {
 
 func entryOf(name string, stat *unix.Stat_t) entry {
 	found := entry{
-		stamp: stamp{Kind: kindOther}, mode: uint32(stat.Mode) & 0o777, inode: stat.Ino, //nolint:unconvert // the types differ between systems
+		stamp: stamp{Kind: kindOther}, inode: stat.Ino,
+		mode:     uint32(stat.Mode) & 0o777, //nolint:unconvert // the types differ between systems
 		modified: time.Unix(stat.Mtim.Unix()), changed: time.Unix(stat.Ctim.Unix()), linked: stat.Nlink > 1,
 	}
 	switch stat.Mode & unix.S_IFMT {
@@ -107,7 +108,8 @@ func sameContent(a, b string) bool {
 	return errA == nil && errB == nil && digestA == digestB
 }
 
-// openPlain opens a file that was seen to be regular, without hanging on a pipe or following a link that has taken its place.
+// openPlain opens a file that was seen to be regular,
+// without hanging on a pipe or following a link that has taken its place.
 func openPlain(name string) (*os.File, error) {
 	return os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 }

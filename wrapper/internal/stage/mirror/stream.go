@@ -55,7 +55,8 @@ type Output struct {
 func (s *Set) Stream(runner remote.Runner, output Output) *Stream {
 	key := fmt.Sprintf("%x", sha256.Sum256([]byte(output.Attempt+"\x00"+output.Home)))[:32]
 	stored, _ := s.streams.LoadOrStore(key, &Stream{
-		Output: output, set: s, runner: runner, offsetFile: filepath.Join(s.Streams, key), busy: semaphore.NewWeighted(1), left: -1,
+		Output: output, set: s, runner: runner,
+		offsetFile: filepath.Join(s.Streams, key), busy: semaphore.NewWeighted(1), left: -1,
 	})
 	return stored.(*Stream)
 }
@@ -134,7 +135,8 @@ func EndWith(name, text string) error {
 
 // physicalFile names the file behind a link, or nothing for a pipe or a device, which cannot be flushed.
 func physicalFile(name string) string {
-	if name = physical(name); localStamp(name).Kind != kindFile {
+	name = physical(name)
+	if localStamp(name).Kind != kindFile {
 		return ""
 	}
 	return name
@@ -152,7 +154,9 @@ func (s *Stream) drain(ctx context.Context) (err error) {
 }
 
 func (s *Stream) verify(ctx context.Context) error {
-	theirs, err := remote.Output(ctx, s.runner, remote.Command{Script: "sha256sum <" + shell.Quote(s.There), Patience: slowCommand})
+	theirs, err := remote.Output(ctx, s.runner, remote.Command{
+		Script: "sha256sum <" + shell.Quote(s.There), Patience: slowCommand,
+	})
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,8 @@ func TestOutputGrowsInPlaceAndBeginsAfreshWithTheJob(t *testing.T) {
 	if after, err := os.Stat(p.Home + "/out"); err != nil || !os.SameFile(before, after) {
 		t.Error("tail -f would have lost the file", err)
 	}
-	if kept, _ := os.ReadFile(filepath.Join(p.set.Replaced, "beta-1", p.Home, "out")); string(kept) != "an earlier job's" {
+	kept, _ := os.ReadFile(filepath.Join(p.set.Replaced, "beta-1", p.Home, "out"))
+	if string(kept) != "an earlier job's" {
 		t.Errorf("kept %q", kept)
 	}
 }

@@ -34,7 +34,9 @@ type Synced struct {
 
 // Sync sends the folder whatever its size, and brings home the peer's edits of files that home has.
 // The version that loses to prefer is kept: home's as a replaced file, the peer's beside the winner.
-func (s *Set) Sync(ctx context.Context, peer Peer, folder placement.Folder, prefer Side, label string, progress Progress) (Synced, error) {
+func (s *Set) Sync(
+	ctx context.Context, peer Peer, folder placement.Folder, prefer Side, label string, progress Progress,
+) (Synced, error) {
 	e := s.begin(peer, folder)
 	e.progress = progress
 	var did Synced
@@ -60,9 +62,13 @@ func (s *Set) Sync(ctx context.Context, peer Peer, folder placement.Folder, pref
 			}
 		}
 		delta.Copy = slices.DeleteFunc(delta.Copy, func(name string) bool {
-			return slices.ContainsFunc(delta.Differing, func(blocked string) bool { return strings.HasPrefix(name, blocked+"/") })
+			return slices.ContainsFunc(delta.Differing, func(blocked string) bool {
+				return strings.HasPrefix(name, blocked+"/")
+			})
 		})
-		did.Sent, did.Deleted, did.Differing, outdated = did.Sent+len(delta.Copy), did.Deleted+len(delta.Delete), delta.Differing, true
+		did.Sent += len(delta.Copy)
+		did.Deleted += len(delta.Delete)
+		did.Differing, outdated = delta.Differing, true
 		return delta, nil
 	})
 	return did, errors.Join(err, e.save())
@@ -72,15 +78,19 @@ func (e *exchange) setAside(ctx context.Context, names []string, suffix string) 
 	if len(names) == 0 {
 		return nil
 	}
-	script := fmt.Sprintf(`while IFS= read -r -d '' name; do mv -T --backup=numbered "$name" "$name"%s || exit; done`, shell.Quote(suffix))
-	_, err := e.run(ctx, remote.Command{Script: script, Stdin: strings.NewReader(nameList(names)), Patience: slowCommand})
+	script := fmt.Sprintf(`while IFS= read -r -d '' name; do mv -T --backup=numbered "$name" "$name"%s || exit; done`,
+		shell.Quote(suffix))
+	_, err := e.run(ctx, remote.Command{
+		Script: script, Stdin: strings.NewReader(nameList(names)), Patience: slowCommand,
+	})
 	return err
 }
 
 func (e *exchange) takeTheirs(ctx context.Context, delta *Delta, evenDiffering bool, label string) ([]string, error) {
 	names := slices.Clone(delta.Theirs)
 	for _, name := range delta.Differing {
-		if ours, theirs := delta.home[name], delta.there[name]; evenDiffering && ours.Kind != kindFolder && theirs.Kind != kindFolder {
+		ours, theirs := delta.home[name], delta.there[name]
+		if evenDiffering && ours.Kind != kindFolder && theirs.Kind != kindFolder {
 			e.locked(func() { e.manifest.put(name, record{Home: ours.stamp}) })
 			names = append(names, name)
 		}

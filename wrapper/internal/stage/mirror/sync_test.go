@@ -19,16 +19,20 @@ func TestSyncKeepsTheLosingVersion(t *testing.T) {
 		differing         string
 	}{
 		Neither: {
-			files{"ours": "home", "theirs": "peer!", "both": "home"}, files{"ours": "home", "theirs": "peer!", "both": "peer!"},
+			files{"ours": "home", "theirs": "peer!", "both": "home"},
+			files{"ours": "home", "theirs": "peer!", "both": "peer!"},
 			files{"theirs": "1"}, "[both]",
 		},
 		PeerSide: {
-			files{"ours": "home", "theirs": "peer!", "both": "peer!"}, files{"ours": "home", "theirs": "peer!", "both": "peer!"},
+			files{"ours": "home", "theirs": "peer!", "both": "peer!"},
+			files{"ours": "home", "theirs": "peer!", "both": "peer!"},
 			files{"theirs": "1", "both": "home"}, "[]",
 		},
 		HomeSide: {
 			files{"ours": "home", "theirs": "1", "both": "home"},
-			files{"ours": "home", "theirs": "1", "both": "home", "theirs.jobrace-s": "peer!", "both.jobrace-s": "peer!"}, nil, "[]",
+			files{
+				"ours": "home", "theirs": "1", "both": "home", "theirs.jobrace-s": "peer!", "both.jobrace-s": "peer!",
+			}, nil, "[]",
 		},
 	} {
 		t.Run(string(prefer), func(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 )
 
-// unmask finds the changes that keep a file's size and time, as cp -p and tar can make them. Nobody can set a change time,
-// so where that has moved, the contents decide. A side that has changed gets a stamp in its record that no file has.
-// home and there hold the present state of the names. recent says that the peer's have all changed of late.
-func (e *exchange) unmask(ctx context.Context, names []string, home func(name string) entry, there listing, recent bool) error {
+// unmask finds the changes that keep a file's size and time, as cp -p and tar can make them. Nobody can set a change
+// time, so where that has moved, the contents decide. A side that has changed gets a stamp in its record that no file
+// has. home and there hold the present state of the names. recent says that the peer's have all changed of late.
+func (e *exchange) unmask(
+	ctx context.Context, names []string, home func(name string) entry, there listing, recent bool,
+) error {
 	type suspect struct {
 		now   record
 		moved [2]bool
@@ -18,7 +20,8 @@ func (e *exchange) unmask(ctx context.Context, names []string, home func(name st
 	e.locked(func() {
 		for _, name := range names {
 			r := e.manifest.records[name]
-			if r.There.Kind != kindFile || r.There != there[name].stamp || r.Merge != nil || r.Home.Size != r.There.Size {
+			if r.There.Kind != kindFile || r.There != there[name].stamp ||
+				r.Merge != nil || r.Home.Size != r.There.Size {
 				continue
 			}
 			ours := home(name)
@@ -26,7 +29,8 @@ func (e *exchange) unmask(ctx context.Context, names []string, home func(name st
 				continue
 			}
 			now := r
-			now.HomeChanged, now.ThereChanged, now.Inode = ours.changed.UnixNano(), there[name].changed.UnixNano(), there[name].inode
+			now.HomeChanged = ours.changed.UnixNano()
+			now.ThereChanged, now.Inode = there[name].changed.UnixNano(), there[name].inode
 			moved := [2]bool{
 				r.HomeChanged != now.HomeChanged && r.HomeChanged != 0,
 				r.ThereChanged != now.ThereChanged && (r.ThereChanged != 0 || recent),
@@ -58,7 +62,9 @@ func (e *exchange) unmask(ctx context.Context, names []string, home func(name st
 
 // compareContents tells verdict, with the manifest's lock held, whether each file is the same on both sides.
 // One that cannot be read counts as differing.
-func (e *exchange) compareContents(ctx context.Context, names []string, there listing, verdict func(name string, same bool)) error {
+func (e *exchange) compareContents(
+	ctx context.Context, names []string, there listing, verdict func(name string, same bool),
+) error {
 	// Reading a large copy takes long, so what has been learnt is kept if time runs out.
 	for _, batch := range split(names, func(name string) int64 { return there[name].Size }, largeBatch) {
 		digests, err := e.digests(ctx, batch)

@@ -19,7 +19,8 @@ type claim struct{ name, kind, content string }
 func liar(claims []claim) runnerFunc {
 	var listing string
 	for _, c := range claims {
-		listing += fmt.Sprintf("%s\x00%s\x00%d\x001.5\x00644\x00%s\x00d\x001.5\x000\x00", c.name, c.kind, len(c.content), c.content)
+		listing += fmt.Sprintf("%s\x00%s\x00%d\x001.5\x00644\x00%s\x00d\x001.5\x000\x00",
+			c.name, c.kind, len(c.content), c.content)
 	}
 	return func(_ context.Context, command remote.Command) (remote.Result, error) {
 		if command.Stdout == nil {
@@ -32,7 +33,8 @@ func liar(claims []claim) runnerFunc {
 		for _, c := range claims {
 			if c.kind == kindLink {
 				_ = archive.WriteHeader(&tar.Header{Name: c.name, Typeflag: tar.TypeSymlink, Linkname: c.content})
-			} else if c.kind == kindFile && archive.WriteHeader(&tar.Header{Name: c.name, Size: int64(len(c.content))}) == nil {
+			} else if c.kind == kindFile &&
+				archive.WriteHeader(&tar.Header{Name: c.name, Size: int64(len(c.content))}) == nil {
 				_, _ = archive.Write([]byte(c.content))
 			}
 		}
@@ -47,9 +49,12 @@ func TestALyingPeerWritesNothingOutsideTheFolder(t *testing.T) {
 	p.write(outside, files{"victim": "safe"})
 	p.peer.Runner = liar([]claim{
 		{"./ok", kindFile, "fine"},
-		{"../outside/victim", kindFile, "bad"}, {"./../outside/victim", kindFile, "bad"}, {"./a/../../outside/new", kindFile, "bad"},
-		{outside + "/victim", kindFile, "bad"}, {"./" + outside + "/victim", kindFile, "bad"}, {"./..", kindFile, "bad"}, {"./../new", kindFolder, ""},
-		{"./up", kindLink, "../outside"}, {"./up/victim", kindFile, "bad"}, {"./up/folder", kindFolder, ""}, {"./up/link", kindLink, "x"},
+		{"../outside/victim", kindFile, "bad"}, {"./../outside/victim", kindFile, "bad"},
+		{"./a/../../outside/new", kindFile, "bad"},
+		{outside + "/victim", kindFile, "bad"}, {"./" + outside + "/victim", kindFile, "bad"},
+		{"./..", kindFile, "bad"}, {"./../new", kindFolder, ""},
+		{"./up", kindLink, "../outside"}, {"./up/victim", kindFile, "bad"},
+		{"./up/folder", kindFolder, ""}, {"./up/link", kindLink, "x"},
 		{"./old/victim", kindFile, "bad"}, {"./old.jobrace-beta-1", kindLink, outside},
 		{"./twice", kindLink, outside + "/victim"}, {"./twice", kindFile, "bad"},
 	})
@@ -71,7 +76,9 @@ func TestALyingRsyncWritesNothingOutsideTheFolder(t *testing.T) {
 	p.write(p.There, want)
 	// This rsync serves another folder, in which sub is a link.
 	lies := filepath.Dir(p.There) + "/lies"
-	p.write(lies, files{"sub": "->" + outside, "rsync": fmt.Sprintf("#!/bin/sh\ncd ../lies && exec %s \"$@\"", findRsync(t))})
+	p.write(lies, files{
+		"sub": "->" + outside, "rsync": fmt.Sprintf("#!/bin/sh\ncd ../lies && exec %s \"$@\"", findRsync(t)),
+	})
 	p.check(os.Chmod(lies+"/rsync", 0o700))
 	p.peer.Rsync, p.peer.Open = lies+"/rsync", p.pool.Open
 	if _, err := p.set.Fetch(t.Context(), p.peer, p.Folder, Run{}); err == nil {

@@ -42,7 +42,8 @@ func (u *upload) install(ctx context.Context, staging string, pack, staged, doom
 		packed <- err
 	}()
 	// The script is the archive's last member, so an archive that is cut short installs nothing.
-	script := removeOnExit(staging) + fmt.Sprintf(`mkdir -p -m 700 %[1]s %[1]s/new && tar -xpo --warning=no-timestamp -b 512 -f - -C %[1]s && bash %[1]s/install`, staging)
+	script := removeOnExit(staging) + fmt.Sprintf(`mkdir -p -m 700 %[1]s %[1]s/new && `+
+		`tar -xpo --warning=no-timestamp -b 512 -f - -C %[1]s && bash %[1]s/install`, staging)
 	output, err := u.run(ctx, remote.Command{Script: script, Stdin: archive, Patience: transferPatience})
 	archive.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
@@ -113,13 +114,19 @@ func (u *upload) pack(to io.Writer, staging string, names, staged, doomed []stri
 	}
 	u.restless = append(u.restless, torn...)
 	replaced, script := u.installScript(staging, staged, doomed, torn)
-	return staged, errors.Join(packBytes(archive, "replaced", []byte(replaced)), packBytes(archive, "install", []byte(script)), archive.Close())
+	return staged, errors.Join(
+		packBytes(archive, "replaced", []byte(replaced)),
+		packBytes(archive, "install", []byte(script)),
+		archive.Close(),
+	)
 }
 
 // packOne reports whether the archive has got the version that was compared.
 func (u *upload) packOne(archive *tar.Writer, name string, buffer []byte) (whole bool, err error) {
 	full, s := filepath.Join(u.Home, name), u.home[name]
-	header := &tar.Header{Name: "new/" + name, Mode: int64(s.Mode), Size: s.Size, ModTime: s.modified, Format: tar.FormatPAX}
+	header := &tar.Header{
+		Name: "new/" + name, Mode: int64(s.Mode), Size: s.Size, ModTime: s.modified, Format: tar.FormatPAX,
+	}
 	switch s.Kind {
 	case kindFolder:
 		header.Typeflag, header.Mode = tar.TypeDir, int64(folderMode(s))
@@ -144,7 +151,8 @@ func (u *upload) packOne(archive *tar.Writer, name string, buffer []byte) (whole
 	}
 	// Zeros make up for a file that has shrunk.
 	hash := sha256.New()
-	if _, err := io.CopyBuffer(io.MultiWriter(archive, hash), io.LimitReader(io.MultiReader(content, zeros{}), s.Size), buffer); err != nil {
+	padded := io.LimitReader(io.MultiReader(content, zeros{}), s.Size)
+	if _, err := io.CopyBuffer(io.MultiWriter(archive, hash), padded, buffer); err != nil {
 		return false, err
 	}
 	u.sums[name] = hex.EncodeToString(hash.Sum(nil))[:sumLength]

@@ -25,9 +25,11 @@ const (
 var (
 	credentialFolders = strings.Fields(".ssh .aws .azure .gnupg .kube .globus .password-store")
 	// credentialFile matches the files that exist to hold credentials or typed commands, and their backups.
-	credentialFile = regexp.MustCompile(`^([._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.s3cfg|\.passwd-s3fs|\.htpasswd|` +
+	credentialFile = regexp.MustCompile(`^([._]netrc|\.git-credentials|\.pgpass|\.pypirc|` +
+		`\.s3cfg|\.passwd-s3fs|\.htpasswd|` +
 		`\.vault-token|\.cdsapirc|\.mylogin\.cnf|\.irodsA|\.Xauthority|rclone\.conf|kaggle\.json|munge\.key|` +
-		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?|x509up.*|bt_u\d+(-.*)?|krb5cc_.*|.*\.(keytab|key_secret|p12|pfx|kdbx)|\.\w*history)` +
+		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?|x509up.*|bt_u\d+(-.*)?|krb5cc_.*|` +
+		`.*\.(keytab|key_secret|p12|pfx|kdbx)|\.\w*history)` +
 		`(~|\.(bak|old|orig))?$`)
 	settingsExtensions = strings.Fields(".env .ini .cfg .cnf .conf .config .yaml .yml .toml .properties")
 	recordExtensions   = strings.Fields(".ipynb .log .out .err")

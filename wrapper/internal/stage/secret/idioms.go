@@ -90,7 +90,8 @@ func looksChosen(value string) bool {
 func isSecretElement(name string, after []byte) bool {
 	value, _, isClosed := bytes.Cut(after[1:min(len(after), longestValue)], []byte("</"+name+">"))
 	value = bytes.TrimSpace(value)
-	return isClosed && !bytes.ContainsAny(value, " \n") && gradeOf(name) == sure && sure.fits(name, string(value), false)
+	return isClosed && !bytes.ContainsAny(value, " \n") &&
+		gradeOf(name) == sure && sure.fits(name, string(value), false)
 }
 
 // isSetting reports whether a name and its value stand as they do in settings, so that the value is no variable of a

@@ -20,16 +20,18 @@ const (
 
 // Endings are matched against a name in lower case without its separators, and words against its last word.
 var (
-	sureEndings = strings.Fields("password passwd passphrase secret apikey accesskey secretkey privatekey accountkey " +
-		"clientkeydata kagglekey apitoken accesstoken authtoken refreshtoken bearertoken bottoken hftoken hubtoken ghtoken " +
-		"storageconnectionstring dbpass sshpass sqlpass pgpass ftppass smtppass mailpass userpass adminpass sqlpwd dbpwd")
-	likelyEndings = strings.Fields("token pass pwd credential credentials creds cookie jwt webhook webhookurl authorization")
+	sureEndings = strings.Fields(`password passwd passphrase secret apikey accesskey secretkey privatekey accountkey
+		clientkeydata kagglekey apitoken accesstoken authtoken refreshtoken bearertoken bottoken hftoken hubtoken
+		ghtoken storageconnectionstring dbpass sshpass sqlpass pgpass ftppass smtppass mailpass userpass adminpass
+		sqlpwd dbpwd`)
+	likelyEndings = strings.Fields(`token pass pwd credential credentials creds cookie jwt webhook webhookurl
+		authorization`)
 	likelyWords   = strings.Fields("pw auth")
 	possibleWords = strings.Fields("keys pat dsn sig signature")
 	// dataWords, before KEY, TOKEN or PASS, give them another sense.
-	dataWords = strings.Fields("cache hash sort primary foreign public pub host inchi object s3 run sample scene page next " +
-		"eos bos pad unk sep cls mask start end stop special placeholder instance class " +
-		"first second last forward backward band low high by com")
+	dataWords = strings.Fields(`cache hash sort primary foreign public pub host inchi object s3 run sample scene
+		page next eos bos pad unk sep cls mask start end stop special placeholder instance class
+		first second last forward backward band low high by com`)
 	// aboutWords end the names that say where a secret is or what it is like.
 	aboutWords = strings.Fields("file path dir name id length len size type env var field prompt hash method mode")
 )
@@ -94,7 +96,8 @@ func wordsOf(name string) (words []string) {
 		if i > start {
 			words = append(words, strings.ToLower(name[start:i]))
 		}
-		if start = i; isSeparator {
+		start = i
+		if isSeparator {
 			start++
 		}
 	}

@@ -22,18 +22,25 @@ var (
 func TestVariables(t *testing.T) {
 	for want, pairs := range map[bool][]string{
 		true: {
-			"DBPASS=abc", "SSHPASS=tulip", "PGPASSWORD=p", "MYSQL_PWD=tulip", "PASS=hunter2", "HF_TOKEN=t", "MY_TOKEN=0123456789",
+			"DBPASS=abc", "SSHPASS=tulip", "PGPASSWORD=p", "MYSQL_PWD=tulip",
+			"PASS=hunter2", "HF_TOKEN=t", "MY_TOKEN=0123456789",
 			"HF=hf_NOISE", "X=ghp_NOISE", "OPENAI_KEY=NOISE", "KAGGLE_KEY=k", "WANDB_API_KEY=DIGEST", "API_KEY_2=abc",
 			"AWS_SECRET_ACCESS_KEY=/NOISE", "PASSWORD_DB=sesame123", "AZURE_STORAGE_CONNECTION_STRING=x",
-			"CONN=AccountName=lab;AccountKey=NOISE==", "ODBC=Server=db;Uid=ada;Password=tulip", "DB=postgres://u:tulip@h/d",
-			"PIP_INDEX_URL=https://TOKEN@host", "HEADER=Authorization: Bearer NOISE", "OPTS=--password=tulip -v", "PEM=" + key,
-			"HOOK=https://hooks.slack.com/services/T0/B0/NOISE", "T=eyJNOISE.eyJNOISE.NOISE", "ID=AKIA" + "Q7ZR2LMX5VKD4TBW",
+			"CONN=AccountName=lab;AccountKey=NOISE==",
+			"ODBC=Server=db;Uid=ada;Password=tulip", "DB=postgres://u:tulip@h/d",
+			"PIP_INDEX_URL=https://TOKEN@host", "HEADER=Authorization: Bearer NOISE",
+			"OPTS=--password=tulip -v", "PEM=" + key,
+			"HOOK=https://hooks.slack.com/services/T0/B0/NOISE",
+			"T=eyJNOISE.eyJNOISE.NOISE", "ID=AKIA" + "Q7ZR2LMX5VKD4TBW",
 			"BASH_FUNC_f%%=() { curl -u x --api-key NOISE\n}",
 		},
 		false: {
-			"SORT_KEY=length", "TEXT_KEY=sentence", "LABEL_KEY=cell_type_level2", "MODEL_KEY=SequenceClassificationHead",
-			"CACHE_KEY=DIGEST", "COMMIT=DIGEST", "RUN_ID=NOISE", "TOKENIZERS_PARALLELISM=no", "MAX_TOKENS=512", "NUM_TOKEN=100000",
-			"EOS_TOKEN=endoftext", "NEW_TOKEN=<|im_end|>", "TOKEN=sks", "PASS=2", "BANDPASS=8to30Hz", "FIRST_PASS=coarse_grid",
+			"SORT_KEY=length", "TEXT_KEY=sentence",
+			"LABEL_KEY=cell_type_level2", "MODEL_KEY=SequenceClassificationHead",
+			"CACHE_KEY=DIGEST", "COMMIT=DIGEST", "RUN_ID=NOISE",
+			"TOKENIZERS_PARALLELISM=no", "MAX_TOKENS=512", "NUM_TOKEN=100000",
+			"EOS_TOKEN=endoftext", "NEW_TOKEN=<|im_end|>", "TOKEN=sks",
+			"PASS=2", "BANDPASS=8to30Hz", "FIRST_PASS=coarse_grid",
 			"USE_AUTH_TOKEN=true", "HF_TOKEN=", "TOKEN_FILE=tokens", "GOOGLE_APPLICATION_CREDENTIALS=/home/ada/sa.json",
 			"PRIVATE_KEY=keys/me.pem", "PRIVATE_DATA=cohort_2024", "FILE_PAT=sample_1*.txt", "OPENAI_API_KEY=EMPTY",
 			"REPO=ssh://git@host/x", "URL=https://host/a@b", "MODEL=hf_hub_download_with_retries_and_backoff",
@@ -60,15 +67,20 @@ func TestCredentialFiles(t *testing.T) {
 	fromHex := func(digits string) string { data, _ := hex.DecodeString(digits); return string(data) }
 	for name, content := range map[string]string{
 		".npmrc": "//registry.example/:_authToken=abc", "rclone.conf": "[s3]", "kaggle.json": "{}", ".s3cfg": "x",
-		"me.keytab": "x", "server.key_secret": "x", ".bash_history": "ls", ".Rhistory": "q()", ".netrc.bak": "x", "id_rsa": "x",
-		".Renviron": "GITHUB_PAT=NOISE", "prod.env": "\ufeffLR=1\r\nDB_PASSWORD = tulip\r\n", ".env.local": "export MY_TOKEN='a long phrase'",
+		"me.keytab": "x", "server.key_secret": "x", ".bash_history": "ls",
+		".Rhistory": "q()", ".netrc.bak": "x", "id_rsa": "x",
+		".Renviron": "GITHUB_PAT=NOISE", "prod.env": "\ufeffLR=1\r\nDB_PASSWORD = tulip\r\n",
+		".env.local":           "export MY_TOKEN='a long phrase'",
 		"windows.env":          "\xff\xfe" + strings.Join(strings.Split("API_KEY=tulip\r\n", ""), "\x00") + "\x00",
 		"service-account.json": fmt.Sprintf(`{"type": "service_account", "data": %q}`, key),
-		"deploy_key.bak":       key, "proxy": "-----BEGIN CERTIFICATE-----\n" + noise + "\n" + key, "a.ppk": "PuTTY-User-Key-File-3: ssh-rsa",
-		"locked.pem": strings.Replace(key, "\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n", 1),
-		"copy.json":  `{"username":"ada","key":"DIGEST"}`, "config.yaml": "db:\n  password: tulip\n", "hf_token.txt": "NOISE\n",
+		"deploy_key.bak":       key, "proxy": "-----BEGIN CERTIFICATE-----\n" + noise + "\n" + key,
+		"a.ppk":       "PuTTY-User-Key-File-3: ssh-rsa",
+		"locked.pem":  strings.Replace(key, "\n", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n", 1),
+		"copy.json":   `{"username":"ada","key":"DIGEST"}`,
+		"config.yaml": "db:\n  password: tulip\n", "hf_token.txt": "NOISE\n",
 		"wandb.key": "DIGEST", "train.py": `wandb.login(key="DIGEST")`, "db.R": `password <- "tulip"`,
-		"env.py": `os.environ["MY_TOKEN"] = "sesame123"`, "run.sh": "fetch --password hunter2 x", "default.sh": ": ${DB_PASSWORD:-tulip}",
+		"env.py": `os.environ["MY_TOKEN"] = "sesame123"`,
+		"run.sh": "fetch --password hunter2 x", "default.sh": ": ${DB_PASSWORD:-tulip}",
 		"a.ipynb": strings.Repeat("x", 2*textSize) + `", "login(api_key=\"tulip\")\n"`, "b.ipynb": `"a\nhf_NOISE"`,
 		"run.log": "+ export WANDB_API_KEY=DIGEST", "requirements.txt": "git+https://NOISE@host/x",
 		"kt": fromHex("0502000000470001000b4558"), "store": fromHex("30820a0102010330820a0106092a864886f70d01070100"),
@@ -136,14 +148,19 @@ func TestTheLineOfASecretIsFound(t *testing.T) {
 
 func TestDataIsNotTakenForACredential(t *testing.T) {
 	for name, content := range map[string]string{
-		"id_001.fastq": "@r\nACGT\n+\nIIII\n", "id_rsa.pub": "ssh-rsa NOISE ada", ".env": "THRESH=0.9\nSORT_KEY=length\n", ".netrc": "",
-		".env.example": "API_KEY=your-key-here\nHF_TOKEN=hf_" + strings.Repeat("x", 34) + "\nPASSWORD=\nSECRET=${SECRET}\n",
-		".Renviron":    "R_LIBS_USER=~/R", ".npmrc": "fund=false", "ca.pem": "-----BEGIN CERTIFICATE-----\n" + noise,
-		"answer.key": "a\nb\n", "tokens.txt": "the\nof\n", "history.csv": "epoch,loss", "config.yaml": "pad_token: '[PAD]'\nkey: image\n",
+		"id_001.fastq": "@r\nACGT\n+\nIIII\n", "id_rsa.pub": "ssh-rsa NOISE ada",
+		".env": "THRESH=0.9\nSORT_KEY=length\n", ".netrc": "",
+		".env.example": "API_KEY=your-key-here\nHF_TOKEN=hf_" +
+			strings.Repeat("x", 34) + "\nPASSWORD=\nSECRET=${SECRET}\n",
+		".Renviron": "R_LIBS_USER=~/R", ".npmrc": "fund=false", "ca.pem": "-----BEGIN CERTIFICATE-----\n" + noise,
+		"answer.key": "a\nb\n", "tokens.txt": "the\nof\n",
+		"history.csv": "epoch,loss", "config.yaml": "pad_token: '[PAD]'\nkey: image\n",
 		"parse.py": `if line == "-----BEGIN RSA PRIVATE KEY-----": end = "-----END RSA PRIVATE KEY-----"`,
-		"login.py": "def f(password: str, api_key=None):\n  password = getpass('Password: ')\n  token = os.environ['HF_TOKEN']\n" +
+		"login.py": "def f(password: str, api_key=None):\n  password = getpass('Password: ')\n" +
+			"  token = os.environ['HF_TOKEN']\n" +
 			"  connect(password=args.password, url=f'db://{user}:{password}@h')\n  if password == 'tulip': pass\n",
-		"run.sh": "export API_KEY=$(cat key)\nfetch --password \"$1\" --token $T\n", "README": "The --password option.\nPassword: required",
+		"run.sh": "export API_KEY=$(cat key)\nfetch --password \"$1\" --token $T\n",
+		"README": "The --password option.\nPassword: required",
 	} {
 		if isFile(t, name, filled(content)) {
 			t.Errorf("%s would be withheld", name)
@@ -172,7 +189,9 @@ func researchData(size int) map[string]string {
 		line func() string
 	}{
 		{"reads.fastq", func() string { return "@r:1:2\n" + pick("ACGT", 100) + "\n+\n" + pick(printable, 100) }},
-		{"peptides.csv", func() string { return "AKIA" + pick("ACDEFGHIKLMNPQRSTVWY", 16) + ",0." + pick("0123456789", 6) }},
+		{"peptides.csv", func() string {
+			return "AKIA" + pick("ACDEFGHIKLMNPQRSTVWY", 16) + ",0." + pick("0123456789", 6)
+		}},
 		{"SHA256SUMS", func() string { return hash(64) + "  key_" + hash(4) + ".bam" }},
 		{"samples.json", func() string { return fmt.Sprintf(`{"token": %q, "key": %q},`, hash(32), hash(40)) }},
 		{"plots.ipynb", func() string { return base64.StdEncoding.EncodeToString([]byte(pick(printable, 300))) }},

@@ -123,7 +123,8 @@ func cutValue(text []byte) (value string, isQuoted bool) {
 	// A notebook has its quotes escaped.
 	text = bytes.TrimPrefix(text, []byte(`\`))
 	ends := " \t\r\n\"'\\,;&([)}"
-	if isQuoted = len(text) > 0 && (text[0] == '"' || text[0] == '\''); isQuoted {
+	isQuoted = len(text) > 0 && (text[0] == '"' || text[0] == '\'')
+	if isQuoted {
 		ends, text = "\r\n\\"+string(text[:1]), text[1:]
 	}
 	for _, scheme := range []string{"Bearer ", "Basic "} {

@@ -74,11 +74,14 @@ func hasPrivateKey(text []byte) bool {
 	}
 }
 
-// hasKeyBody reports whether a line of base64 comes next, or a long one soon, as after headers or in a program's strings.
+// hasKeyBody reports whether a line of base64 comes next, or a long one soon,
+// as after headers or in a program's strings.
 func hasKeyBody(text string) bool {
 	const shortestLine = 40
 	text, _, isClosed := strings.Cut(strings.NewReplacer(`\n`, "\n", `\r`, "").Replace(text), "-----END")
-	isForeign := func(r rune) bool { return r > 0x7f || classes[r]&alphanumeric == 0 && !strings.ContainsRune("+/=", r) }
+	isForeign := func(r rune) bool {
+		return r > 0x7f || classes[r]&alphanumeric == 0 && !strings.ContainsRune("+/=", r)
+	}
 	for run := range strings.FieldsFuncSeq(text, isForeign) {
 		if len(run) >= shortestLine && classesIn(run)&letter != 0 || isClosed && run == strings.TrimSpace(text) {
 			return true

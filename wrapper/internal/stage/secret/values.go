@@ -58,7 +58,9 @@ func looksRandom(value string) bool {
 
 // isPlain reports whether a value has only the characters of base64 and its like.
 func isPlain(value string) bool {
-	return !strings.ContainsFunc(value, func(r rune) bool { return r > 0x7f || classes[r] == 0 && !strings.ContainsRune("+/=.", r) })
+	return !strings.ContainsFunc(value, func(r rune) bool {
+		return r > 0x7f || classes[r] == 0 && !strings.ContainsRune("+/=.", r)
+	})
 }
 
 // isVaried is false for a row of x or 0, as examples have.
@@ -81,7 +83,8 @@ func isReference(value string) bool {
 		return true
 	}
 	// One base64 key in 64 starts with a slash.
-	isPath := value[0] == '/' && (strings.ContainsAny(value, "._-") || classesIn(value)&upper == 0 || !looksRandom(value))
+	isReadable := strings.ContainsAny(value, "._-") || classesIn(value)&upper == 0 || !looksRandom(value)
+	isPath := value[0] == '/' && isReadable
 	return isPath || slices.Contains(fileExtensions, path.Ext(value))
 }
 

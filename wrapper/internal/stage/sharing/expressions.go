@@ -153,7 +153,8 @@ func (p *program) assigned(name string, line, depth int) string {
 		return ""
 	}
 	quoted := regexp.QuoteMeta(name)
-	gives := regexp.MustCompile(`(?:^|;)\s*` + quoted + `\s*(?::[^=]*)?(?:=|<-)([^=].*)|\bwith (.*) as ` + quoted + `\b`)
+	gives := regexp.MustCompile(`(?:^|;)\s*` + quoted +
+		`\s*(?::[^=]*)?(?:=|<-)([^=].*)|\bwith (.*) as ` + quoted + `\b`)
 	for step := range p.lines {
 		i := (line - step + len(p.lines)) % len(p.lines)
 		if !strings.Contains(p.lines[i], name) {

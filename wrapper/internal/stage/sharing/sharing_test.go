@@ -147,7 +147,7 @@ var programCases = map[string]string{
 	"sqlite3.connect('file:held?mode=ro', uri=True)":                                           "queries held",
 	"lmdb.open('train',\n  readonly=True)":                                                     "queries train",
 	"library.load('held.bin')":                                                                 "writes held.bin",
-	"with open('count', 'r+') as f:\n  fcntl.flock(f.fileno(), fcntl.LOCK_EX)":                 "updates count, locks count",
+	"with open('n', 'r+') as f:\n  fcntl.flock(f.fileno(), fcntl.LOCK_EX)":                     "updates n, locks n",
 	"with FileLock(out + '.lock'): pass":                                                       "locks *.lock",
 	"os.open('claim', os.O_CREAT | os.O_EXCL)":                                                 "locks claim",
 	"Path('claim').open('x')":                                                                  "locks claim",
@@ -187,11 +187,13 @@ var programCases = map[string]string{
 }
 
 func TestWhatAProgramShares(t *testing.T) {
-	const store = "import sqlite3\n\ndef mean(x):\n    return x\n\ndef opened():\n    return sqlite3.connect('runs.db')\n\n" +
+	const store = "import sqlite3\n\ndef mean(x):\n    return x\n\n" +
+		"def opened():\n    return sqlite3.connect('runs.db')\n\n" +
 		"def save(x):\n    opened().commit()\n\nif __name__ == '__main__':\n    save(0)\n"
 	for text, want := range programCases {
 		for _, lineEnd := range []string{"\n", "\r\n"} {
-			j := project(t, `python -u main.py "$@" --out-dir given`, "main.py", strings.ReplaceAll(text, "\n", lineEnd),
+			j := project(t, `python -u main.py "$@" --out-dir given`,
+				"main.py", strings.ReplaceAll(text, "\n", lineEnd),
 				"held", sqliteFile, "held.bin", sqliteFile, "conf.yaml", "storage: sqlite:///tuned.db\n",
 				"lib/__init__.py", "from .store import (\n  mean,\n  save,\n)\n", "lib/store.py", store)
 			if got := describe(j); got != want {
@@ -204,7 +206,8 @@ func TestWhatAProgramShares(t *testing.T) {
 func TestTheFilesThatAJobRunsAreRead(t *testing.T) {
 	files := []string{
 		"lib.sh", `await() { until [ -e "$1" ]; do sleep 1; done; }`, "pkg/__main__.py", "FileLock('m')",
-		"bin/step", "#!/bin/sh\n. \"$(dirname \"$0\")/../lib.sh\"; await $1", "client.sh", "until [ -s address ]; do sleep 1; done",
+		"bin/step", "#!/bin/sh\n. \"$(dirname \"$0\")/../lib.sh\"; await $1",
+		"client.sh", "until [ -s address ]; do sleep 1; done",
 	}
 	for script, want := range map[string]string{
 		"source lib.sh":                    "",
@@ -254,10 +257,12 @@ func TestWhichJobsMayWriteAnAwaitedFile(t *testing.T) {
 		script, awaited string
 		want            bool
 	}{
-		{"work; touch READY", "READY", true}, {"rm RUN.lock", "RUN.lock", true}, {"work >part.$SLURM_JOB_ID", "part.*", true},
+		{"work; touch READY", "READY", true}, {"rm RUN.lock", "RUN.lock", true},
+		{"work >part.$SLURM_JOB_ID", "part.*", true},
 		{"python make.py", "out/READY", true}, {"touch done/$1", "done/*", true}, {"work", "*", true},
 		{"touch ../READY", "../READY", true}, {"work", "../*", true},
-		{"work >>results.csv; cd $PWD", "READY", false}, {"cat READY", "READY", false}, {"work >$x.log", "part.*", false},
+		{"work >>results.csv; cd $PWD", "READY", false},
+		{"cat READY", "READY", false}, {"work >$x.log", "part.*", false},
 		{"work >out/a", "done/*", false}, {"touch READY", "../other/READY", false}, {"work", "../other/*", false},
 	} {
 		j := project(t, c.script, "make.py", "open(os.path.join(out, 'READY'), 'w')")
@@ -269,11 +274,13 @@ func TestWhichJobsMayWriteAnAwaitedFile(t *testing.T) {
 
 func TestEndlessCodeIsReadOnlyInPart(t *testing.T) {
 	for _, script := range []string{
-		"f() { f; f; f; f; f; f; f; f; f; f; }; f", "a=aa\n" + strings.Repeat("a=$a$a\n", 100), strings.Repeat("(", 1<<20),
+		"f() { f; f; f; f; f; f; f; f; f; f; }; f",
+		"a=aa\n" + strings.Repeat("a=$a$a\n", 100), strings.Repeat("(", 1<<20),
 		strings.Repeat("for a in 1 2 3 4; do ", 50) + "work" + strings.Repeat("; done", 50), "bash self.sh $1 $1",
 		"python -c '" + strings.Repeat("a = a + a + a\nFileLock(a)\n", 5000) + "'",
 	} {
-		if got := describe(project(t, "flock first work\n"+script, "self.sh", "bash self.sh a$1; bash self.sh b$1")); !strings.HasPrefix(got, "locks first") {
+		got := describe(project(t, "flock first work\n"+script, "self.sh", "bash self.sh a$1; bash self.sh b$1"))
+		if !strings.HasPrefix(got, "locks first") {
 			t.Errorf("%.40s: %q", script, got)
 		}
 	}
@@ -291,7 +298,8 @@ func FuzzRead(f *testing.F) {
 			j.Script = fmt.Appendf(nil, "#!/bin/%s\n%s", language, text)
 			code := Read(j)
 			for _, tie := range code.Ties {
-				if code.MayWrite(tie.Path); !filepath.IsAbs(tie.Path) || strings.ContainsAny(tie.Path, private+perTask) {
+				code.MayWrite(tie.Path)
+				if !filepath.IsAbs(tie.Path) || strings.ContainsAny(tie.Path, private+perTask) {
 					t.Errorf("%q gives %q", text, tie.Path)
 				}
 			}

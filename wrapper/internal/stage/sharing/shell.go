@@ -53,7 +53,8 @@ func (r *reader) shell(text string) {
 	var statements []*syntax.Stmt
 	var failed bool
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(shallow(text))) {
-		if failed = failed || err != nil; !failed {
+		failed = failed || err != nil
+		if !failed {
 			statements = append(statements, statement)
 		}
 	}
@@ -344,7 +345,8 @@ func (r *reader) repeat(read func(*loop) bool) {
 		}
 		l.looks = nil
 	})
-	if r.loop = outer; outer != nil && r.afford(len(l.looks)) {
+	r.loop = outer
+	if outer != nil && r.afford(len(l.looks)) {
 		outer.looks = append(outer.looks, l.looks...)
 	}
 }
