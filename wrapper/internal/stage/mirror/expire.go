@@ -41,7 +41,7 @@ func (s *Set) Expire(ctx context.Context, peer Peer, under string) error {
 
 func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) error {
 	m := s.mirror(peer, folder)
-	if err := m.sending.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, m.sending); err != nil {
 		return err
 	}
 	defer m.sending.Release(1)

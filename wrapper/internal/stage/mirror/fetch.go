@@ -45,7 +45,7 @@ const (
 func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run Run) (remarks []string, err error) {
 	m := s.mirror(peer, folder.Prefix)
 	group := m.groups.join(run)
-	if err := m.fetching.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, m.fetching); err != nil {
 		return nil, err
 	}
 	defer m.fetching.Release(1)

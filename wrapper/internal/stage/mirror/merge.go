@@ -29,7 +29,7 @@ func (e *exchange) passOnAppends(
 		return nil, nil
 	}
 	turn := e.set.mergingTurn(e.peer.Identity)
-	if err := turn.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, turn); err != nil {
 		return nil, err
 	}
 	defer turn.Release(1)

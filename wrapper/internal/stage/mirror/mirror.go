@@ -62,12 +62,20 @@ type mirror struct {
 	}
 }
 
+// acquire fails with the cause of the context's end, which says to the user what took too long.
+func acquire(ctx context.Context, turn *semaphore.Weighted) error {
+	if turn.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
 // takeSlot waits until another folder may be on its way.
 func (p Peer) takeSlot(ctx context.Context) (release func(), err error) {
 	if p.Slots == nil {
 		return func() {}, nil
 	}
-	return func() { p.Slots.Release(1) }, p.Slots.Acquire(ctx, 1)
+	return func() { p.Slots.Release(1) }, acquire(ctx, p.Slots)
 }
 
 // mergingTurn is shared by all of a peer's mirrors, since nested ones have files in common.

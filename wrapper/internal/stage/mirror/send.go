@@ -30,7 +30,7 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 		return Sent{}, err
 	}
 	defer release()
-	if err := m.sending.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, m.sending); err != nil {
 		return Sent{}, err
 	}
 	defer m.sending.Release(1)

@@ -87,7 +87,7 @@ func (s *Set) Abandon(ctx context.Context, runnerOf func(cluster string) remote.
 		go func() {
 			defer s.abandoning.Delete(file)
 			sending := s.mirror(Peer{Identity: note.Identity}, note.Folder).sending
-			if runner != nil && sending.Acquire(ctx, 1) == nil {
+			if runner != nil && acquire(ctx, sending) == nil {
 				_ = removeLeftover(ctx, runner, file, note)
 				sending.Release(1)
 			}

@@ -64,7 +64,7 @@ func (s *Set) Stream(runner remote.Runner, output Output) *Stream {
 // Advance brings home one piece, and reports whether there is more. It leaves alone a file that something
 // else has written to since, such as another job with the same output name.
 func (s *Stream) Advance(ctx context.Context) (more bool, err error) {
-	if err := s.busy.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, s.busy); err != nil {
 		return false, err
 	}
 	defer s.busy.Release(1)
@@ -89,7 +89,7 @@ func (s *Set) unfinished(name string) string {
 
 // Finish brings home the rest of a stream whose job has ended. It is safe to repeat.
 func (s *Stream) Finish(ctx context.Context) error {
-	if err := s.busy.Acquire(ctx, 1); err != nil {
+	if err := acquire(ctx, s.busy); err != nil {
 		return err
 	}
 	defer s.busy.Release(1)
