@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/stage/sharing"
 )
 
 // Uses is what some code does to files, as far as it spells that out. Two copies of a file show how it has
 // changed, but not whether a job added its lines or replaced another's, nor whether a job or a purge removed it.
 type Uses struct {
 	// Each holds patterns for one element of a path, in which * stands for whatever is computed.
-	appends, overwrites, tests, removes []string
+	appends, overwrites, tests, removes, updates []string
 }
 
 // A Certainty is how well the code supports something.
@@ -49,6 +50,9 @@ func (u Uses) Appends(file string) Certainty {
 // Tests reports whether the code may ask if the file exists, or is empty.
 func (u Uses) Tests(file string) bool { return closest(u.tests, path.Base(file)) >= 0 }
 
+// Updates reports whether the code reads the file and then writes it anew.
+func (u Uses) Updates(file string) bool { return slices.Contains(u.updates, path.Base(file)) }
+
 // Removes says whether the code removes or renames the file, or a folder that holds it.
 func (u Uses) Removes(file string) Certainty {
 	best := -1
@@ -69,7 +73,7 @@ func (u Uses) With(other Uses) Uses {
 	both := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	return Uses{
 		both(u.appends, other.appends), both(u.overwrites, other.overwrites),
-		both(u.tests, other.tests), both(u.removes, other.removes),
+		both(u.tests, other.tests), both(u.removes, other.removes), both(u.updates, other.updates),
 	}
 }
 
@@ -149,6 +153,11 @@ func UsesOf(j job.Job) Uses {
 		})
 		if isOfAppended || strings.Contains(line, "tell(") {
 			s.tests = append(s.tests, "*")
+		}
+	}
+	for _, tie := range sharing.Read(j).Ties {
+		if tie.Use == sharing.Updates {
+			s.updates = append(s.updates, path.Base(tie.Path))
 		}
 	}
 	return s.With(Uses{})

@@ -76,6 +76,7 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 			f.There+" is gone there, and so are the job's results; nothing was deleted at home")
 	}
 	f.remark("changed on both sides, so the job's version is %s", "", f.conflicts)
+	f.remark("%s was rewritten alike at home and by the job, so one of two updates may be lost", f.Home, f.doubled)
 	f.remark("%s went missing there, perhaps by a purge or a clean-up, and was not deleted at home", f.Home, f.spared)
 	f.remark("the job removed %s, but home's has changed or holds other files, and was kept", f.Home, f.outlived)
 	f.remark("%s changed after the job's end and stayed there", f.There, f.late)
@@ -111,7 +112,7 @@ type fetch struct {
 	// removed is what the job has removed, and home has yet to.
 	removed []string
 
-	conflicts, late, closed, spared, outlived []string
+	conflicts, late, closed, spared, outlived, doubled []string
 }
 
 func newFetch(e *exchange) *fetch {

@@ -40,6 +40,9 @@ func (f *fetch) install(name, temp string) error {
 		switch {
 		case sameContent(target, temp):
 			m.isNeedless = true
+			if f.isUpdatedTwice(name, ours, r) {
+				f.doubled = append(f.doubled, name)
+			}
 			if sameAtHome && ours.Kind == kindFile {
 				_ = finishFile(target, theirs.stamp)
 				m.replaces = localEntry(target)
@@ -72,6 +75,16 @@ func (f *fetch) install(name, temp string) error {
 			return err
 		}
 	}
+}
+
+// isUpdatedTwice reports whether home has made the same change as the job, to a file that the job changes by what it
+// finds there. Two jobs that each add one to a count leave equal files, and one step is lost.
+func (f *fetch) isUpdatedTwice(name string, ours entry, r record) bool {
+	if ours.Kind != kindFile || ours.stamp == r.Home || ours.Size > largestSummed || r.Got.arrivedAs(ours.stamp) {
+		return false
+	}
+	return f.activeRuns(f.labels...).uses().Updates(name) &&
+		sumOf(readAt(filepath.Join(f.Home, name), 0, ours.Size)) != r.Sum
 }
 
 // startsWith compares the ends of the shorter file, which tell a log from another.

@@ -238,3 +238,23 @@ func TestAnAppendThatTheAgentDidNotLiveToRecordIsNotRepeated(t *testing.T) {
 		})
 	}
 }
+
+func TestTwoEqualUpdatesOfACountAreReported(t *testing.T) {
+	const count = "n=$(($(cat n)+1)); echo $n >n"
+	for _, c := range []struct {
+		code, atHome string
+		told         bool
+	}{{count, count, true}, {count, ":", false}, {"echo 1 >n", "echo 1 >n", false}} {
+		t.Run(c.code+" beside "+c.atHome, func(t *testing.T) {
+			p := newPair(t, files{"n": "0\n"})
+			p.send()
+			p.running(c.code)
+			p.do(p.There, c.code)
+			p.do(p.Home, "sleep 0.05; "+c.atHome)
+			if remarks := p.fetch(Run{}); strings.Contains(remarks, "one of two updates") != c.told {
+				t.Errorf("the user hears %q", remarks)
+			}
+			p.expect(p.Home, files{"n": "1\n"})
+		})
+	}
+}
