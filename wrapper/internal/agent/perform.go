@@ -20,7 +20,7 @@ func (op *operation) perform(ctx context.Context) (race.Event, error) {
 		return op.submit(ctx), nil
 	case race.Search:
 		found, err := op.site.Search(ctx, e.Folder)
-		return race.Found{Folder: e.Folder, Jobs: found}, err
+		return race.Found{Search: e, Jobs: found}, err
 	case race.Refresh:
 		return op.refresh(ctx)
 	case race.Grant:

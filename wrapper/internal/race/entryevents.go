@@ -84,14 +84,14 @@ func (e Submitted) apply(s *State, now time.Time) {
 	}
 }
 
-// Found lists the jobs that the queue holds for an attempt.
+// Found lists the jobs that the queue holds for an attempt, in answer to a search.
 type Found struct {
-	Folder string
+	Search Search
 	Jobs   []job.Status
 }
 
 func (e Found) apply(s *State, now time.Time) {
-	a := s.Attempt(e.Folder)
+	a := s.Attempt(e.Search.Folder)
 	if a == nil {
 		return
 	}
@@ -112,8 +112,8 @@ func (e Found) apply(s *State, now time.Time) {
 		}
 		return
 	}
-	if now.Before(a.SearchAt) {
-		// It answers an earlier search, and must not use up one of the later ones.
+	if e.Search != a.closingSearch() || now.Before(a.SearchAt) {
+		// It answers an earlier search. It must not use up a later one, or hide a job that came since.
 		return
 	}
 	// A search finds jobs by their folder, which a site's wrapper can hide. Those known by id were cancelled by id.

@@ -214,7 +214,9 @@ func (p *planner) planHomeAsSibling() {
 
 // mayBePlaceholder reports whether a peer's script may have begun unseen. Cancelling home's job would then release
 // its dependents before the files are home.
-func (s *State) mayBePlaceholder() bool { return s.Home.Status.Parked && s.holder() != nil }
+func (s *State) mayBePlaceholder() bool {
+	return s.holder() != nil && (s.Home.Status.Parked || s.Home.ParkedFor == len(s.Claims))
+}
 
 func (s *State) mayUnpark() bool { return s.givenToHome() }
 
@@ -315,8 +317,12 @@ func (p *planner) planClosing(a *Attempt) {
 	case cancel.Jobs != "":
 		p.add(cancel)
 	case p.due(a.SearchAt):
-		p.add(Search{Where: a.where(), Closing: true, Earlier: a.Searches})
+		p.add(a.closingSearch())
 	}
+}
+
+func (a *Attempt) closingSearch() Search {
+	return Search{Where: a.where(), Closing: true, Earlier: a.Searches}
 }
 
 // cancellation names the attempt's jobs that are still to be cancelled, which may be none.

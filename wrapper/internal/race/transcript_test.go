@@ -36,7 +36,8 @@ func TestTranscripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p := player{T: t, folders: map[string]string{}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+			p := player{T: t, folders: map[string]string{}, searches: map[string]Search{}}
+			p.now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
 					p.out.WriteString(line)
@@ -60,8 +61,10 @@ type player struct {
 	effects []Effect
 	claims  []Claim
 	folders map[string]string
-	now     time.Time
-	out     strings.Builder
+	// searches holds the one that was last answered for each folder.
+	searches map[string]Search
+	now      time.Time
+	out      strings.Builder
 }
 
 const folderPrefix = "/attempts/r."
@@ -128,8 +131,11 @@ func (p *player) play(words []string) {
 		status := statusFrom(words[3:])
 		status.Handle = job.Handle{ID: words[2], Folder: folder}
 		p.step(Reported{Target: target, Status: status, AsOf: p.now})
-	case "found":
-		found := Found{Folder: folder}
+	case "found", "found-again":
+		if words[0] == "found" {
+			p.searches[folder] = p.underWay("search", words[1]).(Search)
+		}
+		found := Found{Search: p.searches[folder]}
 		for _, id := range strings.Fields(rest) {
 			found.Jobs = append(found.Jobs, job.Status{Handle: job.Handle{ID: id}, State: job.Pending})
 		}

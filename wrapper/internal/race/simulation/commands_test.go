@@ -214,7 +214,7 @@ func (op *operation) onPeer() race.Event {
 	case race.Refresh:
 		return race.Refreshed{Folder: op.Folder}
 	case race.Search:
-		found := race.Found{Folder: op.Folder}
+		found := race.Found{Search: e}
 		for _, j := range f.jobs {
 			if !w.isForgotten(j) {
 				found.Jobs = append(found.Jobs, j.Status)

@@ -258,11 +258,11 @@ func (w *world) wantCancelled(u *unit, binding bool) {
 // releaseLater is the user who finds the job held. While home's id is alive, it is all that they use.
 func (w *world) releaseLater(u *unit) {
 	w.after(3*time.Minute, func() {
-		switch held := u.winner != nil && u.winner.Held; {
+		switch held := u.held != nil && u.held.Held; {
 		case u.atHome.held && !u.atHome.marked:
 			w.holdAtHome(u, false)
 		case held && u.atHome.State.Ended():
-			w.releaseSibling(u.winner)
+			w.releaseSibling(u.held)
 		case held:
 			w.releaseLater(u)
 		}

@@ -257,6 +257,7 @@ func (w *world) requeueSibling(j *sibling, held bool) {
 	j.State, j.Held = job.Pending, held
 	w.enqueue(j)
 	if held {
+		j.unit.held = j
 		w.releaseLater(j.unit)
 	}
 }

@@ -111,6 +111,8 @@ type unit struct {
 	// winner is the sibling in which the script began, if it did on a peer.
 	begun  bool
 	winner *sibling
+	// held is the sibling that was last put on hold. One that is only presumed to have won may be.
+	held *sibling
 	// exitCode is what the script gives if it runs to its end.
 	exitCode  int
 	filesHome bool
