@@ -193,8 +193,17 @@ func (c twin) isKept(s status) bool {
 		})
 }
 
+// travelled counts the peer's jobs and tasks. A task leaves squeue once its files are home, but its array counts it
+// only when home has been told too.
 func (c twin) travelled(u *user) (n int) {
-	for _, s := range u.statuses() {
+	var statuses []status
+	u.await("the peer's tasks counted", func() bool {
+		statuses = u.statuses()
+		return !slices.ContainsFunc(statuses, func(s status) bool {
+			return s.Tasks.Total > 0 && s.on(c.sites.peer).Tasks.Running > 0
+		})
+	})
+	for _, s := range statuses {
 		if s.Tasks.Total > 0 {
 			n += s.on(c.sites.peer).Tasks.Ended
 		} else if s.Winner == c.sites.peer {
