@@ -5,7 +5,9 @@ run:
 
 linters:
   default: standard
-  enable: [errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam]
+  enable: [errorlint, gocritic, lll, misspell, nilerr, revive, unconvert, unparam]
+  settings:
+    lll: {line-length: 120, tab-width: 4}
   exclusions:
     rules:
       # Nothing useful can be done when printing or cleaning up fails.

@@ -31,8 +31,8 @@ func sourcesWith(t *testing.T, pattern string) (names []string) {
 }
 
 func TestOnlyFrontEndsViewsSetUpAndStoredFormatsNameAScheduler(t *testing.T) {
-	allowed := regexp.MustCompile(`^(submit/(slurm|condor|remote)/|shim/|machine/|cli/(setup/|doctor/|demo.go|logs.go)|` +
-		`store/(store|check|peerjobs|tasks).go)`)
+	allowed := regexp.MustCompile(`^(submit/(slurm|condor|remote)/|shim/|machine/|` +
+		`cli/(setup/|doctor/|demo.go|logs.go)|store/(store|check|peerjobs|tasks).go)`)
 	for _, name := range sourcesWith(t, `job\.(Slurm|HTCondor)\b|"(slurm|htcondor)|"jobrace/shared/(sbatch|condor)"`) {
 		if !allowed.MatchString(name) {
 			t.Errorf("%s names a scheduler", name)

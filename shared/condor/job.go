@@ -221,10 +221,6 @@ func whyHome(ad Ad, j job.Job) string {
 	return ""
 }
 
-// Sandboxed reports whether an HTCondor job runs in a scratch folder with the files that it declares.
-// Any other runs in its initial folder.
-func Sandboxed(j job.Job) bool { return j.Components[0].Options.Has("should_transfer_files") }
-
 // Image returns a job's container image, or nothing.
 func Image(options job.Options) string {
 	if image, set := options.Get("docker_image"); set {

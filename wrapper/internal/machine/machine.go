@@ -38,7 +38,7 @@ func This() (Machine, error) {
 	if sbatch.Path != "" {
 		conf := readSlurmConf(sbatch.Path)
 		m.Cluster = settingIn(conf, "ClusterName")
-if m.Cluster == "" {
+		if m.Cluster == "" {
 			m.Cluster = askClusterName()
 		}
 		seconds, _ := strconv.Atoi(settingIn(conf, "MinJobAge"))

@@ -86,7 +86,8 @@ func wait(submitted time.Time, state race.State) (seconds int64, seen bool) {
 	}
 	// A requeue renews both.
 	status := state.Home.Status
-	return status.StartTime - status.SubmitTime, status.SubmitTime != 0 && status.StartTime >= status.SubmitTime && status.Restarts == 0
+	seconds = status.StartTime - status.SubmitTime
+	return seconds, status.SubmitTime != 0 && seconds >= 0 && status.Restarts == 0
 }
 
 func (c *Cluster) addWait(seconds int64) {

@@ -71,7 +71,7 @@ func (c command) matchingJobs(args slurmview.Args) ([]string, error) {
 		case id == "" || state == race.Completing && args.Has("state", "signal", "batch", "full"):
 		// A star marks a wckey that the job has by default.
 		case row == head+wanted,
-args.Has("wckey") && strings.Replace(row, endOfField+"*", endOfField, 1) == head+wanted:
+			args.Has("wckey") && strings.Replace(row, endOfField+"*", endOfField, 1) == head+wanted:
 			if array, some := job.SplitTasks(slurmview.WholeName(id, tasks)); !some.IsZero() {
 				id = job.JoinTasks(array, some)
 			}
