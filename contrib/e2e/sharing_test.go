@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -77,6 +79,25 @@ rm $SLURM_JOB_ID.db`),
 				"sbatch -Q job.sh; finish; cat n",
 			stays: "reads and rewrites n, which this job may use", want: "2\n",
 		},
+		"jobs that come to count while the first one runs": {
+			files: bashJob("n=$(($(cat n)+1)); echo $n >n\n"+signal("counted")+awaitSignal("submitted"), "n", "0\n"),
+			commands: "sbatch -Q job.sh\n" + awaitSignal("counted") +
+				"sbatch_home -Q --wait --wrap 'echo 1 >other'\n" +
+				"second=$(sbatch_home --parsable job.sh 2>" + twinSignals + "told); sleep 4\n" +
+				signal("submitted") + "finish; cat n",
+			travels: 1, want: "2\n",
+			check: func(u *user) {
+				u.expect("sed 's/job [0-9]* /job N /' "+twinSignals+"told",
+					"jobrace: warning: job N uses n on beta, so this job waits for its end\n")
+			},
+		},
+		"a job that does not race and comes to take a name while an array's task runs": {
+			files: bashJob("n=0; while [ -d run$n ]; do n=$((n+1)); done; mkdir run$n\n" +
+				signal("taken") + awaitSignal("submitted")),
+			commands: "sbatch -Q --array=1 job.sh\n" + awaitSignal("taken") +
+				"JOBRACE=off sbatch_home -Q <job.sh; sleep 4\n" + signal("submitted") + "finish; echo run*",
+			travels: 1, want: "run0 run1\n",
+		},
 		"an array whose tasks take the first free name": {
 			files: bashJob("sleep $((SLURM_ARRAY_TASK_ID * 2))\n" +
 				"n=0; while [ -d run$n ]; do n=$((n+1)); done; mkdir run$n"),
@@ -114,11 +135,37 @@ func TestJobsThatShareALockGoToOneOfTheChosenPeers(t *testing.T) {
 	u.expectRuns(id, "beta")
 }
 
+func TestAJobIsNotLetThroughItsGateWhileARivalIsBeingSubmitted(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.admin("busy", "beta")
+	u.write("n", "0\n")
+	u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"n=$(($(cat n)+1)); echo $n >n\n")
+	first := u.sbatch("job.sh")
+	u.awaitSibling(first, "beta", "pending", "")
+	u.wrap("alpha", "sbatch", `touch entered; until [ -e resume ]; do sleep 0.1; done; exec $real "$@"`)
+	u.run("sbatch job.sh </dev/null &>/dev/null & until [ -e entered ]; do sleep 0.1; done")
+	u.admin("free", "beta")
+	u.run("until ls ${XDG_STATE_HOME:-~/.local/state}/jobrace/*/loans/*; do sleep 0.1; done; sleep 2")
+	u.run("touch resume")
+	u.await("the first job to stand down", func() bool {
+		return slices.ContainsFunc(u.statuses(), func(s status) bool {
+			return s.ID == first && strings.Contains(s.on("beta").Reason, "reads and rewrites n")
+		})
+	})
+	u.admin("free", "alpha")
+	u.awaitState(first, "completed")
+	u.expectRuns(first, "alpha")
+}
+
 func TestAPoolsJobThatLocksStaysHomeUnlessItHasASandbox(t *testing.T) {
 	u := newPoolUser(t, "delta", onDelta+gammaEntry)
 	u.admin("busy", "delta")
 	u.script("flock lock true")
 	inFolder := u.condorSubmit(racing+"queue\n") + ".0"
+	u.write("count.sh", "#!/bin/bash\nn=$(($(cat n)+1)); echo $n >n\n")
+	counting := u.condorSubmit(racing+"executable = count.sh\nqueue\n") + ".0"
+	u.awaitSibling(counting, "gamma", "skipped", "home could not make a later job wait for it")
 	inSandbox := u.condorSubmit(racing+"should_transfer_files = YES\ntransfer_output_files = \"\"\nqueue\n") + ".0"
 	u.awaitSibling(inFolder, "gamma", "skipped", "in job.sh, the job locks or claims lock")
 	u.awaitState(inSandbox, "completed")

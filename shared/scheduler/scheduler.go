@@ -20,6 +20,8 @@ type Kind struct {
 	Provides []string
 	// HasPartitions says that its survey lists the names that a cluster's `partitions` and `gpus` map to.
 	HasPartitions bool
+	// HasDependencies says that a job can be submitted to wait for the end of another.
+	HasDependencies bool
 	// CarriesFolders says that its backend may carry a job's folder to a node and back, and so must be told which
 	// files the job writes.
 	CarriesFolders bool
@@ -39,13 +41,14 @@ const PlainMachine = "host"
 // Kinds are in the order in which `jobrace init` looks for them.
 var Kinds = []Kind{
 	{
-		Name:           job.Slurm,
-		IsBatchSystem:  true,
-		TakesArguments: true,
-		HasPartitions:  true,
-		Variables:      []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"},
-		JobVariable:    "SLURM_JOB_ID",
-		TaskSeparator:  "_",
+		Name:            job.Slurm,
+		IsBatchSystem:   true,
+		TakesArguments:  true,
+		HasPartitions:   true,
+		HasDependencies: true,
+		Variables:       []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"},
+		JobVariable:     "SLURM_JOB_ID",
+		TaskSeparator:   "_",
 	},
 	{
 		Name:            job.HTCondor,

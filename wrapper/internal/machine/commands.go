@@ -3,6 +3,7 @@ package machine
 import (
 	"io"
 	"os"
+	"os/exec"
 	"syscall"
 
 	"jobrace/wrapper/internal/machine/tree"
@@ -32,6 +33,12 @@ func (Local) Exec(name string, args []string) int { return FindReal(name).Exec(a
 // RemoteCommand is the hidden command of jobrace that does what a shim cannot, since a shim links neither SSH nor gRPC.
 // Its first argument is the shim's name.
 const RemoteCommand = "remote"
+
+// Remote returns that command with its arguments, ready to be run.
+func Remote(args ...string) (*exec.Cmd, error) {
+	program, err := tree.Find("jobrace")
+	return exec.Command(program, append([]string{RemoteCommand}, args...)...), err
+}
 
 // HandOver becomes that command, and returns an exit status only if it cannot.
 func HandOver(name string, args []string) int {

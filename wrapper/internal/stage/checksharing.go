@@ -10,6 +10,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
+	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/stage/sharing"
 	"jobrace/wrapper/internal/store"
@@ -26,20 +27,15 @@ func (s *Stager) NoteActive(race store.Race) { s.neighbours.Add(race) }
 func (c *Cluster) checkSharing(
 	ctx context.Context, record store.Record, whole job.Job, place placement.Placement,
 ) error {
-	ground := sharing.Ground(record)
-	if c.Name == ground {
+	if c.Name == record.Ground() {
 		return nil
 	}
-	code := sharing.Read(whole)
-	for _, b := range c.bonds(record, code) {
+	for _, b := range c.bonds(record, sharing.Read(whole)) {
 		known := sharing.Folder(b.path)
-		if c.isUnshared(record, known) {
-			continue
-		}
-		switch same, err := c.seesSame(ctx, record, place, known); {
+		switch copied, err := c.hasCopy(ctx, record, place, known); {
 		case err != nil:
 			return err
-		case same:
+		case !copied:
 			continue
 		}
 		err := fmt.Errorf("%s, and such jobs must run on one cluster; if no other job needs it, `assume: [%s]`",
@@ -50,6 +46,42 @@ func (c *Cluster) checkSharing(
 		return err
 	}
 	return nil
+}
+
+// lend is checkSharing for a job that is about to begin. It also makes later rivals wait for the job's end.
+func (c *Cluster) lend(ctx context.Context, record store.Record, whole job.Job, place placement.Placement) error {
+	if err := c.checkSharing(ctx, record, whole, place); err != nil || c.Name == record.Home.Cluster {
+		return err
+	}
+	var lent []string
+	for _, tie := range sharing.Read(whole).Ties {
+		if !tie.Use.NeedsRival() {
+			continue
+		}
+		switch copied, err := c.hasCopy(ctx, record, place, sharing.Folder(tie.Path)); {
+		case err != nil:
+			return err
+		case copied:
+			lent = append(lent, tie.Path)
+		}
+	}
+	if lent == nil {
+		return nil
+	}
+	if err := c.all.store.RaceOf(record).Lend(c.Name, lent); err != nil {
+		return err
+	}
+	if err := c.all.store.AwaitSubmissions(ctx); err != nil {
+		return err
+	}
+	c.all.neighbours.Relist()
+	return c.checkSharing(ctx, record, whole, place)
+}
+
+// rivalsCanWait reports whether a later job can be made to wait until this one's files have reached it. A remote home's
+// job gets its files as it is submitted.
+func rivalsCanWait(record store.Record) bool {
+	return scheduler.Named(record.Job.Dialect).HasDependencies && record.Rules.Placeholder && record.Home.Place == nil
 }
 
 // A bond is a file that keeps a job where the others are.
@@ -73,6 +105,8 @@ func (c *Cluster) bonds(record store.Record, code sharing.Code) (bonds []bond) {
 			bonds = append(bonds, bond{tie.Path, why, true})
 		case tie.Use.NeedsRival() && sharing.TasksOverlap(c.all.store, record):
 			bonds = append(bonds, bond{tie.Path, why + " in each of its tasks", true})
+		case tie.Use.NeedsRival() && !rivalsCanWait(record) && !record.Rules.HomeOut:
+			bonds = append(bonds, bond{tie.Path, why + ", home could not make a later job wait for it", true})
 		case sharing.IsLive(tie.Path):
 			bonds = append(bonds, bond{tie.Path, why + ", which another process has open", false})
 		}
@@ -104,10 +138,14 @@ func (c *Cluster) isUnshared(record store.Record, name string) bool {
 	})
 }
 
-// seesSame reports whether a file, which need not exist yet, is the very same one on the cluster.
-func (c *Cluster) seesSame(
+// hasCopy reports whether the cluster would have only a copy of a file, which need not exist yet, and the user has not
+// said that this will do.
+func (c *Cluster) hasCopy(
 	ctx context.Context, record store.Record, place placement.Placement, name string,
 ) (bool, error) {
+	if c.isUnshared(record, name) {
+		return false, nil
+	}
 	folder := name
 	for !isFolder(folder) && folder != "/" {
 		folder = path.Dir(folder)
@@ -116,5 +154,6 @@ func (c *Cluster) seesSame(
 		folder = name
 	}
 	there, _ := place.Map(folder)
-	return c.isShared(ctx, placement.Prefix{Home: folder, There: there}, record.SubmittedAt)
+	same, err := c.isShared(ctx, placement.Prefix{Home: folder, There: there}, record.SubmittedAt)
+	return !same, err
 }

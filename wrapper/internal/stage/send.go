@@ -44,7 +44,7 @@ func (c *Cluster) SendChanges(
 	ctx context.Context, record store.Record, whole job.Job, place placement.Placement, loaded bool,
 ) error {
 	// The job's code and its neighbours may have changed while it waited.
-	if err := c.checkSharing(ctx, record, whole, place); err != nil {
+	if err := c.lend(ctx, record, whole, place); err != nil {
 		return err
 	}
 	if loaded {

@@ -52,6 +52,17 @@ type Record struct {
 	EventLog EventLog `json:"journal,omitzero"`
 }
 
+// Ground returns the one cluster for a job that works together with others: home, whose job may start at any moment,
+// or if the user has left home out, the first of the chosen.
+func (r Record) Ground() string {
+	for _, target := range r.Targets {
+		if r.Rules.HomeOut && target.Out == "" {
+			return target.Cluster
+		}
+	}
+	return r.Home.Cluster
+}
+
 // An EventLog is a file on this machine in which home's scheduler logs the job's events, maybe among other jobs'.
 type EventLog struct {
 	File string `json:"file"`

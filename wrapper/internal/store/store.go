@@ -10,6 +10,8 @@
 //	active/ID-TOKEN              the race needs an agent; with .cancel, the user has cancelled it
 //	stayhome/ID-TOKEN            why the user wants the peers withdrawn
 //	standins/ID-TOKEN            home's queue may hold a placeholder for it
+//	loans/ID-TOKEN@CLUSTER       the files that its job changes there, and that a later job must wait for
+//	submitting/TOKEN/            a submission is under way
 //	look/CLUSTER                 the user has changed a job there, and the agent should ask
 //	keep/TOKEN                   a link to a file; while that exists, an idle agent stays
 //	disabled/CLUSTER             until when the user keeps it out of races

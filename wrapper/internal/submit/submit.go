@@ -108,6 +108,8 @@ func Run(front Frontend, delivery Delivery) int {
 	if !c.Bypass.IsZero() {
 		return front.RunReal()
 	}
+	recorded := c.Store.NoteSubmission()
+	defer recorded()
 	queued, status, err := delivery.Submit()
 	if err != nil {
 		return ui.Fail(err)
@@ -116,6 +118,7 @@ func Run(front Frontend, delivery Delivery) int {
 		return status
 	}
 	races, stranded, cause := c.record(queued)
+	recorded()
 	switch {
 	case stranded != nil:
 		if delivery.Withdraw(stranded) != nil {

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/machine"
-	"jobrace/wrapper/internal/machine/tree"
 	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
@@ -197,15 +195,14 @@ func steer(in store.PeerJob, order job.Order) int {
 	if !in.Ended.IsZero() {
 		return ui.Fail(fmt.Errorf("job %s has already finished", in.ID))
 	}
-	program, err := tree.Find("jobrace")
-	if err != nil {
-		return ui.Fail(err)
-	}
 	encoded, err := json.Marshal(order)
 	if err != nil {
 		return ui.Fail(err)
 	}
-	cmd := exec.Command(program, machine.RemoteCommand, Steer, in.ID, string(encoded))
+	cmd, err := machine.Remote(Steer, in.ID, string(encoded))
+	if err != nil {
+		return ui.Fail(err)
+	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return ui.Fail(err)

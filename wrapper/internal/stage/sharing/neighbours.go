@@ -26,7 +26,9 @@ type Neighbours struct {
 	mu, reading sync.Mutex
 	unread      []store.Race
 	listed      bool
-	known       map[string][]Neighbour
+	// taken holds the races that have been read.
+	taken map[string]bool
+	known map[string][]Neighbour
 	// follows holds, by a job's id, those of the jobs that must end before it starts.
 	follows map[string][]string
 }
@@ -38,6 +40,13 @@ func (n *Neighbours) Add(race store.Race) {
 	if !race.IsTask() {
 		n.unread = append(n.unread, race)
 	}
+}
+
+// Relist makes the next Find see every race that is active by then, whether or not it has been added.
+func (n *Neighbours) Relist() {
+	n.reading.Lock()
+	defer n.reading.Unlock()
+	n.listed = false
 }
 
 // Find returns, for each use of a file, the oldest neighbour that matches and may run beside the job.
@@ -66,6 +75,7 @@ func (n *Neighbours) Find(st store.Store, beside job.Job, matches func(Neighbour
 		case slices.ContainsFunc(found, isSame):
 		case !other.race.IsActive():
 			delete(n.known, other.race.Key)
+			delete(n.taken, other.race.Key)
 		case !takesTurns && !n.isLater(other.ID, later) && !hasEnded(other.race):
 			found = append(found, other)
 		}
@@ -90,11 +100,14 @@ func (n *Neighbours) catchUp(st store.Store) {
 	if !n.listed {
 		active, err := st.ActiveInOrder()
 		unread, n.listed = append(unread, active...), err == nil
-		n.known, n.follows = map[string][]Neighbour{}, map[string][]string{}
 	}
-	slices.SortFunc(unread, store.Race.Compare)
-	for _, race := range slices.Compact(unread) {
-		n.read(race)
+	if n.taken == nil {
+		n.taken, n.known, n.follows = map[string]bool{}, map[string][]Neighbour{}, map[string][]string{}
+	}
+	for _, race := range unread {
+		if !n.taken[race.Key] {
+			n.read(race)
+		}
 	}
 }
 
@@ -112,7 +125,8 @@ func (n *Neighbours) read(race store.Race) {
 	if err != nil {
 		return
 	}
-	neighbour := Neighbour{ID: race.ID(), Cluster: Ground(record), race: race}
+	n.taken[race.Key] = true
+	neighbour := Neighbour{ID: race.ID(), Cluster: record.Ground(), race: race}
 	earlier, namesakes := whole.Follows()
 	if earlier != nil {
 		n.follows[race.ID()] = earlier
@@ -124,17 +138,6 @@ func (n *Neighbours) read(race store.Race) {
 		neighbour.Tie = tie
 		n.known[race.Key] = append(n.known[race.Key], neighbour)
 	}
-}
-
-// Ground returns the one cluster for a job that has ties: home, whose job may start at any moment,
-// or if the user has left home out, the first of the chosen.
-func Ground(record store.Record) string {
-	for _, target := range record.Targets {
-		if record.Rules.HomeOut && target.Out == "" {
-			return target.Cluster
-		}
-	}
-	return record.Home.Cluster
 }
 
 // TasksOverlap reports whether the job is an array that may run several tasks at a time, or a task of one.

@@ -24,6 +24,9 @@ func Main(name string, args []string) int {
 		}
 		return 0
 	}
+	if name == slurm.Ties {
+		return printTies()
+	}
 	front := shim.Frontend(name, args)
 	if front == nil {
 		return runAtHome(name, args)

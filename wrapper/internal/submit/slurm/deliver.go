@@ -70,7 +70,10 @@ func (f *Frontend) RunReal() int {
 	words := f.Line.Words
 	m, hasRaces := machine.WithRaces(f.Real)
 	if hasRaces {
-		words = f.bypassWords(m.Store)
+		var err error
+		if words, err = f.bypassWords(m); err != nil {
+			return ui.Fail(err)
+		}
 	}
 	switch {
 	case hasRaces && m.Store.HasParked():
@@ -94,6 +97,9 @@ func (f *Frontend) isQuiet() bool { return f.Line.Has("quiet") && !f.Request.Has
 
 // Submit implements submit.Delivery.
 func (f *Frontend) Submit() ([]submit.Prepared, int, error) {
+	if err := f.followRivals(f.Store.Loans()); err != nil {
+		return nil, 1, err
+	}
 	line := f.Line
 	if f.isQuiet() {
 		line = sbatch.ParseArgs(line.WordsWithoutQuiet())

@@ -1,19 +1,23 @@
 package slurm
 
 import (
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"time"
 
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/submit"
 )
 
 // HomeOptions returns what home's job gets besides the user's options: parking for each component, and for the first
 // a dependency in place of its own.
 func (f *Frontend) HomeOptions() (parking, dependency job.Options) {
-	dependency = trueDependency(f.Store, f.Request)
+	dependency = f.trueDependency(f.Store)
 	if !f.Prepared.Rules.HomeOut {
 		return nil, dependency
 	}
@@ -35,17 +39,27 @@ func (f *Frontend) homeWords(line sbatch.CommandLine) []string {
 	return line.WordsWith(slices.Concat(f.Entry.OptionSets()[0], wordsOf(parking)), wordsOf(dependency))
 }
 
-// bypassWords is homeWords for a job that does not race. It reads no more of standard input.
-func (f *Frontend) bypassWords(st store.Store) []string {
-	if f.Request.Job.Components == nil {
-		var script []byte
-		if len(f.Line.Operands) > 0 && f.Line.Operands[0] != "/dev/stdin" {
-			f.Local = true
-			script, _ = f.readScript(nil, ".")
-		}
-		f.Request = sbatch.Resolve(f.Line, script, sbatch.Caller{Env: os.Environ()})
+// bypassWords is homeWords for a job that does not race. It reads more of standard input only if there may be rivals.
+func (f *Frontend) bypassWords(m machine.Machine) ([]string, error) {
+	var loans []store.Loan
+	if f.Bypass.Code != submit.NotAJob {
+		loans = m.Store.Loans()
 	}
-	return f.Line.WordsWith(nil, wordsOf(trueDependency(st, f.Request)))
+	if f.Request.Job.Components == nil {
+		f.Machine, f.Local = m, true
+		var stdin io.Reader
+		if loans != nil {
+			stdin = os.Stdin
+		}
+		switch unread := f.resolve(stdin); {
+		case errors.As(unread, &lostInputError{}):
+			return nil, unread
+		case errors.As(unread, &namelessFolderError{}):
+			f.Request = sbatch.Resolve(f.Line, nil, sbatch.Caller{Env: os.Environ()})
+		}
+	}
+	err := f.followRivals(loans)
+	return f.Line.WordsWith(nil, wordsOf(f.trueDependency(m.Store))), err
 }
 
 func wordsOf(options job.Options) (words []string) {
@@ -56,15 +70,15 @@ func wordsOf(options job.Options) (words []string) {
 }
 
 // trueDependency returns the option, if one is needed, that makes a dependency on placeholders act on
-// what their jobs have really done.
-func trueDependency(st store.Store, request sbatch.Request) job.Options {
-	text, _ := request.Job.Components[0].Options.Get("dependency")
-	dependency, changed := sbatch.ParseDependency(text), false
+// what their jobs have really done, or that adds the rivals to it.
+func (f *Frontend) trueDependency(st store.Store) job.Options {
+	text, _ := f.Request.Job.Components[0].Options.Get("dependency")
+	dependency, changed := sbatch.ParseDependency(text), f.hasRivals
 	var ids []string
 	for _, term := range dependency.Terms {
 		ids = append(ids, term.Job)
 	}
-	if ids == nil || request.Has("clusters") {
+	if ids == nil || f.Request.Has("clusters") {
 		return nil
 	}
 	for id, in := range st.PeerJobs(ids, time.Time{}) {

@@ -60,8 +60,11 @@ func (f *Frontend) readScript(stdin io.Reader, dir string) ([]byte, error) {
 	return nil, fmt.Errorf("there is no script %s", name)
 }
 
-// readInput sets input to all that it takes from standard input.
+// readInput sets input to all that it takes from standard input, which is left alone if stdin is nil.
 func (f *Frontend) readInput(stdin io.Reader) (script []byte, err error) {
+	if stdin == nil {
+		return nil, nil
+	}
 	if !f.Local {
 		f.input, err = readStart(stdin)
 		return f.input, err

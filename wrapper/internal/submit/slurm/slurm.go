@@ -28,6 +28,8 @@ type Frontend struct {
 
 	// input is what Read took from standard input, if it took anything.
 	input []byte
+	// hasRivals says that jobrace has added to the dependency in Request.
+	hasRivals bool
 	// running is the real command, if it goes on after the submission.
 	running *run
 }
@@ -76,21 +78,15 @@ func (f *Frontend) chosen(scriptLine string) (list string, off submit.Reason) {
 }
 
 // Read implements submit.Frontend.
-func (f *Frontend) Read(stdin io.Reader) (err error) {
-	caller := sbatch.Caller{LookUpUser: userName, Env: os.Environ(), Umask: submit.Umask()}
-	if f.Local {
-		caller.Limits, caller.Defaults = softLimits(), f.userDefaults()
-	}
-	// Like sbatch, and unlike os.Getwd, this ignores $PWD.
-	if caller.Dir, err = syscall.Getwd(); err != nil {
-		f.Bypass = submit.Because(submit.NotUnderstood, "the working folder cannot be named: %v", err)
+func (f *Frontend) Read(stdin io.Reader) error {
+	unread := f.resolve(stdin)
+	if errors.As(unread, &namelessFolderError{}) {
+		f.Bypass = submit.Because(submit.NotUnderstood, "the working folder cannot be named: %v", unread)
 		return nil
 	}
-	script, unread := f.readScript(stdin, caller.Dir)
 	if unread != nil && (!f.Local || errors.As(unread, &lostInputError{})) {
 		return unread
 	}
-	f.Request = sbatch.Resolve(f.Line, script, caller)
 	list, off := f.chosen(f.Request.Race)
 	switch {
 	case sbatch.IsQuery(f.Request.Job.Components[0].Options):
@@ -105,6 +101,23 @@ func (f *Frontend) Read(stdin io.Reader) (err error) {
 		return f.prepare(list, cmp.Or(off, f.StaysHome))
 	}
 	return nil
+}
+
+type namelessFolderError struct{ error }
+
+// resolve sets Request, and returns why the script could not be read whole.
+func (f *Frontend) resolve(stdin io.Reader) (err error) {
+	caller := sbatch.Caller{LookUpUser: userName, Env: os.Environ(), Umask: submit.Umask()}
+	if f.Local {
+		caller.Limits, caller.Defaults = softLimits(), f.userDefaults()
+	}
+	// Like sbatch, and unlike os.Getwd, this ignores $PWD.
+	if caller.Dir, err = syscall.Getwd(); err != nil {
+		return namelessFolderError{err}
+	}
+	script, unread := f.readScript(stdin, caller.Dir)
+	f.Request = sbatch.Resolve(f.Line, script, caller)
+	return unread
 }
 
 func (f *Frontend) whyHome(unread error) submit.Reason {

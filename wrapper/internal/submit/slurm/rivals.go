@@ -1,0 +1,80 @@
+package slurm
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
+	"jobrace/wrapper/internal/machine"
+	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/ui"
+)
+
+// Ties is the first argument of machine.RemoteCommand for reading a job's code, which a shim cannot. It takes a Code
+// in JSON, and prints the paths through which the job works together with others, with a NUL after each.
+const Ties = "ties"
+
+// Code is a job, with the parts that its own JSON leaves out.
+type Code struct {
+	Job    job.Job
+	Script []byte
+	Env    []string
+}
+
+// followRivals makes the job depend on the end of each that has one of its files on a peer.
+func (f *Frontend) followRivals(loans []store.Loan) error {
+	if loans == nil || f.Request.Has("clusters") {
+		return nil
+	}
+	j := f.Request.Job
+	tied, err := tiedPaths(j)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether the job uses the files of job %s, which runs on %s: %w",
+			loans[0].ID, loans[0].Cluster, err)
+	}
+	text, _ := j.Components[0].Options.Get("dependency")
+	dependency := sbatch.ParseDependency(text)
+	earlier, _ := j.Follows()
+	for _, loan := range loans {
+		i := slices.IndexFunc(loan.Paths, func(name string) bool { return slices.Contains(tied, name) })
+		isBeside := f.Prepared.Rules.HomeOut && f.Prepared.Ground() == loan.Cluster
+		if i < 0 || isBeside || slices.Contains(earlier, loan.ID) {
+			continue
+		}
+		rival := fmt.Sprintf("job %s uses %s on %s",
+			loan.ID, ui.Printable(strings.TrimPrefix(loan.Paths[i], j.Dir+"/")), loan.Cluster)
+		if dependency.Any {
+			return fmt.Errorf("%s, so this job must wait for its end, which a --dependency with ? cannot say", rival)
+		}
+		if !f.isQuiet() {
+			ui.Warn("%s, so this job waits for its end", rival)
+		}
+		earlier, f.hasRivals = append(earlier, loan.ID), true
+		dependency.Terms = append(dependency.Terms, sbatch.Term{Kind: "afterany", Job: loan.ID})
+	}
+	if f.hasRivals {
+		// The prepared record shares the components, and so tells the agent that the two take turns.
+		first := &j.Components[0]
+		first.Options = sbatch.Override(first.Options, job.Options{{Name: "dependency", Value: dependency.String()}})
+	}
+	return nil
+}
+
+func tiedPaths(j job.Job) ([]string, error) {
+	encoded, err := json.Marshal(Code{j, j.Script, j.Env})
+	if err != nil {
+		return nil, err
+	}
+	ask, err := machine.Remote(Ties)
+	if err != nil {
+		return nil, err
+	}
+	ask.Stdin, ask.Stderr = bytes.NewReader(encoded), os.Stderr
+	paths, err := ask.Output()
+	return strings.Split(string(paths), "\x00"), err
+}
