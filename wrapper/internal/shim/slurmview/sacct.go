@@ -162,6 +162,9 @@ func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocati
 		"eligible": v.timestamp(in.Submitted, ""), "start": v.timestamp(in.Started, "Unknown"),
 		"end": v.timestamp(in.Ended, "Unknown"),
 	}
+	if strings.HasSuffix(row[hiddenShownID], "]") {
+		row[hiddenShownID], values["jobid"] = in.ID, in.ID
+	}
 	elapsed := in.Elapsed(v.Now)
 	planned := max(cmp.Or(in.Started, in.Ended, v.Now).Sub(in.Submitted), 0).Truncate(time.Second)
 	for field, length := range map[string]time.Duration{

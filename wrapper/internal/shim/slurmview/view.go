@@ -27,6 +27,10 @@ type View struct {
 // The components of a heterogeneous job, ID+0 and ID+1, share one.
 func (v View) peerJobFor(id, uid, cluster string, everRan bool) (store.PeerJob, bool) {
 	leader, _, _ := strings.Cut(id, "+")
+	// The last task to leave an array's own record may still be listed as ID_[7].
+	if array, tasks := job.SplitTasks(leader); tasks.Len() == 1 {
+		leader = job.JoinTasks(array, tasks)
+	}
 	in, found := v.PeerJobs[leader]
 	return in, found && !everRan && uid == v.UID &&
 		(cluster == "" || v.Cluster == "" || strings.EqualFold(cluster, v.Cluster))
