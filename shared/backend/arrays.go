@@ -42,63 +42,53 @@ type Submitted struct {
 	Err error
 }
 
+func (l line) forTasks(array job.Handle, tasks job.Indices) *pb.ArrayRequest {
+	return &pb.ArrayRequest{Cluster: l.cluster, Array: handleToWire(array), Tasks: tasks.String()}
+}
+
 // Task implements Spreading.
 func (c *Client) Task(ctx context.Context, cluster Cluster, array job.Job, index int) (job.Job, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Job, error) {
-		request := &pb.TaskRequest{Cluster: to, Array: jobToWire(array), Index: int32(index)}
-		return pb.NewSpreadingClient(p.conn).Task(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	request := &pb.TaskRequest{Cluster: to.cluster, Array: jobToWire(array), Index: int32(index)}
+	reply, err := pb.NewSpreadingClient(to).Task(ctx, request)
 	return jobFromWire(reply), err
 }
 
 // Throttle implements Spreading.
 func (c *Client) Throttle(ctx context.Context, cluster Cluster, array job.Handle, tasks int) (job.Status, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {
-		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Throttle: int32(tasks)}
-		return pb.NewSpreadingClient(p.conn).Throttle(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	request := &pb.ArrayRequest{Cluster: to.cluster, Array: handleToWire(array), Throttle: int32(tasks)}
+	reply, err := pb.NewSpreadingClient(to).Throttle(ctx, request)
 	return statusFromWire(reply), err
 }
 
 // Acquit implements Spreading.
 func (c *Client) Acquit(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()}
-		return pb.NewSpreadingClient(p.conn).Acquit(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	_, err := pb.NewSpreadingClient(to).Acquit(ctx, to.forTasks(array, tasks))
 	return err
 }
 
 // CancelTasks implements Spreading.
 func (c *Client) CancelTasks(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()}
-		return pb.NewSpreadingClient(p.conn).CancelTasks(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	_, err := pb.NewSpreadingClient(to).CancelTasks(ctx, to.forTasks(array, tasks))
 	return err
 }
 
 // Recall implements Spreading.
 func (c *Client) Recall(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) (job.Tasks, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Tasks, error) {
-		request := &pb.ArrayRequest{Cluster: to, Array: handleToWire(array), Tasks: tasks.String()}
-		return pb.NewSpreadingClient(p.conn).Recall(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	reply, err := pb.NewSpreadingClient(to).Recall(ctx, to.forTasks(array, tasks))
 	return tasksFromWire(reply), err
 }
 
 // SubmitBatch implements Batching. A backend that does not is asked to Submit each.
 func (c *Client) SubmitBatch(ctx context.Context, cluster Cluster, submissions []Submission) []Submitted {
-	var unbatched bool
-	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.BatchResponse, error) {
-		request := &pb.BatchRequest{Submissions: convert(submissions, func(s Submission) *pb.SubmitRequest {
-			return submissionToWire(to, s)
-		})}
-		reply, err := pb.NewBatchingClient(p.conn).SubmitBatch(ctx, request)
-		unbatched = status.Code(err) == codes.Unimplemented
-		return reply, err
-	}
-	reply, err := call(ctx, c, cluster, rpc)
+	to := c.lineTo(cluster)
+	requests := convert(submissions, func(s Submission) *pb.SubmitRequest { return submissionToWire(to.cluster, s) })
+	reply, err := pb.NewBatchingClient(to).SubmitBatch(ctx, &pb.BatchRequest{Submissions: requests})
+	unbatched := errors.Is(err, errors.ErrUnsupported)
 	if err == nil && len(reply.GetResults()) != len(submissions) {
 		err = fmt.Errorf("the backend returned %d results for %d submissions",
 			len(reply.GetResults()), len(submissions))
@@ -122,46 +112,37 @@ func (c *Client) SubmitBatch(ctx context.Context, cluster Cluster, submissions [
 	return results
 }
 
-// An arrayServer serves whichever of the two services its backend has.
-type arrayServer struct {
-	pb.UnimplementedSpreadingServer
-	pb.UnimplementedBatchingServer
-	cluster   func(*pb.Cluster) Cluster
-	spreading Spreading
-	batching  Batching
+func (s *server) Task(ctx context.Context, r *pb.TaskRequest) (*pb.Job, error) {
+	task, err := s.peer.(Spreading).Task(ctx, s.cluster(r.GetCluster()), jobFromWire(r.GetArray()), int(r.GetIndex()))
+	return jobToWire(task), err
 }
 
-func (s *arrayServer) Task(ctx context.Context, r *pb.TaskRequest) (*pb.Job, error) {
-	task, err := s.spreading.Task(ctx, s.cluster(r.GetCluster()), jobFromWire(r.GetArray()), int(r.GetIndex()))
-	return jobToWire(task), errorToWire(err)
-}
-
-func (s *arrayServer) Throttle(ctx context.Context, r *pb.ArrayRequest) (*pb.JobStatus, error) {
+func (s *server) Throttle(ctx context.Context, r *pb.ArrayRequest) (*pb.JobStatus, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
-	return statusReply(s.spreading.Throttle(ctx, cluster, handle, int(r.GetThrottle())))
+	return statusReply(s.peer.(Spreading).Throttle(ctx, cluster, handle, int(r.GetThrottle())))
 }
 
-func (s *arrayServer) Acquit(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
+func (s *server) Acquit(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
-	return &pb.Done{}, errorToWire(s.spreading.Acquit(ctx, cluster, handle, indicesFromWire(r.GetTasks())))
+	return &pb.Done{}, s.peer.(Spreading).Acquit(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
 }
 
-func (s *arrayServer) CancelTasks(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
+func (s *server) CancelTasks(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
-	return &pb.Done{}, errorToWire(s.spreading.CancelTasks(ctx, cluster, handle, indicesFromWire(r.GetTasks())))
+	return &pb.Done{}, s.peer.(Spreading).CancelTasks(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
 }
 
-func (s *arrayServer) Recall(ctx context.Context, r *pb.ArrayRequest) (*pb.Tasks, error) {
+func (s *server) Recall(ctx context.Context, r *pb.ArrayRequest) (*pb.Tasks, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
-	tasks, err := s.spreading.Recall(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
-	return tasksToWire(tasks), errorToWire(err)
+	tasks, err := s.peer.(Spreading).Recall(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
+	return tasksToWire(tasks), err
 }
 
-func (s *arrayServer) SubmitBatch(ctx context.Context, r *pb.BatchRequest) (*pb.BatchResponse, error) {
+func (s *server) SubmitBatch(ctx context.Context, r *pb.BatchRequest) (*pb.BatchResponse, error) {
 	if len(r.GetSubmissions()) == 0 {
 		return &pb.BatchResponse{}, nil
 	}
-	results := s.batching.SubmitBatch(ctx, s.cluster(r.GetSubmissions()[0].GetCluster()),
+	results := s.peer.(Batching).SubmitBatch(ctx, s.cluster(r.GetSubmissions()[0].GetCluster()),
 		convert(r.GetSubmissions(), submissionFromWire))
 	return &pb.BatchResponse{Results: convert(results, func(result Submitted) *pb.Submitted {
 		failure := status.Convert(errorToWire(result.Err))

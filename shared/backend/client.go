@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -27,7 +30,8 @@ const (
 type Client struct {
 	program, socketDir string
 	log                io.Writer
-	shell              *shellServer
+	shell              shellServer
+	connections        atomic.Uint64
 
 	mu       sync.Mutex
 	running  *process
@@ -39,12 +43,7 @@ type Client struct {
 // NewClient returns a client for program, whose error output goes to log.
 // socketDir must be private to the user, and its path at most 80 bytes long.
 func NewClient(program, socketDir string, log io.Writer) *Client {
-	return &Client{
-		program:   program,
-		socketDir: socketDir,
-		log:       log,
-		shell:     &shellServer{runners: map[uint64]remote.Runner{}},
-	}
+	return &Client{program: program, socketDir: socketDir, log: log}
 }
 
 // Close ends the program.
@@ -77,8 +76,9 @@ func (c *Client) process() (*process, error) {
 		go c.running.stop()
 	}
 	var err error
-	if c.running, err = startProcess(c.program, c.socketDir, c.log, c.shell); err != nil {
-		c.failure, c.failedAt = describeStartFailure(c.program, err), time.Now()
+	if c.running, err = startProcess(c.program, c.socketDir, c.log, &c.shell); err != nil {
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		c.failure, c.failedAt = fmt.Errorf("the backend %s does not start: %s", c.program, first), time.Now()
 		return nil, c.failure
 	}
 	return c.running, nil
@@ -93,47 +93,51 @@ func (c *Client) discard(p *process) {
 	}
 }
 
-// call makes one RPC with the cluster's connection lent to the backend.
-func call[Reply any](
-	ctx context.Context, c *Client, cluster Cluster, rpc func(context.Context, *process, *pb.Cluster) (Reply, error),
-) (Reply, error) {
+// A line carries one call about a cluster, whose connection it lends to the backend meanwhile.
+type line struct {
+	// No call is a stream.
+	grpc.ClientConnInterface
+	client *Client
+	runner remote.Runner
+	// cluster is for the request.
+	cluster *pb.Cluster
+}
+
+func (c *Client) lineTo(cluster Cluster) line {
+	return line{client: c, runner: cluster.Runner, cluster: &pb.Cluster{
+		Name: cluster.Name, Spool: cluster.Spool, Slots: int32(cluster.Slots), Connection: c.connections.Add(1),
+	}}
+}
+
+func (l line) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	c := l.client
 	p, err := c.process()
 	if err != nil {
-		var none Reply
-		return none, Later(err)
+		return Later(err)
 	}
-	connection, takeBack := c.shell.lend(cluster.Runner)
-	defer takeBack()
+	c.shell.runners.Store(l.cluster.Connection, l.runner)
+	defer c.shell.runners.Delete(l.cluster.Connection)
 	bounded, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := rpc(bounded, p, &pb.Cluster{
-		Name:       cluster.Name,
-		Spool:      cluster.Spool,
-		Slots:      int32(cluster.Slots),
-		Connection: connection,
-	})
+	err = p.conn.Invoke(bounded, method, request, reply, options...)
 	if code := status.Code(err); ctx.Err() == nil && (code == codes.Unavailable || code == codes.DeadlineExceeded) {
 		c.discard(p)
-		return reply, fmt.Errorf("the backend %s crashed or hung, and will be restarted", c.program)
+		return fmt.Errorf("the backend %s crashed or hung, and will be restarted", c.program)
 	}
-	return reply, errorFromWire(err)
+	return errorFromWire(err)
 }
 
 // Check implements Peer.
 func (c *Client) Check(ctx context.Context, cluster Cluster, submission Submission) (string, error) {
-	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.CheckResponse, error) {
-		return pb.NewPeerClient(p.conn).Check(ctx, submissionToWire(to, submission))
-	}
-	reply, err := call(ctx, c, cluster, rpc)
+	to := c.lineTo(cluster)
+	reply, err := pb.NewPeerClient(to).Check(ctx, submissionToWire(to.cluster, submission))
 	return reply.GetCommand(), err
 }
 
 // Submit implements Peer.
 func (c *Client) Submit(ctx context.Context, cluster Cluster, submission Submission) (string, error) {
-	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.SubmitResponse, error) {
-		return pb.NewPeerClient(p.conn).Submit(ctx, submissionToWire(to, submission))
-	}
-	reply, err := call(ctx, c, cluster, rpc)
+	to := c.lineTo(cluster)
+	reply, err := pb.NewPeerClient(to).Submit(ctx, submissionToWire(to.cluster, submission))
 	if err == nil && reply.GetId() == "" {
 		err = errors.New("the backend returned no job id")
 	}
@@ -142,19 +146,16 @@ func (c *Client) Submit(ctx context.Context, cluster Cluster, submission Submiss
 
 // Find implements Peer.
 func (c *Client) Find(ctx context.Context, cluster Cluster, folders []string) ([]job.Status, error) {
-	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.StatusResponse, error) {
-		return pb.NewPeerClient(p.conn).Find(ctx, &pb.FindRequest{Cluster: to, Folders: folders})
-	}
-	reply, err := call(ctx, c, cluster, rpc)
+	to := c.lineTo(cluster)
+	reply, err := pb.NewPeerClient(to).Find(ctx, &pb.FindRequest{Cluster: to.cluster, Folders: folders})
 	return convert(reply.GetJobs(), statusFromWire), err
 }
 
 // Status implements Peer.
 func (c *Client) Status(ctx context.Context, cluster Cluster, jobs []job.Handle) ([]job.Status, error) {
-	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.StatusResponse, error) {
-		return pb.NewPeerClient(p.conn).Status(ctx, &pb.JobsRequest{Cluster: to, Jobs: convert(jobs, handleToWire)})
-	}
-	reply, err := call(ctx, c, cluster, rpc)
+	to := c.lineTo(cluster)
+	request := &pb.JobsRequest{Cluster: to.cluster, Jobs: convert(jobs, handleToWire)}
+	reply, err := pb.NewPeerClient(to).Status(ctx, request)
 	if err == nil && len(reply.GetJobs()) != len(jobs) {
 		return nil, fmt.Errorf("the backend returned %d statuses for %d jobs", len(reply.GetJobs()), len(jobs))
 	}
@@ -163,72 +164,61 @@ func (c *Client) Status(ctx context.Context, cluster Cluster, jobs []job.Handle)
 
 // Cancel implements Peer.
 func (c *Client) Cancel(ctx context.Context, cluster Cluster, jobs []job.Handle) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		return pb.NewPeerClient(p.conn).Cancel(ctx, &pb.JobsRequest{Cluster: to, Jobs: convert(jobs, handleToWire)})
-	})
+	to := c.lineTo(cluster)
+	_, err := pb.NewPeerClient(to).Cancel(ctx, &pb.JobsRequest{Cluster: to.cluster, Jobs: convert(jobs, handleToWire)})
 	return err
 }
 
 // Read implements Home.
 func (c *Client) Read(ctx context.Context, cluster Cluster, submitted job.Job) (job.Job, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Job, error) {
-		return pb.NewHomeClient(p.conn).Read(ctx, &pb.ReadRequest{Cluster: to, Job: jobToWire(submitted)})
-	})
+	to := c.lineTo(cluster)
+	reply, err := pb.NewHomeClient(to).Read(ctx, &pb.ReadRequest{Cluster: to.cluster, Job: jobToWire(submitted)})
 	return jobFromWire(reply), err
 }
 
 // Park implements Home.
 func (c *Client) Park(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {
-		return pb.NewHomeClient(p.conn).Park(ctx, &pb.HomeRequest{Cluster: to, Job: handleToWire(handle)})
-	})
+	to := c.lineTo(cluster)
+	reply, err := pb.NewHomeClient(to).Park(ctx, &pb.HomeRequest{Cluster: to.cluster, Job: handleToWire(handle)})
 	return statusFromWire(reply), err
 }
 
 // Repark implements Reparking. A backend that does not is asked to Park.
 func (c *Client) Repark(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {
-		return pb.NewHomeClient(p.conn).Park(ctx, &pb.HomeRequest{Cluster: to, Job: handleToWire(handle), Again: true})
-	})
+	to := c.lineTo(cluster)
+	request := &pb.HomeRequest{Cluster: to.cluster, Job: handleToWire(handle), Again: true}
+	reply, err := pb.NewHomeClient(to).Park(ctx, request)
 	return statusFromWire(reply), err
 }
 
 // Unpark implements Home.
 func (c *Client) Unpark(ctx context.Context, cluster Cluster, handle job.Handle) (job.Status, error) {
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.JobStatus, error) {
-		return pb.NewHomeClient(p.conn).Unpark(ctx, &pb.HomeRequest{Cluster: to, Job: handleToWire(handle)})
-	})
+	to := c.lineTo(cluster)
+	reply, err := pb.NewHomeClient(to).Unpark(ctx, &pb.HomeRequest{Cluster: to.cluster, Job: handleToWire(handle)})
 	return statusFromWire(reply), err
 }
 
 // Announce implements Home.
 func (c *Client) Announce(ctx context.Context, cluster Cluster, handle job.Handle, running time.Duration) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		request := &pb.AnnounceRequest{Cluster: to, Job: handleToWire(handle), RunningMs: running.Milliseconds()}
-		return pb.NewHomeClient(p.conn).Announce(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	request := &pb.AnnounceRequest{Cluster: to.cluster, Job: handleToWire(handle), RunningMs: running.Milliseconds()}
+	_, err := pb.NewHomeClient(to).Announce(ctx, request)
 	return err
 }
 
 // Steer implements Steering.
 func (c *Client) Steer(ctx context.Context, cluster Cluster, handle job.Handle, order job.Order) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		request := &pb.SteerRequest{
-			Cluster: to,
-			Job:     handleToWire(handle),
-			Verb:    order.Verb,
-			Args:    order.Args,
-			Step:    order.Step,
-		}
-		return pb.NewSteeringClient(p.conn).Steer(ctx, request)
-	})
+	to := c.lineTo(cluster)
+	request := &pb.SteerRequest{
+		Cluster: to.cluster, Job: handleToWire(handle), Verb: order.Verb, Args: order.Args, Step: order.Step,
+	}
+	_, err := pb.NewSteeringClient(to).Steer(ctx, request)
 	return err
 }
 
 // Finish implements Home.
 func (c *Client) Finish(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		return pb.NewHomeClient(p.conn).Finish(ctx, finishToWire(to, handle, outcome))
-	})
+	to := c.lineTo(cluster)
+	_, err := pb.NewHomeClient(to).Finish(ctx, finishToWire(to.cluster, handle, outcome))
 	return err
 }

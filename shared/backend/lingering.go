@@ -2,10 +2,8 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"time"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	pb "jobrace/shared/backend/backendpb"
 	"jobrace/shared/job"
@@ -28,43 +26,34 @@ type Lingering interface {
 func (c *Client) Linger(
 	ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration,
 ) (time.Duration, error) {
-	rpc := func(ctx context.Context, p *process, to *pb.Cluster) (*pb.LingerResponse, error) {
-		request := &pb.LingerRequest{Finish: finishToWire(to, handle, outcome), SinceMs: since.Milliseconds()}
-		return ifImplemented(pb.NewLingeringClient(p.conn).Linger(ctx, request))
-	}
-	reply, err := call(ctx, c, cluster, rpc)
-	return time.Duration(reply.GetLeftMs()) * time.Millisecond, err
+	to := c.lineTo(cluster)
+	request := &pb.LingerRequest{Finish: finishToWire(to.cluster, handle, outcome), SinceMs: since.Milliseconds()}
+	reply, err := pb.NewLingeringClient(to).Linger(ctx, request)
+	return time.Duration(reply.GetLeftMs()) * time.Millisecond, unlessUnsupported(err)
 }
 
 // Account implements Lingering. With a backend that does not, it does nothing.
 func (c *Client) Account(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error {
-	_, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (*pb.Done, error) {
-		return ifImplemented(pb.NewLingeringClient(p.conn).Account(ctx, finishToWire(to, handle, outcome)))
-	})
+	to := c.lineTo(cluster)
+	_, err := pb.NewLingeringClient(to).Account(ctx, finishToWire(to.cluster, handle, outcome))
+	return unlessUnsupported(err)
+}
+
+func unlessUnsupported(err error) error {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
 	return err
 }
 
-func ifImplemented[Reply any](reply Reply, err error) (Reply, error) {
-	if status.Code(err) == codes.Unimplemented {
-		err = nil
-	}
-	return reply, err
-}
-
-type lingeringServer struct {
-	pb.UnimplementedLingeringServer
-	cluster func(*pb.Cluster) Cluster
-	backend Lingering
-}
-
-func (s lingeringServer) Linger(ctx context.Context, r *pb.LingerRequest) (*pb.LingerResponse, error) {
+func (s *server) Linger(ctx context.Context, r *pb.LingerRequest) (*pb.LingerResponse, error) {
 	finish, since := r.GetFinish(), time.Duration(r.GetSinceMs())*time.Millisecond
 	cluster, handle := s.cluster(finish.GetCluster()), handleFromWire(finish.GetJob())
-	left, err := s.backend.Linger(ctx, cluster, handle, outcomeFromWire(finish), since)
-	return &pb.LingerResponse{LeftMs: left.Milliseconds()}, errorToWire(err)
+	left, err := s.peer.(Lingering).Linger(ctx, cluster, handle, outcomeFromWire(finish), since)
+	return &pb.LingerResponse{LeftMs: left.Milliseconds()}, err
 }
 
-func (s lingeringServer) Account(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
+func (s *server) Account(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetJob())
-	return &pb.Done{}, errorToWire(s.backend.Account(ctx, cluster, handle, outcomeFromWire(r)))
+	return &pb.Done{}, s.peer.(Lingering).Account(ctx, cluster, handle, outcomeFromWire(r))
 }

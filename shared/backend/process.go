@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -80,7 +79,7 @@ func (p *process) open(shell *shellServer) error {
 	if err != nil {
 		return err
 	}
-	shellRPC := grpc.NewServer(grpc.MaxRecvMsgSize(maxMessage))
+	shellRPC := newServer(nil)
 	pb.RegisterShellServer(shellRPC, shell)
 	// Serve returns when the backend's connection closes.
 	go func() { _ = shellRPC.Serve(listener) }()
@@ -100,33 +99,17 @@ func (p *process) stop() {
 // A shellServer lends clusters' connections to a backend, each for the length of one call.
 type shellServer struct {
 	pb.UnimplementedShellServer
-	mu      sync.Mutex
-	last    uint64
-	runners map[uint64]remote.Runner
-}
-
-func (s *shellServer) lend(runner remote.Runner) (connection uint64, takeBack func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.last++
-	connection = s.last
-	s.runners[connection] = runner
-	return connection, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.runners, connection)
-	}
+	// runners holds a remote.Runner for each connection's number.
+	runners sync.Map
 }
 
 func (s *shellServer) Run(ctx context.Context, r *pb.RunRequest) (*pb.RunResponse, error) {
 	if r.GetConnection() == 0 {
 		return &pb.RunResponse{}, nil
 	}
-	s.mu.Lock()
-	runner := s.runners[r.GetConnection()]
-	s.mu.Unlock()
-	if runner == nil {
-		return nil, errorToWire(Later(errors.New("the call that this connection belonged to has returned")))
+	runner, lent := s.runners.Load(r.GetConnection())
+	if !lent {
+		return nil, Later(errors.New("the call that this connection belonged to has returned"))
 	}
 	command := remote.Command{
 		Script: string(r.GetScript()), Patience: time.Duration(r.GetPatienceMs()) * time.Millisecond,
@@ -134,14 +117,7 @@ func (s *shellServer) Run(ctx context.Context, r *pb.RunRequest) (*pb.RunRespons
 	if len(r.GetStdin()) > 0 {
 		command.Stdin = bytes.NewReader(r.GetStdin())
 	}
-	result, err := runner.Run(ctx, command)
-	if err != nil {
-		return nil, errorToWire(LaterIfNotRun(err))
-	}
-	return &pb.RunResponse{Stdout: result.Stdout, Stderr: result.Stderr, Status: int32(result.Status)}, nil
-}
-
-func describeStartFailure(program string, err error) error {
-	first, _, _ := bytes.Cut([]byte(err.Error()), []byte("\n"))
-	return fmt.Errorf("the backend %s does not start: %s", program, first)
+	result, err := runner.(remote.Runner).Run(ctx, command)
+	reply := &pb.RunResponse{Stdout: result.Stdout, Stderr: result.Stderr, Status: int32(result.Status)}
+	return reply, LaterIfNotRun(err)
 }

@@ -37,10 +37,17 @@ func Serve(peer Peer) {
 		HandshakeConfig: handshake,
 		Plugins:         plugin.PluginSet{pluginName: &grpcPlugin{peer: peer}},
 		Logger:          hclog.NewNullLogger(),
-		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage))...)
-		},
+		GRPCServer:      newServer,
 	})
+}
+
+// newServer returns one that keeps the classes of its methods' errors.
+func newServer(options []grpc.ServerOption) *grpc.Server {
+	classify := func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
+		reply, err := serve(ctx, request)
+		return reply, errorToWire(err)
+	}
+	return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage), grpc.UnaryInterceptor(classify))...)
 }
 
 type grpcPlugin struct {
@@ -53,24 +60,20 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	pb.RegisterBackendServer(grpcServer, s)
 	pb.RegisterPeerServer(grpcServer, s)
 	pb.RegisterSteeringServer(grpcServer, s)
-	if surveying, surveys := p.peer.(Surveying); surveys {
-		pb.RegisterSurveyingServer(grpcServer, surveyServer{base: s, backend: surveying})
-	}
-	s.home, _ = p.peer.(Home)
-	if s.home != nil {
+	if s.home, _ = p.peer.(Home); s.home != nil {
 		pb.RegisterHomeServer(grpcServer, s)
 	}
-	if lingering, lingers := p.peer.(Lingering); lingers {
-		pb.RegisterLingeringServer(grpcServer, lingeringServer{cluster: s.cluster, backend: lingering})
+	if _, is := p.peer.(Surveying); is {
+		pb.RegisterSurveyingServer(grpcServer, s)
 	}
-	arrays := &arrayServer{cluster: s.cluster}
-	arrays.spreading, _ = p.peer.(Spreading)
-	if arrays.spreading != nil {
-		pb.RegisterSpreadingServer(grpcServer, arrays)
+	if _, is := p.peer.(Lingering); is {
+		pb.RegisterLingeringServer(grpcServer, s)
 	}
-	arrays.batching, _ = p.peer.(Batching)
-	if arrays.batching != nil {
-		pb.RegisterBatchingServer(grpcServer, arrays)
+	if _, is := p.peer.(Spreading); is {
+		pb.RegisterSpreadingServer(grpcServer, s)
+	}
+	if _, is := p.peer.(Batching); is {
+		pb.RegisterBatchingServer(grpcServer, s)
 	}
 	return nil
 }
@@ -79,12 +82,16 @@ func (p *grpcPlugin) GRPCClient(_ context.Context, broker *plugin.GRPCBroker, co
 	return &link{conn: conn, broker: broker}, nil
 }
 
-// A server turns RPCs into calls of a backend's Go methods.
+// A server turns RPCs into calls of a backend's Go methods. Only the services that the backend has are registered.
 type server struct {
 	pb.UnimplementedBackendServer
 	pb.UnimplementedPeerServer
 	pb.UnimplementedHomeServer
 	pb.UnimplementedSteeringServer
+	pb.UnimplementedSurveyingServer
+	pb.UnimplementedLingeringServer
+	pb.UnimplementedSpreadingServer
+	pb.UnimplementedBatchingServer
 	peer   Peer
 	home   Home
 	broker *plugin.GRPCBroker
@@ -113,31 +120,31 @@ func (s *server) cluster(c *pb.Cluster) Cluster {
 
 func (s *server) Check(ctx context.Context, r *pb.SubmitRequest) (*pb.CheckResponse, error) {
 	command, err := s.peer.Check(ctx, s.cluster(r.GetCluster()), submissionFromWire(r))
-	return &pb.CheckResponse{Command: text(command)}, errorToWire(err)
+	return &pb.CheckResponse{Command: text(command)}, err
 }
 
 func (s *server) Submit(ctx context.Context, r *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	id, err := s.peer.Submit(ctx, s.cluster(r.GetCluster()), submissionFromWire(r))
-	return &pb.SubmitResponse{Id: id}, errorToWire(err)
+	return &pb.SubmitResponse{Id: id}, err
 }
 
 func (s *server) Find(ctx context.Context, r *pb.FindRequest) (*pb.StatusResponse, error) {
 	found, err := s.peer.Find(ctx, s.cluster(r.GetCluster()), r.GetFolders())
-	return &pb.StatusResponse{Jobs: convert(found, statusToWire)}, errorToWire(err)
+	return &pb.StatusResponse{Jobs: convert(found, statusToWire)}, err
 }
 
 func (s *server) Status(ctx context.Context, r *pb.JobsRequest) (*pb.StatusResponse, error) {
 	statuses, err := s.peer.Status(ctx, s.cluster(r.GetCluster()), convert(r.GetJobs(), handleFromWire))
-	return &pb.StatusResponse{Jobs: convert(statuses, statusToWire)}, errorToWire(err)
+	return &pb.StatusResponse{Jobs: convert(statuses, statusToWire)}, err
 }
 
 func (s *server) Cancel(ctx context.Context, r *pb.JobsRequest) (*pb.Done, error) {
-	return &pb.Done{}, errorToWire(s.peer.Cancel(ctx, s.cluster(r.GetCluster()), convert(r.GetJobs(), handleFromWire)))
+	return &pb.Done{}, s.peer.Cancel(ctx, s.cluster(r.GetCluster()), convert(r.GetJobs(), handleFromWire))
 }
 
 func (s *server) Read(ctx context.Context, r *pb.ReadRequest) (*pb.Job, error) {
 	read, err := s.home.Read(ctx, s.cluster(r.GetCluster()), jobFromWire(r.GetJob()))
-	return jobToWire(read), errorToWire(err)
+	return jobToWire(read), err
 }
 
 func (s *server) Park(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, error) {
@@ -154,25 +161,25 @@ func (s *server) Unpark(ctx context.Context, r *pb.HomeRequest) (*pb.JobStatus, 
 
 func (s *server) Announce(ctx context.Context, r *pb.AnnounceRequest) (*pb.Done, error) {
 	running := time.Duration(r.GetRunningMs()) * time.Millisecond
-	return &pb.Done{}, errorToWire(s.home.Announce(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), running))
+	return &pb.Done{}, s.home.Announce(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), running)
 }
 
 func (s *server) Steer(ctx context.Context, r *pb.SteerRequest) (*pb.Done, error) {
 	steering, steers := s.peer.(Steering)
 	if !steers {
-		return nil, errorToWire(Refused(errors.New("its jobs can only be cancelled")))
+		return nil, Refused(errors.New("its jobs can only be cancelled"))
 	}
 	order := job.Order{Verb: r.GetVerb(), Args: r.GetArgs(), Step: r.GetStep()}
-	return &pb.Done{}, errorToWire(steering.Steer(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), order))
+	return &pb.Done{}, steering.Steer(ctx, s.cluster(r.GetCluster()), handleFromWire(r.GetJob()), order)
 }
 
 func (s *server) Finish(ctx context.Context, r *pb.FinishRequest) (*pb.Done, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetJob())
-	return &pb.Done{}, errorToWire(s.home.Finish(ctx, cluster, handle, outcomeFromWire(r)))
+	return &pb.Done{}, s.home.Finish(ctx, cluster, handle, outcomeFromWire(r))
 }
 
 func statusReply(status job.Status, err error) (*pb.JobStatus, error) {
-	return statusToWire(status), errorToWire(err)
+	return statusToWire(status), err
 }
 
 // A callback is a Runner that asks the agent to run the command.

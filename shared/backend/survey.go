@@ -2,12 +2,7 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"time"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	pb "jobrace/shared/backend/backendpb"
 )
@@ -47,14 +42,8 @@ type Partition struct {
 	GPUTypes []string
 }
 
-type surveyServer struct {
-	pb.UnimplementedSurveyingServer
-	base    *server
-	backend Surveying
-}
-
-func (s surveyServer) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.SurveyResponse, error) {
-	found, err := s.backend.Survey(ctx, s.base.cluster(r.GetCluster()))
+func (s *server) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.SurveyResponse, error) {
+	found, err := s.peer.(Surveying).Survey(ctx, s.cluster(r.GetCluster()))
 	return &pb.SurveyResponse{
 		Version: text(found.Version), Name: text(found.Name), Identity: text(found.Identity),
 		Accounts: convert(found.Accounts, text), DefaultAccount: text(found.DefaultAccount),
@@ -68,32 +57,17 @@ func (s surveyServer) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.Surv
 				GpuTypes:   convert(p.GPUTypes, text),
 			}
 		}),
-	}, errorToWire(err)
+	}, err
 }
 
-func (s surveyServer) TryParking(ctx context.Context, r *pb.SurveyRequest) (*pb.Done, error) {
-	return &pb.Done{}, errorToWire(s.backend.TryParking(ctx, s.base.cluster(r.GetCluster()), r.GetOptions()))
-}
-
-// callSurveying fails with errors.ErrUnsupported for a backend that lacks the service.
-func callSurveying[Reply any](ctx context.Context, c *Client, cluster Cluster, options []string,
-	method func(pb.SurveyingClient, context.Context, *pb.SurveyRequest, ...grpc.CallOption) (Reply, error),
-) (Reply, error) {
-	var lacking bool
-	reply, err := call(ctx, c, cluster, func(ctx context.Context, p *process, to *pb.Cluster) (Reply, error) {
-		reply, err := method(pb.NewSurveyingClient(p.conn), ctx, &pb.SurveyRequest{Cluster: to, Options: options})
-		lacking = status.Code(err) == codes.Unimplemented
-		return reply, err
-	})
-	if lacking {
-		err = errors.ErrUnsupported
-	}
-	return reply, err
+func (s *server) TryParking(ctx context.Context, r *pb.SurveyRequest) (*pb.Done, error) {
+	return &pb.Done{}, s.peer.(Surveying).TryParking(ctx, s.cluster(r.GetCluster()), r.GetOptions())
 }
 
 // Survey implements Surveying. It fails with errors.ErrUnsupported if the backend does not.
 func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
-	r, err := callSurveying(ctx, c, cluster, nil, pb.SurveyingClient.Survey)
+	to := c.lineTo(cluster)
+	r, err := pb.NewSurveyingClient(to).Survey(ctx, &pb.SurveyRequest{Cluster: to.cluster})
 	return Survey{
 		Version:        r.GetVersion(),
 		Name:           r.GetName(),
@@ -114,6 +88,7 @@ func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
 
 // TryParking implements Surveying. It fails with errors.ErrUnsupported if the backend does not.
 func (c *Client) TryParking(ctx context.Context, cluster Cluster, options []string) error {
-	_, err := callSurveying(ctx, c, cluster, options, pb.SurveyingClient.TryParking)
+	to := c.lineTo(cluster)
+	_, err := pb.NewSurveyingClient(to).TryParking(ctx, &pb.SurveyRequest{Cluster: to.cluster, Options: options})
 	return err
 }

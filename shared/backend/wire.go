@@ -50,7 +50,9 @@ func errorFromWire(err error) error {
 	}
 	plain := errors.New(status.Convert(err).Message())
 	switch status.Code(err) {
-	case codes.FailedPrecondition, codes.Unimplemented:
+	case codes.Unimplemented:
+		return classedError{Refused(plain), errors.ErrUnsupported}
+	case codes.FailedPrecondition:
 		return Refused(plain)
 	case codes.Aborted:
 		return Later(plain)
