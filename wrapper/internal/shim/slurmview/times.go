@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ncruces/go-strftime"
+
 	"jobrace/wrapper/internal/store"
 )
 
@@ -56,14 +58,6 @@ func expectedEnd(in store.PeerJob, limit string) time.Time {
 
 const standardTime = "2006-01-02T15:04:05"
 
-var strftimeLayouts = map[byte]string{
-	'Y': "2006", 'y': "06", 'm': "01", 'd': "02", 'e': "_2", 'j': "002",
-	'H': "15", 'I': "03", 'M': "04", 'S': "05", 'p': "PM",
-	'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'z': "-0700", 'Z': "MST",
-	'F': "2006-01-02", 'T': "15:04:05", 'X': "15:04:05", 'R': "15:04",
-	'D': "01/02/06", 'x': "01/02/06", 'c': time.ANSIC,
-}
-
 // timestamp writes a time as SLURM_TIME_FORMAT asks, or unknown for the zero time.
 func (v View) timestamp(t time.Time, unknown string) string {
 	if t.IsZero() {
@@ -77,23 +71,7 @@ func (v View) timestamp(t time.Time, unknown string) string {
 	if !strings.Contains(format, "%") {
 		return t.Format(standardTime)
 	}
-	var out strings.Builder
-	for i := 0; i < len(format); i++ {
-		if format[i] != '%' || i == len(format)-1 {
-			out.WriteByte(format[i])
-			continue
-		}
-		i++
-		switch layout, known := strftimeLayouts[format[i]]; {
-		case known:
-			out.WriteString(t.Format(layout))
-		case format[i] == 's':
-			out.WriteString(strconv.FormatInt(t.Unix(), 10))
-		default:
-			out.WriteByte(format[i])
-		}
-	}
-	return out.String()
+	return strftime.Format(format, t)
 }
 
 func relativeLayout(t, now time.Time) string {
