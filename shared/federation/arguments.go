@@ -3,16 +3,12 @@ package federation
 import (
 	"regexp"
 	"strings"
-	"sync"
 )
 
 // nextOption matches the space before an option, and spacedOption one whose value follows a space.
-// They are compiled late, since the shim reads the file on every call.
 var (
-	nextOption   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"[^"]*"|'[^']*'|\s+--?[A-Za-z]`) })
-	spacedOption = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(-[A-Za-z]|--[\w-]+)\s+=?\s*(.*)$`)
-	})
+	nextOption   = regexp.MustCompile(`"[^"]*"|'[^']*'|\s+--?[A-Za-z]`)
+	spacedOption = regexp.MustCompile(`^(-[A-Za-z]|--[\w-]+)\s+=?\s*(.*)$`)
 )
 
 // arguments splits an item that was typed as on a command line, such as "-A lab --qos high".
@@ -21,7 +17,7 @@ func arguments(item string) (words []string) {
 		return []string{item}
 	}
 	start := 0
-	for _, match := range nextOption().FindAllStringIndex(item, -1) {
+	for _, match := range nextOption.FindAllStringIndex(item, -1) {
 		if !startsWithAny(item[match[0]:], `"'`) {
 			words, start = append(words, optionWords(item[start:match[0]])...), match[0]
 		}
@@ -31,7 +27,7 @@ func arguments(item string) (words []string) {
 
 func optionWords(option string) []string {
 	option = strings.TrimSpace(option)
-	match := spacedOption().FindStringSubmatch(option)
+	match := spacedOption.FindStringSubmatch(option)
 	if match == nil {
 		return []string{option}
 	}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"jobrace/shared/smallfile"
@@ -74,11 +73,8 @@ func Load(path string) (*Federation, error) {
 }
 
 func readBounded(path string) ([]byte, error) {
-	if data, err := smallfile.Read(path, maxFileSize); err == nil {
-		return data, nil
-	}
 	// It may be a pipe, or at fault. A plain open would wait for a named pipe to get a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := smallfile.Open(path)
 	if err != nil {
 		return nil, err
 	}

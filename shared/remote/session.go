@@ -3,6 +3,7 @@ package remote
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 )
@@ -25,7 +26,7 @@ func (p *Pool) Open(ctx context.Context, script string) (io.ReadWriteCloser, err
 	defer context.AfterFunc(ctx, func() { _ = process.Close() })()
 	go func() { _, _ = io.Copy(io.Discard, process.Stderr()) }()
 	// Whatever the user's shell prints as it starts comes before the mark.
-	mark, output := newMark(), bufio.NewReader(process.Stdout())
+	mark, output := rand.Text(), bufio.NewReader(process.Stdout())
 	_, err = io.WriteString(process.Stdin(), "echo "+mark+"\n"+script+"\x00")
 	if err == nil {
 		_, err = copyToMark(io.Discard, output, []byte(mark))

@@ -4,11 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/rand"
 	_ "embed" // for worker.bash
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,10 +36,6 @@ type worker struct {
 	idleSince      time.Time
 }
 
-// newMark returns a word that no output holds by chance.
-// The shims link this package, and crypto/rand would slow their start.
-func newMark() string { return fmt.Sprintf("M%016X%016X", rand.Uint64(), rand.Uint64()) }
-
 func startWorker(ctx context.Context, transport Transport, login bool) (*worker, error) {
 	flags := "-c"
 	if login {
@@ -49,7 +45,7 @@ func startWorker(ctx context.Context, transport Transport, login bool) (*worker,
 	if err != nil {
 		return nil, err
 	}
-	left, right := newMark(), newMark()
+	left, right := rand.Text(), rand.Text()
 	w := &worker{
 		process: process,
 		stdout:  bufio.NewReaderSize(process.Stdout(), 64<<10),

@@ -13,21 +13,14 @@ import (
 
 // A Caller is the process that runs sbatch.
 type Caller struct {
-	Dir, User string
-	Env       []string
-	Umask     uint32
-	Limits    []job.Limit
+	Dir    string
+	Env    []string
+	Umask  uint32
+	Limits []job.Limit
 	// Defaults are those of ~/.slurm/defaults, if the site has sbatch read that file.
 	Defaults job.Options
-	// LookUpUser, if set, takes the place of User. It is called only if a file's name needs that.
-	LookUpUser func() string
-}
-
-func (c Caller) user() string {
-	if c.LookUpUser != nil {
-		return c.LookUpUser()
-	}
-	return c.User
+	// User returns the login name. It is called only if a file's name needs that.
+	User func() string
 }
 
 // A Request is everything that one call of sbatch asks for.
@@ -112,7 +105,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 			j.Array = &array
 		}
 	}
-	setFiles(&j, options, caller.user)
+	setFiles(&j, options, caller.User)
 	request := Request{Race: directives.Race}
 	export, _ := options.Get("export")
 	j.Env, request.Named = exported(export, caller.Env)

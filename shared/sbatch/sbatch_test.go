@@ -11,7 +11,8 @@ import (
 )
 
 func resolve(args []string, header string, env ...string) Request {
-	return Resolve(ParseArgs(args), []byte("#!/bin/sh\n"+header), Caller{Dir: "/w", User: "ada", Env: env})
+	caller := Caller{Dir: "/w", User: func() string { return "ada" }, Env: env}
+	return Resolve(ParseArgs(args), []byte("#!/bin/sh\n"+header), caller)
 }
 
 func TestOptionsAreMergedAsSbatchMergesThem(t *testing.T) {

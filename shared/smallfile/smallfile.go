@@ -2,7 +2,6 @@
 package smallfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,16 +41,4 @@ func Read(name string, limit int64) ([]byte, error) {
 }
 
 // Open opens a file that has been seen to be regular, and does not wait if it has since become a pipe.
-// Unlike os.Open it does not set up the runtime's poller, for which a shim has no use.
-func Open(name string) (*os.File, error) {
-	fd, err := -1, error(syscall.EINTR)
-	for errors.Is(err, syscall.EINTR) {
-		fd, err = syscall.Open(name, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	}
-	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: name, Err: err}
-	}
-	// os.NewFile would give the poller a descriptor that does not block.
-	_ = syscall.SetNonblock(fd, false)
-	return os.NewFile(uintptr(fd), name), nil
-}
+func Open(name string) (*os.File, error) { return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) }

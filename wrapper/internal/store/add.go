@@ -27,7 +27,7 @@ func (s Store) Add(record Record) (Race, error) {
 }
 
 func (s Store) add(record Record, draft string) (Race, error) {
-	record.Version = versionFor(record.Spreads() || record.Job.Task != nil)
+	record.Version = Version
 	record.Home.Status.ID = record.Job.ID
 	r := s.RaceOf(record)
 	err := writeDraft(draft, record)

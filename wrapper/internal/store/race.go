@@ -18,16 +18,8 @@ import (
 	"jobrace/wrapper/internal/race"
 )
 
-// Version is the latest of record.json and state.json. Fields may be added without changing it. Only an array that
-// spreads and its tasks need version 2, so all others are written as version 1.
+// Version is the latest of record.json and state.json. Fields may be added without changing it.
 const Version = 2
-
-func versionFor(spreads bool) int {
-	if spreads {
-		return Version
-	}
-	return 1
-}
 
 // ErrNewerFormat marks a race that a later release wrote, and that this one must leave alone.
 var ErrNewerFormat = errors.New("it was written by a newer jobrace")
@@ -199,7 +191,7 @@ func (r Race) Summary() (race.Summary, error) {
 
 // EncodeState returns what SaveState takes, so that a caller can tell whether anything has changed.
 func EncodeState(state race.State) ([]byte, error) {
-	return json.Marshal(storedState{versionFor(state.Array != nil || state.Task != nil), state})
+	return json.Marshal(storedState{Version, state})
 }
 
 // SaveState stores the race's progress durably, unless the holder has lost the lease.

@@ -13,13 +13,7 @@ const ShimName = "jobrace-shim"
 
 // IsShim reports whether a command is the shim of any installation.
 func IsShim(path string) bool {
-	// An installation's own link shows it without a look at every folder on the way.
-	resolved, err := os.Readlink(path)
-	if err != nil {
-		resolved = path
-	} else if filepath.Base(resolved) != ShimName {
-		resolved, _ = filepath.EvalSymlinks(path)
-	}
+	resolved, _ := filepath.EvalSymlinks(path)
 	return filepath.Base(resolved) == ShimName
 }
 

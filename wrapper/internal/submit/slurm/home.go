@@ -55,7 +55,7 @@ func (f *Frontend) bypassWords(m machine.Machine) ([]string, error) {
 		case errors.As(unread, &lostInputError{}):
 			return nil, unread
 		case errors.As(unread, &namelessFolderError{}):
-			f.Request = sbatch.Resolve(f.Line, nil, sbatch.Caller{Env: os.Environ()})
+			f.Request = sbatch.Resolve(f.Line, nil, sbatch.Caller{User: userName, Env: os.Environ()})
 		}
 	}
 	err := f.followRivals(loans)

@@ -107,7 +107,7 @@ type namelessFolderError struct{ error }
 
 // resolve sets Request, and returns why the script could not be read whole.
 func (f *Frontend) resolve(stdin io.Reader) (err error) {
-	caller := sbatch.Caller{LookUpUser: userName, Env: os.Environ(), Umask: submit.Umask()}
+	caller := sbatch.Caller{User: userName, Env: os.Environ(), Umask: submit.Umask()}
 	if f.Local {
 		caller.Limits, caller.Defaults = softLimits(), f.userDefaults()
 	}
