@@ -10,6 +10,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/condor"
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 )
 
 func (*htcondor) Read(_ context.Context, _ backend.Cluster, submitted job.Job) (job.Job, error) {
@@ -92,11 +93,9 @@ var endLooks = []time.Duration{time.Second / 4, time.Second, 2 * time.Second, 4 
 // awaitEnd fails unless the schedd ends the no-op job soon, so that Finish is called again. A schedd of version 25
 // heeds IsNoopJob only if it has seen it being set, and so not after a restart.
 func (h *htcondor) awaitEnd(ctx context.Context, cluster backend.Cluster, handle job.Handle) error {
-	for _, pause := range endLooks {
-		select {
-		case <-ctx.Done():
+	for _, delay := range endLooks {
+		if !pause.For(ctx, delay) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 		ad, err := h.ad(ctx, cluster, handle)
 		if err != nil || ad == nil || ad.Int("JobStatus") == completed || ad.Int("JobStatus") == removed {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/pause"
 	"jobrace/shared/shell"
 )
 
@@ -49,9 +50,7 @@ func (h *homeJobs) get(ctx context.Context, cluster backend.Cluster, home site, 
 	if components, listed := h.byID[id]; h.listedAt.After(askedAt) || listed && time.Since(h.listedAt) < listingLife {
 		return components, nil
 	}
-	select {
-	case <-time.After(time.Until(h.listedAt.Add(min(time.Duration(len(h.byID))*listingCost, listingLife)))):
-	case <-ctx.Done():
+	if !pause.For(ctx, time.Until(h.listedAt.Add(min(time.Duration(len(h.byID))*listingCost, listingLife)))) {
 		return nil, ctx.Err()
 	}
 	// 26.05 gave exclusive use a field of its own.

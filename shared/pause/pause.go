@@ -33,3 +33,24 @@ func (b *Backoff) Wait(ctx context.Context) bool { return For(ctx, b.Next()) }
 
 // Reset begins the series anew.
 func (b *Backoff) Reset() { b.last = 0 }
+
+// Until looks at once and then at each interval, and reports whether the condition held before patience ran out.
+func Until(patience, interval time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(interval) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// An Alarm ends a wait, however often it was rung meanwhile. It needs a capacity of 1.
+type Alarm chan struct{}
+
+// Ring never blocks.
+func (a Alarm) Ring() {
+	select {
+	case a <- struct{}{}:
+	default:
+	}
+}

@@ -6,73 +6,74 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"sync"
 	"syscall"
 )
 
 // Local returns a Transport for this machine whose processes see exactly the variables of env.
 func Local(env []string) Transport {
-	return &localTransport{env: env, running: map[*localProcess]bool{}}
+	life, end := context.WithCancel(context.Background())
+	return localTransport{env, life, end}
 }
 
 type localTransport struct {
-	env     []string
-	mu      sync.Mutex
-	running map[*localProcess]bool
+	env  []string
+	life context.Context
+	end  context.CancelFunc
 }
 
-// A localProcess holds this side's ends of the process's input, output and error pipes.
-type localProcess struct{ pipes [3]*os.File }
-
-func (t *localTransport) Start(_ context.Context, command string) (Process, error) {
-	process, theirs := &localProcess{}, &localProcess{}
-	defer theirs.Close()
-	for i := range process.pipes {
-		r, w, err := os.Pipe()
-		if err != nil {
-			return nil, errors.Join(err, process.Close())
-		}
-		if i == 0 {
-			r, w = w, r
-		}
-		process.pipes[i], theirs.pipes[i] = r, w
-	}
+func (t localTransport) Start(_ context.Context, command string) (Process, error) {
 	cmd := exec.Command("/bin/sh", "-c", command)
 	cmd.Env, cmd.Dir = t.env, "/"
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs.pipes[0], theirs.pipes[1], theirs.pipes[2]
 	// Without a session of its own, job control in the worker would seize the user's terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, process.Close())
+	pipes, err := StartPiped(cmd)
+	if err != nil {
+		return nil, err
 	}
-	t.mu.Lock()
-	t.running[process] = true
-	t.mu.Unlock()
+	forget := context.AfterFunc(t.life, func() { _ = pipes.Close() })
 	go func() {
 		_ = cmd.Wait()
-		t.mu.Lock()
-		delete(t.running, process)
-		t.mu.Unlock()
+		forget()
 	}()
-	return process, nil
+	return pipes, nil
 }
 
-func (t *localTransport) Close() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for process := range t.running {
-		_ = process.Close()
-	}
+func (t localTransport) Close() error {
+	t.end()
 	return nil
 }
 
-func (p *localProcess) Stdin() io.Writer  { return p.pipes[0] }
-func (p *localProcess) Stdout() io.Reader { return p.pipes[1] }
-func (p *localProcess) Stderr() io.Reader { return p.pipes[2] }
+// Pipes are one side's ends of a process's input, output and error output. They make a Process.
+type Pipes struct{ In, Out, Err *os.File }
 
-func (p *localProcess) Close() error {
-	for _, pipe := range p.pipes {
-		_ = pipe.Close()
+// StartPiped starts a command. Unlike those of package exec, its pipes outlast Wait and take deadlines.
+func StartPiped(cmd *exec.Cmd) (Pipes, error) {
+	childIn, in, inErr := os.Pipe()
+	out, childOut, outErr := os.Pipe()
+	errs, childErr, errErr := os.Pipe()
+	defer Pipes{childIn, childOut, childErr}.Close()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childErr
+	ours, err := Pipes{in, out, errs}, errors.Join(inErr, outErr, errErr)
+	if err == nil {
+		err = cmd.Start()
 	}
+	if err != nil {
+		_ = ours.Close()
+	}
+	return ours, err
+}
+
+// Stdin implements Process.
+func (p Pipes) Stdin() io.Writer { return p.In }
+
+// Stdout implements Process.
+func (p Pipes) Stdout() io.Reader { return p.Out }
+
+// Stderr implements Process.
+func (p Pipes) Stderr() io.Reader { return p.Err }
+
+// Close implements Process.
+func (p Pipes) Close() error {
+	_, _, _ = p.In.Close(), p.Out.Close(), p.Err.Close()
 	return nil
 }

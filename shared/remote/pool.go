@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"jobrace/shared/pause"
 )
 
 const (
@@ -32,7 +34,7 @@ type Pool struct {
 	// door lets one caller at a time look for a worker, first come, first served.
 	door chan struct{}
 	// changed wakes the caller at the door.
-	changed chan struct{}
+	changed pause.Alarm
 
 	mu        sync.Mutex
 	idle      []*worker
@@ -47,7 +49,7 @@ type Pool struct {
 
 // NewPool returns a Runner whose commands see a login environment.
 func NewPool(transport Transport) *Pool {
-	return &Pool{transport: transport, login: true, door: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
+	return &Pool{transport: transport, login: true, door: make(chan struct{}, 1), changed: make(pause.Alarm, 1)}
 }
 
 // NewPlainPool returns a Runner that reads no login scripts, and so starts sooner.
@@ -149,7 +151,7 @@ func (p *Pool) start() {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer p.wake()
+	defer p.changed.Ring()
 	p.starting = false
 	switch {
 	case err == nil:
@@ -182,7 +184,7 @@ func (p *Pool) answers(ctx context.Context, w *worker) bool {
 func (p *Pool) release(w *worker, healthy bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer p.wake()
+	defer p.changed.Ring()
 	p.put(w, healthy)
 }
 
@@ -206,13 +208,6 @@ func (p *Pool) put(w *worker, healthy bool) {
 	}
 }
 
-func (p *Pool) wake() {
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
-}
-
 // Close ends the shells and the transport. Commands under way fail.
 func (p *Pool) Close() error {
 	p.mu.Lock()
@@ -221,7 +216,7 @@ func (p *Pool) Close() error {
 		w.close()
 	}
 	p.idle = nil
-	p.wake()
+	p.changed.Ring()
 	p.mu.Unlock()
 	return p.transport.Close()
 }

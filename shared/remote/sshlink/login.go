@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/remote/relay"
 )
@@ -100,11 +101,8 @@ func Login(ctx context.Context, destination string) error {
 		return fmt.Errorf("the login failed; try again, or see why with `ssh -v %s`", t.commandLine())
 	}
 	// ssh goes into the background a moment before it listens.
-	deadline := time.Now().Add(localTimeout)
-	for ; !masterLives(ctx, &s, t, t.ownMaster()); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return errors.New("the site accepted the login, and then closed the connection")
-		}
+	if !pause.Until(localTimeout, masterLook, func() bool { return masterLives(ctx, &s, t, t.ownMaster()) }) {
+		return errors.New("the site accepted the login, and then closed the connection")
 	}
 	return nil
 }
@@ -137,9 +135,7 @@ func Logout(ctx context.Context, destination string) bool {
 		return false
 	}
 	// It removes its socket as it exits, and must not remove its successor's.
-	for deadline := time.Now().Add(localTimeout); describeFile(t.ownMaster()) != "" && time.Now().Before(deadline); {
-		time.Sleep(20 * time.Millisecond)
-	}
+	pause.Until(localTimeout, masterLook, func() bool { return describeFile(t.ownMaster()) == "" })
 	return true
 }
 
@@ -170,10 +166,8 @@ func ServeLogin(ctx context.Context, destination string) error {
 		if tick%checkEvery == 0 && errors.Is(knock(t.ownMaster()), syscall.ECONNREFUSED) {
 			os.Remove(t.ownMaster())
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Second):
+		if !pause.For(ctx, time.Second) {
+			break
 		}
 	}
 	return nil

@@ -7,12 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"jobrace/shared/remote"
 )
 
 const (
@@ -29,10 +30,10 @@ const (
 
 // A programProcess is a command run by the ssh program.
 type programProcess struct {
-	cmd                   *exec.Cmd
-	master                string
-	exited                chan struct{}
-	stdin, stdout, stderr *os.File
+	cmd    *exec.Cmd
+	master string
+	exited chan struct{}
+	pipes  remote.Pipes
 	// output and diagnostics replay what was read of stdout and stderr while waiting for the marker.
 	output, diagnostics io.Reader
 
@@ -54,10 +55,16 @@ func startProgram(life context.Context, s *settings, hops route, command string)
 		master: h.master,
 		exited: make(chan struct{}),
 	}
-	if err := p.spawn(kill); err != nil {
+	var err error
+	if p.pipes, err = remote.StartPiped(p.cmd); err != nil {
 		kill()
 		return nil, fail(transient, "cannot run ssh: %v; check that OpenSSH's client works", err)
 	}
+	go func() {
+		_ = p.cmd.Wait()
+		kill()
+		close(p.exited)
+	}()
 
 	timeout := s.programTimeout
 	for _, hop := range hops {
@@ -67,7 +74,7 @@ func startProgram(life context.Context, s *settings, hops route, command string)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() {
 		kill()
-		_ = p.stdout.Close() // A control master holds the other end, so no end of file may come.
+		_ = p.pipes.Out.Close() // A control master holds the other end, so no end of file may come.
 	})
 	finishStderr := p.collectStderr()
 	started := p.readToMarker()
@@ -88,7 +95,7 @@ func startProgram(life context.Context, s *settings, hops route, command string)
 	case !started && (p.cmd.ProcessState.ExitCode() == sshFailedStatus || !p.cmd.ProcessState.Exited()):
 		failed = explainProgramFailure(hops, string(stderr))
 	default:
-		p.diagnostics = io.MultiReader(bytes.NewReader(stderr), p.stderr)
+		p.diagnostics = io.MultiReader(bytes.NewReader(stderr), p.pipes.Err)
 		return p, nil
 	}
 	<-p.exited
@@ -96,54 +103,24 @@ func startProgram(life context.Context, s *settings, hops route, command string)
 	return nil, failed
 }
 
-// spawn makes the pipes itself because those of package exec are closed, unread, when ssh exits.
-func (p *programProcess) spawn(onExit func()) error {
-	childIn, stdin, inErr := os.Pipe()
-	stdout, childOut, outErr := os.Pipe()
-	stderr, childErr, errErr := os.Pipe()
-	defer closeFiles(childIn, childOut, childErr)
-	err := errors.Join(inErr, outErr, errErr)
-	if err == nil {
-		p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = childIn, childOut, childErr
-		err = p.cmd.Start()
-	}
-	if err != nil {
-		closeFiles(stdin, stdout, stderr)
-		return err
-	}
-	p.stdin, p.stdout, p.stderr = stdin, stdout, stderr
-	go func() {
-		_ = p.cmd.Wait()
-		onExit()
-		close(p.exited)
-	}()
-	return nil
-}
-
-func closeFiles(files ...*os.File) {
-	for _, file := range files {
-		_ = file.Close()
-	}
-}
-
 // collectStderr reads stderr until finish is called, which waits up to patience for its end.
 func (p *programProcess) collectStderr() (finish func(patience time.Duration) []byte) {
 	collected := make(chan []byte, 1)
 	go func() {
-		text, _ := io.ReadAll(io.LimitReader(p.stderr, maxEarlyOutput))
+		text, _ := io.ReadAll(io.LimitReader(p.pipes.Err, maxEarlyOutput))
 		collected <- text
 	}()
 	return func(patience time.Duration) []byte {
-		_ = p.stderr.SetReadDeadline(time.Now().Add(patience))
+		_ = p.pipes.Err.SetReadDeadline(time.Now().Add(patience))
 		text := <-collected
-		_ = p.stderr.SetReadDeadline(time.Time{})
+		_ = p.pipes.Err.SetReadDeadline(time.Time{})
 		return text
 	}
 }
 
 // readToMarker keeps what the shell's start-up files print before the marker.
 func (p *programProcess) readToMarker() (found bool) {
-	rest := bufio.NewReader(p.stdout)
+	rest := bufio.NewReader(p.pipes.Out)
 	var early []byte
 	for !found && len(early) < maxEarlyOutput {
 		line, err := rest.ReadSlice('\n')
@@ -169,7 +146,7 @@ func (p *programProcess) Close() error {
 func (p *programProcess) abort(cause error) {
 	p.aborting.Do(func() {
 		p.cause.Store(&cause)
-		closeFiles(p.stdin, p.stdout, p.stderr)
+		_ = p.pipes.Close()
 		// SIGTERM first, on which ssh ends its proxy too.
 		if p.cmd.Process.Signal(syscall.SIGTERM) == nil {
 			time.AfterFunc(exitGrace, func() { _ = p.cmd.Process.Kill() })
@@ -193,7 +170,7 @@ func (in programInput) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		var n int
 		in.process.unanswered.Store(true)
-		n, err = in.process.stdin.Write(data[written:min(written+bulkWrite, len(data))])
+		n, err = in.process.pipes.In.Write(data[written:min(written+bulkWrite, len(data))])
 		in.process.sent.Add(int64(n))
 		written += n
 	}

@@ -20,6 +20,7 @@ const (
 
 	// localTimeout bounds a question to the user's agent or control master.
 	localTimeout = 5 * time.Second
+	masterLook   = 20 * time.Millisecond
 )
 
 // settings holds what a link takes from this machine, and its time limits.

@@ -50,7 +50,7 @@ type agent struct {
 	runners map[string]*runner
 	// live holds the same runners for one another, and nudged asks for a scan.
 	live   sync.Map
-	nudged chan struct{}
+	nudged pause.Alarm
 	// abandoned holds the races that cannot be read. The next agent tries them again.
 	abandoned map[string]bool
 	files     outputfile.Watcher
@@ -112,7 +112,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 		stager:    stage.New(st, me.Runtime, os.Stderr),
 		log:       log,
 		runners:   map[string]*runner{},
-		nudged:    make(chan struct{}, 1),
+		nudged:    make(pause.Alarm, 1),
 		abandoned: map[string]bool{},
 		turns:     semaphore.NewWeighted(mostTurns),
 	}
@@ -136,7 +136,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 }
 
 // loop reports whether it ended for lack of work.
-func (a *agent) loop(ctx context.Context, wakes <-chan struct{}) bool {
+func (a *agent) loop(ctx context.Context, wakes pause.Alarm) bool {
 	ticker := time.NewTicker(scanEvery)
 	defer ticker.Stop()
 	busyAt := time.Now()
@@ -172,13 +172,6 @@ func (a *agent) loop(ctx context.Context, wakes <-chan struct{}) bool {
 func (a *agent) awaitSteps() {
 	_ = a.turns.Acquire(context.Background(), mostTurns)
 	a.turns.Release(mostTurns)
-}
-
-func (a *agent) nudge() {
-	select {
-	case a.nudged <- struct{}{}:
-	default:
-	}
 }
 
 // scan takes up new races and passes on requests.
@@ -278,7 +271,7 @@ func (a *agent) load(key string) (*runner, error) {
 }
 
 // openWakePipe makes the named pipe by which shims wake the agent and know that it lives.
-func openWakePipe(name string) (*os.File, <-chan struct{}, error) {
+func openWakePipe(name string) (*os.File, pause.Alarm, error) {
 	if err := unix.Mkfifo(name, 0o600); err != nil {
 		return nil, nil, &os.PathError{Op: "mkfifo", Path: name, Err: err}
 	}
@@ -287,16 +280,13 @@ func openWakePipe(name string) (*os.File, <-chan struct{}, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	wakes := make(chan struct{}, 1)
+	wakes := make(pause.Alarm, 1)
 	go func() {
 		for buffer := make([]byte, 4096); ; {
 			if _, err := wakePipe.Read(buffer); err != nil {
 				return
 			}
-			select {
-			case wakes <- struct{}{}:
-			default:
-			}
+			wakes.Ring()
 		}
 	}()
 	return wakePipe, wakes, nil

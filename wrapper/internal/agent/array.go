@@ -67,7 +67,7 @@ func (t taskRace) Inactive() (*race.State, error) {
 func (t taskRace) Mailbox() drive.Mailbox {
 	post := t.agent.mailboxOf(t.Race)
 	if post == nil {
-		t.agent.nudge()
+		t.agent.nudged.Ring()
 	}
 	return post
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
 )
@@ -54,10 +55,10 @@ func cancelCommand() *cobra.Command {
 }
 
 func awaitCancels(races []store.Race) {
-	for deadline := time.Now().Add(cancelPatience); len(races) > 0 && time.Now().Before(deadline); {
-		time.Sleep(50 * time.Millisecond)
+	pause.Until(cancelPatience, 50*time.Millisecond, func() bool {
 		races = slices.DeleteFunc(races, isGone)
-	}
+		return len(races) == 0
+	})
 	for _, r := range races {
 		ui.Warn("job %s is not yet gone from every cluster; see `jobrace status %[1]s`", r.ID())
 	}

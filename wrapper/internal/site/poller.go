@@ -28,7 +28,7 @@ const (
 // A Poller asks one cluster about all watched jobs at once: once an interval, and when prompted.
 type Poller struct {
 	query   func(context.Context, []job.Handle) ([]job.Status, error)
-	changed chan struct{}
+	changed pause.Alarm
 
 	mu       sync.Mutex
 	watchers map[*watcher]bool
@@ -48,7 +48,7 @@ type watcher struct {
 func newPoller(ctx context.Context, query func(context.Context, []job.Handle) ([]job.Status, error)) *Poller {
 	p := &Poller{
 		query:     query,
-		changed:   make(chan struct{}, 1),
+		changed:   make(pause.Alarm, 1),
 		watchers:  map[*watcher]bool{},
 		intervals: map[time.Duration]int{},
 	}
@@ -91,10 +91,7 @@ func (p *Poller) change(edit func()) {
 	p.mu.Lock()
 	edit()
 	p.mu.Unlock()
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
+	p.changed.Ring()
 }
 
 func (p *Poller) run(ctx context.Context) {

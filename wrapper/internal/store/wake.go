@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"jobrace/shared/pause"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/machine/tree"
 )
@@ -68,14 +69,14 @@ func (s Store) StartIfDead() error {
 }
 
 // agentPatience is how long an agent is given to start or stop.
-const agentPatience = 20 * time.Second
+const agentPatience, agentLook = 20 * time.Second, 20 * time.Millisecond
 
 // StartAndWait is Notify, and waits until an agent serves.
 func (s Store) StartAndWait() error {
 	if err := s.Notify(); err != nil {
 		return err
 	}
-	if !eventually(func() bool { _, alive := s.Agent(); return alive }) {
+	if !pause.Until(agentPatience, agentLook, func() bool { _, alive := s.Agent(); return alive }) {
 		return fmt.Errorf("the agent did not start; see %s", s.Log())
 	}
 	return nil
@@ -90,17 +91,8 @@ func (s Store) StopAgent() error {
 	if err := s.Vacate(holder); err != nil {
 		return err
 	}
-	if holder.IsHere() && !eventually(func() bool { return !holder.Wake() }) {
+	if holder.IsHere() && !pause.Until(agentPatience, agentLook, func() bool { return !holder.Wake() }) {
 		return fmt.Errorf("the agent (pid %d) does not answer; it will stop as soon as it does", holder.PID)
 	}
 	return nil
-}
-
-func eventually(holds func() bool) bool {
-	for deadline := time.Now().Add(agentPatience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
 )
@@ -69,11 +69,11 @@ func (c command) throttleArray(order jobOrder) (jobOrder, error) {
 		return order, err
 	}
 	order.settings = slices.Delete(slices.Clone(order.settings), i, i+1)
-	for deadline := time.Now().Add(decisionPatience); time.Now().Before(deadline); time.Sleep(rereadEvery) {
+	if pause.Until(decisionPatience, rereadEvery, func() bool {
 		array := r.Array()
-		if array == nil || !r.IsActive() || array.Throttle.Limit == int(limit) && !array.Throttle.Pending {
-			return order, nil
-		}
+		return array == nil || !r.IsActive() || array.Throttle.Limit == int(limit) && !array.Throttle.Pending
+	}) {
+		return order, nil
 	}
 	return order, fmt.Errorf("job %s does not have its new throttle yet; see `jobrace status %[1]s`", id)
 }

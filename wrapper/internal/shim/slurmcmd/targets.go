@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/store"
@@ -27,12 +28,11 @@ const decisionPatience = 10 * time.Second
 // a moment before the agent knows. It returns those still undecided. With no ids it takes all races.
 func (c command) awaitDecisions(ids []string) []store.Race {
 	races := c.Store.ActiveRaces(ids)
-	for deadline := time.Now().Add(decisionPatience); ; time.Sleep(rereadEvery) {
+	pause.Until(decisionPatience, rereadEvery, func() bool {
 		races = slices.DeleteFunc(races, func(r store.Race) bool { return !r.IsBeingDecided() })
-		if len(races) == 0 || time.Now().After(deadline) {
-			return races
-		}
-	}
+		return len(races) == 0
+	})
+	return races
 }
 
 // exactFilters gives the field of squeue that each of these options of scancel must equal.

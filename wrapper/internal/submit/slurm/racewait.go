@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
@@ -76,17 +77,14 @@ func (w waiter) cancel() int {
 	if err := w.race.AskToCancel(); err != nil {
 		return ui.Fail(err)
 	}
-	for deadline := time.Now().Add(cancelPatience); ; {
+	isGone := func() bool {
 		summary, _ := w.follow(w.race)
 		w.show(summary)
-		if !w.race.IsActive() || summary.IsGone() {
-			break
-		}
-		if time.Now().After(deadline) {
-			ui.Warn("job %s is not yet gone from every cluster, and the agent goes on trying; "+
-				"see `jobrace status %[1]s`", w.race.ID())
-			break
-		}
+		return !w.race.IsActive() || summary.IsGone()
+	}
+	if !pause.Until(cancelPatience, 0, isGone) {
+		ui.Warn("job %s is not yet gone from every cluster, and the agent goes on trying; "+
+			"see `jobrace status %[1]s`", w.race.ID())
 	}
 	return 128 + int(syscall.SIGINT)
 }
