@@ -60,7 +60,7 @@ func FuzzTranslate(f *testing.F) {
 			GPUs:       map[string]string{"a100": ""},
 		}
 		submission.Job = sbatch.Resolve(sbatch.ParseArgs(strings.Fields(args)), []byte("#!/bin/sh\n"),
-			sbatch.Caller{Dir: "/"}).Job
+			sbatch.Caller{Dir: "/", User: func() string { return "ada" }}).Job
 		components, err := translate(submission, site{partitions: []string{"b"}})
 		if err != nil {
 			return

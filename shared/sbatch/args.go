@@ -1,10 +1,12 @@
 package sbatch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"jobrace/shared/getopt"
 	"jobrace/shared/job"
 )
 
@@ -18,17 +20,14 @@ type CommandLine struct {
 	Race job.Options
 	// Words are the arguments for the real command: all but Race.
 	Words []string
+	// Loud is Words less --quiet, so that the real command prints the job's id.
+	Loud []string
 	// Unknown is the first reason why the rest may have been misread.
 	Unknown error
 
-	// quiet has the positions in Words of each spelling of --quiet.
-	quiet []position
 	// ends has the position in Words after each component's options.
 	ends []int
 }
-
-// A position is a word, or one letter in it if letter is above 0.
-type position struct{ word, letter int }
 
 // ParseArgs reads arguments. Whatever it cannot place is kept in Words for the real command to judge.
 func ParseArgs(args []string) CommandLine {
@@ -36,7 +35,7 @@ func ParseArgs(args []string) CommandLine {
 	for len(args) > 0 {
 		word := args[0]
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(word, "--"), "=")
-		used := 1
+		used, loud := 1, args[:1]
 		switch {
 		case word == "--race" && len(args) > 1:
 			line.Race = append(line.Race, job.Option{Name: name, Value: args[1]})
@@ -47,120 +46,62 @@ func ParseArgs(args []string) CommandLine {
 			args = args[1:]
 			continue
 		case word == ":":
-			line.Components, line.ends = append(line.Components, nil), append(line.ends, 0)
+			line.Components, line.ends = append(line.Components, nil), append(line.ends, len(line.Words)+1)
 		case word == "--":
-			line.Operands = args[1:]
-			used = len(args)
+			line.Operands, used, loud = args[1:], len(args), args
 		case word == "-" || !strings.HasPrefix(word, "-"):
-			line.Operands = args
-			used = len(args)
-		case strings.HasPrefix(word, "--"):
-			used = line.readLong(args)
+			line.Operands, used, loud = args, len(args), args
 		default:
-			used = line.readShort(args)
+			used, loud = line.readOptions(args)
+			line.ends[len(line.ends)-1] = len(line.Words) + used
 		}
-		line.Words = append(line.Words, args[:used]...)
-		args = args[used:]
-		if word == ":" || len(word) > 1 && word[0] == '-' && word != "--" {
-			line.ends[len(line.ends)-1] = len(line.Words)
-		}
+		line.Words, line.Loud, args = append(line.Words, args[:used]...), append(line.Loud, loud...), args[used:]
 	}
 	return line
 }
 
-// readLong and readShort return how many words they used.
-func (line *CommandLine) readLong(args []string) int {
-	name, value, hasValue := strings.Cut(args[0][2:], "=")
-	spec, known := lookupLong(name)
-	switch {
-	case !known:
-		line.fail(UnknownOptionError{"--" + name})
-	case hasValue && spec.argument == none:
-		line.fail(fmt.Errorf("--%s takes no value", spec.Name))
-	case hasValue:
-		line.add(job.Option{Name: spec.Name, Value: value}, 0)
-	default:
-		return line.readDetached(spec, args, 0)
+var table getopt.Table = func(typed string) (string, getopt.Argument) {
+	spec, known := lookupShort(typed[1])
+	if name, isLong := strings.CutPrefix(typed, "--"); isLong {
+		spec, known = lookupLong(name)
 	}
-	return 1
+	if !known {
+		return "", none
+	}
+	return spec.Name, spec.argument
 }
 
-func (line *CommandLine) readShort(args []string) int {
-	word := args[0]
-	for i := 1; i < len(word); i++ {
-		spec, known := lookupShort(word[i])
+// readOptions reads those of the first word. It returns how many words they take, and their part of Loud.
+func (line *CommandLine) readOptions(args []string) (used int, loud []string) {
+	options, used := table.Next(args)
+	for _, o := range options {
+		var mistake error
 		switch {
-		case !known:
-			line.fail(UnknownOptionError{fmt.Sprintf("-%c", word[i])})
-			return 1
-		case i == len(word)-1:
-			return line.readDetached(spec, args, i)
-		case spec.argument != none:
-			line.add(job.Option{Name: spec.Name, Value: word[i+1:]}, i)
-			return 1
+		case o.Name == "":
+			mistake = UnknownOptionError{o.Typed}
+		case o.LacksValue():
+			mistake = fmt.Errorf("--%s needs a value", o.Name)
+		case o.Argument == none && !o.Bare:
+			mistake = fmt.Errorf("--%s takes no value", o.Name)
+		default:
+			last := &line.Components[len(line.Components)-1]
+			*last = append(*last, o.Option)
 		}
-		line.add(job.Option{Name: spec.Name, Bare: true}, i)
+		line.Unknown = cmp.Or(line.Unknown, mistake)
+		if o.Name != "quiet" || mistake != nil {
+			loud = append(loud, o.Words...)
+		}
 	}
-	return 1
-}
-
-// readDetached reads an option that has no value in its own word.
-func (line *CommandLine) readDetached(spec Spec, args []string, letter int) int {
-	switch {
-	case spec.argument != required:
-		line.add(job.Option{Name: spec.Name, Bare: true}, letter)
-	case len(args) == 1:
-		line.fail(fmt.Errorf("--%s needs a value", spec.Name))
-	default:
-		line.add(job.Option{Name: spec.Name, Value: args[1]}, letter)
-		return 2
-	}
-	return 1
-}
-
-func (line *CommandLine) add(option job.Option, letter int) {
-	last := &line.Components[len(line.Components)-1]
-	*last = append(*last, option)
-	if option.Name == "quiet" {
-		line.quiet = append(line.quiet, position{len(line.Words), letter})
-	}
-}
-
-func (line *CommandLine) fail(err error) {
-	if line.Unknown == nil {
-		line.Unknown = err
-	}
+	return used, loud
 }
 
 // Get returns the last value of an option in any component.
 func (line CommandLine) Get(name string) (value string, found bool) {
-	for _, options := range line.Components {
-		if v, ok := options.Get(name); ok {
-			value, found = v, true
-		}
-	}
-	return value, found
+	return slices.Concat(line.Components...).Get(name)
 }
 
 // Has reports whether any component has the option.
-func (line CommandLine) Has(name string) bool {
-	_, found := line.Get(name)
-	return found
-}
-
-// WordsWithoutQuiet returns Words changed so that the real command prints the job's id.
-func (line CommandLine) WordsWithoutQuiet() []string {
-	words := append([]string(nil), line.Words...)
-	for i := len(line.quiet) - 1; i >= 0; i-- {
-		at := line.quiet[i]
-		if word := words[at.word]; at.letter > 0 && len(word) > 2 {
-			words[at.word] = word[:at.letter] + word[at.letter+1:]
-		} else {
-			words = append(words[:at.word], words[at.word+1:]...)
-		}
-	}
-	return words
-}
+func (line CommandLine) Has(name string) bool { return slices.Concat(line.Components...).Has(name) }
 
 // WordsWith returns Words with defaults ahead of each component's options, and overrides after the first's.
 func (line CommandLine) WordsWith(defaults, overrides []string) []string {

@@ -5,6 +5,8 @@ package sbatch
 import (
 	"fmt"
 	"strings"
+
+	"jobrace/shared/getopt"
 )
 
 // A Class says what becomes of an option when a job goes to another cluster.
@@ -30,13 +32,7 @@ const (
 	StaysHome
 )
 
-type argument int
-
-const (
-	none argument = iota
-	optional
-	required
-)
+const none, optional, required = getopt.None, getopt.Optional, getopt.Required
 
 // A Spec describes one option.
 type Spec struct {
@@ -46,7 +42,7 @@ type Spec struct {
 	Why string
 
 	short    byte
-	argument argument
+	argument getopt.Argument
 	// env names the option's variables; "*" is SBATCH_ and the name in capitals.
 	env string
 	// since is the release that added it, as 2411 for 24.11, or 0 if 22.05 has it.

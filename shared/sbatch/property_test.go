@@ -117,7 +117,7 @@ func TestRewritingALineChangesOnlyWhatWasAskedFor(t *testing.T) {
 			t.Errorf("the real command would get %q for %q", line.Words, plain)
 		}
 		hold, wait := job.Options{{Name: "hold", Bare: true}}, job.Options{{Name: "wait", Bare: true}}
-		loud := ParseArgs(ParseArgs(line.WordsWithoutQuiet()).WordsWith([]string{"-H"}, []string{"-W"}))
+		loud := ParseArgs(ParseArgs(line.Loud).WordsWith([]string{"-H"}, []string{"-W"}))
 		want := []job.Options{
 			slices.Concat(hold, Drop(first, []string{"quiet"}), wait),
 			slices.Concat(hold, Drop(second, []string{"quiet"})),

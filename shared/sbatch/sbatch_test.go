@@ -72,7 +72,7 @@ func TestJobracesOwnOptionsAreTakenOnlyBeforeTheScript(t *testing.T) {
 }
 
 func TestQuietIsRemovedInEverySpelling(t *testing.T) {
-	got := ParseArgs(strings.Fields("-Q --qui -QOQ -QJQ -J -Q s -Q")).WordsWithoutQuiet()
+	got := ParseArgs(strings.Fields("-Q --qui -QOQ -QJQ -J -Q s -Q")).Loud
 	if diff := cmp.Diff(strings.Fields("-O -JQ -J -Q s -Q"), got); diff != "" {
 		t.Error(diff)
 	}
@@ -153,8 +153,8 @@ func FuzzResolve(f *testing.F) {
 		if len(line.Race) == 0 && !slices.Equal(line.Words, args) {
 			t.Errorf("the real command would get %q for %q", line.Words, args)
 		}
-		if line.Unknown == nil && ParseArgs(line.WordsWithoutQuiet()).Has("quiet") {
-			t.Errorf("%q is still quiet", line.WordsWithoutQuiet())
+		if line.Unknown == nil && ParseArgs(line.Loud).Has("quiet") {
+			t.Errorf("%q is still quiet", line.Loud)
 		}
 		if same := line.WordsWith(nil, nil); !slices.Equal(same, line.Words) {
 			t.Errorf("adding nothing made %q of %q", same, line.Words)

@@ -3,6 +3,8 @@ package slurmview
 import (
 	"slices"
 	"strings"
+
+	"jobrace/shared/getopt"
 )
 
 // A Syntax lists a command's options as "name/x:", with a colon for a value and two for an optional one.
@@ -28,36 +30,30 @@ const (
 		verbose/v version/V json:: yaml::`
 )
 
-type spec struct {
-	name, spelling string
-	letter         byte
-	colons         int
-}
-
-func (s Syntax) specs() []spec {
-	var specs []spec
-	for _, entry := range strings.Fields(string(s)) {
-		bare := strings.TrimRight(entry, ":")
-		name, letter, _ := strings.Cut(bare, "/")
-		next := spec{name: name, spelling: name, letter: (letter + "\x00")[0], colons: len(entry) - len(bare)}
-		i := slices.IndexFunc(specs, func(earlier spec) bool { return letter != "" && earlier.letter == next.letter })
-		if i >= 0 {
-			next.name = specs[i].name
+// find is a getopt.Table. A whole name beats a prefix, and an earlier entry a later one.
+func (s Syntax) find(typed string) (string, getopt.Argument) {
+	entries := strings.Fields(string(s))
+	first := func(matches func(name, letter string) bool) (name, letter string, colons int) {
+		for _, entry := range entries {
+			if name, letter, _ := strings.Cut(strings.TrimRight(entry, ":"), "/"); matches(name, letter) {
+				return name, letter, strings.Count(entry, ":")
+			}
 		}
-		specs = append(specs, next)
+		return "", "", 0
 	}
-	return specs
-}
-
-// An option keeps the words that it was given in, so that it can be passed on to any release.
-type option struct {
-	name, value string
-	words       []string
+	name, letter, colons := first(func(name, letter string) bool { return typed == "--"+name || typed == "-"+letter })
+	if name == "" && len(typed) > 2 {
+		name, letter, colons = first(func(name, _ string) bool { return strings.HasPrefix("--"+name, typed) })
+	}
+	if letter != "" {
+		name, _, _ = first(func(_, other string) bool { return other == letter })
+	}
+	return name, getopt.Argument(colons)
 }
 
 // Args is a command line, read by the rules of GNU getopt.
 type Args struct {
-	options  []option
+	options  []getopt.Option
 	Operands []string
 	// Doubtful says that the real command will probably reject it.
 	Doubtful bool
@@ -65,51 +61,19 @@ type Args struct {
 
 // Parse reads a command line. Options that it does not know are kept, under no name.
 func (s Syntax) Parse(words []string) Args {
-	specs := s.specs()
 	var a Args
-	// take adds an option whose value, if it needs one and has none, is the next word.
-	take := func(found spec, word, value string, attached bool) {
-		o := option{found.name, value, []string{word}}
-		if found.colons == 1 && !attached {
-			a.Doubtful = a.Doubtful || len(words) == 0
-			if len(words) > 0 {
-				o.value, o.words, words = words[0], append(o.words, words[0]), words[1:]
-			}
-		}
-		a.options = append(a.options, o)
-	}
-	for len(words) > 0 {
-		word := words[0]
-		words = words[1:]
-		switch {
+	for used := 0; len(words) > 0; words = words[used:] {
+		var options []getopt.Option
+		switch word := words[0]; {
 		case word == "--":
-			a.Operands, words = append(a.Operands, words...), nil
+			a.Operands, used = append(a.Operands, words[1:]...), len(words)
 		case word == "-" || !strings.HasPrefix(word, "-"):
-			a.Operands = append(a.Operands, word)
-		case strings.HasPrefix(word, "--"):
-			name, value, attached := strings.Cut(word[2:], "=")
-			i := slices.IndexFunc(specs, func(s spec) bool { return s.spelling == name })
-			if i < 0 {
-				i = slices.IndexFunc(specs, func(s spec) bool { return strings.HasPrefix(s.spelling, name) })
-			}
-			found := spec{}
-			if i >= 0 {
-				found = specs[i]
-			}
-			take(found, word, value, attached)
+			a.Operands, used = append(a.Operands, word), 1
 		default:
-			for rest := word[1:]; rest != ""; rest = rest[1:] {
-				i := slices.IndexFunc(specs, func(s spec) bool { return s.letter == rest[0] })
-				a.Doubtful = a.Doubtful || i < 0
-				if i < 0 {
-					break
-				}
-				if specs[i].colons > 0 {
-					take(specs[i], "-"+rest, rest[1:], len(rest) > 1)
-					break
-				}
-				take(specs[i], "-"+rest[:1], "", false)
-			}
+			options, used = getopt.Table(s.find).Next(words)
+			last := options[len(options)-1]
+			a.Doubtful = a.Doubtful || last.LacksValue() || last.Name == "" && !strings.HasPrefix(word, "--")
+			a.options = append(a.options, options...)
 		}
 	}
 	return a
@@ -117,15 +81,15 @@ func (s Syntax) Parse(words []string) Args {
 
 // Has reports whether any of the named options is there.
 func (a Args) Has(names ...string) bool {
-	return slices.ContainsFunc(a.options, func(o option) bool { return slices.Contains(names, o.name) })
+	return slices.ContainsFunc(a.options, func(o getopt.Option) bool { return slices.Contains(names, o.Name) })
 }
 
 // Values returns each value of the named option.
 func (a Args) Values(name string) []string {
 	var values []string
 	for _, o := range a.options {
-		if o.name == name {
-			values = append(values, o.value)
+		if o.Name == name {
+			values = append(values, o.Value)
 		}
 	}
 	return values
@@ -143,8 +107,8 @@ func (a Args) Get(name, fallback string) string {
 func (a Args) Without(names ...string) []string {
 	var words []string
 	for _, o := range a.options {
-		if !slices.Contains(names, o.name) {
-			words = append(words, o.words...)
+		if !slices.Contains(names, o.Name) {
+			words = append(words, o.Words...)
 		}
 	}
 	return words

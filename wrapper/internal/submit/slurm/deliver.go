@@ -102,7 +102,7 @@ func (f *Frontend) Submit() ([]submit.Prepared, int, error) {
 	}
 	line := f.Line
 	if f.isQuiet() {
-		line = sbatch.ParseArgs(line.WordsWithoutQuiet())
+		line = sbatch.ParseArgs(line.Loud)
 	}
 	f.CatchInterrupts()
 	// With an unknown option on the line, the script was not read, and a directive may ask for a bare id.
