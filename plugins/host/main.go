@@ -32,8 +32,7 @@ type host struct{}
 func call(ctx context.Context, cluster backend.Cluster, words ...string) (string, error) {
 	script := fmt.Sprintf("root=%s slots=%d\n%s\n%s",
 		shell.Quote(path.Join(cluster.Spool, "queues", cluster.Name)), cluster.Slots, queueScript, shell.Join(words...))
-	stdout, err := remote.Output(ctx, cluster.Runner, remote.Command{Script: script})
-	return string(stdout), err
+	return remote.Text(ctx, cluster.Runner, script)
 }
 
 // query runs a function of queue.bash that reports on jobs.

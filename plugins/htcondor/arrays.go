@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"jobrace/shared/backend"
@@ -26,14 +25,6 @@ const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts," +
 	"ExitCode,ExitBySignal,ExitSignal,IsNoopJob," +
 	"Managed,ManagedManager," + parkedAttribute
 
-// A census is the last listing of an array. Listing a large one costs the schedd much, so it serves for
-// censusRest times as long as it took.
-type census struct {
-	sync.Mutex
-	status    job.Status
-	goodUntil time.Time
-}
-
 const censusRest = 20
 
 func censusKey(cluster backend.Cluster, array job.Handle) string {
@@ -41,15 +32,17 @@ func censusKey(cluster backend.Cluster, array job.Handle) string {
 }
 
 func (h *htcondor) arrayStatus(ctx context.Context, cluster backend.Cluster, array job.Handle) (job.Status, error) {
-	stored, _ := h.censuses.LoadOrStore(censusKey(cluster, array), &census{})
-	c := stored.(*census)
-	c.Lock()
-	defer c.Unlock()
-	began := time.Now()
-	if began.Before(c.goodUntil) {
-		return c.status, nil
-	}
-	// The factory is asked first, so that a job that it makes meanwhile shows in one of the answers.
+	return h.censuses.Get(censusKey(cluster, array), func() (status job.Status, life time.Duration, err error) {
+		const largeArray = 1000
+		began := time.Now()
+		if status, err = takeCensus(ctx, cluster, array); err == nil && status.Tasks.Live.Len() > largeArray {
+			life = censusRest * time.Since(began)
+		}
+		return status, life, err
+	})
+}
+
+func takeCensus(ctx context.Context, cluster backend.Cluster, array job.Handle) (job.Status, error) {
 	answers, err := ask(ctx, cluster,
 		at(array.Server, "condor_q", "-factory", "-long", "-attributes",
 			"ClusterId,TotalSubmitProcs,JobMaterializeNextProcId", "-constraint", inArray(array)),
@@ -63,18 +56,14 @@ func (h *htcondor) arrayStatus(ctx context.Context, cluster backend.Cluster, arr
 		unmade, _ := job.ParseIndices(fmt.Sprint(next, "-", total-1))
 		tasks.Live = tasks.Live.With(unmade)
 	}
-	c.status = job.Status{Handle: array, State: job.Pending, Started: !tasks.Running.IsZero(), Tasks: &tasks}
+	status := job.Status{Handle: array, State: job.Pending, Started: !tasks.Running.IsZero(), Tasks: &tasks}
 	switch {
 	case tasks.Live.IsZero():
-		c.status.State = job.Gone
-	case c.status.Started:
-		c.status.State = job.Running
+		status.State = job.Gone
+	case status.Started:
+		status.State = job.Running
 	}
-	const largeArray = 1000
-	if tasks.Live.Len() > largeArray {
-		c.goodUntil = time.Now().Add(censusRest * time.Since(began))
-	}
-	return c.status, nil
+	return status, nil
 }
 
 func tasksOf(ads []condor.Ad) job.Tasks {
@@ -116,11 +105,11 @@ func (*htcondor) Acquit(context.Context, backend.Cluster, job.Handle, job.Indice
 // CancelTasks removes the whole cluster by its number, since only that stops its factory.
 // It first makes sure that the number is still the array's.
 func (h *htcondor) CancelTasks(ctx context.Context, cluster backend.Cluster, array job.Handle, _ job.Indices) error {
-	h.censuses.Delete(censusKey(cluster, array))
+	h.censuses.Forget(censusKey(cluster, array))
 	if status, err := h.arrayStatus(ctx, cluster, array); err != nil || status.State.Ended() {
 		return err
 	}
-	h.censuses.Delete(censusKey(cluster, array))
+	h.censuses.Forget(censusKey(cluster, array))
 	result, err := tools.Run(ctx, cluster, at(array.Server, "condor_rm", array.ID))
 	if err != nil || result.Status == 0 {
 		return err
@@ -134,7 +123,7 @@ func (h *htcondor) CancelTasks(ctx context.Context, cluster backend.Cluster, arr
 
 // finishArray removes the jobs that are left if no chosen cluster could run them.
 func (h *htcondor) finishArray(ctx context.Context, cluster backend.Cluster, array job.Handle) error {
-	h.censuses.Delete(censusKey(cluster, array))
+	h.censuses.Forget(censusKey(cluster, array))
 	status, err := h.arrayStatus(ctx, cluster, array)
 	if err != nil || status.Tasks.Waiting.IsZero() {
 		return err

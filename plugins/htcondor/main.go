@@ -11,6 +11,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/kit"
+	"jobrace/shared/job"
 	"jobrace/shared/shell"
 )
 
@@ -22,7 +23,7 @@ type htcondor struct {
 	// and each cluster's latest.
 	pools, schedds sync.Map
 	// censuses holds a *census for each array.
-	censuses sync.Map
+	censuses kit.Memo[job.Status]
 }
 
 // prelude makes jobrace's own shims step aside.

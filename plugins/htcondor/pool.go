@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/condor"
 	"jobrace/shared/shell"
 )
@@ -22,8 +23,7 @@ const (
 
 // A pool holds what has been learnt of one, which spares its collector a query for each job.
 type pool struct {
-	mu      sync.Mutex
-	answers map[string]answer
+	answers kit.Memo[string]
 
 	barring sync.Mutex
 	// bar says why the gate could not work there at barredAt.
@@ -34,33 +34,23 @@ type pool struct {
 	rescheduled  map[string]time.Time
 }
 
-type answer struct {
-	text  string
-	until time.Time
-}
-
 func (h *htcondor) pool(cluster backend.Cluster) *pool {
-	fresh := &pool{answers: map[string]answer{}, rescheduled: map[string]time.Time{}}
+	fresh := &pool{rescheduled: map[string]time.Time{}}
 	stored, _ := h.pools.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, fresh)
 	return stored.(*pool)
 }
 
 func (p *pool) recall(ctx context.Context, cluster backend.Cluster, command string) (string, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if known := p.answers[command]; time.Now().Before(known.until) {
-		return known.text, nil
-	}
-	answers, err := ask(ctx, cluster, command)
-	if err != nil {
-		return "", backend.Later(err)
-	}
-	text, life := strings.TrimSpace(answers[0]), answerLife
-	if text == "" {
-		life = doubtLife
-	}
-	p.answers[command] = answer{text, time.Now().Add(life)}
-	return text, nil
+	return p.answers.Get(command, func() (string, time.Duration, error) {
+		answers, err := ask(ctx, cluster, command)
+		if err != nil {
+			return "", 0, backend.Later(err)
+		}
+		if text := strings.TrimSpace(answers[0]); text != "" {
+			return text, answerLife, nil
+		}
+		return "", doubtLife, nil
+	})
 }
 
 func (p *pool) hasSlot(ctx context.Context, cluster backend.Cluster, constraint string) (bool, error) {

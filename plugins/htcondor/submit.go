@@ -94,9 +94,9 @@ func (s *sibling) stage(ctx context.Context, runner remote.Runner) error {
 	case err != nil:
 		return backend.Later(err)
 	case result.Status == statusTooLarge:
-		return backend.Refused(errors.New(result.Complaint()))
+		return backend.Refused(result.Err())
 	case result.Status != 0:
-		return backend.Later(errors.New(result.Complaint()))
+		return backend.Later(result.Err())
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/kit"
 	"jobrace/shared/job"
+	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 )
 
@@ -16,17 +17,12 @@ var errNoAccounts = errors.New("the cluster keeps no accounts")
 // sacct lists the user's jobs without their steps.
 func sacct(ctx context.Context, cluster backend.Cluster, options ...string) (string, error) {
 	words := []string{"sacct", "--allocations", "--noheader", "--parsable2"}
-	result, err := tools.Run(ctx, cluster, shell.Join(append(words, options...)...)+` --user="$UID"`)
-	switch {
-	case err != nil:
-		return "", err
-	case result.Status == kit.StatusNotFound ||
-		strings.Contains(string(result.Stderr), "accounting storage is disabled"):
+	listing, err := tools.Output(ctx, cluster, shell.Join(append(words, options...)...)+` --user="$UID"`)
+	if failed := remote.Failure(err); failed.Status == kit.StatusNotFound ||
+		strings.Contains(string(failed.Stderr), "accounting storage is disabled") {
 		return "", errNoAccounts
-	case result.Status != 0:
-		return "", errors.New(result.Complaint())
 	}
-	return string(result.Stdout), nil
+	return listing, err
 }
 
 // readAccounts returns sacct's rows for some jobs, by the id that sbatch printed.

@@ -107,7 +107,7 @@ umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s`,
 	for i, folder := range folders {
 		prepare += " && " + shell.Join("ln", "-sfT", folder, strconv.Itoa(i))
 	}
-	if _, err := remote.Output(ctx, cluster.Runner, remote.Command{Script: prepare}); err != nil {
+	if _, err := remote.Text(ctx, cluster.Runner, prepare); err != nil {
 		return nil, backend.Later(err)
 	}
 	log := gate.LogPrefix(string(job.Literal(batch))+"/%a") + "%A_%a"

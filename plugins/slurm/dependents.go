@@ -145,9 +145,7 @@ func rewriteDependents(ctx context.Context, cluster backend.Cluster, q queue, re
 		if err != nil {
 			return err
 		}
-		if result.Status != 0 {
-			failure = errors.New(result.Complaint())
-		}
+		failure = cmp.Or(result.Err(), failure)
 		if q, err = readJobs(ctx, cluster, q.named); err != nil {
 			return err
 		}

@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"jobrace/shared/backend"
@@ -22,10 +23,13 @@ const (
 func (s *slurm) Linger(
 	ctx context.Context, cluster backend.Cluster, handle job.Handle, outcome job.Outcome, since time.Duration,
 ) (time.Duration, error) {
-	memory, err := s.memory(ctx, cluster)
+	home, err := s.sites.get(ctx, cluster)
 	if err != nil {
 		return 0, err
 	}
+	// Slurm keeps a job that has ended for so long.
+	age := time.Duration(number(strings.TrimSuffix(home.config["minjobage"], "sec"))) * time.Second
+	memory := min(cmp.Or(age, longestStay), longestStay)
 	n := &notice{handle: handle, rewrite: afterOutcome(handle.ID, outcome), succeeded: outcome.State == job.Completed}
 	if err := s.deliver(ctx, cluster, n); err != nil || !n.lingers {
 		return 0, err
@@ -38,29 +42,4 @@ func (s *slurm) Linger(
 		return strangerRecheck, nil
 	}
 	return 0, err
-}
-
-var minJobAge = regexp.MustCompile(`(?m)^MinJobAge *= *(\d{1,9})`)
-
-type knownMemory struct {
-	length time.Duration
-	readAt time.Time
-}
-
-// memory returns how long the controller remembers a job that has ended.
-func (s *slurm) memory(ctx context.Context, cluster backend.Cluster) (time.Duration, error) {
-	stored, _ := s.memories.Load(clusterKey(cluster))
-	if known, _ := stored.(knownMemory); time.Since(known.readAt) < siteLife {
-		return known.length, nil
-	}
-	config, err := tools.Output(ctx, cluster, "scontrol show config")
-	if err != nil {
-		return 0, err
-	}
-	length := longestStay
-	if match := minJobAge.FindStringSubmatch(config); match != nil && number(match[1]) > 0 {
-		length = min(time.Duration(number(match[1]))*time.Second, longestStay)
-	}
-	s.memories.Store(clusterKey(cluster), knownMemory{length, time.Now()})
-	return length, nil
 }

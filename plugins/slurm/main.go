@@ -17,8 +17,8 @@ type slurm struct {
 	listings kit.Batches[*[]stranger]
 	remarks  kit.Batches[[]*remark]
 	parkings kit.Batches[*parking]
-	// memories holds each cluster's MinJobAge.
-	memories sync.Map
+	// homeJobs holds the *homeJobs of each cluster.
+	homeJobs sync.Map
 }
 
 func clusterKey(cluster backend.Cluster) string {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/remote"
 	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
@@ -72,17 +72,24 @@ func readQueue(ctx context.Context, cluster backend.Cluster, id string) (queue, 
 		selection = "--jobs=" + id
 	}
 	format := "--Format=" + strings.Join(queueFields, ":"+separator+",") + ":" + separator
-	result, err := tools.Run(ctx, cluster,
-		`printf '%(%s)T\n' -1; `+shell.Join("squeue", "--all", "--states=all", selection, format))
+	answer, err := askWithClock(ctx, cluster, "squeue", "--all", "--states=all", selection, format)
 	switch {
+	case id != "" && isUnknownJob(err):
+		return queue{}, nil
 	case err != nil:
 		return queue{}, err
-	case result.Status != 0 && id != "" && strings.Contains(string(result.Stderr), "Invalid job id"):
-		return queue{}, nil
-	case result.Status != 0:
-		return queue{}, errors.New(result.Complaint())
 	}
-	return parseQueue(string(result.Stdout))
+	return parseQueue(answer)
+}
+
+// askWithClock returns a line with the cluster's time, and then what the command prints.
+func askWithClock(ctx context.Context, cluster backend.Cluster, words ...string) (string, error) {
+	return tools.Output(ctx, cluster, `printf '%(%s)T\n' -1; `+shell.Join(words...))
+}
+
+func isUnknownJob(err error) bool {
+	failed := remote.Failure(err)
+	return strings.Contains(string(failed.Stderr)+string(failed.Stdout), "Invalid job id")
 }
 
 // parseQueue insists on the header, so that an empty answer is not taken for an empty queue.

@@ -25,7 +25,8 @@ func (s *slurm) Read(ctx context.Context, cluster backend.Cluster, j job.Job) (j
 	if err != nil || j.Dialect != job.Slurm || j.ID == "" || len(j.Components) == 0 {
 		return j, err
 	}
-	jobs := &s.sites.entry(cluster).homeJobs
+	stored, _ := s.homeJobs.LoadOrStore(clusterKey(cluster), &homeJobs{})
+	jobs := stored.(*homeJobs)
 	var queued map[int]homeJob
 	if number(j.ID) != 0 {
 		if queued, err = jobs.get(ctx, cluster, home, j.ID); err != nil {

@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/pause"
 	"jobrace/shared/shell"
 )
@@ -39,7 +42,7 @@ type homeJobs struct {
 	byID     map[string]map[int]homeJob
 	listedAt time.Time
 	// memoryOptions holds the answers of memoryOption.
-	memoryOptions map[string]string
+	memoryOptions kit.Memo[string]
 }
 
 // get returns a job's components, or none if home has forgotten it.
@@ -113,22 +116,12 @@ var memorySetting = regexp.MustCompile(`(?m)^\s+MinCPUsNode=\S+ MinMemory(CPU|No
 // memoryOption says whether a job's MinMemory is that of mem or of mem-per-cpu, which squeue does not. scontrol is
 // asked once for all jobs with the same key.
 func (h *homeJobs) memoryOption(ctx context.Context, cluster backend.Cluster, id, key string) (string, error) {
-	h.Lock()
-	defer h.Unlock()
-	if name, known := h.memoryOptions[key]; known {
-		return name, nil
-	}
-	answer, err := tools.Output(ctx, cluster, shell.Join("scontrol", "--all", "show", "job", id))
-	if err != nil {
-		return "", err
-	}
-	match := memorySetting.FindStringSubmatch(answer)
-	if match == nil {
-		return "", errors.New("scontrol does not show the job's memory")
-	}
-	if h.memoryOptions == nil {
-		h.memoryOptions = map[string]string{}
-	}
-	h.memoryOptions[key] = map[string]string{"CPU": "mem-per-cpu", "Node": "mem"}[match[1]]
-	return h.memoryOptions[key], nil
+	return h.memoryOptions.Get(key, func() (string, time.Duration, error) {
+		answer, err := tools.Output(ctx, cluster, shell.Join("scontrol", "--all", "show", "job", id))
+		match := memorySetting.FindStringSubmatch(answer)
+		if err != nil || match == nil {
+			return "", 0, cmp.Or(err, errors.New("scontrol does not show the job's memory"))
+		}
+		return map[string]string{"CPU": "mem-per-cpu", "Node": "mem"}[match[1]], math.MaxInt64, nil
+	})
 }

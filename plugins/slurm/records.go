@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -12,7 +11,6 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
-	"jobrace/shared/shell"
 )
 
 // readJobs lists all of the user's jobs, with the true records of the named arrays of the user's own and of
@@ -57,17 +55,14 @@ var recordStart = regexp.MustCompile(
 // readArray lists each record of one array. None is federated: Slurm's own federation runs an array only on the
 // cluster that it was submitted to.
 func readArray(ctx context.Context, cluster backend.Cluster, id string) (queue, error) {
-	result, err := tools.Run(ctx, cluster,
-		`printf '%(%s)T\n' -1; `+shell.Join("scontrol", "--all", "--oneliner", "show", "job", id))
+	answer, err := askWithClock(ctx, cluster, "scontrol", "--all", "--oneliner", "show", "job", id)
 	switch {
+	case isUnknownJob(err):
+		return queue{}, nil
 	case err != nil:
 		return queue{}, err
-	case result.Status != 0 && strings.Contains(string(result.Stderr)+string(result.Stdout), "Invalid job id"):
-		return queue{}, nil
-	case result.Status != 0:
-		return queue{}, errors.New(result.Complaint())
 	}
-	clock, listing, _ := strings.Cut(string(result.Stdout), "\n")
+	clock, listing, _ := strings.Cut(answer, "\n")
 	q := queue{now: number(clock)}
 	starts := recordStart.FindAllStringSubmatchIndex(listing, -1)
 	for _, at := range starts {

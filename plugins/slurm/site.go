@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 )
@@ -24,8 +24,6 @@ type site struct {
 	config           settings
 	partitions       []string
 	defaultPartition string
-	// maxTimes holds each partition's time limit as Slurm prints it.
-	maxTimes map[string]string
 	// byPartition holds all of their settings, and template those that slurm.conf gives the ones that follow.
 	byPartition map[string]settings
 	template    settings
@@ -76,7 +74,9 @@ show qos qos format=Name,MaxWall
 :`
 
 func parseSite(answer string) site {
-	here := site{config: settings{}, largestNodes: map[string]int{}, qosWalls: map[string]string{}}
+	here := site{
+		config: settings{}, byPartition: map[string]settings{}, largestNodes: map[string]int{}, qosWalls: settings{},
+	}
 	for line := range strings.Lines(answer) {
 		tag, rest, _ := strings.Cut(strings.TrimSpace(line), "|")
 		f := append(strings.Split(rest, "|"), "", "", "", "")
@@ -125,14 +125,14 @@ func (s *site) addPartition(line string) {
 	if name == "" || slices.Contains(s.partitions, name) {
 		return
 	}
-	if s.partitions == nil {
-		s.maxTimes, s.byPartition = map[string]string{}, map[string]settings{}
-	}
-	s.partitions, s.maxTimes[name], s.byPartition[name] = append(s.partitions, name), own["maxtime"], own
+	s.partitions, s.byPartition[name] = append(s.partitions, name), own
 	if strings.EqualFold(own["default"], "YES") {
 		s.defaultPartition = name
 	}
 }
+
+// maxTime returns a partition's time limit as Slurm prints it.
+func (s site) maxTime(partition string) string { return s.byPartition[partition]["maxtime"] }
 
 // hidesPartitions reports whether nothing could be learnt of them.
 func (s site) hidesPartitions() bool {
@@ -163,32 +163,11 @@ func (s site) maxWall(options job.Options, partition string) int {
 }
 
 // A siteCache spares the controller some queries for each job. Losing it costs only those.
-type siteCache struct{ entries sync.Map }
-
-type siteEntry struct {
-	sync.Mutex
-	site   site
-	readAt time.Time
-	// homeJobs has a lock of its own.
-	homeJobs homeJobs
-}
-
-func (c *siteCache) entry(cluster backend.Cluster) *siteEntry {
-	stored, _ := c.entries.LoadOrStore(clusterKey(cluster), &siteEntry{})
-	return stored.(*siteEntry)
-}
+type siteCache struct{ kit.Memo[site] }
 
 func (c *siteCache) get(ctx context.Context, cluster backend.Cluster) (site, error) {
-	entry := c.entry(cluster)
-	entry.Lock()
-	defer entry.Unlock()
-	if time.Since(entry.readAt) < siteLife {
-		return entry.site, nil
-	}
-	answer, err := tools.Output(ctx, cluster, siteScript)
-	if err != nil {
-		return site{}, err
-	}
-	entry.site, entry.readAt = parseSite(answer), time.Now()
-	return entry.site, nil
+	return c.Get(clusterKey(cluster), func() (site, time.Duration, error) {
+		answer, err := tools.Output(ctx, cluster, siteScript)
+		return parseSite(answer), siteLife, err
+	})
 }

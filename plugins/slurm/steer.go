@@ -82,7 +82,7 @@ func (s *slurm) Steer(ctx context.Context, cluster backend.Cluster, handle job.H
 	}
 	result, err := tools.Run(ctx, cluster, shell.Join(words...))
 	if err == nil && result.Status != 0 {
-		return backend.Refused(errors.New(result.Complaint()))
+		return backend.Refused(result.Err())
 	}
 	return backend.LaterIfNotRun(err)
 }

@@ -52,7 +52,7 @@ func (*slurm) Survey(ctx context.Context, cluster backend.Cluster) (backend.Surv
 
 func parseSurvey(answer string) (found backend.Survey) {
 	var usualQOS []string
-	var bare site
+	bare := parseSite("")
 	limit := func(text string) {
 		if n := int(number(text)); n > 0 {
 			found.MaxSubmitted = min(cmp.Or(found.MaxSubmitted, n), n)
@@ -91,7 +91,7 @@ func parseSurvey(answer string) (found backend.Survey) {
 		}
 	}
 	for _, name := range bare.partitions {
-		maxTime := bare.maxTimes[name]
+		maxTime := bare.maxTime(name)
 		if name == bare.defaultPartition {
 			name += "*"
 		}

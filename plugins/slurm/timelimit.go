@@ -25,14 +25,14 @@ func checkTime(options job.Options, here site) error {
 	}
 	var limits []string
 	for _, partition := range here.partitionsOf(options) {
-		if most, limited := sbatch.Minutes(here.maxTimes[partition]); !limited || minutes <= most {
+		if minutes <= minutesOf(here.maxTime(partition)) {
 			return nil
 		}
-		limits = append(limits, partition+" allows "+here.maxTimes[partition])
+		limits = append(limits, partition+" allows "+here.maxTime(partition))
 	}
 	remedy := fmt.Sprintf("if less time will do, `options: [--%s=LIMIT]`", name)
 	for _, partition := range here.partitions {
-		if most, limited := sbatch.Minutes(here.maxTimes[partition]); !limited || minutes <= most {
+		if minutes <= minutesOf(here.maxTime(partition)) {
 			remedy = fmt.Sprintf("if you may use %s, `options: [--partition=%[1]s]`", partition)
 			break
 		}
@@ -61,8 +61,8 @@ func fitTime(options job.Options, here site) (job.Options, error) {
 	wanted, set := options.Get("time")
 	most, known := 0, false
 	for _, partition := range here.partitionsOf(options) {
-		maxTime, listed := here.maxTimes[partition]
-		most, known = max(most, min(minutesOf(maxTime), here.maxWall(options, partition))), known || listed
+		most = max(most, min(minutesOf(here.maxTime(partition)), here.maxWall(options, partition)))
+		known = known || here.byPartition[partition] != nil
 	}
 	switch minutes := minutesOf(wanted); {
 	case !set:

@@ -11,7 +11,7 @@ func TestTimeLimits(t *testing.T) {
 	here := site{
 		partitions:       []string{"short", "long"},
 		defaultPartition: "short",
-		maxTimes:         map[string]string{"short": "1:30:00", "long": "2-00:00:00"},
+		byPartition:      map[string]settings{"short": {"maxtime": "1:30:00"}, "long": {"maxtime": "2-00:00:00"}},
 	}
 	for options, want := range map[string]string{
 		"": "", "-t 90": "", "-t 89:60": "", "-t 0-1:30": "",

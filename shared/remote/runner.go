@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,13 +54,35 @@ func (r Result) Complaint() string {
 	return fmt.Sprintf("exit status %d", r.Status)
 }
 
-// Output runs command and treats any status but 0 as an error.
+// Output runs command, and fails with an ExitError for any status but 0.
 func Output(ctx context.Context, runner Runner, command Command) ([]byte, error) {
 	result, err := runner.Run(ctx, command)
-	if err == nil && result.Status != 0 {
-		err = errors.New(result.Complaint())
+	return result.Stdout, cmp.Or(err, result.Err())
+}
+
+// Text is Output for a plain script.
+func Text(ctx context.Context, runner Runner, script string) (string, error) {
+	output, err := Output(ctx, runner, Command{Script: script})
+	return string(output), err
+}
+
+// An ExitError is a result whose status is not 0. Its text is the Complaint.
+type ExitError struct{ Result }
+
+func (e ExitError) Error() string { return e.Complaint() }
+
+// Err returns an ExitError unless the status is 0.
+func (r Result) Err() error {
+	if r.Status == 0 {
+		return nil
 	}
-	return result.Stdout, err
+	return ExitError{r}
+}
+
+// Failure returns the result that an ExitError holds, and for any other error a zero one.
+func Failure(err error) Result {
+	exit, _ := errors.AsType[ExitError](err)
+	return exit.Result
 }
 
 // NotRun marks err with ErrNotRun and keeps its text.

@@ -3,6 +3,7 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,13 +50,10 @@ func (c Commands) Run(ctx context.Context, cluster backend.Cluster, script strin
 	return result, err
 }
 
-// Output is Run for a script that must succeed.
+// Output is Run for a script that must succeed. Any status but 0 gives a remote.ExitError.
 func (c Commands) Output(ctx context.Context, cluster backend.Cluster, script string) (string, error) {
 	result, err := c.Run(ctx, cluster, script)
-	if err == nil && result.Status != 0 {
-		err = errors.New(result.Complaint())
-	}
-	return string(result.Stdout), err
+	return string(result.Stdout), cmp.Or(err, result.Err())
 }
 
 // Submit is Output for a script that queues a job with the named command.

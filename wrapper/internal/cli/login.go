@@ -135,7 +135,7 @@ func reach(ctx context.Context, target string) error {
 	}
 	pool := remote.NewPlainPool(sshlink.New(target))
 	defer pool.Close()
-	_, err := remote.Output(ctx, pool, remote.Command{Script: ":"})
+	_, err := remote.Text(ctx, pool, ":")
 	return err
 }
 

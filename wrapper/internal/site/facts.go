@@ -17,11 +17,11 @@ func (s *Site) Fact(ctx context.Context, name, script string) (string, error) {
 	if known, found := s.facts.Load(name); found {
 		return known.(string), nil
 	}
-	output, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	output, err := remote.Text(ctx, s.runner, script)
 	if err == nil && len(output) > 0 {
-		s.facts.Store(name, string(output))
+		s.facts.Store(name, output)
 	}
-	return string(output), err
+	return output, err
 }
 
 // Expand fills in ~ and variables from the cluster's login environment. No shell sees the text.

@@ -170,6 +170,6 @@ func (s *Site) Sweep(ctx context.Context, folder string) error {
 		return fmt.Errorf("%s is not an attempt's folder", folder)
 	}
 	script := "rm -rf -- " + shell.Join(folder, folder+EventLogSuffix)
-	_, err := remote.Output(ctx, s.runner, remote.Command{Script: script})
+	_, err := remote.Text(ctx, s.runner, script)
 	return err
 }

@@ -65,8 +65,8 @@ func (v Visit) Run(ctx context.Context) (checks []Check) {
 }
 
 func (v Visit) output(ctx context.Context, script string) (string, error) {
-	output, err := remote.Output(ctx, v.Site, remote.Command{Script: script})
-	return strings.TrimSpace(string(output)), err
+	output, err := remote.Text(ctx, v.Site, script)
+	return strings.TrimSpace(output), err
 }
 
 func (v Visit) edit(what string) string {

@@ -68,12 +68,12 @@ type commands struct {
 // queue returns home's, and its time zone.
 func (c commands) queue(m machine.Machine) (q slurmcmd.Queue, zone *time.Location, err error) {
 	q = slurmcmd.Queue{Machine: m, Commands: c, Name: c.cluster}
-	answer, err := remote.Output(context.Background(), c.runner, remote.Command{Script: `printf '%d %(%z)T' "$UID" -1`})
+	answer, err := remote.Text(context.Background(), c.runner, `printf '%d %(%z)T' "$UID" -1`)
 	if err != nil {
 		return q, nil, fmt.Errorf("%s: %w", c.cluster, err)
 	}
 	var offset int
-	if _, err := fmt.Sscanf(string(answer), "%d %d", &q.UID, &offset); err != nil {
+	if _, err := fmt.Sscanf(answer, "%d %d", &q.UID, &offset); err != nil {
 		return q, nil, fmt.Errorf("%s gave %q for your user id and its time zone", c.cluster, answer)
 	}
 	return q, time.FixedZone("", offset/100*3600+offset%100*60), nil

@@ -199,6 +199,6 @@ condor_q -long -constraint %[1]s && echo && { condor_history -long -scanlimit 10
 		return nil, errors.New("its usual schedd does not have them")
 	}
 	p.NoteSeen(ads, queued)
-	_, err = remote.Output(ctx, p.site, remote.Command{Script: "umask 077\n" + links.String()})
+	_, err = remote.Text(ctx, p.site, "umask 077\n"+links.String())
 	return queued, err
 }
