@@ -27,23 +27,15 @@ func agentCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	withStore := func(use, short string, run func(*cobra.Command, store.Store) error) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-			st, err := openStore()
-			if err != nil {
-				return err
-			}
-			return run(cmd, st)
-		}
-		return cmd
+	verb := func(use, short string, run func(store.Store) error) *cobra.Command {
+		runE := withStore(func(st store.Store, _ []string) error { return run(st) })
+		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: runE}
 	}
-	stopAgent := func(_ *cobra.Command, st store.Store) error { return st.StopAgent() }
 	cmd.AddCommand(
-		withStore("start", "Start the agent, unless one is running", startAgent),
-		withStore("stop", "Stop the agent; the next command that finds work starts another", stopAgent),
-		withStore("status", "Say whether the agent is running; the exit status is 3 if not", describeAgent),
-		withStore("keep", "Stay in the foreground, and start an agent whenever races lack one", keepAgent),
+		verb("start", "Start the agent, unless one is running", startAgent),
+		verb("stop", "Stop the agent; the next command that finds work starts another", store.Store.StopAgent),
+		verb("status", "Say whether the agent is running; the exit status is 3 if not", describeAgent),
+		verb("keep", "Stay in the foreground, and start an agent whenever races lack one", keepAgent),
 		&cobra.Command{Use: "run STORE", Hidden: true, Args: cobra.ExactArgs(1), RunE: runAgent},
 	)
 	return cmd
@@ -55,18 +47,18 @@ func runAgent(cmd *cobra.Command, args []string) error {
 	return agent.Run(ctx, store.Store{Dir: args[0]}, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 }
 
-func startAgent(cmd *cobra.Command, st store.Store) error {
+func startAgent(st store.Store) error {
 	if _, alive := st.Agent(); !alive && store.InsideJob() {
 		return errors.New("no agent starts inside a job, whose end would kill it")
 	}
 	if err := st.StartAndWait(); err != nil {
 		return err
 	}
-	return describeAgent(cmd, st)
+	return describeAgent(st)
 }
 
 // keepAgent is for a service manager. It runs until it is ended by a signal.
-func keepAgent(_ *cobra.Command, st store.Store) error {
+func keepAgent(st store.Store) error {
 	const lookEvery = 5 * time.Second
 	for ; ; time.Sleep(lookEvery) {
 		if err := st.NotifyIfActive(); err != nil {
@@ -75,17 +67,17 @@ func keepAgent(_ *cobra.Command, st store.Store) error {
 	}
 }
 
-func describeAgent(cmd *cobra.Command, st store.Store) error {
+func describeAgent(st store.Store) error {
 	active, err := st.Active()
 	if err != nil {
 		return err
 	}
 	holder, alive := st.Agent()
 	if !alive {
-		fmt.Fprintf(cmd.OutOrStdout(), "not running; active races: %d\nlog: %s\n", len(active), st.Log())
+		fmt.Printf("not running; active races: %d\nlog: %s\n", len(active), st.Log())
 		return notRunning
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "running on %s, pid %d; active races: %d\nlog: %s\n",
+	fmt.Printf("running on %s, pid %d; active races: %d\nlog: %s\n",
 		holder.Host, holder.PID, len(active), st.Log())
 	return nil
 }

@@ -23,13 +23,9 @@ func cancelCommand() *cobra.Command {
 		Short:   "Cancel races, on every cluster",
 		Long:    "Cancel races, on every cluster. The files of a job that had begun are still brought home.",
 		Example: "  jobrace cancel 1042 1043\n  jobrace cancel --all",
-		RunE: func(_ *cobra.Command, ids []string) error {
+		RunE: withStore(func(st store.Store, ids []string) error {
 			if all == (len(ids) > 0) {
 				return errors.New("name the jobs to cancel, or give --all")
-			}
-			st, err := openStore()
-			if err != nil {
-				return err
 			}
 			races, err := selectRaces(st, ids, true)
 			races = slices.DeleteFunc(races, func(r store.Race) bool {
@@ -48,7 +44,7 @@ func cancelCommand() *cobra.Command {
 				awaitCancels(races)
 			}
 			return err
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "cancel every race that has not ended")
 	return cmd

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -57,7 +56,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(root)
-			d := &demo{out: cmd.OutOrStdout()}
+			d := &demo{}
 			if err := d.setUp(root); err != nil {
 				return err
 			}
@@ -68,7 +67,6 @@ func demoCommand() *cobra.Command {
 
 // A demo drives the installed commands as a user would.
 type demo struct {
-	out           io.Writer
 	jobrace, shim string
 	project       string
 	env           []string
@@ -105,7 +103,7 @@ func (d *demo) setUp(root string) (err error) {
 }
 
 func (d *demo) play(ctx context.Context) error {
-	fmt.Fprintln(d.out, "Three clusters with one slot each: alpha (home), beta and gamma. Filling alpha and beta.")
+	fmt.Println("Three clusters with one slot each: alpha (home), beta and gamma. Filling alpha and beta.")
 	for _, name := range demoClusters[:2] {
 		// The filler ends by itself, should the demo be killed.
 		filler := fmt.Sprintf("--wrap=sleep %.0f", demoPatience.Seconds())
@@ -134,7 +132,7 @@ func (d *demo) play(ctx context.Context) error {
 		err = errors.New("the demo's job did not complete")
 	}
 	if err == nil {
-		fmt.Fprintf(d.out, "\nThe job ran once, on %s, and its files are back at home.\n", summary.Winner)
+		fmt.Printf("\nThe job ran once, on %s, and its files are back at home.\n", summary.Winner)
 	}
 	return err
 }
@@ -158,7 +156,7 @@ func (d *demo) await(ctx context.Context, id string, reached func(race.Summary) 
 
 func (d *demo) show(ctx context.Context, words ...string) (string, error) {
 	output, err := d.run(ctx, words...)
-	fmt.Fprintf(d.out, "\n$ %s\n%s", strings.Join(words, " "), output)
+	fmt.Printf("\n$ %s\n%s", strings.Join(words, " "), output)
 	return output, err
 }
 

@@ -41,7 +41,7 @@ func disableCommand() *cobra.Command {
 				if err := s.Store.Disable(name, until); err != nil {
 					return err
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", name, s.Store.Disabled(until.Add(-time.Second))[name])
+				fmt.Printf("%s: %s\n", name, s.Store.Disabled(until.Add(-time.Second))[name])
 			}
 			return s.Store.NotifyIfActive()
 		},
@@ -72,7 +72,7 @@ func enableCommand() *cobra.Command {
 					failure = errors.Join(failure, fmt.Errorf("%s has `disabled: true` in %s; remove that line",
 						cluster.Name, s.Path))
 				default:
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: enabled\n", cluster.Name)
+					fmt.Printf("%s: enabled\n", cluster.Name)
 				}
 			}
 			return errors.Join(failure, s.Store.NotifyIfActive())

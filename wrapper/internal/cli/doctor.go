@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -39,11 +38,11 @@ func doctorCommand() *cobra.Command {
 			err := examine(ctx, names, wait, func(checks ...doctor.Check) {
 				all = append(all, checks...)
 				if !asJSON && ctx.Err() == nil {
-					printChecks(cmd.OutOrStdout(), checks)
+					printChecks(checks)
 				}
 			})
 			if err == nil && asJSON {
-				err = printJSON(cmd.OutOrStdout(), all)
+				err = printJSON(all)
 			}
 			if err == nil && slices.ContainsFunc(all, func(c doctor.Check) bool { return c.Level == doctor.Failed }) {
 				return exitStatus(1)
@@ -94,12 +93,12 @@ func examine(ctx context.Context, names []string, probeFor time.Duration, report
 	})
 }
 
-func printChecks(out io.Writer, checks []doctor.Check) {
-	fmt.Fprintln(out, cmp.Or(checks[0].Cluster, "this machine"))
+func printChecks(checks []doctor.Check) {
+	fmt.Println(cmp.Or(checks[0].Cluster, "this machine"))
 	for _, check := range checks {
-		fmt.Fprintf(out, "  %-7s  %-10s  %s\n", check.Level, check.Subject, ui.Printable(check.Text))
+		fmt.Printf("  %-7s  %-10s  %s\n", check.Level, check.Subject, ui.Printable(check.Text))
 		if check.Remedy != "" {
-			fmt.Fprintf(out, "  %-7s  %-10s  %s\n", "", "remedy:", ui.Printable(check.Remedy))
+			fmt.Printf("  %-7s  %-10s  %s\n", "", "remedy:", ui.Printable(check.Remedy))
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"jobrace/wrapper/internal/submit/explain"
@@ -16,7 +18,7 @@ func explainCommand() *cobra.Command {
 			if len(args) == 1 && (args[0] == "-h" || args[0] == "--help") {
 				return cmd.Help()
 			}
-			return explain.Call(cmd.OutOrStdout(), args)
+			return explain.Call(os.Stdout, args)
 		},
 	}
 }

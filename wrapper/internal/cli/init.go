@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -30,7 +29,7 @@ type interview struct {
 }
 
 func initCommand() *cobra.Command {
-	var in interview
+	in := interview{answers: bufio.NewReader(os.Stdin)}
 	cmd := &cobra.Command{
 		Use:   "init [HOST...]",
 		Short: "Find your clusters and write the federation file",
@@ -42,10 +41,7 @@ func initCommand() *cobra.Command {
 		ValidArgsFunction: func(_ *cobra.Command, given []string, _ string) ([]string, cobra.ShellCompDirective) {
 			return without(configuredHosts(), given), cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(cmd *cobra.Command, hosts []string) error {
-			in.answers = bufio.NewReader(cmd.InOrStdin())
-			return in.run(cmd.Context(), cmd.OutOrStdout(), hosts)
-		},
+		RunE: func(cmd *cobra.Command, hosts []string) error { return in.run(cmd.Context(), hosts) },
 	}
 	cmd.Flags().BoolVar(&in.force, "force", false, "replace an existing file; the old one is kept beside it")
 	cmd.Flags().BoolVar(&in.printOnly, "print", false, "print the file instead of writing it")
@@ -58,7 +54,7 @@ func configuredHosts() []string {
 	return setup.ConfiguredHosts(home)
 }
 
-func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (err error) {
+func (in *interview) run(ctx context.Context, hosts []string) (err error) {
 	path := federation.UserFile()
 	if os.Getenv("JOBRACE_CONFIG") != "" {
 		path, _ = federation.Locate()
@@ -99,8 +95,8 @@ func (in *interview) run(ctx context.Context, out io.Writer, hosts []string) (er
 		return err
 	}
 	if in.printOnly {
-		fmt.Fprint(out, text)
-	} else if err := in.save(out, path, text, found); err != nil {
+		fmt.Print(text)
+	} else if err := in.save(path, text, found); err != nil {
 		return err
 	}
 	if len(missed) > 0 {
@@ -221,7 +217,7 @@ func (in *interview) inspectAll(
 	return all, missed
 }
 
-func (in *interview) save(out io.Writer, path, text string, found []setup.Finding) error {
+func (in *interview) save(path, text string, found []setup.Finding) error {
 	var receivers []string
 	for _, f := range found {
 		if f.Cluster.SSH != "" && !f.Cluster.Disabled {
@@ -229,9 +225,9 @@ func (in *interview) save(out io.Writer, path, text string, found []setup.Findin
 		}
 	}
 	_, entries, _ := strings.Cut(text, "\nclusters:\n")
-	fmt.Fprintf(out, "\nclusters:\n%s\n", entries)
+	fmt.Printf("\nclusters:\n%s\n", entries)
 	if len(receivers) > 0 {
-		fmt.Fprintf(out, "Every folder that you submit a job from will be copied to %s.\n"+
+		fmt.Printf("Every folder that you submit a job from will be copied to %s.\n"+
 			"Check that their rules, and those for your data, allow that.\n", strings.Join(receivers, ", "))
 	}
 	if !in.confirm("Write "+path+"?", true) {
@@ -242,15 +238,15 @@ func (in *interview) save(out io.Writer, path, text string, found []setup.Findin
 		return err
 	}
 	if kept != "" {
-		fmt.Fprintln(out, "The old file is now", kept)
+		fmt.Println("The old file is now", kept)
 	}
-	fmt.Fprintf(out, "Wrote %s\n", path)
+	fmt.Printf("Wrote %s\n", path)
 	for _, f := range found {
 		noteLogin(context.Background(), in.machine, f.Cluster)
 	}
 	if onPath := doctor.CheckPath(); onPath.Level == doctor.Failed {
-		fmt.Fprintf(out, "Before jobs can race: %s; %s\n", onPath.Text, onPath.Remedy)
+		fmt.Printf("Before jobs can race: %s; %s\n", onPath.Text, onPath.Remedy)
 	}
-	fmt.Fprintln(out, "Next: `sbatch --race-wait job.sh` races a job, and `jobrace doctor` checks it all.")
+	fmt.Println("Next: `sbatch --race-wait job.sh` races a job, and `jobrace doctor` checks it all.")
 	return nil
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -33,7 +32,7 @@ func loginCommand() *cobra.Command {
 			"it is.",
 		Example: "  jobrace login\n  jobrace login beta",
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return loginAll(cmd.Context(), cmd.OutOrStdout(), names)
+			return loginAll(cmd.Context(), names)
 		},
 	}
 }
@@ -52,9 +51,9 @@ func logoutCommand() *cobra.Command {
 			}
 			for _, cluster := range clusters {
 				if sshlink.Logout(cmd.Context(), cluster.SSH) {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: logged out\n", cluster.Name)
+					fmt.Printf("%s: logged out\n", cluster.Name)
 				} else if len(names) > 0 {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: jobrace has no login there\n", cluster.Name)
+					fmt.Printf("%s: jobrace has no login there\n", cluster.Name)
 				}
 			}
 			return err
@@ -69,7 +68,7 @@ func relayCommand() *cobra.Command {
 	}
 }
 
-func loginAll(ctx context.Context, out io.Writer, names []string) error {
+func loginAll(ctx context.Context, names []string) error {
 	s, clusters, err := loadClusters(names)
 	if err != nil {
 		return err
@@ -84,7 +83,7 @@ func loginAll(ctx context.Context, out io.Writer, names []string) error {
 	var failed, gained bool
 	for i, cluster := range clusters {
 		if cluster.SSH == "" {
-			fmt.Fprintf(out, "%s: this machine\n", cluster.Name)
+			fmt.Printf("%s: this machine\n", cluster.Name)
 			continue
 		}
 		if slices.ContainsFunc(clusters[:i], func(c federation.Cluster) bool { return c.SSH == cluster.SSH }) {
@@ -99,9 +98,9 @@ func loginAll(ctx context.Context, out io.Writer, names []string) error {
 		}
 		gained = gained || prompted
 		if mark := noteLogin(ctx, s.Machine, cluster); mark != "" {
-			fmt.Fprintf(out, "%s: logged in\n", cluster.Name)
+			fmt.Printf("%s: logged in\n", cluster.Name)
 		} else {
-			fmt.Fprintf(out, "%s: ready, with no prompt\n", cluster.Name)
+			fmt.Printf("%s: ready, with no prompt\n", cluster.Name)
 		}
 	}
 	// A new agent tries every cluster at once, and runs on this node, which has the connections.

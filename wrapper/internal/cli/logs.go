@@ -31,11 +31,7 @@ func logsCommand() *cobra.Command {
 		Long:    "Print what has come home of a job's output. Its error output, if separate, goes to standard error.",
 		Example: "  jobrace logs 1042\n  jobrace logs -f 1042",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			st, err := resumeStore()
-			if err != nil {
-				return err
-			}
+		RunE: resuming(func(st store.Store, ids []string) error {
 			id, task := job.SplitTasks(ids[0])
 			races, err := findRaces(st, []string{id})
 			if err != nil {
@@ -44,14 +40,14 @@ func logsCommand() *cobra.Command {
 			if len(races) > 1 {
 				return fmt.Errorf("cluster %s has %d jobs; name one of them, as in %s", id, len(races), races[0].ID())
 			}
-			return printLogs(st, races[0], task, follow, cmd.OutOrStdout(), cmd.ErrOrStderr())
-		},
+			return printLogs(st, races[0], task, follow)
+		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job has ended and its output is home")
 	return cmd
 }
 
-func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdout, stderr io.Writer) error {
+func printLogs(st store.Store, r store.Race, task job.Indices, follow bool) error {
 	record, err := r.Record()
 	if err == nil {
 		record.Job = withHomesNames(st, record)
@@ -72,7 +68,7 @@ func printLogs(st store.Store, r store.Race, task job.Indices, follow bool, stdo
 		return fmt.Errorf("job %s is not an array", record.Job.ID)
 	}
 	id := record.Job.ID
-	tails := []*tail{{pattern: record.Job.Stdout, to: stdout}, {pattern: record.Job.Stderr, to: stderr}}
+	tails := []*tail{{pattern: record.Job.Stdout, to: os.Stdout}, {pattern: record.Job.Stderr, to: os.Stderr}}
 	for revived := time.Now(); ; time.Sleep(followEvery) {
 		// The state is read first, so that the files are whole if it says that the job has ended.
 		settled := !r.IsActive()

@@ -17,7 +17,7 @@ func schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of the federation file", Args: cobra.NoArgs,
 		Example: "  jobrace schema >~/.config/jobrace/federation.schema.json",
-		Run:     func(cmd *cobra.Command, _ []string) { fmt.Fprint(cmd.OutOrStdout(), federation.Schema) },
+		Run:     func(*cobra.Command, []string) { fmt.Print(federation.Schema) },
 	}
 }
 

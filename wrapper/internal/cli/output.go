@@ -2,11 +2,11 @@ package cli
 
 import (
 	"encoding/json"
-	"io"
+	"os"
 )
 
-func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/store"
@@ -18,15 +20,25 @@ func openStore() (store.Store, error) {
 	return m.Store, err
 }
 
-// resumeStore also starts an agent if races are waiting for one, as every command does that looks at them.
-func resumeStore() (store.Store, error) {
-	st, err := openStore()
-	if err == nil {
+// withStore makes a command's RunE from a function of this machine's store and the arguments.
+func withStore(run func(store.Store, []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		st, err := openStore()
+		if err != nil {
+			return err
+		}
+		return run(st, args)
+	}
+}
+
+// resuming is withStore, and first starts an agent if races are waiting for one.
+func resuming(run func(store.Store, []string) error) func(*cobra.Command, []string) error {
+	return withStore(func(st store.Store, args []string) error {
 		if err := st.NotifyIfActive(); err != nil {
 			ui.Warn("cannot start the agent: %v", err)
 		}
-	}
-	return st, err
+		return run(st, args)
+	})
 }
 
 // recentRaces is how many settled races are listed beside the active ones.

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"fmt"
-	"io"
+	"os"
 	"text/tabwriter"
 	"time"
 
@@ -25,7 +25,7 @@ func statsCommand() *cobra.Command {
 			"sibling would have waited, so no saving is claimed. Records are kept for 30 days.",
 		Example: "  jobrace stats\n  jobrace stats --last 7d --json",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: resuming(func(st store.Store, _ []string) error {
 			// Some records are kept longer, but only those that peers won, which would tilt the figures.
 			span, err := parseSpan("--last", last)
 			if err != nil {
@@ -35,19 +35,15 @@ func statsCommand() *cobra.Command {
 				return fmt.Errorf("records are complete for %.0f days only, so --last cannot be %s",
 					store.KeepRecords.Hours()/24, last)
 			}
-			st, err := resumeStore()
-			if err != nil {
-				return err
-			}
 			report, err := gatherStats(st, time.Now().Add(-span))
 			switch {
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(cmd.OutOrStdout(), report)
+				return printJSON(report)
 			}
-			return printStats(cmd.OutOrStdout(), report)
-		},
+			return printStats(report)
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON object")
 	cmd.Flags().StringVar(&last, "last", "30d", "count the races submitted in this `time`")
@@ -75,12 +71,12 @@ func gatherStats(st store.Store, since time.Time) (stats.Report, error) {
 	return report, err
 }
 
-func printStats(out io.Writer, report stats.Report) error {
+func printStats(report stats.Report) error {
 	if report.Races+report.Arrays == 0 {
-		fmt.Fprintln(out, "No races yet.")
+		fmt.Println("No races yet.")
 		return nil
 	}
-	fmt.Fprintf(out, "Since %s: races %d, arrays %d\n\n",
+	fmt.Printf("Since %s: races %d, arrays %d\n\n",
 		report.Since.Local().Format("Jan 2 15:04"), report.Races, report.Arrays)
 	seconds := func(n *int64) string {
 		if n == nil {
@@ -88,7 +84,7 @@ func printStats(out io.Writer, report stats.Report) error {
 		}
 		return (time.Duration(*n) * time.Second).String()
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CLUSTER\tENTERED\tWON\tMEDIAN WAIT\tLONGEST\tTASKS\tLOST STARTS\tTHEIR TIME")
 	for _, c := range report.Clusters {
 		used := seconds(&c.Losers.Seconds)

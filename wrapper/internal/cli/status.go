@@ -3,10 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/submit/explain"
 	"jobrace/wrapper/internal/ui"
 )
@@ -18,11 +20,7 @@ func statusCommand() *cobra.Command {
 		Short:   "Show races and their siblings",
 		Long:    "Show races and their siblings, as the agent last saw them. It asks no scheduler.",
 		Example: "  jobrace status\n  jobrace status 1042 --json",
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			st, err := resumeStore()
-			if err != nil {
-				return err
-			}
+		RunE: resuming(func(st store.Store, ids []string) error {
 			races, err := selectRaces(st, ids, all || asJSON)
 			summaries := []race.Summary{}
 			for _, r := range races {
@@ -34,19 +32,19 @@ func statusCommand() *cobra.Command {
 					summaries = append(summaries, summary)
 				}
 			}
-			switch out := cmd.OutOrStdout(); {
+			switch {
 			case asJSON:
-				return errors.Join(err, printJSON(out, summaries))
+				return errors.Join(err, printJSON(summaries))
 			case len(summaries) > 0:
-				ui.PrintRaces(out, summaries)
+				ui.PrintRaces(os.Stdout, summaries)
 			case len(ids) == 0:
-				fmt.Fprintln(out, "No races yet.")
+				fmt.Println("No races yet.")
 			}
 			if why := explain.Obstacle(); why != "" && len(ids) == 0 {
-				fmt.Fprintf(cmd.OutOrStdout(), "New jobs do not race: %s\n", why)
+				fmt.Printf("New jobs do not race: %s\n", why)
 			}
 			return err
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array of all races, or of those named")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "show every race, not only the active and the latest")

@@ -22,17 +22,14 @@ func watchCommand() *cobra.Command {
 			"Ctrl-C only stops watching. Off a terminal it prints a line for each change. NO_COLOR turns colour\n" +
 			"off.",
 		Example: "  jobrace watch\n  jobrace watch 1042 >race.log",
-		RunE: func(_ *cobra.Command, ids []string) error {
-			st, err := resumeStore()
+		RunE: resuming(func(st store.Store, ids []string) error {
+			races, err := findRaces(st, ids)
 			if err != nil {
 				return err
 			}
-			w := watcher{store: st, all: len(ids) == 0}
-			if w.races, err = findRaces(st, ids); err != nil {
-				return err
-			}
+			w := watcher{store: st, all: len(ids) == 0, races: races}
 			return w.run()
-		},
+		}),
 	}
 }
 
