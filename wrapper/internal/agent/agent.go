@@ -213,10 +213,7 @@ func (a *agent) scan() {
 		a.live.Store(key, r)
 	}
 	for key, cancelled := range active {
-		if !cancelled {
-			continue
-		}
-		if r := a.runners[key]; r != nil && !r.toldToCancel {
+		if r := a.runners[key]; cancelled && r != nil && !r.toldToCancel {
 			r.toldToCancel = true
 			r.post(race.CancelAsked{})
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
@@ -77,7 +76,7 @@ func (op *operation) addTask(ctx context.Context, index int) error {
 	if err != nil {
 		return err
 	}
-	home, cluster, err := op.site.AsSpreading(ctx)
+	home, cluster, err := op.site.Backend(ctx)
 	if err == nil {
 		whole, err = home.Task(ctx, cluster, whole, index)
 	}
@@ -100,7 +99,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 	case race.RemoveTask:
 		return race.TaskRemoved{Index: e.Index}, files.Task(e.Index).Remove(op.runner.agent.lease)
 	}
-	home, cluster, err := op.site.AsSpreading(ctx)
+	home, cluster, err := op.site.Backend(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +120,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 }
 
 // keepAsAnchor finishes the first task that has succeeded on a peer without removing its placeholder.
-func (op *operation) keepAsAnchor(ctx context.Context, cluster backend.Cluster) (kept bool, err error) {
+func (op *operation) keepAsAnchor(ctx context.Context, h homeJob) (kept bool, err error) {
 	task := op.runner.record.Job.Task
 	if task == nil || !op.state.HidesSuccess() {
 		return false, nil
@@ -129,10 +128,6 @@ func (op *operation) keepAsAnchor(ctx context.Context, cluster backend.Cluster) 
 	if kept, err = op.runner.files.DecideAnchor(); !kept || err != nil {
 		return false, err
 	}
-	home, _, err := op.site.AsSpreading(ctx)
-	if err != nil {
-		return false, err
-	}
 	array := job.Handle{ID: task.Array, Server: op.state.Home.Status.Server}
-	return true, home.Acquit(ctx, cluster, array, job.IndicesOf(task.Index))
+	return true, h.backend.Acquit(ctx, h.cluster, array, job.IndicesOf(task.Index))
 }

@@ -12,7 +12,7 @@ import (
 
 // A homeJob is home's job, or some of its tasks, with the backend that reaches it.
 type homeJob struct {
-	backend backend.Home
+	backend *backend.Client
 	cluster backend.Cluster
 	handle  job.Handle
 	outcome job.Outcome
@@ -74,11 +74,7 @@ func (op *operation) listAsParked() {
 
 func (op *operation) repark(ctx context.Context, h homeJob) (race.Event, error) {
 	op.listAsParked()
-	park := h.backend.Park
-	if reparking, reparks := h.backend.(backend.Reparking); reparks {
-		park = reparking.Repark
-	}
-	status, err := park(ctx, h.cluster, h.handle)
+	status, err := h.backend.Repark(ctx, h.cluster, h.handle)
 	if err == nil && status.State == job.Pending && !status.Parked && !status.Started {
 		err = errors.New("its job has lost its parking, and cannot be parked again")
 	}
@@ -87,7 +83,7 @@ func (op *operation) repark(ctx context.Context, h homeJob) (race.Event, error) 
 
 // account has one try, and fails only if that is cut short.
 func (op *operation) account(ctx context.Context, h homeJob) error {
-	err := h.backend.(backend.Lingering).Account(ctx, h.cluster, h.handle, h.outcome)
+	err := h.backend.Account(ctx, h.cluster, h.handle, h.outcome)
 	if err != nil && ctx.Err() == nil {
 		op.warn(err)
 	}
@@ -103,7 +99,7 @@ func (op *operation) tellDependents(ctx context.Context, h homeJob) (race.Event,
 		h = h.only(e.Tasks)
 		return race.TasksFinished{Tasks: e.Tasks.Indices()}, h.backend.Finish(ctx, h.cluster, h.handle, h.outcome)
 	}
-	if kept, err := op.keepAsAnchor(ctx, h.cluster); kept || err != nil {
+	if kept, err := op.keepAsAnchor(ctx, h); kept || err != nil {
 		return race.Finished{Kept: kept}, err
 	}
 	return race.Finished{}, h.backend.Finish(ctx, h.cluster, h.handle, h.outcome)
@@ -112,7 +108,7 @@ func (op *operation) tellDependents(ctx context.Context, h homeJob) (race.Event,
 // linger counts from the time that the files were home, which is the end for the jobs that depend on this one.
 func (op *operation) linger(ctx context.Context, h homeJob) (e race.Lingered, err error) {
 	since := max(time.Since(op.state.EndedAt), 0)
-	e.Left, err = h.backend.(backend.Lingering).Linger(ctx, h.cluster, h.handle, h.outcome, since)
+	e.Left, err = h.backend.Linger(ctx, h.cluster, h.handle, h.outcome, since)
 	if err == nil && e.Left > 0 && op.state.Task != nil {
 		e.Anchor, err = op.runner.files.DecideAnchor()
 	}

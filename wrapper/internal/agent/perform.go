@@ -26,11 +26,11 @@ func (op *operation) perform(ctx context.Context) (race.Event, error) {
 	case race.Grant:
 		// Tasks begin in numbers, and would wait for one another's shells.
 		if op.state.Task != nil {
-			return op.signalled(op.site.Grant(ctx, e.Folder, e.Job))
+			return op.signalled(gate.Grant(ctx, op.site, e.Folder, e.Job))
 		}
-		return op.signalled(op.site.GrantAndAwait(ctx, e.Folder, e.Job))
+		return op.signalled(gate.GrantAndAwait(ctx, op.site, e.Folder, e.Job))
 	case race.Seal:
-		return op.signalled(op.site.Seal(ctx, e.Folder))
+		return op.signalled(gate.Seal(ctx, op.site, e.Folder))
 	case race.Cancel:
 		var jobs []job.Handle
 		for _, id := range e.Jobs.IDs() {

@@ -17,7 +17,7 @@ func (s *Site) Fact(ctx context.Context, name, script string) (string, error) {
 	if known, found := s.facts.Load(name); found {
 		return known.(string), nil
 	}
-	output, err := remote.Text(ctx, s.runner, script)
+	output, err := remote.Text(ctx, s, script)
 	if err == nil && len(output) > 0 {
 		s.facts.Store(name, output)
 	}

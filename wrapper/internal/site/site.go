@@ -14,7 +14,6 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/batch"
 	"jobrace/shared/federation"
-	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remedy"
 	"jobrace/shared/remote"
@@ -25,8 +24,8 @@ import (
 // A Site is one cluster. Its methods are safe for concurrent use.
 type Site struct {
 	Identity
-	all    *Sites
-	runner remote.Runner
+	all *Sites
+	remote.Runner
 	// Converse opens a session of its own there.
 	Converse remote.Opener
 
@@ -49,7 +48,7 @@ type Site struct {
 
 // NewSite returns a cluster that is reached through runner. Sites.For makes one that is reached as its entry says.
 func NewSite(all *Sites, id Identity, runner remote.Runner, converse remote.Opener) *Site {
-	s := &Site{Identity: id, all: all, runner: runner, Converse: converse, submitting: semaphore.NewWeighted(1)}
+	s := &Site{Identity: id, all: all, Runner: runner, Converse: converse, submitting: semaphore.NewWeighted(1)}
 	s.tasks = batch.New(all.ctx, 0, s.submitTasks)
 	s.tasks.Gather = gatherTasks
 	s.Poller = newPoller(all.ctx, s.Status)
@@ -89,7 +88,7 @@ func (s *Site) Backend(ctx context.Context) (*backend.Client, backend.Cluster, e
 	if err != nil && !errors.Is(err, backend.ErrRefused) {
 		return nil, backend.Cluster{}, backend.Later(err)
 	}
-	return client, backend.Cluster{Name: s.Name, Spool: spool, Slots: s.Slots, Runner: s.runner}, nil
+	return client, backend.Cluster{Name: s.Name, Spool: spool, Slots: s.Slots, Runner: s.Runner}, nil
 }
 
 // Status asks the scheduler at once. Whoever asks again and again should use the Poller.
@@ -102,7 +101,7 @@ func (s *Site) Status(ctx context.Context, jobs []job.Handle) ([]job.Status, err
 }
 
 // AsHome returns the backend's Home service, and the cluster to call it with.
-func (s *Site) AsHome(ctx context.Context) (backend.Home, backend.Cluster, error) {
+func (s *Site) AsHome(ctx context.Context) (*backend.Client, backend.Cluster, error) {
 	client, cluster, err := s.Backend(ctx)
 	if err != nil {
 		return nil, cluster, err
@@ -112,11 +111,6 @@ func (s *Site) AsHome(ctx context.Context) (backend.Home, backend.Cluster, error
 		err = backend.Refused(fmt.Errorf("a cluster of kind %s cannot be home", s.Scheduler))
 	}
 	return client, cluster, err
-}
-
-// AsSpreading is AsHome for the Spreading service.
-func (s *Site) AsSpreading(ctx context.Context) (backend.Spreading, backend.Cluster, error) {
-	return s.Backend(ctx)
 }
 
 // Cancel joins the next batch of cancels.
@@ -141,26 +135,6 @@ func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) 
 	return slices.DeleteFunc(slices.Clone(found), isOther), err
 }
 
-// Run runs a script on the cluster's login node.
-func (s *Site) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
-	return s.runner.Run(ctx, command)
-}
-
-// Grant opens an attempt's gate for one job.
-func (s *Site) Grant(ctx context.Context, folder, id string) (gate.Signals, error) {
-	return gate.Grant(ctx, s.runner, folder, id)
-}
-
-// GrantAndAwait is Grant for a job whose siblings are to be cancelled as soon as it begins.
-func (s *Site) GrantAndAwait(ctx context.Context, folder, id string) (gate.Signals, error) {
-	return gate.GrantAndAwait(ctx, s.runner, folder, id)
-}
-
-// Seal shuts an attempt's gate.
-func (s *Site) Seal(ctx context.Context, folder string) (gate.Signals, error) {
-	return gate.Seal(ctx, s.runner, folder)
-}
-
 // EventLogSuffix and a folder's name make that of a journal that had to be named before the folder was made.
 const EventLogSuffix = ".journal"
 
@@ -170,6 +144,6 @@ func (s *Site) Sweep(ctx context.Context, folder string) error {
 		return fmt.Errorf("%s is not an attempt's folder", folder)
 	}
 	script := "rm -rf -- " + shell.Join(folder, folder+EventLogSuffix)
-	_, err := remote.Text(ctx, s.runner, script)
+	_, err := remote.Text(ctx, s.Runner, script)
 	return err
 }

@@ -123,7 +123,7 @@ func (v Visit) seeThrough(ctx context.Context, handle job.Handle) (signals gate.
 		}
 		var seen gate.Signals
 		if seen, err = v.Site.Listener.Read(ctx, handle.Folder); err == nil && seen.Ready != "" && seen.Verdict == "" {
-			seen, err = v.Site.Grant(ctx, handle.Folder, seen.Ready)
+			seen, err = gate.Grant(ctx, v.Site, handle.Folder, seen.Ready)
 		}
 		if seen.News() > signals.News() {
 			queries = pause.Backoff{First: gateLook, Longest: v.Cluster.Poll}
