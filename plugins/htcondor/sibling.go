@@ -192,7 +192,7 @@ func (s *sibling) describe(form func() error) error {
 	if err := form(); err != nil {
 		return err
 	}
-	if begin, _ := s.Job.Components[0].Options.Get("begin"); s.AsHome && begin == sbatch.ParkingTime {
+	if s.AsHome && s.Job.Components[0].Options.Value("begin") == sbatch.ParkingTime {
 		d.Set("+MaxHosts", "0")
 	}
 	text, err := d.Text()

@@ -7,13 +7,12 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/split"
 )
 
 // listsLimit reads a value of PropagateResourceLimits or --propagate.
 func listsLimit(list, name string) bool {
-	items := strings.FieldsFunc(strings.ReplaceAll(list, "RLIMIT_", ""), func(r rune) bool {
-		return r == ',' || r == ' '
-	})
+	items := split.At(strings.ReplaceAll(list, "RLIMIT_", ""), ", ")
 	return list == "ALL" || slices.Contains(items, name)
 }
 

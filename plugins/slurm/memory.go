@@ -18,8 +18,7 @@ func isMemory(name string) bool {
 
 // count returns the number that an option gives, and at least 1.
 func count(options job.Options, name string) int {
-	value, _ := options.Get(name)
-	return max(int(number(value)), 1)
+	return max(int(number(options.Value(name))), 1)
 }
 
 // fitMemory cuts an amount that the user did not choose to the most that the cluster gives a job on one node.

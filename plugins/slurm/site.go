@@ -141,8 +141,7 @@ func (s site) hidesPartitions() bool {
 
 // partitionsOf returns those in which a job with these options may run.
 func (s site) partitionsOf(options job.Options) []string {
-	chosen, _ := options.Get("partition")
-	return strings.Split(cmp.Or(chosen, s.defaultPartition), ",")
+	return strings.Split(cmp.Or(options.Value("partition"), s.defaultPartition), ",")
 }
 
 // maxWall returns the minutes that the accounts allow such a job in a partition. As in Slurm, the first limit that is

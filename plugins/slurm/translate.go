@@ -71,8 +71,7 @@ func translateComponent(submission backend.Submission, index int, here site) ([]
 		}
 	}
 	if !submission.AsHome && !configured.Has("partition") {
-		named, _ := own.Get("partition")
-		partition, err := mapPartition(named, j.DefaultQueue, submission.Partitions, here)
+		partition, err := mapPartition(own.Value("partition"), j.DefaultQueue, submission.Partitions, here)
 		if err != nil {
 			return nil, err
 		}

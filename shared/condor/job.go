@@ -10,6 +10,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
+	"jobrace/shared/split"
 )
 
 const (
@@ -33,7 +34,7 @@ func JobOf(ad Ad, source Source) (j job.Job, staysHome string) {
 		j.Args = strings.Fields(ad.Text("Args"))
 	}
 	if !ad.Has("Environment") {
-		j.Env = strings.FieldsFunc(ad.Text("Env"), func(r rune) bool { return r == ';' })
+		j.Env = split.At(ad.Text("Env"), ";")
 	}
 	stream := func(attribute string) job.Pattern {
 		return job.Literal(Absolute(j.Dir, cmp.Or(ad.Text(attribute), string(job.DevNull))))
@@ -226,8 +227,7 @@ func Image(options job.Options) string {
 	if image, set := options.Get("docker_image"); set {
 		return "docker://" + strings.TrimPrefix(image, "docker://")
 	}
-	image, _ := options.Get("container_image")
-	return image
+	return options.Value("container_image")
 }
 
 // FillsInAtMatch reports whether the job's arguments or variables hold $$(), which HTCondor replaces at a match.

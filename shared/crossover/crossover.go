@@ -155,18 +155,17 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 // transfers returns the starter's settings for files. Each is a list of pairs: a source, and where it lands.
 func transfers(dir string, commands job.Options) (string, error) {
 	preserve := commands.Has("preserve_relative_paths")
-	list := func(name string) string { value, _ := commands.Get(name); return value }
 	var inputs, outputs, remaps []string
-	for _, name := range condor.SplitFiles(list("transfer_input_files")) {
+	for _, name := range condor.SplitFiles(commands.Value("transfer_input_files")) {
 		if condor.IsURL(name) {
 			return "", fmt.Errorf("the job's input %s needs one of HTCondor's transfer plugins", name)
 		}
 		inputs = append(inputs, condor.Absolute(dir, name), condor.Landing(name, preserve))
 	}
-	for _, name := range condor.SplitFiles(list("transfer_output_files")) {
+	for _, name := range condor.SplitFiles(commands.Value("transfer_output_files")) {
 		outputs = append(outputs, name, condor.Landing(name, preserve))
 	}
-	for _, remap := range condor.SplitRemaps(list("transfer_output_remaps")) {
+	for _, remap := range condor.SplitRemaps(commands.Value("transfer_output_remaps")) {
 		if condor.IsURL(remap.To) {
 			return "", fmt.Errorf("the job's output %s needs one of HTCondor's transfer plugins", remap.To)
 		}

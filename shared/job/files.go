@@ -5,8 +5,7 @@ func (j Job) Executable() string {
 	if j.Dialect != HTCondor {
 		return ""
 	}
-	executable, _ := j.Components[0].Options.Get("executable")
-	return executable
+	return j.Components[0].Options.Value("executable")
 }
 
 // Sandboxed reports whether the job runs in a scratch folder with the files that it declares.

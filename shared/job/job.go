@@ -92,6 +92,12 @@ func (o Options) Get(name string) (string, bool) {
 	return "", false
 }
 
+// Value is Get for a caller to whom an option that is not set is an empty one.
+func (o Options) Value(name string) string {
+	value, _ := o.Get(name)
+	return value
+}
+
 // Has reports whether the named option is set.
 func (o Options) Has(name string) bool {
 	_, found := o.Get(name)
@@ -111,4 +117,14 @@ func (j Job) Interpreter() []string {
 		return []string{rest[:i], strings.TrimLeft(rest[i:], " \t")}
 	}
 	return []string{rest}
+}
+
+// Variables returns NAME=value pairs by name. The last of a name counts.
+func Variables(pairs ...string) map[string]string {
+	values := make(map[string]string, len(pairs))
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		values[name] = value
+	}
+	return values
 }

@@ -32,8 +32,7 @@ func Task(array job.Job, index int) job.Job {
 	least, greatest := all.Bounds()
 	step := 1
 	// Slurm tells a step only for a range that was given with one.
-	text, _ := array.Components[0].Options.Get("array")
-	if _, after, stepped := strings.Cut(text, ":"); stepped {
+	if _, after, stepped := strings.Cut(array.Components[0].Options.Value("array"), ":"); stepped {
 		step, _ = strconv.Atoi(after[:strings.IndexAny(after+",", ",%]")])
 	}
 	task.Task = &job.Task{Array: array.ID, Index: index, Env: strings.Fields(fmt.Sprintf(

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/split"
 )
 
 // DefaultsFile lies in the user's home folder. Slurm's commands read it where CliFilterPlugins has DefaultsPlugin.
@@ -19,7 +20,7 @@ func ParseDefaults(text, command, cluster string) job.Options {
 	var options job.Options
 	for line := range strings.Lines(text) {
 		key, value, found := strings.Cut(strings.TrimSpace(line), "=")
-		parts := strings.FieldsFunc(key, func(r rune) bool { return r == ':' })
+		parts := split.At(key, ":")
 		if !found || strings.HasPrefix(key, "#") || len(parts) == 0 {
 			continue
 		}

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"jobrace/shared/split"
 )
 
 // A Dependency is a value of --dependency, with one job in each term.
@@ -29,7 +31,7 @@ const neverDelay = "404"
 // ParseDependency reads the forms that sbatch takes and that squeue shows.
 func ParseDependency(text string) Dependency {
 	d := Dependency{Any: strings.Contains(text, "?")}
-	for _, item := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '?' }) {
+	for _, item := range split.At(text, ",?") {
 		item, state, _ := strings.Cut(item, "(")
 		kind, jobs, _ := strings.Cut(item, ":")
 		if kind != "" && strings.Trim(kind, "0123456789_") == "" {

@@ -56,8 +56,7 @@ func setFiles(j *job.Job, options job.Options, user func() string) {
 	if j.Stderr == j.Stdout {
 		j.Stderr = ""
 	}
-	mode, _ := options.Get("open-mode")
-	j.Append = strings.HasPrefix(strings.ToLower(mode), "a")
+	j.Append = strings.HasPrefix(strings.ToLower(options.Value("open-mode")), "a")
 }
 
 // reducePattern fills in all of Slurm's filename pattern that is known at submission.

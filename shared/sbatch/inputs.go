@@ -1,7 +1,6 @@
 package sbatch
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -29,17 +28,7 @@ func InputVariables(kept func(Spec) bool) []string {
 	return names
 }
 
-func environmentOptions(env []string) job.Options {
-	values := map[string]string{}
-	for _, pair := range env {
-		if strings.HasPrefix(pair, "SBATCH_") || strings.HasPrefix(pair, "SLURM_") {
-			name, value, _ := strings.Cut(pair, "=")
-			values[name] = value
-		}
-	}
-	if len(values) == 0 {
-		return nil
-	}
+func environmentOptions(values map[string]string) job.Options {
 	var options job.Options
 	for _, spec := range specs {
 		for _, variable := range spec.variables() {
@@ -62,22 +51,11 @@ func environmentOptions(env []string) job.Options {
 	return options
 }
 
-func lastValue(env []string, name string) (string, bool) {
-	for _, pair := range slices.Backward(env) {
-		if found, value, _ := strings.Cut(pair, "="); found == name {
-			return value, true
-		}
-	}
-	return "", false
-}
-
 // withPlaneSize completes a plane distribution that leaves its size to the environment.
-func withPlaneSize(options job.Options, env []string) job.Options {
+func withPlaneSize(options job.Options, values map[string]string) job.Options {
+	size, set := values[planeSize]
 	for i, option := range options {
-		if option.Name != "distribution" || !strings.EqualFold(option.Value, "plane") {
-			continue
-		}
-		if size, set := lastValue(env, planeSize); set {
+		if set && option.Name == "distribution" && strings.EqualFold(option.Value, "plane") {
 			options[i].Value += "=" + size
 		}
 	}
@@ -86,7 +64,7 @@ func withPlaneSize(options job.Options, env []string) job.Options {
 
 // umaskOf reads SLURM_UMASK as Slurm does: up to the first character that is no octal digit.
 func umaskOf(env []string, inherited uint32) uint32 {
-	text, set := lastValue(env, umask)
+	text, set := job.Variables(env...)[umask]
 	if !set {
 		return inherited
 	}

@@ -76,7 +76,8 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 		name = filepath.Base(line.Operands[0])
 		j.Args = slices.DeleteFunc(slices.Clone(line.Operands[1:]), func(arg string) bool { return arg == ":" })
 	}
-	fromEnv := environmentOptions(caller.Env)
+	variables := job.Variables(caller.Env...)
+	fromEnv := environmentOptions(variables)
 	// A default partition is home's choice as much as the site's own is, and peers make theirs.
 	defaults := Drop(caller.Defaults, []string{"partition"})
 	for i := range min(max(len(line.Components), len(directives.Components)), maxComponents) {
@@ -93,7 +94,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 			fromScript = slices.Concat(fromScript, directives.Foreign)
 		}
 		options := Override(nil, slices.Concat(defaults, fromScript, fromEnv, fromLine))
-		j.Components = append(j.Components, job.Component{Options: withPlaneSize(options, caller.Env)})
+		j.Components = append(j.Components, job.Component{Options: withPlaneSize(options, variables)})
 	}
 	options := j.Components[0].Options
 	j.Name = name
@@ -107,8 +108,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	}
 	setFiles(&j, options, caller.User)
 	request := Request{Race: directives.Race}
-	export, _ := options.Get("export")
-	j.Env, request.Named = exported(export, caller.Env)
+	j.Env, request.Named = exported(options.Value("export"), caller.Env)
 	j.Umask = umaskOf(slices.Concat(caller.Env, j.Env), caller.Umask)
 	request.Job = j
 	why, optionOfHome := whyHome(request, line, directives)

@@ -4,17 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"jobrace/wrapper/internal/atomicfile"
 )
 
 func (s Store) put(folder, name, content string) error {
-	if err := os.MkdirAll(filepath.Join(s.Dir, folder), 0o700); err != nil {
+	if err := os.MkdirAll(s.file(folder), 0o700); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(s.Dir, folder, name), []byte(content))
+	return atomicfile.Write(s.file(folder, name), []byte(content))
 }
 
 // Disable keeps a cluster out of all races until the given time, or for a zero time until Enable.
@@ -24,7 +23,7 @@ func (s Store) Disable(cluster string, until time.Time) error {
 
 // Enable undoes Disable, and ends a rest.
 func (s Store) Enable(cluster string) error {
-	for _, file := range []string{filepath.Join(s.Dir, "disabled", cluster), s.streakFile(cluster)} {
+	for _, file := range []string{s.file("disabled", cluster), s.streakFile(cluster)} {
 		if err := os.Remove(file); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
@@ -34,10 +33,9 @@ func (s Store) Enable(cluster string) error {
 
 // Disabled returns the clusters that are disabled at present, each with a reason for the user.
 func (s Store) Disabled(now time.Time) map[string]string {
-	clusters, _ := names(filepath.Join(s.Dir, "disabled"))
 	reasons := map[string]string{}
-	for _, cluster := range clusters {
-		content, err := os.ReadFile(filepath.Join(s.Dir, "disabled", cluster))
+	for _, cluster := range s.list("disabled") {
+		content, err := os.ReadFile(s.file("disabled", cluster))
 		switch until, _ := time.Parse(time.RFC3339, string(content)); {
 		case errors.Is(err, os.ErrNotExist):
 		case until.IsZero():
@@ -65,12 +63,12 @@ func (s Store) NoteLogin(cluster, mark string) error { return s.put("logins", cl
 // NoteAccess records that a cluster has let jobrace in.
 func (s Store) NoteAccess(cluster string) {
 	if s.NeedsLogin(cluster) {
-		os.Remove(filepath.Join(s.Dir, "logins", cluster))
+		os.Remove(s.file("logins", cluster))
 	}
 }
 
 // NeedsLogin goes by the last connection, or the end of the last login. It uses no network.
 func (s Store) NeedsLogin(cluster string) bool {
-	mark, err := os.ReadFile(filepath.Join(s.Dir, "logins", cluster))
+	mark, err := os.ReadFile(s.file("logins", cluster))
 	return err == nil && !exists(string(mark))
 }

@@ -20,7 +20,7 @@ func (s Store) RaceOf(record Record) Race {
 // Add records a submission that has its id. Nothing lists it until it is whole.
 // It does not wait for the disk: a record that is lost leaves a plain job.
 func (s Store) Add(record Record) (Race, error) {
-	if err := os.MkdirAll(filepath.Join(s.Dir, "races"), 0o700); err != nil {
+	if err := os.MkdirAll(s.file("races"), 0o700); err != nil {
 		return Race{}, err
 	}
 	return s.add(record, s.Race("."+NewToken()).file(""))

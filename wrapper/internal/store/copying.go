@@ -70,7 +70,7 @@ func (r Race) addCopies(summary race.Summary) {
 		}
 		var c race.Copy
 		file := r.file("copying." + sibling.Cluster)
-		if info, err := os.Stat(file); err != nil || time.Since(info.ModTime()) > gaugeLife {
+		if time.Since(written(file)) > gaugeLife {
 			continue
 		}
 		content, _ := os.ReadFile(file)

@@ -15,24 +15,21 @@ const (
 // KeepWhile has an idle agent stay for as long as a file exists, such as the lock of a workflow whose own
 // processes could start only an agent that ends with them.
 func (s Store) KeepWhile(file string) error {
-	if err := os.MkdirAll(filepath.Join(s.Dir, "keep"), 0o700); err != nil {
+	if err := os.MkdirAll(s.file("keep"), 0o700); err != nil {
 		return err
 	}
-	return os.Symlink(file, filepath.Join(s.Dir, "keep", NewToken()))
+	return os.Symlink(file, s.file("keep", NewToken()))
 }
 
 // IsKept reports whether such a request still stands, and removes those that do not.
 func (s Store) IsKept() (kept bool) {
 	const seen = ".seen"
-	requests, _ := names(filepath.Join(s.Dir, "keep"))
-	for _, name := range requests {
-		link := filepath.Join(s.Dir, "keep", name)
-		info, err := os.Lstat(link)
-		switch awaited := filepath.Ext(name) != seen; {
-		case err != nil:
+	for _, name := range s.list("keep") {
+		link := s.file("keep", name)
+		switch awaited, age := filepath.Ext(name) != seen, time.Since(written(link)); {
 		case exists(link) && awaited:
 			kept, _ = true, os.Rename(link, link+seen)
-		case exists(link) && time.Since(info.ModTime()) < keepLimit, awaited && time.Since(info.ModTime()) < keepGrace:
+		case exists(link) && age < keepLimit, awaited && age < keepGrace:
 			kept = true
 		default:
 			os.Remove(link)

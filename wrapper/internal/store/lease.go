@@ -60,14 +60,13 @@ func (h Holder) reach(wake bool) bool {
 	return true
 }
 
-func (s Store) lease(name any) string { return filepath.Join(s.Dir, "lease", fmt.Sprint(name)) }
+func (s Store) lease(name any) string { return s.file("lease", fmt.Sprint(name)) }
 
 // Agent returns the last holder of the lease and whether it lives. One on this node is woken.
 func (s Store) Agent() (holder Holder, alive bool) { return s.findAgent(true) }
 
 func (s Store) findAgent(wake bool) (holder Holder, alive bool) {
-	entries, _ := names(s.lease(""))
-	for _, entry := range entries {
+	for _, entry := range s.list("lease") {
 		generation, _ := strconv.Atoi(entry)
 		holder.generation = max(holder.generation, generation)
 	}
@@ -81,12 +80,8 @@ func (s Store) findAgent(wake bool) (holder Holder, alive bool) {
 	if holder.IsHere() {
 		return holder, holder.reach(wake)
 	}
-	for _, sign := range []string{s.lease("beat"), s.lease(holder.generation)} {
-		if info, err := os.Lstat(sign); err == nil && time.Since(info.ModTime()) < leaseLife {
-			return holder, true
-		}
-	}
-	return holder, false
+	silence := min(time.Since(written(s.lease("beat"))), time.Since(written(s.lease(holder.generation))))
+	return holder, silence < leaseLife
 }
 
 // ErrLeaseTaken says that another agent is serving.
@@ -116,8 +111,7 @@ func (s Store) TakeLease(previous, me Holder) (Holder, error) {
 	}
 	// A few old links stay, so that an agent that was slow to start cannot take a number that has been used.
 	const kept = 16
-	entries, _ := names(s.lease(""))
-	for _, entry := range entries {
+	for _, entry := range s.list("lease") {
 		number, _, isDrafts := strings.Cut(entry, ".")
 		switch generation, err := strconv.Atoi(number); {
 		case err != nil:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,19 +22,14 @@ type Loan struct {
 
 // Lend records a loan, which lasts until the job has ended or home has started it.
 func (r Race) Lend(cluster string, paths []string) error {
-	name := filepath.Join(r.store.Dir, "loans", r.Key+"@"+cluster)
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(name, []byte(strings.Join(paths, "\x00")))
+	return r.store.put("loans", r.Key+"@"+cluster, strings.Join(paths, "\x00"))
 }
 
 // Loans returns those that last, and removes the others.
 func (s Store) Loans() (loans []Loan) {
-	entries, _ := names(filepath.Join(s.Dir, "loans"))
-	for _, entry := range entries {
+	for _, entry := range s.list("loans") {
 		key, cluster, _ := strings.Cut(entry, "@")
-		r, name := s.Race(key), filepath.Join(s.Dir, "loans", entry)
+		r, name := s.Race(key), s.file("loans", entry)
 		summary, _ := r.Summary()
 		if !r.IsActive() || summary.Ended() || summary.Winner != "" && summary.Winner != cluster {
 			os.Remove(name)
@@ -54,7 +48,7 @@ const (
 
 // NoteSubmission says, until done is called, that home may have a job that has no race yet.
 func (s Store) NoteSubmission() (done func()) {
-	note := filepath.Join(s.Dir, "submitting", NewToken())
+	note := s.file("submitting", NewToken())
 	_ = os.MkdirAll(note, 0o700) // If that fails, so will the race's record.
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
@@ -70,9 +64,9 @@ func (s Store) NoteSubmission() (done func()) {
 
 // AwaitSubmissions returns when those that are under way now have ended.
 func (s Store) AwaitSubmissions(ctx context.Context) error {
-	tokens, err := names(filepath.Join(s.Dir, "submitting"))
+	tokens, err := names(s.file("submitting"))
 	for _, token := range tokens {
-		note := filepath.Join(s.Dir, "submitting", token)
+		note := s.file("submitting", token)
 		for info := atomicfile.Revalidate(note); info != nil; info = atomicfile.Revalidate(note) {
 			if time.Since(info.ModTime()) > submissionSilence {
 				os.Remove(note)

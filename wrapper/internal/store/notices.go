@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/wrapper/internal/atomicfile"
+	"jobrace/shared/split"
 )
 
 // Notices are what needs the user's eye. They lie beside the stores, so that a command on any of the clusters that
@@ -17,8 +17,8 @@ import (
 
 // AddNotices adds to the notices of a run, and returns all that it has.
 func (s Store) AddNotices(run string, notices []string) ([]string, error) {
-	file := filepath.Join(filepath.Dir(s.Dir), "notices", run)
-	all := readNotices(file)
+	base := Store{filepath.Dir(s.Dir)}
+	all := base.notices(run)
 	known := len(all)
 	for _, notice := range notices {
 		notice = strings.ReplaceAll(notice, "\n", `\n`)
@@ -29,13 +29,12 @@ func (s Store) AddNotices(run string, notices []string) ([]string, error) {
 	if len(all) == known {
 		return all, nil
 	}
-	err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), atomicfile.Write(file, []byte(strings.Join(all, "\n"))))
-	return all, errors.Join(err, touch(filepath.Join(filepath.Dir(s.Dir), "unread", run)))
+	return all, errors.Join(base.put("notices", run, strings.Join(all, "\n")), touch(base.file("unread", run)))
 }
 
-func readNotices(file string) []string {
-	data, _ := os.ReadFile(file)
-	return strings.FieldsFunc(string(data), func(c rune) bool { return c == '\n' })
+func (s Store) notices(run string) []string {
+	data, _ := os.ReadFile(s.file("notices", run))
+	return split.At(string(data), "\n")
 }
 
 // A Notice is something about one job's result.
@@ -46,13 +45,14 @@ func NoticeName(jobID, attempt string) string { return jobID + "@" + filepath.Ba
 
 // TakeUnread returns the notices that no command has shown, and counts them as shown.
 func TakeUnread() (unread []Notice) {
-	base, _ := Base()
-	runs, _ := names(filepath.Join(base, "unread"))
+	dir, _ := Base()
+	base := Store{dir}
+	runs := base.list("unread")
 	slices.Sort(runs)
 	for _, run := range runs {
-		if os.Remove(filepath.Join(base, "unread", run)) == nil {
+		if os.Remove(base.file("unread", run)) == nil {
 			id, _, _ := strings.Cut(run, "@")
-			for _, text := range readNotices(filepath.Join(base, "notices", run)) {
+			for _, text := range base.notices(run) {
 				unread = append(unread, Notice{id, text})
 			}
 		}
@@ -61,12 +61,11 @@ func TakeUnread() (unread []Notice) {
 }
 
 func (s Store) tidyNotices(before time.Time) {
-	base := filepath.Dir(s.Dir)
-	runs, _ := names(filepath.Join(base, "notices"))
-	for _, run := range runs {
-		if info, err := os.Stat(filepath.Join(base, "notices", run)); err == nil && info.ModTime().Before(before) {
-			os.Remove(filepath.Join(base, "unread", run))
-			os.Remove(filepath.Join(base, "notices", run))
+	base := Store{filepath.Dir(s.Dir)}
+	for _, run := range base.list("notices") {
+		if written(base.file("notices", run)).Before(before) {
+			os.Remove(base.file("unread", run))
+			os.Remove(base.file("notices", run))
 		}
 	}
 }

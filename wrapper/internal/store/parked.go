@@ -2,7 +2,6 @@ package store
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 )
 
@@ -11,20 +10,18 @@ func (r Race) ListAsParked() error {
 	if r.IsTask() {
 		r, _ = r.ArrayOf()
 	}
-	return touch(filepath.Join(r.store.Dir, "parked", r.Key))
+	return touch(r.store.file("parked", r.Key))
 }
 
 // ParkedRaces returns the races whose jobs may have a hold of jobrace's: all, or those of the given ids.
 // The cost does not grow with the races that home has won or may still win.
 func (s Store) ParkedRaces(ids []string) []Race {
-	keys, _ := names(filepath.Join(s.Dir, "parked"))
-	return slices.DeleteFunc(s.racesOf(keys, ids), func(r Race) bool { return !s.isParked(r) })
+	return slices.DeleteFunc(s.racesOf(s.list("parked"), ids), func(r Race) bool { return !s.isParked(r) })
 }
 
 // HasParked reports whether ParkedRaces has any, and looks no further than the first.
 func (s Store) HasParked() bool {
-	keys, _ := names(filepath.Join(s.Dir, "parked"))
-	return slices.ContainsFunc(keys, func(key string) bool { return s.isParked(s.Race(key)) })
+	return slices.ContainsFunc(s.list("parked"), func(key string) bool { return s.isParked(s.Race(key)) })
 }
 
 // isParked takes a race off the list once it is settled.
@@ -32,6 +29,6 @@ func (s Store) isParked(r Race) bool {
 	if r.IsActive() {
 		return true
 	}
-	os.Remove(filepath.Join(s.Dir, "parked", r.Key))
+	os.Remove(s.file("parked", r.Key))
 	return false
 }

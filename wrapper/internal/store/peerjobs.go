@@ -3,7 +3,6 @@ package store
 import (
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +28,7 @@ func (r Race) PeerJob() (PeerJob, bool) {
 		return PeerJob{}, false
 	}
 	state, _ := r.State(record)
-	if _, err := os.Lstat(r.marker() + cancelSuffix); err == nil {
+	if exists(r.marker() + cancelSuffix) {
 		state.Cancelled = true
 	}
 	in, onPeer := state.PeerJob()
@@ -46,7 +45,7 @@ func (r Race) peerJob(record Record, in race.PeerJob) PeerJob {
 
 func showsTrueResult(j job.Job) bool { return scheduler.Named(j.Dialect).ShowsTrueResult }
 
-func (r Race) listing() string { return filepath.Join(r.store.Dir, "standins", r.Key) }
+func (r Race) listing() string { return r.store.file("standins", r.Key) }
 
 // ListAsPeerJob makes the race one of QueuedPeerJobs.
 func (r Race) ListAsPeerJob() error { return touch(r.listing()) }
@@ -54,8 +53,7 @@ func (r Race) ListAsPeerJob() error { return touch(r.listing()) }
 // QueuedPeerJobs returns, by id, the peer jobs that home's queue may list: all, or those of the given ids.
 // memory is how long the queue lists a job that has ended. The cost does not grow with history.
 func (s Store) QueuedPeerJobs(ids []string, memory time.Duration) map[string]PeerJob {
-	keys, _ := names(filepath.Join(s.Dir, "standins"))
-	return s.peerJobsAmong(keys, ids, time.Now().Add(-memory), func(r Race) bool {
+	return s.peerJobsAmong(s.list("standins"), ids, time.Now().Add(-memory), func(r Race) bool {
 		forgotten := time.Since(r.changed()) > memory && !r.IsActive()
 		if forgotten {
 			os.Remove(r.listing())
@@ -66,7 +64,7 @@ func (s Store) QueuedPeerJobs(ids []string, memory time.Duration) map[string]Pee
 
 // PeerJobs returns, by id, the peer jobs of the given ids, or with none given, those that had not ended by since.
 func (s Store) PeerJobs(ids []string, since time.Time) map[string]PeerJob {
-	keys, _ := names(filepath.Join(s.Dir, "races"))
+	keys := s.list("races")
 	if ids != nil {
 		since = time.Time{}
 	}
@@ -131,17 +129,11 @@ func (r Race) IsBeingDecided() bool {
 	return attempt != nil && attempt.Signals.Start == ""
 }
 
-func (r Race) changed() time.Time {
-	info, err := os.Stat(r.file("state.json"))
-	if err != nil {
-		return time.Time{}
-	}
-	return info.ModTime()
-}
+func (r Race) changed() time.Time { return written(r.file("state.json")) }
 
 // Reopen has an agent look once more for jobs that depend on a settled race.
 func (r Race) Reopen() error {
-	if err := touch(r.marker()); err != nil {
+	if err := r.Activate(); err != nil {
 		return err
 	}
 	return r.store.Notify()
@@ -155,7 +147,7 @@ func (s Store) AskToLook(cluster string) error {
 	if found, err := s.hasActive(); !found {
 		return err
 	}
-	if err := touch(filepath.Join(s.Dir, "look", cluster)); err != nil {
+	if err := touch(s.file("look", cluster)); err != nil {
 		return err
 	}
 	return s.Notify()
@@ -163,9 +155,9 @@ func (s Store) AskToLook(cluster string) error {
 
 // TakeLookRequests returns the clusters that the agent has been asked to query.
 func (s Store) TakeLookRequests() []string {
-	clusters, _ := names(filepath.Join(s.Dir, "look"))
+	clusters := s.list("look")
 	for _, cluster := range clusters {
-		os.Remove(filepath.Join(s.Dir, "look", cluster))
+		os.Remove(s.file("look", cluster))
 	}
 	return clusters
 }

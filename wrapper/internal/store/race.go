@@ -14,6 +14,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/shared/split"
 	"jobrace/wrapper/internal/atomicfile"
 	"jobrace/wrapper/internal/race"
 )
@@ -82,9 +83,9 @@ func (r Race) token() string { return r.Key[strings.LastIndexByte(r.Key, '-')+1:
 // Compare orders races by their time of submission.
 func (r Race) Compare(other Race) int { return strings.Compare(r.token(), other.token()) }
 
-func (r Race) file(name string) string { return filepath.Join(r.store.Dir, "races", r.Key, name) }
+func (r Race) file(name string) string { return r.store.file("races", r.Key, name) }
 
-func (r Race) marker() string { return filepath.Join(r.store.Dir, "active", r.Key) }
+func (r Race) marker() string { return r.store.file("active", r.Key) }
 
 // Record reads the submission, less the script and the environment.
 func (r Race) Record() (Record, error) {
@@ -112,7 +113,7 @@ func (r Race) WholeJob(record Record) (job.Job, error) {
 	script, err := os.ReadFile(r.file("script"))
 	environ, envErr := os.ReadFile(r.file("environ"))
 	j := record.Job
-	j.Script, j.Env = script, strings.FieldsFunc(string(environ), func(c rune) bool { return c == 0 })
+	j.Script, j.Env = script, split.At(string(environ), "\x00")
 	return j, errors.Join(err, envErr)
 }
 
@@ -225,10 +226,7 @@ func (r Race) Claims() ([]race.Claim, error) {
 }
 
 // IsActive reports whether the race needs an agent.
-func (r Race) IsActive() bool {
-	_, err := os.Lstat(r.marker())
-	return err == nil
-}
+func (r Race) IsActive() bool { return exists(r.marker()) }
 
 // AskToCancel leaves a request that the agent, this one or the next, will carry out.
 func (r Race) AskToCancel() error { return touch(r.marker() + cancelSuffix) }
@@ -236,7 +234,7 @@ func (r Race) AskToCancel() error { return touch(r.marker() + cancelSuffix) }
 // ErrHomeLeftOut says that a job cannot stay home, because its user chose other clusters.
 var ErrHomeLeftOut = errors.New("home is not among the clusters chosen for it")
 
-func (r Race) stayHomeRequest() string { return filepath.Join(r.store.Dir, "stayhome", r.Key) }
+func (r Race) stayHomeRequest() string { return r.store.file("stayhome", r.Key) }
 
 // AskToStayHome leaves a request to withdraw all peers for good, so that home's job is a plain job.
 // No peer gets a claim afterwards, but one that holds a claim already may still begin, and is then the winner.
@@ -249,10 +247,7 @@ func (r Race) AskToStayHome(reason string) error {
 	case record.Rules.HomeOut:
 		return ErrHomeLeftOut
 	}
-	if err := os.MkdirAll(filepath.Dir(r.stayHomeRequest()), 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(r.stayHomeRequest(), []byte(reason))
+	return r.store.put("stayhome", r.Key, reason)
 }
 
 // AskedToStayHome returns the reason of such a request, or nothing if there is none.
@@ -266,8 +261,7 @@ func (r Race) AskedToStayHome() string {
 
 // StayHomeRequests returns the keys of the races that have such a request.
 func (s Store) StayHomeRequests() []string {
-	keys, _ := names(filepath.Join(s.Dir, "stayhome"))
-	return keys
+	return s.list("stayhome")
 }
 
 // Settle marks the race as needing no agent, and drops the user's script and variables.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -64,12 +63,11 @@ type failures map[string]map[Kind]streak
 
 var notingRuns sync.Mutex
 
-func (s Store) streakFile(cluster string) string { return filepath.Join(s.Dir, "rest", cluster) }
+func (s Store) streakFile(cluster string) string { return s.file("rest", cluster) }
 
 func (s Store) failures(now time.Time) failures {
 	all := failures{}
-	clusters, _ := names(filepath.Join(s.Dir, "rest"))
-	for _, cluster := range clusters {
+	for _, cluster := range s.list("rest") {
 		var stored storedStreaks
 		if data, err := os.ReadFile(s.streakFile(cluster)); err != nil || json.Unmarshal(data, &stored) != nil {
 			continue

@@ -27,6 +27,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Store is the state of one user on one cluster's login nodes.
@@ -66,20 +67,40 @@ func OpenAccessPoint(host string) (Store, error) {
 	return own, err
 }
 
+// written returns when a file or link was, or zero if it is missing.
+func written(name string) time.Time {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
 func exists(name string) bool {
 	_, err := os.Stat(name)
 	return err == nil
 }
 
+// file returns the path of something in the store.
+func (s Store) file(elements ...string) string {
+	return filepath.Join(s.Dir, filepath.Join(elements...))
+}
+
+// list is names for one of the store's folders, which counts as empty if it cannot be read.
+func (s Store) list(folder string) []string {
+	all, _ := names(s.file(folder))
+	return all
+}
+
 // Log returns the path of the agent's log.
-func (s Store) Log() string { return filepath.Join(s.Dir, "agent.log") }
+func (s Store) Log() string { return s.file("agent.log") }
 
 // Race returns the race with that key, whether or not it exists.
 func (s Store) Race(key string) Race { return Race{Key: key, store: s} }
 
 // Races returns all races, oldest first.
 func (s Store) Races() ([]Race, error) {
-	keys, err := names(filepath.Join(s.Dir, "races"))
+	keys, err := names(s.file("races"))
 	races := make([]Race, len(keys))
 	for i, key := range keys {
 		races[i] = s.Race(key)
@@ -102,7 +123,7 @@ const cancelSuffix = ".cancel"
 
 // Active returns the keys of the races that need an agent, and for each whether the user has cancelled it.
 func (s Store) Active() (map[string]bool, error) {
-	entries, err := names(filepath.Join(s.Dir, "active"))
+	entries, err := names(s.file("active"))
 	active := make(map[string]bool, len(entries))
 	for _, entry := range entries {
 		key, cancelled := strings.CutSuffix(entry, cancelSuffix)
@@ -123,7 +144,7 @@ func (s Store) ActiveInOrder() (races []Race, err error) {
 
 // hasActive reports whether any race needs an agent. Its cost does not grow with their number.
 func (s Store) hasActive() (bool, error) {
-	folder, err := os.Open(filepath.Join(s.Dir, "active"))
+	folder, err := os.Open(s.file("active"))
 	if err == nil {
 		defer folder.Close()
 		for first := []string{"."}; err == nil; first, err = folder.Readdirnames(1) {

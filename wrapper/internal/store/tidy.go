@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -21,12 +20,12 @@ const (
 
 // Tidy removes, at most once a day, the records of races that were settled long ago.
 func (s Store) Tidy(now time.Time) {
-	mark := filepath.Join(s.Dir, "tidied")
-	if info, err := os.Stat(mark); err == nil && now.Sub(info.ModTime()) < 24*time.Hour || touch(mark) != nil {
+	mark := s.file("tidied")
+	if now.Sub(written(mark)) < 24*time.Hour || touch(mark) != nil {
 		return
 	}
 	s.tidyNotices(now.Add(-KeepRecords))
-	entries, _ := os.ReadDir(filepath.Join(s.Dir, "races"))
+	entries, _ := os.ReadDir(s.file("races"))
 	for _, entry := range entries {
 		r := s.Race(entry.Name())
 		info, err := entry.Info()
@@ -55,11 +54,11 @@ func (s Store) ActiveTokens() (tokens []string) {
 	return tokens
 }
 
-func (s Store) reserve() string { return filepath.Join(s.Dir, "reserve") }
+func (s Store) reserve() string { return s.file("reserve") }
 
 // Reserve sets some room aside, which WithReserve gives back so that a full disk can still be reported.
 func (s Store) Reserve() {
-	if _, err := os.Stat(s.reserve()); err == nil {
+	if exists(s.reserve()) {
 		return
 	}
 	// A filesystem that compresses would set nothing aside for zeros.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/split"
 	"jobrace/wrapper/internal/machine"
 )
 
@@ -14,7 +15,7 @@ func TurnedOff() bool { return job.IsOff(os.Getenv("JOBRACE")) }
 
 // SplitNames reads a list of clusters.
 func SplitNames(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
+	return split.At(list, ", \t")
 }
 
 // ChosenNames is SplitNames for a list that must name clusters of the federation. It returns nil for no choice.

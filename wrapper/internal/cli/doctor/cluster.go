@@ -18,6 +18,7 @@ import (
 	"jobrace/shared/sbatch"
 	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
+	"jobrace/shared/split"
 	"jobrace/wrapper/internal/site"
 )
 
@@ -121,7 +122,7 @@ func (v Visit) names(survey backend.Survey) Check {
 	}
 	var looked bool
 	look := func(kind string, known []string, wanted ...string) {
-		for _, name := range strings.FieldsFunc(strings.Join(wanted, ","), func(c rune) bool { return c == ',' }) {
+		for _, name := range split.At(strings.Join(wanted, ","), ",") {
 			looked = true
 			if !slices.Contains(known, name) {
 				listed := cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", "), "none")
@@ -141,11 +142,11 @@ func (v Visit) names(survey backend.Survey) Check {
 			break // Only its backend can read another scheduler's options.
 		}
 		options := sbatch.ParseArgs(words).Components[0]
-		if partition, _ := options.Get("partition"); partitionsShown {
-			look("partition", partitions, partition)
+		if partitionsShown {
+			look("partition", partitions, options.Value("partition"))
 		}
-		if account, _ := options.Get("account"); len(survey.Accounts) > 0 {
-			look("account", survey.Accounts, strings.ToLower(account))
+		if len(survey.Accounts) > 0 {
+			look("account", survey.Accounts, strings.ToLower(options.Value("account")))
 		}
 	}
 	switch {

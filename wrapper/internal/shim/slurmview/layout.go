@@ -4,6 +4,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"jobrace/shared/split"
 )
 
 // fieldLetters gives the letter in --format and --sort of the fields that are corrected, hidden or sorted by.
@@ -85,7 +87,7 @@ func defaultLayout(args Args) layout {
 
 func namedLayout(names string) layout {
 	l := layout{named: true}
-	for _, token := range strings.FieldsFunc(names, func(r rune) bool { return r == ',' }) {
+	for _, token := range split.At(names, ",") {
 		name, size, hasSize := strings.Cut(token, ":")
 		if !hasSize {
 			size = "20"

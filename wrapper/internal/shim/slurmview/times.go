@@ -9,6 +9,7 @@ import (
 
 	"github.com/ncruces/go-strftime"
 
+	"jobrace/shared/split"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -33,7 +34,7 @@ func shortClock(d time.Duration) string {
 // parseClock reads what clock and shortClock write.
 func parseClock(text string) (time.Duration, bool) {
 	var total time.Duration
-	parts := strings.FieldsFunc(text, func(r rune) bool { return r == ':' || r == '-' })
+	parts := split.At(text, ":-")
 	units := []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second}
 	if len(parts) < 2 || len(parts) > len(units) {
 		return 0, false

@@ -12,6 +12,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/shared/smallfile"
+	"jobrace/shared/split"
 )
 
 // These bound the reading for one job.
@@ -42,11 +43,8 @@ const separators = " \t\r\n;&|<>(),=:[]`"
 
 // Texts returns the script, and then the code that it names or imports, at any depth. j is in home's terms.
 func Texts(j job.Job) []Text {
-	g := gatherer{job: j, tried: map[string]bool{}, folders: []string{j.Dir}, variables: map[string]string{}}
-	for _, pair := range slices.Concat(j.Env, []string{"PWD=" + j.Dir, "SLURM_SUBMIT_DIR=" + j.SubmitDir}) {
-		name, value, _ := strings.Cut(pair, "=")
-		g.variables[name] = value
-	}
+	g := gatherer{job: j, tried: map[string]bool{}, folders: []string{j.Dir}, variables: job.Variables(j.Env...)}
+	g.variables["PWD"], g.variables["SLURM_SUBMIT_DIR"] = j.Dir, j.SubmitDir
 	script := string(j.Script) + "\n" + strings.Join(j.Args, " ")
 	if executable := j.Executable(); executable != "" {
 		script += "\n" + executable
@@ -74,7 +72,7 @@ func (g *gatherer) follow(text Text) {
 	}
 	for line := range strings.Lines(text.Content) {
 		line = ownFolder.ReplaceAllString(unquote.Replace(line), "./")
-		words := strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(separators, c) })
+		words := split.At(line, separators)
 		for i, word := range words {
 			var previous string
 			if i > 0 {

@@ -129,8 +129,7 @@ var (
 // UsesOf reads the job's code.
 func UsesOf(j job.Job) Uses {
 	s := scanner{values: map[string][]string{}}
-	for _, pair := range j.Env {
-		name, value, _ := strings.Cut(pair, "=")
+	for name, value := range job.Variables(j.Env...) {
 		s.values[name] = []string{strconv.Quote(value)}
 	}
 	var lines []string

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"jobrace/shared/smallfile"
+	"jobrace/shared/split"
 )
 
 var (
@@ -154,8 +155,7 @@ func (r *reader) settings(text string) {
 	text = withoutComments(text)
 	r.findURLs(text, true)
 	var names []string
-	separates := func(c rune) bool { return strings.ContainsRune(" \t\n\"':=,[]{}", c) }
-	for word := range strings.FieldsFuncSeq(text, separates) {
+	for _, word := range split.At(text, " \t\n\"':=,[]{}") {
 		if slices.Contains(databaseExtensions, path.Ext(word)) {
 			names = append(names, word)
 		}

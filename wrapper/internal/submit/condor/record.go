@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jobrace/shared/condor"
+	"jobrace/shared/split"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/submit"
@@ -56,7 +57,7 @@ func eventLog(file, id string) store.EventLog {
 
 // namedVariables returns those that the description sets or asks for by name, as against those that getenv swept in.
 func namedVariables(env []string, getenv string, environ []string) (named []string) {
-	listed := strings.FieldsFunc(getenv, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
+	listed := split.At(getenv, ",; ")
 	inherited := make(map[string]bool, len(environ))
 	for _, pair := range environ {
 		inherited[pair] = true

@@ -72,8 +72,7 @@ func wordsOf(options job.Options) (words []string) {
 // trueDependency returns the option, if one is needed, that makes a dependency on placeholders act on
 // what their jobs have really done, or that adds the rivals to it.
 func (f *Frontend) trueDependency(st store.Store) job.Options {
-	text, _ := f.Request.Job.Components[0].Options.Get("dependency")
-	dependency, changed := sbatch.ParseDependency(text), f.hasRivals
+	dependency, changed := sbatch.ParseDependency(f.Request.Job.Components[0].Options.Value("dependency")), f.hasRivals
 	var ids []string
 	for _, term := range dependency.Terms {
 		ids = append(ids, term.Job)

@@ -37,8 +37,7 @@ func (f *Frontend) followRivals(loans []store.Loan) error {
 		return fmt.Errorf("cannot tell whether the job uses the files of job %s, which runs on %s: %w",
 			loans[0].ID, loans[0].Cluster, err)
 	}
-	text, _ := j.Components[0].Options.Get("dependency")
-	dependency := sbatch.ParseDependency(text)
+	dependency := sbatch.ParseDependency(j.Components[0].Options.Value("dependency"))
 	earlier, _ := j.Follows()
 	for _, loan := range loans {
 		i := slices.IndexFunc(loan.Paths, func(name string) bool { return slices.Contains(tied, name) })
