@@ -25,6 +25,8 @@ const taskAttributes = "ProcId,JobStatus,MaxHosts,JobRunCount,NumJobStarts," +
 	"ExitCode,ExitBySignal,ExitSignal,IsNoopJob," +
 	"Managed,ManagedManager," + parkedAttribute
 
+// A census is a listing of an array. That of a large one costs the schedd much, so it serves for censusRest times as
+// long as it took.
 const censusRest = 20
 
 func censusKey(cluster backend.Cluster, array job.Handle) string {
@@ -99,8 +101,10 @@ func (*htcondor) Throttle(context.Context, backend.Cluster, job.Handle, int) (jo
 	return job.Status{}, backend.Refused(errors.New("HTCondor limits a cluster of jobs by max_materialize"))
 }
 
-// Acquit has nobody to tell: a placeholder ends as its job did.
-func (*htcondor) Acquit(context.Context, backend.Cluster, job.Handle, job.Indices) error { return nil }
+// ReleaseDependents has nobody to tell: a placeholder ends as its job did.
+func (*htcondor) ReleaseDependents(context.Context, backend.Cluster, job.Handle, job.Indices) error {
+	return nil
+}
 
 // CancelTasks removes the whole cluster by its number, since only that stops its factory.
 // It first makes sure that the number is still the array's.

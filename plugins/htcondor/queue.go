@@ -17,18 +17,18 @@ const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,JobPrio,MaxHosts,JobR
 	"Managed,ManagedManager," + parkedAttribute + "," + condor.SubmitTimeAttribute + "," + attemptAttribute
 
 // pick returns the ad of a job, or says that its id is another's now.
-func pick(ads []condor.Ad, handle job.Handle) (ad condor.Ad, usurped bool) {
+func pick(ads []condor.Ad, handle job.Handle) (ad condor.Ad, reused bool) {
 	for _, candidate := range ads {
 		switch {
 		case candidate.ID() != handle.ID:
 		case isAttempt(handle) && candidate.Text(attemptAttribute) != tagOf(handle.Folder),
 			handle.Submitted != 0 && condor.SubmitTime(candidate) != handle.Submitted:
-			usurped = true
+			reused = true
 		default:
 			return candidate, false
 		}
 	}
-	return nil, usurped
+	return nil, reused
 }
 
 // queued returns the ads of the jobs that are in their queues, from one query of each schedd.
@@ -41,17 +41,17 @@ func queued(
 			append([]string{"condor_q", "-long", "-constraint", amongIDs(g.jobs)}, options...)...)
 	}
 	answers, err := ask(ctx, cluster, commands...)
-	found, usurped := map[job.Handle]condor.Ad{}, map[job.Handle]bool{}
+	found, reused := map[job.Handle]condor.Ad{}, map[job.Handle]bool{}
 	for i, answer := range answers {
 		byID := map[string][]condor.Ad{}
 		for _, ad := range condor.ParseAds(answer) {
 			byID[ad.ID()] = append(byID[ad.ID()], ad)
 		}
 		for _, handle := range groups[i].jobs {
-			found[handle], usurped[handle] = pick(byID[handle.ID], handle)
+			found[handle], reused[handle] = pick(byID[handle.ID], handle)
 		}
 	}
-	return found, usurped, err
+	return found, reused, err
 }
 
 func (h *htcondor) Status(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]job.Status, error) {
@@ -72,7 +72,7 @@ func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, job
 	if err != nil {
 		return nil, err
 	}
-	ads, usurped, err := queued(ctx, cluster, groups, "-attributes", statusAttributes)
+	ads, reused, err := queued(ctx, cluster, groups, "-attributes", statusAttributes)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, job
 		return nil, err
 	}
 	past, err := history(ctx, cluster, groups, func(handle job.Handle) bool {
-		return ads[handle] == nil && !usurped[handle] && !ends[handle].State.Ended()
+		return ads[handle] == nil && !reused[handle] && !ends[handle].State.Ended()
 	})
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (h *htcondor) jobStatuses(ctx context.Context, cluster backend.Cluster, job
 		case past[handle] != nil:
 			statuses[i] = statusOf(past[handle])
 		default:
-			statuses[i] = job.Status{State: job.Gone, Usurped: usurped[handle]}
+			statuses[i] = job.Status{State: job.Gone, IDReused: reused[handle]}
 		}
 		statuses[i].Handle = handle
 	}

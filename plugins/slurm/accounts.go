@@ -49,7 +49,7 @@ func readAccounts(ctx context.Context, cluster backend.Cluster, ids []string) (m
 // addAccounts fills in how Gone jobs ended, where the site keeps accounts. Without them they stay Gone.
 func addAccounts(ctx context.Context, cluster backend.Cluster, statuses []job.Status) {
 	isUntold := func(status job.Status) bool {
-		return status.State == job.Gone && !status.Usurped || status.Native == revoked
+		return status.State == job.Gone && !status.IDReused || status.Native == revoked
 	}
 	var ids []string
 	for _, status := range statuses {

@@ -72,7 +72,9 @@ func (s *slurm) Throttle(
 	return status, err
 }
 
-func (s *slurm) Acquit(ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices) error {
+func (s *slurm) ReleaseDependents(
+	ctx context.Context, cluster backend.Cluster, array job.Handle, tasks job.Indices,
+) error {
 	return s.deliver(ctx, cluster, &notice{handle: array, rewrite: afterTasks(array.ID, tasks)})
 }
 

@@ -79,7 +79,7 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 	for _, n := range batch {
 		status, pending := q.status(n.handle), q.pending(n.handle)
 		removes := n.remove && !status.State.Ended()
-		if status.Usurped {
+		if status.IDReused {
 			continue
 		}
 		if (removes || n.succeeded && !status.State.Ended()) && !status.Parked {

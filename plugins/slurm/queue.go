@@ -168,8 +168,8 @@ func partsIn(byOwner map[string][]row, name string) (parts []row) {
 	return parts
 }
 
-// parts returns the rows of a job. usurped says that its id now belongs to another.
-func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
+// parts returns the rows of a job. reused says that its id now belongs to another.
+func (q queue) parts(handle job.Handle) (parts []row, reused bool) {
 	parts = partsIn(q.byOwner, handle.ID)
 	if len(parts) == 0 {
 		return nil, false
@@ -188,9 +188,9 @@ func (q queue) parts(handle job.Handle) (parts []row, usurped bool) {
 
 // status is Gone for a job that the queue does not hold.
 func (q queue) status(handle job.Handle) job.Status {
-	rows, usurped := q.parts(handle)
+	rows, reused := q.parts(handle)
 	status := combine(rows, q.now)
-	status.Handle, status.Usurped = handle, usurped
+	status.Handle, status.IDReused = handle, reused
 	if len(rows) > 0 && !rows[0].tasks.IsZero() && rows[0].owner == handle.ID {
 		status.Tasks = tasksOf(rows, q.now)
 		status.Tasks.Awaited = q.awaitedTasks(handle.ID)
@@ -202,7 +202,7 @@ func (q queue) statuses(jobs []job.Handle) []job.Status {
 	statuses, awaited := make([]job.Status, len(jobs)), q.awaited()
 	for i, handle := range jobs {
 		statuses[i] = q.status(handle)
-		if !statuses[i].Usurped {
+		if !statuses[i].IDReused {
 			statuses[i].Awaited = awaited[handle.ID]
 		}
 	}

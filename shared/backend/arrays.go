@@ -21,8 +21,9 @@ type Spreading interface {
 	// Throttle lets at most that many of the array's tasks run at home, or for 0 any number. It returns the
 	// status as read afterwards.
 	Throttle(ctx context.Context, cluster Cluster, array job.Handle, tasks int) (job.Status, error)
-	// Acquit releases the jobs that depend on these tasks of the array, which have succeeded elsewhere.
-	Acquit(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error
+	// ReleaseDependents releases the jobs that depend on these tasks of the array, which have succeeded elsewhere.
+	// On the wire it is Acquit.
+	ReleaseDependents(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error
 	// CancelTasks is Cancel for these tasks of the array. It may cancel the others too.
 	CancelTasks(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error
 	// Recall returns what the cluster's accounts, if it keeps any, know of these tasks,
@@ -62,8 +63,8 @@ func (c *Client) Throttle(ctx context.Context, cluster Cluster, array job.Handle
 	return statusFromWire(reply), err
 }
 
-// Acquit implements Spreading.
-func (c *Client) Acquit(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error {
+// ReleaseDependents implements Spreading.
+func (c *Client) ReleaseDependents(ctx context.Context, cluster Cluster, array job.Handle, tasks job.Indices) error {
 	to := c.lineTo(cluster)
 	_, err := pb.NewSpreadingClient(to).Acquit(ctx, to.forTasks(array, tasks))
 	return err
@@ -86,7 +87,7 @@ func (c *Client) Recall(ctx context.Context, cluster Cluster, array job.Handle, 
 // SubmitBatch implements Batching. A backend that does not is asked to Submit each.
 func (c *Client) SubmitBatch(ctx context.Context, cluster Cluster, submissions []Submission) []Submitted {
 	to := c.lineTo(cluster)
-	requests := convert(submissions, func(s Submission) *pb.SubmitRequest { return submissionToWire(to.cluster, s) })
+	requests := convert(submissions, to.forSubmission)
 	reply, err := pb.NewBatchingClient(to).SubmitBatch(ctx, &pb.BatchRequest{Submissions: requests})
 	unbatched := errors.Is(err, errors.ErrUnsupported)
 	if err == nil && len(reply.GetResults()) != len(submissions) {
@@ -124,7 +125,7 @@ func (s *server) Throttle(ctx context.Context, r *pb.ArrayRequest) (*pb.JobStatu
 
 func (s *server) Acquit(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {
 	cluster, handle := s.cluster(r.GetCluster()), handleFromWire(r.GetArray())
-	return &pb.Done{}, s.peer.(Spreading).Acquit(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
+	return &pb.Done{}, s.peer.(Spreading).ReleaseDependents(ctx, cluster, handle, indicesFromWire(r.GetTasks()))
 }
 
 func (s *server) CancelTasks(ctx context.Context, r *pb.ArrayRequest) (*pb.Done, error) {

@@ -130,14 +130,14 @@ func (l line) Invoke(ctx context.Context, method string, request, reply any, opt
 // Check implements Peer.
 func (c *Client) Check(ctx context.Context, cluster Cluster, submission Submission) (string, error) {
 	to := c.lineTo(cluster)
-	reply, err := pb.NewPeerClient(to).Check(ctx, submissionToWire(to.cluster, submission))
+	reply, err := pb.NewPeerClient(to).Check(ctx, to.forSubmission(submission))
 	return reply.GetCommand(), err
 }
 
 // Submit implements Peer.
 func (c *Client) Submit(ctx context.Context, cluster Cluster, submission Submission) (string, error) {
 	to := c.lineTo(cluster)
-	reply, err := pb.NewPeerClient(to).Submit(ctx, submissionToWire(to.cluster, submission))
+	reply, err := pb.NewPeerClient(to).Submit(ctx, to.forSubmission(submission))
 	if err == nil && reply.GetId() == "" {
 		err = errors.New("the backend returned no job id")
 	}
@@ -219,6 +219,6 @@ func (c *Client) Steer(ctx context.Context, cluster Cluster, handle job.Handle, 
 // Finish implements Home.
 func (c *Client) Finish(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error {
 	to := c.lineTo(cluster)
-	_, err := pb.NewHomeClient(to).Finish(ctx, finishToWire(to.cluster, handle, outcome))
+	_, err := pb.NewHomeClient(to).Finish(ctx, to.forOutcome(handle, outcome))
 	return err
 }

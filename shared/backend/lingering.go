@@ -27,7 +27,7 @@ func (c *Client) Linger(
 	ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome, since time.Duration,
 ) (time.Duration, error) {
 	to := c.lineTo(cluster)
-	request := &pb.LingerRequest{Finish: finishToWire(to.cluster, handle, outcome), SinceMs: since.Milliseconds()}
+	request := &pb.LingerRequest{Finish: to.forOutcome(handle, outcome), SinceMs: since.Milliseconds()}
 	reply, err := pb.NewLingeringClient(to).Linger(ctx, request)
 	return time.Duration(reply.GetLeftMs()) * time.Millisecond, unlessUnsupported(err)
 }
@@ -35,7 +35,7 @@ func (c *Client) Linger(
 // Account implements Lingering. With a backend that does not, it does nothing.
 func (c *Client) Account(ctx context.Context, cluster Cluster, handle job.Handle, outcome job.Outcome) error {
 	to := c.lineTo(cluster)
-	_, err := pb.NewLingeringClient(to).Account(ctx, finishToWire(to.cluster, handle, outcome))
+	_, err := pb.NewLingeringClient(to).Account(ctx, to.forOutcome(handle, outcome))
 	return unlessUnsupported(err)
 }
 

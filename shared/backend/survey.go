@@ -44,20 +44,7 @@ type Partition struct {
 
 func (s *server) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.SurveyResponse, error) {
 	found, err := s.peer.(Surveying).Survey(ctx, s.cluster(r.GetCluster()))
-	return &pb.SurveyResponse{
-		Version: text(found.Version), Name: text(found.Name), Identity: text(found.Identity),
-		Accounts: convert(found.Accounts, text), DefaultAccount: text(found.DefaultAccount),
-		MaxSubmitted: int32(found.MaxSubmitted), MaxArraySize: int32(found.MaxArraySize), HidesNodes: found.HidesNodes,
-		Partitions: convert(found.Partitions, func(p Partition) *pb.Partition {
-			return &pb.Partition{
-				Name:       text(p.Name),
-				Default:    p.Default,
-				MaxSeconds: int64(p.MaxTime.Seconds()),
-				HasGpus:    p.HasGPUs,
-				GpuTypes:   convert(p.GPUTypes, text),
-			}
-		}),
-	}, err
+	return surveyToWire(found), err
 }
 
 func (s *server) TryParking(ctx context.Context, r *pb.SurveyRequest) (*pb.Done, error) {
@@ -68,22 +55,7 @@ func (s *server) TryParking(ctx context.Context, r *pb.SurveyRequest) (*pb.Done,
 func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
 	to := c.lineTo(cluster)
 	r, err := pb.NewSurveyingClient(to).Survey(ctx, &pb.SurveyRequest{Cluster: to.cluster})
-	return Survey{
-		Version:        r.GetVersion(),
-		Name:           r.GetName(),
-		Identity:       r.GetIdentity(),
-		Accounts:       r.GetAccounts(),
-		DefaultAccount: r.GetDefaultAccount(),
-		MaxSubmitted:   int(r.GetMaxSubmitted()),
-		MaxArraySize:   int(r.GetMaxArraySize()),
-		HidesNodes:     r.GetHidesNodes(),
-		Partitions: convert(r.GetPartitions(), func(p *pb.Partition) Partition {
-			return Partition{
-				Name: p.GetName(), Default: p.GetDefault(), MaxTime: time.Duration(p.GetMaxSeconds()) * time.Second,
-				HasGPUs: p.GetHasGpus(), GPUTypes: p.GetGpuTypes(),
-			}
-		}),
-	}, err
+	return surveyFromWire(r), err
 }
 
 // TryParking implements Surveying. It fails with errors.ErrUnsupported if the backend does not.

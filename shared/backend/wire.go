@@ -61,157 +61,85 @@ func errorFromWire(err error) error {
 	}
 }
 
-func optionToWire(o job.Option) *pb.Option {
-	return &pb.Option{Name: o.Name, Value: o.Value, Bare: o.Bare}
-}
+//go:generate go tool -C ../../contrib/protogen goverter gen -cwd ../../shared/backend .
 
-func optionFromWire(o *pb.Option) job.Option {
-	return job.Option{Name: o.GetName(), Value: o.GetValue(), Bare: o.GetBare()}
-}
+// The conversions pair fields by name. `make generate` writes them, and fails on a field that has no counterpart.
+//
+// goverter:variables
+// goverter:output:file wire.gen.go
+// goverter:enum no
+// goverter:matchIgnoreCase
+// goverter:ignoreUnexported
+// goverter:skipCopySameType
+// goverter:useZeroValueOnPointerInconsistency
+// goverter:extend (int|indices|pair)(To|From)Wire
+var (
+	jobToWire func(job.Job) *pb.Job
+	// goverter:ignore Origin
+	jobFromWire func(*pb.Job) job.Job
+	// goverter:map StaysHome | text
+	taskToWire func(*job.Task) *pb.Task
 
-func jobToWire(j job.Job) *pb.Job {
-	return &pb.Job{
-		Id: j.ID, Name: j.Name, Dialect: j.Dialect, DefaultQueue: j.DefaultQueue,
-		Components: convert(j.Components, func(c job.Component) *pb.Component {
-			return &pb.Component{Options: convert(c.Options, optionToWire), Defaults: convert(c.Defaults, optionToWire)}
-		}),
-		Limits: convert(j.Limits, func(l job.Limit) *pb.Limit { return &pb.Limit{Name: l.Name, Soft: l.Soft} }),
-		Script: j.Script, Args: j.Args, Umask: j.Umask,
-		Env: convert(j.Env, func(pair string) []byte { return []byte(pair) }),
-		Dir: j.Dir, SubmitDir: j.SubmitDir,
-		Stdin: string(j.Stdin), Stdout: string(j.Stdout), Stderr: string(j.Stderr), Append: j.Append,
-		Inputs: j.Inputs, Outputs: j.Outputs,
-		Array: optionalToWire(j.Array, arrayToWire), Task: optionalToWire(j.Task, taskToWire),
-	}
-}
+	// goverter:autoMap Attempt
+	// goverter:ignore Cluster GateTimeoutMs
+	// goverter:map Needs | texts
+	// goverter:map Writes | texts
+	submissionToWire func(Submission) *pb.SubmitRequest
+	// goverter:map . Attempt | attemptFromWire
+	submissionFromWire func(*pb.SubmitRequest) Submission
 
-func jobFromWire(j *pb.Job) job.Job {
-	return job.Job{
-		ID: j.GetId(), Name: j.GetName(), Dialect: j.GetDialect(), DefaultQueue: j.GetDefaultQueue(),
-		Components: convert(j.GetComponents(), func(c *pb.Component) job.Component {
-			return job.Component{
-				Options: convert(c.GetOptions(), optionFromWire), Defaults: convert(c.GetDefaults(), optionFromWire),
-			}
-		}),
-		Limits: convert(j.GetLimits(), func(l *pb.Limit) job.Limit {
-			return job.Limit{Name: l.GetName(), Soft: l.GetSoft()}
-		}),
-		Script: j.GetScript(), Args: j.GetArgs(), Umask: j.GetUmask(),
-		Env: convert(j.GetEnv(), func(pair []byte) string { return string(pair) }),
-		Dir: j.GetDir(), SubmitDir: j.GetSubmitDir(),
-		Stdin: job.Pattern(j.GetStdin()), Stdout: job.Pattern(j.GetStdout()), Stderr: job.Pattern(j.GetStderr()),
-		Append: j.GetAppend(), Inputs: j.GetInputs(), Outputs: j.GetOutputs(),
-		Array: optionalFromWire(j.GetArray(), arrayFromWire), Task: optionalFromWire(j.GetTask(), taskFromWire),
-	}
-}
+	handleToWire   func(job.Handle) *pb.Handle
+	handleFromWire func(*pb.Handle) job.Handle
+	tasksToWire    func(job.Tasks) *pb.Tasks
+	tasksFromWire  func(*pb.Tasks) job.Tasks
 
-func submissionToWire(cluster *pb.Cluster, s Submission) *pb.SubmitRequest {
-	return &pb.SubmitRequest{
-		Cluster: cluster, Job: jobToWire(s.Job), Folder: s.Folder, GateTimeoutMs: s.Timeout.Milliseconds(),
-		Setup: s.Setup, AsHome: s.AsHome, Options: s.Options, Drop: s.Drop, Partitions: s.Partitions, Gpus: s.GPUs,
-		Container: s.Container, Needs: convert(s.Needs, text), Assume: s.Assume, Writes: convert(s.Writes, text),
-	}
-}
+	// goverter:map Native | text
+	// goverter:map Reason | text
+	// goverter:map Blocked | text
+	// goverter:map Nodes | text
+	// goverter:map IDReused Usurped
+	// goverter:map Awaited.Start StartAwaited
+	// goverter:map Awaited.StartDelay StartDelay
+	// goverter:map Awaited.Success SuccessAwaited
+	statusToWire func(job.Status) *pb.JobStatus
+	// goverter:map Usurped IDReused
+	// goverter:map . Awaited | awaitedFromWire
+	statusFromWire func(*pb.JobStatus) job.Status
 
-func submissionFromWire(r *pb.SubmitRequest) Submission {
-	return Submission{
-		Attempt: gate.Attempt{
-			Job: jobFromWire(r.GetJob()), Folder: r.GetFolder(), Setup: r.GetSetup(), AsHome: r.GetAsHome(),
-			Timeout: time.Duration(r.GetGateTimeoutMs()) * time.Millisecond,
-		},
-		Options: r.GetOptions(), Drop: r.GetDrop(), Partitions: r.GetPartitions(), GPUs: r.GetGpus(),
-		Container: r.GetContainer(), Needs: r.GetNeeds(), Assume: r.GetAssume(), Writes: r.GetWrites(),
-	}
-}
+	// goverter:ignore Cluster Job
+	// goverter:map Cluster Winner
+	// goverter:map Reason | text
+	outcomeToWire func(job.Outcome) *pb.FinishRequest
+	// goverter:map Winner Cluster
+	outcomeFromWire func(*pb.FinishRequest) job.Outcome
 
-func handleToWire(h job.Handle) *pb.Handle {
-	return &pb.Handle{Id: h.ID, Folder: h.Folder, Submitted: h.Submitted, Server: h.Server}
-}
+	// goverter:map Version | text
+	// goverter:map Name | text
+	// goverter:map Identity | text
+	// goverter:map Accounts | texts
+	// goverter:map DefaultAccount | text
+	surveyToWire   func(Survey) *pb.SurveyResponse
+	surveyFromWire func(*pb.SurveyResponse) Survey
+	// goverter:map Name | text
+	// goverter:map GPUTypes GpuTypes | texts
+	// goverter:map MaxTime MaxSeconds | toSeconds
+	partitionToWire func(Partition) *pb.Partition
+	// goverter:map MaxSeconds MaxTime | fromSeconds
+	partitionFromWire func(*pb.Partition) Partition
+)
 
-func handleFromWire(h *pb.Handle) job.Handle {
-	return job.Handle{ID: h.GetId(), Folder: h.GetFolder(), Submitted: h.GetSubmitted(), Server: h.GetServer()}
-}
+func texts(all []string) []string { return convert(all, text) }
 
-func statusToWire(s job.Status) *pb.JobStatus {
-	return &pb.JobStatus{
-		Handle:         handleToWire(s.Handle),
-		State:          string(s.State),
-		Native:         text(s.Native),
-		Reason:         text(s.Reason),
-		ExitCode:       int32(s.ExitCode),
-		Signal:         int32(s.Signal),
-		Started:        s.Started,
-		Parked:         s.Parked,
-		Blocked:        text(s.Blocked),
-		Nodes:          text(s.Nodes),
-		StartTime:      s.StartTime,
-		EndTime:        s.EndTime,
-		Restarts:       int32(s.Restarts),
-		SubmitTime:     s.SubmitTime,
-		StartAwaited:   s.Awaited.Start,
-		StartDelay:     int32(s.Awaited.StartDelay),
-		SuccessAwaited: s.Awaited.Success,
-		Usurped:        s.Usurped,
-		Held:           s.Held,
-		Loose:          s.Loose,
-		ExpectedStart:  s.ExpectedStart,
-		Tasks:          optionalToWire(s.Tasks, tasksToWire),
-	}
-}
+func intToWire(n int) int32   { return int32(n) }
+func intFromWire(n int32) int { return int(n) }
 
-func statusFromWire(s *pb.JobStatus) job.Status {
-	return job.Status{
-		Handle:        handleFromWire(s.GetHandle()),
-		State:         job.State(s.GetState()),
-		Native:        s.GetNative(),
-		Reason:        s.GetReason(),
-		ExitCode:      int(s.GetExitCode()),
-		Signal:        int(s.GetSignal()),
-		Started:       s.GetStarted(),
-		Parked:        s.GetParked(),
-		Blocked:       s.GetBlocked(),
-		SubmitTime:    s.GetSubmitTime(),
-		Usurped:       s.GetUsurped(),
-		Nodes:         s.GetNodes(),
-		StartTime:     s.GetStartTime(),
-		EndTime:       s.GetEndTime(),
-		Restarts:      int(s.GetRestarts()),
-		Held:          s.GetHeld(),
-		ExpectedStart: s.GetExpectedStart(),
-		Loose:         s.GetLoose(),
-		Awaited: job.Awaited{
-			Start:      s.GetStartAwaited(),
-			StartDelay: int(s.GetStartDelay()),
-			Success:    s.GetSuccessAwaited(),
-		},
-		Tasks: optionalFromWire(s.GetTasks(), tasksFromWire),
-	}
-}
+func pairToWire(pair string) []byte   { return []byte(pair) }
+func pairFromWire(pair []byte) string { return string(pair) }
 
-func finishToWire(cluster *pb.Cluster, h job.Handle, outcome job.Outcome) *pb.FinishRequest {
-	request := &pb.FinishRequest{
-		Cluster: cluster, Job: handleToWire(h), State: string(outcome.State), Reason: text(outcome.Reason),
-		Signal: int32(outcome.Signal), Winner: outcome.Cluster, Seconds: outcome.Seconds,
-	}
-	if outcome.ExitCode != nil {
-		request.ExitCode = new(int32(*outcome.ExitCode))
-	}
-	return request
-}
+func toSeconds(d time.Duration) int64   { return int64(d.Seconds()) }
+func fromSeconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
-func outcomeFromWire(r *pb.FinishRequest) job.Outcome {
-	outcome := job.Outcome{
-		State:   job.State(r.GetState()),
-		Reason:  r.GetReason(),
-		Signal:  int(r.GetSignal()),
-		Cluster: r.GetWinner(),
-		Seconds: r.GetSeconds(),
-	}
-	if r.ExitCode != nil {
-		outcome.ExitCode = new(int(r.GetExitCode()))
-	}
-	return outcome
-}
+func indicesToWire(indices job.Indices) string { return indices.String() }
 
 // indicesFromWire reads a garbled list as an empty one.
 func indicesFromWire(list string) job.Indices {
@@ -219,60 +147,25 @@ func indicesFromWire(list string) job.Indices {
 	return indices
 }
 
-func tasksToWire(t job.Tasks) *pb.Tasks {
-	return &pb.Tasks{
-		Waiting:   t.Waiting.String(),
-		Live:      t.Live.String(),
-		Completed: t.Completed.String(),
-		Failed:    t.Failed.String(),
-		Cancelled: t.Cancelled.String(),
-		Running:   t.Running.String(),
-		ExitCode:  int32(t.ExitCode),
-		Throttle:  int32(t.Throttle),
-		Awaited:   t.Awaited.String(),
+func awaitedFromWire(s *pb.JobStatus) job.Awaited {
+	return job.Awaited{Start: s.StartAwaited, StartDelay: int(s.StartDelay), Success: s.SuccessAwaited}
+}
+
+func attemptFromWire(r *pb.SubmitRequest) gate.Attempt {
+	return gate.Attempt{
+		Job: jobFromWire(r.Job), Folder: r.Folder, Setup: r.Setup, AsHome: r.AsHome,
+		Timeout: time.Duration(r.GateTimeoutMs) * time.Millisecond,
 	}
 }
 
-func tasksFromWire(t *pb.Tasks) job.Tasks {
-	return job.Tasks{
-		Waiting:   indicesFromWire(t.GetWaiting()),
-		Live:      indicesFromWire(t.GetLive()),
-		Completed: indicesFromWire(t.GetCompleted()),
-		Failed:    indicesFromWire(t.GetFailed()),
-		Cancelled: indicesFromWire(t.GetCancelled()),
-		Awaited:   indicesFromWire(t.GetAwaited()),
-		Running:   indicesFromWire(t.GetRunning()),
-		ExitCode:  int(t.GetExitCode()),
-		Throttle:  int(t.GetThrottle()),
-	}
+func (l line) forSubmission(s Submission) *pb.SubmitRequest {
+	request := submissionToWire(s)
+	request.Cluster, request.GateTimeoutMs = l.cluster, s.Timeout.Milliseconds()
+	return request
 }
 
-func arrayToWire(a job.Array) *pb.Array {
-	return &pb.Array{Indices: a.Indices.String(), Throttle: int32(a.Throttle), Context: a.Context}
-}
-
-func arrayFromWire(a *pb.Array) job.Array {
-	return job.Array{Indices: indicesFromWire(a.GetIndices()), Throttle: int(a.GetThrottle()), Context: a.GetContext()}
-}
-
-func taskToWire(t job.Task) *pb.Task {
-	return &pb.Task{Array: t.Array, Index: int32(t.Index), Env: t.Env, StaysHome: text(t.StaysHome)}
-}
-
-func taskFromWire(t *pb.Task) job.Task {
-	return job.Task{Array: t.GetArray(), Index: int(t.GetIndex()), Env: t.GetEnv(), StaysHome: t.GetStaysHome()}
-}
-
-func optionalToWire[Value, Wire any](value *Value, one func(Value) *Wire) *Wire {
-	if value == nil {
-		return nil
-	}
-	return one(*value)
-}
-
-func optionalFromWire[Value, Wire any](wire *Wire, one func(*Wire) Value) *Value {
-	if wire == nil {
-		return nil
-	}
-	return new(one(wire))
+func (l line) forOutcome(handle job.Handle, outcome job.Outcome) *pb.FinishRequest {
+	request := outcomeToWire(outcome)
+	request.Cluster, request.Job = l.cluster, handleToWire(handle)
+	return request
 }

@@ -68,9 +68,9 @@ type Status struct {
 	ExpectedStart int64 `json:"expected_start,omitempty"`
 	// SubmitTime is when the scheduler took the job, if it tells.
 	SubmitTime int64 `json:"submit_time,omitempty"`
-	// Usurped says that the job is Gone and that its id belongs to another: the scheduler lost it,
+	// IDReused says that the job is Gone and that its id belongs to another: the scheduler lost it,
 	// and nobody cancelled it.
-	Usurped bool `json:"usurped,omitempty"`
+	IDReused bool `json:"usurped,omitempty"`
 
 	Awaited Awaited `json:"awaited,omitzero"`
 	// Tasks is set for a whole array. It is not stored.

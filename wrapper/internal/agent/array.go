@@ -114,7 +114,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 		return race.CancelSent{Where: e.On()}, home.CancelTasks(ctx, cluster, handle, e.Tasks.Indices())
 	case race.ReleaseDependents:
 		tasks := e.Tasks.Indices()
-		return race.DependentsReleased{Tasks: tasks}, home.Acquit(ctx, cluster, handle, tasks)
+		return race.DependentsReleased{Tasks: tasks}, home.ReleaseDependents(ctx, cluster, handle, tasks)
 	}
 	return nil, fmt.Errorf("%s is not an array's effect", race.Name(op.Effect))
 }
@@ -129,5 +129,5 @@ func (op *operation) keepAsAnchor(ctx context.Context, h homeJob) (kept bool, er
 		return false, err
 	}
 	array := job.Handle{ID: task.Array, Server: op.state.Home.Status.Server}
-	return true, h.backend.Acquit(ctx, h.cluster, array, job.IndicesOf(task.Index))
+	return true, h.backend.ReleaseDependents(ctx, h.cluster, array, job.IndicesOf(task.Index))
 }

@@ -128,7 +128,7 @@ func (e Reported) apply(s *State, now time.Time) {
 func (s *State) noteHome(status job.Status, now time.Time) {
 	known := s.Home.Status
 	if known.State.Ended() {
-		s.Home.Status.Usurped = known.Usurped || status.Usurped
+		s.Home.Status.IDReused = known.IDReused || status.IDReused
 		return
 	}
 	if status.State == job.Running && !known.Started {

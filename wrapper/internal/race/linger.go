@@ -137,7 +137,7 @@ func (p *planner) planAccounts() {
 	case p.Array != nil && !p.Array.Remains.Unaccounted.IsZero():
 		p.add(AccountTasks{Tasks: setOf(p.Array.Remains.Unaccounted)})
 	case p.Winner() == nil || p.Outcome == nil || p.Rules.HomeTakesOutcome:
-	case home.Status.Started || home.Status.Usurped:
+	case home.Status.Started || home.Status.IDReused:
 	case home.Removed && home.Accounted < afterRemoval:
 		p.add(Account{Removed: true})
 	case p.lingers() && home.Accounted < whileLingering:

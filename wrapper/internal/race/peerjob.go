@@ -30,7 +30,7 @@ type PeerJob struct {
 // PeerJob reports whether home's own commands are wrong about the job, and what they should say.
 func (s State) PeerJob() (PeerJob, bool) {
 	in := PeerJob{ID: s.Home.Status.ID, State: "FAILED", Ended: s.EndedAt, ExitCode: 1}
-	winner, ownsID := s.Winner(), !s.Home.Status.Usurped
+	winner, ownsID := s.Winner(), !s.Home.Status.IDReused
 	if s.Array != nil {
 		// Each task has a peer job of its own. This one tells the jobs that depend on all of them.
 		return PeerJob{ID: in.ID, State: "COMPLETED", Ended: s.EndedAt}, ownsID && s.HidesSuccess()

@@ -97,7 +97,7 @@ func (s *State) conclude(now time.Time) {
 
 func (s *State) placeholderWasCancelled() bool {
 	home := &s.Home.Status
-	return s.Rules.Placeholder && home.State.Ended() && !home.Started && !home.Usurped
+	return s.Rules.Placeholder && home.State.Ended() && !home.Started && !home.IDReused
 }
 
 func (s *State) hasNowhereToRun() bool {

@@ -139,7 +139,7 @@ func (s State) homeSibling() Sibling {
 	switch {
 	case s.Winner() != nil && status.Started:
 		sibling.Reason = "started although " + s.obstacle().text
-	case status.Usurped:
+	case status.IDReused:
 		sibling.Reason = "its scheduler lost the job, and gave the id to another"
 	case s.Home.Removed && s.Rules.HomeTakesOutcome && s.Outcome != nil:
 		sibling.State, sibling.Reason = string(s.Outcome.State), s.obstacle().text

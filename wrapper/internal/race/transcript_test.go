@@ -229,7 +229,7 @@ func (p *player) showStatus() {
 
 func statusFrom(words []string) job.Status {
 	status := job.Status{State: job.State(words[0]), Parked: slices.Contains(words, "parked")}
-	status.Usurped, status.Loose = slices.Contains(words, "usurped"), slices.Contains(words, "loose")
+	status.IDReused, status.Loose = slices.Contains(words, "reused"), slices.Contains(words, "loose")
 	status.Awaited.Success = slices.Contains(words, "awaited")
 	status.Started = status.State == job.Running || slices.Contains(words, "started")
 	if slices.Contains(words, "held") {

@@ -63,6 +63,7 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 		stateAgain, _ := EncodeState(state)
 		for name, again := range map[string][]byte{"record.json": recordAgain, "state.json": stateAgain} {
 			want := stored(t, r, name)
+			delete(want.(map[string]any), "version")
 			if diff := cmp.Diff(want, within(want, decode(t, again, errors.Join(err, stateErr)))); diff != "" {
 				t.Errorf("%s: %s", r.file(name), diff)
 			}
