@@ -178,7 +178,7 @@ func relocator(pairs []string) func(string) string {
 			text = parts[0]
 			for _, rest := range parts[1:] {
 				// /work/a is not the start of /work/ab.
-				if rest != "" && (condor.IsName("_"+rest[:1]) || strings.ContainsAny(rest[:1], ".-+")) {
+				if rest != "" && (shell.IsName("_"+rest[:1]) || strings.ContainsAny(rest[:1], ".-+")) {
 					text += pair[0] + rest
 				} else {
 					text += pair[1] + rest

@@ -147,17 +147,16 @@ func (s site) partitionsOf(options job.Options) []string {
 // maxWall returns the minutes that the accounts allow such a job in a partition. As in Slurm, the first limit that is
 // set counts: that of the partition's QOS, of the job's, or of the association.
 func (s site) maxWall(options job.Options, partition string) int {
-	account, _ := options.Get("account")
+	account := cmp.Or(options.Value("account"), s.defaultAccount)
 	var own association
 	for _, a := range s.associations {
 		fits := a.partition == partition || a.partition == "" && own.account == ""
-		if fits && strings.EqualFold(a.account, cmp.Or(account, s.defaultAccount)) {
+		if fits && strings.EqualFold(a.account, account) {
 			own = a
 		}
 	}
-	qos, _ := options.Get("qos")
-	wall := cmp.Or(s.qosWalls[s.byPartition[partition]["qos"]],
-		s.qosWalls[strings.ToLower(cmp.Or(qos, own.qos))], own.maxWall)
+	qos := strings.ToLower(cmp.Or(options.Value("qos"), own.qos))
+	wall := cmp.Or(s.qosWalls[s.byPartition[partition]["qos"]], s.qosWalls[qos], own.maxWall)
 	return minutesOf(wall)
 }
 

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+
+	"jobrace/shared/shell"
 )
 
 // An Ad is a ClassAd as HTCondor's commands print it in their long form. Names are not case-sensitive.
@@ -25,7 +27,7 @@ func ParseAds(text string) []Ad {
 		switch {
 		case name == "":
 			open = false
-		case found && IsName(name):
+		case found && shell.IsName(name):
 			if !open {
 				ads, open = append(ads, Ad{}), true
 			}
@@ -84,19 +86,9 @@ func Quote(text string) string {
 	return `"` + strings.NewReplacer(`"`, `\"`, `\`, "/", "\n", " ", "\r", " ").Replace(text) + `"`
 }
 
-// IsName reports whether text can name an attribute.
-func IsName(text string) bool {
-	return text != "" && !isDigit(text[0]) && nameLength(text) == len(text)
+func nameLength(text string) int {
+	return len(text) - len(strings.TrimLeftFunc(text, shell.IsNameRune))
 }
-
-func nameLength(text string) (n int) {
-	for n < len(text) && (text[n] == '_' || isDigit(text[n]) || 'a' <= text[n]|0x20 && text[n]|0x20 <= 'z') {
-		n++
-	}
-	return n
-}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // ReplaceReferences returns an expression with each reference to an attribute replaced.
 // The scope is my, target or empty, and the names of functions are left alone.
@@ -116,7 +108,7 @@ func ReplaceReferences(expression string, replace func(scope, name string) strin
 			name := rest[n+1 : n+1+nameLength(rest[n+1:])]
 			n += 1 + len(name)
 			out.WriteString(replace(scope, name))
-		case !IsName(word) || strings.HasPrefix(rest[n:], "(") || strings.HasSuffix(out.String(), "."):
+		case !shell.IsName(word) || strings.HasPrefix(rest[n:], "(") || strings.HasSuffix(out.String(), "."):
 			out.WriteString(word)
 		default:
 			out.WriteString(replace("", word))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/shell"
 )
 
 // A Description is a submit description for one job. It is the one place where text is made safe for
@@ -43,7 +44,7 @@ func customName(name string) (attribute string, isCustom bool) {
 func ParseCommand(line string) (job.Option, error) {
 	name, value, found := strings.Cut(line, "=")
 	name = Canonical(strings.TrimSpace(name))
-	if !found || !IsName(strings.TrimPrefix(name, "+")) || strings.ContainsAny(line, "\r\n") ||
+	if !found || !shell.IsName(strings.TrimPrefix(name, "+")) || strings.ContainsAny(line, "\r\n") ||
 		strings.HasSuffix(strings.TrimSpace(line), `\`) {
 		return job.Option{}, fmt.Errorf("%q is not a submit command of the form NAME = VALUE", line)
 	}
@@ -131,10 +132,5 @@ func IsFalse(value string) bool {
 }
 
 func isOneOf(value string, words ...string) bool {
-	for _, word := range words {
-		if strings.EqualFold(value, word) {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(words, strings.ToLower(value))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"jobrace/shared/shell"
 )
 
 func FuzzAds(f *testing.F) {
@@ -60,7 +62,7 @@ func FuzzSource(f *testing.F) {
 		line := ParseArgs(strings.Fields(args))
 		line.File = "-"
 		for tried := range strings.Lines(ReadSource(line, []byte(text)).trial()) {
-			if name, _, _ := strings.Cut(tried, " = "); !IsName(name) {
+			if name, _, _ := strings.Cut(tried, " = "); !shell.IsName(name) {
 				t.Errorf("a trial would have the line %q", tried)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"jobrace/shared/smallfile"
@@ -64,10 +65,8 @@ func ReadSource(line CommandLine, input []byte) Source {
 // Last returns the last line that sets one of the names.
 func (s Source) Last(names ...string) (found Setting, set bool) {
 	for _, setting := range s.Settings {
-		for _, name := range names {
-			if setting.Name == name {
-				found, set = setting, true
-			}
+		if slices.Contains(names, setting.Name) {
+			found, set = setting, true
 		}
 	}
 	return found, set

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"jobrace/shared/shell"
 )
 
 // Every release adds submit commands, and only condor_submit can tell one from a macro of the user's. So the lines
@@ -38,7 +40,7 @@ var macroReference = regexp.MustCompile(`\$\(\w+\)`)
 func (s Source) trial() string {
 	tried, needed := map[string]bool{}, false
 	for name := range s.macros {
-		if !IsName(name) || slices.Contains(plainCommands, name) {
+		if !shell.IsName(name) || slices.Contains(plainCommands, name) {
 			continue
 		}
 		// Some commands count only beside a request.

@@ -3,6 +3,7 @@ package sbatch
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,11 +113,7 @@ func reducePattern(name, jobName string, user func() string, isArray bool) job.P
 
 // newerPattern reports whether a name has %r or %S, whose meaning depends on home's release.
 func newerPattern(name string) bool {
-	for _, field := range strings.Split(strings.ReplaceAll(name, "%%", ""), "%")[1:] {
-		field = strings.TrimLeft(field, "0123456789")
-		if field != "" && (field[0] == 'r' || field[0] == 'S') {
-			return true
-		}
-	}
-	return false
+	return newerField.MatchString(strings.ReplaceAll(name, "%%", ""))
 }
+
+var newerField = regexp.MustCompile(`%[0-9]*[rS]`)

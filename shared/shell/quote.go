@@ -23,17 +23,18 @@ func Join(words ...string) string {
 // IsPlain reports whether s means itself as an argument, both inside quotes and outside them.
 func IsPlain(s string) bool {
 	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		return !isNameRune(r) && !strings.ContainsRune("-+./:,@%=", r)
+		return !IsNameRune(r) && !strings.ContainsRune("-+./:,@%=", r)
 	})
 }
 
 // IsName reports whether s can be the name of a shell variable.
 func IsName(s string) bool {
 	return s != "" && (s[0] < '0' || s[0] > '9') &&
-		!strings.ContainsFunc(s, func(r rune) bool { return !isNameRune(r) })
+		!strings.ContainsFunc(s, func(r rune) bool { return !IsNameRune(r) })
 }
 
-func isNameRune(r rune) bool {
+// IsNameRune reports whether r is a letter of ASCII, a digit or an underscore.
+func IsNameRune(r rune) bool {
 	return r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
 

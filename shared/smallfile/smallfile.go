@@ -42,3 +42,14 @@ func Read(name string, limit int64) ([]byte, error) {
 
 // Open opens a file that has been seen to be regular, and does not wait if it has since become a pipe.
 func Open(name string) (*os.File, error) { return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) }
+
+// Head returns up to so many bytes from the start of a file that has been seen to be regular, or nothing.
+func Head(name string, size int64) []byte {
+	file, err := Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, size))
+	return head
+}

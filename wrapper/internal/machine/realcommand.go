@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/machine/tree"
 )
 
@@ -103,15 +104,7 @@ func onTrail(path string, info os.FileInfo) bool {
 // IsScript reports whether the command is a script, and so a site's wrapper.
 func (c Command) IsScript() bool { return isScript(c.Path) }
 
-func isScript(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	magic, _ := io.ReadAll(io.LimitReader(file, 2))
-	return string(magic) == "#!"
-}
+func isScript(path string) bool { return string(smallfile.Head(path, 2)) == "#!" }
 
 func parentOf(pid int) int {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

@@ -2,7 +2,6 @@ package sharing
 
 import (
 	"bytes"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -131,13 +130,7 @@ func start(name string, info os.FileInfo) []byte {
 	if !info.Mode().IsRegular() {
 		return nil
 	}
-	file, err := smallfile.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	header, _ := io.ReadAll(io.LimitReader(file, 16))
-	return header
+	return smallfile.Head(name, 16)
 }
 
 // IsLive reports whether a database has a journal, and so is open in some process or was left unfinished by one.

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"jobrace/shared/shell"
 )
 
 // A source is one file of a program, cut at its top-level statements.
@@ -83,13 +85,9 @@ func noteUses(used map[string]bool, text string, inModule bool) {
 	if inModule && (onlyImports || strings.HasPrefix(text, "__all__")) {
 		return
 	}
-	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !isWordRune(c) }) {
+	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !shell.IsNameRune(c) }) {
 		used[word] = true
 	}
-}
-
-func isWordRune(c rune) bool {
-	return c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }
 
 // running returns the text that can run.
@@ -139,7 +137,7 @@ func (r *reader) imported(s source) (files []string) {
 			line += list + ")"
 		}
 		for _, match := range imports.FindAllStringSubmatch(line, -1) {
-			names := strings.FieldsFunc(match[1]+match[3], func(c rune) bool { return !isWordRune(c) && c != '.' })
+			names := strings.FieldsFunc(match[1]+match[3], func(c rune) bool { return !shell.IsNameRune(c) && c != '.' })
 			if match[2] != "" {
 				files = append(files, r.findModule(match[2], beside))
 				// Only a package has modules in it.
