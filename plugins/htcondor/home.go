@@ -117,17 +117,13 @@ const rescheduleGap = time.Second
 
 // reschedule asks the schedd for the pass that it would otherwise make within five minutes. Callers share a request.
 func (h *htcondor) reschedule(ctx context.Context, cluster backend.Cluster, handle job.Handle) {
-	asked := time.Now()
 	groups, err := h.bySchedd(ctx, cluster, []job.Handle{handle})
 	if err != nil {
 		return
 	}
-	p, schedd := h.pool(cluster), groups[0].schedd
-	p.rescheduling.Lock()
-	defer p.rescheduling.Unlock()
-	if last := p.rescheduled[schedd]; last.Before(asked) {
-		time.Sleep(time.Until(last.Add(rescheduleGap)))
-		p.rescheduled[schedd] = time.Now()
-		_, _ = tools.Run(ctx, cluster, at(schedd, "condor_reschedule"))
-	}
+	command := at(groups[0].schedd, "condor_reschedule")
+	_ = h.pool(cluster).reschedules.Join(command, rescheduleGap, struct{}{}, func([]struct{}) error {
+		_, err := tools.Run(ctx, cluster, command)
+		return err
+	})
 }

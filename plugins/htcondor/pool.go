@@ -30,13 +30,11 @@ type pool struct {
 	bar      string
 	barredAt time.Time
 
-	rescheduling sync.Mutex
-	rescheduled  map[string]time.Time
+	reschedules kit.Batches[struct{}]
 }
 
 func (h *htcondor) pool(cluster backend.Cluster) *pool {
-	fresh := &pool{rescheduled: map[string]time.Time{}}
-	stored, _ := h.pools.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, fresh)
+	stored, _ := h.pools.LoadOrStore(cluster.Name+"\x00"+cluster.Spool, &pool{})
 	return stored.(*pool)
 }
 

@@ -12,7 +12,6 @@ func EventStart(code int, id string) string {
 // The codes of events in a user log.
 const (
 	Executing  = 1
-	Evicted    = 4
 	Terminated = 5
 	Aborted    = 9
 	Held       = 12

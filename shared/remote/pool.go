@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -67,6 +68,21 @@ func (p *Pool) Run(ctx context.Context, command Command) (Result, error) {
 	if strings.ContainsRune(command.Script, 0) {
 		return Result{}, NotRun(errors.New("a shell command cannot hold a NUL byte"))
 	}
+	buffer := boundedBuffer{limit: maxBufferedStdout}
+	if command.Stdout == nil {
+		command.Stdout = &buffer
+	}
+	result, err := p.run(ctx, command)
+	if buffer.overflowed {
+		return Result{}, fmt.Errorf("the answer is longer than %d MiB", maxBufferedStdout>>20)
+	}
+	if err == nil {
+		result.Stdout = buffer.data
+	}
+	return result, err
+}
+
+func (p *Pool) run(ctx context.Context, command Command) (Result, error) {
 	if relay := p.relay(); relay != nil {
 		return relay.Run(ctx, command)
 	}
@@ -177,7 +193,7 @@ func (p *Pool) answers(ctx context.Context, w *worker) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
-	_, err := w.run(ctx, Command{Script: ":"}, func() {})
+	_, err := w.run(ctx, Command{Script: ":", Stdout: io.Discard}, func() {})
 	return err == nil && ctx.Err() == nil
 }
 

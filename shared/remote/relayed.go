@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// A Relay has another process make one call, in that process's own Pool.
+// A Relay has another process make one call, in that process's own Pool. A command for it must have a Stdout.
 type Relay interface {
 	Runner
 	// Open is an Opener.

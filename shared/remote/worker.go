@@ -66,25 +66,17 @@ func startWorker(ctx context.Context, transport Transport, login bool) (*worker,
 	return w, nil
 }
 
-// run calls progress whenever data moves. After an error the worker is closed.
+// run takes a command that has a Stdout, and calls progress whenever data moves.
+// After an error the worker is closed.
 func (w *worker) run(ctx context.Context, command Command, progress func()) (Result, error) {
-	buffer := boundedBuffer{limit: maxBufferedStdout}
-	stdout := command.Stdout
-	if stdout == nil {
-		stdout = &buffer
-	}
 	send := func() error { return w.send(command, progress) }
-	result, err := w.exchange(ctx, send, progressWriter{stdout, progress})
+	result, err := w.exchange(ctx, send, progressWriter{command.Stdout, progress})
 	if err != nil {
 		return Result{}, err
 	}
 	if _, err := io.WriteString(w.process.Stdin(), "\n"); err != nil {
 		w.close() // The answer is whole, and the pool's probe finds the worker closed.
 	}
-	if buffer.overflowed {
-		return Result{}, fmt.Errorf("the answer is longer than %d MiB", maxBufferedStdout>>20)
-	}
-	result.Stdout = buffer.data
 	return result, nil
 }
 

@@ -66,12 +66,8 @@ func (c *client) Run(ctx context.Context, command remote.Command) (remote.Result
 	if to.Encode(asked) != nil {
 		return remote.Result{}, remote.NotRun(errLost)
 	}
-	stdout := answer{limit: maxAnswer}
 	// The caller's own failures to read or write are worth more than the broken connection that follows.
 	own := &callerStreams{in: command.Stdin, out: command.Stdout}
-	if own.out == nil {
-		own.out = &stdout
-	}
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
@@ -89,7 +85,7 @@ func (c *client) Run(ctx context.Context, command remote.Command) (remote.Result
 	if err != nil {
 		return remote.Result{}, cmp.Or(context.Cause(ctx), own.readErr, own.writeErr, errLost)
 	}
-	return remote.Result{Stdout: stdout.data, Stderr: end.Stderr, Status: end.Status}, end.err()
+	return remote.Result{Stderr: end.Stderr, Status: end.Status}, end.err()
 }
 
 func (c *client) Open(ctx context.Context, script string) (io.ReadWriteCloser, error) {
@@ -108,23 +104,6 @@ func (c *client) Open(ctx context.Context, script string) (io.ReadWriteCloser, e
 		io.Reader
 		io.WriteCloser
 	}{output, c}, nil
-}
-
-// maxAnswer is what a pool would hold of a command that it ran itself.
-const maxAnswer = 256 << 20
-
-// An answer is output that is held in memory.
-type answer struct {
-	data  []byte
-	limit int
-}
-
-func (a *answer) Write(p []byte) (int, error) {
-	if len(a.data)+len(p) > a.limit {
-		return 0, fmt.Errorf("the answer is longer than %d MiB", a.limit>>20)
-	}
-	a.data = append(a.data, p...)
-	return len(p), nil
 }
 
 type callerStreams struct {

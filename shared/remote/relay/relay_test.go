@@ -40,18 +40,20 @@ func start(t *testing.T, transport remote.Transport) func() remote.Relay {
 func TestACommandGetsItsInputAndGivesAllItsResult(t *testing.T) {
 	input := make([]byte, 3<<20)
 	_, _ = rand.Read(input)
+	var output bytes.Buffer
 	result, err := start(t, remote.Local(os.Environ()))().Run(t.Context(), remote.Command{
-		Script: "cat; echo oops >&2; exit 3", Stdin: bytes.NewReader(input),
+		Script: "cat; echo oops >&2; exit 3", Stdin: bytes.NewReader(input), Stdout: &output,
 	})
-	if err != nil || !bytes.Equal(result.Stdout, input) || string(result.Stderr) != "oops\n" || result.Status != 3 {
-		t.Errorf("%v: %d bytes, %q, status %d", err, len(result.Stdout), result.Stderr, result.Status)
+	if err != nil || !bytes.Equal(output.Bytes(), input) || string(result.Stderr) != "oops\n" || result.Status != 3 {
+		t.Errorf("%v: %d bytes, %q, status %d", err, output.Len(), result.Stderr, result.Status)
 	}
 }
 
 func TestTheCallersOwnFailuresAreReported(t *testing.T) {
 	dial, broken := start(t, remote.Local(os.Environ())), errors.New("broken")
 	input := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(broken))
-	if _, err := dial().Run(t.Context(), remote.Command{Script: "cat", Stdin: input}); !errors.Is(err, broken) {
+	copying := remote.Command{Script: "cat", Stdin: input, Stdout: io.Discard}
+	if _, err := dial().Run(t.Context(), copying); !errors.Is(err, broken) {
 		t.Errorf("after a failed read: %v", err)
 	}
 	output, full := io.Pipe()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/stage/secret"
 )
@@ -14,14 +15,7 @@ import (
 type Set map[string]string
 
 // Parse reads NAME=value pairs.
-func Parse(env []string) Set {
-	set := make(Set, len(env))
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		set[name] = value
-	}
-	return set
-}
+func Parse(env []string) Set { return job.Variables(env...) }
 
 // Function returns the name of the function that a variable exports, if it does.
 func Function(variable string) (name string, isFunction bool) {

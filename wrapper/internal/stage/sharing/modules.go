@@ -137,7 +137,8 @@ func (r *reader) imported(s source) (files []string) {
 			line += list + ")"
 		}
 		for _, match := range imports.FindAllStringSubmatch(line, -1) {
-			names := strings.FieldsFunc(match[1]+match[3], func(c rune) bool { return !shell.IsNameRune(c) && c != '.' })
+			separates := func(c rune) bool { return !shell.IsNameRune(c) && c != '.' }
+			names := strings.FieldsFunc(match[1]+match[3], separates)
 			if match[2] != "" {
 				files = append(files, r.findModule(match[2], beside))
 				// Only a package has modules in it.
