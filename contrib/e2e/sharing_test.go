@@ -158,6 +158,20 @@ func TestAJobIsNotLetThroughItsGateWhileARivalIsBeingSubmitted(t *testing.T) {
 	u.expectRuns(first, "alpha")
 }
 
+func TestARivalGetsItsDependencyBesideItsOwnOrIsRefused(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.write("job.sh", "#!/bin/bash\nn=$(($(cat n)+1)); echo $n >n; sleep 600\n")
+	first, held := u.sbatch("job.sh"), u.sbatch("--hold --wrap=true")
+	u.awaitState(first, "running")
+	u.expect("squeue -h -o %E -j $(sbatch --no-race --parsable -d afterok:"+held+" job.sh)",
+		"afterok:"+held+"(unfulfilled),afterany:"+first+"(unfulfilled)\n")
+	refused := u.try("sbatch -d 'afterok:" + held + "?afternotok:" + held + "' job.sh")
+	if refused.Status != 1 || refused.Stdout != "" || !strings.Contains(refused.Stderr, "uses n on beta") {
+		t.Errorf("with a dependency on either of two things: %s", refused)
+	}
+}
+
 func TestAPoolsJobThatLocksStaysHomeUnlessItHasASandbox(t *testing.T) {
 	u := newPoolUser(t, "delta", onDelta+gammaEntry)
 	u.admin("busy", "delta")
