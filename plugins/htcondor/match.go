@@ -63,8 +63,7 @@ func demandsOf(d *condor.Description) (demands []demand) {
 			demands = append(demands, demand{"HasContainer", "a job of the container universe"})
 		case gpuTests[command.Name] != "" && d.Get("request_gpus") != "" &&
 			(err == nil || !strings.HasSuffix(command.Name, "memory")):
-			test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name],
-				strings.TrimSuffix(command.Value, unitOf(command.Name))), d)
+			test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name], value), d)
 			if known {
 				demands = append(demands, demand{"countMatches(" + test + ", AvailableGPUs) > 0", line})
 			}

@@ -39,10 +39,7 @@ func Main(version string, args []string) int {
 	if status := exitStatus(0); errors.As(err, &status) {
 		return int(status)
 	}
-	if err != nil {
-		return ui.Fail(err)
-	}
-	return 0
+	return ui.Status(0, err)
 }
 
 // An exitStatus ends a command that has already said all there is to say.

@@ -77,11 +77,7 @@ func (c Command) Run(args []string, stdin io.Reader, stdout, stderr io.Writer) (
 
 // Relay runs the command with this process's outputs, and returns its exit status.
 func (c Command) Relay(args []string, stdin io.Reader) int {
-	status, err := c.Run(args, stdin, os.Stdout, os.Stderr)
-	if err != nil {
-		return ui.Fail(err)
-	}
-	return status
+	return ui.Status(c.Run(args, stdin, os.Stdout, os.Stderr))
 }
 
 // Exec replaces this process, and returns an exit status only if it cannot.

@@ -15,6 +15,14 @@ func Fail(err error) int {
 	return 1
 }
 
+// Status returns the exit status of a command that has run, and is Fail for one that has not.
+func Status(status int, err error) int {
+	if err != nil {
+		return Fail(err)
+	}
+	return status
+}
+
 // Warn reports what has gone wrong, and has not stopped the command.
 func Warn(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "jobrace: warning: "+format+"\n", args...)

@@ -49,11 +49,7 @@ func (c command) execReal() int { return c.Commands.Exec(c.name, c.args) }
 
 // runReal returns the real command's exit status.
 func (c command) runReal(args []string) int {
-	status, err := c.Commands.Run(c.name, args, os.Stdout)
-	if err != nil {
-		return ui.Fail(err)
-	}
-	return status
+	return ui.Status(c.Commands.Run(c.name, args, os.Stdout))
 }
 
 func (c command) changeAtHome(ids, args []string) int {

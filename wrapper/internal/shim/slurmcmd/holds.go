@@ -35,8 +35,8 @@ func (q Queue) listPending() (jobs []pendingJob, err error) {
 // withoutPreferences keeps the user's variables out of a query of the shim's own, until restore is called.
 func withoutPreferences() (restore func()) {
 	saved := map[string]string{}
-	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "SQUEUE_") || name == "SLURM_CLUSTERS" {
+	for name, value := range job.Variables(os.Environ()...) {
+		if strings.HasPrefix(name, "SQUEUE_") || name == "SLURM_CLUSTERS" {
 			saved[name] = value
 			_ = os.Unsetenv(name)
 		}

@@ -95,10 +95,7 @@ func scancelEnvironment() (words []string) {
 func (c command) signal(in store.PeerJob, args slurmview.Args, step string) int {
 	name := strings.TrimPrefix(strings.ToUpper(args.Get("signal", "KILL")), "SIG")
 	if (name == "KILL" || name == "9") && step == "" {
-		if err := errors.Join(in.Race.AskToCancel(), c.Store.Notify()); err != nil {
-			return ui.Fail(err)
-		}
-		return 0
+		return ui.Status(0, errors.Join(in.Race.AskToCancel(), c.Store.Notify()))
 	}
 	order := job.Order{Verb: "signal", Step: step}
 	if args.Has("signal") {

@@ -109,9 +109,5 @@ func (c commands) Run(name string, args []string, stdout io.Writer) (int, error)
 }
 
 func (c commands) Exec(name string, args []string) int {
-	status, err := c.Run(name, args, os.Stdout)
-	if err != nil {
-		return ui.Fail(err)
-	}
-	return status
+	return ui.Status(c.Run(name, args, os.Stdout))
 }

@@ -19,10 +19,7 @@ const commandNotFound = 127
 // Main runs the shim with that name, and returns the exit status.
 func Main(name string, args []string) int {
 	if name == slurmcmd.Steer && len(args) == 2 {
-		if err := steer(args[0], args[1]); err != nil {
-			return ui.Fail(err)
-		}
-		return 0
+		return ui.Status(0, steer(args[0], args[1]))
 	}
 	if name == slurm.Ties {
 		return printTies()
@@ -39,10 +36,7 @@ func Main(name string, args []string) int {
 		status = submit.Run(front, deliveryOf(front, sites))
 		return nil
 	})
-	if err != nil {
-		return ui.Fail(err)
-	}
-	return status
+	return ui.Status(status, err)
 }
 
 // deliveryOf gives a gate to a job that is known before it is queued. Only its own command can read any other.
