@@ -58,7 +58,7 @@ func enableCommand() *cobra.Command {
 			"take the clusters in.",
 		Example: "  jobrace enable beta",
 		Args:    needsClusters,
-		RunE: func(cmd *cobra.Command, names []string) error {
+		RunE: func(_ *cobra.Command, names []string) error {
 			s, clusters, err := loadClusters(names)
 			if err != nil {
 				return err

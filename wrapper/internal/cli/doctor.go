@@ -27,7 +27,7 @@ func doctorCommand() *cobra.Command {
 			"also submits one held job, parks it and removes it. The exit status is 1 if a check fails; a\n" +
 			"warning does not count.",
 		Example: "  jobrace doctor\n  jobrace doctor --probe beta",
-		RunE: interruptible(func(ctx context.Context, cmd *cobra.Command, names []string) error {
+		RunE: interruptible(func(ctx context.Context, _ *cobra.Command, names []string) error {
 			if wait <= 0 {
 				return fmt.Errorf("--wait must be longer than %s", wait)
 			}
