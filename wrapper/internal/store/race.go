@@ -33,6 +33,10 @@ type Record struct {
 	Job         job.Job               `json:"job"`
 	// ReadBack says that Job is what home's scheduler has made of the submission.
 	ReadBack bool `json:"read_back,omitempty"`
+	// Send and Fetch are the project's and the job's own entries, as absolute paths at home. Unlike the federation's,
+	// they never let a credential or a dot-file of the user's home folder go.
+	Send  []string `json:"send,omitempty"`
+	Fetch []string `json:"fetch,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
 	Named   []string      `json:"named,omitempty"`
 	Rules   race.Rules    `json:"rules"`
