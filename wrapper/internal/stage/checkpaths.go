@@ -83,12 +83,12 @@ func (p Plan) throughLink(folder placement.Prefix, name string) (at placement.Pr
 	return at, false
 }
 
-func (p Plan) copied(there string) string {
-	if t := p.trace(placement.Prefix{There: there}); t.copied {
-		return t.Home
-	}
-	return ""
+func (p Plan) bothNames(home string) placement.Prefix {
+	there, _ := p.Place.Map(home)
+	return placement.Prefix{Home: home, There: there}
 }
+
+func (p Plan) travels(home string) bool { return p.trace(p.bothNames(home)).copied }
 
 // checkPaths looks for all paths at once, and reports the first that is missing.
 func (p Plan) checkPaths(ctx context.Context) error {
@@ -102,15 +102,15 @@ func (p Plan) checkPaths(ctx context.Context) error {
 }
 
 func (p Plan) checkPath(ctx context.Context, need needs.Path) error {
-	t := p.trace(need.Prefix)
-	if p.assumed(need.Home, t.Home) {
+	t := p.trace(p.bothNames(need.Home))
+	if need.Optional || need.Ambient || p.assumed(need.Home, t.Home) {
 		return nil
 	}
 	if t.copied {
 		return p.fitsMachine(ctx, need, t.Home)
 	}
 	_, mapped := p.Place.Map(t.Home)
-	if need.Made && mapped && !t.viaLink && need.Unset == "" {
+	if need.Output && mapped && !t.viaLink && need.Unset == "" {
 		return nil
 	}
 	found, err := p.checks.recall(ctx, "path "+t.There, p.record.SubmittedAt, func() (string, error) {

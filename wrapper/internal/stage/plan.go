@@ -120,11 +120,10 @@ func (p Plan) scan(ctx context.Context) (*needs.Requirements, error) {
 	found := needs.Scan{
 		Job:       p.wholeJob(),
 		Cluster:   p.config,
-		Place:     p.Place,
 		HomeLogin: p.homeLogin,
 		PeerEnv:   slices.Concat(login, p.Place.Variables(p.job.Env, p.config)),
 		Preloaded: p.setup(),
-		Copied:    p.copied,
+		Travels:   p.travels,
 	}.Find()
 	return &found, nil
 }
@@ -155,7 +154,7 @@ func (p *Plan) noteNeeds() {
 		case related && !isFolder(need.Home) && !slices.Contains(known, need.Home):
 			p.Place.Reads = append(p.Place.Reads, need.Home)
 		case !related && !p.assumed(need.Home) && !p.assumesAll():
-			p.Place.RequiredPaths = append(p.Place.RequiredPaths, need.There)
+			p.Place.RequiredPaths = append(p.Place.RequiredPaths, p.bothNames(need.Home).There)
 		}
 	}
 }

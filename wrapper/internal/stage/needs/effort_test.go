@@ -18,8 +18,8 @@ func TestAScriptThatStandsForEndlessWorkIsReadInPart(t *testing.T) {
 		"length":    repeat(": "+repeat("x", 1000)+"\n", 1000) + "module load unseen",
 	} {
 		s := Scan{
-			Job:    job.Job{Script: []byte("#!/bin/sh\nmodule load first\n" + rest), Dir: root},
-			Copied: func(string) string { return "" },
+			Job:     job.Job{Script: []byte("#!/bin/sh\nmodule load first\n" + rest), Dir: root},
+			Travels: func(string) bool { return false },
 		}
 		t.Run(name, func(t *testing.T) {
 			if steps := s.Find().Steps; len(steps) != 1 || steps[0].Name != "first" {

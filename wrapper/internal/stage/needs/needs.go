@@ -20,32 +20,51 @@ type Scan struct {
 	// Job is in home's terms, with all of its variables.
 	Job     job.Job
 	Cluster federation.Cluster
-	Place   placement.Placement
 	// HomeLogin is a fresh login's environment at home, and PeerEnv what the job starts with there.
 	HomeLogin, PeerEnv []string
 	// Preloaded holds the lines that run before the script there.
 	Preloaded string
-	// Copied returns the name at home of a path that will be on the cluster as a copy, or nothing.
-	Copied func(there string) string
+	// Travels reports whether the job will see home's version of a file, which is then read. If not, it is the
+	// cluster's own software or dot-file.
+	Travels func(home string) bool
 }
 
-// Requirements is what a Scan finds.
+// Requirements is what a Scan finds. Paths and scripts are in home's terms, but for the steps of the cluster's setup.
 type Requirements struct {
 	Paths []Path
 	// Steps are in the script's order.
 	Steps []Step
 	// Prelude counts the steps that come from the cluster's setup. It is -1 if they do not tell all that it does.
 	Prelude int
+	// Spelling holds the files, other than the job's script, that spell out an absolute path that is not the system's.
+	Spelling []string
+	// Absent holds the paths that the job spells in full and Unknown the commands that it runs, if this machine
+	// lacks them.
+	Absent, Unknown []string
+	// Unread holds the files that were too long or too many to be read to their end. The job's script is "".
+	Unread []string
+	// Tie says why the job can work only at home.
+	Tie string
 }
 
-// A Path exists at home, and the job will look for it under There.
+// A Path is something that the job touches. One Home may come several times, with another New or Output.
 type Path struct {
-	placement.Prefix
-	// Role is what it is to the job, if not data: "the interpreter", or "the program".
+	// Home is the path if it exists, or else the nearest folder above it that does.
+	Home string
+	// New is the whole name, if that is known and does not exist yet.
+	New string
+	// Role is what it is to the job, if not data.
 	Role string
-	// Output says that the job makes something new in this folder, and Made that it also makes the folders in between.
-	Output, Made bool
-	// In names the file that spells it out, if that is not the job's script and so is not rewritten.
+	// Output says that nothing is needed of what Home holds now.
+	Output bool
+	// Entered says that the job goes there, or takes modules or commands from it.
+	Entered bool
+	// Optional says that only a branch names it which adapts to the cluster or has a fallback.
+	Optional bool
+	// Ambient says that it is only the value of Variable, which the job inherits and its code never names.
+	Ambient  bool
+	Variable string
+	// In is the file that spells it out, if that is not the job's script.
 	In string
 	// Unset names a variable in it that the cluster does not have.
 	Unset string
@@ -55,6 +74,7 @@ type Path struct {
 const (
 	Interpreter = "the interpreter"
 	Program     = "the program"
+	Sourced     = "the sourced file"
 )
 
 // A Step is a command that may be run on a login node: it only changes or examines the environment.
@@ -75,6 +95,7 @@ const (
 	Module      Need = "module"
 	Command     Need = "command"
 	Environment Need = "conda environment"
+	Package     Need = "Spack package"
 	// Inherited is a command of an environment that was active at submission, and that the script does not activate.
 	Inherited Need = "inherited"
 )
@@ -120,8 +141,7 @@ func (s Scan) Find() Requirements {
 }
 
 func (s Scan) there(home string) string {
-	there, _ := s.Place.Map(home)
-	return there
+	return home
 }
 
 var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
@@ -138,7 +158,7 @@ func (r *reader) interpreter(words []string) string {
 	if len(words) == 0 {
 		return ""
 	}
-	r.add(Path{Prefix: r.absolute(r.literal(words[0])).Prefix, Role: Interpreter})
+	r.add(Path{Home: r.absolute(r.literal(words[0])).Home, Role: Interpreter})
 	if path.Base(words[0]) == "env" {
 		for _, word := range words[1:] {
 			if word[0] != '-' && !strings.Contains(word, "=") {

@@ -26,23 +26,19 @@ func survey(t *testing.T, root, script string, env ...string) string {
 	found := Scan{
 		Job:       job.Job{Script: []byte(in(script)), Dir: root + "/home/p", SubmitDir: root + "/home/p", Env: env},
 		Cluster:   federation.Cluster{Modules: map[string]string{"gcc/12": "GCC/12.3"}},
-		Place:     placement.Placement{Prefixes: []placement.Prefix{{Home: root + "/home", There: "/u"}}},
 		HomeLogin: login, PeerEnv: []string{"HOME=/u", "PATH=/usr/bin"},
-		Copied: func(there string) string {
-			if name, inside := placement.Inside("/u/p", there); inside && !strings.HasPrefix(name, ".venv") {
-				return filepath.Join(root, "home/p", name)
-			}
-			return ""
+		Travels: func(home string) bool {
+			return strings.HasPrefix(home, root+"/home/p") && !strings.Contains(home, ".venv")
 		},
 	}.Find()
 	var lines []string
 	for _, p := range found.Paths {
-		switch _, copied := placement.Inside("/u/p", p.There); {
-		case p.Made:
+		there := strings.Replace(p.Home, root+"/home", "/u", 1)
+		switch _, copied := placement.Inside("/u/p", there); {
 		case p.Unset != "":
 			lines = append(lines, "$"+p.Unset)
-		case p.There != "/bin/sh" && (!copied || strings.Contains(p.There, ".venv")):
-			lines = append(lines, p.There)
+		case there != "/bin/sh" && (!copied || strings.Contains(there, ".venv")):
+			lines = append(lines, there)
 		}
 	}
 	for _, step := range found.Steps {
@@ -140,8 +136,8 @@ func FuzzSteps(f *testing.F) {
 	f.Add("module load 'a;b' $(rm x); conda activate \"$HOME\"; . /etc/profile `x`; f() { f; }; f")
 	f.Fuzz(func(t *testing.T, script string) {
 		s := Scan{
-			Job:    job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root},
-			Copied: func(string) string { return "" },
+			Job:     job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root},
+			Travels: func(string) bool { return false },
 		}
 		for _, step := range s.Find().Steps {
 			word, _, _ := strings.Cut(step.Script, " ")

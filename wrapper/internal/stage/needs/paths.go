@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -67,9 +68,9 @@ func (r *reader) absolute(v value) value {
 
 // named notes a path, and reads the file if it is a script or settings that will be copied.
 func (r *reader) named(v value, role Path) {
-	if p, exists := r.note(v, role); exists && !r.seen["read "+p.There] {
-		r.seen["read "+p.There] = true
-		r.readNamed(r.Copied(p.There), role.Role == Program)
+	if p, exists := r.note(v, role); exists && !r.seen["read "+p.Home] && r.Travels(p.Home) {
+		r.seen["read "+p.Home] = true
+		r.readNamed(p.Home, role.Role == Program)
 	}
 }
 
@@ -82,9 +83,12 @@ func (r *reader) note(v value, p Path) (noted Path, exists bool) {
 	if strings.ContainsRune(full.Home, 0) || r.isMade(full.Home) {
 		return p, false
 	}
-	p.Prefix, p.Unset = full.Prefix, full.unset
+	p.Home, p.Unset = full.Home, full.unset
 	for _, err := os.Stat(p.Home); err != nil && p.Home != "/"; _, err = os.Stat(p.Home) {
-		p.Home, p.There, p.Output, p.Role = path.Dir(p.Home), path.Dir(p.There), true, ""
+		p.Home, p.Output, p.Role = path.Dir(p.Home), true, ""
+		if !full.partial {
+			p.New = full.Home
+		}
 	}
 	isIn := func(folder string) bool { _, inside := placement.Inside(folder, p.Home); return inside }
 	if p.Home == "/" || slices.ContainsFunc(nodeLocal, isIn) || p.Output && slices.ContainsFunc(temporary, isIn) {
@@ -95,10 +99,7 @@ func (r *reader) note(v value, p Path) (noted Path, exists bool) {
 }
 
 func (r *reader) add(p Path) {
-	key := "path " + p.There
-	if p.Made {
-		key = "made " + p.There
-	}
+	key := fmt.Sprint(p.Home, p.New, p.Output)
 	p.In = r.file
 	if !r.optional && !r.onPeer && !r.seen[key] && len(r.Paths) < maxPaths {
 		r.seen[key], r.Paths = true, append(r.Paths, p)
@@ -116,7 +117,7 @@ func (r *reader) created(v value, withParents bool) {
 		folder.Home, folder.There = path.Dir(full.Home), path.Dir(full.There)
 	}
 	folder.partial = false
-	r.note(folder, Path{Output: true, Made: withParents})
+	r.note(folder, Path{Output: true})
 	if !full.partial {
 		r.made = append(r.made, full.Home)
 	}

@@ -47,10 +47,10 @@ func (r *reader) source(args []value) {
 		r.activate(append([]value{r.literal("source")}, args...))
 		return
 	}
-	r.note(args[0], Path{})
+	r.note(args[0], Path{Role: Sourced})
 	copied := ""
-	if !file.partial {
-		copied = r.Copied(file.There)
+	if !file.partial && !r.onPeer && r.Travels(file.Home) {
+		copied = file.Home
 	}
 	words, known := spelt(append([]value{file}, args[1:]...))
 	switch {
@@ -88,7 +88,7 @@ func (r *reader) module(command string, args []value) {
 	case "load", "add":
 	case "use":
 		r.opaque = r.opaque || slices.ContainsFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, "-") && (!path.IsAbs(name) || r.Copied(name) != "")
+			return !strings.HasPrefix(name, "-") && (!path.IsAbs(name) || r.Travels(name))
 		})
 		fallthrough
 	case "--force", "purge", "reset", "restore", "unload", "rm", "del", "unuse", "swap", "switch", "try-load":

@@ -43,10 +43,6 @@ func (r *reader) literal(text string) value { return r.literalAfter(value{}, tex
 // literalAfter rewrites text as the script is rewritten: not where it continues a path.
 func (r *reader) literalAfter(before value, text string) value {
 	there := text
-	startsPath := before.Home == "" || strings.HasSuffix(before.Home, "=") || strings.HasSuffix(before.Home, ":")
-	if r.file == "" && !r.onPeer && startsPath {
-		there, _ = r.Place.Rewrite(text)
-	}
 	return value{Prefix: placement.Prefix{Home: text, There: there}}
 }
 
