@@ -57,6 +57,8 @@ type Path struct {
 	Role string
 	// Output says that nothing is needed of what Home holds now.
 	Output bool
+	// Target says that the job's words suggest that it writes there, as --out and mkdir do. It may also read there.
+	Target bool
 	// Entered says that the job goes there, or takes modules or commands from it.
 	Entered bool
 	// Optional says that only a branch names it which adapts to the cluster or has a fallback.
@@ -75,6 +77,8 @@ const (
 	Interpreter = "the interpreter"
 	Program     = "the program"
 	Sourced     = "the sourced file"
+	// Editable is a folder that an editable install puts on the path of the job's Python.
+	Editable = "the editable install"
 )
 
 // A Step is a command that may be run on a login node: it only changes or examines the environment.
