@@ -14,7 +14,6 @@ import (
 	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/race"
-	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/jobcode"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
@@ -68,11 +67,7 @@ func (s *Stager) ReadBack(ctx context.Context, record store.Record, whole job.Jo
 
 // Submission returns what the backend gets for an attempt in the given folder.
 func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
-	adapted := e.job
-	if !e.asHome {
-		adapted = engine.Adapt(adapted)
-	}
-	translated, err := place.Translate(adapted, e.config, folder)
+	translated, err := place.Translate(e.job, e.config, folder)
 	if err != nil {
 		return backend.Submission{}, backend.Refused(err)
 	}

@@ -74,17 +74,3 @@ func nextflow(j job.Job) Profile {
 	}
 	return profile
 }
-
-// Adapt returns the job as it must be to run under another id than j.ID.
-//
-// A submitit worker finds its task by SLURM_JOB_ID, which only srun's tasks can be given anew, and
-// requeues itself by that id. It therefore gets home's id, and an scontrol that turns it back.
-func Adapt(j job.Job) job.Job {
-	worker := regexp.MustCompile(`(?m)^(srun .*?)(\S+ (?:-u )?` + submititWorker + `)`)
-	j.Script = worker.ReplaceAll(j.Script, []byte(`mkdir -p "$${0%/*}/bin"
-printf '#!/bin/bash\nexec %q "$${@/#%s/%s}"\n' "$$(command -v scontrol)" "$$JOBRACE_ID" "$$JOBRACE_SIBLING" \
-  >"$${0%/*}/bin/scontrol"
-chmod +x "$${0%/*}/bin/scontrol"
-${1}env "SLURM_JOB_ID=$$JOBRACE_ID" "PATH=$${0%/*}/bin:$$PATH" $2`))
-	return j
-}
