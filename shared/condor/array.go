@@ -13,8 +13,9 @@ import (
 
 // arrayContext is a job.Array's Context, and so a stored format.
 type arrayContext struct {
-	Schedd   string `json:"schedd"`
-	Clusters string `json:"clusters,omitempty"`
+	Schedd   string    `json:"schedd"`
+	Clusters string    `json:"clusters,omitempty"`
+	Listed   [2]string `json:"listed,omitzero"`
 	// These are the Source's.
 	Attributes []string `json:"attributes,omitempty"`
 	Added      []string `json:"added,omitempty"`
@@ -27,7 +28,9 @@ func ArrayOf(ad Ad, source Source, schedd string) (job.Array, error) {
 	if err != nil {
 		return job.Array{}, fmt.Errorf("the schedd does not say how many jobs cluster %d has", ad.Int("ClusterId"))
 	}
-	context := arrayContext{Schedd: schedd, Clusters: ad.Text(ClustersAttribute), Added: source.added}
+	context := arrayContext{
+		Schedd: schedd, Clusters: ad.Text(ClustersAttribute), Listed: Listed(ad), Added: source.added,
+	}
 	context.Attributes = slices.Sorted(maps.Keys(source.attributes))
 	context.Unknown = slices.Sorted(maps.Keys(source.made))
 	for _, name := range slices.Sorted(maps.Keys(ad)) {
@@ -69,6 +72,8 @@ func TaskOf(array job.Job, index int, ad Ad) job.Job {
 	}
 	if !IsTrue(ad.Text(RaceAttribute)) || ad.Text(ClustersAttribute) != context.Clusters {
 		task.StaysHome = "its race or race_clusters is not that of its cluster's first job"
+	} else if Listed(ad) != context.Listed {
+		task.StaysHome = "its race_send or race_fetch is not that of its cluster's first job"
 	}
 	j.Task = task
 	return j

@@ -11,6 +11,8 @@ const (
 	TokenAttribute    = "JobraceId"
 	RaceAttribute     = "JobraceRace"
 	ClustersAttribute = "JobraceClusters"
+	SendAttribute     = "JobraceSend"
+	FetchAttribute    = "JobraceFetch"
 	GetenvAttribute   = "JobraceGetenv"
 	// SubmitTimeAttribute is the same for all jobs of a cluster, whereas one that is made late has a QDate of its own.
 	SubmitTimeAttribute = "JobraceSubmitted"
@@ -18,6 +20,9 @@ const (
 
 // SubmitTime returns what tells a job from a later one with its id.
 func SubmitTime(ad Ad) int64 { return cmp.Or(ad.Int(SubmitTimeAttribute), ad.Int("QDate")) }
+
+// Listed returns the values of a job's race_send and race_fetch.
+func Listed(ad Ad) [2]string { return [2]string{ad.Text(SendAttribute), ad.Text(FetchAttribute)} }
 
 // The values of the attribute Managed with which a job router may take a job, and may not.
 const (
@@ -90,11 +95,15 @@ endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), 
 }
 
 // TagAll returns the lines that tag any job, and tell what the ad would not:
-// the description's own getenv and requirements.
+// the description's own getenv, race_send, race_fetch and requirements. $F() of a name that is not set is that name.
 func (m Marker) TagAll() string {
 	return `MY.JobraceId = "` + m.Token + `"
 MY.JobraceSubmitted = ` + fmt.Sprint(m.Submitted) + `
 MY.JobraceGetenv = "$(getenv)"
+jobrace_send = $(race_send)
+jobrace_fetch = $(race_fetch)
+MY.JobraceSend = "$F(jobrace_send)"
+MY.JobraceFetch = "$F(jobrace_fetch)"
 MY.JobraceRequirements = $(requirements:true)`
 }
 

@@ -15,7 +15,7 @@ import (
 type Source struct {
 	// Partial says that some of the text could not be read, such as the output of `include command`.
 	Partial bool
-	// Settings are the lines that set race, race_clusters or a limit on materialization, in order.
+	// Settings are the lines that set one of jobrace's commands or a limit on materialization, in order.
 	Settings   []Setting
 	attributes map[string]bool
 	macros     map[string]string
@@ -123,10 +123,10 @@ func (s *Source) read(text string, where func(line int) string, depth int) {
 // assign takes a name in lower case.
 func (s *Source) assign(name, value string, where func() string) {
 	switch name {
-	case "race", "race_clusters", "max_materialize", "max_idle", "materialize_max_idle":
+	case "race", "race_clusters", "race_send", "race_fetch", "max_materialize", "max_idle", "materialize_max_idle":
 		s.Settings = append(s.Settings, Setting{name, value, where()})
-	case "+race_clusters", "my.race_clusters":
-		s.Settings = append(s.Settings, Setting{"+race_clusters", value, where()})
+	case "+race_clusters", "my.race_clusters", "+race_send", "my.race_send", "+race_fetch", "my.race_fetch":
+		s.Settings = append(s.Settings, Setting{strings.Replace(name, "my.", "+", 1), value, where()})
 	default:
 		if attribute, isCustom := customName(name); isCustom {
 			s.attributes[attribute] = true

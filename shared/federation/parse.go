@@ -25,13 +25,14 @@ func Parse(path string, data []byte) (*Federation, error) {
 		GateTimeout: DefaultGateTimeout,
 		Placeholder: true,
 	}
-	if m := parseInto(federation, data); m != nil {
+	if m := readFile(data, func(r *reader, file field) { r.federation(federation, file) }); m != nil {
 		return nil, fmt.Errorf("%s:%d: %s", path, m.line, m.cause)
 	}
 	return federation, nil
 }
 
-func parseInto(federation *Federation, data []byte) *mistake {
+// readFile hands a file that is not empty to read, and returns the first mistake.
+func readFile(data []byte, read func(*reader, field)) *mistake {
 	text, m := decodeText(data)
 	if m != nil {
 		return m
@@ -41,7 +42,7 @@ func parseInto(federation *Federation, data []byte) *mistake {
 		return m
 	}
 	var r reader
-	r.federation(federation, field{"the file", root, root})
+	read(&r, field{"the file", root, root})
 	return r.first
 }
 

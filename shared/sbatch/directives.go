@@ -12,7 +12,7 @@ import (
 type Directives struct {
 	// Components holds the #SBATCH options on each side of every hetjob line.
 	Components []job.Options
-	// Race is job.Off if any line opts out, and otherwise the text of the header's last #JOBRACE line.
+	// Race is job.Off if any line opts out, and otherwise the text of the header's last #JOBRACE line of clusters.
 	Race string
 	// Foreign holds the options of the #BSUB lines, or if there are none, of the #PBS lines.
 	// ForeignUnknown is why they could not be read.
@@ -44,7 +44,9 @@ func ParseDirectives(script []byte) Directives {
 		case !inHeader:
 		case strings.HasPrefix(line, "#JOBRACE ") || strings.HasPrefix(line, "#JOBRACE\t"):
 			text, _, _ := strings.Cut(line[len("#JOBRACE"):], "#")
-			d.Race = strings.TrimSpace(text)
+			if key, _ := listingLine(line); key == "" {
+				d.Race = strings.TrimSpace(text)
+			}
 		case strings.HasPrefix(line, "#SBATCH"):
 			words = d.addLine(words, line[len("#SBATCH"):])
 		case strings.HasPrefix(line, "#SLURM"):

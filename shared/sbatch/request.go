@@ -30,7 +30,8 @@ type Request struct {
 	// Named lists the variables that --export names.
 	Named []string
 	// Race is the text of the script's #JOBRACE line.
-	Race string
+	Race   string
+	Listed Listed
 	// StaysHome says why the job cannot race, if it cannot.
 	StaysHome string
 	// OptionOfHome says that the only cause is an option of class StaysHome, such as --reservation.
@@ -107,7 +108,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 		}
 	}
 	setFiles(&j, options, caller.User)
-	request := Request{Race: directives.Race}
+	request := Request{Race: directives.Race, Listed: listedIn(string(script))}
 	j.Env, request.Named = exported(options.Value("export"), caller.Env)
 	j.Umask = umaskOf(slices.Concat(caller.Env, j.Env), caller.Umask)
 	request.Job = j

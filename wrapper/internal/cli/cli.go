@@ -30,7 +30,7 @@ func Main(version string, args []string) int {
 	root.AddCommand(
 		initCommand(), loginCommand(), logoutCommand(), doctorCommand(), demoCommand(),
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
-		disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
+		trustCommand(), disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
 		relayCommand(), manualsCommand(),
 	)
 	arrange(root)

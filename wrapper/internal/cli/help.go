@@ -22,11 +22,14 @@ const shimHelp = `sbatch runs the real command, with its output and exit status,
   --race=a,b    only these clusters may run the job; also JOBRACE=a,b or #JOBRACE a,b
   --race-wait   return when a sibling starts; Ctrl-C cancels them all; with --parsable, print only cluster:id
 
-condor_submit races the jobs whose description says race = true. race_clusters = a,b narrows the choice.`
+The script lines #JOBRACE send PATH... and #JOBRACE fetch PATH... name more files to copy.
+
+condor_submit races the jobs whose description says race = true. race_clusters = a,b narrows the choice, and
+race_send and race_fetch name more files.`
 
 // sections orders the commands in --help.
 var sections = []struct{ title, commands string }{
-	{"Setting up:", "init login logout doctor demo"},
+	{"Setting up:", "init login logout doctor trust demo"},
 	{"Following and steering races:", "watch status logs cancel explain sync"},
 	{"Clusters:", "disable enable stats"},
 	{"Rarely needed:", "agent schema"},

@@ -10,6 +10,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/project"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
 )
@@ -22,6 +23,9 @@ type Request struct {
 	// Chosen are the clusters that may run it, or nil for all.
 	Chosen    []string
 	StaysHome Reason
+	// Send and Fetch are the paths that the job lists, as they were written. Mistake says why some may be missing.
+	Send, Fetch []string
+	Mistake     error
 }
 
 // Prepared is a job's record, which lacks its id until home has accepted the job.
@@ -33,15 +37,20 @@ type Prepared struct {
 	NeedsRace bool
 
 	staysHome Reason
-	chosen    []string
+	// broken is told even if the job stays home for another reason, since a remote home goes by the same paths.
+	broken Reason
+	chosen []string
 }
 
 // Prepare makes a job's record, with a target for each variant of each cluster but home's own.
 func (c *Call) Prepare(request Request) Prepared {
-	fed := *c.Federation
+	settings, broken := c.settings(request)
+	request.StaysHome = cmp.Or(request.StaysHome, broken)
+	fed := settings.Federation
 	fed.Clusters = slices.Clone(fed.Clusters)
-	p := Prepared{staysHome: request.StaysHome, chosen: request.Chosen, Record: store.Record{
+	p := Prepared{staysHome: request.StaysHome, broken: broken, chosen: request.Chosen, Record: store.Record{
 		SubmittedAt: time.Now().UTC(), Federation: fed, Job: request.Job, Named: request.Named,
+		Send: settings.Send, Fetch: settings.Fetch,
 		StaysHome: request.StaysHome.Text, Home: race.Home{Cluster: c.Entry.Name}, SSHAgent: os.Getenv("SSH_AUTH_SOCK"),
 		Rules: race.Rules{
 			Token: store.NewToken(), HeadStart: fed.HeadStart, GateTimeout: fed.GateTimeout,
@@ -52,6 +61,8 @@ func (c *Call) Prepare(request Request) Prepared {
 	for i, cluster := range fed.Clusters {
 		firstVariant := 0
 		if cluster.Name == c.Entry.Name {
+			// A project's settings for a cluster count only while that is a peer.
+			cluster, _ = c.Federation.Cluster(cluster.Name)
 			fed.Clusters[i], firstVariant = c.Entry, 1
 		}
 		for variant := firstVariant; variant < len(cluster.OptionSets()); variant++ {
@@ -71,6 +82,8 @@ func (c *Call) whyOut(cluster federation.Cluster, request Request) string {
 	switch listed, _ := c.Federation.Cluster(c.Entry.Name); {
 	case !request.StaysHome.IsZero():
 		return request.StaysHome.Text
+	case cluster.Disabled && !c.disables(cluster.Name):
+		return disabledInProject
 	case cluster.Disabled:
 		return "disabled in the federation file"
 	case request.Chosen != nil && !slices.Contains(request.Chosen, cluster.Name):
@@ -79,6 +92,13 @@ func (c *Call) whyOut(cluster federation.Cluster, request Request) string {
 		return "it has no `ssh`, and this machine belongs to " + c.Entry.Name
 	}
 	return ""
+}
+
+const disabledInProject = "disabled in " + project.FileName
+
+func (c *Call) disables(name string) bool {
+	cluster, _ := c.Federation.Cluster(name)
+	return cluster.Disabled
 }
 
 // checkChosen refuses a job that leaves home out, if none of the chosen clusters may take it.

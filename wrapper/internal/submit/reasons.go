@@ -36,6 +36,8 @@ const (
 	NotUnderstood
 	// TiedToHome: the job's script works only there.
 	TiedToHome
+	// BrokenSettings: its project's file has a mistake or lacks consent, or a path that it lists cannot be read.
+	BrokenSettings
 )
 
 // A Reason has a Code for programs and a Text for people. Records keep only the text.
@@ -119,6 +121,8 @@ func (p Prepared) hint(st store.Store) string {
 		cluster, _ := p.Federation.Cluster(target.Cluster)
 		switch {
 		case p.chosen != nil && !slices.Contains(p.chosen, cluster.Name):
+		case target.Out == disabledInProject:
+			disabledInFile = cmp.Or(disabledInFile, cluster.Name+" is "+target.Out)
 		case cluster.Disabled:
 			disabledInFile = cmp.Or(disabledInFile, cluster.Name+" is disabled in "+p.Federation.Path)
 		case target.Out != "":

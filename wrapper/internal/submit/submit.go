@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/store"
@@ -119,6 +120,7 @@ func Run(front Frontend, delivery Delivery) int {
 	}
 	races, stranded, cause := c.record(queued)
 	recorded()
+	broken := slices.IndexFunc(queued, func(p Prepared) bool { return !p.broken.IsZero() })
 	switch {
 	case stranded != nil:
 		if delivery.Withdraw(stranded) != nil {
@@ -127,6 +129,9 @@ func Run(front Frontend, delivery Delivery) int {
 		return ui.Fail(fmt.Errorf("job %s cannot race, and has been cancelled: %w", stranded[0], cause))
 	case cause != nil:
 		ui.Warn("job %s stays on this cluster: %v", queued[0].Job.ID, cause)
+	case broken >= 0:
+		p := queued[broken]
+		ui.Warn("job %s goes to %s alone: %s", p.Job.ID, p.Home.Cluster, ui.Printable(p.broken.Text))
 	case ui.IsTalking():
 		ui.Hint(queued[0].hint(c.Store))
 	}

@@ -88,7 +88,7 @@ func (f *Frontend) Read(stdin io.Reader) error {
 	case f.Local && job.IsOff(chosen.Value):
 		f.Bypass = submit.Because(submit.Chosen, "race_clusters is %s", chosen.Value)
 	default:
-		return cmp.Or(f.checkClusters(), f.makeMarker())
+		return cmp.Or(f.checkLists(), f.makeMarker())
 	}
 	return nil
 }

@@ -12,19 +12,26 @@ import (
 	"jobrace/shared/condor"
 )
 
-// checkClusters finds the mistakes in race_clusters that condor_submit would pass over, or report as one in a macro.
-func (f *Frontend) checkClusters() error {
+// checkLists finds the mistakes in jobrace's lists that condor_submit would pass over, or report as one in a macro.
+func (f *Frontend) checkLists() error {
 	if !f.Source.MayRace() {
 		return nil
 	}
-	if setting, found := f.Source.Last("+race_clusters"); found {
-		return fmt.Errorf("%s: race_clusters is a submit command, and takes no + or MY. before it", setting.Where)
+	if setting, found := f.Source.Last("+race_clusters", "+race_send", "+race_fetch"); found {
+		return fmt.Errorf("%s: %s is a submit command, and takes no + or MY. before it",
+			setting.Where, setting.Name[1:])
 	}
 	for _, setting := range f.Source.Settings {
+		isPaths := setting.Name == "race_send" || setting.Name == "race_fetch"
+		list := unquoted(setting.Value)
+		if isPaths && (strings.ContainsAny(list, `"\`) || strings.Contains(list, " #")) {
+			return fmt.Errorf("%s: %s = %s: give only paths with commas between, and no quotes or comment",
+				setting.Where, setting.Name, setting.Value)
+		}
 		if setting.Name != "race_clusters" {
 			continue
 		}
-		if list := unquoted(setting.Value); strings.ContainsAny(list, `"'\[]{}#`) && !strings.Contains(list, "$") {
+		if strings.ContainsAny(list, `"'\[]{}#`) && !strings.Contains(list, "$") {
 			return fmt.Errorf("%s: race_clusters = %s: give only names with commas between, as in race_clusters = %s",
 				setting.Where, setting.Value, strings.Join(f.Federation.Names(), ", "))
 		}

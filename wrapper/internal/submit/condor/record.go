@@ -20,6 +20,8 @@ func (f *Frontend) PrepareAd(ad condor.Ad, environ []string) submit.Prepared {
 	request := submit.Request{
 		Job: j, Named: namedVariables(j.Env, ad.Text(condor.GetenvAttribute), environ),
 		StaysHome: submit.Because(submit.TiedToHome, "%s", staysHome),
+		Send:      condor.SplitFiles(ad.Text(condor.SendAttribute)),
+		Fetch:     condor.SplitFiles(ad.Text(condor.FetchAttribute)),
 	}
 	switch chosen, err := f.ChosenNames(ad.Text(condor.ClustersAttribute)); {
 	case !asksToRace(ad) || submit.TurnedOff():
@@ -82,7 +84,8 @@ func isArray(ads []condor.Ad) bool {
 	}
 	differs := func(ad condor.Ad) bool {
 		return !asksToRace(ad) || ad.Int("ClusterId") != ads[0].Int("ClusterId") ||
-			ad.Text(condor.ClustersAttribute) != ads[0].Text(condor.ClustersAttribute)
+			ad.Text(condor.ClustersAttribute) != ads[0].Text(condor.ClustersAttribute) ||
+			condor.Listed(ad) != condor.Listed(ads[0])
 	}
 	return len(ads) > racedWhole && ads[0].Int("TotalSubmitProcs") >= int64(len(ads)) && !ads[0].Has("DAGManJobId") &&
 		!slices.ContainsFunc(ads, differs)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	classad "jobrace/shared/condor"
+	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/remote"
@@ -85,7 +86,8 @@ func (p *pool) sendFiles(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Unwrap(err) // The caller names home.
 	}
-	if p.place, err = p.send(ctx, here); err != nil {
+	fed := *p.Federation
+	if p.place, err = p.send(ctx, fed, here); err != nil {
 		return err
 	}
 	there, err := entry.Submission(p.place, p.place.AttemptFolder("none"))
@@ -98,22 +100,27 @@ func (p *pool) sendFiles(ctx context.Context) (err error) {
 	}
 	rehearsal, err := p.runSubmit(ctx, `-disable -dry-run /dev/fd/3 3>&1 >/dev/null`)
 	for ad := range classad.DryRunJobs(string(rehearsal.Stdout)) {
-		j, _ := classad.JobOf(p.atHome(ad), p.Source)
-		here.Inputs = append(here.Inputs, append(j.Inputs, j.Dir)...)
-		here.Outputs = append(here.Outputs, writtenBy(j)...)
+		r := p.PrepareAd(p.atHome(ad), nil).Record
+		here.Inputs = append(here.Inputs, slices.Concat(r.Job.Inputs, r.Send, []string{r.Job.Dir})...)
+		here.Outputs = append(here.Outputs, writtenBy(r)...)
+		fed.Send, fed.Fetch = union(fed.Send, r.Federation.Send), union(fed.Fetch, r.Federation.Fetch)
+		fed.MaxSend, fed.MaxFiles = r.Federation.MaxSend, r.Federation.MaxFiles
 	}
-	here.Inputs = slices.Compact(slices.Sorted(slices.Values(here.Inputs)))
-	here.Outputs = slices.Compact(slices.Sorted(slices.Values(here.Outputs)))
+	here.Inputs, here.Outputs = union(here.Inputs), union(here.Outputs)
 	if err == nil {
-		p.place, err = p.send(ctx, here)
+		p.place, err = p.send(ctx, fed, here)
 	}
 	return err
 }
 
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
 // writtenBy adds the job's streams to its outputs, since home's own job writes them under their own names.
-func writtenBy(j job.Job) []string {
-	outputs := slices.Clone(j.Outputs)
-	for _, stream := range []job.Pattern{j.Stdout, j.Stderr} {
+func writtenBy(r store.Record) []string {
+	outputs := slices.Concat(r.Job.Outputs, r.Fetch)
+	for _, stream := range []job.Pattern{r.Job.Stdout, r.Job.Stderr} {
 		if stream != "" && stream != job.DevNull {
 			outputs = append(outputs, stream.Expand("", ""))
 		}
@@ -121,17 +128,17 @@ func writtenBy(j job.Job) []string {
 	return outputs
 }
 
-func (p *pool) send(ctx context.Context, j job.Job) (placement.Placement, error) {
+func (p *pool) send(ctx context.Context, fed federation.Federation, j job.Job) (placement.Placement, error) {
 	// What this machine lacks is the pool's own.
 	j.Inputs = slices.DeleteFunc(slices.Clone(j.Inputs), func(name string) bool {
 		_, err := os.Stat(name)
 		return err != nil
 	})
-	place, err := p.site.Place(ctx, *p.Federation, j, time.Now())
+	place, err := p.site.Place(ctx, fed, j, time.Now())
 	if err != nil {
 		return place, err
 	}
-	return p.site.Send(ctx, *p.Federation, place)
+	return p.site.Send(ctx, fed, place)
 }
 
 // atHome returns an ad with this machine's paths in place of the pool's.
@@ -182,7 +189,7 @@ condor_q -long -constraint %[1]s && echo && { condor_history -long -scanlimit 10
 	for _, ad := range ads {
 		prepared := p.PrepareAd(p.atHome(ad), strings.Split(variables, "\x00"))
 		own := prepared.Job
-		own.Outputs = writtenBy(own)
+		own.Inputs, own.Outputs = slices.Concat(own.Inputs, prepared.Send), writtenBy(prepared.Record)
 		place, err := p.site.Place(ctx, prepared.Federation, own, prepared.SubmittedAt)
 		if err != nil {
 			return nil, err

@@ -138,7 +138,10 @@ func (f *Frontend) prepare(list string, staysHome submit.Reason) error {
 	if err != nil {
 		return err
 	}
-	request := submit.Request{Job: f.Request.Job, Named: f.Request.Named, Chosen: chosen, StaysHome: staysHome}
+	request := submit.Request{
+		Job: f.Request.Job, Named: f.Request.Named, Chosen: chosen, StaysHome: staysHome,
+		Send: f.Request.Listed.Send, Fetch: f.Request.Listed.Fetch, Mistake: f.Request.Listed.Mistake,
+	}
 	f.Prepared = f.Prepare(request)
 	f.Prepared.NeedsRace = f.WaitsForStart()
 	if !f.Prepared.Rules.HomeOut || f.Prepared.Refusal != nil {
