@@ -68,6 +68,18 @@ func (c *Code) noteNames(texts []jobcode.Text) {
 // Names reports whether the code has a word, such as the name of a variable.
 func (c *Code) Names(word string) bool { return c.names[word] }
 
+// Resumes reports whether the code speaks of going on from an earlier run.
+func (c *Code) Resumes() bool {
+	for name := range c.folded {
+		if resuming.MatchString(name) {
+			return true
+		}
+	}
+	return false
+}
+
+var resuming = regexp.MustCompile(`resum(e|ing)|restart|restor(e|ing)|checkpoint|ckpt`)
+
 // Uses returns patterns of the files and whole folders that the job may read. Covers matches them.
 func (c *Code) Uses() []string { return c.uses }
 

@@ -100,6 +100,15 @@ func TestWhichVariablesAJobMayRead(t *testing.T) {
 	}
 }
 
+func TestWhetherAJobSpeaksOfResuming(t *testing.T) {
+	for python, want := range map[string]bool{"torch.load(last_ckpt)": true, "ModelCheckpoint()": true,
+		"# resume": false} {
+		if code, _ := codeOf(t, "python a.py", nil, "a.py", python); code.Resumes() != want {
+			t.Errorf("%q resumes: %t", python, !want)
+		}
+	}
+}
+
 func FuzzUses(f *testing.F) {
 	f.Add(`cat "$D"/[a-/*.x **/../in ${A:-{b,c}} ~/x`)
 	_, dir := codeOf(f, "", nil)

@@ -1,18 +1,16 @@
 // Package needs reads a job's script, without running it, for what the job needs on a cluster.
-// It reports only what is spelt out: a name that is computed at run time is not seen.
+// It follows the script into the programs, settings and lists that it names. Of a name that is computed at run time
+// it sees the part that is spelt out.
 package needs
 
 import (
+	"cmp"
 	"maps"
-	"path"
 	"slices"
-	"strconv"
-	"strings"
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/stage/environ"
-	"jobrace/wrapper/internal/stage/placement"
 )
 
 // A Scan is one job on its way to one cluster.
@@ -59,6 +57,8 @@ type Path struct {
 	Output bool
 	// Target says that the job's words suggest that it writes there, as --out and mkdir do. It may also read there.
 	Target bool
+	// Partial says that Home is only the known start of a computed name, and is not named whole.
+	Partial bool
 	// Entered says that the job goes there, or takes modules or commands from it.
 	Entered bool
 	// Optional says that only a branch names it which adapts to the cluster or has a fallback.
@@ -107,69 +107,35 @@ const (
 // Find reads the cluster's setup and then the job.
 func (s Scan) Find() Requirements {
 	peer := environ.Parse(s.PeerEnv)
-	setup := s.newReader(peer, peer, placement.Prefix{Home: s.there(s.Job.Dir), There: s.there(s.Job.Dir)})
+	setup := s.newReader(peer, peer)
 	setup.onPeer = true
 	setup.shell(s.Preloaded)
 
-	home := environ.Parse(slices.Concat(s.HomeLogin, s.Job.Env))
-	r := s.newReader(home, peer, placement.Prefix{Home: s.Job.Dir, There: s.there(s.Job.Dir)})
+	r := s.newReader(environ.Parse(slices.Concat(s.HomeLogin, s.Job.Env)), peer)
 	r.Steps, r.Prelude, r.software = setup.Steps, len(setup.Steps), setup.software
+	r.environment = ""
 	if setup.opaque {
 		r.Prelude = -1
 	}
-	for name, v := range setup.assigned {
-		r.assigned[name] = value{Prefix: placement.Prefix{Home: home[name], There: v.There}, partial: v.partial}
-		if v.partial {
-			r.assigned[name] = unknown
-		}
-	}
-	submitDir := placement.Prefix{Home: s.Job.SubmitDir, There: s.there(s.Job.SubmitDir)}
-	r.assigned["SLURM_SUBMIT_DIR"] = value{Prefix: submitDir}
 	for _, variable := range slices.Sorted(maps.Keys(peer)) {
-		if name, isFunction := environ.Function(variable); isFunction && peer[variable] != "" {
-			r.define(name, home[variable])
+		if name, isFunction := environ.Function(variable); isFunction && !setsUp[name] && peer[variable] != "" {
+			r.define(name, r.home[variable])
 		}
 	}
-	for i, arg := range s.Job.Args {
-		r.assigned[strconv.Itoa(i+1)] = r.literal(arg)
-		r.argument(r.literal(arg))
+	for name := range setup.assigned {
+		peer[name] = anything
 	}
-	if stdin := s.Job.Stdin; stdin != "" && stdin.Expand("1", "a") == stdin.Expand("2", "b") {
-		r.named(r.literal(stdin.Expand("", "")), Path{})
+	r.assigned["SLURM_SUBMIT_DIR"] = plain(s.Job.SubmitDir)
+	r.assigned["SLURM_JOB_NAME"] = plain(cmp.Or(s.Job.Name, anything))
+	var args []word
+	for _, arg := range s.Job.Args {
+		args = append(args, r.literal("", arg)...)
 	}
-	for _, input := range s.Job.Inputs {
-		r.named(r.literal(input), Path{})
+	r.byFirstLine(string(s.Job.Script), args)
+	r.arguments(slices.DeleteFunc(args, func(arg word) bool { return arg.text == "" }), use{})
+	for _, input := range append([]string{s.Job.Stdin.Expand(fresh, anything)}, s.Job.Inputs...) {
+		r.note(word{text: input}, use{isInput: true, notRun: true})
 	}
-	r.job()
+	r.inherited()
 	return r.Requirements
-}
-
-func (s Scan) there(home string) string {
-	return home
-}
-
-var shells = []string{"sh", "bash", "dash", "ksh", "zsh"}
-
-func (r *reader) job() {
-	program := r.interpreter(strings.Fields(strings.Join(r.Job.Interpreter(), " ")))
-	if !slices.Contains(shells, path.Base(program)) || !r.shell(string(r.Job.Script)) {
-		r.foreign(string(r.Job.Script))
-	}
-}
-
-// interpreter notes the words of a #! line, and returns the program that reads the script.
-func (r *reader) interpreter(words []string) string {
-	if len(words) == 0 {
-		return ""
-	}
-	r.add(Path{Home: r.absolute(r.literal(words[0])).Home, Role: Interpreter})
-	if path.Base(words[0]) == "env" {
-		for _, word := range words[1:] {
-			if word[0] != '-' && !strings.Contains(word, "=") {
-				r.program(r.literal(word), true)
-				return word
-			}
-		}
-	}
-	return words[0]
 }

@@ -9,109 +9,125 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/stage/placement"
 )
 
-// survey reads a script that is submitted from @/home/p, where @ is a folder that holds a small machine.
-// It returns what the job needs outside that working folder, with @/home mapped to /u.
-func survey(t *testing.T, root, script string, env ...string) string {
-	in := strings.NewReplacer("@", root).Replace
-	for i := range env {
-		env[i] = in(env[i])
+// A machine is a folder, written @ in the tests, that holds a home folder ~ with the project ~/p, and a scratch.
+type machine string
+
+func newMachine(t testing.TB, files ...string) machine {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
 	}
-	login := []string{"HOME=" + root + "/home", "PATH=" + root + "/bin", "SCRATCH=" + root + "/data"}
+	m := machine(root)
+	for name := range strings.FieldsSeq(`@/data/set/a.csv @/data/set/b.csv @/data/other/c.bin @/scratch/runs/old/m.pt
+		~/refs/genome ~/p/in.txt ~/p/.venv/bin/activate ~/.bashrc @/bin/python @/bin/srun @/bin/cat @/bin/seff
+		@/bin/jupyter @/conda/bin/tool @/site/bin/solver`) {
+		m.write(t, name, "")
+	}
+	m.write(t, files...)
+	return m
+}
+
+// write takes pairs of a name, from ~/p, and a content.
+func (m machine) write(t testing.TB, files ...string) {
+	for file := range slices.Chunk(files, 2) {
+		name := m.path(file[0])
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(name, []byte(m.fill(file[1])), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func (m machine) path(name string) string {
+	if name = m.fill(strings.Replace(name, "~", "@/home", 1)); filepath.IsAbs(name) {
+		return name
+	}
+	return string(m) + "/home/p/" + name
+}
+
+func (m machine) fill(text string) string { return strings.ReplaceAll(text, "@/", string(m)+"/") }
+
+func (m machine) short(text string) string {
+	return strings.NewReplacer(string(m)+"/home/p/", "", string(m)+"/home", "~", string(m), "@").Replace(text)
+}
+
+// scan returns a job that is submitted from ~/p. The peer has all of its variables, and of the login's all but $WORK.
+func (m machine) scan(script string, env ...string) Scan {
+	env = strings.Fields(m.fill(strings.Join(env, " ")))
 	if !strings.HasPrefix(script, "#!") {
 		script = "#!/bin/sh\n" + script
 	}
-	found := Scan{
-		Job:       job.Job{Script: []byte(in(script)), Dir: root + "/home/p", SubmitDir: root + "/home/p", Env: env},
+	dir := m.path("~/p")
+	return Scan{
+		Job:       job.Job{Script: []byte(m.fill(script)), Dir: dir, SubmitDir: dir, Env: env},
 		Cluster:   federation.Cluster{Modules: map[string]string{"gcc/12": "GCC/12.3"}},
-		HomeLogin: login, PeerEnv: []string{"HOME=/u", "PATH=/usr/bin"},
-		Travels: func(home string) bool {
-			return strings.HasPrefix(home, root+"/home/p") && !strings.Contains(home, ".venv")
+		HomeLogin: strings.Fields(m.fill("HOME=@/home PATH=@/bin SCRATCH=@/scratch WORK=@/data USER=me")),
+		PeerEnv:   append([]string{"HOME=/u", "PATH=/usr/bin", "SCRATCH=/s"}, env...),
+		Travels: func(name string) bool {
+			return isInAny([]string{m.path("~"), m.path("@/data"), m.path("@/scratch")}, name) &&
+				!strings.Contains(name[len(m):], "/.")
 		},
-	}.Find()
+	}
+}
+
+// paths describes in order of name all that a job touches, but for its shell, its folder and the plain files in that.
+func (m machine) paths(found Requirements) string {
 	var lines []string
 	for _, p := range found.Paths {
-		there := strings.Replace(p.Home, root+"/home", "/u", 1)
-		switch _, copied := placement.Inside("/u/p", there); {
-		case p.Unset != "":
-			lines = append(lines, "$"+p.Unset)
-		case there != "/bin/sh" && (!copied || strings.Contains(there, ".venv")):
-			lines = append(lines, there)
+		line := m.short(p.Home)
+		if p.New != "" {
+			line += "+" + p.New[len(p.Home)+1:]
 		}
-	}
-	for _, step := range found.Steps {
-		if step.Need != "" {
-			lines = append(lines, string(step.Need)+":"+step.Name)
-		}
-	}
-	t.Log(script)
-	return strings.ReplaceAll(strings.Join(lines, " "), root, "@")
-}
-
-func smallMachine(t testing.TB) string {
-	// Outputs under /tmp need nothing, so the machine cannot be there.
-	temporary = nil
-	root := t.TempDir()
-	for name, content := range map[string]string{
-		"data/set/a.csv": "", "home/refs/genome": "",
-		"bin/python": "", "bin/srun": "", "bin/cat": "", "conda/bin/tool": "",
-		"home/p/.venv/bin/activate": "", "home/p/in.txt": "",
-		"home/p/train.py": "# '" + root + "/bin/cat'\nopen('" + root + "/data/set/a.csv')\n",
-		"home/p/step.sh":  "cat ~/refs/genome\nbash step.sh\n",
-	} {
-		full := filepath.Join(root, name)
-		if err := os.MkdirAll(filepath.Dir(full), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(full, []byte(content), 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return root
-}
-
-func TestWhatAScriptNeeds(t *testing.T) {
-	root := smallMachine(t)
-	for _, c := range [][2]string{
-		{"echo @/data/set >out.txt # @/data", ""},
-		{"cat in.txt /dev/null", "command:cat"},
-		{"prog --data=@/data/set", "@/data/set"},
-		{"prog ../refs/genome; prog <@/data/set/a.csv", "/u/refs/genome @/data/set/a.csv"},
-		{`prog "$HOME/refs" ~/refs/genome`, "/u/refs /u/refs/genome"},
-		{`D=@/data; prog "$D/set/$SLURM_JOB_ID.csv"`, "@/data/set"},
-		{"for f in @/data/set/*.csv; do prog $f; done", "@/data/set"},
-		{"cd @/data; prog set", "@/data @/data/set"},
-		{"prog >@/data/new.txt", "@/data"},
-		{"prog $SCRATCH/set", "$SCRATCH"},
-		{"prog ${DATA:-@/data/set}", "@/data/set"},
-		{`f() { prog "$1/set"; }; f @/data`, "@/data/set"},
-		{"source .venv/bin/activate", "/u/p/.venv/bin/activate"},
-		{"python -m venv .venv; . .venv/bin/activate", ""},
-		{"srun -n1 python train.py", "@/data/set/a.csv command:srun command:python"},
-		{"bash step.sh", "/u/refs/genome command:cat"},
-		{"module load gcc/12 cuda; ml fftw", "module:GCC/12.3 module:cuda module:fftw"},
-		{"module load cuda || true", ""},
-		{"module load cuda || exit 1", "module:cuda"},
-		{"conda activate lab", "conda environment:lab"},
-		{"if [ $SLURM_CLUSTER_NAME = a ]; then prog @/data; module load x; fi", ""},
-		{"if [ -d @/data ]; then D=@/data; else D=.; fi; prog $D/set", ""},
-		{"eval $(prog); module load x; python", ""},
-		{"#!@/bin/python\nopen('@/data/set')", "@/bin/python @/data/set"},
-	} {
-		t.Run("", func(t *testing.T) {
-			if got := survey(t, root, c[0]); got != c[1] {
-				t.Errorf("needs %q, want %q", got, c[1])
+		var marks []string
+		for _, mark := range []struct {
+			is   bool
+			text string
+		}{
+			{p.Output, "output"}, {p.Target, "target"}, {p.Partial && !p.Output, "partial"},
+			{p.Entered, "entered"}, {p.Optional, "optional"},
+			{p.Ambient, "ambient " + p.Variable}, {p.Unset != "", "$" + p.Unset},
+			{p.Role != "", strings.TrimPrefix(p.Role, "the ")},
+		} {
+			if mark.is {
+				marks = append(marks, mark.text)
 			}
-		})
+		}
+		if marks != nil {
+			line += "(" + strings.Join(marks, ",") + ")"
+		}
+		if p.Role != Interpreter && (!isInside(m.path("~/p"), p.Home) || p.Role != "") {
+			lines = append(lines, line)
+		}
 	}
+	slices.Sort(lines)
+	return strings.Join(lines, " ")
 }
 
-func TestAnEnvironmentThatWasActiveAtSubmissionIsNeeded(t *testing.T) {
-	got := survey(t, smallMachine(t), "tool", "CONDA_PREFIX=@/conda", "PATH=@/conda/bin")
-	if got != "command:tool inherited:tool" {
-		t.Errorf("needs %q", got)
+func (m machine) steps(found Requirements) string {
+	var lines []string
+	for _, step := range found.Steps {
+		line := m.short(step.Script)
+		if step.Need == Command {
+			line = step.Name
+		} else if step.Need == "" {
+			line += "?"
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "; ")
+}
+
+// check takes pairs of a script and what describe says of it.
+func (m machine) check(t *testing.T, describe func(Requirements) string, cases [][2]string, env ...string) {
+	t.Helper()
+	for _, c := range cases {
+		if got := describe(m.scan(c[0], env...).Find()); got != c[1] {
+			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
+		}
 	}
 }
 
@@ -131,18 +147,27 @@ func TestModulesLoadedBeforeSubmissionAreInheritedUnlessPurged(t *testing.T) {
 }
 
 // Steps run on a login node, so nothing of a script but its changes to the environment may get into one.
+// The text is also read as a program and as settings.
 func FuzzSteps(f *testing.F) {
-	root := smallMachine(f)
+	m := newMachine(f)
 	f.Add("module load 'a;b' $(rm x); conda activate \"$HOME\"; . /etc/profile `x`; f() { f; }; f")
-	f.Fuzz(func(t *testing.T, script string) {
-		s := Scan{
-			Job:     job.Job{Script: []byte("#!/bin/sh\n" + script), Dir: root},
-			Travels: func(string) bool { return false },
-		}
-		for _, step := range s.Find().Steps {
-			word, _, _ := strings.Cut(step.Script, " ")
-			if !slices.Contains(strings.Fields("module source command conda mamba micromamba eval ["), word) {
-				t.Errorf("would run %q", step.Script)
+	f.Add("export PATH='/a;b':$PATH; spack load 'x;y'; eval \"$(conda shell.bash hook)\"; conda run -n 'a b' c")
+	f.Add("a=(x ~/y); for i in ${a[@]} ../*; do srun apptainer exec -B $i:/b i.sif bash -c \"cp ${i%/*} $1\"; done")
+	f.Add("from . import (a as b)\nR = Path.home() / f'{os.environ[\"A\"]}' % x.parents[1]\nk: ${oc.env:A,~/x}")
+	allowed := setOf("module source command conda mamba micromamba eval [ export spack")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, first := range []string{"#!/bin/sh\n", "#!/bin/python\n", "#!/bin/csh\n"} {
+			found := m.scan(first + text).Find()
+			for _, step := range found.Steps {
+				word, _, _ := strings.Cut(step.Script, " ")
+				if !allowed[filepath.Base(word)] || strings.ContainsAny(step.Script, markers) {
+					t.Errorf("would run %q", step.Script)
+				}
+			}
+			for _, p := range found.Paths {
+				if !filepath.IsAbs(p.Home) || p.Home != filepath.Clean(p.Home) || strings.ContainsAny(p.New, markers) {
+					t.Errorf("reports %+v", p)
+				}
 			}
 		}
 	})

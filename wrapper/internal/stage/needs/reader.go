@@ -10,49 +10,84 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"jobrace/wrapper/internal/stage/environ"
-	"jobrace/wrapper/internal/stage/placement"
 )
 
-// maxDepth bounds the nesting of functions and of files that name others.
-const maxDepth = 4
-
-// A reader follows a shell script from top to bottom, through every branch.
+// A reader follows a shell script from top to bottom, through every branch and into what it runs.
 type reader struct {
 	Scan
 	Requirements
 	software
+	place
+	budget
+	disk
 	home, peer, login map[string]string
+	// roots holds the values of login.
+	roots set
 	// onPeer says that the text is the cluster's own, in which only the software counts.
 	onPeer bool
 
-	cwd       value
+	// assigned holds the variables that the script has set, and PWD.
 	assigned  map[string]value
-	functions map[string]*syntax.Stmt
-	// file is the file being read, or empty for the job's script.
-	file  string
-	depth int
-	// effort is the work done so far.
-	effort int
-	// optional says that the script is prepared for the present statement not to apply.
-	optional bool
-	// seen holds the paths that have been noted, the files read, and the commands that need no further look.
-	seen map[string]bool
-	// made holds what the script creates, by its name at home.
+	args      []word
+	functions map[string]*function
+	// constants are the names in capitals that any module of a program has set.
+	constants map[string]value
+	// bin and imports are the folders that the job adds to PATH and to Python's path.
+	bin, imports []string
+
+	// used holds the variables that the code names, and waiting what is noted for a variable unless it does.
+	used    set
+	waiting map[string][]func()
+	// seen holds the files that have been read, the options given, and the commands that need no further look.
+	seen set
+	// noted gives the index of each of Paths, and isRead says if the job's words call it an input.
+	noted  map[Path]int
+	isRead map[int]bool
+	// made holds what the script creates.
 	made []string
 }
 
-func (s Scan) newReader(home, peer map[string]string, cwd placement.Prefix) *reader {
+type function struct {
+	body *syntax.Stmt
+	file string
+}
+
+// A place is where in the job the reader is.
+type place struct {
+	// file is the file being read, or empty for the job's script.
+	file  string
+	depth int
+	// optional says that the script is prepared for the present statement not to apply.
+	optional bool
+	// captured says that the statement's output is used, and inMessage that a word is only shown.
+	captured, inMessage bool
+	// origin is the word whose text is being read, as after bash -c.
+	origin *word
+	// input is the text that the statement is fed, if that is known.
+	input     value
+	container *container
+}
+
+func (s Scan) newReader(home, peer map[string]string) *reader {
+	login, roots := environ.Parse(s.HomeLogin), set{}
+	for _, text := range login {
+		roots[strings.TrimSuffix(text, "/")] = true
+	}
 	return &reader{
-		Scan: s, home: home, peer: peer, login: environ.Parse(s.HomeLogin), cwd: value{Prefix: cwd},
-		assigned: map[string]value{}, functions: map[string]*syntax.Stmt{}, seen: map[string]bool{},
+		Scan: s, home: home, peer: peer, login: login, roots: roots, disk: newDisk(),
+		assigned: map[string]value{"PWD": plain(s.Job.Dir)}, functions: map[string]*function{},
+		constants: map[string]value{}, used: set{}, waiting: map[string][]func(){}, seen: set{},
+		noted: map[Path]int{}, isRead: map[int]bool{},
 	}
 }
 
-// shell reports whether the text is a shell script that it can read.
-func (r *reader) shell(text string) bool {
+func (r *reader) cwd() value { return r.assigned["PWD"] }
+
+// shell reads a script. Of one that is too long or not valid it reads the start, and takes the rest for plain text.
+func (r *reader) shell(text string) {
 	start := readable(text)
 	if !r.afford(len(start)) {
-		return true
+		return
 	}
 	var statements []*syntax.Stmt
 	var failure error
@@ -62,28 +97,31 @@ func (r *reader) shell(text string) bool {
 			statements = append(statements, statement)
 		}
 	}
-	isCut := len(start) < len(text)
-	switch {
-	case isCut && len(statements) > 0:
+	if len(start) < len(text) {
 		// Only one that is followed by a line break is sure to be whole.
 		lastBreak := strings.LastIndexByte(start, '\n')
 		mayBeCut := func(s *syntax.Stmt) bool { return int(s.End().Offset()) > lastBreak }
-		r.statements(slices.DeleteFunc(statements, mayBeCut))
-		r.opaque = true
-	case isCut || failure != nil:
-		r.opaque = true
-		return false
-	default:
-		r.statements(statements)
+		statements = slices.DeleteFunc(statements, mayBeCut)
+		r.unread(r.file)
 	}
-	return true
+	r.statements(statements)
+	if len(start) < len(text) || failure != nil {
+		r.opaque = true
+		if len(statements) > 0 {
+			start = start[min(int(statements[len(statements)-1].End().Offset()), len(start)):]
+		}
+		r.settings(start)
+	}
 }
 
 // define notes an exported function. One that cannot be read says nothing about the script.
 func (r *reader) define(name, body string) {
-	before := r.software
-	r.shell(name + body)
-	r.software = before
+	parsed, err := syntax.NewParser().Parse(strings.NewReader(readable(name+body)), "")
+	if err == nil && len(parsed.Stmts) == 1 {
+		if declared, isFunction := parsed.Stmts[0].Cmd.(*syntax.FuncDecl); isFunction {
+			r.functions[name] = &function{body: declared.Body}
+		}
+	}
 }
 
 func (r *reader) statements(statements []*syntax.Stmt) {
@@ -92,126 +130,195 @@ func (r *reader) statements(statements []*syntax.Stmt) {
 	}
 }
 
-func (r *reader) subshell(statements []*syntax.Stmt) {
-	if !r.afford(len(r.assigned)) {
-		return
+func (r *reader) subshell(read func()) {
+	if r.afford(len(r.assigned)) {
+		assigned, args := maps.Clone(r.assigned), r.args
+		read()
+		r.assigned, r.args = assigned, args
 	}
-	cwd, assigned := r.cwd, maps.Clone(r.assigned)
-	r.statements(statements)
-	r.cwd, r.assigned = cwd, assigned
 }
 
-var (
-	// knowsWhere matches a condition by which a script adapts to the cluster that it finds itself on.
-	knowsWhere = regexp.MustCompile(`CLUSTER|HOST|hostname|uname|command -v|\b(which|type|hash) `)
-	testsPath  = regexp.MustCompile(`(\[|\btest) (! )?-[defrsx] `)
-	givesUp    = regexp.MustCompile(`\b(exit|die|return)\b`)
-)
-
-// perhaps reads statements that may not run there.
-func (r *reader) perhaps(optional bool, read func()) {
-	if !optional {
-		read()
+// either reads n arms from the same start. Afterwards a variable may have the value that any of them gave it.
+func (r *reader) either(n int, read func(arm int)) {
+	if n == 1 {
+		read(0)
 		return
 	}
-	was, cwd, before := r.optional, r.cwd, maps.Clone(r.assigned)
-	r.optional = true
-	read()
-	r.optional = was
-	if r.cwd != cwd {
-		r.cwd = unknown
+	before := r.assigned
+	var ends []map[string]value
+	for arm := 0; arm < n && r.afford(4*len(before)); arm++ {
+		r.assigned = maps.Clone(before)
+		read(arm)
+		ends = append(ends, r.assigned)
 	}
-	for name, v := range r.assigned {
-		if v != before[name] {
-			r.assigned[name] = unknown
+	r.assigned = before
+	changed := set{}
+	for _, end := range ends {
+		for name, v := range end {
+			if !slices.Equal(v, before[name]) {
+				changed[name] = true
+			}
 		}
 	}
+	for name := range changed {
+		var merged value
+		for _, end := range ends {
+			v, assigned := end[name]
+			if !assigned {
+				v = r.lookUp(name)
+			}
+			merged = merged.or(v)
+		}
+		r.assigned[name] = merged
+	}
+}
+
+// perhaps reads statements that the script may be prepared to do without.
+func (r *reader) perhaps(optional bool, read func()) {
+	was := r.optional
+	r.optional = was || optional
+	read()
+	r.optional = was
 }
 
 func (r *reader) statement(s *syntax.Stmt) {
-	if !r.afford(stepEffort + 4*len(r.assigned) + max(int(s.End().Offset())-int(s.Pos().Offset()), 0)) {
+	if s == nil || !r.afford(stepEffort+max(int(s.End().Offset())-int(s.Pos().Offset()), 0)) {
 		return
 	}
+	captured, input := r.captured, r.input
+	defer func() { r.captured, r.input = captured, input }()
 	for _, redirect := range s.Redirs {
-		switch redirect.Op { //nolint:exhaustive // the others name no file
-		case syntax.RdrIn:
-			r.named(r.expand(redirect.Word), Path{})
-		case syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll:
-			r.created(r.expand(redirect.Word), false)
-		case syntax.Hdoc, syntax.DashHdoc:
-			if redirect.Hdoc != nil {
-				r.foreign(source(redirect.Hdoc))
-			}
-		}
+		r.redirect(redirect)
 	}
 	switch c := s.Cmd.(type) {
 	case *syntax.CallExpr:
 		r.call(c)
 	case *syntax.DeclClause:
-		r.assign(c.Args)
+		r.assign(c.Args, c.Variant.Value == "export")
 	case *syntax.BinaryCmd:
 		r.list(c)
 	case *syntax.IfClause:
 		r.conditional(c)
 	case *syntax.CaseClause:
 		r.perhaps(knowsWhere.MatchString(source(c.Word)), func() {
-			for _, item := range c.Items {
-				r.statements(item.Stmts)
-			}
+			r.either(len(c.Items)+1, func(arm int) {
+				if arm < len(c.Items) {
+					r.statements(c.Items[arm].Stmts)
+				}
+			})
 		})
 	case *syntax.ForClause:
-		if loop, overWords := c.Loop.(*syntax.WordIter); overWords {
-			for _, item := range loop.Items {
-				r.named(r.expand(item), Path{})
-			}
-			r.assigned[loop.Name.Value] = unknown
-		}
-		r.statements(c.Do)
+		r.loop(c)
 	case *syntax.WhileClause:
 		r.statements(c.Cond)
+		if len(r.args) > 0 && strings.Contains(source(c), "shift") {
+			// Any argument may come first.
+			r.arguments(r.args, use{})
+			r.args = slices.Repeat(unknown, len(r.args))
+		}
 		r.statements(c.Do)
 	case *syntax.Block:
 		r.statements(c.Stmts)
 	case *syntax.Subshell:
-		r.subshell(c.Stmts)
+		r.subshell(func() { r.statements(c.Stmts) })
 	case *syntax.TimeClause:
-		if c.Stmt != nil {
-			r.statement(c.Stmt)
-		}
+		r.statement(c.Stmt)
 	case *syntax.FuncDecl:
 		if c.Name != nil {
-			r.functions[c.Name.Value] = c.Body
+			r.functions[c.Name.Value] = &function{body: c.Body, file: r.file}
 		}
 	case *syntax.TestClause:
 		syntax.Walk(c, func(node syntax.Node) bool {
-			word, isWord := node.(*syntax.Word)
-			if isWord {
-				r.named(r.expand(word), Path{})
+			if test, isUnary := node.(*syntax.UnaryTest); isUnary && fileTests[test.Op.String()] {
+				if operand, isWord := test.X.(*syntax.Word); isWord {
+					for _, w := range r.expand(operand) {
+						r.test([]word{{text: test.Op.String()}, w})
+					}
+				}
 			}
-			return !isWord
+			return true
 		})
 	}
 }
 
+func (r *reader) redirect(redirect *syntax.Redirect) {
+	u := use{Path: Path{Target: true}, unread: true}
+	switch redirect.Op { //nolint:exhaustive // the others name no file
+	case syntax.RdrIn, syntax.RdrInOut:
+		u = use{isInput: true}
+	case syntax.RdrOut, syntax.RdrClob, syntax.RdrAll:
+		u.Output = true
+	case syntax.AppOut, syntax.AppAll:
+	case syntax.WordHdoc:
+		r.input = r.expand(redirect.Word)
+		return
+	case syntax.Hdoc, syntax.DashHdoc:
+		if redirect.Hdoc != nil {
+			r.input = r.expandParts(plain(""), redirect.Hdoc.Parts, true).each(toSpaces)
+		}
+		return
+	default:
+		return
+	}
+	r.captured = r.captured || u.Target && (redirect.N == nil || redirect.N.Value == "1")
+	for _, w := range r.expand(redirect.Word) {
+		r.note(w, u)
+	}
+}
+
+var (
+	// knowsWhere matches a condition by which a script adapts to the cluster that it finds itself on.
+	knowsWhere = regexp.MustCompile(`CLUSTER|HOST|OSTYPE|\$\{?(VERSION_)?ID\b|/etc/|hostname|uname|` +
+		`command -v|\b(which|type|hash) `)
+	// testsSite matches a test for a site's folder or program.
+	testsSite = regexp.MustCompile(`(\[|\btest) (! )?-[dx] "?/[^$ ]* `)
+	givesUp   = regexp.MustCompile(`\b(exit|die|return)\b`)
+	tests     = setOf("[ [[ test ! command which type hash grep")
+	// setsUp holds the commands that prepare for the work, and fallbacks what may be tried if they fail.
+	setsUp    = setOf("module ml source . conda spack")
+	fallbacks = setOf("true : echo module ml source .")
+)
+
+// firstWord returns the start of a statement's first command.
+func firstWord(s *syntax.Stmt) string {
+	switch c := s.Cmd.(type) {
+	case *syntax.BinaryCmd:
+		return firstWord(c.X)
+	case *syntax.TestClause:
+		return "[["
+	case *syntax.CallExpr:
+		if len(c.Args) > 0 {
+			return c.Args[0].Lit()
+		}
+	}
+	return ""
+}
+
 func (r *reader) list(c *syntax.BinaryCmd) {
-	first := source(c.X)
-	adapts := c.Op == syntax.AndStmt && isTest(first) && !strings.Contains(first, "\n") && knowsWhere.MatchString(first)
-	hasFallback := c.Op == syntax.OrStmt && !givesUp.MatchString(source(c.Y))
-	r.perhaps(adapts || hasFallback && !isTest(first) && isQuiet(c.Y), func() {
+	first := firstWord(c.X)
+	switch {
+	case c.Op == syntax.Pipe || c.Op == syntax.PipeAll:
+		captured := r.captured
+		r.captured = captured || firstWord(c.Y) != "tee"
 		r.statement(c.X)
+		r.captured, r.input = captured, r.assigned[printed]
 		r.statement(c.Y)
-	})
-}
-
-func isTest(text string) bool {
-	word, _, _ := strings.Cut(text, " ")
-	return slices.Contains([]string{"[", "[[", "test", "command", "which", "type", "hash"}, word)
-}
-
-// isQuiet reports whether a fallback does nothing, or loads another module.
-func isQuiet(s *syntax.Stmt) bool {
-	word, _, _ := strings.Cut(source(s), " ")
-	return word == "true" || word == ":" || word == "module" || word == "ml"
+	case c.Op == syntax.AndStmt && !tests[first]:
+		r.statements([]*syntax.Stmt{c.X, c.Y})
+	default:
+		call, _ := c.X.Cmd.(*syntax.CallExpr)
+		isMinor := setsUp[first] || call != nil && len(call.Args) == 1 && !strings.Contains(first, "/")
+		hasFallback := c.Op == syntax.OrStmt && isMinor && fallbacks[firstWord(c.Y)]
+		adapts := c.Op == syntax.AndStmt && knowsWhere.MatchString(source(c.X))
+		r.perhaps(hasFallback || adapts, func() {
+			r.statement(c.X)
+			r.either(2, func(arm int) {
+				if arm == 1 {
+					r.statement(c.Y)
+				}
+			})
+		})
+	}
 }
 
 func (r *reader) conditional(c *syntax.IfClause) {
@@ -219,42 +326,84 @@ func (r *reader) conditional(c *syntax.IfClause) {
 	for _, s := range c.Cond {
 		condition += source(s) + " "
 	}
-	choosesPath := testsPath.MatchString(condition) && c.Else != nil
-	for branch := c; branch != nil && choosesPath; branch = branch.Else {
-		for _, s := range branch.Then {
-			choosesPath = choosesPath && !givesUp.MatchString(source(s))
-		}
-	}
-	r.perhaps(choosesPath || knowsWhere.MatchString(condition), func() {
-		for branch := c; branch != nil; branch = branch.Else {
-			r.statements(branch.Cond)
-			r.statements(branch.Then)
-		}
+	adapts := knowsWhere.MatchString(condition) ||
+		c.Else != nil && testsSite.MatchString(condition) && !givesUp.MatchString(source(c))
+	r.perhaps(adapts, func() {
+		r.statements(c.Cond)
+		r.either(2, func(arm int) {
+			switch {
+			case arm == 0:
+				r.statements(c.Then)
+			case c.Else != nil && len(c.Else.Cond) == 0:
+				r.statements(c.Else.Then)
+			case c.Else != nil && r.afford(int(c.End().Offset()-c.Pos().Offset())):
+				r.conditional(c.Else)
+			}
+		})
 	})
 }
 
-func (r *reader) assign(assignments []*syntax.Assign) {
-	for _, a := range assignments {
-		if a.Name == nil || a.Naked {
-			continue
+// loop reads the body once, with the variable at all of its values.
+func (r *reader) loop(c *syntax.ForClause) {
+	if loop, overWords := c.Loop.(*syntax.WordIter); overWords {
+		var items value
+		if !loop.InPos.IsValid() {
+			items = r.args
 		}
-		name, v := a.Name.Value, r.expand(a.Value)
-		if a.Array != nil {
-			for _, element := range a.Array.Elems {
-				r.argument(r.expand(element.Value))
+		for _, item := range loop.Items {
+			for _, w := range r.fields(item) {
+				items = append(items, split(w)...)
 			}
 		}
-		if a.Array != nil || a.Append || a.Index != nil {
-			v = unknown
+		for _, item := range items {
+			if len(items) > maxChoices || strings.ContainsAny(item.text, "*?[") {
+				r.note(item, use{})
+			}
 		}
-		r.assigned[name] = v
-		switch name {
-		case "PATH":
-			r.ownPath = true
-		case "MODULEPATH":
-			r.opaque = true
-		default:
-			r.exported(name, v)
+		r.assigned[loop.Name.Value] = orUnknown(items.bounded())
+	}
+	r.statements(c.Do)
+}
+
+func (r *reader) assign(assignments []*syntax.Assign, isExported bool) {
+	for _, a := range assignments {
+		if a.Name == nil {
+			// The name is quoted or computed.
+			for _, w := range r.expand(a.Value) {
+				r.launchOptions([]word{w}, true)
+			}
+			continue
 		}
+		name := a.Name.Value
+		old := r.lookUp(name)
+		if searchPaths[name] && !a.Naked {
+			r.assigned[name] = plain(fresh)
+			v := r.expand(a.Value)
+			if a.Append {
+				v = plain(fresh).plus(v)
+			}
+			r.extend(name, v)
+			r.assigned[name] = unknown
+			continue
+		}
+		v := r.expand(a.Value)
+		if a.Array != nil {
+			for _, element := range a.Array.Elems {
+				if element.Value != nil {
+					v = v.plus(plain(gap)).plus(r.fields(element.Value))
+				}
+			}
+		}
+		switch {
+		case a.Naked && (old == nil || !isExported):
+			continue
+		case a.Naked:
+			v = old
+		case a.Index != nil && old != nil:
+			v = old.plus(plain(gap)).plus(v)
+		case a.Append && old != nil:
+			v = old.plus(v)
+		}
+		r.set(name, v, isExported)
 	}
 }

@@ -17,65 +17,229 @@ import (
 type software struct {
 	// opaque says that it did something that is not repeated on the login node, so no later step can be judged.
 	opaque bool
-	// loaded says that it loaded a module or an environment, and ownPath that it set PATH.
+	// loaded says that it loaded a module or an environment, and ownPath that it put an unknown folder on PATH.
 	loaded, ownPath bool
+	// environment is the folder at home of the one that it has activated, and condaRoot that of its conda.
+	environment, condaRoot string
+	// hook is the command whose output the next eval is given, if that only sets up a shell.
+	hook string
 }
 
 var (
 	purge = regexp.MustCompile(`(?m)^[^#\n]*\b(module|ml)\s+(--?\w+\s+)*(purge|reset|restore)\b`)
 	// environmentFile matches the files that do nothing but set up a shell.
-	environmentFile = regexp.MustCompile(`(^|/)(activate|conda\.sh|mamba\.sh|setup-env\.sh|` +
-		`\.bashrc|\.bash_profile|\.profile)$|^/etc/(profile|bashrc)|/init/(bash|sh|profile)$`)
-	condaHook = regexp.MustCompile(`^eval "?\$\((conda shell\.(bash|posix) hook|` +
-		`(micro)?mamba shell hook( (-s|--shell)[ =]bash)?)\)"?$`)
+	environmentFile = regexp.MustCompile(`(^|/)(activate|conda\.sh|mamba\.sh|setup-env\.sh)$|` +
+		`^/etc/(profile|bashrc|bash\.bashrc)|/init/(bash|sh|profile)$`)
+	loginFiles = setOf(".bashrc .bash_profile .bash_login .profile")
+	// describesSystem matches the files that set only variables which name the operating system.
+	describesSystem = regexp.MustCompile(`^/(etc|usr/lib)/[\w-]+-release$`)
+	condaHook       = regexp.MustCompile(`^(shell\.(bash|posix) hook|shell hook( (-s|--shell)[ =]bash)?)$`)
+	condas          = setOf("conda mamba micromamba")
 )
 
-// spelt returns the words as the cluster gets them, if all are known.
-func spelt(words []value) (texts []string, known bool) {
-	for _, word := range words {
-		texts = append(texts, word.There)
+func (r *reader) step(s Step) {
+	if r.optional {
+		s.Need = ""
 	}
-	return texts, !slices.ContainsFunc(words, func(word value) bool { return word.partial })
+	if !r.opaque && r.container == nil {
+		r.Steps = append(r.Steps, s)
+	}
 }
 
-func (r *reader) source(args []value) {
+func (r *reader) source(args []word) {
 	if len(args) == 0 {
 		return
 	}
-	file := r.absolute(args[0])
-	if args[0].Home == "activate" {
-		r.activate(append([]value{r.literal("source")}, args...))
+	if args[0].text == "activate" {
+		r.activate(append(plain("source"), args...))
 		return
 	}
-	r.note(args[0], Path{Role: Sourced})
-	copied := ""
-	if !file.partial && !r.onPeer && r.Travels(file.Home) {
-		copied = file.Home
-	}
-	words, known := spelt(append([]value{file}, args[1:]...))
+	file := orUnknown(r.resolve(args[0]))[0]
+	folder, name := path.Split(file.text)
 	switch {
-	case copied != "" && !environmentFile.MatchString(file.There) && r.readSourced(copied, args[1:]):
-	case copied == "" && known && environmentFile.MatchString(file.There) && !r.isMade(file.Home):
-		r.step(Step{Script: "source " + shell.Join(words...)})
-		r.loaded = r.loaded || path.Base(file.There) == "activate"
+	case describesSystem.MatchString(file.text):
+	case loginFiles[name] && path.Clean(folder) == path.Clean(r.home["HOME"]):
+		r.step(Step{Script: "source ~/" + name})
+	case environmentFile.MatchString(file.text):
+		r.note(args[0], use{Path: Path{Role: Sourced}, unread: true})
+		words := append([]word{file}, args[1:]...)
+		r.opaque = r.opaque || !areKnown(words) || r.isMade(file.text) || !r.onPeer && r.Travels(file.text)
+		r.step(Step{Script: "source " + shell.Join(textsOf(words)...)})
+		prefix := path.Dir(path.Clean(folder))
+		switch {
+		case name == "activate" && len(args) > 1:
+			r.condaRoot = prefix
+			r.enter(args[1])
+		case name == "activate":
+			r.enter(word{text: prefix})
+		case name == "conda.sh":
+			r.condaRoot = path.Dir(prefix)
+		}
 	default:
+		isRead, given := false, r.args
+		if len(args) > 1 {
+			given = args[1:]
+		}
+		for _, found := range r.note(args[0], use{Path: Path{Role: Sourced}, unread: true}) {
+			isRead = r.readAs(found, func(text string) { r.sourceText(text, given) }) || isRead
+		}
+		r.opaque = r.opaque || !isRead
+	}
+}
+
+func (r *reader) evaluate(args []word) {
+	hook := r.hook
+	if r.hook = ""; hook != "" && joined(args).text == anything {
+		r.step(Step{Script: `eval "$(` + hook + `)"`})
+		return
+	}
+	r.opaque = r.opaque || len(args) > 0 && strings.HasPrefix(args[0].text, anything)
+	r.script(args)
+}
+
+// enter follows the job into an environment, which is given by its folder or by conda's name for it.
+func (r *reader) enter(environment word) {
+	r.environment, r.loaded = anything, true
+	if strings.Contains(environment.text, "/") {
+		r.environment = orUnknown(r.resolve(environment))[0].text
+	} else if prefix := r.condaPrefix(environment.text); prefix != "" {
+		r.environment = prefix
+	}
+	r.editables(r.environment)
+}
+
+// activate reads conda activate NAME and its like.
+func (r *reader) activate(words []word) {
+	environment := word{text: "base"}
+	if names := operands(words[2:]); len(names) > 0 {
+		environment = names[0]
+	}
+	words = r.withFolderOf(environment, words)
+	r.perhaps(environment.optional, func() {
+		r.step(Step{Script: shell.Join(textsOf(words)...), Need: Environment, Name: environment.text})
+	})
+	r.enter(environment)
+}
+
+// withFolderOf returns the words with an environment's folder in full. One that the job makes cannot be tried before.
+func (r *reader) withFolderOf(environment word, words []word) []word {
+	full := environment
+	if strings.Contains(environment.text, "/") {
+		full = orUnknown(r.resolve(environment))[0]
+	}
+	words = slices.Clone(words)
+	if i := slices.Index(words, environment); i >= 0 {
+		words[i] = full
+	}
+	isMade := r.seen["created "+environment.text] || r.seen["created "] || r.isMade(full.text)
+	r.opaque = r.opaque || isMade || !areKnown(words)
+	return words
+}
+
+// cutOption returns the value of an option that has one of these names, and the other words.
+func cutOption(args []word, names ...string) (given word, rest []word) {
+	for i, arg := range args {
+		switch name, text, hasValue := strings.Cut(arg.text, "="); {
+		case !slices.Contains(names, name):
+		case hasValue:
+			return arg.with(text), slices.Delete(slices.Clone(args), i, i+1)
+		case i+1 < len(args):
+			return args[i+1], slices.Delete(slices.Clone(args), i, i+2)
+		}
+	}
+	return word{}, args
+}
+
+// manages reports whether a command makes, fills or enters an environment, and reads it if so.
+func (r *reader) manages(name string, words []word) bool {
+	args := words[1:]
+	verb := strings.Join(textsOf(args[:min(2, len(args))]), " ") + " "
+	is := func(start string) bool { return strings.HasPrefix(verb, start+" ") }
+	switch {
+	case name == "venv" || name == "virtualenv" || name == "uv" && is("venv"):
+		for _, arg := range operands(args) {
+			if name == "uv" && arg.text == "venv" {
+				arg.text = ".venv"
+			}
+			r.makeEnvironment(arg)
+		}
+	case condas[name] && is("activate"):
+		r.activate(words)
+	case condas[name] && condaHook.MatchString(strings.Join(textsOf(args), " ")) && areKnown(words):
+		r.hook = shell.Join(textsOf(words)...)
+	case condas[name] && (is("create") || is("env create")):
+		environment, rest := cutOption(args, "-n", "--name", "-p", "--prefix")
+		if r.seen["created "+environment.text] = true; strings.Contains(environment.text, "/") {
+			r.makeEnvironment(environment)
+		}
+		r.arguments(rest, use{ifExists: true})
+	case condas[name] && is("run"):
+		r.runIn(words)
+	case is("install") && (condas[name] || strings.HasPrefix(name, "pip")) || name == "uv" && is("pip install"):
+		for _, arg := range args {
+			// A package's command has its name, as a rule.
+			r.seen["command "+arg.text[:strings.IndexAny(arg.text+"=", "=<>[")]] = true
+		}
+		r.arguments(args, use{ifExists: true})
+	case is("run") && (name == "uv" || name == "poetry" || name == "pixi"):
+		before := r.software
+		for _, prefix := range r.above(".venv").or(r.above(".pixi/envs/default")) {
+			r.enter(prefix)
+		}
+		r.opaque = true
+		r.launch(false, args[1:])
+		r.software = before
+	case name == "spack":
+		r.spack(args)
+	default:
+		r.opaque = r.opaque || name == "uenv"
+		return false
+	}
+	return true
+}
+
+func (r *reader) makeEnvironment(folder word) {
+	r.note(folder, use{Path: Path{Output: true, Target: true}})
+	r.made = append(r.made, textsOf(r.resolve(folder))...)
+}
+
+// runIn reads conda run, which activates an environment for one command.
+func (r *reader) runIn(words []word) {
+	before := r.software
+	environment, rest := cutOption(words[2:], "-n", "--name", "-p", "--prefix")
+	if option := "-n"; environment.text != "" {
+		if strings.Contains(environment.text, "/") {
+			option = "-p"
+		}
+		try := r.withFolderOf(environment, []word{words[0], words[1], {text: option}, environment, {text: "true"}})
+		r.step(Step{Script: shell.Join(textsOf(try)...), Need: Environment, Name: environment.text})
+		r.enter(environment)
+	}
+	r.opaque = true
+	r.launch(true, rest)
+	r.software = before
+}
+
+func (r *reader) spack(args []word) {
+	words := textsOf(operands(args))
+	switch line := strings.Join(words, " "); {
+	case !areKnown(args) || r.captured && strings.HasPrefix(line, "load "):
+		r.opaque = true
+	case strings.HasPrefix(line, "load "):
+		r.step(Step{Script: "spack " + shell.Join(textsOf(args)...), Need: Package, Name: line[len("load "):]})
+		r.loaded = true
+	case strings.HasPrefix(line, "env activate ") && (path.IsAbs(words[2]) || !r.exists(word{text: words[2]})):
+		r.step(Step{Script: "spack env activate " + shell.Quote(words[2]), Need: Package, Name: words[2]})
+		r.loaded = true
+	case len(words) > 0 && !slices.Contains([]string{"find", "list", "location", "unload"}, words[0]):
 		r.opaque = true
 	}
 }
 
-func (r *reader) activate(args []value) {
-	words, known := spelt(args)
-	r.opaque = r.opaque || !known
-	if len(words) > 2 && strings.Contains(words[2], "/") {
-		folder := r.absolute(args[2])
-		words[2], r.opaque = folder.There, r.opaque || folder.partial
-	}
-	r.step(Step{Script: shell.Join(words...), Need: Environment, Name: args[len(args)-1].Home})
-	r.loaded = true
-}
-
-func (r *reader) module(command string, args []value) {
-	words, known := spelt(args)
+func (r *reader) module(command string, args []word) {
+	words, known := textsOf(args), areKnown(args)
+	defer func(was bool) { r.optional = was }(r.optional)
+	r.optional = r.optional || joined(args).optional
 	words = slices.DeleteFunc(words, func(word string) bool {
 		return strings.HasPrefix(word, "--") && word != "--force" || word == "-q" || word == "-s"
 	})
@@ -87,8 +251,11 @@ func (r *reader) module(command string, args []value) {
 	switch verb {
 	case "load", "add":
 	case "use":
+		for _, folder := range operands(args)[1:] {
+			r.noteSearched(folder, "")
+		}
 		r.opaque = r.opaque || slices.ContainsFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, "-") && (!path.IsAbs(name) || r.Travels(name))
+			return !strings.HasPrefix(name, "-") && (!path.IsAbs(name) || !r.onPeer && r.Travels(name))
 		})
 		fallthrough
 	case "--force", "purge", "reset", "restore", "unload", "rm", "del", "unuse", "swap", "switch", "try-load":
