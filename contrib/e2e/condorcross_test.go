@@ -69,6 +69,7 @@ srun -n1 --cpus-per-task 2 sort data/numbers >/home/ada/`+u.name+`/results/$SLUR
 echo $SLURM_JOB_ID $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $SLURM_NTASKS $SLURM_MEM_PER_NODE
 printf '[%s]' "$@" "$ODD" "${EMPTY-unset}" >&2; echo >&2
 grep -E '^(Request(Cpus|Memory|Disk)|AllowedExecuteDuration) ' "$_CONDOR_JOB_AD" | sort
+seff $SLURM_JOB_ID 2>/dev/null || exit
 `+u.awaitRelease()+"exit 3\n")
 	ids := map[string]string{}
 	for _, pool := range []string{"delta", "epsilon"} {

@@ -109,18 +109,19 @@ func (u *user) expectExplanation(arguments string, parts ...string) {
 	}
 }
 
-// installFromCondaForge puts a package under a prefix in /opt/share.
-func (u *user) installFromCondaForge(prefix, spec string) {
+// installFromCondaForge puts packages under a prefix in /opt/share.
+func (u *user) installFromCondaForge(prefix string, specs ...string) {
 	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
-		u.Skip("needs micromamba, to install", spec, "from conda-forge")
+		u.Skip("needs micromamba, to install", specs, "from conda-forge")
 	}
 	folder := filepath.Join(u.Share, filepath.Base(prefix))
 	if _, err := os.Stat(filepath.Join(folder, "bin")); err == nil {
 		return
 	}
 	install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--relocate-prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", spec)
+		"--override-channels", "--channel", "conda-forge")
+	install.Args = append(install.Args, specs...)
 	if output, err := install.CombinedOutput(); err != nil {
-		u.Fatalf("installing %s: %v\n%s", spec, err, output)
+		u.Fatalf("installing %s: %v\n%s", specs, err, output)
 	}
 }

@@ -22,7 +22,7 @@ ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }
 if [[ $_CONDOR_JOB_AD ]]; then
   run="$(ad GlobalJobId) $(ad NumShadowStarts)"
 else
-  run="$SLURM_JOB_ID ${SLURM_RESTART_COUNT:-0}"
+  run="${JOBRACE_SIBLING:-$SLURM_JOB_ID} ${SLURM_RESTART_COUNT:-0}"
 fi
 echo "began $name $(hostname) $run" >>` + ledger + `
 [[ $4 == - || -s $4.result ]] || echo "early $name" >>` + ledger + `

@@ -33,7 +33,9 @@ func (s *sibling) translateSlurm() error {
 	}
 	describeRequest(s.description, r)
 	s.Job.Env = slices.Concat(s.Job.Env, r.OneTaskVariables(s.Job, s.cluster))
-	s.Setup = resources.OneTaskSetup("${JOBRACE_ID%.0}", "$_CONDOR_SCRATCH_DIR", "an HTCondor pool") + s.Setup
+	id := cmp.Or(resources.JobID(resources.HomeName(s.Submission)), "${JOBRACE_ID%.0}")
+	const scratch = "$_CONDOR_SCRATCH_DIR"
+	s.Setup = resources.SeffSetup(s.Job, scratch) + resources.OneTaskSetup(id, scratch, "an HTCondor pool") + s.Setup
 	return nil
 }
 

@@ -45,6 +45,7 @@ func (s *slurm) stage(
 		dialect.OnLaunch = hideAdditions(submission, request[0]) + passLimitsToSteps(j.Limits, here)
 		dialect.OnEnd = explainTimeOut(j.Components[0].Defaults, request[0], cluster.Name)
 	}
+	showHomeID(&submission, &dialect)
 	switch {
 	case j.Task != nil:
 		// It may be queued in a batch. Mail about an array is home's.
@@ -89,6 +90,9 @@ func (s *slurm) request(
 		return nil, backend.Later(err)
 	}
 	components, err := translate(*submission, here)
+	if err == nil {
+		err = checkHomeID(*submission)
+	}
 	if err != nil {
 		return nil, backend.Refused(err)
 	}

@@ -7,6 +7,7 @@ import (
 	_ "embed" // for gate.bash
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"strings"
 	"time"
@@ -46,6 +47,8 @@ type Dialect struct {
 	// Carried says that the job has passed another gate, and that this one has come along in its sandbox.
 	// The script's output then goes where the gate's own does.
 	Carried bool
+	// Files are the backend's own, by name. They are put beside the gate.
+	Files map[string]string
 }
 
 // Path returns the file that a backend submits in place of the user's script.
@@ -76,12 +79,14 @@ func Files(cluster string, attempt Attempt, dialect Dialect) (map[string]string,
 	if attempt.Setup != "" {
 		setup = "jr_command=(\"$@\")\n" + attempt.Setup + "\nbuiltin exec \"${jr_command[@]}\"\n"
 	}
-	return map[string]string{
+	files := map[string]string{
 		"gate":   settings(cluster, attempt, dialect) + gateScript,
 		"script": string(attempt.Job.Script),
 		"env":    limits(attempt.Job.Limits) + dialect.OnLaunch + "\n" + exports(attempt.Job.Env),
 		"setup":  setup,
-	}, nil
+	}
+	maps.Copy(files, dialect.Files)
+	return files, nil
 }
 
 // Put creates a private folder with these files in it, all executable. It is safe to repeat.

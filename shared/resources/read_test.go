@@ -93,11 +93,13 @@ func TestHomesDefaultsAreToldFromTheUsersChoices(t *testing.T) {
 }
 
 func TestSrunRunsOneTaskOnly(t *testing.T) {
-	script := OneTaskSetup("7", "$PWD", "Ada's box") + "srun -n1 printenv SLURM_JOB_ID; srun -n2 true"
+	script := OneTaskSetup("7", "$PWD", "Ada's box") +
+		"output=a value=b srun -n1 printenv SLURM_JOB_ID output value; srun -o %3j.%J echo; ls 0*; srun -n2 true"
 	command := exec.Command("bash", "-c", script)
 	command.Dir = t.TempDir()
 	output, err := command.CombinedOutput()
-	if err == nil || string(output) != "7\nsrun: error: this job runs on Ada's box, and has only one task\n" {
+	const want = "7\na\nb\n007.7.0\nsrun: error: this job runs on Ada's box, and has only one task\n"
+	if err == nil || string(output) != want {
 		t.Errorf("%v: %s", err, output)
 	}
 }

@@ -1,6 +1,6 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Stands in for srun in a job that has one task: it runs the command, with the options that concern its files.
-# OneTaskSetup sets $place.
+# OneTaskSetup sets $jr_place, and puts steps.bash above. Global names start with jr_, and so are never the job's.
 
 refuse() {
   echo "srun: error: $1" >&2
@@ -8,48 +8,48 @@ refuse() {
 }
 
 file_name() {
-  local name=${1//%j/$SLURM_JOB_ID}
-  name=${name//%J/$SLURM_JOB_ID.0}
+  local name job=$SLURM_JOB_ID
+  [[ $JOBRACE_ID != *_* ]] || job=$JOBRACE_ID
+  name=$(fill_job_fields "$1" "$job")
   name=${name//%x/$SLURM_JOB_NAME}
   name=${name//%N/$SLURMD_NODENAME}
   printf %s "${name//%[tns]/0}"
 }
 
-flags=' --exclusive --exact --overlap --label --unbuffered --verbose --quiet --pty --overcommit --oversubscribe --kill-on-bad-exit --no-kill --preserve-env --disable-status --whole --resv-ports --nice --propagate '
 while [[ $1 == -* ]]; do
-  option=$1 value=
+  jr_option=$1 jr_value=
   shift
-  case $option in
+  case $jr_option in
     --) break ;;
-    --*=*) value=${option#*=} option=${option%%=*} ;;
-    --*) [[ $flags == *" $option "* ]] || { value=$1; shift; } ;;
-    -[luvQOsKkEXHZI]*) ;;
-    -?) value=$1; shift ;;
-    *) value=${option:2} option=${option:0:2} ;;
+    --*=*) jr_value=${jr_option#*=} jr_option=${jr_option%%=*} ;;
+    --*) takes_no_word "$jr_option" || { jr_value=$1; shift; } ;;
+    -["$jr_letters"]*) ;;
+    -?) jr_value=$1; shift ;;
+    *) jr_value=${jr_option:2} jr_option=${jr_option:0:2} ;;
   esac
-  case $option in
+  case $jr_option in
     -n | -N | --ntasks | --nodes | --ntasks-per-node)
-      [[ ${value%%-*} == 1 ]] || refuse "this job runs on ${place:?}, and has only one task" ;;
-    --multi-prog) refuse "this job runs on ${place:?}, and has only one task" ;;
-    -D | --chdir) cd -- "$value" || exit ;;
-    -i | --input) input=$value ;;
-    -o | --output) output=$value ;;
-    -e | --error) error=$value ;;
-    --open-mode) mode=$value ;;
+      [[ ${jr_value%%-*} == 1 ]] || refuse "this job runs on ${jr_place:?}, and has only one task" ;;
+    --multi-prog) refuse "this job runs on ${jr_place:?}, and has only one task" ;;
+    -D | --chdir) cd -- "$jr_value" || exit ;;
+    -i | --input) jr_input=$jr_value ;;
+    -o | --output) jr_output=$jr_value ;;
+    -e | --error) jr_error=$jr_value ;;
+    --open-mode) jr_mode=$jr_value ;;
     --export)
-      IFS=, read -r -a pairs <<<"$value"
-      for pair in "${pairs[@]}"; do [[ $pair != *=* ]] || export "${pair?}"; done
+      IFS=, read -r -a jr_pairs <<<"$jr_value"
+      for jr_pair in "${jr_pairs[@]}"; do [[ $jr_pair != *=* ]] || export "${jr_pair?}"; done
       ;;
   esac
 done
 (($#)) || refuse "no command was given"
 
-[[ -z $input || $input == all ]] || exec <"$(file_name "${input/#none//dev/null}")" || exit
-for name in "$output" "$error"; do
-  [[ -z $name || $mode == append ]] || : >"$(file_name "$name")" || exit
+[[ -z $jr_input || $jr_input == all ]] || exec <"$(file_name "${jr_input/#none//dev/null}")" || exit
+for jr_name in "$jr_output" "$jr_error"; do
+  [[ -z $jr_name || $jr_mode == append ]] || : >"$(file_name "$jr_name")" || exit
 done
-[[ -z $output ]] || exec >>"$(file_name "$output")" 2>&1 || exit
-[[ -z $error ]] || exec 2>>"$(file_name "$error")" || exit
+[[ -z $jr_output ]] || exec >>"$(file_name "$jr_output")" 2>&1 || exit
+[[ -z $jr_error ]] || exec 2>>"$(file_name "$jr_error")" || exit
 export SLURM_STEP_ID=0 SLURM_STEPID=0
 # Unlike a shell, srun also finds a program in the working folder.
 [[ $1 == */* || ! -f $1 || ! -x $1 ]] || set -- "./$1" "${@:2}"

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"bytes"
 	_ "embed" // for srun.bash
 	"fmt"
 	"regexp"
@@ -58,7 +59,7 @@ export SLURMD_NODENAME=${HOSTNAME%%%%.*} SLURM_JOB_NODELIST=${HOSTNAME%%%%.*} SL
 export SLURM_TMPDIR=%[2]s/slurm-tmp PATH=%[2]s/slurm-bin:$PATH
 mkdir -p "$SLURM_TMPDIR" "${PATH%%%%:*}" && cat >"${PATH%%%%:*}/srun" <<'END_OF_SRUN' && chmod +x "${PATH%%%%:*}/srun"
 #!/bin/bash
-place=%[3]s
+jr_place=%[3]s
 %[4]sEND_OF_SRUN
 `
 
@@ -66,7 +67,20 @@ place=%[3]s
 // an srun on PATH that runs one task. id and scratch are shell words: the job's number, and a folder of its own.
 // place is for that srun's errors, as in "an HTCondor pool".
 func OneTaskSetup(id, scratch, place string) string {
-	return fmt.Sprintf(oneTaskSetup, id, scratch, shell.Quote(place), srunScript)
+	return fmt.Sprintf(oneTaskSetup, id, scratch, shell.Quote(place), StepFunctions+srunScript)
+}
+
+// NoSeff is what a job is told in place of seff's report.
+const NoSeff = "seff: jobrace ran this job on a cluster that has no such report"
+
+// SeffSetup returns lines for an Attempt's Setup that give a script a seff, since as its last line a missing one would
+// fail the job. scratch is a shell word for a folder of the job's own.
+func SeffSetup(j job.Job, scratch string) string {
+	if !bytes.Contains(j.Script, []byte("seff")) {
+		return ""
+	}
+	return fmt.Sprintf(`mkdir -p %[1]s && echo %[2]s >%[1]s/seff && chmod +x %[1]s/seff && PATH=%[1]s:$PATH`+"\n",
+		scratch+"/slurm-bin", shell.Quote("#!/bin/sh\necho "+NoSeff+" >&2"))
 }
 
 const srunCall = `(?m)^[^#\n]*\bsrun`

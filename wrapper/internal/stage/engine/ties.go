@@ -55,6 +55,12 @@ var ties = []struct {
 		pattern: regexp.MustCompile(`\bscontrol\s.*Command=`),
 		why:     "the script asks scontrol for its own path, which on a peer is the gate's",
 	},
+	{
+		word: "SLURM_ARRAY_JOB_ID",
+		pattern: regexp.MustCompile(`\b(scancel|scontrol\s+(-\S+\s+)*(requeue|u?hold|release|update)\w*)\s[^;&|]*` +
+			`SLURM_ARRAY_JOB_ID[}"]*([^}"_]|$|_"?[^$"])`),
+		why: "the script cancels or changes its array, which a task on a peer cannot reach",
+	},
 }
 
 const cylcTask = "a Cylc task reports to its scheduler, and shares a status file with it"

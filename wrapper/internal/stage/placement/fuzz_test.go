@@ -3,8 +3,6 @@ package placement
 import (
 	"strings"
 	"testing"
-
-	"jobrace/shared/job"
 )
 
 func FuzzRewrite(f *testing.F) {
@@ -19,14 +17,14 @@ func FuzzRewrite(f *testing.F) {
 }
 
 func FuzzScriptEdits(f *testing.F) {
-	f.Add("module load 'old' x; (ml gone)\nsrun -o out.%j --error=%%j a\n")
+	f.Add("module load 'old' x; (ml gone)\n")
 	f.Fuzz(func(t *testing.T, script string) {
-		got := nameStepOutputs(renameModules(script, map[string]string{"old": "new", "gone": ""}), job.Job{ID: "7"})
+		got := renameModules(script, map[string]string{"old": "new", "gone": ""})
 		if strings.Count(got, "\n") != strings.Count(script, "\n") {
 			t.Errorf("%q has other lines than %q", got, script)
 		}
 		has := func(word string) bool { return strings.Contains(script, word) }
-		if !has("ml") && !has("module") && !has("%j") && got != script {
+		if !has("ml") && !has("module") && got != script {
 			t.Errorf("%q became %q", script, got)
 		}
 	})

@@ -14,7 +14,7 @@ import (
 
 // Translate returns the job as the cluster is to run it. j.Env must hold only the variables that travel.
 func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolder string) (job.Job, error) {
-	script, used := p.Rewrite(nameStepOutputs(renameModules(string(j.Script), cluster.Modules), j))
+	script, used := p.Rewrite(renameModules(string(j.Script), cluster.Modules))
 	for _, there := range used {
 		if !shell.IsPlain(there) {
 			return job.Job{}, fmt.Errorf("the script names a folder that is %q there, "+
@@ -72,24 +72,6 @@ var (
 	moduleWord         = regexp.MustCompile(`[^\s)]+`)
 	emptyModuleCommand = regexp.MustCompile(`\b(module[ \t]+(load|add|try-load)|ml)[ \t]+$`)
 )
-
-var stepOutput = regexp.MustCompile(`(?:\s-[oe]\s*|\s--(?:output|error)[= ]\s*)\S*%[0-9]*[jAab]\S*`)
-
-// nameStepOutputs puts home's id in place of %j in the output files of srun,
-// and a task's own numbers in place of %A and %a.
-func nameStepOutputs(script string, j job.Job) string {
-	lines := strings.Split(script, "\n")
-	for i, line := range lines {
-		if before, after, found := strings.Cut(line, "srun "); found && j.ID != "" {
-			withID := strings.NewReplacer("%%", "%%", "%j", j.ID).Replace
-			if j.Task != nil {
-				withID = func(word string) string { return job.FillTask(word, *j.Task) }
-			}
-			lines[i] = before + "srun" + stepOutput.ReplaceAllStringFunc(" "+after, withID)
-		}
-	}
-	return strings.Join(lines, "\n")
-}
 
 // renameModules maps the names that the script's module commands spell out.
 func renameModules(script string, names map[string]string) string {
