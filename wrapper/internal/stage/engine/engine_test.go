@@ -14,6 +14,13 @@ import (
 
 func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 	for body, want := range map[string]string{
+		`echo "sbatch $next" >>later.sh`:                                         "calls sbatch",
+		`echo next is $(sbatch next.sh)`:                                         "calls sbatch",
+		"echo next is `sbatch next.sh`":                                          "calls sbatch",
+		`echo ssh login sbatch x | sh`:                                           "calls sbatch",
+		"grep -q done log || sbatch next.sh":                                     "calls sbatch",
+		"pip install jupyter && jupyter lab":                                     "Jupyter server",
+		"# old \\\nsbatch next.sh":                                               "calls sbatch",
 		"sbatch next.sh":                                                         "calls sbatch",
 		`echo "next is $(sbatch next.sh)"`:                                       "calls sbatch",
 		`echo "sbatch next.sh" | bash`:                                           "calls sbatch",
@@ -36,6 +43,11 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 		"snakemake --cores 8": "",
 		`scontrol requeue "${SLURM_ARRAY_JOB_ID}"_"$SLURM_ARRAY_TASK_ID"`:                     "",
 		"scontrol show job $SLURM_ARRAY_JOB_ID":                                               "",
+		`echo Starting sbatch script; echo "On $(hostname), the sbatch script" | tee log`:     "",
+		`echo "Starting sbatch script $SLURM_JOB_ID" >>log`:                                   "",
+		"cp job.sbatch $OUT; grep sbatch log":                                                 "",
+		"cat <<E\nUsage: sbatch job.sh N\nE":                                                  "",
+		"pip install jupyter notebook batchspawner":                                           "",
 		`[ "$1" ] || { echo "usage: sbatch $0 <input>" >&2; exit 1; }`:                        "",
 		"/usr/bin/python3 -m snakemake --target-jobs a: --executor slurm-jobstep --profile x": "",
 		"jupyter nbconvert --execute notebook.ipynb":                                          "",

@@ -36,7 +36,7 @@ var ties = []struct {
 	},
 	{word: "CYLC_VERSION", why: cylcTask},
 	{word: "cylc__job__main", why: cylcTask},
-	{word: "sbatch", pattern: regexp.MustCompile(`\bsbatch(\s|$)`), why: callsSbatch},
+	{word: "sbatch", pattern: regexp.MustCompile(`(^|[^.\w])sbatch(\s|$)`), unless: "Usage:", why: callsSbatch},
 	{
 		word: "snakemake",
 		pattern: regexp.MustCompile(`\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|` +
@@ -74,11 +74,15 @@ func tie(script []byte) string {
 		}
 		for line := range bytes.Lines(script) {
 			command := withoutComment(line)
+			if !bytes.Contains(command, []byte(t.word)) {
+				continue
+			}
+			command = namesOnly.ReplaceAll(command, nil)
 			excused := t.unless != "" && bytes.Contains(command, []byte(t.unless))
 			if excused || !bytes.Contains(command, []byte(t.word)) {
 				continue
 			}
-			if t.pattern == nil || t.pattern.Match(message.ReplaceAll(command, nil)) {
+			if t.pattern == nil || t.pattern.Match(withoutMessages(command)) {
 				return t.why
 			}
 		}
@@ -96,9 +100,45 @@ func withoutComment(line []byte) []byte {
 	return line
 }
 
-func joinLines(script []byte) []byte { return bytes.ReplaceAll(script, []byte("\\\n"), []byte(" ")) }
+// joinLines puts a command on one line. A backslash does not continue a comment.
+func joinLines(script []byte) []byte {
+	joined := make([]byte, 0, len(script))
+	for line := range bytes.Lines(script) {
+		start, isContinued := bytes.CutSuffix(line, []byte("\\\n"))
+		if isContinued && !bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
+			joined = append(append(joined, start...), ' ')
+		} else {
+			joined = append(joined, line...)
+		}
+	}
+	return joined
+}
 
 const plainQuoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
 
 // message matches an echo of plain quoted text, such as a usage note, that feeds no pipe or file.
 var message = regexp.MustCompile(`\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|` + plainQuoted + `))+\s*(?:$|;|&&|\|\|)`)
+
+var (
+	// namesOnly matches the commands that take a program's name and do not run it.
+	namesOnly = regexp.MustCompile(`\b(?:(?:pip3?|conda|mamba|micromamba) +(?:install|create)|grep)\s[^;&|(` + "`]*")
+	// sentence matches any other echo, as far as the next command. Its first word is apart.
+	sentence = regexp.MustCompile(`\b(?:echo|printf)\s+(?:-\w+\s+)*([^\s;&|(` + "`" + `$]+\s)` +
+		`(?:\$\([^()]*\)|[^;&|(` + "`" + `$]|\$[^(])*`)
+	substitution = regexp.MustCompile(`\$\([^()]*\)`)
+	feedsCommand = regexp.MustCompile(`[^|]\|\s*(?:[^|t\s]|t[^e])`)
+)
+
+// withoutMessages leaves of an echo what may be run: its substitutions, and its first word if it goes to a file.
+func withoutMessages(line []byte) []byte {
+	line = message.ReplaceAll(line, nil)
+	if feedsCommand.Match(line) {
+		return line
+	}
+	return sentence.ReplaceAllFunc(line, func(echo []byte) (kept []byte) {
+		if bytes.Contains(echo, []byte(">")) {
+			kept = append(kept, sentence.FindSubmatch(echo)[1]...)
+		}
+		return append(kept, bytes.Join(substitution.FindAll(echo, -1), []byte(" "))...)
+	})
+}
