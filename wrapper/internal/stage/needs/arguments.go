@@ -12,9 +12,8 @@ var (
 	// keyed matches what comes before the value in --data=/d, +trainer.out=/d, -I/d and @/d.
 	keyed = regexp.MustCompile(`^([-+\w.]+=|@)|^(-[A-Za-z])(/|\.\./)`)
 	// writing and reading hold the words of an option or key that say what is done with its value.
-	writing = setOf(`o out output outputs outdir outfile outpath outputdir odir save savedir savefig log logs logdir
-		logfile logging result results dest destination dst write writer dump mkdir makedirs create
-		savez savetxt ggsave imsave imwrite`)
+	writing = setOf(`o out output outputs outdir outfile outpath outputdir odir save savedir log logs logdir
+		logfile logging dest destination dst write dump tmp tmpdir`)
 	reading = setOf(`i in input inputs indir infile data dataset datadir resume restart restore load from src source
 		init pretrained read`)
 )
@@ -45,7 +44,7 @@ func (r *reader) arguments(args []word, u use) {
 		previous := args[max(i-1, 0)].text
 		switch {
 		case i > 0 && (previous == "-m" || previous == "--module") && r.runModule(arg.text):
-		case i > 0 && previous[0] == '-' && !strings.Contains(previous, "="):
+		case i > 0 && strings.HasPrefix(previous, "-") && !strings.Contains(previous, "="):
 			r.argument(arg, u.keyedBy(previous))
 		default:
 			r.argument(arg, u)
@@ -123,6 +122,7 @@ func init() {
 		"rm rmdir":                            each(use{Path: Path{Target: true}, unread: true, ifExists: true}),
 		"cp mv rsync scp ln install":          (*reader).copy,
 		"ls du tree":                          (*reader).show,
+		"tar zip git":                         func(r *reader, args []word) { r.arguments(args, use{notRun: true}) },
 		"mktemp":                              (*reader).makeTemporary,
 		"df quota ssh man tr date scontrol":   func(*reader, []word) {},
 		"chmod chgrp wc md5sum sha256sum":     each(use{unread: true}),
@@ -137,7 +137,7 @@ func init() {
 // filter reads a command that runs none of its files.
 func (r *reader) filter(args []word) {
 	for _, arg := range operands(args) {
-		r.note(arg, use{notRun: true, ifExists: !path.IsAbs(arg.text)})
+		r.note(arg, use{notRun: true, ifExists: !isRooted(arg.text)})
 	}
 	r.perhaps(!r.captured, func() { r.readInput(r.settings) })
 }

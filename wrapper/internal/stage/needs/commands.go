@@ -17,7 +17,7 @@ import (
 var (
 	// takesNoFiles lists the commands whose arguments are only text.
 	takesNoFiles = setOf(`: exit return ulimit umask wait sleep kill true false shopt alias unalias break continue let
-		which type hash disown jobs history dirs`)
+		which type hash disown jobs history dirs compgen complete enable caller times deactivate`)
 	readsVariables = setOf("read unset mapfile readarray getopts")
 	fileTests      = setOf("-e -f -d -s -r -w -x -L -h")
 	// launchers run a command that is among their arguments.
@@ -163,9 +163,8 @@ func (r *reader) prints(name string, args []word) bool {
 
 func (r *reader) test(args []word) {
 	for i := 1; i < len(args); i++ {
-		if operator := args[i-1].text; fileTests[operator] {
-			// That a folder is there does not depend on what it holds.
-			r.note(args[i], use{Path: Path{Target: operator == "-d" || operator == "-w"}, unread: true})
+		if fileTests[args[i-1].text] {
+			r.note(args[i], use{Path: Path{Partial: r.isRoot(args[i])}, unread: true})
 		}
 	}
 }
@@ -231,7 +230,9 @@ func (r *reader) run(words []word, isSure bool) {
 			r.seen["option "+option] = true
 		}
 	}
-	for _, file := range r.program(words[0], isSure) {
+	// A step that loads something shows by itself if its command is missing.
+	loads := (condas[name] || name == "spack") && len(args) > 0 && loadVerbs[args[0].text]
+	for _, file := range r.program(words[0], isSure && !loads) {
 		r.execute(file, args)
 	}
 	for _, file := range r.implied(name) {
@@ -377,16 +378,15 @@ func (r *reader) interpret(program word, args []word) {
 
 // noteTie asks about a program what is asked of the script's own lines.
 func (r *reader) noteTie(name string, args []word) {
-	why := func(words ...string) string {
-		return engine.Recognise(job.Job{Script: []byte(strings.Join(words, " ") + "\n")}).StaysHome
-	}
-	switch texts := textsOf(args); {
+	switch {
 	case r.Tie != "" || r.onPeer:
 	case submitters[name]:
 		r.tie("the script calls " + name + ", and jobs submitted from a peer would stay there with their files")
-	case !strings.Contains(name, ".") && why(texts...) == "":
-		// A program that only has such a name among its arguments is not bound.
-		r.tie(why(append([]string{name}, texts...)...))
+	default:
+		line := name + " " + strings.Join(textsOf(args), " ") + "\n"
+		if r.afford(len(line)) {
+			r.tie(engine.Recognise(job.Job{Script: []byte(line)}).StaysHome)
+		}
 	}
 }
 

@@ -16,6 +16,8 @@ const (
 	maxPaths   = 2000
 	// A pattern with more than maxMatches, and a text with more than maxFolded paths, are reported by their folders.
 	maxMatches, maxFolded = 100, 200
+	// maxListedPaths is how many are taken from one text.
+	maxListedPaths = 300_000
 
 	// maxEffort is in bytes looked at. A statement or a path counts as stepEffort more, and so does a look at the disk.
 	maxEffort, stepEffort, lookupEffort = 8 << 20, 100, 200

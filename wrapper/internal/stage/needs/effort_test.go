@@ -53,8 +53,10 @@ func TestAScriptThatStandsForEndlessWorkIsReadInPart(t *testing.T) {
 }
 
 func TestWhatIsHugeOrEndlessIsNamedAndNotRead(t *testing.T) {
-	m := newMachine(t, "~/table.txt", strings.Repeat("1 2 3\n", 10_000), "~/list.txt", strings.Repeat("~/refs\n", 10_000),
+	m := newMachine(t, "~/table.txt", strings.Repeat("1 2 3\n", 10_000),
+		"~/list.txt", strings.Repeat("~/refs\n", 10_000),
 		"~/code.py", strings.Repeat("x = 1\n", 10_000))
+	m.write(t, "~/dense.txt", "~/refs\n"+strings.Repeat("/,", 2*maxListedPaths))
 	err := errors.Join(os.Symlink("loop", m.path("~/loop")), syscall.Mkfifo(m.path("~/pipe.txt"), 0o600))
 	for _, name := range []string{"~/table.txt", "~/list.txt", "~/code.py"} {
 		err = errors.Join(err, os.Truncate(m.path(name), 10<<30))
@@ -68,9 +70,10 @@ func TestWhatIsHugeOrEndlessIsNamedAndNotRead(t *testing.T) {
 		{"prog ~/pipe.txt ~/pipe.txt/*.x; . ~/pipe.txt", "~+pipe.txt(output) ~/pipe.txt(sourced file)", ""},
 		{"prog ~/table.txt", "~/table.txt", ""},
 		{"prog ~/list.txt", "~/list.txt ~/refs", "~/list.txt"},
+		{"prog ~/dense.txt", "~/dense.txt ~/refs", "~/dense.txt"},
 		{"python ~/code.py", "~/code.py", "~/code.py"},
 	} {
-		found := findWithin(t, 64, m.scan(c[0]))
+		found := findWithin(t, 256, m.scan(c[0]))
 		if paths, unread := m.paths(found), m.short(strings.Join(found.Unread, " ")); paths != c[1] || unread != c[2] {
 			t.Errorf("%s touches %s, and leaves %q unread", c[0], paths, unread)
 		}
@@ -84,7 +87,7 @@ func longList(t testing.TB, m machine, format string) string {
 		fmt.Fprintf(&list, format+"\n", i)
 	}
 	name, _, _ := strings.Cut(fmt.Sprintf(format, 0), " ")
-	m.write(t, name, "")
+	m.write(t, strings.Replace(name, "$SCRATCH", "@/scratch", 1), "")
 	return list.String()
 }
 
@@ -92,6 +95,7 @@ func TestManyPathsAreFoldedToTheirFolders(t *testing.T) {
 	for format, want := range map[string]string{
 		"@/data/img/%06d.png":        "@/data/img",
 		"@/data/img/%06d/scan.nii 7": "@/data/img",
+		"$SCRATCH/img/%06d.png":      "@/scratch/img",
 		"../img/%06d.png":            "~/img",
 	} {
 		m := newMachine(t)

@@ -76,7 +76,7 @@ func (r *reader) read(file string, u use) {
 		case k == codeFile && !u.notRun:
 			r.readAs(file, r.mainCode)
 		case k == settingsFile || k == listFile || k == otherFile && !u.inText:
-			r.readData(file)
+			r.readData(file, !u.inText || k == settingsFile)
 		}
 	})
 }
@@ -89,7 +89,7 @@ func (r *reader) readFolder(folder string, levels int) {
 	for _, name := range names[:min(len(names), maxMatches)] {
 		switch file := path.Join(folder, name); {
 		case kindOf(file) == settingsFile:
-			r.perhaps(true, func() { r.readData(file) })
+			r.perhaps(true, func() { r.readData(file, false) })
 		case levels > 1 && path.Ext(name) == "" && r.isFolder(file):
 			r.readFolder(file, levels-1)
 		}
@@ -154,12 +154,13 @@ func (r *reader) readAs(file string, read func(text string)) bool {
 }
 
 // readData reads settings or a list. A long file is read only if it begins with paths.
-func (r *reader) readData(file string) {
+// isVital says that it is Unread if there is no room for it, unlike the data that a list or a pattern names.
+func (r *reader) readData(file string, isVital bool) {
 	if !r.isNew(file) {
 		return
 	}
 	if r.dataFiles++; r.dataFiles > maxDataFiles || r.dataBytes > maxDataBytes {
-		if kindOf(file) == settingsFile && !r.optional && r.Travels(file) {
+		if isVital && !r.optional && r.Travels(file) {
 			r.unread(file)
 		}
 		return
@@ -226,6 +227,9 @@ func (r *reader) interpreter(words []string) word {
 
 // runScript reads the present file as a shell of its own would.
 func (r *reader) runScript(text string, args []word) {
+	if r.file != "" {
+		defer func(before software) { r.software = before }(r.software)
+	}
 	r.subshell(func() {
 		if r.file != "" {
 			r.assigned["0"] = plain(r.file)

@@ -66,6 +66,7 @@ func TestPathsInPrograms(t *testing.T) {
 		{"f(os.path.join(\n  os.environ[\"SCRATCH\"],\n  \"runs\", name))", "@/scratch/runs(partial)"},
 		{"Trainer(os.environ['SCRATCH'])", "@/scratch(partial)"},
 		{"os.makedirs(f'../ckpt/{x}'); open('~/refs/genome', 'wb')", "~/ckpt(target,partial) ~/refs/genome(target)"},
+		{"plot_outputs('@/data/set'); create_loader('@/data/other')", "@/data/other @/data/set"},
 		{"data.to_csv('@/data/set/a.csv')", "@/data/set/a.csv(target)"},
 		{`f(os.path.join(os.getenv("SCRATCH"), "runs", os.environ["SLURM_JOB_ID"]))`, "@/scratch/runs(output)"},
 		{`f(f"{os.environ['SCRATCH']}/runs/{run}/m.pt")`, "@/scratch/runs(output) @/scratch/runs/old/m.pt"},

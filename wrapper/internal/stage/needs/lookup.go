@@ -38,8 +38,6 @@ func (r *reader) program(w word, isSure bool) (files []string) {
 		return nil
 	case isAdded && r.Travels(file):
 		return r.note(word{text: file}, role)
-	case r.loaded && !isAdded:
-		// What the script has loaded may have another of that name.
 	case isAdded:
 		files = r.note(word{text: file}, role)
 	case r.Travels(file) && !isInAny(system, file):

@@ -132,7 +132,7 @@ func (s Scan) Find() Requirements {
 		args = append(args, r.literal("", arg)...)
 	}
 	r.byFirstLine(string(s.Job.Script), args)
-	r.arguments(slices.DeleteFunc(args, func(arg word) bool { return arg.text == "" }), use{})
+	r.arguments(args, use{})
 	for _, input := range append([]string{s.Job.Stdin.Expand(fresh, anything)}, s.Job.Inputs...) {
 		r.note(word{text: input}, use{isInput: true, notRun: true})
 	}

@@ -1,11 +1,15 @@
 package needs
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
@@ -111,9 +115,10 @@ func (m machine) steps(found Requirements) string {
 	var lines []string
 	for _, step := range found.Steps {
 		line := m.short(step.Script)
-		if step.Need == Command {
+		switch step.Need {
+		case Command:
 			line = step.Name
-		} else if step.Need == "" {
+		case "":
 			line += "?"
 		}
 		lines = append(lines, line)
@@ -146,29 +151,66 @@ func TestModulesLoadedBeforeSubmissionAreInheritedUnlessPurged(t *testing.T) {
 	}
 }
 
-// Steps run on a login node, so nothing of a script but its changes to the environment may get into one.
-// The text is also read as a program and as settings.
 func FuzzSteps(f *testing.F) {
 	m := newMachine(f)
 	f.Add("module load 'a;b' $(rm x); conda activate \"$HOME\"; . /etc/profile `x`; f() { f; }; f")
 	f.Add("export PATH='/a;b':$PATH; spack load 'x;y'; eval \"$(conda shell.bash hook)\"; conda run -n 'a b' c")
 	f.Add("a=(x ~/y); for i in ${a[@]} ../*; do srun apptainer exec -B $i:/b i.sif bash -c \"cp ${i%/*} $1\"; done")
 	f.Add("from . import (a as b)\nR = Path.home() / f'{os.environ[\"A\"]}' % x.parents[1]\nk: ${oc.env:A,~/x}")
+	f.Fuzz(m.checkAny)
+}
+
+// checkAny reads a text as a script, a program and settings. Steps run on a login node, so nothing of a script
+// but its changes to the environment may get into one.
+func (m machine) checkAny(t *testing.T, text string) {
 	allowed := setOf("module source command conda mamba micromamba eval [ export spack")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, first := range []string{"#!/bin/sh\n", "#!/bin/python\n", "#!/bin/csh\n"} {
-			found := m.scan(first + text).Find()
-			for _, step := range found.Steps {
-				word, _, _ := strings.Cut(step.Script, " ")
-				if !allowed[filepath.Base(word)] || strings.ContainsAny(step.Script, markers) {
-					t.Errorf("would run %q", step.Script)
-				}
-			}
-			for _, p := range found.Paths {
-				if !filepath.IsAbs(p.Home) || p.Home != filepath.Clean(p.Home) || strings.ContainsAny(p.New, markers) {
-					t.Errorf("reports %+v", p)
-				}
+	for _, first := range []string{"#!/bin/sh\n", "#!/bin/python\n", "#!/bin/csh\n"} {
+		s := m.scan(first + text)
+		s.Job.Args = []string{"", "-o", "../x"}
+		found := s.Find()
+		for _, step := range found.Steps {
+			word, _, _ := strings.Cut(step.Script, " ")
+			if !allowed[filepath.Base(word)] || strings.ContainsAny(step.Script, markers) {
+				t.Errorf("%q would run %q", text, step.Script)
 			}
 		}
-	})
+		for _, p := range found.Paths {
+			isClean := filepath.IsAbs(p.Home) && p.Home == filepath.Clean(p.Home)
+			if !isClean || strings.ContainsAny(p.Home+p.New, markers) {
+				t.Errorf("%q reports %+v", text, p)
+			}
+		}
+	}
+}
+
+func TestAnyMixOfKnownWordsIsRead(t *testing.T) {
+	commands := strings.Fields(`prog cd pushd popd . eval trap module ml [ shift set read echo printf dirname basename
+		realpath git srun env bash python cp ls cat mktemp mkdir conda pip uv spack apptainer docker export declare
+		A=~/x PATH=$A:$PATH A+=(x) f`)
+	words := strings.Fields(`"" - -- -c -m -t -p -n -B -B: --mount --pwd --name= = : , / . .. ../.. ~ ~/refs @/data/*
+		** {a,b} $A "$@" ${A[1]} ${A%/*} ${A:=$1} ${A/x/} $(pwd) $SLURM_JOB_ID $PWD PWD activate exec run load use env
+		create venv "env activate x" 'a b' /a:/b >x <<<$A in.txt x.py ${oc.env:A,b}`)
+	code := strings.Fields(`( ) [ ] { } , . = : / + % x Path join format parent parents 1 environ getenv chdir open
+		dirname glob home import from __file__ sys.path.append "" "/" ".." "~" "--o" f"{x}/a" "$A" "{" 'w' '''`)
+	shapes := []string{"%s", "%s | bash", "f() { %s; }", "for A; do %s; done", "while shift; do %s; done", "a || %s"}
+	m, random := newMachine(t), rand.New(rand.NewPCG(1, 2))
+	some := func(from []string, most int, between string) (text string) {
+		for range 1 + random.IntN(most) {
+			text += from[random.IntN(len(from))] + between
+		}
+		return text
+	}
+	for range 300 {
+		var script string
+		for range 8 {
+			script += fmt.Sprintf(some(shapes, 1, "\n"), some(commands, 2, " ")+some(words, 5, " "))
+		}
+		// One line that is not valid would hide those after it.
+		lines := slices.DeleteFunc(slices.Collect(strings.Lines(script)), func(line string) bool {
+			_, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+			return err != nil
+		})
+		m.checkAny(t, strings.Join(lines, ""))
+		m.checkAny(t, some(code, 60, ""))
+	}
 }

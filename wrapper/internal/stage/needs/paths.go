@@ -149,7 +149,7 @@ func (r *reader) noteName(w word, u use, wasRooted bool) (found []string) {
 	cut := strings.IndexAny(pattern, markers)
 	if cut < 0 {
 		// Many programs take the start that the names of some files share.
-		if !u.Output && u.Role == "" && !u.Entered && !u.inText {
+		if !u.Output && u.Role == "" && !u.Entered && !u.inText && !u.Ambient {
 			u.unread = true
 			found = r.noteFound(w, u, r.extensionsOf(w.text)...)
 		}
@@ -169,12 +169,14 @@ func (r *reader) noteName(w word, u use, wasRooted bool) (found []string) {
 			matches, u.Optional = []string{folder}, true
 		}
 		matched := u
-		matched.inText, matched.Partial = true, areFew && !w.isKnown() && slices.Contains(matches, folder)
+		if matched.inText, matched.notRun = true, true; slices.Contains(matches, folder) {
+			matched.Role, matched.Partial = "", areFew && !w.isKnown()
+		}
 		found = r.noteFound(w, matched, matches...)
 	}
 	u.Partial = true
 	if !u.ifExists && !slices.Contains(found, folder) && (found == nil || !w.isKnown() || u.Target) {
-		r.noteNew(w.with(folder), u, false)
+		r.noteNew(w.with(folder), u, wasRooted)
 	}
 	return found
 }
@@ -205,8 +207,9 @@ func (r *reader) noteNew(w word, u use, isSpeltInFull bool) {
 			r.made = append(r.made, w.text)
 		}
 	}
-	if isSpeltInFull && !u.Target && !u.Optional && !u.Ambient && (!noPlace[u.Home] || u.Home == "/") &&
-		newName.MatchString(w.text) && strings.Count(w.text, "/") > 1 {
+	// One element alone is more often a pattern, as in awk /x/.
+	isLikely := newName.MatchString(w.text) && strings.Count(w.text, "/") > 1 || u.Entered || u.isInput || u.Target
+	if isSpeltInFull && isLikely && u.New != "" && !u.Optional && !u.Ambient && (!noPlace[u.Home] || u.Home == "/") {
 		r.Absent = appendNew(r.Absent, w.text)
 	}
 	if !noPlace[u.Home] {

@@ -21,6 +21,8 @@ var (
 	enters       = setOf("chdir setwd cd addpath addsitedir libPaths")
 	opens        = setOf("open File Dataset")
 	writeMode    = regexp.MustCompile(`^[wax][bt+]*$`)
+	writingCall  = regexp.MustCompile(`(^|\.)(gg|im)?(save|write|dump|mkdir|makedirs|to_)\w*$|` +
+		`^write\.|Writer$|^dir\.create$`)
 	// takesText holds the calls whose strings are shown or compared.
 	takesText = setOf(`print println printf cat message warning warn stop info debug error exception critical exit disp
 		replace startswith endswith split rsplit strip rstrip lstrip sub gsub grepl match search compile route`)
@@ -313,17 +315,28 @@ func (p *programReader) callOf(name, function string, owner item, args []item) i
 		return item{value: v}
 	case function == "import_module" && first.value != nil:
 		p.importModule(first.value[0].text, false)
+	case !slices.ContainsFunc(all, p.mayBePath):
 	case !takesText[function] && !strings.HasSuffix(function, "Error") && !strings.HasSuffix(function, "Exception"):
 		p.consumeAll(all, p.useOfCall(name, function, all))
 	}
 	return item{}
 }
 
+// mayBePath spares most of a program's strings a closer look.
+func (p *programReader) mayBePath(it item) bool {
+	return slices.ContainsFunc(it.value, func(w word) bool {
+		return strings.ContainsAny(w.text, "./") ||
+			slices.ContainsFunc(p.bases, func(base string) bool { return p.mayHold(base, w.text) })
+	})
+}
+
 func (p *programReader) useOfCall(name, function string, args []item) use {
-	u, first := useOfKey(function), args[0]
+	first := args[0]
 	opensToWrite := func(it item) bool { return it.value != nil && writeMode.MatchString(it.value[0].text) }
-	u.Target = u.Target || strings.HasPrefix(function, "to_") || strings.HasPrefix(name, "write.") ||
-		opens[function] && slices.ContainsFunc(args[1:], opensToWrite)
+	u := use{isInput: useOfKey(function).isInput}
+	if writingCall.MatchString(name) || opens[function] && slices.ContainsFunc(args[1:], opensToWrite) {
+		u = use{Path: Path{Target: true}}
+	}
 	u.Entered = enters[function] || strings.HasPrefix(name, "sys.path.")
 	if first.value != nil && strings.HasPrefix(first.value[0].text, "--") {
 		// This declares an option, whose default does not count if the job gives it.
@@ -346,24 +359,21 @@ func (p *programReader) consumeAll(items []item, u use) {
 
 // consume notes a value that the program makes use of.
 func (p *programReader) consume(it item, u use) {
-	if it.value == nil || notes[it.key] {
+	if !p.mayBePath(it) || notes[it.key] {
 		return
 	}
 	if it.key != "default" {
 		u = u.keyedBy(it.key)
 	}
 	for _, w := range it.value {
-		isListed := func(base string) bool { return p.mayHold(base, w.text) }
 		switch {
 		case u.Entered:
 			for _, folder := range p.note(w, use{Path: u.Path, ifExists: true}) {
 				p.imports = appendNew(p.imports, folder)
 			}
-		case strings.ContainsAny(w.text, " \n") && !strings.Contains(w.text, "/") && !strings.Contains(w.text, "."):
 		case strings.ContainsAny(w.text, " \n:,"):
 			p.perhaps(u.Optional, func() { p.reread(w, p.settings) })
-		case strings.Contains(w.text, "/") || w.text == ".." || slices.ContainsFunc(p.bases, isListed) ||
-			!w.isKnown() && strings.Contains(w.text, ".") || strings.Contains(w.text, "*."):
+		default:
 			p.noteText(w, u)
 		}
 	}
@@ -378,7 +388,7 @@ func (p *programReader) assignName(it item) {
 	if p.names[it.key] = it.value; it.key == strings.ToUpper(it.key) {
 		p.constants[it.key] = it.value
 	}
-	if p.afford(len(it.value)) {
+	if p.mayBePath(it) && p.afford(len(it.value)) {
 		p.unlessUsed(p.file+" "+it.key, func() { p.consume(it, use{}) })
 	}
 }

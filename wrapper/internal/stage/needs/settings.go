@@ -92,6 +92,9 @@ type textReader struct {
 	bases []string
 	// key is the last one that was read, and previous the last word.
 	key, previous string
+	// filled is what the last start with a variable came to.
+	start  string
+	filled value
 	// spaced counts the names with spaces that have been looked for.
 	spaced int
 }
@@ -172,8 +175,14 @@ func (t *textReader) word(text, key string, isDoubted bool) {
 	case previous == "-m" || key == "_target_":
 		t.perhaps(isDoubted, func() { t.importModule(text, true) })
 	case text[0] == '~' || strings.Contains(text, "$"):
-		for _, w := range t.interpolate(text, t.lookUpKey) {
-			w.optional = w.optional || isDoubted
+		// The lines of a long list mostly share the start that has to be filled in.
+		cut := max(strings.LastIndexAny(text, "$})"), 0)
+		cut += strings.IndexByte(text[cut:]+"/", '/')
+		if text[:cut] != t.start || len(t.keys) > 0 {
+			t.start, t.filled = text[:cut], t.interpolate(text[:cut], t.lookUpKey)
+		}
+		for _, w := range t.filled {
+			w.text, w.optional = w.text+text[cut:], w.optional || isDoubted
 			t.add(w, key)
 		}
 	case t.mayBePath(text):
@@ -185,6 +194,10 @@ func (t *textReader) word(text, key string, isDoubted bool) {
 
 func (t *textReader) add(w word, key string) {
 	for text := range strings.SplitSeq(w.text, ":") {
+		if len(t.found) == maxListedPaths {
+			t.unread(t.file)
+			return
+		}
 		if key != "" {
 			t.keys[key] = len(t.found)
 		}
@@ -209,7 +222,7 @@ const startOnly = "\x00"
 func (r *reader) holdsPaths(text string) bool {
 	found := r.findIn(text)
 	return slices.ContainsFunc(found[:min(len(found), maxChoices)], func(f finding) bool {
-		return strings.Trim(f.text, "./") != "" &&
+		return strings.ContainsAny(strings.Trim(f.text, "./"), "./") && !f.optional &&
 			(r.exists(f.word) || r.stat(path.Join(r.folders()[0], f.text)) != nil)
 	})
 }

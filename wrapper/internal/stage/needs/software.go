@@ -34,6 +34,7 @@ var (
 	// describesSystem matches the files that set only variables which name the operating system.
 	describesSystem = regexp.MustCompile(`^/(etc|usr/lib)/[\w-]+-release$`)
 	condaHook       = regexp.MustCompile(`^(shell\.(bash|posix) hook|shell hook( (-s|--shell)[ =]bash)?)$`)
+	loadVerbs       = setOf("activate deactivate run load env shell shell.bash shell.posix")
 	condas          = setOf("conda mamba micromamba")
 )
 
@@ -155,6 +156,10 @@ func (r *reader) manages(name string, words []word) bool {
 	args := words[1:]
 	verb := strings.Join(textsOf(args[:min(2, len(args))]), " ") + " "
 	is := func(start string) bool { return strings.HasPrefix(verb, start+" ") }
+	if program := words[0].text; condas[name] && program != name {
+		// Only the cluster's own may be run on the login node.
+		r.opaque = r.opaque || !path.IsAbs(program) || !r.onPeer && r.Travels(program)
+	}
 	switch {
 	case name == "venv" || name == "virtualenv" || name == "uv" && is("venv"):
 		for _, arg := range operands(args) {
@@ -228,7 +233,8 @@ func (r *reader) spack(args []word) {
 	case strings.HasPrefix(line, "load "):
 		r.step(Step{Script: "spack " + shell.Join(textsOf(args)...), Need: Package, Name: line[len("load "):]})
 		r.loaded = true
-	case strings.HasPrefix(line, "env activate ") && (path.IsAbs(words[2]) || !r.exists(word{text: words[2]})):
+	case len(words) == 3 && strings.HasPrefix(line, "env activate ") &&
+		(path.IsAbs(words[2]) || !r.exists(word{text: words[2]})):
 		r.step(Step{Script: "spack env activate " + shell.Quote(words[2]), Need: Package, Name: words[2]})
 		r.loaded = true
 	case len(words) > 0 && !slices.Contains([]string{"find", "list", "location", "unload"}, words[0]):

@@ -88,7 +88,7 @@ func (r *reader) variableOr(name string, fallback value) (v value) {
 }
 
 func orUnknown(v value) value {
-	if v == nil {
+	if len(v) == 0 {
 		return unknown
 	}
 	return v

@@ -95,8 +95,9 @@ func TestTheWalkReachesEveryCommand(t *testing.T) {
 		{"#!/bin/csh\nsetenv D @/data/set\nprog $SCRATCH/runs", "@/data/set @/scratch/runs"},
 
 		{"if [ $SLURM_CLUSTER_NAME = a ]; then prog @/data; fi", "@/data(optional)"},
-		{"if [ -d @/data ]; then D=@/data; else D=.; fi; prog $D/set", "@/data(target,optional) @/data/set(optional)"},
+		{"if [ -d @/data ]; then D=@/data; else D=.; fi; prog $D/set", "@/data(partial,optional) @/data/set(optional)"},
 		{"if [ -f $SCRATCH/runs/old/m.pt ]; then a; else b; fi", "@/scratch/runs/old/m.pt"},
+		{"[ -d @/data/set ] || exit; prog @/data/set", "@/data/set"},
 		{"prog @/data/set || true", "@/data/set"},
 	})
 }
@@ -155,6 +156,8 @@ func TestTheSoftwareThatAScriptNeeds(t *testing.T) {
 		{"source .venv/bin/activate", ".venv/bin/activate(sourced file)"},
 		{"export PATH=@/site/bin:$PATH; solver", "@/site/bin(entered,optional) @/site/bin/solver(program)"},
 	})
+	m.write(t, "~/bin/mine", "prog @/data/set")
+	m.check(t, m.paths, [][2]string{{"module load a; mine", "@/data/set ~/bin/mine(program)"}}, "PATH=@/home/bin")
 	m.check(t, m.steps, [][2]string{{"tool", `tool; [ "$VIRTUAL_ENV$CONDA_PREFIX" ]`}},
 		"CONDA_PREFIX=@/conda", "PATH=@/conda/bin")
 }
@@ -188,11 +191,13 @@ func TestWhatTiesAJobToHome(t *testing.T) {
 		{"ls | xargs -n1 sbatch", calls},
 		{`echo "sbatch x" | bash`, calls},
 		{"trap 'sbatch $0' USR1", calls},
+		{`pipeline --cluster "sbatch -n 1"`, calls},
 		{"python go.py", "in go.py, " + calls},
 		{"J='jupyter lab'; srun $J", "the script starts a Jupyter server"},
 
 		{". lib/lib.sh; python doc.py; cp next.sh old; grep sbatch log; cat job.sbatch", ""},
 		{`echo "Starting sbatch script"; echo Starting sbatch at $(date) >>log`, ""},
+		{"tar cf code.tar next.sh; prog *.sh", ""},
 		{"pip install jupyter notebook; jupyter nbconvert x", ""},
 	})
 }
@@ -212,11 +217,11 @@ func TestWhatIsSpeltOutAndWhatIsLacking(t *testing.T) {
 	m := newMachine(t, "lib.sh", "D=@/data", "home.sh", "prog ~/refs $SCRATCH/runs /usr/bin", "c.yaml",
 		"d: @/data/other",
 		"a.py", "print('@/data'); open(f'{os.environ[\"SCRATCH\"]}/runs')")
-	found := m.scan(". lib.sh; . home.sh; python a.py c.yaml $D/set @/scratch /no/such/file ../none.txt --out @/new/x\n" +
-		"srun -n 2 gmx_mpi; cd .; seff").Find()
+	found := m.scan(". lib.sh; . home.sh; python a.py c.yaml $D/set @/scratch /no/such/file ../none.txt " +
+		"--out @/new/x\nsrun -n 2 gmx_mpi; cd .; prog /far/away/*.csv; seff").Find()
 	got := m.short(strings.Join(found.Spelling, " ") + "; " + strings.Join(found.Absent, " ") + "; " +
 		strings.Join(found.Unknown, " "))
-	if want := "c.yaml lib.sh; /no/such/file ~/none.txt; prog gmx_mpi"; got != want {
+	if want := "c.yaml lib.sh; /no/such/file ~/none.txt @/new/x /far/away; prog gmx_mpi"; got != want {
 		t.Errorf(" got %s\nwant %s", got, want)
 	}
 	for _, p := range found.Paths {
