@@ -147,7 +147,8 @@ func (r *reader) extend(name string, v value) {
 			}
 		}
 		r.bin = append(bin, r.bin...)
-		if name == "PATH" && len(kept) > 1 && slices.Contains(kept, `"$PATH"`) {
+		// The checks need the system's commands, even if the script does without them.
+		if kept = appendNew(kept, `"$PATH"`); name == "PATH" && len(kept) > 1 {
 			r.step(Step{Script: "export PATH=" + strings.Join(kept, ":")})
 		}
 	}

@@ -142,6 +142,7 @@ func TestTheSoftwareThatAScriptNeeds(t *testing.T) {
 		{"export PATH=@/site/bin:$PATH; solver", `export PATH=@/site/bin:"$PATH"?; solver`},
 		{"source .venv/bin/activate", "source .venv/bin/activate?"},
 
+		{"export PATH=@/site/bin; solver", `export PATH=@/site/bin:"$PATH"?; solver`},
 		{"export PATH=$(prog):$PATH; python", ""},
 		{"eval $(prog); module load x; python", ""},
 		{"seff $SLURM_JOB_ID", ""},
