@@ -85,7 +85,7 @@ func TestCondorAHundredJobsOnIdlePoolsEachBeginOnce(t *testing.T) {
 	u.expect(ends+" | grep -c ' value 0'; ls | grep -c jobrace-; :", "100\n0\n")
 	// Only a job that starts opens its output files.
 	starts := strings.Fields(u.on("epsilon",
-		`condor_history -constraint 'Iwd == "/user/ada/`+u.name+`"' -af NumJobStarts`))
+		`condor_history -constraint 'regexp("/`+u.name+`$", Iwd)' -af NumJobStarts`))
 	u.Log(len(starts), "siblings were queued on epsilon")
 	started := slices.DeleteFunc(starts, func(count string) bool { return count == "0" })
 	if len(started) != wins["epsilon"] {

@@ -118,7 +118,7 @@ RequestMemory = 1024
 		u.on(site, "touch ~/"+u.name+".table")
 	}
 	u.expectExplanation("--wrap 'cat ~/"+u.name+".table'", "delta would get",
-		"epsilon stays out: the job names /user/ada/"+u.name+".table, and the pool's nodes get only")
+		"epsilon stays out: the job names ", u.name+".table, and the pool's nodes get only")
 }
 
 func TestCondorJobsArriveUnchangedOnEveryKindOfPeer(t *testing.T) {

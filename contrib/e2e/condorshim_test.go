@@ -52,7 +52,7 @@ func (u *user) checkCondorsNewerCommands() {
 	u.run("touch image.sif")
 	u.configure(onDelta + "  epsilon: {scheduler: htcondor, ssh: epsilon, assume: [slots]}\n")
 	explain("container_image = image.sif\ncontainer_is_common = true",
-		"container_image = /user/ada/"+u.name+"/image.sif")
+		"container_image = /user/ada/.jobrace/trees/", "/home/ada/"+u.name+"/image.sif\n")
 	explain("want_job_networking = false",
 		"epsilon stays out: the job has WantJobNetworking = false, from a submit command")
 	explain("mount_under_scratch = /data", "mount_under_scratch = /data")

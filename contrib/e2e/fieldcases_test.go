@@ -133,19 +133,21 @@ clusters:
 	u.must(u.Do("export SCRATCH=/tmp/scratch\n", "root", "gamma", "cat >/etc/profile.d/scratch.sh"))
 	defer u.Do("", "root", "gamma", "rm /etc/profile.d/scratch.sh")
 	u.admin("busy", "alpha", "gamma")
-	u.write("job.sh", "#!/bin/bash\n"+`printf '[%s]' "$PWD" "$SLURM_JOB_NAME" "$@"`)
+	u.write("job.sh",
+		"#!/bin/bash\n"+`printf '[%s]' "$(ls -d /tmp/scratch/logs/${PWD##*/})" "${PWD::13}" "$SLURM_JOB_NAME" "$@"`)
 	id := u.sbatch(`-J 'a "b" $(c)!' job.sh "" "a b" "it's" '$HOME' '!x' $'new\nline'`)
 	u.awaitSibling(id, "beta", "skipped", "$SCRATCH is not set there")
 	u.admin("free", "gamma")
 	u.awaitState(id, "completed")
 	u.expect("cat slurm-"+id+".out",
-		"[/tmp/scratch/logs/"+u.name+`][a "b" $(c)!][][a b][it's][$HOME][!x][new`+"\nline]")
+		"[/tmp/scratch/logs/"+u.name+`][/tmp/.jobrace][a "b" $(c)!][][a b][it's][$HOME][!x][new`+"\nline]")
 }
 
 func TestCase7AMissingOutputFolderIsMadeOrThatSiblingLoses(t *testing.T) {
 	u := newUser(t, threeSites)
 	u.admin("busy", "alpha", "gamma")
-	u.on("beta", "mkdir "+u.name+"; touch "+u.name+"/logs")
+	u.run("jobrace sync beta")
+	u.on("beta", "touch "+u.name+"/logs")
 	id := u.sbatch("-o logs/%j/out job.sh")
 	u.awaitSibling(id, "beta", "skipped", "cannot write output")
 	u.awaitSibling(id, "gamma", "pending", "")

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"jobrace/contrib/testbed"
+	"jobrace/shared/shell"
 )
 
 // makeAwkward fills the folder $1, and describe prints all that must survive the trip.
@@ -142,32 +143,22 @@ func TestFiftyJobsFromOneFolderOnThreeClustersDoNotConflict(t *testing.T) {
 }
 
 func TestFromHomeNoDotFileOrCredentialTravelsAndAHugeFolderStays(t *testing.T) {
-	u := newUser(t, alphaAndBeta)
+	u := newAccount(t, "alpha", "beta")
+	u.configure(alphaAndBeta)
 	u.admin("busy", "alpha")
-	// The project folder plays ~, so that other tests' folders stay out of it.
-	u.configure(strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, paths: {~: ~/"+u.name+"}", 1))
-	atHome := "export HOME=$PWD; "
-	u.run(`cp -r ~/.ssh ~/.bashrc .; mkdir -p .aws code/.git
+	u.run(`cd; mkdir -p .aws code/.git data; truncate -s 100G data/huge
 for f in deploy id_rsa server.pem; do cp .ssh/id_ed25519 code/$f; done
 echo API_KEY=made-up-1 | tee .aws/credentials .netrc >code/.env; touch code/{.git/config,main.c}`)
-	id := strings.TrimSpace(u.run(atHome + "sbatch --parsable job.sh"))
-	u.awaitState(id, "completed")
-	got := u.on("beta", "cd "+u.name+"; find . -type f | sort")
-	if got != "./code/main.c\n./job.sh\n./slurm-"+id+".out\n" {
+	submit := func(script string) string {
+		return strings.TrimSpace(u.run("cd; sbatch --parsable -o log --wrap " + shell.Quote(script)))
+	}
+	u.awaitState(submit("cat code/main.c"), "completed")
+	const copies = `cd .jobrace/trees/*/home/ada; find . -type f ! -exec grep -q JOBRACE_TREE {} \; -print | sort`
+	if got := u.on("beta", copies); got != "./code/main.c\n./log\n" {
 		t.Errorf("beta has %q", got)
 	}
-
-	u.run("mkdir data; truncate -s 100G data/huge")
-	id = strings.TrimSpace(u.run(atHome + "sbatch --parsable job.sh"))
-	u.awaitSibling(
-		id,
-		"beta",
-		"skipped",
-		"more than 1 GiB to copy; submit from a smaller folder, list what the job does not need, such as /data,",
-	)
-	u.on("beta", "test ! -e "+u.name+"/data")
-	u.write(".jobraceignore", "/data\n")
-	u.awaitState(strings.TrimSpace(u.run(atHome+"sbatch --parsable job.sh")), "completed")
+	u.awaitSibling(submit("wc data/*"), "beta", "skipped", "~/data has more than 1 GiB to copy")
+	u.on("beta", "test ! -e .jobrace/trees/*/home/ada/data/huge")
 }
 
 func TestOutputGrowsAtHomeAlsoAcrossARequeue(t *testing.T) {
@@ -195,11 +186,12 @@ func TestOutputGrowsAtHomeAlsoAcrossARequeue(t *testing.T) {
 }
 
 func TestSyncSettlesADifferenceThatKeptAPeerOut(t *testing.T) {
-	u := newUser(t, alphaAndBeta)
+	u := newAccount(t, "alpha", "beta")
+	u.configure("send: [~/listed]\n" + alphaAndBeta)
 	u.admin("busy", "alpha")
-	u.write("settings", "home's\n")
-	u.on("beta", "mkdir "+u.name+"; echo \"the peer's\" >"+u.name+"/settings")
-	id := u.sbatch("--wrap 'cat settings'")
+	u.run("mkdir ~/listed; echo home\\'s >~/listed/settings")
+	u.on("beta", "mkdir listed; echo \"the peer's\" >listed/settings")
+	id := u.sbatch("--wrap 'cat ~/listed/settings'")
 	u.awaitSibling(id, "beta", "skipped", "settings differs")
 	got := u.try("jobrace sync")
 	if got.Status != 1 || !strings.Contains(got.Stdout, "changed on both sides: settings") {
@@ -209,7 +201,7 @@ func TestSyncSettlesADifferenceThatKeptAPeerOut(t *testing.T) {
 		t.Errorf("no progress bar in %q", shown)
 	}
 	u.awaitState(id, "completed")
-	u.expect("cat slurm-"+id+".out; ssh beta 'cat "+u.name+"/settings.jobrace-*'", "home's\nthe peer's\n")
+	u.expect("cat slurm-"+id+".out; ssh beta 'cat listed/settings.jobrace-*'", "home's\nthe peer's\n")
 }
 
 func TestOldAttemptsAreClearedFromTheSpool(t *testing.T) {
@@ -250,7 +242,7 @@ func TestAFolderThatIsClosedAtHomeIsClosedOnThePeer(t *testing.T) {
 		u.run("cd " + folder + "; sbatch --wait --race=beta --wrap 'cat data >result'")
 		u.expect("cat "+folder+"/result", "patient\n")
 	}
-	read := u.root("beta", "setpriv --reuid nobody --regid ada --clear-groups grep -rsl patient ~ada/"+u.name+"; :")
+	read := u.root("beta", "setpriv --reuid nobody --regid ada --clear-groups grep -rsl patient ~ada; :")
 	if read != "" {
 		t.Errorf("another user can read %s", read)
 	}
@@ -266,7 +258,7 @@ func TestAnAgentThatIsKilledDuringASendLeavesNothingOnThePeer(t *testing.T) {
 				`exec $real "$@"`)
 			id := u.sbatch("job.sh")
 			u.await("the transfer", func() bool { return u.try("test -e "+u.shared("sending")).Status == 0 })
-			litter := func() string { return u.on("beta", "find "+u.name+" -name '.jobrace-tmp-*'") }
+			litter := func() string { return u.on("beta", "find "+u.name+"/ -name '.jobrace-tmp-*'") }
 			if litter() == "" {
 				t.Fatal("nothing is on its way")
 			}

@@ -129,7 +129,7 @@ func TestTwinsOfFoldersThatChangeAtHome(t *testing.T) {
 			travels: 1, want: "end\n",
 			check: func(u *user) {
 				reason := u.statuses()[0].Reason
-				if !strings.Contains(reason, "stayed there, in /u/ada/"+u.name+"/run") {
+				if !strings.Contains(reason, "stayed there, in /u/ada/.jobrace/trees/") {
 					u.Error(reason)
 				}
 			},

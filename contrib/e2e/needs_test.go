@@ -26,15 +26,12 @@ func TestAPeerThatLacksWhatTheJobNeedsIsSkippedUntilThatIsMended(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
 	data := "/srv/" + u.name
-	u.root("alpha", fmt.Sprintf("mkdir %[1]s; echo set >%[1]s/set; cp /bin/dash %[1]s/sh", data))
-	u.root("beta", fmt.Sprintf("mkdir %[1]s-b; echo set >%[1]s-b/set; cp /bin/dash %[1]s-b/sh", data))
+	u.root("alpha", fmt.Sprintf("mkdir %[1]s; cp /bin/dash %[1]s/sh", data))
+	u.root("beta", fmt.Sprintf("mkdir %[1]s-b; cp /bin/dash %[1]s-b/sh", data))
 	u.installModule("alpha", "solver")
 	u.installModule("beta", "Solver2")
-	u.run("python3 -m venv --without-pip .venv; ln -s " + data + " linked")
-	u.write("train.py", "print(open('"+data+"/set').read())\n")
+	u.run("python3 -m venv --without-pip .venv")
 	cases := []struct{ script, reason, remedy string }{
-		{"#!/bin/bash\ncat " + data + "/set", "it lacks " + data + "/set", "`paths: {" + data + "/set: PATH}`"},
-		{"#!/bin/bash\ncat linked/set", "it lacks " + data + "/set (behind", "`paths: {"},
 		{"#!" + data + "/sh\ntrue", "it lacks the interpreter " + data + "/sh", "`paths: {"},
 		{"#!/bin/bash\nmodule load solver\ntool", "cannot load the module solver", "`modules: {solver: NAME}`"},
 		{"#!/bin/bash\nsource .venv/bin/activate", ".venv/bin/activate, and", "build it there"},
@@ -43,21 +40,20 @@ func TestAPeerThatLacksWhatTheJobNeedsIsSkippedUntilThatIsMended(t *testing.T) {
 			"time limit is too short: the job asks for --time=2-0, and batch allows 1-00:00:00",
 			"`options: [--time=LIMIT]`",
 		},
-		{"#!/bin/bash\npython3 train.py", "train.py names", "`assume: ["},
 	}
-	submitAll := func(n int) (ids []string) {
-		for i, c := range cases[:n] {
+	submitAll := func() (ids []string) {
+		for i, c := range cases {
 			u.write(fmt.Sprint(i, ".sh"), c.script+"\n")
 			ids = append(ids, u.sbatch(fmt.Sprint(i, ".sh")))
 		}
 		return ids
 	}
-	for i, id := range submitAll(len(cases)) {
+	for i, id := range submitAll() {
 		if s := u.awaitSibling(id, "beta", "skipped", cases[i].reason); !strings.Contains(s.Reason, cases[i].remedy) {
 			t.Errorf("no remedy in %q", s.Reason)
 		}
 	}
-	if explained := u.run("jobrace explain 3.sh"); !strings.Contains(explained, "beta stays out: it "+cases[3].reason) {
+	if explained := u.run("jobrace explain 1.sh"); !strings.Contains(explained, "beta stays out: it "+cases[1].reason) {
 		t.Error(explained)
 	}
 	u.write("ordinary.sh", `#!/bin/bash
@@ -71,9 +67,9 @@ grep -c . /etc/os-release job.sh >"$scratch/counts"
 	const remedies = "paths: {%[1]s: %[1]s-b}, modules: {solver: Solver2}, options: [--time=60]"
 	u.configure(withBeta(fmt.Sprintf(remedies, data)))
 	u.on("beta", "cd "+u.name+"; python3 -m venv --without-pip .venv")
-	for i, id := range submitAll(len(cases) - 1) {
+	for i, id := range submitAll() {
 		u.awaitState(id, "completed")
-		u.expect("cat slurm-"+id+".out", []string{"set\n", "set\n", "", "Solver2\n", "", ""}[i])
+		u.expect("cat slurm-"+id+".out", []string{"", "Solver2\n", "", ""}[i])
 	}
 	inherited := strings.TrimSpace(u.run("module load solver; sbatch --parsable --wrap tool"))
 	u.awaitState(inherited, "completed")

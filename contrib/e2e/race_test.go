@@ -65,7 +65,8 @@ func TestAPeerWinsAndTheFilesComeHome(t *testing.T) {
 	u.write("job.sh", "#!/bin/bash\n#SBATCH -J sorter -t 5 -c 2\n"+u.noteRun()+u.awaitRelease()+
 		fmt.Sprintf(`cd /home/ada/%s || exit
 mkdir results; sort input >results/sorted
-srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR $(env | grep -c hush)" >&2`, u.name))
+srun echo "${PWD#/u/ada/.jobrace/trees/*/} $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK" \
+  "$JOBRACE_CLUSTER $LR $(env | grep -c hush)" >&2`, u.name))
 	id := strings.TrimSpace(u.run("LR=0.1 MY_API_TOKEN=hush sbatch --parsable job.sh"))
 	u.awaitSibling(id, "beta", "pending", "")
 	loser := u.awaitSibling(id, "gamma", "pending", "")
@@ -83,7 +84,7 @@ srun echo "$PWD $SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $JOBRACE_CLUSTER $LR $(env 
 	u.release()
 	u.awaitEmpty()
 	u.expect("cat slurm-"+id+".out results/sorted; ls -A",
-		"/u/ada/"+u.name+" sorter 2 beta 0.1 0\n8\n9\ninput\njob.sh\nresults\nslurm-"+id+".out\n")
+		"home/ada/"+u.name+" sorter 2 beta 0.1 0\n8\n9\ninput\njob.sh\nresults\nslurm-"+id+".out\n")
 	s := u.awaitState(id, "completed")
 	if s.Winner != "beta" || *s.ExitCode != 0 || s.on("gamma").State != "cancelled" {
 		t.Errorf("status %+v", s)

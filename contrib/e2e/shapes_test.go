@@ -101,7 +101,7 @@ func TestASubmissionInAHelperIsSeenAndOneInDisguiseStaysOnThePeer(t *testing.T) 
 	u.write("next.sh", "sbatch job.sh")
 	u.awaitSibling(u.sbatch("--wrap 'sh next.sh'"), "beta", "skipped", "in next.sh, the script calls sbatch")
 
-	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+"s=s; ${s}batch --quiet --wait -o child.out --wrap hostname")
+	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+"$(echo hctabs | rev) --quiet --wait -o child.out --wrap hostname")
 	parent := u.sbatch("parent.sh")
 	u.awaitState(parent, "completed")
 	u.expect("cat child.out", "beta\n")

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
 
@@ -27,8 +28,8 @@ import (
 type twin struct {
 	// files are by their names in the project. One that starts with #! is executable, and one named ~/NAME lies in ~.
 	files map[string]string
-	// prepare runs in the project before the commands, in a login of its own.
-	prepare string
+	// prepare runs in the project before the commands, in a login of its own. onPeer runs in the peer's ~ before that.
+	prepare, onPeer string
 	// commands may call `finish`, which waits for all jobs to end, and `sbatch_home`, whose job starts at home at once.
 	commands string
 
@@ -53,6 +54,8 @@ type twin struct {
 type twinSites struct {
 	yard       *yard
 	home, peer string
+	// queue is the site of home's scheduler, if the user types elsewhere.
+	queue string
 	// federation has a %s for peerKeys.
 	federation string
 	// functions defines `finish`, and unraced makes the commands submit without a race.
@@ -62,6 +65,8 @@ type twinSites struct {
 	nextID, ends string
 	// occupy keeps home from starting the jobs that race.
 	occupy func(u *user)
+	// furnish, if it is set, gives the sites new folders besides ~. It returns the host's names for home's.
+	furnish func(u *user, round string) map[string]string
 }
 
 var slurmTwins = &twinSites{
@@ -142,6 +147,10 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 	home := u.newHome(c.sites.home, round)
 	account := filesIn(u.T, home)
 	u.newHome(c.sites.peer, round)
+	var others map[string]string
+	if c.sites.furnish != nil {
+		others = c.sites.furnish(u, round)
+	}
 	u.on(u.site, "rm -rf "+twinSignals+"; mkdir -m 777 "+twinSignals+"; mkdir ~/"+u.name)
 	for name, content := range c.files {
 		name = strings.Replace(name, "~/", "../", 1)
@@ -150,6 +159,9 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 			write += "; chmod +x -- " + shell.Quote(name)
 		}
 		u.must(u.Do(content, "on", u.site, u.environment()+write))
+	}
+	if c.onPeer != "" {
+		u.on(c.sites.peer, "set -e; project="+u.name+"\n"+c.onPeer)
 	}
 	first := strings.TrimSpace(u.run("(:\n" + c.prepare + "\n) >&2 && " + c.sites.nextID))
 
@@ -160,9 +172,18 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 	}()
 	if c.stays != "" && prelude == "" {
 		u.await("a job that stays because "+c.stays, func() bool { return slices.ContainsFunc(u.statuses(), c.isKept) })
-		u.admin("free", c.sites.home)
+		u.admin("free", cmp.Or(c.sites.queue, c.sites.home))
 	}
-	result := <-typed
+	var result testbed.Result
+	select {
+	case result = <-typed:
+	case <-time.After(u.patience / 3):
+		// A job that the peer has turned away would wait for ever.
+		if c.stays == "" && slices.ContainsFunc(u.statuses(), c.isTurnedAway) {
+			u.admin("free", cmp.Or(c.sites.queue, c.sites.home))
+		}
+		result = <-typed
+	}
 	var ends testbed.Result
 	u.await("the jobs' ends", func() bool {
 		ends = u.try("set -- " + first + "\n" + c.sites.ends)
@@ -172,6 +193,11 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 	seen := filesIn(u.T, home, "."+u.name, ".jobrace")
 	// The account's own files hold numbers that could pass for ids.
 	maps.DeleteFunc(seen, func(name, content string) bool { return account[name] == content })
+	for folder, onHost := range others {
+		for name, content := range filesIn(u.T, onHost, ".jobrace") {
+			seen[folder+name[1:]] = content
+		}
+	}
 	seen["printed"], seen["complained"] = result.Stdout, result.Stderr
 	seen["status"], seen["ends"] = fmt.Sprint(result.Status), ends.Stdout
 	return withoutIDs(seen)
@@ -186,10 +212,18 @@ func takeWarning(seen map[string]string, text string) (found bool) {
 	return found
 }
 
+func (c twin) isTurnedAway(s status) bool {
+	return s.State == "pending" && slices.ContainsFunc(s.Siblings, func(s sibling) bool {
+		return s.Cluster == c.sites.peer && s.State == "skipped"
+	})
+}
+
 func (c twin) isKept(s status) bool {
 	return strings.Contains(s.Reason, c.stays) ||
 		slices.ContainsFunc(s.Siblings, func(s sibling) bool {
-			return s.Cluster == c.sites.peer && strings.Contains(s.Reason, c.stays)
+			// sbatch_home's job stays anyway.
+			isHomes := strings.Contains(s.Reason, "no partition gpu")
+			return s.Cluster == c.sites.peer && strings.Contains(s.Reason, c.stays) && !isHomes
 		})
 }
 

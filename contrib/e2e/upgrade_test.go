@@ -221,29 +221,37 @@ func TestJobsThatTheLastReleaseSentToARemoteHomeFinish(t *testing.T) {
 	u.expectRuns(atHome, "alpha")
 }
 
-// Without the manifest, the deleted file would stay on the peer, and each edited one would keep the peer out.
-func TestAManifestOfTheLastReleaseIsUsed(t *testing.T) {
+// Without its manifest, a file that was deleted from the listed folder would stay on the peer, and one that was edited
+// would keep the peer out. The old mirror of the project is left as it is, and its environment still serves.
+func TestTheMirrorsOfTheLastReleaseCarryOn(t *testing.T) {
 	requireOldRelease(t)
 	for site, federation := range map[string]string{"alpha": alphaAndBeta, "laptop": viaAlpha} {
 		t.Run(site, func(t *testing.T) {
-			u := newUserOn(t, site, federation)
+			u := newUserOn(t, site, "")
+			listed := "~/" + u.name + ".listed"
+			u.configure("send: [" + listed + "]\n" + federation)
 			u.switchTo(u.oldTree())
 			u.admin("busy", "alpha")
-			u.write("job.sh", "#!/bin/bash\n"+u.noteRun()+"grep . *.txt >seen\n")
-			u.run("for name in deleted ours same theirs; do echo old >$name.txt; done")
+			u.write("job.sh",
+				"#!/bin/bash\n"+u.noteRun()+"{ grep -h . "+listed+
+					"/* theirs; .venv/bin/python -V | cut -c -6; } >seen\n")
+			u.run("mkdir " + listed + "; for name in theirs " + listed +
+				"/{deleted,ours,same}; do echo old >$name; done")
 			u.run("jobrace sync; jobrace agent stop")
-			if sent := u.on("beta", "cd "+u.name+"; echo *.txt"); sent != "deleted.txt ours.txt same.txt theirs.txt\n" {
+			if sent := u.on("beta", "cd "+listed+"; echo *"); sent != "deleted ours same\n" {
 				t.Fatalf("the old release sent %q", sent)
+			}
+			for _, at := range []string{"alpha", "beta"} {
+				u.on(at, "python3 -m venv --without-pip "+u.name+"/.venv")
 			}
 
 			u.switchTo(u.newTree())
-			u.run("rm deleted.txt; echo edited at home >ours.txt")
-			u.on("beta", "echo edited on beta >"+u.name+"/theirs.txt")
+			u.run("rm " + listed + "/deleted; echo edited at home >" + listed + "/ours")
+			u.on("beta", "echo edited on beta >"+u.name+"/theirs")
 			id := u.sbatch("job.sh")
 			u.awaitState(id, "completed")
 			u.expectRuns(id, "beta")
-			u.expect("cat seen", "ours.txt:edited at home\nsame.txt:old\ntheirs.txt:edited on beta\n")
-			u.expect("echo *.txt*; cat ours.txt same.txt", "ours.txt same.txt theirs.txt\nedited at home\nold\n")
+			u.expect("cat seen; ssh beta cat "+u.name+"/theirs", "edited at home\nold\nold\nPython\nedited on beta\n")
 		})
 	}
 }

@@ -15,7 +15,7 @@ gate_timeout: 60s
 # dependents and scancel keep working. false cancels it instead.
 placeholder: true
 
-# Copied to the other clusters, and brought home from the winner, besides the working folder.
+# Copied to the other clusters, and brought home from the winner, besides the project and what the job names.
 send: [~/data/small]
 fetch: [/scratch/ada/out]
 

@@ -68,7 +68,9 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 	vetting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, stop) })()
+	began := time.Now()
 	plan, err := op.vet(vetting)
+	planning := time.Since(began)
 	unfit := err != nil && vetting.Err() == nil
 	var place placement.Placement
 	if err == nil && ctx.Err() == nil {
@@ -82,6 +84,7 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 		final := errors.Is(err, backend.ErrRefused)
 		return race.EntryFailed{Target: op.Target, Reason: err.Error(), Final: final}, nil
 	}
+	op.runner.log.Info("sent", "cluster", op.site.Name, "planning", planning, "sending", time.Since(began)-planning)
 	op.runner.agent.tidySpool(op.site, place)
 	return race.Prepared{Target: op.Target, Place: place}, nil
 }
@@ -160,11 +163,11 @@ func (op *operation) place(ctx context.Context) (placement.Placement, error) {
 	if known := op.state.Run(op.Where).Place; known != nil {
 		return *known, nil
 	}
-	whole, err := op.runner.files.WholeJob(op.runner.latest())
+	entry, err := op.entry(ctx)
 	if err != nil {
 		return placement.Placement{}, err
 	}
-	return op.site.Place(ctx, op.runner.record.Federation, whole, op.runner.record.SubmittedAt)
+	return entry.PlaceOf(ctx, op.Folder)
 }
 
 func (op *operation) signalled(signals gate.Signals, err error) (race.Event, error) {

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"syscall"
-	"time"
+
+	"jobrace/wrapper/internal/project"
+	"jobrace/wrapper/internal/store"
 
 	"github.com/spf13/cobra"
 
@@ -23,8 +26,8 @@ func syncCommand() *cobra.Command {
 	var prefer string
 	cmd := &cobra.Command{
 		Use:   "sync [CLUSTER...]",
-		Short: "Copy this folder to the clusters now, and settle differences",
-		Long: "Copy this folder, and those in `send`, to the clusters, whatever their size. Edits made there to\n" +
+		Short: "Copy this project to the clusters now, and settle differences",
+		Long: "Copy this project, and what `send` lists, to the clusters, whatever their size. Edits made there to\n" +
 			"files that home has are brought home. A file that has changed on both sides needs --prefer; the\n" +
 			"losing version is kept.",
 		Example: "  jobrace sync\n  jobrace sync --prefer peer beta",
@@ -55,16 +58,40 @@ func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {
 	if err != nil {
 		return fmt.Errorf("the working folder cannot be named: %w", err)
 	}
+	record, err := projectRecord(s, dir)
+	if err != nil {
+		return err
+	}
 	var failure error
 	for _, cluster := range clusters {
 		err := stage.With(s.Store, func(ctx context.Context, sites *stage.Stager) error {
-			return syncCluster(ctx, out, sites.ForFiles(cluster), s.Federation, cluster.Name, dir, prefer)
+			return syncCluster(ctx, out, sites.ForFiles(cluster), record, prefer)
 		})
 		if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("%s: %w", cluster.Name, err))
 		}
 	}
 	return failure
+}
+
+// projectRecord holds the settings of a job that is submitted from a folder.
+func projectRecord(s machine.Setting, dir string) (store.Record, error) {
+	settings := project.Settings{Federation: *s.Federation}
+	file, err := project.Read(project.Root(dir, os.Getenv("HOME")), s.Federation)
+	if file != nil {
+		state, _ := store.Base()
+		settings, err = file.Apply(s.Federation, state)
+	}
+	record := store.Record{Federation: settings.Federation, Send: settings.Send, Fetch: settings.Fetch}
+	record.Job.Dir = dir
+	for _, dialect := range []string{job.Slurm, job.HTCondor} {
+		if home, err := machine.FindHome(dialect); err == nil && !home.Local && record.Home.Cluster == "" {
+			record.Home.Cluster = home.Entry.Name
+		} else if err == nil {
+			break
+		}
+	}
+	return record, err
 }
 
 // clustersToSync returns those named, or else all that are enabled, but never this machine's own.
@@ -82,10 +109,10 @@ func clustersToSync(s machine.Setting, names []string) ([]federation.Cluster, er
 }
 
 func syncCluster(
-	ctx context.Context, out io.Writer, cluster *stage.Cluster, fed *federation.Federation, name, dir string,
-	prefer mirror.Side,
+	ctx context.Context, out io.Writer, cluster *stage.Cluster, record store.Record, prefer mirror.Side,
 ) error {
-	place, err := cluster.Place(ctx, *fed, job.Job{Dir: dir, SubmitDir: dir}, time.Now())
+	name := cluster.Name
+	place, err := cluster.PlaceProject(ctx, record)
 	if err != nil {
 		return err
 	}
@@ -94,7 +121,7 @@ func syncCluster(
 		if folder.Shared {
 			fmt.Fprintf(out, "%s: %s is shared with home\n", name, ui.Printable(folder.There))
 		}
-		if folder.Shared || !folder.Send {
+		if folder.Shared || !folder.Send || folder.Scope != nil && folder.Scope.Parts == nil {
 			continue
 		}
 		bar := ui.NewProgressBar(name, true)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -33,6 +34,12 @@ func Root(dir, userHome string) string {
 		}
 	}
 	return folders[0]
+}
+
+// IsMarked reports whether anything in a folder shows it to be a project's root.
+func IsMarked(folder string) bool {
+	_, found := nearest([]string{folder}, slices.Concat(rootMarks...)...)
+	return found
 }
 
 // nearest returns the first folder that holds one of the names.

@@ -2,66 +2,93 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/federation"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 )
 
+// Obstacles are all that keeps a cluster out.
+type Obstacles []error
+
+func (o Obstacles) Error() string {
+	const mostTold = 3
+	var texts []string
+	for _, obstacle := range o[:min(len(o), mostTold)] {
+		texts = append(texts, obstacle.Error())
+	}
+	if len(o) > mostTold {
+		texts = append(texts, fmt.Sprint(len(o)-mostTold, " more, which `jobrace explain` lists"))
+	}
+	return strings.Join(texts, ". Also, ")
+}
+
+func (o Obstacles) Unwrap() []error { return o }
+
+// With adds the errors that are not nil or there already.
+func (o Obstacles) With(errs ...error) Obstacles {
+	for _, err := range errs {
+		if more, areSeveral := errors.AsType[Obstacles](err); areSeveral {
+			o = o.With(more...)
+		} else if err != nil && !slices.ContainsFunc(o, func(e error) bool { return e.Error() == err.Error() }) {
+			o = append(o, err)
+		}
+	}
+	return o
+}
+
+func (o Obstacles) err() error {
+	if len(o) == 0 {
+		return nil
+	}
+	return o
+}
+
 // Check says whether the cluster can take the job. It changes nothing there.
-// command is what the scheduler would be given.
+// command is what the scheduler would be given. An error may be Obstacles.
 func (p Plan) Check(ctx context.Context) (command string, err error) {
 	client, cluster, err := p.Backend(ctx)
 	if err != nil {
 		return "", err
 	}
 	submission, err := p.Submission(p.Place, p.Place.AttemptFolder("ID"))
-	if err != nil {
+	if err == nil {
+		// The backend hears of the job's paths only once the cluster is known to have them.
+		submission.Needs = nil
+		command, err = client.Check(ctx, cluster, submission)
+	}
+	if !isAnswer(err) {
 		return "", err
 	}
-	// The backend hears of the job's paths only once the cluster is known to have them.
-	submission.Needs = nil
-	if command, err = client.Check(ctx, cluster, submission); err != nil {
-		return "", err
-	}
-	if err := p.checks.refusal(requestOf(submission), p.record.SubmittedAt); err != nil {
-		return "", err
-	}
+	all := Obstacles{}.With(err, p.checks.refusal(requestOf(submission), p.record.SubmittedAt))
 	if !p.asHome {
-		if err := p.checkSharing(ctx, p.record, p.wholeJob(), p.Place); err != nil {
-			return "", err
-		}
+		all = all.With(p.checkSharing(ctx, p.record, p.wholeJob()))
 	}
-	for _, check := range []func(context.Context) error{p.checkSecrets, p.checkNeeds, p.runOwnCheck} {
-		if err := check(ctx); err != nil {
-			return "", err
-		}
-	}
-	if p.Place.RequiredPaths == nil {
-		return command, nil
+	all = all.With(p.checkSecrets(ctx)).With(p.checkNeeds(ctx)...).With(p.runOwnCheck(ctx))
+	if len(all) > 0 || p.Place.RequiredPaths == nil {
+		return command, all.err()
 	}
 	submission.Needs = p.Place.RequiredPaths
 	return client.Check(ctx, cluster, submission)
 }
 
 // checkNeeds looks on the cluster for what the scan has found.
-func (p Plan) checkNeeds(ctx context.Context) error {
-	if p.found == nil {
+func (p Plan) checkNeeds(ctx context.Context) (failures []error) {
+	if p.found == nil || p.SSH == "" && !p.copiesAny() {
 		return nil
 	}
-	if !p.assumesAll() {
-		if err := p.checkPaths(ctx); err != nil {
-			return err
-		}
-		if err := p.checkSoftware(ctx); err != nil {
-			return err
-		}
+	if p.found.Tie != "" {
+		failures = append(failures, refusal("%s", p.found.Tie))
 	}
-	return p.checkEngine(ctx)
+	if !p.assumesAll() {
+		failures = append(slices.Concat(failures, p.doubts, p.checkPaths(ctx)), p.checkSoftware(ctx))
+	}
+	return append(failures, p.checkEngine(ctx))
 }
 
 // runOwnCheck runs the cluster's `check`, each line of which must succeed.
@@ -91,13 +118,5 @@ func refusal(format string, args ...any) error { return backend.Refused(fmt.Erro
 
 // assumeRemedy is the last resort for anything that a cluster lacks.
 func assumeRemedy(name string) string {
-	return fmt.Sprintf("if the job does without it, `assume: [%s]`", yamlWord(name))
-}
-
-// yamlWord writes text so that it can stand inside YAML's brackets.
-func yamlWord(text string) string {
-	if shell.IsPlain(strings.TrimPrefix(text, "~/")) && !strings.ContainsAny(text, ",:@%") {
-		return text
-	}
-	return strconv.Quote(text)
+	return fmt.Sprintf("if the job does without it, `assume: [%s]`", federation.Quote(name))
 }

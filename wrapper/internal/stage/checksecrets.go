@@ -97,7 +97,7 @@ func (c *Cluster) checkWithheld(
 func withAdded(key string, present []string, more ...string) string {
 	items := slices.Concat(present, more)
 	for i, item := range items {
-		items[i] = yamlWord(item)
+		items[i] = federation.Quote(item)
 	}
 	return "`" + key + ": [" + strings.Join(items, ", ") + "]`"
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/stage/placement"
@@ -24,22 +25,20 @@ func (s *Stager) NoteActive(race store.Race) { s.neighbours.Add(race) }
 
 // checkSharing returns an error if the job works together with others through a file of which this cluster would
 // have only a copy. It is a refusal if that will always be so.
-func (c *Cluster) checkSharing(
-	ctx context.Context, record store.Record, whole job.Job, place placement.Placement,
-) error {
+func (c *Cluster) checkSharing(ctx context.Context, record store.Record, whole job.Job) error {
 	if c.Name == record.Ground() {
 		return nil
 	}
 	for _, b := range c.bonds(record, sharing.Read(whole)) {
 		known := sharing.Folder(b.path)
-		switch copied, err := c.hasCopy(ctx, record, place, known); {
+		switch copied, err := c.hasCopy(ctx, record, known); {
 		case err != nil:
 			return err
 		case !copied:
 			continue
 		}
 		err := fmt.Errorf("%s, and such jobs must run on one cluster; if no other job needs it, `assume: [%s]`",
-			b.why, yamlWord(unshared+known))
+			b.why, federation.Quote(unshared+known))
 		if b.lasting {
 			return backend.Refused(err)
 		}
@@ -49,8 +48,8 @@ func (c *Cluster) checkSharing(
 }
 
 // lend is checkSharing for a job that is about to begin. It also makes later rivals wait for the job's end.
-func (c *Cluster) lend(ctx context.Context, record store.Record, whole job.Job, place placement.Placement) error {
-	if err := c.checkSharing(ctx, record, whole, place); err != nil || c.Name == record.Home.Cluster {
+func (c *Cluster) lend(ctx context.Context, record store.Record, whole job.Job) error {
+	if err := c.checkSharing(ctx, record, whole); err != nil || c.Name == record.Home.Cluster {
 		return err
 	}
 	var lent []string
@@ -58,7 +57,7 @@ func (c *Cluster) lend(ctx context.Context, record store.Record, whole job.Job, 
 		if !tie.Use.NeedsRival() {
 			continue
 		}
-		switch copied, err := c.hasCopy(ctx, record, place, sharing.Folder(tie.Path)); {
+		switch copied, err := c.hasCopy(ctx, record, sharing.Folder(tie.Path)); {
 		case err != nil:
 			return err
 		case copied:
@@ -75,7 +74,7 @@ func (c *Cluster) lend(ctx context.Context, record store.Record, whole job.Job, 
 		return err
 	}
 	c.all.neighbours.Relist()
-	return c.checkSharing(ctx, record, whole, place)
+	return c.checkSharing(ctx, record, whole)
 }
 
 // rivalsCanWait reports whether a later job can be made to wait until this one's files have reached it. A remote home's
@@ -140,9 +139,7 @@ func (c *Cluster) isUnshared(record store.Record, name string) bool {
 
 // hasCopy reports whether the cluster would have only a copy of a file, which need not exist yet, and the user has not
 // said that this will do.
-func (c *Cluster) hasCopy(
-	ctx context.Context, record store.Record, place placement.Placement, name string,
-) (bool, error) {
+func (c *Cluster) hasCopy(ctx context.Context, record store.Record, name string) (bool, error) {
 	if c.isUnshared(record, name) {
 		return false, nil
 	}
@@ -153,7 +150,12 @@ func (c *Cluster) hasCopy(
 	if info, err := os.Lstat(name); err == nil && info.Mode()&os.ModeSymlink != 0 {
 		folder = name
 	}
-	there, _ := place.Map(folder)
+	config, _ := record.Federation.Cluster(c.Name)
+	own, err := c.prefixes(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	there, _ := placement.Placement{Prefixes: own}.Map(folder)
 	same, err := c.isShared(ctx, placement.Prefix{Home: folder, There: there}, record.SubmittedAt)
 	return !same, err
 }

@@ -9,37 +9,45 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/federation"
 	"jobrace/shared/remote"
 	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/needs"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // softwarePatience allows for module commands, which are slow on some sites.
 const softwarePatience = 2 * time.Minute
 
-// replay returns a script that takes the steps on the login node, and prints the number of the first needed one that
-// fails. The user's setup and script are never run there: they may expect a job's variables and a compute node.
-func (p Plan) replay(steps []needs.Step) string {
+// replay returns a script that takes the steps on the login node, and prints the number of each needed one that fails.
+// The user's setup and script are never run there: they may expect a job's variables and a compute node.
+func (p Plan) replay(steps []needs.Step, own placement.Placement) string {
 	script := "cd\n"
-	for _, pair := range p.Place.Variables(p.job.Env, p.config) {
+	for _, pair := range own.Variables(p.job.Env, p.config) {
 		if name, _, _ := strings.Cut(pair, "="); name == "PATH" || name == "MODULEPATH" || name == "PYTHONPATH" {
 			script += "export " + shell.Quote(pair) + "\n"
 		}
 	}
 	for i, step := range steps {
-		script += step.Script + " >/dev/null 2>&1"
-		if p.mustPass(step) {
-			script += fmt.Sprintf(" || { echo %d; exit 0; }", i)
+		if i >= p.found.Prelude {
+			step.Script, _ = own.Rewrite(step.Script)
 		}
-		script += "\n"
+		if p.mustPass(step) {
+			step.Script = fmt.Sprintf("%s >/dev/null 2>&1 || echo %d", step.Script, i)
+		} else {
+			step.Script += " >/dev/null 2>&1"
+		}
+		script += step.Script + "\n"
 	}
 	return script
 }
 
 func (p Plan) mustPass(step needs.Step) bool {
-	provided := slices.Contains(scheduler.Named(p.Scheduler).Provides, step.Name)
+	isCopied := func(file needs.Path) bool { return file.Variable == "PATH" && path.Base(file.Home) == step.Name }
+	provided := slices.Contains(scheduler.Named(p.Scheduler).Provides, step.Name) ||
+		p.Place.Tree != nil && slices.ContainsFunc(p.found.Paths, isCopied)
 	return step.Need != "" && !provided && !p.assumed(step.Name, needs.HomeName(step.Name, p.config.Modules))
 }
 
@@ -60,12 +68,21 @@ func (p Plan) checkSoftware(ctx context.Context) error {
 	if !slices.ContainsFunc(steps, func(step needs.Step) bool { return step.Need != "" }) {
 		return nil
 	}
-	return p.judge(ctx, p.replay(steps)+":", func(said string) error {
-		i, err := strconv.Atoi(said)
-		if err != nil || i < 0 || i >= len(steps) {
-			return refusal("looking for the job's software gave %q", said)
+	return p.judge(ctx, p.replay(steps, p.Footprint.Own())+":", func(said string) error {
+		var all Obstacles
+		isLoaded := true
+		for number := range strings.SplitSeq(said, "\n") {
+			i, err := strconv.Atoi(number)
+			if err != nil || i < 0 || i >= len(steps) {
+				return refusal("looking for the job's software gave %q", said)
+			}
+			// What could not be loaded may have brought the command.
+			isCommand := steps[i].Need == needs.Command
+			if isLoaded = isLoaded && isCommand; isLoaded || !isCommand {
+				all = all.With(p.lacks(steps[i]))
+			}
 		}
-		return p.lacks(steps[i])
+		return all.err()
 	})
 }
 
@@ -73,13 +90,15 @@ func (p Plan) lacks(step needs.Step) error {
 	assume := assumeRemedy(step.Name)
 	switch step.Need {
 	case needs.Module:
-		name := yamlWord(needs.HomeName(step.Name, p.config.Modules))
+		name := federation.Quote(needs.HomeName(step.Name, p.config.Modules))
 		return refusal("it cannot load the module %s; give its name there with `modules: {%s: NAME}`, "+
 			"or drop it with `modules: {%[2]s: \"\"}`", step.Name, name)
 	case needs.Environment:
 		return refusal("it cannot activate the conda environment %s; create it there, or %s", step.Name, assume)
+	case needs.Package:
+		return refusal("it cannot load the Spack package %s; install it there, or %s", step.Name, assume)
 	case needs.Inherited:
-		there, _ := p.Place.Map(step.Activated)
+		there, _ := p.Footprint.Own().Map(step.Activated)
 		activate := "source " + shell.Quote(path.Join(there, "bin", "activate"))
 		if slices.Contains(p.wholeEnv, "CONDA_PREFIX="+step.Activated) {
 			activate = "source CONDA/bin/activate " + shell.Quote(there)
@@ -97,15 +116,15 @@ func (p Plan) checkEngine(ctx context.Context) error {
 		if profile.SamePaths && folder.There != folder.Home {
 			return refusal("%s needs %s under the same name there, and it is %s; "+
 				"if it can be made there, `paths: {%s: %[4]s}`",
-				profile.Engine, folder.Home, folder.There, yamlWord(folder.Home))
+				profile.Engine, folder.Home, folder.There, federation.Quote(folder.Home))
 		}
 	}
 	if profile.Python == "" || p.found.Prelude < 0 {
 		return nil
 	}
-	python, _ := p.Place.Map(profile.Python)
+	python, _ := p.Footprint.Own().Map(profile.Python)
 	findModule := fmt.Sprintf("import importlib.util as u; exit(not u.find_spec(%q))", profile.Module)
-	prelude := p.replay(p.found.Steps[:p.found.Prelude])
+	prelude := p.replay(p.found.Steps[:p.found.Prelude], p.Footprint.Own())
 	script := prelude + shell.Join(python, "-c", findModule) + " >/dev/null || echo missing"
 	return p.judge(ctx, script, func(string) error {
 		return refusal("%s needs %s with the module %s there; install it, or load it with `setup: module load NAME`",

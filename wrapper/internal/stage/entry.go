@@ -80,7 +80,7 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 			Job:     translated,
 			Folder:  folder,
 			Timeout: e.record.Rules.GateTimeout,
-			Setup:   e.setup(),
+			Setup:   e.setup() + place.Tree.Entry(),
 			AsHome:  e.asHome,
 		},
 		Options:    e.config.OptionSets()[e.variant],

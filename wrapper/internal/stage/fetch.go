@@ -52,6 +52,7 @@ func (c *Cluster) fetchFolders(
 			Ended:   run.ended(),
 			Until:   run.until(),
 			Streams: mirrored[i],
+			Learn:   func(names []string) error { return c.all.learn(run, names) },
 		}
 		if run.Job.Task != nil {
 			wanted.Array = run.Job.Task.Array

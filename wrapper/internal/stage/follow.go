@@ -86,7 +86,7 @@ func (c *Cluster) stream(peer mirror.Peer, run Run, file stream) *mirror.Stream 
 // presentName follows a file at home into a folder that has been renamed. It returns nothing if that has been deleted.
 func (c *Cluster) presentName(peer mirror.Peer, run Run, file string) string {
 	for _, folder := range run.Place.Folders {
-		if rest, inside := placement.Inside(folder.Home, file); inside && !folder.Shared {
+		if rest, inside := placement.Inside(folder.Home, file); inside && !folder.Shared && !folder.Borrowed {
 			if now := c.all.mirrors.Locate(peer, folder); now != "" {
 				return filepath.Join(now, rest)
 			}

@@ -10,6 +10,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/backendtest"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/footprint"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/store"
 )
@@ -38,6 +39,7 @@ func FuzzAnswers(f *testing.F) {
 		}
 		steps := []needs.Step{{Name: "gcc", Need: needs.Module}, {Name: "env", Need: needs.Environment}}
 		plan := Plan{Entry: Entry{Cluster: s}, found: &needs.Requirements{Steps: steps}}
+		plan.Footprint = &footprint.Footprint{}
 		if err := plan.checkSoftware(t.Context()); errors.Is(err, backend.ErrRefused) != (text != "") {
 			t.Errorf("%q means %v", text, err)
 		}

@@ -97,6 +97,12 @@ func (m *memo) recall(
 	}
 }
 
+func (m *memo) forget(key string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.answers, key)
+}
+
 // refuse notes a refusal that came unasked, and refusal returns it to the jobs for which it holds.
 func (m *memo) refuse(key string, err error) {
 	m.mu.Lock()

@@ -5,16 +5,20 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
+	"jobrace/shared/backend"
 	"jobrace/shared/federation"
-	"jobrace/shared/job"
+	"jobrace/shared/gate"
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/engine"
+	"jobrace/wrapper/internal/stage/environ"
+	"jobrace/wrapper/internal/stage/footprint"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
@@ -24,174 +28,162 @@ import (
 type Plan struct {
 	Entry
 	Place placement.Placement
-	// found is what the job needs there. It is nil if the job finds all as it is at home, and so was not scanned.
-	found *needs.Requirements
+	// Footprint and found are nil for home's own job, which is not read.
+	Footprint *footprint.Footprint
+	found     *needs.Requirements
+	questions *questions
+	// obstacles are those of the footprint, and doubts those that the reading of the job has met with.
+	obstacles, doubts []error
 }
 
 // Plan reads the job, and works out where its files go. It changes nothing on the cluster.
-func (e Entry) Plan(ctx context.Context) (Plan, error) {
+func (e Entry) Plan(ctx context.Context) (p Plan, err error) {
 	// A cluster that has no backend is not to be contacted.
 	if _, _, err := e.Backend(ctx); err != nil {
 		return Plan{}, err
 	}
-	p := Plan{Entry: e}
-	fed := e.record.Federation
-	footprint := e.declared(fed, e.job)
-	folders := placement.ChooseFolders(e.job.Dir, footprint)
-	// The scan follows the job into the files that are copied, so the choice stands only once a scan adds nothing.
-	for {
-		var err error
-		if p.Place, err = e.layOut(ctx, e.config, folders, e.record.SubmittedAt); err != nil {
-			return p, err
-		}
-		if p.found, err = p.scan(ctx); err != nil {
-			return p, err
-		}
-		for _, named := range p.namedPaths() {
-			footprint = append(footprint, placement.Touch{Path: named.Home, How: placement.Named})
-		}
-		chosen := placement.ChooseFolders(e.job.Dir, footprint)
-		if slices.Equal(chosen, folders) {
-			p.noteNeeds()
-			return p, nil
-		}
-		folders = chosen
+	p = Plan{Entry: e}
+	if e.asHome {
+		return p, p.placeMapped(ctx)
 	}
-}
-
-// Place is Plan for a job that is not scanned: only what it declares is copied.
-func (c *Cluster) Place(
-	ctx context.Context, fed federation.Federation, j job.Job, submitted time.Time,
-) (placement.Placement, error) {
-	config, _ := fed.Cluster(c.Name)
-	return c.layOut(ctx, config, placement.ChooseFolders(j.Dir, c.declared(fed, j)), submitted)
-}
-
-// declared lists what the job, its engine and the federation file say that it touches besides its working folder.
-func (c *Cluster) declared(fed federation.Federation, j job.Job) (footprint []placement.Touch) {
-	add := func(how placement.How, names ...string) {
-		for _, name := range names {
-			footprint = append(footprint, placement.Touch{Path: name, How: how})
-		}
-	}
-	addFiles := func(how placement.How, names []string) {
-		for _, name := range names {
-			_, err := os.Lstat(name)
-			touch := placement.Touch{Path: name, How: how, Omitted: c.omits(j.Dir, name), Exists: err == nil}
-			footprint = append(footprint, touch)
-		}
-	}
-	if bytes.Contains(j.Script, []byte("SUBMIT_DIR")) {
-		add(placement.Workplace, j.SubmitDir)
-	}
-	profile := engine.Recognise(j)
-	add(placement.Read, profile.Inputs...)
-	add(placement.Workplace, profile.Folders...)
-	addFiles(placement.Read, j.Inputs)
-	addFiles(placement.Written, j.Outputs)
-	for _, name := range fed.Send {
-		add(placement.ListedToSend, c.expandTilde(name))
-	}
-	for _, name := range fed.Fetch {
-		add(placement.ListedToFetch, c.expandTilde(name))
-	}
-	return footprint
-}
-
-// omits reports whether the mirror's rules leave out a file of a job that works in dir.
-func (c *Cluster) omits(dir, name string) bool {
-	rest, inside := placement.Inside(dir, name)
-	if !inside {
-		dir, rest = "/", name[1:]
-	}
-	why, _ := c.all.mirrors.Omits(placement.Folder{Prefix: placement.Prefix{Home: dir}}, rest)
-	return why != ""
-}
-
-// scan returns nothing for home's own job, or for one on this machine whose folders are all shared.
-func (p Plan) scan(ctx context.Context) (*needs.Requirements, error) {
-	if p.asHome || p.SSH == "" && !p.copiesAny() {
-		return nil, nil
-	}
-	login, err := p.peerLogin(ctx)
-	if err != nil {
-		return nil, err
+	if err := p.begin(ctx); err != nil {
+		return p, err
 	}
 	found := needs.Scan{
 		Job:       p.wholeJob(),
 		Cluster:   p.config,
 		HomeLogin: p.homeLogin,
-		PeerEnv:   slices.Concat(login, p.Place.Variables(p.job.Env, p.config)),
+		PeerEnv:   slices.Concat(p.questions.login, p.Footprint.Own().Variables(p.job.Env, p.config)),
 		Preloaded: p.setup(),
-		Travels:   p.travels,
+		Travels:   p.Footprint.Travels,
 	}.Find()
-	return &found, nil
+	p.found = &found
+	if p.record.IsDistant {
+		if err := p.compareWithHome(ctx); err != nil {
+			return p, err
+		}
+	}
+	p.Footprint.Add(*p.found)
+	p.Footprint.AddLearnt(p.all.learnt(p.Footprint.Project))
+	if engine.Recognise(p.job).SamePaths {
+		return p, p.placeMapped(ctx)
+	}
+	if err := p.layOutTree(); err != nil {
+		return p, err
+	}
+	if !p.job.Sandboxed() && p.addRepositories(ctx) {
+		err = p.layOutTree()
+	}
+	return p, err
 }
 
-func (p Plan) namedPaths() []needs.Path {
-	if p.found == nil {
-		return nil
+// begin makes the footprint of a job that has not been read.
+func (p *Plan) begin(ctx context.Context) (err error) {
+	q := &questions{Entry: p.Entry, ctx: ctx}
+	if q.spool, err = p.Expand(ctx, p.Spool); err != nil {
+		return err
 	}
-	return p.found.Paths
+	own, err := p.prefixes(ctx, p.config)
+	if err != nil {
+		return err
+	}
+	if q.login, err = p.peerLogin(ctx); err != nil {
+		return err
+	}
+	if p.record.IsDistant {
+		if err := p.adoptHomeLogin(ctx); err != nil {
+			return err
+		}
+	}
+	j, fed := p.job, p.record.Federation
+	profile := engine.Recognise(j)
+	j.Inputs = slices.Concat(j.Inputs, profile.Inputs)
+	if bytes.Contains(j.Script, []byte("SUBMIT_DIR")) && j.SubmitDir != j.Dir {
+		profile.Folders = append(profile.Folders, j.SubmitDir)
+	}
+	p.questions, p.Footprint = q, footprint.New(footprint.Setting{
+		Job: j, Env: environ.Parse(p.wholeEnv), Code: p.code(), Cluster: p.config, Peer: q,
+		Login: environ.Parse(p.homeLogin), PeerLogin: environ.Parse(q.login), Paths: own,
+		UserHome: p.all.mirrors.UserHome, State: p.all.store.Dir, Spool: q.spool,
+		Listed: p.expandAll(fed.Send), Assumed: p.expandAll(p.config.Assume), Wanted: p.record.Send,
+		Fetched: slices.Concat(p.expandAll(fed.Fetch), p.record.Fetch), Workplaces: profile.Folders,
+		Omits: p.all.mirrors.Omits, MayWrite: footprint.MayWrite,
+	})
+	return q.failure
+}
+
+// layOutTree makes the placement follow the footprint.
+func (p *Plan) layOutTree() error {
+	p.Place, p.obstacles = p.Footprint.Place()
+	for i, obstacle := range p.obstacles {
+		p.obstacles[i] = backend.Refused(obstacle)
+	}
+	if p.found != nil {
+		p.noteNeeds()
+	}
+	return p.questions.failure
+}
+
+func (p *Plan) placeMapped(ctx context.Context) (err error) {
+	j := p.job
+	j.Inputs, j.Outputs = slices.Concat(j.Inputs, p.record.Send), slices.Concat(j.Outputs, p.record.Fetch)
+	if p.Place, err = p.Cluster.Place(ctx, p.record.Federation, j, p.record.SubmittedAt); err == nil {
+		p.noteNeeds()
+	}
+	return err
+}
+
+// PlaceOf works out anew the placement of an attempt, whose own record has been lost.
+func (e Entry) PlaceOf(ctx context.Context, attempt string) (placement.Placement, error) {
+	p, err := e.Plan(ctx)
+	if err != nil || p.Place.Tree == nil {
+		return p.Place, err
+	}
+	// The job may have been queued by a release that made no trees.
+	result, err := e.Run(ctx, remote.Command{Script: shell.Join("grep", "-qsF", "--", p.Place.Tree.Name(),
+		gate.Path(attempt), path.Join(attempt, "setup"))})
+	if err == nil && result.Status == 1 {
+		err = p.placeMapped(ctx)
+	}
+	return p.Place, err
 }
 
 func (p Plan) copiesAny() bool {
 	return slices.ContainsFunc(p.Place.Folders, func(folder placement.Folder) bool { return !folder.Shared })
 }
 
-// noteNeeds notes what the job needs besides its working folder and its declared files, and what it reads of those.
+// noteNeeds notes what the job reads, and what a node must have besides the working folder and the declared files.
 func (p *Plan) noteNeeds() {
-	known := slices.Concat([]string{p.job.Dir}, p.job.Inputs, p.job.Outputs)
 	p.Place.Reads = slices.Clone(p.job.Inputs)
 	if p.copiesAny() {
-		p.Place.Uses = p.code().Uses()
+		p.Place.Uses = slices.Clone(p.code().Uses())
 	}
-	for _, need := range p.namedPaths() {
-		related := slices.ContainsFunc(known, func(name string) bool {
-			return holds(name, need.Home) || holds(need.Home, name)
-		})
+	if p.Footprint == nil {
+		return
+	}
+	for _, e := range p.Footprint.Named() {
+		isCopied := e.Treatment == footprint.Mirrored || e.Treatment == footprint.Made
+		isInDir := holds(p.Footprint.Dir, e.Path)
+		if isCopied && !isInDir && !e.Need.Output {
+			p.Place.Uses = append(p.Place.Uses, shell.EscapeGlob(e.Path))
+		}
 		switch {
-		case related && !isFolder(need.Home) && !slices.Contains(known, need.Home):
-			p.Place.Reads = append(p.Place.Reads, need.Home)
-		case !related && !p.assumed(need.Home) && !p.assumesAll():
-			p.Place.RequiredPaths = append(p.Place.RequiredPaths, p.bothNames(need.Home).There)
+		case isCopied && isInDir && !e.Need.Output && !isFolder(e.Path):
+			p.Place.Reads = append(p.Place.Reads, e.Path)
+		case isInDir && (isCopied || e.Treatment == footprint.Shared):
+		case e.Need.Optional || e.Treatment == footprint.Missed || p.assumed(e.Path) || p.assumesAll():
+		case p.job.Sandboxed() && holds(e.Path, p.Footprint.Dir):
+		case isCopied:
+			there, _ := p.Place.Map(e.Nearest())
+			p.Place.RequiredPaths = append(p.Place.RequiredPaths, there)
+		default:
+			p.Place.RequiredPaths = append(p.Place.RequiredPaths, e.NearestThere())
 		}
 	}
-}
-
-// layOut finds the cluster's counterparts of the folders of a job that was submitted at the given time.
-func (c *Cluster) layOut(
-	ctx context.Context, config federation.Cluster, folders []placement.Folder, submitted time.Time,
-) (place placement.Placement, err error) {
-	if place.Spool, err = c.Expand(ctx, c.Spool); err != nil {
-		return place, err
+	if there, _ := p.Place.Map(p.Footprint.Project); p.Footprint.Project != p.Footprint.Dir && !p.assumesAll() {
+		p.Place.RequiredPaths = append(p.Place.RequiredPaths, there)
 	}
-	if place.Prefixes, err = c.prefixes(ctx, config); err != nil {
-		return place, err
-	}
-	place.Folders = slices.Clone(folders)
-	outermostFirst := make([]*placement.Folder, len(place.Folders))
-	for i := range place.Folders {
-		outermostFirst[i] = &place.Folders[i]
-	}
-	slices.SortStableFunc(outermostFirst, func(a, b *placement.Folder) int { return len(a.Home) - len(b.Home) })
-	for _, folder := range outermostFirst {
-		var mapped bool
-		folder.There, mapped = place.Map(folder.Home)
-		if folder.Shared, err = c.isShared(ctx, folder.Prefix, submitted); err != nil {
-			return place, err
-		}
-		if folder.Fetch && !folder.Shared {
-			folder.ID = mirror.Identify(folder.Home)
-		}
-		if !mapped && !folder.Shared {
-			folder.There = path.Join(place.Spool, placement.WorkFolder, folder.Home)
-		}
-		if !mapped {
-			place.Prefixes = append(place.Prefixes, folder.Prefix)
-		}
-	}
-	return place, nil
+	p.Place.RequiredPaths = slices.Compact(slices.Sorted(slices.Values(p.Place.RequiredPaths)))
 }
 
 // prefixes returns the mapping of the user's home folder, and those under the cluster's `paths`.

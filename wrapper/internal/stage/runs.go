@@ -107,6 +107,11 @@ func (s *Stager) activeRuns() iter.Seq[activeRun] {
 
 func (c *Cluster) label(run Run) string { return c.Name + "-" + run.Job.ID }
 
+// sees reports whether a run's files lie on the cluster's filesystem, which has that identity.
+func (c *Cluster) sees(run activeRun, identity string) bool {
+	return run.cluster == c || run.cluster.KnownFact(identityFact+run.Place.Spool) == identity
+}
+
 // runsSeenBy lists the active runs as the cluster's filesystem, which has that identity, sees them.
 func (c *Cluster) runsSeenBy(identity string) (all []mirror.ActiveRun) {
 	for run := range c.all.activeRuns() {
@@ -118,7 +123,10 @@ func (c *Cluster) runsSeenBy(identity string) (all []mirror.ActiveRun) {
 			AtGate: run.atGate,
 			Uses:   run.uses,
 		}
-		isHere := run.cluster == c || run.cluster.KnownFact(identityFact+run.Place.Spool) == identity
+		isHere := c.sees(run, identity)
+		if isHere {
+			seen.Expects = run.Place.Expects
+		}
 		for _, folder := range run.Place.Folders {
 			if folder.Fetch && !folder.Shared && isHere {
 				seen.Folders = append(seen.Folders, folder.There)

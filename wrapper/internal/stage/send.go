@@ -3,12 +3,15 @@ package stage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"jobrace/shared/backend"
 
 	"golang.org/x/sync/semaphore"
 
@@ -23,8 +26,48 @@ import (
 
 // Send brings the job's folders up to date on the cluster, in turn with other transfers.
 // It returns the placement with what the user should know about them.
-func (p Plan) Send(ctx context.Context) (placement.Placement, error) {
-	return p.Cluster.Send(ctx, p.record.Federation, p.Place)
+func (p Plan) Send(ctx context.Context) (place placement.Placement, err error) {
+	err = p.settle(func(known map[string]bool) (err error) {
+		p.Place.Remarks = place.Remarks
+		if place = p.Place; place.Reads != nil {
+			place.SentAt = time.Now()
+		}
+		place, err = p.send(ctx, p.record.Federation, place, p.sending, known)
+		return err
+	})
+	return place, err
+}
+
+// settle tries a send until the footprint provides for all that the walk of its folders has found.
+func (p *Plan) settle(try func(known map[string]bool) error) error {
+	const mostTries = 40
+	if p.Place.Tree == nil {
+		return try(nil)
+	}
+	for tries := 1; ; tries++ {
+		known := p.Footprint.Known()
+		if tries == mostTries {
+			known = nil
+		}
+		err := try(known)
+		unknown, isUnknown := errors.AsType[mirror.UnknownError](err)
+		large, isLarge := errors.AsType[mirror.TooLargeError](err)
+		switch {
+		case isUnknown:
+			p.Footprint.AddFound(unknown)
+		case !isLarge:
+			return err
+		case tries == mostTries || !p.Footprint.Lighten(append([]string{large.Folder.Home}, large.Heavy...)):
+			return cmp.Or(p.questions.failure, backend.Refused(p.Footprint.TooLarge(large)))
+		}
+		before := len(p.obstacles)
+		if err := p.layOutTree(); err != nil {
+			return err
+		}
+		if len(p.obstacles) > before && !p.assumesAll() {
+			return Obstacles(p.obstacles[before:])
+		}
+	}
 }
 
 // Send is Plan.Send for what Place has returned.
@@ -34,7 +77,7 @@ func (c *Cluster) Send(
 	if place.Reads != nil {
 		place.SentAt = time.Now()
 	}
-	return c.send(ctx, fed, place, c.sending)
+	return c.send(ctx, fed, place, c.sending, nil)
 }
 
 // SendChanges is Send for a job whose allocation waits at its gate, and so does not queue behind other transfers.
@@ -44,7 +87,7 @@ func (c *Cluster) SendChanges(
 	ctx context.Context, record store.Record, whole job.Job, place placement.Placement, loaded bool,
 ) error {
 	// The job's code and its neighbours may have changed while it waited.
-	if err := c.lend(ctx, record, whole, place); err != nil {
+	if err := c.lend(ctx, record, whole); err != nil {
 		return err
 	}
 	if loaded {
@@ -52,7 +95,10 @@ func (c *Cluster) SendChanges(
 			return err
 		}
 	}
-	_, err := c.send(ctx, record.Federation, place, nil)
+	if err := c.abridgeAgain(ctx, record, whole, place); err != nil {
+		return err
+	}
+	_, err := c.send(ctx, record.Federation, place, nil, nil)
 	return err
 }
 
@@ -87,24 +133,24 @@ func limitsOf(fed federation.Federation) mirror.Limits {
 	}
 }
 
+// send takes the footprint's known links, or nil if it is too late to provide for more.
 func (c *Cluster) send(
-	ctx context.Context, fed federation.Federation, place placement.Placement, slots *semaphore.Weighted,
+	ctx context.Context, fed federation.Federation, place placement.Placement,
+	slots *semaphore.Weighted, known map[string]bool,
 ) (placement.Placement, error) {
 	peer, err := c.peer(ctx, place, true)
 	if err != nil {
 		return place, err
 	}
-	peer.Slots = slots
-	for _, folder := range place.Folders {
-		if err := c.checkIsSame(folder); err != nil {
-			return place, err
-		}
+	peer.Slots, peer.Known = slots, known
+	sendOne := func(folder placement.Folder) (err error) {
 		var sent mirror.Sent
 		switch {
 		case folder.Shared:
+		case folder.Borrowed:
+			err = c.checkBorrowed(ctx, peer, folder)
 		case folder.Send:
-			sent, err = c.all.mirrors.Send(ctx, peer, folder, limitsOf(fed))
-			if err == nil {
+			if sent, err = c.all.mirrors.Send(ctx, peer, folder, limitsOf(fed)); err == nil {
 				err = c.checkWithheld(fed, place, folder, sent.Private)
 			}
 		case isFolder(folder.Home):
@@ -113,11 +159,38 @@ func (c *Cluster) send(
 			err = c.makePrivateFolder(ctx, path.Dir(folder.There))
 		}
 		place.Remarks = slices.Concat(place.Remarks, sent.Remarks)
-		if err != nil {
-			return place, err
+		return err
+	}
+	// The tree leads only to what exists, so what lies outside it goes first.
+	for _, isInTree := range []bool{false, true} {
+		if isInTree {
+			if err := c.growTree(ctx, peer, place); err != nil {
+				return place, err
+			}
+		}
+		for _, folder := range place.Folders {
+			if placement.IsInTree(folder.There) != isInTree {
+				continue
+			}
+			if err := c.checkIsSame(folder); err != nil {
+				return place, err
+			}
+			if err := sendOne(folder); err != nil {
+				return place, err
+			}
 		}
 	}
 	return place, nil
+}
+
+// checkBorrowed returns an error if either side has changed since the job was placed.
+func (c *Cluster) checkBorrowed(ctx context.Context, peer mirror.Peer, folder placement.Folder) error {
+	same, err := c.all.mirrors.IsSame(ctx, peer, folder)
+	if err == nil && !same {
+		c.checks.forget(sameKey(folder))
+		err = fmt.Errorf("%s is no longer the same as %s there", folder.Home, folder.There)
+	}
+	return err
 }
 
 func (c *Cluster) makePrivateFolder(ctx context.Context, name string) error {
@@ -147,28 +220,34 @@ func (c *Cluster) checkIsSame(folder placement.Folder) error {
 	return nil
 }
 
-// Preview returns what Send would copy from one of the plan's folders, or the error that it would give.
-func (p Plan) Preview(ctx context.Context, folder placement.Folder) (*mirror.Delta, error) {
-	peer, err := p.peer(ctx, p.Place, false)
-	if err != nil {
-		return nil, err
-	}
-	delta, err := p.all.mirrors.Preview(ctx, peer, folder, limitsOf(p.record.Federation))
-	if err != nil {
-		return nil, err
-	}
-	return delta, p.checkWithheld(p.record.Federation, p.Place, folder, delta.Private)
+// A Preview is what Send would copy from one of the plan's folders.
+type Preview struct {
+	placement.Folder
+	*mirror.Delta
 }
 
-// Sync makes one folder the same on both sides, as far as prefer allows.
-func (c *Cluster) Sync(
-	ctx context.Context, place placement.Placement, folder placement.Folder,
-	prefer mirror.Side, progress mirror.Progress,
-) (mirror.Synced, error) {
-	peer, err := c.peer(ctx, place, true)
-	if err != nil {
-		return mirror.Synced{}, err
-	}
-	label := c.Name + "-" + time.Now().Format("20060102-150405")
-	return c.all.mirrors.Sync(ctx, peer, folder, prefer, label, progress)
+// Preview returns what Send would copy, or the error that it would give. It leaves the plan as Send would use it.
+func (p *Plan) Preview(ctx context.Context) (previews []Preview, err error) {
+	fed := p.record.Federation
+	var withheld Obstacles
+	err = p.settle(func(known map[string]bool) error {
+		peer, err := p.peer(ctx, p.Place, false)
+		if err != nil {
+			return err
+		}
+		previews, withheld, peer.Known = nil, nil, known
+		for _, folder := range p.Place.Folders {
+			if folder.Shared || !folder.Send {
+				continue
+			}
+			delta, err := p.all.mirrors.Preview(ctx, peer, folder, limitsOf(fed))
+			if err != nil {
+				return err
+			}
+			previews = append(previews, Preview{folder, delta})
+			withheld = withheld.With(p.checkWithheld(fed, p.Place, folder, delta.Private))
+		}
+		return nil
+	})
+	return previews, withheld.With(err).err()
 }

@@ -44,6 +44,8 @@ type Stager struct {
 	// active holds, by its race's token, the []activeRun of each job whose files are not at home.
 	active     sync.Map
 	neighbours sharing.Neighbours
+	// turns holds a *sync.Mutex for each tree, and for each project's record of what was learnt.
+	turns sync.Map
 }
 
 // New returns a Stager that keeps its manifests in st, and backends' sockets in runtimeDir.
@@ -67,7 +69,13 @@ func (s *Stager) For(config federation.Cluster) *Cluster { return s.of(s.Sites.F
 func (s *Stager) ForFiles(config federation.Cluster) *Cluster { return s.of(s.Sites.ForFiles(config)) }
 
 // Tidy removes what has outlived its use.
-func (s *Stager) Tidy() { s.mirrors.Tidy() }
+func (s *Stager) Tidy() { s.mirrors.Tidy(s.repositories()) }
+
+func (s *Stager) takeTurn(name string) (release func()) {
+	stored, _ := s.turns.LoadOrStore(name, &sync.Mutex{})
+	stored.(*sync.Mutex).Lock()
+	return stored.(*sync.Mutex).Unlock
+}
 
 // A Cluster is a site with what is known of the files there. Its methods are safe for concurrent use.
 type Cluster struct {
@@ -130,6 +138,8 @@ func (c *Cluster) peer(ctx context.Context, place placement.Placement, create bo
 		Identity:   id,
 		Spool:      place.Spool,
 		Prefixes:   place.Prefixes,
+		Trees:      place.Tree.Name(),
+		MustMatch:  place.Tree != nil,
 		Rsync:      strings.TrimSpace(rsync),
 		Open:       c.Converse,
 		ActiveRuns: func() []mirror.ActiveRun { return c.runsSeenBy(id) },
@@ -141,6 +151,16 @@ func (c *Cluster) expandTilde(configured string) string {
 		configured = c.all.mirrors.UserHome + rest
 	}
 	return filepath.Clean(configured)
+}
+
+// expandAll returns the paths in a list of the federation file.
+func (c *Cluster) expandAll(list []string) (names []string) {
+	for _, configured := range list {
+		if name := c.expandTilde(configured); filepath.IsAbs(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (c *Cluster) withTilde(name string) string {
@@ -166,6 +186,11 @@ func (c *Cluster) isListed(list []string, names ...string) bool {
 func holds(folder, name string) bool {
 	_, inside := placement.Inside(folder, name)
 	return inside
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
 }
 
 func isFolder(name string) bool {

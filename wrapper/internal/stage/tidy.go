@@ -44,5 +44,7 @@ done`, shell.Quote(place.Spool), unbegunDays, shell.Join(active()...), gate.Bega
 	if err != nil {
 		return err
 	}
-	return c.all.mirrors.Expire(ctx, peer, path.Join(place.Spool, placement.WorkFolder))
+	return c.all.mirrors.Expire(ctx, peer, func(there string) bool {
+		return holds(path.Join(place.Spool, placement.WorkFolder), there) || placement.IsInTree(there)
+	})
 }

@@ -37,6 +37,8 @@ type Record struct {
 	// they never let a credential or a dot-file of the user's home folder go.
 	Send  []string `json:"send,omitempty"`
 	Fetch []string `json:"fetch,omitempty"`
+	// IsDistant says that home is another machine, whose files this one does not see.
+	IsDistant bool `json:"distant,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
 	Named   []string      `json:"named,omitempty"`
 	Rules   race.Rules    `json:"rules"`

@@ -50,7 +50,7 @@ func (c *Call) Prepare(request Request) Prepared {
 	fed.Clusters = slices.Clone(fed.Clusters)
 	p := Prepared{staysHome: request.StaysHome, broken: broken, chosen: request.Chosen, Record: store.Record{
 		SubmittedAt: time.Now().UTC(), Federation: fed, Job: request.Job, Named: request.Named,
-		Send: settings.Send, Fetch: settings.Fetch,
+		Send: settings.Send, Fetch: settings.Fetch, IsDistant: !c.Local,
 		StaysHome: request.StaysHome.Text, Home: race.Home{Cluster: c.Entry.Name}, SSHAgent: os.Getenv("SSH_AUTH_SOCK"),
 		Rules: race.Rules{
 			Token: store.NewToken(), HeadStart: fed.HeadStart, GateTimeout: fed.GateTimeout,

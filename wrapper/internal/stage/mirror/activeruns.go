@@ -25,6 +25,8 @@ type ActiveRun struct {
 	Uses func() jobcode.Uses
 	// Folders are those that will be fetched for it, by their names on the peer. It has none on other peers.
 	Folders []string
+	// Expects, which may be nil, reports whether it is known to touch a name in its tree.
+	Expects func(there string) bool
 	// Streams are its output files, by their names at home. They travel on their own.
 	Streams []string
 }
@@ -104,6 +106,14 @@ func (t activeRuns) mayOwn(name string, changed time.Time) bool {
 			_, inside := placement.Inside(folder, filepath.Join(t.there, name))
 			return inside
 		})
+	})
+}
+
+// expects reports whether a change of that time is to what another job is known to touch.
+func (t activeRuns) expects(name string, changed time.Time) bool {
+	return slices.ContainsFunc(t.here, func(run ActiveRun) bool {
+		hadBegun := !changed.Before(run.Began.Add(-clockSlack))
+		return hadBegun && run.Expects != nil && run.Expects(filepath.Join(t.there, name))
 	})
 }
 

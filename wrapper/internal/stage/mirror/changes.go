@@ -26,7 +26,8 @@ func (f *fetch) listChanges(ctx context.Context) error {
 	if f.only != "." {
 		start = shell.Quote("./" + f.only)
 	}
-	find := fmt.Sprintf(`find %s -ignore_readdir_race \( %s \) -prune -o`, start, shell.Join(f.pruned()...))
+	find := fmt.Sprintf(`find %s -ignore_readdir_race \( %s \) -prune -o`, start,
+		shell.Join(f.pruned(f.isEnvironment)...))
 	// The answer is the time, the open files, and a listing in which a folder that cannot be read has empty fields.
 	script := fmt.Sprintf(`[ -e %[1]s ] || exit %[2]d
 [ -d %[3]s ] || exit %[4]d
@@ -47,7 +48,7 @@ find ./. -maxdepth 0 %[9]s`,
 	case err != nil:
 		return err
 	case result.Status == statusMissing:
-		f.isMissing = f.isSent && f.only == "."
+		f.isMissing = f.isSent && f.only == "." && f.scope.Sends(".")
 		return nil
 	case result.Status == statusIsFile && f.only == ".":
 		f.narrowToFile()
@@ -85,7 +86,8 @@ find ./. -maxdepth 0 %[9]s`,
 			renamed = append(renamed, name)
 		}
 	}
-	return f.listWhole(ctx, renamed)
+	// A folder that was renamed is new, though nothing in it has changed.
+	return f.addWhole(ctx, f.changes, renamed)
 }
 
 // sinceBegin is find's test for what has changed since the run began.
@@ -93,42 +95,52 @@ func (f *fetch) sinceBegin() string {
 	return fmt.Sprintf("-newerct @%d", max(f.job.Began.Add(-clockSlack).Unix(), 0))
 }
 
-// listWhole adds all that is in some folders. A folder that was renamed is new, though nothing in it has changed.
-func (f *fetch) listWhole(ctx context.Context, folders []string) error {
+// addWhole adds to a listing all that the peer has in some folders.
+func (e *exchange) addWhole(ctx context.Context, to listing, folders []string) error {
 	if len(folders) == 0 {
 		return nil
 	}
 	script := "xargs -0 sh -c " + shell.Quote(`find "$@" `+listingFormat+` 2>/dev/null; :`) + " find"
-	output, err := f.run(ctx, remote.Command{
+	output, err := e.run(ctx, remote.Command{
 		Script: script, Stdin: strings.NewReader(nameList(folders)), Patience: slowCommand,
 	})
-	maps.Copy(f.changes, f.parseListing(output))
+	maps.Copy(to, e.parseListing(output))
 	return err
 }
 
 // pruned returns find's test for the folders that are not worth searching.
-func (f *fetch) pruned() []string {
+func (e *exchange) pruned(isEnvironment func(string) bool) []string {
+	if e.only != "." {
+		return []string{"-false"}
+	}
 	tests := []string{
 		"-name", "*" + conflictMarker + "*", "!", "-name", "*" + asideMarker + "*", "-o", "-name", ".jobrace",
 	}
-	if f.only != "." {
-		return []string{"-false"}
+	if e.rules.userHome != "" {
+		tests = append(tests, "-o", "-path", "./"+filepath.Join(shell.EscapeGlob(e.rules.userHome), ".?*"))
 	}
-	if f.rules.userHome != "" {
-		tests = append(tests, "-o", "-path", "./"+filepath.Join(shell.EscapeGlob(f.rules.userHome), ".?*"))
-	}
-	if f.rules.omits(bytecodeCache, true, f.isEnvironment) != "" {
+	if e.rules.omits(bytecodeCache, true, isEnvironment) != "" {
 		tests = append(tests, "-o", "-name", bytecodeCache)
 	}
-	children, _ := os.ReadDir(f.Home)
-	for _, child := range children {
-		const mostTests = 600
-		if !child.IsDir() || len(tests) > mostTests {
-			continue
+	var names []string
+	if e.scope != nil {
+		names = slices.Clone(e.scope.Others)
+	}
+	if e.scope.Sends(".") {
+		children, _ := os.ReadDir(e.Home)
+		for _, child := range children {
+			const mostNames = 200
+			if !child.IsDir() || len(names) > mostNames {
+				continue
+			}
+			why := e.rules.omits(child.Name(), true, isEnvironment)
+			if why != "" && (why != Ignored || e.scope == nil) {
+				names = append(names, child.Name())
+			}
 		}
-		if f.rules.omits(child.Name(), true, f.isEnvironment) != "" {
-			tests = append(tests, "-o", "-path", "./"+shell.EscapeGlob(child.Name()))
-		}
+	}
+	for _, name := range names {
+		tests = append(tests, "-o", "-path", "./"+shell.EscapeGlob(name))
 	}
 	return tests
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -43,15 +42,14 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	if err := e.walk(ctx, delta, limits); err != nil {
 		return nil, err
 	}
-	names, removed := slices.Sorted(maps.Keys(delta.home)), e.removed(delta.home)
-	var err error
-	if delta.there, err = e.stat(ctx, slices.Concat([]string{"."}, names, removed)); err != nil {
-		return nil, err
-	}
-	if err := e.guard(ctx, delta); err != nil {
+	removed := e.removed(delta.home)
+	err := e.lookThere(ctx, delta, removed)
+	if err != nil {
 		return nil, err
 	}
 	others := e.activeRuns()
+	outdated := e.sortUnsent(delta, others)
+	names := slices.Sorted(maps.Keys(delta.home))
 	names = slices.DeleteFunc(names, func(name string) bool { return others.streams[name] })
 	homeEntry := func(name string) entry { return delta.home[name] }
 	if err := e.unmask(ctx, names, homeEntry, delta.there, false); err != nil {
@@ -64,7 +62,7 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	e.locked(func() {
 		// What a fetch has brought since the walk began is the same on both sides, whatever the stamps say.
 		skip := func(name string) bool { return others.streams[name] || e.manifest.fetchedAt[name] > e.fetchesBefore }
-		e.sortRemoved(delta, slices.DeleteFunc(removed, skip), others)
+		e.sortRemoved(delta, slices.DeleteFunc(slices.Concat(removed, outdated), skip), others)
 		doubtful = e.sortPresent(delta, e.withoutRemovedByJobs(delta, slices.DeleteFunc(names, skip), others), others)
 		e.fetchesBefore = e.manifest.fetches
 	})
@@ -81,81 +79,22 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	if err := e.withinLimits(delta.Copy, delta.home, limits); err != nil {
 		return nil, err
 	}
-	if len(delta.Differing) > 0 && limits != (Limits{}) {
+	if len(delta.Differing) > 0 && limits != (Limits{}) && e.scope == nil {
 		return delta, nil
 	}
 	return delta, e.settleByContent(ctx, doubtful, delta)
 }
 
-// walk stamps all that is to be mirrored at home. Whenever it has found more new files than the limits allow,
-// it asks whether the peer has them, so that a huge folder is refused without being read to its end.
-func (e *exchange) walk(ctx context.Context, delta *Delta, limits Limits) error {
-	var unasked, missing []string
-	var bytes int64
-	note := func(name string, s entry) error {
-		delta.home[name] = s
-		if limits == (Limits{}) {
-			return nil
-		}
-		e.manifest.mu.Lock()
-		_, known := e.manifest.records[name]
-		e.manifest.mu.Unlock()
-		if known {
-			return nil
-		}
-		unasked, bytes = append(unasked, name), bytes+s.Size
-		if !limits.exceeded(len(unasked), bytes) {
-			return nil
-		}
-		there, err := e.stat(ctx, unasked)
-		missing = append(missing, slices.DeleteFunc(unasked, func(name string) bool { return there[name].exists() })...)
-		unasked, bytes = nil, 0
-		if err != nil {
-			return err
-		}
-		return e.withinLimits(missing, delta.home, limits)
+// lookThere lists the peer's side.
+func (e *exchange) lookThere(ctx context.Context, delta *Delta, removed []string) (err error) {
+	if e.scope != nil && e.only == "." {
+		return e.listTree(ctx, delta)
 	}
-	var visit func(folder string) error
-	visit = func(folder string) error {
-		children, err := os.ReadDir(filepath.Join(e.rules.root, folder))
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case folder != "." && os.IsPermission(err):
-			delta.unreadable = append(delta.unreadable, folder)
-		case err != nil && (folder == "." || !isGone(err)):
-			return RefusedError{"cannot copy the folder: " + err.Error()}
-		}
-		for _, child := range children {
-			name := child.Name()
-			if folder != "." {
-				name = folder + "/" + name
-			}
-			why := e.rules.omits(name, child.IsDir(), e.rules.isEnvironmentAtHome)
-			if err := *e.rules.refusal; err != nil {
-				return err
-			}
-			if why == Credential {
-				delta.Private = append(delta.Private, name)
-			}
-			if why != "" || child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-				continue
-			}
-			if s := localEntry(e.rules.root + "/" + name); s.exists() {
-				if err = note(name, s); err == nil && s.Kind == kindFolder {
-					err = visit(name)
-				}
-				if err != nil {
-					return err
-				}
-			}
-		}
-		return nil
+	names := slices.Concat([]string{"."}, slices.Sorted(maps.Keys(delta.home)), removed)
+	if delta.there, err = e.stat(ctx, names); err != nil || e.scope != nil {
+		return err
 	}
-	if e.only == "." {
-		return visit(".")
-	}
-	return note(e.only, localEntry(filepath.Join(e.Home, e.only)))
+	return e.guard(ctx, delta)
 }
 
 func isGone(err error) bool { return os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) }
@@ -165,7 +104,7 @@ func isGone(err error) bool { return os.IsNotExist(err) || errors.Is(err, syscal
 func (e *exchange) removed(home listing) (names []string) {
 	e.locked(func() {
 		for name := range e.manifest.records {
-			if !home[name].exists() {
+			if !home[name].exists() && !e.scope.IsOthers(name) {
 				names = append(names, name)
 			}
 		}
@@ -184,7 +123,7 @@ func (e *exchange) removed(home listing) (names []string) {
 func (e *exchange) sortRemoved(delta *Delta, names []string, others activeRuns) {
 	// A folder comes after what it held.
 	slices.Sort(names)
-	for _, name := range slices.Backward(names) {
+	for _, name := range slices.Backward(slices.Compact(names)) {
 		theirs := delta.there[name].stamp
 		switch r := e.manifest.records[name].given(stamp{}, theirs); {
 		case others.mayBeUsing(name, r) && theirs.exists():
@@ -224,7 +163,7 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others activeRuns) 
 			}
 			e.manifest.put(name, same)
 			continue
-		case ours.Kind == kindFolder && theirs.linksFolder &&
+		case ours.Kind == kindFolder && theirs.linksFolder && e.scope == nil &&
 			theirs.stamp != r.There && !isNewLink(r, theirs, name, others):
 			// The user keeps this folder elsewhere on the peer.
 			e.manifest.put(name, record{Home: ours.stamp, There: ours.stamp, ThereChanged: theirs.changed.UnixNano()})
@@ -233,12 +172,17 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others activeRuns) 
 		sameAtHome, sameThere := e.unchanged(name, ours.stamp, theirs.stamp)
 		sameShape := (ours.Kind == kindFolder) == (theirs.Kind == kindFolder)
 		switch {
+		case sameThere && r.Merge == nil && e.lacksRewriting(name, theirs):
+			delta.Copy = append(delta.Copy, name)
 		case sameAtHome && sameThere && (r.Merge == nil || others.crowded):
+			e.adopt(name, ours, theirs)
 		case sameThere && sameShape:
 			delta.Copy = append(delta.Copy, name)
 		case sameThere:
 			delta.Delete, delta.retyped = append(delta.Delete, name), true
 		case sameAtHome && others.mayOwn(name, theirs.changed):
+		case sameShape && (e.isDerived || e.scope != nil && sameAtHome && theirs.Kind == kindLink):
+			delta.Copy = append(delta.Copy, name)
 		case sameAtHome && sameShape:
 			delta.Theirs = append(delta.Theirs, name)
 		case sameShape && r.Merge == nil && others.mayOwn(name, theirs.changed):
@@ -270,11 +214,18 @@ func (e *exchange) settleByContent(ctx context.Context, names []string, delta *D
 	return err
 }
 
-// compareStrictly refuses a folder that has changed on both sides.
+// compareStrictly leaves the job no version but home's. In a tree the peer's makes way. Elsewhere it is the user's own
+// file, and the folder is refused.
 func (e *exchange) compareStrictly(ctx context.Context, limits Limits) (*Delta, error) {
 	delta, err := e.compare(ctx, limits)
-	if err != nil || len(delta.Differing) == 0 {
+	if err != nil || e.scope != nil {
 		return delta, err
+	}
+	if e.peer.MustMatch {
+		delta.Differing = append(delta.Differing, delta.Theirs...)
+	}
+	if len(delta.Differing) == 0 {
+		return delta, nil
 	}
 	return nil, RefusedError{fmt.Sprintf("%s differs from the version there, which jobrace did not put there; "+
 		"choose with `jobrace sync --prefer home` or `--prefer peer`", firstOf(e.Home, delta.Differing))}

@@ -206,6 +206,7 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 		return err
 	}
 	var steady []string
+	jobs := f.activeRuns(f.labels...)
 	// The files must be on the disk before the manifest says so, or a power cut would pass for an edit.
 	var flushing errgroup.Group
 	flushing.SetLimit(16)
@@ -221,7 +222,7 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 			if arrived := localStamp(temp(name)); arrived.Kind != kindFile || arrived.Size != theirs.Size {
 				return fmt.Errorf("cannot read %s there; make it readable or remove it", filepath.Join(f.There, name))
 			}
-			if err := f.relocate(name, temp(name)); err != nil {
+			if err := f.relocate(name, temp(name), jobs); err != nil {
 				return err
 			}
 			return finishFile(temp(name), theirs)
@@ -234,7 +235,7 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 		return !f.mayHaveGrown(name, temp(name))
 	})
 	copies := &downloads{peerCopies{f.exchange}, f.changes, temp}
-	merged, err := f.passOnAppends(ctx, onPeer, grown, f.activeRuns(f.labels...), copies)
+	merged, err := f.passOnAppends(ctx, onPeer, grown, jobs, copies)
 	for _, name := range steady {
 		if merged[name] {
 			_ = os.Remove(temp(name))

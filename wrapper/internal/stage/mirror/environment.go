@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
-	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -59,9 +56,8 @@ func (f *fetch) findMachineBound(ctx context.Context, names []string) error {
 	return err
 }
 
-// relocate puts home's paths in place of the peer's in a file that an environment has its own place written into.
-func (f *fetch) relocate(name, temp string) error {
-	const largestScript = 1 << 20
+// isEnvironmentScript reports whether a file is one that an environment has its own place written into.
+func (f *fetch) isEnvironmentScript(name string) bool {
 	environment := filepath.Dir(name)
 	for environment != "." && !f.environments[environment] {
 		environment = filepath.Dir(environment)
@@ -69,16 +65,5 @@ func (f *fetch) relocate(name, temp string) error {
 	inner, _ := placement.Inside(environment, name)
 	namesPaths := inner == "pyvenv.cfg" || filepath.Dir(inner) == "bin" ||
 		filepath.Ext(inner) == ".pth" || strings.HasPrefix(filepath.Base(inner), "__editable__")
-	if environment == "." || !namesPaths {
-		return nil
-	}
-	content, err := smallfile.Read(temp, largestScript)
-	if err != nil || slices.Contains(content, 0) {
-		return nil //nolint:nilerr // it is a program, not a script
-	}
-	rewritten, used := placement.Placement{Prefixes: f.peer.Prefixes}.Reversed().Rewrite(string(content))
-	if used == nil {
-		return nil
-	}
-	return os.WriteFile(temp, []byte(rewritten), 0o600)
+	return environment != "." && namesPaths
 }

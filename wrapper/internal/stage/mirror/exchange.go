@@ -18,6 +18,9 @@ type exchange struct {
 	// only is the name of the single file, or ".".
 	only     string
 	manifest *manifest
+	// scope is nil outside a tree. isDerived says that home makes the folder anew for each job.
+	scope     *placement.Scope
+	isDerived bool
 	// isSent says that the folder is brought up to date there before each job.
 	isSent bool
 	// isPreview says that nothing may be changed there.
@@ -40,6 +43,7 @@ func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
 		Prefix: folder.Prefix, set: s, peer: peer, only: ".", manifest: &s.mirror(peer, folder.Prefix).manifest,
 		neighbours: map[placement.Prefix]map[string]record{},
 		progress:   unwatched{}, isSent: folder.Send, submittedFrom: folder.Home,
+		scope: folder.Scope, isDerived: folder.Repository != "",
 	}
 	e.savedAt = localStamp(e.manifest.file).modified()
 	// The manifest is read while the folder is, and whoever needs it waits for the lock.
@@ -60,6 +64,9 @@ func (e *exchange) narrowToFile() {
 	e.only = filepath.Base(e.Home)
 	e.Prefix = placement.Prefix{Home: filepath.Dir(e.Home), There: filepath.Dir(e.There)}
 	e.submittedFrom = e.Home
+	if e.scope != nil {
+		e.scope = &placement.Scope{Parts: []string{e.only}}
+	}
 	e.setRules(e.rules.listed)
 }
 

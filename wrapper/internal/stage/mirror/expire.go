@@ -23,8 +23,9 @@ func (e *exchange) markUsed() {
 	}
 }
 
-// Expire clears the unused mirrors under a folder of the peer of every file that is as it was last exchanged.
-func (s *Set) Expire(ctx context.Context, peer Peer, under string) error {
+// Expire clears the peer's unused mirrors of every file that is as it was last exchanged. It spares those whose
+// places there isOurs does not accept.
+func (s *Set) Expire(ctx context.Context, peer Peer, isOurs func(there string) bool) error {
 	files, _ := filepath.Glob(filepath.Join(shell.EscapeGlob(s.Manifests), "*.json"))
 	var failure error
 	for _, file := range files {
@@ -32,7 +33,7 @@ func (s *Set) Expire(ctx context.Context, peer Peer, under string) error {
 			continue
 		}
 		header, _ := readManifest(file)
-		if _, inside := placement.Inside(under, header.Folder.There); inside && header.Peer == peer.Identity {
+		if isOurs(header.Folder.There) && header.Peer == peer.Identity {
 			failure = errors.Join(failure, s.clear(ctx, peer, header.Folder))
 		}
 	}
@@ -70,7 +71,11 @@ func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) err
 }
 
 // Tidy removes the kept files that are older than a week, and the notes on output that has long been home.
-func (s *Set) Tidy() {
+// It removes what has not been used of the derived folders too.
+func (s *Set) Tidy(derived ...string) {
+	for _, folder := range derived {
+		removeOlder(folder, keepUnused)
+	}
 	removeOlder(s.Replaced, keepReplaced)
 	removeOlder(s.Streams, 12*keepUnused)
 }

@@ -29,6 +29,8 @@ type Run struct {
 	Streams []string
 	// Array is the same for the tasks of one array, which may share a fetch.
 	Array string
+	// Learn, which may be nil, is told of what the job has written outside the folder's scope, before that is fetched.
+	Learn func(names []string) error
 }
 
 const (
@@ -79,6 +81,9 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	f.remark("%s was rewritten alike at home and by the job, so one of two updates may be lost", f.Home, f.doubled)
 	f.remark("%s went missing there, perhaps by a purge or a clean-up, and was not deleted at home", f.Home, f.spared)
 	f.remark("the job removed %s, but home's has changed or holds other files, and was kept", f.Home, f.outlived)
+	f.remark("the job made %s afresh, without what home has in it; both are kept, and later jobs get all of it",
+		f.Home, f.missed)
+	f.remark("%s holds paths of "+peer.Name+", which name nothing at home", f.Home, f.misleading)
 	f.remark("%s changed after the job's end and stayed there", f.There, f.late)
 	f.remark("%s cannot be read, and what it holds stayed there", f.There, f.closed)
 	group.served, group.remarks, group.err = ctx.Err() == nil, f.remarks, fullAtHome(err, f.Home)
@@ -112,7 +117,7 @@ type fetch struct {
 	// removed is what the job has removed, and home has yet to.
 	removed []string
 
-	conflicts, late, closed, spared, outlived, doubled []string
+	conflicts, late, closed, spared, outlived, doubled, missed, misleading []string
 }
 
 func newFetch(e *exchange) *fetch {
@@ -121,7 +126,7 @@ func newFetch(e *exchange) *fetch {
 		madeByJob: map[string]bool{}, rewritten: map[string]bool{},
 	}
 	f.databases = map[string]bool{}
-	f.rules.isFetch, f.rules.isResult = true, f.isResult
+	f.rules.isFetch, f.rules.isResult, f.rules.takesIgnored = true, f.isResult, e.scope != nil
 	return f
 }
 
@@ -138,7 +143,7 @@ func (f *fetch) size(name string) int64 { return f.changes[name].Size }
 
 func (f *fetch) exchangedRecords() (records map[string]record) {
 	f.locked(func() { records = maps.Clone(f.manifest.records) })
-	maps.DeleteFunc(records, func(_ string, r record) bool { return !r.There.exists() })
+	maps.DeleteFunc(records, func(name string, r record) bool { return !r.There.exists() || f.scope.IsOthers(name) })
 	return records
 }
 
@@ -161,6 +166,10 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if names, err = f.sweep(names); err != nil {
+		return err
+	}
+	defer f.noteTreePaths(slices.Clone(names))
 	markers := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isMarker(name) })
 	if err := f.bring(ctx, slices.DeleteFunc(names, isMarker)); err != nil {
 		return err
@@ -232,7 +241,8 @@ func isMarker(name string) bool {
 // A job at home that waits for one file then finds all that was written before it.
 func (f *fetch) wanted(ctx context.Context) ([]string, error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(f.changes)), func(name string) bool {
-		return name == "." || f.only != "." && name != f.only || slices.Contains(f.job.Streams, name)
+		return name == "." || f.only != "." && name != f.only || slices.Contains(f.job.Streams, name) ||
+			f.isScaffold(name)
 	})
 	f.noteStreams()
 	homeEntry := func(name string) entry { return localEntry(filepath.Join(f.Home, name)) }

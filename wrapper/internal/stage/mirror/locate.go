@@ -25,6 +25,11 @@ func Identify(folder string) placement.FolderID {
 	return placement.FolderID{}
 }
 
+type sought struct {
+	placement.Prefix
+	id placement.FolderID
+}
+
 type sighting struct {
 	name string
 	at   time.Time
@@ -36,7 +41,7 @@ func (s *Set) Locate(peer Peer, folder placement.Folder) string {
 	if folder.ID == (placement.FolderID{}) || Identify(folder.Home) == folder.ID {
 		return folder.Home
 	}
-	if stored, known := s.sightings.Load(folder); known {
+	if stored, known := s.sightings.Load(sought{folder.Prefix, folder.ID}); known {
 		last := stored.(sighting)
 		isResting := last.name == "" && time.Since(last.at) < searchRest
 		if isResting || last.name != "" && Identify(last.name).Inode == folder.ID.Inode {
@@ -61,7 +66,7 @@ func (s *Set) Locate(peer Peer, folder placement.Folder) string {
 	if name == "" && holdsSentFile(folder.Home) {
 		name = folder.Home
 	}
-	s.sightings.Store(folder, sighting{name, time.Now()})
+	s.sightings.Store(sought{folder.Prefix, folder.ID}, sighting{name, time.Now()})
 	return name
 }
 

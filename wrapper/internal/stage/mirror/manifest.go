@@ -218,6 +218,17 @@ func (e *exchange) latest(name string) record {
 	return latest
 }
 
+// adopt takes over a neighbour's record of a file that is the same on both sides, so that this mirror misses the file
+// if a job removes it.
+func (e *exchange) adopt(name string, ours, theirs entry) {
+	if own := e.manifest.records[name]; own.Home == ours.stamp && own.There == theirs.stamp {
+		return
+	}
+	if r := e.latest(name); r.Home == ours.stamp && r.There == theirs.stamp && r.Merge == nil {
+		e.manifest.put(name, r)
+	}
+}
+
 // neighbourRecords asks the mirrors of the folders above and below: people submit from both ~/a and ~/a/b.
 func (e *exchange) neighbourRecords(name string) iter.Seq[record] {
 	return func(yield func(record) bool) {

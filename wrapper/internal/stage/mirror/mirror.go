@@ -26,7 +26,7 @@ type Set struct {
 	// UserHome is the folder whose dot-files are never copied.
 	UserHome string
 
-	mirrors, streams, merging, sightings, abandoning sync.Map
+	mirrors, streams, merging, sightings, abandoning, differing, credentials sync.Map
 }
 
 // A Peer is the other side of a mirror.
@@ -37,8 +37,14 @@ type Peer struct {
 	// Identity is the same for clusters that share their files, which therefore share manifests and turns.
 	Identity string
 	Spool    string
-	// Prefixes map the targets of absolute links.
+	// Prefixes map the targets of absolute links, and the paths in texts.
 	Prefixes []placement.Prefix
+	// Trees is part of every path in the job's tree, and of no other. It is empty if the job has none.
+	Trees string
+	// MustMatch says that a file that has changed on the peer alone may not stand for home's.
+	MustMatch bool
+	// Known, if it is set, holds the links and environments that the job's tree provides for, by their names at home.
+	Known map[string]bool
 	// Rsync is the peer's rsync, and Open reaches it. Without both, large files go in pieces.
 	Rsync string
 	Open  remote.Opener
@@ -57,6 +63,7 @@ type mirror struct {
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
 		began time.Time
+		what  string
 		sent  Sent
 		err   error
 	}

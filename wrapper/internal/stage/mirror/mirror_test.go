@@ -259,7 +259,7 @@ func TestOnlyLongUnusedMirrorsAndKeptFilesExpire(t *testing.T) {
 			p.check(os.Chtimes(name, time.Time{}, time.Now().Add(-age)))
 		}
 		p.set.Tidy()
-		p.check(p.set.Expire(t.Context(), p.peer, filepath.Dir(p.There)))
+		p.check(p.set.Expire(t.Context(), p.peer, func(there string) bool { return there == p.There }))
 	}
 	tidyAfter(keepReplaced - time.Hour)
 	p.expect(p.There, files{"sent": "1", "edited": "2", "replaced": "2", "own": "2"})

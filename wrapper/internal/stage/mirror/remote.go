@@ -38,6 +38,8 @@ type entry struct {
 	linksFolder bool
 	// unmapped says that a link names a folder of home that has another name there.
 	unmapped bool
+	// leadsOut says that it is one of jobrace's links out of a tree.
+	leadsOut bool
 	// version is find's own text, in versionFormat.
 	version string
 }
@@ -83,6 +85,7 @@ func (e *exchange) parseListing(output string) listing {
 		case kindLink:
 			n.Target, n.linksFolder = strconv.Quote(toHome.Relink(f[5])), f[6] == kindFolder
 			n.unmapped = toPeer.Relink(toHome.Relink(f[5])) != f[5]
+			n.leadsOut = strings.HasPrefix(f[5], placement.LinkMark+"/")
 		case kindFile:
 			n.Size, _ = strconv.ParseInt(f[2], 10, 64)
 			n.MTime, n.Mode = n.modified.UnixNano(), n.mode

@@ -55,6 +55,8 @@ type rules struct {
 	// isResult reports whether a job has made a repository. isFetch says that the names come from the peer.
 	isResult func(folder string) bool
 	isFetch  bool
+	// takesIgnored says that ignore files only keep names from being sent.
+	takesIgnored bool
 }
 
 func (s *Set) rules(folder string, listed bool, only string) rules {
@@ -103,9 +105,9 @@ func (r rules) omits(name string, isFolder bool, isEnvironment func(name string)
 		return Credential
 	}
 	switch pattern := r.byIgnoreFiles(name, isFolder); {
-	case pattern != nil && !pattern.includes:
+	case pattern != nil && !pattern.includes && !r.takesIgnored:
 		return Ignored
-	case pattern != nil && pattern.literal:
+	case pattern != nil && pattern.includes && pattern.literal:
 		// A wildcard, as in the common !*/, is not meant to take in .git.
 	case base == bytecodeCache || base == repository && !r.isResult(name):
 		return ByDefault
@@ -159,4 +161,39 @@ func (s *Set) Omits(folder placement.Folder, name string) (why Omission, cause s
 		}
 	}
 	return "", ""
+}
+
+// Copies returns a judge of the names below a folder. It says whether a send of the folders leaves the peer with the
+// same, or would if home had the name.
+func (s *Set) Copies(folders []placement.Folder, below string) func(name string) bool {
+	judges := make([]*walker, len(folders))
+	for i, folder := range folders {
+		e := &exchange{set: s, rules: s.rules(folder.Home, folder.Listed, "."), scope: folder.Scope}
+		judges[i] = &walker{exchange: e, visited: map[string]bool{".": true}}
+	}
+	return func(name string) bool {
+		for i, folder := range folders {
+			rest, inside := placement.Inside(folder.Home, filepath.Join(below, name))
+			switch {
+			case !inside || folder.Scope.IsOthers(rest):
+			case folder.Borrowed:
+				return true
+			case folder.Send && folder.Scope.Sends(rest) && judges[i].passes(rest):
+				return folder.Scope == nil || !slices.Contains(folder.Scope.Rewritten, rest)
+			}
+		}
+		return false
+	}
+}
+
+// passes reports whether the rules let a name through, and the folders above it.
+func (w *walker) passes(name string) bool {
+	verdict, isJudged := w.visited[name]
+	if !isJudged {
+		found := localStamp(filepath.Join(w.rules.root, name))
+		verdict = w.passes(filepath.Dir(name)) && w.omits(name, found.Kind == kindFolder) == "" &&
+			!w.set.isCredential(w.rules, name, found)
+		w.visited[name] = verdict
+	}
+	return verdict
 }

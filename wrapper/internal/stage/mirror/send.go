@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"jobrace/shared/remote"
@@ -34,7 +35,8 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 		return Sent{}, err
 	}
 	defer m.sending.Release(1)
-	if last := m.lastSend; last.began.After(asked) {
+	what := fmt.Sprint(folder.Scope, folder.Listed, peer.Prefixes, limits, len(peer.Known), peer.Known == nil)
+	if last := m.lastSend; last.began.After(asked) && last.what == what {
 		return last.sent, last.err
 	}
 	began := time.Now()
@@ -44,6 +46,11 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	var sent Sent
 	err = e.send(ctx, func() (*Delta, error) {
 		delta, err := e.compareStrictly(ctx, limits)
+		if err == nil && e.scope != nil && len(delta.Theirs)+len(delta.Differing) > 0 {
+			if err = e.makeWay(ctx, slices.Concat(delta.Theirs, delta.Differing)); err == nil {
+				delta, err = e.compareStrictly(ctx, limits)
+			}
+		}
 		if err == nil {
 			sent.Private = delta.Private
 		}
@@ -55,7 +62,7 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	}
 	err = errors.Join(err, e.save())
 	if ctx.Err() == nil {
-		m.lastSend.began, m.lastSend.sent, m.lastSend.err = began, sent, err
+		m.lastSend.began, m.lastSend.what, m.lastSend.sent, m.lastSend.err = began, what, sent, err
 	}
 	return sent, err
 }
@@ -143,7 +150,12 @@ func (u *upload) apply(ctx context.Context) error {
 		return err
 	}
 	u.progress.Expect(u.Bytes)
-	small, large := u.bySize(u.Copy, u.size)
+	small, large := u.bySize(u.Copy, func(name string) int64 {
+		if u.scope != nil && slices.Contains(u.scope.Rewritten, name) {
+			return 0
+		}
+		return u.size(name)
+	})
 	err := u.pace.inSlices(small, u.size, func(names []string) error {
 		return u.install(ctx, freshStaging(), names, nil, nil)
 	})

@@ -136,6 +136,14 @@ func (u *upload) packOne(archive *tar.Writer, name string, buffer []byte) (whole
 		header.Linkname = placement.Placement{Prefixes: u.peer.Prefixes}.Relink(s.target())
 		return true, archive.WriteHeader(header)
 	}
+	if text := u.rewritten(name); text != nil {
+		header.Size, u.sums[name] = int64(len(text)), sumOf(text)
+		if err := archive.WriteHeader(header); err != nil {
+			return false, err
+		}
+		_, err := archive.Write(text)
+		return localStamp(full) == s.stamp, err
+	}
 	content, err := openPlain(full)
 	if err != nil {
 		return false, err

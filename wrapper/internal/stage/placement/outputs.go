@@ -34,7 +34,9 @@ func (p Placement) output(home job.Pattern, appended bool, fallback string) Outp
 	othersAppend := appended && home.Expand("1", "") == home.Expand("2", "")
 	for i, folder := range p.Folders {
 		there, found := folder.mapPattern(home)
-		if found && folder.Fetch && (folder.Shared || !othersAppend) {
+		name, _ := Inside(folder.Home, home.Expand("", ""))
+		isPlain := p.Tree == nil || folder.Scope != nil && !folder.Scope.IsOthers(name) && !p.Tree.SpoolsLogs
+		if found && folder.Fetch && (folder.Shared || isPlain && !othersAppend) {
 			return Output{Home: home, There: there, Folder: i}
 		}
 	}

@@ -15,6 +15,8 @@ type Placement struct {
 	Prefixes []Prefix `json:"prefixes,omitempty"`
 	// Folders are what is copied. The first is the working folder.
 	Folders []Folder `json:"folders"`
+	// Tree is nil if the folders lie at their mapped paths, as they do for home's own job.
+	Tree *Tree `json:"tree,omitempty"`
 	// RequiredPaths are the other paths there that the job names.
 	RequiredPaths []string `json:"needs,omitempty"`
 	// Reads are the files at home that the job is known to read, and SentAt is when they were sent.
@@ -43,6 +45,12 @@ type Folder struct {
 	Shared bool `json:"shared,omitempty"`
 	// ID lets results follow the folder if it is renamed at home.
 	ID FolderID `json:"id,omitzero"`
+	// Scope is set for a folder in a tree, where home is the truth, and for one that is borrowed in part.
+	Scope *Scope `json:"scope,omitempty"`
+	// Borrowed says that There is the cluster's own copy, which must be the same as home's.
+	Borrowed bool `json:"borrowed,omitempty"`
+	// Repository is the work tree whose abridged git folder this is.
+	Repository string `json:"repository,omitempty"`
 }
 
 // A FolderID tells a folder from a later one of the same name. Born is in nanoseconds, or 0.
@@ -125,6 +133,19 @@ func (p Placement) Rewrite(text string) (rewritten string, used []string) {
 		}
 	}
 	return out.String(), used
+}
+
+// Spelt returns the paths in a text that Rewrite may find, each as far as it is plain.
+func Spelt(text string) (paths []string) {
+	for i := 0; i < len(text); i++ {
+		if start := i; text[i] == '/' && startsPath(text[:i]) {
+			for i < len(text) && (text[i] == '/' || isNameByte(text[i])) {
+				i++
+			}
+			paths = append(paths, text[start:i])
+		}
+	}
+	return paths
 }
 
 // startsPath reports whether a slash after this text begins a path: not in /mnt/home or $ROOT/home,

@@ -15,6 +15,7 @@ import (
 // Translate returns the job as the cluster is to run it. j.Env must hold only the variables that travel.
 func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolder string) (job.Job, error) {
 	script, used := p.Rewrite(renameModules(string(j.Script), cluster.Modules))
+	script = p.Tree.Shorten(script)
 	for _, there := range used {
 		if !shell.IsPlain(there) {
 			return job.Job{}, fmt.Errorf("the script names a folder that is %q there, "+

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"jobrace/shared/federation"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/shim"
@@ -21,7 +20,6 @@ import (
 	"jobrace/wrapper/internal/submit/condor"
 	"jobrace/wrapper/internal/submit/remote"
 	"jobrace/wrapper/internal/submit/slurm"
-	"jobrace/wrapper/internal/ui"
 )
 
 // Call explains the arguments of a submit command. Its name may come first, and is otherwise told from the file named.
@@ -88,47 +86,6 @@ func describeRace(
 		fmt.Fprint(out, strings.Join(reports, ""))
 		return nil
 	})
-}
-
-func describe(ctx context.Context, entry stage.Entry, err error) string {
-	staysOut := func(err error) string { return " stays out: " + ui.Printable(err.Error()) + "\n" }
-	if err != nil {
-		return staysOut(err)
-	}
-	plan, err := entry.Plan(ctx)
-	if err != nil {
-		return staysOut(err)
-	}
-	command, err := plan.Check(ctx)
-	if err != nil {
-		return staysOut(err)
-	}
-	var out strings.Builder
-	fmt.Fprintf(&out, " would get:\n  %s\n", command)
-	travelling, withheld := entry.Variables()
-	ui.ListNames(&out, "  variables:", travelling)
-	ui.ListNames(&out, "  variables that look like secrets, and go only if `allow` or --export names them:",
-		withheld)
-	for _, folder := range plan.Place.Folders {
-		if folder.Shared {
-			fmt.Fprintf(&out, "  %s: shared with home, so nothing is copied\n", folder.There)
-		}
-		if folder.Shared || !folder.Send {
-			continue
-		}
-		delta, err := plan.Preview(ctx, folder)
-		if err != nil {
-			return staysOut(err)
-		}
-		fmt.Fprintf(&out, "  %s: %d to copy from %s (%s), %d to delete\n",
-			folder.There, len(delta.Copy), folder.Home, federation.FormatSize(delta.Bytes), len(delta.Delete))
-		for _, name := range ui.Shortened(delta.Copy) {
-			fmt.Fprintf(&out, "    %s\n", ui.Printable(name))
-		}
-		ui.ListNames(&out, "    changed there, and used as they are:", delta.Theirs)
-		ui.ListNames(&out, "    not copied, since they look like credentials:", delta.Private)
-	}
-	return out.String()
 }
 
 // Obstacle says why no new job of sbatch's would race from this machine, if none would.

@@ -1,0 +1,178 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+)
+
+// This file is what a mirror does differently in a tree. There a job must find home's version of a file or none,
+// whatever earlier jobs were sent, and all that it writes comes home.
+
+// listTree lists all that the peer has in the folder, and takes out of the send what lies behind jobrace's links.
+func (e *exchange) listTree(ctx context.Context, delta *Delta) error {
+	script := fmt.Sprintf(`cd -- %s 2>/dev/null || exit 0
+find ./. -maxdepth 0 %[2]s; find . -mindepth 1 -ignore_readdir_race \( %[3]s \) -prune -o %[2]s 2>/dev/null; :`,
+		shell.Quote(e.There), listingFormat, shell.Join(e.pruned(e.rules.isEnvironmentAtHome)...))
+	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: script, Patience: transferPatience})
+	if err != nil {
+		return err
+	}
+	delta.there = e.parseListing(string(output))
+	var unlisted []string
+	for name := range delta.home {
+		switch {
+		case delta.there[name].exists() && !delta.there[name].leadsOut:
+		case delta.there.nearest(name).leadsOut:
+			delete(delta.home, name)
+			e.locked(func() { e.manifest.forget(name) })
+		case delta.there[filepath.Dir(name)].Kind == kindFolder && filepath.Base(name) == bytecodeCache:
+			unlisted = append(unlisted, name)
+		}
+	}
+	return e.addWhole(ctx, delta.there, unlisted)
+}
+
+// nearest returns the entry of a name, or of the first above it that the listing has.
+func (l listing) nearest(name string) entry {
+	for !l[name].exists() && name != "." {
+		name = filepath.Dir(name)
+	}
+	return l[name]
+}
+
+// sortUnsent looks at what the peer has from earlier exchanges, and this send does not cover. It returns the names
+// that are no longer as at home. Beside a running job, which may be reading one, they are sent after all.
+func (e *exchange) sortUnsent(delta *Delta, others activeRuns) (outdated []string) {
+	if e.scope == nil || e.only != "." {
+		return nil
+	}
+	e.locked(func() {
+		for name, theirs := range delta.there {
+			if name == "." || delta.home[name].exists() || theirs.leadsOut || others.streams[name] {
+				continue
+			}
+			r := e.manifest.records[name]
+			if r.There != theirs.stamp {
+				r = e.latest(name)
+			}
+			if !r.There.exists() || r.Removed {
+				continue
+			}
+			ours := localEntry(filepath.Join(e.Home, name))
+			switch {
+			case r.There != theirs.stamp:
+				if theirs.Kind != kindFolder && !others.mayOwn(name, theirs.changed) {
+					delta.Theirs = append(delta.Theirs, name)
+				}
+			case r.Home == ours.stamp && r.Merge == nil:
+			case !others.crowded || !ours.exists():
+				e.manifest.put(name, r)
+				outdated = append(outdated, name)
+			case ours.Kind == kindFile && !e.rules.isIgnored(name):
+				delta.home[name] = ours
+			}
+		}
+		for name, r := range e.manifest.records {
+			// Its absence must not later pass for a job's doing.
+			isLost := !delta.there[name].exists() && !delta.home[name].exists() && !e.scope.IsOthers(name)
+			if isLost && !r.Removed && (!others.crowded || delta.there.nearest(name).leadsOut) {
+				e.manifest.forget(name)
+			}
+		}
+	})
+	return outdated
+}
+
+func (r rules) isIgnored(name string) bool {
+	for isFolder := false; name != "."; name, isFolder = filepath.Dir(name), true {
+		if pattern := r.byIgnoreFiles(name, isFolder); pattern != nil && !pattern.includes {
+			return true
+		}
+	}
+	return false
+}
+
+// makeWay renames the versions that somebody has changed in the tree.
+func (e *exchange) makeWay(ctx context.Context, names []string) error {
+	slices.Sort(names)
+	suffix := conflictMarker + e.peer.Name + time.Now().Format("-20060102-150405")
+	if err := e.setAside(ctx, names, suffix); err != nil {
+		return err
+	}
+	e.locked(func() {
+		for _, name := range names {
+			e.manifest.forget(name)
+		}
+	})
+	e.remark("%s had been changed there; the job got home's version, and that one is kept there with the suffix "+
+		suffix, e.Home, names)
+	return nil
+}
+
+// isScaffold reports whether a name is there only to hold the tree together.
+func (f *fetch) isScaffold(name string) bool {
+	theirs := f.changes[name]
+	return theirs.leadsOut || theirs.Kind == kindFolder && f.scope.Leads(name) && !f.scope.Expects(name)
+}
+
+// sweep sorts out what the job was not known to touch. It leaves to another job what that one was known to touch, and
+// has the outermost of the rest learnt.
+func (f *fetch) sweep(names []string) ([]string, error) {
+	if f.scope == nil {
+		return names, nil
+	}
+	others := f.activeRuns(f.labels...)
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !f.scope.Expects(name) && others.expects(name, f.changes[name].changed)
+	})
+	found := map[string]bool{}
+	for _, name := range names {
+		theirs := f.changes[name]
+		if f.scope.Sends(name) || theirs.Kind == kindFolder || theirs.stamp == localStamp(filepath.Join(f.Home, name)) {
+			continue
+		}
+		for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
+			if f.before[above].There.exists() || f.scope.Leads(above) || slices.Contains(f.scope.Unsent, above) {
+				break
+			}
+			name = above
+		}
+		found[name] = true
+	}
+	var learnt []string
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		isMissed := f.hadFilesBefore(name)
+		if isMissed {
+			f.missed = append(f.missed, name)
+		}
+		// Of a folder of runs, only one that home has too is worth sending.
+		if isMissed || !f.scope.Expects(name) || f.isOlder(filepath.Join(f.Home, name)) {
+			learnt = append(learnt, filepath.Join(f.Home, name))
+		}
+	}
+	if learnt == nil || f.job.Learn == nil {
+		return names, nil
+	}
+	return names, f.job.Learn(learnt)
+}
+
+func (f *fetch) isOlder(name string) bool {
+	found := localEntry(name)
+	return found.exists() && found.changed.Before(f.job.Began.Add(-f.lead))
+}
+
+// hadFilesBefore reports whether a folder at home holds something that is older than the job.
+func (f *fetch) hadFilesBefore(folder string) bool {
+	children, _ := os.ReadDir(filepath.Join(f.Home, folder))
+	return slices.ContainsFunc(children, func(child os.DirEntry) bool {
+		return f.isOlder(filepath.Join(f.Home, folder, child.Name()))
+	})
+}

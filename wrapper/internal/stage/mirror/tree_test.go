@@ -1,0 +1,132 @@
+package mirror
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"jobrace/wrapper/internal/stage/placement"
+)
+
+func newTreePair(t *testing.T, atHome files, scope placement.Scope) *pair {
+	p := newPair(t, atHome)
+	p.There = strings.Replace(p.There, "the peer's", "trees/p-00000000", 1)
+	p.Scope, p.peer.Trees, p.peer.Prefixes = &scope, "/trees/p-00000000", []placement.Prefix{p.Prefix}
+	return p
+}
+
+func TestATreeHasHomesVersionOrNothing(t *testing.T) {
+	p := newTreePair(t, files{"a/x": "1", "a/y": "1", "b/x": "1", "runs/old": "1", "unnamed": "1"},
+		placement.Scope{Parts: []string{"a", "b"}, Made: []string{"runs"}})
+	p.send()
+	p.expect(p.There, files{"a/x": "1", "a/y": "1", "b/x": "1", "runs/": ""})
+
+	p.write(p.Home, files{"a/x": "2"})
+	p.Scope = &placement.Scope{Parts: []string{"b"}}
+	p.send()
+	p.expect(p.There, files{"a/y": "1", "b/x": "1", "runs/": ""})
+	p.fetch(Run{})
+	p.expect(p.Home, files{"a/x": "2", "a/y": "1", "b/x": "1", "runs/old": "1", "unnamed": "1"})
+
+	p.write(p.There, files{"b/x": "edited"})
+	sent, err := p.set.Send(t.Context(), p.peer, p.Folder, Limits{})
+	p.check(err)
+	p.do(p.There, `[[ $(cat b/x) == 1 && $(cat b/x.jobrace-beta-*) == edited ]]`)
+	if len(sent.Remarks) != 1 {
+		t.Error(sent.Remarks)
+	}
+}
+
+func TestWhatIsNotSentStillComesHome(t *testing.T) {
+	p := newTreePair(t, files{IgnoreFile: "out/\n", "out/old": "1", "runs/r1/x": "1", "runs/r2/x": "1"},
+		placement.Scope{Parts: []string{".", "runs/r2"}, Unsent: []string{"runs"}})
+	p.send()
+	p.expect(p.There, files{IgnoreFile: "out/\n", "out/": "", "runs/r2/x": "1"})
+	p.write(p.There, files{"out/new": "2", "runs/r3/x": "2"})
+	if remarks := p.fetch(Run{}); remarks != "" {
+		t.Error(remarks)
+	}
+	p.expect(p.Home, files{
+		IgnoreFile: "out/\n", "out/old": "1", "out/new": "2", "runs/r1/x": "1", "runs/r2/x": "1", "runs/r3/x": "2",
+	})
+}
+
+func TestASweepLearnsWhatTheJobWroteAndTellsWhatItMissed(t *testing.T) {
+	p := newTreePair(t, files{"ckpt/1": "old"}, placement.Scope{})
+	p.send()
+	time.Sleep(100 * time.Millisecond)
+	run := Run{Began: time.Now()}
+	p.write(p.There, files{"ckpt/2": "new", "fresh/deep/x": "new", "theirs/x": "other"})
+	p.peer.ActiveRuns = func() []ActiveRun {
+		expects := func(there string) bool { return placement.Holds(p.There+"/theirs", there) }
+		return []ActiveRun{{Label: "beta-2", Began: run.Began, Ended: true, Folders: []string{p.There},
+			Expects: expects}}
+	}
+	var learnt []string
+	run.Learn = func(names []string) error { learnt = names; return nil }
+	if remarks := p.fetch(run); !strings.HasPrefix(remarks, "the job made "+p.Home+"/ckpt afresh") {
+		t.Error(remarks)
+	}
+	if !slices.Equal(learnt, []string{p.Home + "/ckpt", p.Home + "/fresh"}) {
+		t.Error(learnt)
+	}
+	p.expect(p.Home, files{"ckpt/1": "old", "ckpt/2": "new", "fresh/deep/x": "new"})
+}
+
+func TestNothingGoesThroughALinkOutOfTheTree(t *testing.T) {
+	p := newTreePair(t, files{"data/x": "home's"}, placement.Scope{Parts: []string{"."}})
+	own := t.TempDir()
+	p.write(own, files{"x": "theirs"})
+	p.write(p.There, files{"data": "->" + placement.LinkMark + own})
+	p.send()
+	p.fetch(Run{})
+	p.expect(own, files{"x": "theirs"})
+	p.expect(p.Home, files{"data/x": "home's"})
+}
+
+func TestASendReportsLinksThatTheTreeDoesNotProvideFor(t *testing.T) {
+	p := newTreePair(t, files{"a/out": "->/elsewhere", "a/up": "->../../x", "a/in": "->../b", "a/v/pyvenv.cfg": ""},
+		placement.Scope{Parts: []string{"."}})
+	home := physical(p.Home)
+	p.peer.Known = map[string]bool{home + "/a/up": true}
+	unknown, _ := errors.AsType[UnknownError](p.trySend(Limits{}))
+	if _, err := os.Lstat(p.There); err == nil || !slices.Equal(unknown, []string{home + "/a/out", home + "/a/v"}) {
+		t.Error(unknown, err)
+	}
+}
+
+func TestPathsInTextsAreEachSidesOwn(t *testing.T) {
+	p := newTreePair(t, nil, placement.Scope{Parts: []string{"."}, Rewritten: []string{"list"}})
+	long := strings.Repeat("-\n", 1<<20)
+	p.write(p.Home, files{"list": long + p.Home + "/x\n", "note": p.Home})
+	p.send()
+	p.expect(p.There, files{"list": long + p.There + "/x\n", "note": p.Home})
+	p.write(p.There, files{"made": p.There + "/y", "binary": "\x00" + p.There})
+	if remarks := p.fetch(Run{}); !strings.HasPrefix(remarks, p.Home+"/binary holds paths of beta") {
+		t.Error(remarks)
+	}
+	p.expect(p.Home,
+		files{"list": long + p.Home + "/x\n", "note": p.Home, "made": p.Home + "/y", "binary": "\x00" + p.There})
+}
+
+func TestACopyIsTheSameOnlyIfItIsShownToBe(t *testing.T) {
+	p := newPair(t, files{"a": "1", "sub/b": "2"})
+	expect := func(want bool, when string) {
+		t.Helper()
+		if same, err := p.set.IsSame(t.Context(), p.peer, p.Folder); same != want || err != nil {
+			t.Error(when, same, err)
+		}
+	}
+	expect(false, "missing")
+	p.write(p.There, files{"sub/b": "2", "a": "1"})
+	expect(true, "of other times")
+	p.do(p.There, "cp -p a ../was; printf 9 >a; touch -r ../was a")
+	expect(false, "changed in its content alone")
+	p.Scope = &placement.Scope{Parts: []string{"sub"}}
+	expect(true, "in part")
+	p.write(p.There, files{"sub/more": ""})
+	expect(false, "with a file more")
+}

@@ -1,0 +1,83 @@
+package stage
+
+import (
+	"context"
+	_ "embed" // for tree.bash
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"jobrace/shared/remote"
+	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/stage/footprint"
+	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
+)
+
+//go:embed tree.bash
+var treeScript string
+
+// growTree makes the folders and links of a job's tree, and removes the links that no job in it wants any more.
+func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placement.Placement) error {
+	tree := place.Tree
+	if tree == nil {
+		return nil
+	}
+	defer c.all.takeTurn(peer.Identity + tree.Top)()
+	var folders, kept []string
+	isInUse := ""
+	for run := range c.all.activeRuns() {
+		if run.Place.Tree.Name() != tree.Name() || !c.sees(run, peer.Identity) {
+			continue
+		}
+		if !run.atGate {
+			isInUse = "1"
+		}
+		for _, link := range run.Place.Tree.Links {
+			switch {
+			case slices.Contains(tree.Links, link):
+			case link.Yields || !place.Touches(link.At):
+				kept = append(kept, link.At)
+			case !run.atGate:
+				return fmt.Errorf("job %s still uses the cluster's own %s, where this one needs home's", run.Job.ID,
+					link.To)
+			}
+		}
+	}
+	var reserved []string
+	for _, folder := range place.Folders {
+		if !placement.IsInTree(folder.There) {
+			continue
+		}
+		if folders = append(folders, folder.There); !isFolder(folder.Home) {
+			folders[len(folders)-1] = path.Dir(folder.There)
+		}
+		if folder.There == tree.Home {
+			for _, name := range slices.Concat(folder.Scope.Parts, folder.Scope.Made, folder.Scope.Others) {
+				first, _, _ := strings.Cut(name, "/")
+				reserved = append(reserved, first)
+			}
+		}
+	}
+	var script strings.Builder
+	fmt.Fprintf(&script, "top=%s home=%s own=%s in_use=%s mark=%s\n",
+		shell.Quote(tree.Top), shell.Quote(tree.Home), shell.Quote(tree.OwnHome), isInUse, placement.LinkMark)
+	for name, words := range map[string][]string{
+		"folders": folders, "kept": kept, "reserved": reserved, "start_ups": footprint.StartUps,
+		"links": linkWords(tree.Links), "entrances": linkWords(tree.Entrances), "profiles": linkWords(tree.Profiles),
+	} {
+		fmt.Fprintf(&script, "%s=(%s)\n", name, shell.Join(words...))
+	}
+	_, err := remote.Output(ctx, c.Site, remote.Command{
+		Script: "LC_ALL=C bash -p", Stdin: strings.NewReader(script.String() + treeScript),
+	})
+	return mirror.FullOnPeer(err, tree.Top)
+}
+
+func linkWords(links []placement.Link) (words []string) {
+	for _, link := range links {
+		words = append(words, link.At, link.To, fmt.Sprint(link.Yields))
+	}
+	return words
+}
