@@ -39,11 +39,12 @@ type Delta struct {
 
 func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	delta := &Delta{home: listing{}, remoded: map[string][2]uint32{}}
+	tree := e.listTree(ctx)
 	if err := e.walk(ctx, delta, limits); err != nil {
 		return nil, err
 	}
 	removed := e.removed(delta.home)
-	err := e.lookThere(ctx, delta, removed)
+	err := e.lookThere(ctx, delta, removed, tree)
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +87,14 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 }
 
 // lookThere lists the peer's side.
-func (e *exchange) lookThere(ctx context.Context, delta *Delta, removed []string) (err error) {
-	if e.scope != nil && e.only == "." {
-		return e.listTree(ctx, delta)
+func (e *exchange) lookThere(
+	ctx context.Context, delta *Delta, removed []string, tree func() (listing, error),
+) (err error) {
+	if tree != nil {
+		if delta.there, err = tree(); err != nil {
+			return err
+		}
+		return e.keepInTree(ctx, delta)
 	}
 	names := slices.Concat([]string{"."}, slices.Sorted(maps.Keys(delta.home)), removed)
 	if delta.there, err = e.stat(ctx, names); err != nil || e.scope != nil {

@@ -35,10 +35,19 @@ func (f *fetch) findGone(ctx context.Context) (gone []string, err error) {
 	for name := range strings.SplitSeq(output, "\x00") {
 		present[filepath.Clean(name)] = true
 	}
+	isMissed := func(name string) bool { return searched[filepath.Dir(name)] && !present[name] || f.isRetyped(name) }
+	isAnyGone := false
+	for name := range f.before {
+		if isAnyGone = isMissed(name); isAnyGone {
+			break
+		}
+	}
+	if !isAnyGone {
+		return nil, nil
+	}
 	isGone := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(f.before)) {
-		folder := filepath.Dir(name)
-		isGone[name] = isGone[folder] || searched[folder] && !present[name] || f.isRetyped(name)
+		isGone[name] = isGone[filepath.Dir(name)] || isMissed(name)
 		if isGone[name] {
 			gone = append(gone, name)
 		}

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -74,7 +75,8 @@ func (r record) given(home, there stamp) record {
 
 const manifestVersion = 1
 
-// storedManifest is a stored format. Names are in Go's quoted form.
+// storedManifest is a stored format. Names are in Go's quoted form. In a large manifest's file, further objects follow
+// with the files that have changed since; an empty record removes one.
 type storedManifest struct {
 	Version int               `json:"version"`
 	Peer    string            `json:"peer,omitempty"`
@@ -92,6 +94,8 @@ type manifest struct {
 	// onDisk is the file as last read or written, and unsaved holds what it said of the names that have changed since.
 	onDisk  stamp
 	unsaved map[string]record
+	// mayGrow is how many more changes may be appended to the file before it is written anew.
+	mayGrow int
 	// fetches counts the files brought home, and fetchedAt holds each one's count.
 	fetches   int
 	fetchedAt map[string]int
@@ -103,14 +107,24 @@ func (s *Set) manifestFile(identity string, folder placement.Prefix) string {
 }
 
 func readManifest(file string) (header storedManifest, records map[string]record) {
-	data, err := os.ReadFile(file)
-	if err != nil || json.Unmarshal(data, &header) != nil || header.Version != manifestVersion {
+	data, _ := os.ReadFile(file)
+	objects := json.NewDecoder(bytes.NewReader(data))
+	if objects.Decode(&header) != nil || header.Version != manifestVersion {
 		return storedManifest{}, map[string]record{}
 	}
 	records = make(map[string]record, len(header.Files))
-	for quoted, r := range header.Files {
-		if name, err := strconv.Unquote(quoted); err == nil && filepath.IsLocal(name) && r.Merge.isSound() {
-			records[name] = r
+	for files := header.Files; files != nil; {
+		for quoted, r := range files {
+			switch name, err := strconv.Unquote(quoted); {
+			case r == (record{}):
+				delete(records, name)
+			case err == nil && filepath.IsLocal(name) && r.Merge.isSound():
+				records[name] = r
+			}
+		}
+		// An object that was cut short was never saved.
+		if files = nil; objects.Decode(&files) != nil {
+			break
 		}
 	}
 	header.Files = nil
@@ -137,7 +151,7 @@ func (m *manifest) reload() {
 			delete(records, name)
 		}
 	}
-	m.records, m.onDisk = records, now
+	m.records, m.onDisk, m.mayGrow = records, now, 0
 }
 
 func (m *manifest) touch(name string) {
@@ -168,7 +182,9 @@ func (m *manifest) noteFetched(name string) {
 
 func (m *manifest) save() error {
 	for len(m.unsaved) > 0 {
-		m.reload()
+		if m.reload(); len(m.unsaved) <= m.mayGrow && m.appendChanges() {
+			return nil
+		}
 		stored := m.header
 		stored.Files = make(map[string]record, len(m.records))
 		for name, r := range m.records {
@@ -185,9 +201,38 @@ func (m *manifest) save() error {
 		}
 		if written {
 			m.onDisk, m.unsaved = localStamp(m.file), map[string]record{}
+			m.mayGrow = (len(m.records) - alwaysRewritten) / 2
 		}
 	}
 	return nil
+}
+
+// alwaysRewritten is the number of records up to which writing them all costs little.
+const alwaysRewritten = 1000
+
+// appendChanges reports whether it has saved the changes by adding them to the file as this process left it.
+func (m *manifest) appendChanges() bool {
+	files := map[string]record{}
+	for name := range m.unsaved {
+		files[strconv.Quote(name)] = m.records[name]
+	}
+	data, _ := json.Marshal(files)
+	file, err := os.OpenFile(m.file, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	if localStamp(m.file) != m.onDisk {
+		return false
+	}
+	_, err = file.Write(data)
+	err = errors.Join(err, file.Sync())
+	now := localStamp(m.file)
+	if err != nil || now.Size != m.onDisk.Size+int64(len(data)) {
+		return false
+	}
+	m.onDisk, m.unsaved, m.mayGrow = now, map[string]record{}, m.mayGrow-len(files)
+	return true
 }
 
 // unchanged reports which sides of a file are as they were at some exchange, of this mirror or of a neighbour.

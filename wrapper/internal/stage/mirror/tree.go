@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"jobrace/shared/remote"
@@ -16,16 +17,25 @@ import (
 // This file is what a mirror does differently in a tree. There a job must find home's version of a file or none,
 // whatever earlier jobs were sent, and all that it writes comes home.
 
-// listTree lists all that the peer has in the folder, and takes out of the send what lies behind jobrace's links.
-func (e *exchange) listTree(ctx context.Context, delta *Delta) error {
+// listTree begins to list all that the peer has in a folder of a tree, so that home can be walked meanwhile.
+// It returns nil for any other folder.
+func (e *exchange) listTree(ctx context.Context) (await func() (listing, error)) {
+	if e.scope == nil || e.only != "." {
+		return nil
+	}
 	script := fmt.Sprintf(`cd -- %s 2>/dev/null || exit 0
 find ./. -maxdepth 0 %[2]s; find . -mindepth 1 -ignore_readdir_race \( %[3]s \) -prune -o %[2]s 2>/dev/null; :`,
 		shell.Quote(e.There), listingFormat, shell.Join(e.pruned(e.rules.isEnvironmentAtHome)...))
-	output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: script, Patience: transferPatience})
-	if err != nil {
-		return err
-	}
-	delta.there = e.parseListing(string(output))
+	await = sync.OnceValues(func() (listing, error) {
+		output, err := remote.Output(ctx, e.peer.Runner, remote.Command{Script: script, Patience: transferPatience})
+		return e.parseListing(string(output)), err
+	})
+	go func() { _, _ = await() }()
+	return await
+}
+
+// keepInTree takes out of the send what lies behind jobrace's links.
+func (e *exchange) keepInTree(ctx context.Context, delta *Delta) error {
 	var unlisted []string
 	for name := range delta.home {
 		switch {
