@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"jobrace/shared/backend"
-
 	"golang.org/x/sync/semaphore"
 
 	"jobrace/shared/federation"
@@ -58,7 +56,7 @@ func (p *Plan) settle(try func(known map[string]bool) error) error {
 		case !isLarge:
 			return err
 		case tries == mostTries || !p.Footprint.Lighten(append([]string{large.Folder.Home}, large.Heavy...)):
-			return cmp.Or(p.questions.failure, backend.Refused(p.Footprint.TooLarge(large)))
+			return cmp.Or(p.questions.failure, p.Footprint.TooLarge(large))
 		}
 		before := len(p.obstacles)
 		if err := p.layOutTree(); err != nil {

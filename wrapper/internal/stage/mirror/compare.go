@@ -50,8 +50,7 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	}
 	others := e.activeRuns()
 	outdated := e.sortUnsent(delta, others)
-	names := slices.Sorted(maps.Keys(delta.home))
-	names = slices.DeleteFunc(names, func(name string) bool { return others.streams[name] })
+	names := slices.DeleteFunc(e.unsettled(delta), func(name string) bool { return others.streams[name] })
 	homeEntry := func(name string) entry { return delta.home[name] }
 	if err := e.unmask(ctx, names, homeEntry, delta.there, false); err != nil {
 		return nil, err
@@ -84,6 +83,22 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 		return delta, nil
 	}
 	return delta, e.settleByContent(ctx, doubtful, delta)
+}
+
+// unsettled returns home's names in order, but for the files that are in every way as they were last exchanged.
+func (e *exchange) unsettled(delta *Delta) (names []string) {
+	e.locked(func() {
+		for name, ours := range delta.home {
+			r, theirs := e.manifest.records[name], delta.there[name]
+			now := exchanged(ours, theirs)
+			now.Made, now.Sum = r.Made, r.Sum
+			if ours.Kind != kindFile || r != now || e.scope != nil && slices.Contains(e.scope.Rewritten, name) {
+				names = append(names, name)
+			}
+		}
+	})
+	slices.Sort(names)
+	return names
 }
 
 // lookThere lists the peer's side.

@@ -38,8 +38,8 @@ find ./. -maxdepth 0 %[2]s; find . -mindepth 1 -ignore_readdir_race \( %[3]s \) 
 func (e *exchange) keepInTree(ctx context.Context, delta *Delta) error {
 	var unlisted []string
 	for name := range delta.home {
-		switch {
-		case delta.there[name].exists() && !delta.there[name].leadsOut:
+		switch theirs := delta.there[name]; {
+		case theirs.exists() && !theirs.leadsOut:
 		case delta.there.nearest(name).leadsOut:
 			delete(delta.home, name)
 			e.locked(func() { e.manifest.forget(name) })
