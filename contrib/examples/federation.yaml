@@ -65,6 +65,8 @@ clusters:
 
     # jobrace's own folder; compute nodes must be able to write it. Default: ~/.jobrace.
     spool: $SCRATCH/.jobrace
+    # Where environments carried from home go, or off if they may not come. Default: software/ in the spool.
+    software: $SCRATCH/jobrace-software
     # At most this many of your raced jobs wait in this queue at a time.
     max_queued: 20
     # How often the scheduler is asked about them.

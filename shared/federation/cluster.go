@@ -17,7 +17,7 @@ import (
 var clusterKeys = []string{
 	"scheduler", "ssh", "options", "drop", "variants", "partitions", "gpus", "modules",
 	"paths", "env", "setup", "check", "container", "assume",
-	"allow", "spool", "max_queued", "poll", "slots", "disabled",
+	"allow", "spool", "software", "max_queued", "poll", "slots", "disabled",
 }
 
 const nameRule = "must start with a letter or digit and hold only letters, digits, _, - and ."
@@ -100,6 +100,8 @@ func (r *reader) setting(c *Cluster, f field) {
 		c.Allow = list(f, r.secretName)
 	case "spool":
 		c.Spool = r.remotePath(f)
+	case "software":
+		c.Software = r.software(f)
 	case "max_queued":
 		c.MaxQueued = r.count(f)
 	case "poll":
@@ -220,6 +222,17 @@ func (r *reader) remotePath(f field) string {
 	path := r.text(f.tildeAsText())
 	if !startsWithAny(path, "/~$") {
 		r.wrongType(f, "a path that starts with /, ~ or $")
+	}
+	return path
+}
+
+func (r *reader) software(f field) string {
+	path := r.text(f.tildeAsText())
+	if slices.Contains([]string{"off", "false", "no"}, strings.ToLower(path)) {
+		return SoftwareOff
+	}
+	if !startsWithAny(path, "/~$") {
+		r.wrongType(f, "off, or a path that starts with /, ~ or $")
 	}
 	return path
 }

@@ -18,6 +18,9 @@ const (
 // AllowScript in a cluster's Allow lets a job go there whose script or arguments hold a secret.
 const AllowScript = "script"
 
+// SoftwareOff as a cluster's Software says that no environment may be carried there.
+const SoftwareOff = "off"
+
 // A Federation is a checked file with its defaults filled in.
 // Race records hold a copy, so the JSON names are a stored format.
 type Federation struct {
@@ -59,6 +62,9 @@ type Cluster struct {
 	Container string `json:"container,omitempty"`
 	// Assume names the paths, commands and modules that need not be looked for there. "*" stands for all.
 	Assume []string `json:"assume,omitempty"`
+	// Software is the folder for carried environments, which is expanded there, or SoftwareOff.
+	// Empty stands for software/ in the spool.
+	Software string `json:"software,omitempty"`
 	// Allow names the secret variables that the cluster may have, and may hold AllowScript.
 	Allow     []string      `json:"allow,omitempty"`
 	Spool     string        `json:"spool"`

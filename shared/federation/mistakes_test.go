@@ -122,6 +122,7 @@ var mistakes = []struct {
 	{"fetch: $SCRATCH\n", 1, "starts with / or ~"},
 	{withSettings("paths: {$A: /b}"), 4, "a key of paths must start with / or ~"},
 	{withSettings("paths: {/a: b}"), 4, "starts with /, ~ or $"},
+	{withSettings("software: on"), 4, "off, or a path that starts with"},
 	{withSettings("spool: tmp"), 4, "starts with /, ~ or $"},
 	{withSettings("options: account=lab"), 4, `option "account=lab" must start with "-"`},
 	{withSettings("options: [-p, gpu, long]"), 4, `option "long" must start with "-"`},
