@@ -38,7 +38,8 @@ func (u *user) furnish(site, round string) map[string]string {
 }
 
 // withFolders are alpha and beta with such folders, and the federation file that init writes.
-// The site's data is the same on both but for genome.fa.
+// The site's data is the same on both but for genome.fa, and for a file that all may write.
+// The group's folder at home holds a colleague's.
 var withFolders = func() *twinSites {
 	sites := *slurmTwins
 	sites.furnish = func(u *user, round string) map[string]string {
@@ -48,6 +49,8 @@ var withFolders = func() *twinSites {
 			u.root(site, "cd "+dataFolder+"; mkdir set; echo same >set/a; echo "+site[:4]+
 				" | tee genome.fa >genome.fa.fai")
 		}
+		u.root("alpha", "install -m 666 /dev/null "+dataFolder+"/open; cd "+labFolder+
+			"; mkdir bob; echo bob\\'s >bob/x")
 		if round == "raced" {
 			u.run("jobrace init --force beta && grep -q 'SCRATCH' $JOBRACE_CONFIG")
 		}
@@ -125,6 +128,20 @@ srun bash -c 'echo task >$SCRATCH/task'
 				}
 			},
 			commands: submitLogged + "; finish; cat $SCRATCH/x ~/own log", travels: 1, want: "made\nmade\n",
+		},
+		"over the results of an earlier sweep, from folders side by side": {
+			files: bashJob(`i=$(basename $PWD); sleep $i; echo $i >>../all; rm tmp
+echo new >~/results/$i.txt; echo new >$SCRATCH/runs/$i/x`, "~/results/1.txt", "an older one\n"),
+			prepare: "mkdir -p {.,$SCRATCH/runs}/{1,2}; touch {1,2}/tmp; echo old >$SCRATCH/runs/1/x",
+			commands: "for i in 1 2; do sbatch -Q -D $i -o log job.sh; done; finish; sort -o all all\n" +
+				"cat all ~/results/* $SCRATCH/runs/*/x ?/log",
+			travels: 2, want: "1\n2\nnew\nnew\nnew\nnew\n",
+		},
+		"new dot-files, and where home does not let them": {
+			files: bashJob(`echo 1 >~/.last; mkdir ~/.app; echo 2 >~/.app/x; echo 3 >>/data/ref/open
+for name in /proj/lab/bob/* /data/ref/genome.fa; do { echo x >$name.index; echo x >$name; } 2>/dev/null; done; :`),
+			commands: submitLogged + "; finish; cat ~/.last ~/.app/x /data/ref/open /proj/lab/bob/*",
+			travels:  1, want: "1\n2\n3\nbob's\n", warns: "may not be written at home",
 		},
 		"their own path into a file": {
 			files:    bashJob("echo model >model.pt; echo $PWD/model.pt $SCRATCH/x ~/y >manifest.txt"),

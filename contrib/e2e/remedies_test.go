@@ -71,13 +71,14 @@ echo secret >~/keys/id_rsa; python3 -m venv --without-pip ~/venv; echo 'print("f
 python3 -m venv --without-pip ~/dev; echo ~/fork >$(echo ~/dev/lib/*/site-packages)/__editable__.fork.pth
 echo export CUDA_HOME=` + tool + ` >>~/.profile; seq -f ': %g' 50000 >long.sh
 git init -q; git -c user.name=a -c user.email=a@b commit -qm one --allow-empty`)
-	u.on("beta", "python3 -m venv --without-pip other; python3 -m venv --without-pip dev")
+	u.on("beta", "python3 -m venv --without-pip other; python3 -m venv --without-pip dev; touch .last")
 	u.run("echo ~/fork/fork.py >" + u.shared("list.txt") + "; ln -s ~/fork " + u.shared("link"))
 	project := "~/" + u.name
 	u.follow("", alphaAndBeta, []remedy{
 		{script: "cat big/1", advice: "`send: [" + project + "/big/1]`", want: "table\n"},
 		{script: "wc big/2 >/dev/null 2>&1 | cat", advice: "`assume: [" + project + "/big/2]`"},
 		{script: "cat ~/.config/rc", advice: "`send: [~/.config/rc]`", want: "table\n"},
+		{script: "echo >~/.last", advice: "`assume: [~/.last]`"},
 		{script: "cat ~/keys/id_rsa", advice: "`send: [~/keys/id_rsa]`", want: "secret\n"},
 		{
 			script: "cat " + tool + "/word", advice: "`paths: {" + tool + "/word: PATH}`", value: tool + "-b/word",

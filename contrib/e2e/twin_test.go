@@ -204,7 +204,7 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 }
 
 func takeWarning(seen map[string]string, text string) (found bool) {
-	warning := regexp.MustCompile(`(?m)^jobrace: warning: .*` + regexp.QuoteMeta(text) + `.*\n\z`)
+	warning := regexp.MustCompile(`(?m)^(jobrace: warning: .*` + regexp.QuoteMeta(text) + `.*\n)+\z`)
 	for name, content := range seen {
 		found, seen[name] = found || warning.MatchString(content), warning.ReplaceAllString(content, "")
 	}

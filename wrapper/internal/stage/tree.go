@@ -33,11 +33,17 @@ func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placemen
 		}
 		if !run.atGate {
 			isInUse = "1"
+			for _, link := range tree.Links {
+				if !link.Yields && !slices.Contains(run.Place.Tree.Links, link) && c.touches(run.Place, link.At) {
+					return fmt.Errorf("job %s still uses home's version of %s, where this one needs the cluster's own",
+						run.Job.ID, link.To)
+				}
+			}
 		}
 		for _, link := range run.Place.Tree.Links {
 			switch {
 			case slices.Contains(tree.Links, link):
-			case link.Yields || !place.Touches(link.At):
+			case link.Yields || !c.touches(place, link.At):
 				kept = append(kept, link.At)
 			case !run.atGate:
 				return fmt.Errorf("job %s still uses the cluster's own %s, where this one needs home's", run.Job.ID,
@@ -73,6 +79,14 @@ func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placemen
 		Script: "LC_ALL=C bash -p", Stdin: strings.NewReader(script.String() + treeScript),
 	})
 	return mirror.FullOnPeer(err, tree.Top)
+}
+
+// touches is Placement.Touches, but for what an ignore file keeps from being sent.
+func (c *Cluster) touches(place placement.Placement, there string) bool {
+	return place.Touches(there, func(folder placement.Folder, name string) bool {
+		why, _ := c.all.mirrors.Omits(folder, name)
+		return why == mirror.Ignored && !folder.Scope.Forces(name)
+	})
 }
 
 func linkWords(links []placement.Link) (words []string) {

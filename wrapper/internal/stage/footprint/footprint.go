@@ -139,6 +139,7 @@ type Footprint struct {
 	// known holds the links and environments that have been treated.
 	known        map[string]bool
 	spelling     []string
+	overwritten  []string
 	repositories []placement.Folder
 	obstacles    []error
 	disk
@@ -222,6 +223,9 @@ func (f *Footprint) logFolders() (folders []string) {
 // Add treats what the job's script and the files behind it name.
 func (f *Footprint) Add(found needs.Requirements) {
 	f.spelling = found.Spelling
+	for _, pattern := range found.Overwritten {
+		f.overwritten = append(f.overwritten, f.physical(pattern))
+	}
 	for _, file := range found.Spelling {
 		f.addText(string(mirror.Text(file)))
 	}

@@ -149,6 +149,21 @@ func TestEachEntryGetsOneTreatment(t *testing.T) {
 			files:  "put ~/v/{pyvenv.cfg,bin/activate} ~/sw/{bin/tool,lib/x}; chmod +x ~/sw/bin/tool",
 			script: ". ~/v/bin/activate; ~/sw/bin/tool", want: "~/sw left, ~/v left",
 		},
+		"data beside a group's software": {
+			files:  "put @/proj/{bin/tool,lib/x,data/x,out/old}; chmod +x @/proj/bin/tool",
+			script: "@/proj/bin/tool @/proj/data/x >@/proj/out/new",
+			want:   "@/proj left, @/proj/data/x mirrored, @/proj/out/new mirrored",
+		},
+		"all of a group's folder that has software too": {
+			files: "put @/proj/{bin/tool,lib/x,data/x}", script: "prog --root @/proj", want: "@/proj mirrored",
+		},
+		"a dot-file that the job replaces": {
+			script: "echo >~/.rc", want: "~/.rc missed", obstacle: "would replace your own /u/ada/.rc",
+		},
+		"the folders that computed outputs go to": {
+			files: "put ~/{a,b}/{1,2}/old", script: "echo >~/a/$(prog)/x; prog --out ~/b/$(prog)/x",
+			want: "~/a made, ~/a/1 made, ~/a/2 made, ~/b made, ~/b/1 made, ~/b/2 made",
+		},
 		"settings that differ": {
 			files: "put ~/.config/x", script: "cat ~/.config/x", want: "~/.config/x missed",
 			obstacle: "`send: [~/.config/x]`",
@@ -223,6 +238,25 @@ func TestAJobInARootGetsOnlyTheFoldersThatItHasAWordFor(t *testing.T) {
 	for name, want := range map[string]bool{"note": true, "pkg/x": true, "thesis/x": false, "p": false} {
 		if place.Folders[0].Scope.Sends(name) != want {
 			t.Errorf("%s is sent: %v", name, !want)
+		}
+	}
+}
+
+func TestAnAssumedFolderIsNotSentForHoldingTheProject(t *testing.T) {
+	w := newWorld(t, "put @/proj/{p/x,theirs/x}")
+	w.assume = []string{"@/proj"}
+	scope := w.plan("@/proj/p", "cat x").scope()
+	if !scope.Sends(w.full("@/proj/p/x")) || scope.Sends(w.full("@/proj/theirs/x")) {
+		t.Error(scope)
+	}
+}
+
+func TestTheTreeLeadsToSoftwareBesideDataThatIsSent(t *testing.T) {
+	w := newWorld(t, "put ~/lab/{bin/tool,lib/x,data/x}; chmod +x ~/lab/bin/tool")
+	place, _ := w.plan(project1, "~/lab/bin/tool ~/lab/data/x").Place()
+	for _, name := range []string{"/lab/bin", "/lab/lib"} {
+		if !slices.Contains(place.Tree.Links, placement.Link{At: place.Tree.Home + name, To: "/u/ada" + name}) {
+			t.Error(name, place.Tree.Links)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (f *Footprint) Place() (placement.Placement, []error) {
 
 // scope says what is sent, in home's absolute names.
 func (f *Footprint) scope() *placement.Scope {
-	s := &placement.Scope{}
+	s := &placement.Scope{Overwritten: f.overwritten}
 	for _, e := range f.entries {
 		switch e.Treatment {
 		case Mirrored:
@@ -145,6 +145,12 @@ func (l *layout) findLeads() {
 		}
 		if !l.holdsSent(link.At) {
 			l.leads[link.At] = link
+		} else if found && e.Omitted == Software {
+			for _, name := range installed {
+				if at := path.Join(link.At, name); l.exists(at) && !l.holdsSent(at) {
+					l.leads[at] = placement.Link{At: at, To: path.Join(link.To, name)}
+				}
+			}
 		}
 	}
 	for name := range l.leads {
@@ -264,7 +270,7 @@ func (l *layout) chooseFolders() {
 	for _, name := range names {
 		folder := placement.Folder{
 			Prefix: placement.Prefix{Home: name, There: l.location(name)}, Scope: divided.Within(name),
-			Send: true, Fetch: name == l.Dir || l.mayWrite(name), Listed: innermost(l.Listed, name) != "",
+			Send: true, Fetch: true, Listed: innermost(l.Listed, name) != "",
 		}
 		if name == l.Dir || name == l.Project && !l.IsRoot(name) {
 			folder.ID = mirror.Identify(name)
@@ -289,6 +295,10 @@ func (l *layout) chooseOutside() {
 		prefix := placement.Prefix{Home: e.Path, There: e.There}
 		switch isFile := !l.isFolder(e.Path) && path.Base(e.There) == path.Base(e.Path); {
 		case e.Treatment == Left && e.Omitted == mirror.DotFile && e.isNamed && e.Need.Output && !l.isFolder(e.Path):
+			// The tree leads only to the dot-files that the cluster has.
+			if l.tops[l.home] != "" && !l.Peer.Has(l.ownName(e.top)) {
+				prefix.There = l.location(e.Path)
+			}
 			add(placement.Folder{Prefix: prefix, Fetch: true})
 		case e.top != e.Path && e.Omitted != mirror.DotFile:
 		case e.Treatment == Listed:

@@ -1,6 +1,7 @@
 package footprint
 
 import (
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -84,12 +85,27 @@ func (f *Footprint) softwareAt(name string) string {
 			continue
 		}
 		isPrefix := f.isFolder(at+"/bin") && (f.isFolder(at+"/lib") || f.isFolder(at+"/lib64")) &&
-			!f.isInProject(at) && (!f.exists(at+"/.git") || f.exists(at+"/bin/spack"))
+			!f.isInProject(at) && (!f.exists(at+"/.git") || f.exists(at+"/bin/spack")) && !f.isDataIn(at, name)
 		if isPrefix || f.isEnvironment(at) && !f.isIncluded(at) {
 			return at
 		}
 	}
 	return ""
+}
+
+// installed holds the folders that an installation makes in its prefix.
+var installed = strings.Fields("bin sbin lib lib32 lib64 libexec include share etc man doc opt var")
+
+// isDataIn tells the data from the software in a folder that has both, as a group's often has.
+func (f *Footprint) isDataIn(prefix, name string) bool {
+	rest, _ := placement.Inside(prefix, name)
+	if first, _, _ := strings.Cut(rest, "/"); rest != "." && !f.isFile(path.Join(prefix, first)) {
+		return !slices.Contains(installed, first)
+	}
+	return f.mayWrite(prefix) && f.areaOf(f.physical(prefix)) == f.physical(prefix) &&
+		slices.ContainsFunc(f.list(prefix), func(child fs.DirEntry) bool {
+			return child.IsDir() && !slices.Contains(installed, child.Name())
+		})
 }
 
 // leave has the job use the cluster's own, under the first of its names that the cluster has.
@@ -108,6 +124,10 @@ func (f *Footprint) leave(e *Entry) {
 		!secret.IsFile(e.Path, f.lstat(f.physical(e.Path)).Size())
 	if isSettings && !f.borrow(e) {
 		f.objectOmitted(e)
+	}
+	isReplaced := e.Omitted == mirror.DotFile && !e.isWaived && slices.Contains(f.overwritten, f.physical(e.Path))
+	if isReplaced && e.Treatment == Left && f.Peer.Has(e.There) && !f.borrow(e) {
+		f.objectReplaced(e)
 	}
 }
 

@@ -25,6 +25,11 @@ func (f *Footprint) objectOmitted(e *Entry) {
 		f.withTilde(e.Path), f.withTilde(e.Cause), e.Omitted, f.word(e.Path))
 }
 
+func (f *Footprint) objectReplaced(e *Entry) {
+	f.object(e, "the job would replace your own %s there, which is not as at home; if it may, `assume: [%s]`",
+		e.There, f.word(e.Path))
+}
+
 func (f *Footprint) objectWhole(e *Entry) {
 	f.object(e, "the job names all of %s, which is too much to look through; name the folders in it that it reads",
 		f.withTilde(e.Path))

@@ -103,7 +103,7 @@ func (f *Footprint) treat(e *Entry) {
 	case e.isWaived && !f.isInProject(e.Path) && !placement.Holds(e.Path, f.Dir), f.isCache(e):
 		f.leave(e)
 	case f.isOmitted(e):
-	case f.IsRoot(e.Path) || f.isEverybodys(e.Path):
+	case f.IsRoot(e.Path) || f.isEverybodys(e.Path) || e.isWaived && !f.isInProject(e.Path):
 		f.treatRoot(e)
 	case e.Need.Output && e.Need.New == "" && f.isFolder(e.Path) && !e.isDeclared:
 		e.Treatment = Made

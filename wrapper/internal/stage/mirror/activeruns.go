@@ -117,6 +117,19 @@ func (t activeRuns) expects(name string, changed time.Time) bool {
 	})
 }
 
+// ownFolder returns the folder, within this one, that is mirrored for another job and will bring a change of that time.
+func (t activeRuns) ownFolder(name string, changed time.Time) string {
+	for _, run := range t.here {
+		for _, folder := range run.Folders {
+			own, inside := placement.Inside(t.there, folder)
+			if inside && own != "." && placement.Holds(own, name) && !changed.Before(run.Began.Add(-clockSlack)) {
+				return own
+			}
+		}
+	}
+	return ""
+}
+
 // mayBeUsing reports whether a file that came home with another job's may belong to one that still runs.
 func (t activeRuns) mayBeUsing(name string, r record) bool {
 	return r.Made != 0 && t.begun().mayOwn(name, time.Unix(r.Made, 0).Add(-clockSlack))

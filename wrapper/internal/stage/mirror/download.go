@@ -23,7 +23,7 @@ func (f *fetch) download(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	if err := os.MkdirAll(f.Home, 0o777); err != nil {
+	if err := os.MkdirAll(f.stagingPlace(), 0o777); err != nil {
 		return err
 	}
 	staging, err := f.newStaging()
@@ -84,17 +84,18 @@ func (f *fetch) download(ctx context.Context, names []string) error {
 // and what any other left over a day ago.
 func (f *fetch) newStaging() (string, error) {
 	own := tempPrefix + filepath.Base(f.manifest.file)[:8] + "-"
-	children, _ := os.ReadDir(f.Home)
+	place := f.stagingPlace()
+	children, _ := os.ReadDir(place)
 	for _, child := range children {
 		if !strings.HasPrefix(child.Name(), tempPrefix) {
 			continue
 		}
 		info, err := child.Info()
 		if strings.HasPrefix(child.Name(), own) || err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.RemoveAll(filepath.Join(f.Home, child.Name()))
+			_ = os.RemoveAll(filepath.Join(place, child.Name()))
 		}
 	}
-	return os.MkdirTemp(f.Home, own)
+	return os.MkdirTemp(place, own)
 }
 
 func (f *fetch) downloadSmall(ctx context.Context, names []string, staging string) error {
@@ -159,7 +160,8 @@ func (f *fetch) unpack(from io.Reader, temps map[string]string) error {
 
 // downloadLarge keeps what has arrived for the next try, unless it fills the disk.
 func (f *fetch) downloadLarge(ctx context.Context, names []string) error {
-	staging := filepath.Join(f.Home, lastingStaging(names, func(name string) stamp { return f.changes[name].stamp }))
+	staging := filepath.Join(f.stagingPlace(),
+		lastingStaging(names, func(name string) stamp { return f.changes[name].stamp }))
 	err := f.fetchLarge(ctx, names, staging)
 	if err != nil && !isFull(err) && f.allSteady(ctx, names) {
 		return err

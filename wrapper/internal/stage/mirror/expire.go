@@ -7,8 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -56,6 +58,11 @@ func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) err
 	if err != nil {
 		return err
 	}
+	if placement.IsInTree(folder.There) {
+		if err := e.dropBehindLinks(ctx, there); err != nil {
+			return err
+		}
+	}
 	u := upload{exchange: e, Delta: &Delta{there: there}}
 	e.locked(func() { e.sortRemoved(u.Delta, names, activeRuns{}) })
 	if len(u.Delete) > 0 {
@@ -68,6 +75,29 @@ func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) err
 		return err
 	}
 	return os.Remove(e.manifest.file)
+}
+
+// dropBehindLinks takes out of a tree's listing what a later job's link has put in its place: the user's own files.
+func (e *exchange) dropBehindLinks(ctx context.Context, there listing) error {
+	if len(there) == 0 {
+		return nil
+	}
+	links, err := e.run(ctx, remote.Command{
+		Script: `at=$PWD; while [[ ${at%/*} == */` + placement.TreesFolder + `/* ]]; do
+  [[ ! -L $at ]] || printf '.\0'; at=${at%/*}
+done
+find . -type l -xtype d -printf '%P\0' 2>/dev/null; :`, Patience: slowCommand,
+	})
+	isLink := setOf(strings.Split(links, "\x00"))
+	maps.DeleteFunc(there, func(name string, _ entry) bool {
+		for name != "." {
+			if name = filepath.Dir(name); isLink[name] {
+				return true
+			}
+		}
+		return false
+	})
+	return err
 }
 
 // Tidy removes the kept files that are older than a week, and the notes on output that has long been home.

@@ -117,7 +117,7 @@ type fetch struct {
 	// removed is what the job has removed, and home has yet to.
 	removed []string
 
-	conflicts, late, closed, spared, outlived, doubled, missed, misleading []string
+	conflicts, late, closed, spared, outlived, doubled, missed, misleading, barred []string
 }
 
 func newFetch(e *exchange) *fetch {
@@ -166,7 +166,7 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if names, err = f.sweep(names); err != nil {
+	if names, err = f.sweep(f.withoutBarred(names)); err != nil {
 		return err
 	}
 	defer f.noteTreePaths(slices.Clone(names))
@@ -178,7 +178,10 @@ func (f *fetch) bringHome(ctx context.Context) error {
 		return err
 	}
 	f.followModes()
-	return f.bring(ctx, markers)
+	if err := f.bring(ctx, markers); err != nil {
+		return err
+	}
+	return f.hideBarred(ctx)
 }
 
 // bring starts over for the names that change under it.

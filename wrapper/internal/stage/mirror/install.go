@@ -3,6 +3,7 @@ package mirror
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,7 @@ func (f *fetch) install(name, temp string) error {
 			sameAtHome, _ = f.unchanged(name, ours.stamp, theirs.stamp)
 			r = f.manifest.records[name]
 		})
+		sameAtHome = sameAtHome || f.isSuperseded(name, ours)
 		isUnjudged := theirs.Kind == kindFile && ours.Kind == kindFile && !f.rewritten[name] && f.liesInFolders(name)
 		if isUnjudged && (!sameAtHome || r.Merge != nil) {
 			// Something has appended to it during the download.
@@ -68,6 +70,10 @@ func (f *fetch) install(name, temp string) error {
 			m.isUnsettled = true
 		}
 		placed, err := f.place(name, target, m)
+		if errors.Is(err, fs.ErrPermission) {
+			f.barred = append(f.barred, name)
+			return nil
+		}
 		if placed && (m.destination != target || strings.Contains(filepath.Base(name), asideMarker)) {
 			f.conflicts = append(f.conflicts, m.destination)
 		}
@@ -125,6 +131,11 @@ func (f *fetch) place(name, target string, m move) (placed bool, err error) {
 		sum = sumOf(readAt(m.temp, 0, arrived.Size))
 	}
 	f.locked(func() {
+		if !m.replaces.exists() {
+			// Another tree's fetch may be about to make the same file.
+			f.set.creating.Lock()
+			defer f.set.creating.Unlock()
+		}
 		placed = localStamp(target) == m.replaces.stamp
 		if !placed {
 			return

@@ -27,6 +27,8 @@ type Set struct {
 	UserHome string
 
 	mirrors, streams, merging, sightings, abandoning, differing, credentials sync.Map
+
+	creating sync.Mutex
 }
 
 // A Peer is the other side of a mirror.

@@ -141,7 +141,8 @@ func (f *fetch) followRenames(gone []string) (renamed bool, err error) {
 // rename does nothing if the new name is taken at home, or on another disk.
 // The file is then fetched and deleted as any other.
 func (f *fetch) rename(from, to string) (done bool, err error) {
-	if !f.liesInFolders(from) || !f.liesInFolders(to) || localStamp(filepath.Join(f.Home, to)).exists() {
+	if !f.liesInFolders(from) || !f.liesInFolders(to) || localStamp(filepath.Join(f.Home, to)).exists() ||
+		f.isBarred(to) {
 		return false, nil
 	}
 	if _, err := f.makeFolder(filepath.Dir(to)); err != nil {

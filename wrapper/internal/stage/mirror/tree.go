@@ -12,6 +12,7 @@ import (
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/stage/jobcode"
 )
 
 // This file is what a mirror does differently in a tree. There a job must find home's version of a file or none,
@@ -141,12 +142,16 @@ func (f *fetch) sweep(names []string) ([]string, error) {
 	}
 	others := f.activeRuns(f.labels...)
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return !f.scope.Expects(name) && others.expects(name, f.changes[name].changed)
+		// A folder that is only written in may hold another job's own, as that of a sweep holds its runs.
+		own := others.ownFolder(name, f.changes[name].changed)
+		isBeside := own != "" && !f.scope.Sends(name) && !f.scope.Leads(own) && !slices.Contains(f.scope.Made, own)
+		return isBeside || !f.scope.Expects(name) && others.expects(name, f.changes[name].changed)
 	})
 	found := map[string]bool{}
 	for _, name := range names {
 		theirs := f.changes[name]
-		if f.scope.Sends(name) || theirs.Kind == kindFolder || theirs.stamp == localStamp(filepath.Join(f.Home, name)) {
+		if f.scope.Sends(name) || f.scope.Overwrites(name) || theirs.Kind == kindFolder ||
+			theirs.stamp == localStamp(filepath.Join(f.Home, name)) {
 			continue
 		}
 		for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
@@ -172,6 +177,12 @@ func (f *fetch) sweep(names []string) ([]string, error) {
 		return names, nil
 	}
 	return names, f.job.Learn(learnt)
+}
+
+// isSuperseded reports whether home's file is an earlier result, which was not sent since the job writes it afresh.
+func (f *fetch) isSuperseded(name string, ours entry) bool {
+	return ours.Kind == kindFile && f.scope.Overwrites(name) && !f.before[name].There.exists() &&
+		f.isOlder(filepath.Join(f.Home, name)) && f.activeRuns(f.labels...).uses().Appends(name) < jobcode.Named
 }
 
 func (f *fetch) isOlder(name string) bool {

@@ -76,6 +76,53 @@ func TestASweepLearnsWhatTheJobWroteAndTellsWhatItMissed(t *testing.T) {
 	p.expect(p.Home, files{"ckpt/1": "old", "ckpt/2": "new", "fresh/deep/x": "new"})
 }
 
+func TestARerunReplacesOnlyTheUnsentResultsThatItWritesAfresh(t *testing.T) {
+	p := newTreePair(t, files{"out/1.txt": "old", "out/2.txt": "old", "out/state": "old"},
+		placement.Scope{Made: []string{"out"}, Overwritten: []string{"out/*.txt"}})
+	p.send()
+	time.Sleep(100 * time.Millisecond)
+	run := Run{Began: time.Now()}
+	time.Sleep(100 * time.Millisecond)
+	p.write(p.Home, files{"out/2.txt": "edited"})
+	p.write(p.There, files{"out/1.txt": "new", "out/2.txt": "new", "out/state": "new"})
+	p.fetch(run)
+	p.expect(p.Home, files{
+		"out/1.txt": "new", "out/2.txt": "edited", "out/2.txt.jobrace-beta-1": "new",
+		"out/state": "old", "out/state.jobrace-beta-1": "new",
+	})
+	p.expect(p.set.Replaced+"/beta-1"+p.Home, files{"out/1.txt": "old"})
+}
+
+func TestASweepLeavesAnotherJobsFolderToThatJob(t *testing.T) {
+	p := newTreePair(t, files{"runs/2/in": "1"}, placement.Scope{Made: []string{"runs"}})
+	p.send()
+	time.Sleep(100 * time.Millisecond)
+	run := Run{Began: time.Now()}
+	p.write(p.There, files{"runs/all": "mine", "runs/2/tmp": "other"})
+	p.peer.ActiveRuns = func() []ActiveRun {
+		return []ActiveRun{{Label: "beta-2", Began: run.Began, Ended: true, Folders: []string{p.There + "/runs/2"}}}
+	}
+	if remarks := p.fetch(run); remarks != "" {
+		t.Error(remarks)
+	}
+	p.expect(p.Home, files{"runs/all": "mine", "runs/2/in": "1"})
+}
+
+func TestExpiryRemovesNothingBehindALinkOutOfTheTree(t *testing.T) {
+	for _, linked := range []string{"/data", ""} {
+		t.Run(linked, func(t *testing.T) {
+			p := newTreePair(t, files{"data/x": "1"}, placement.Scope{Parts: []string{"."}})
+			p.send()
+			own := t.TempDir() + "/own"
+			p.check(os.Rename(p.There+linked, own))
+			p.check(os.Symlink(placement.LinkMark+own, p.There+linked))
+			p.check(os.Chtimes(p.set.manifestFile("beta", p.Prefix), time.Time{}, time.Now().Add(-2*keepUnused)))
+			p.check(p.set.Expire(t.Context(), p.peer, placement.IsInTree))
+			p.do(p.There, "[[ -f data/x ]]")
+		})
+	}
+}
+
 func TestNothingGoesThroughALinkOutOfTheTree(t *testing.T) {
 	p := newTreePair(t, files{"data/x": "home's"}, placement.Scope{Parts: []string{"."}})
 	own := t.TempDir()

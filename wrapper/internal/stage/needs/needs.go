@@ -36,6 +36,8 @@ type Requirements struct {
 	Prelude int
 	// Spelling holds the files, other than the job's script, that spell out an absolute path that is not the system's.
 	Spelling []string
+	// Overwritten holds the files that the shell writes afresh, with * for what is computed.
+	Overwritten []string
 	// Absent holds the paths that the job spells in full and Unknown the commands that it runs, if this machine
 	// lacks them.
 	Absent, Unknown []string

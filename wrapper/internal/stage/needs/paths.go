@@ -142,6 +142,9 @@ func (r *reader) noteName(w word, u use, wasRooted bool) (found []string) {
 	if isInAny(nodeLocal, w.text) || u.notSystem && isInAny(system, w.text) || r.isMade(w.text) {
 		return nil
 	}
+	if u.Output && !strings.Contains(w.text, fresh) {
+		r.Overwritten = appendNew(r.Overwritten, strings.ReplaceAll(w.text, anything, "*"))
+	}
 	if r.stat(w.text) != nil {
 		return r.noteFound(w, u, w.text)
 	}
@@ -174,11 +177,28 @@ func (r *reader) noteName(w word, u use, wasRooted bool) (found []string) {
 		}
 		found = r.noteFound(w, matched, matches...)
 	}
+	if u.Target {
+		r.noteHolders(w, u, folder, path.Dir(pattern))
+	}
 	u.Partial = true
 	if !u.ifExists && !slices.Contains(found, folder) && (found == nil || !w.isKnown() || u.Target) {
 		r.noteNew(w.with(folder), u, wasRooted)
 	}
 	return found
+}
+
+// noteHolders notes the folders below one that match the pattern of a target's folder. The job may count on them.
+func (r *reader) noteHolders(w word, u use, folder, pattern string) {
+	rest, _ := placement.Inside(folder, pattern)
+	if rest == "." || strings.Contains(rest, fresh) || !r.isFolder(folder) {
+		return
+	}
+	// The last element keeps glob from taking the folder for all that it holds.
+	holders, areFew := r.glob(folder, rest+"/.")
+	if u.Output, u.Partial, u.Optional = areFew, true, true; !areFew {
+		holders = []string{folder}
+	}
+	r.noteFound(w, u, slices.DeleteFunc(holders, func(name string) bool { return !r.isFolder(name) })...)
 }
 
 func (r *reader) noteFound(w word, u use, names ...string) []string {

@@ -138,12 +138,12 @@ func (p Placement) Expects(there string) bool {
 }
 
 // Touches reports whether anything is sent or made at or below a name in the tree.
-func (p Placement) Touches(there string) bool {
+func (p Placement) Touches(there string, isIgnored func(folder Folder, name string) bool) bool {
 	return slices.ContainsFunc(p.Folders, func(folder Folder) bool {
 		name, inside := Inside(folder.There, there)
 		isBelow := func(other string) bool { return Holds(name, other) }
 		return Holds(there, folder.There) || inside && folder.Scope != nil &&
-			(folder.Scope.Sends(name) ||
+			(folder.Scope.Sends(name) && !isIgnored(folder, name) ||
 				slices.ContainsFunc(slices.Concat(folder.Scope.Parts, folder.Scope.Made), isBelow))
 	})
 }
@@ -171,6 +171,8 @@ type Scope struct {
 	Others []string `json:"others,omitempty"`
 	// Rewritten are small texts that get the cluster's paths in place of home's.
 	Rewritten []string `json:"rewritten,omitempty"`
+	// Overwritten are patterns of the files that the job writes afresh, and so has no need to be sent.
+	Overwritten []string `json:"overwritten,omitempty"`
 }
 
 // Sends reports whether a name lies in what is sent.
@@ -227,6 +229,7 @@ func (s *Scope) Within(folder string) *Scope {
 	within.Others = relative(s.Others)
 	within.Parts, within.Forced, within.Made = relative(s.Parts), relative(s.Forced), relative(s.Made)
 	within.Unsent, within.Rewritten = relative(s.Unsent), relative(s.Rewritten)
+	within.Overwritten = relative(s.Overwritten)
 	if innermost(s.Parts, folder) > innermost(s.Unsent, folder) {
 		within.Parts = append([]string{"."}, within.Parts...)
 	}
@@ -234,6 +237,14 @@ func (s *Scope) Within(folder string) *Scope {
 		within.Forced = []string{"."}
 	}
 	return within
+}
+
+// Overwrites reports whether the job writes a file afresh, if it writes it at all.
+func (s *Scope) Overwrites(name string) bool {
+	return s != nil && slices.ContainsFunc(s.Overwritten, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches || pattern == name
+	})
 }
 
 // IsOthers reports whether a name belongs to another mirror.
