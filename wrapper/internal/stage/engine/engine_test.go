@@ -29,6 +29,7 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 		"snakemake -j 9 \\\n  --executor slurm":                                  "runs Snakemake",
 		"python -m snakemake --profile=cluster":                                  "runs Snakemake",
 		"nextflow -log x run nf-core/rnaseq":                                     "runs Nextflow",
+		"nextflow \\\n  flows/align.nf -resume":                                  "runs Nextflow",
 		"dask worker tcp://10.0.0.1:8786":                                        "Dask worker",
 		"jupyter lab --no-browser":                                               "Jupyter server",
 		"srun batchspawner-singleuser jupyterhub-single":                         "JupyterHub",
@@ -40,7 +41,8 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 
 		"# Submit with: sbatch job.sh\ntrue # or sbatch -p gpu job.sh": "",
 		"cat job.sbatch.log; echo $SLURM_SUBMIT_HOST":                  "",
-		"snakemake --cores 8": "",
+		"snakemake --cores 8":    "",
+		"nextflow lint align.nf": "",
 		`scontrol requeue "${SLURM_ARRAY_JOB_ID}"_"$SLURM_ARRAY_TASK_ID"`:                     "",
 		"scontrol show job $SLURM_ARRAY_JOB_ID":                                               "",
 		`echo Starting sbatch script; echo "On $(hostname), the sbatch script" | tee log`:     "",

@@ -46,8 +46,9 @@ var ties = []struct {
 		why:    "the script runs Snakemake, which may call sbatch" + submitsOthers,
 	},
 	{
-		word:    "nextflow",
-		pattern: regexp.MustCompile(`\bnextflow\s(.*\s)?run\s`),
+		word: "nextflow",
+		// A pipeline's file stands for run and that file.
+		pattern: regexp.MustCompile(`\bnextflow\s+((.*\s)?run\s|(-.*\s)?\S+\.nf['"]?(\s|$))`),
 		why:     "the script runs Nextflow, which may call sbatch" + submitsOthers,
 	},
 	{

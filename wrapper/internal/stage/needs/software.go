@@ -228,11 +228,14 @@ func (r *reader) runIn(words []word) {
 func (r *reader) spack(args []word) {
 	words := textsOf(operands(args))
 	switch line := strings.Join(words, " "); {
-	case !areKnown(args) || r.captured && strings.HasPrefix(line, "load "):
+	case !areKnown(args):
 		r.opaque = true
 	case strings.HasPrefix(line, "load "):
-		r.step(Step{Script: "spack " + shell.Join(textsOf(args)...), Need: Package, Name: line[len("load "):]})
-		r.loaded = true
+		script := "spack " + shell.Join(textsOf(args)...)
+		r.step(Step{Script: script, Need: Package, Name: line[len("load "):]})
+		if r.loaded = true; r.captured && slices.Contains(textsOf(args), "--sh") {
+			r.hook = script
+		}
 	case len(words) == 3 && strings.HasPrefix(line, "env activate ") &&
 		(path.IsAbs(words[2]) || !r.exists(word{text: words[2]})):
 		r.step(Step{Script: "spack env activate " + shell.Quote(words[2]), Need: Package, Name: words[2]})

@@ -138,6 +138,8 @@ func TestTheSoftwareThatAScriptNeeds(t *testing.T) {
 		{`eval "$(conda shell.bash hook)"; conda activate`, `eval "$(conda shell.bash hook)"?; conda activate`},
 		{"conda run -n lab python x.py; cat", "conda run -n lab true; cat"},
 		{"spack load hdf5@1.14 +mpi; python", "spack load hdf5@1.14 +mpi; python"},
+		{"spack load zlib >load.log; python", "spack load zlib; python"},
+		{"eval `spack load --sh zlib`; python", `spack load --sh zlib; eval "$(spack load --sh zlib)"?; python`},
 		{"export PATH=$PWD/bin:$PATH; cat; python", "python"},
 		{"export PATH=@/site/bin:$PATH; solver", `export PATH=@/site/bin:"$PATH"?; solver`},
 		{"source .venv/bin/activate", "source .venv/bin/activate?"},
