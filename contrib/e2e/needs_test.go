@@ -30,11 +30,9 @@ func TestAPeerThatLacksWhatTheJobNeedsIsSkippedUntilThatIsMended(t *testing.T) {
 	u.root("beta", fmt.Sprintf("mkdir %[1]s-b; cp /bin/dash %[1]s-b/sh", data))
 	u.installModule("alpha", "solver")
 	u.installModule("beta", "Solver2")
-	u.run("python3 -m venv --without-pip .venv")
 	cases := []struct{ script, reason, remedy string }{
 		{"#!" + data + "/sh\ntrue", "it lacks the interpreter " + data + "/sh", "`paths: {"},
 		{"#!/bin/bash\nmodule load solver\ntool", "cannot load the module solver", "`modules: {solver: NAME}`"},
-		{"#!/bin/bash\nsource .venv/bin/activate", ".venv/bin/activate, and", "build it there"},
 		{
 			"#!/bin/bash\n#SBATCH -t 2-0\ntrue",
 			"time limit is too short: the job asks for --time=2-0, and batch allows 1-00:00:00",
@@ -66,10 +64,9 @@ grep -c . /etc/os-release job.sh >"$scratch/counts"
 
 	const remedies = "paths: {%[1]s: %[1]s-b}, modules: {solver: Solver2}, options: [--time=60]"
 	u.configure(withBeta(fmt.Sprintf(remedies, data)))
-	u.on("beta", "cd "+u.name+"; python3 -m venv --without-pip .venv")
 	for i, id := range submitAll() {
 		u.awaitState(id, "completed")
-		u.expect("cat slurm-"+id+".out", []string{"", "Solver2\n", "", ""}[i])
+		u.expect("cat slurm-"+id+".out", []string{"", "Solver2\n", ""}[i])
 	}
 	inherited := strings.TrimSpace(u.run("module load solver; sbatch --parsable --wrap tool"))
 	u.awaitState(inherited, "completed")

@@ -67,11 +67,11 @@ func TestEachRemedyForWhatAPeerLacksGivesTheRightResult(t *testing.T) {
 		u.Cleanup(func() { u.Do("", "root", site, "rm -r "+folder) })
 	}
 	u.run(`mkdir big ~/.config ~/keys ~/fork; echo big/ >.jobraceignore; echo table | tee big/{1,2} >~/.config/rc
-echo secret >~/keys/id_rsa; python3 -m venv --without-pip ~/venv; echo 'print("fork")' >~/fork/fork.py
+echo secret >~/keys/id_rsa; echo 'print("fork")' >~/fork/fork.py
 python3 -m venv --without-pip ~/dev; echo ~/fork >$(echo ~/dev/lib/*/site-packages)/__editable__.fork.pth
 echo export CUDA_HOME=` + tool + ` >>~/.profile; seq -f ': %g' 50000 >long.sh
 git init -q; git -c user.name=a -c user.email=a@b commit -qm one --allow-empty`)
-	u.on("beta", "python3 -m venv --without-pip other; python3 -m venv --without-pip dev; touch .last")
+	u.on("beta", "touch .last")
 	u.run("echo ~/fork/fork.py >" + u.shared("list.txt") + "; ln -s ~/fork " + u.shared("link"))
 	project := "~/" + u.name
 	u.follow("", alphaAndBeta, []remedy{
@@ -85,11 +85,6 @@ git init -q; git -c user.name=a -c user.email=a@b commit -qm one --allow-empty`)
 			want: "tool\n",
 		},
 		{script: "cat $CUDA_HOME/word", advice: "`env: {CUDA_HOME: VALUE}`", value: tool + "-b", want: "tool\n"},
-		{script: "~/venv/bin/python -c 'print(1)'", advice: "`paths: {~/venv: PATH}`", value: "~/other", want: "1\n"},
-		{
-			script: "~/venv/bin/python -c 'print(2)'", advice: "build it there",
-			commands: "ssh beta python3 -m venv --without-pip venv", want: "2\n",
-		},
 		{
 			script: "export PYTHONPATH=lib; ~/dev/bin/python -c 'import fork'", advice: "add `:$PYTHONPATH`",
 			commands: "sed -i 's/=lib/&:$PYTHONPATH/' job.sh", want: "fork\n",
@@ -143,12 +138,12 @@ func TestEachRemedyForTooMuchToSendGivesTheRightResult(t *testing.T) {
 
 func TestExplainShowsAllThatKeepsAPeerOutAtOnce(t *testing.T) {
 	u := newAccount(t, "alpha", "beta")
-	u.configure("max_send: 1MiB\n" + alphaAndBeta)
+	u.configure("max_send: 1MiB\n" + withBeta("software: off"))
 	u.installModule("alpha", "solver")
 	u.run("python3 -m venv --without-pip ~/venv; truncate -s 3M ~/set; echo 1 >~/.rc")
 	u.write("job.sh", "#!/bin/bash\n#SBATCH -t 2-0\nmodule load solver\n~/venv/bin/python main.py ~/set ~/.rc\n")
 	u.expectMatch(u.run("jobrace explain job.sh"), `beta stays out: .*time limit is too short.*\n`+
-		`  also: the job reads ~/.rc.*\n  also: it lacks .*venv/bin/python.*\n`+
+		`  also: its /u/ada/venv is not the same.*\n  also: the job reads ~/.rc.*\n`+
 		`  also: it cannot load the module solver.*\n`+
 		`  also: ~/set has more than 1 MiB.*\n  footprint:\n`)
 }

@@ -19,30 +19,45 @@ import (
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/submit/explain"
 	"jobrace/wrapper/internal/ui"
 )
 
 func syncCommand() *cobra.Command {
 	var prefer string
 	cmd := &cobra.Command{
-		Use:   "sync [CLUSTER...]",
+		Use:   "sync [CLUSTER...] [SCRIPT [ARGUMENT...]]",
 		Short: "Copy this project to the clusters now, and settle differences",
 		Long: "Copy this project, and what `send` lists, to the clusters, whatever their size. Edits made there to\n" +
 			"files that home has are brought home. A file that has changed on both sides needs --prefer; the\n" +
-			"losing version is kept.",
-		Example: "  jobrace sync\n  jobrace sync --prefer peer beta",
+			"losing version is kept.\n\n" +
+			"With a job's script or submit file, copy all of that job's footprint and software instead.",
+		Example: "  jobrace sync\n  jobrace sync --prefer peer beta\n  jobrace sync beta job.sh",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			side := mirror.Side(prefer)
 			if !slices.Contains([]mirror.Side{mirror.Neither, mirror.HomeSide, mirror.PeerSide}, side) {
 				return fmt.Errorf("--prefer takes home or peer, not %q", prefer)
 			}
+			if i := slices.IndexFunc(names, isScript); i >= 0 {
+				if _, _, err := loadClusters(names[:i]); err != nil {
+					return err
+				}
+				return explain.Sync(os.Stdout, names[:i], names[i:])
+			}
 			return syncClusters(cmd.OutOrStdout(), names, side)
 		},
 	}
+	// What follows a script is the job's.
+	cmd.Flags().SetInterspersed(!slices.ContainsFunc(os.Args[1:], isScript))
 	cmd.Flags().StringVar(&prefer, "prefer", "", "whose version counts where both have changed: home or peer")
 	_ = cmd.RegisterFlagCompletionFunc("prefer", cobra.FixedCompletions([]string{"home", "peer"},
 		cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+func isScript(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
 }
 
 func syncClusters(out io.Writer, names []string, prefer mirror.Side) error {

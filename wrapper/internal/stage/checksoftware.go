@@ -48,6 +48,11 @@ func (p Plan) mustPass(step needs.Step) bool {
 	isCopied := func(file needs.Path) bool { return file.Variable == "PATH" && path.Base(file.Home) == step.Name }
 	provided := slices.Contains(scheduler.Named(p.Scheduler).Provides, step.Name) ||
 		p.Place.Tree != nil && slices.ContainsFunc(p.found.Paths, isCopied)
+	if p.bundles != nil {
+		// Until they are there, the bundles may have any command. Their activation goes with them.
+		provided = provided || step.Need == needs.Inherited ||
+			!p.isCarried && (step.Need == needs.Command || step.Need == needs.Environment)
+	}
 	return step.Need != "" && !provided && !p.assumed(step.Name, needs.HomeName(step.Name, p.config.Modules))
 }
 
@@ -68,22 +73,35 @@ func (p Plan) checkSoftware(ctx context.Context) error {
 	if !slices.ContainsFunc(steps, func(step needs.Step) bool { return step.Need != "" }) {
 		return nil
 	}
-	return p.judge(ctx, p.replay(steps, p.Footprint.Own())+":", func(said string) error {
-		var all Obstacles
-		isLoaded := true
-		for number := range strings.SplitSeq(said, "\n") {
-			i, err := strconv.Atoi(number)
-			if err != nil || i < 0 || i >= len(steps) {
-				return refusal("looking for the job's software gave %q", said)
-			}
-			// What could not be loaded may have brought the command.
-			isCommand := steps[i].Need == needs.Command
-			if isLoaded = isLoaded && isCommand; isLoaded || !isCommand {
-				all = all.With(p.lacks(steps[i]))
+	if p.bundles != nil {
+		// Activating the cluster's own environments would only take time.
+		steps = slices.Clone(steps)
+		for i, step := range steps {
+			if step.Need == needs.Environment {
+				steps[i].Script = ":"
 			}
 		}
-		return all.err()
-	})
+	}
+	return p.judge(ctx, p.replay(steps, p.Footprint.Own())+":", p.lacksAll)
+}
+
+// lacksAll takes the numbers of the steps that have failed.
+func (p Plan) lacksAll(said string) error {
+	steps := p.found.Steps
+	var all Obstacles
+	isLoaded := true
+	for number := range strings.SplitSeq(said, "\n") {
+		i, err := strconv.Atoi(number)
+		if err != nil || i < 0 || i >= len(steps) {
+			return refusal("looking for the job's software gave %q", said)
+		}
+		// What could not be loaded may have brought the command.
+		isCommand := steps[i].Need == needs.Command
+		if isLoaded = isLoaded && isCommand; isLoaded || !isCommand {
+			all = all.With(p.lacks(steps[i]))
+		}
+	}
+	return all.err()
 }
 
 func (p Plan) lacks(step needs.Step) error {

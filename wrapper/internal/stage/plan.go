@@ -22,6 +22,7 @@ import (
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
+	"jobrace/wrapper/internal/stage/software"
 )
 
 // A Plan is an Entry whose job has been read, and whose folders have been chosen.
@@ -32,6 +33,11 @@ type Plan struct {
 	Footprint *footprint.Footprint
 	found     *needs.Requirements
 	questions *questions
+	// bundles are the user's software that the job needs, and isCarried says that they are there.
+	bundles   []*software.Bundle
+	isCarried bool
+	// HasNoLimits says that the user has asked for the job's files to be sent, whatever their size.
+	HasNoLimits bool
 	// obstacles are those of the footprint, and doubts those that the reading of the job has met with.
 	obstacles, doubts []error
 }
@@ -68,8 +74,19 @@ func (e Entry) Plan(ctx context.Context) (p Plan, err error) {
 	if engine.Recognise(p.job).SamePaths {
 		return p, p.placeMapped(ctx)
 	}
+	if !p.record.IsDistant && p.SSH != "" {
+		if err := p.chooseSoftware(ctx); err != nil {
+			return p, err
+		}
+	}
 	if err := p.layOutTree(); err != nil {
 		return p, err
+	}
+	if p.bundles != nil && p.meetsOtherSoftware() {
+		p.Footprint.Apart = fmt.Sprint(software.Prefixes(p.bundles))
+		if err := p.layOutTree(); err != nil {
+			return p, err
+		}
 	}
 	if !p.job.Sandboxed() && p.addRepositories(ctx) {
 		err = p.layOutTree()
@@ -120,6 +137,7 @@ func (p *Plan) layOutTree() error {
 	}
 	if p.found != nil {
 		p.noteNeeds()
+		p.noteSoftware()
 	}
 	return p.questions.failure
 }

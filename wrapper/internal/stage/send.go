@@ -25,14 +25,20 @@ import (
 // Send brings the job's folders up to date on the cluster, in turn with other transfers.
 // It returns the placement with what the user should know about them.
 func (p Plan) Send(ctx context.Context) (place placement.Placement, err error) {
+	if err := p.carry(ctx); err != nil {
+		return place, err
+	}
 	err = p.settle(func(known map[string]bool) (err error) {
 		p.Place.Remarks = place.Remarks
 		if place = p.Place; place.Reads != nil {
 			place.SentAt = time.Now()
 		}
-		place, err = p.send(ctx, p.record.Federation, place, p.sending, known)
+		place, err = p.send(ctx, p.record.Federation, place, p.limits(), p.sending, known)
 		return err
 	})
+	if err == nil {
+		err = p.checkCarried(ctx)
+	}
 	return place, err
 }
 
@@ -56,7 +62,7 @@ func (p *Plan) settle(try func(known map[string]bool) error) error {
 		case !isLarge:
 			return err
 		case tries == mostTries || !p.Footprint.Lighten(append([]string{large.Folder.Home}, large.Heavy...)):
-			return cmp.Or(p.questions.failure, p.Footprint.TooLarge(large))
+			return cmp.Or(p.questions.failure, p.Footprint.TooLarge(large, p.scriptName()))
 		}
 		before := len(p.obstacles)
 		if err := p.layOutTree(); err != nil {
@@ -75,7 +81,7 @@ func (c *Cluster) Send(
 	if place.Reads != nil {
 		place.SentAt = time.Now()
 	}
-	return c.send(ctx, fed, place, c.sending, nil)
+	return c.send(ctx, fed, place, limitsOf(fed), c.sending, nil)
 }
 
 // SendChanges is Send for a job whose allocation waits at its gate, and so does not queue behind other transfers.
@@ -96,7 +102,10 @@ func (c *Cluster) SendChanges(
 	if err := c.abridgeAgain(ctx, record, whole, place); err != nil {
 		return err
 	}
-	_, err := c.send(ctx, record.Federation, place, nil, nil)
+	if err := c.all.checkUnchangedSoftware(ctx, place); err != nil {
+		return err
+	}
+	_, err := c.send(ctx, record.Federation, place, limitsOf(record.Federation), nil, nil)
 	return err
 }
 
@@ -124,6 +133,13 @@ func checkUnchanged(place placement.Placement) error {
 	return nil
 }
 
+func (p Plan) limits() mirror.Limits {
+	if p.HasNoLimits {
+		return mirror.Limits{}
+	}
+	return limitsOf(p.record.Federation)
+}
+
 func limitsOf(fed federation.Federation) mirror.Limits {
 	return mirror.Limits{
 		Bytes: cmp.Or(fed.MaxSend, federation.DefaultMaxSend),
@@ -134,7 +150,7 @@ func limitsOf(fed federation.Federation) mirror.Limits {
 // send takes the footprint's known links, or nil if it is too late to provide for more.
 func (c *Cluster) send(
 	ctx context.Context, fed federation.Federation, place placement.Placement,
-	slots *semaphore.Weighted, known map[string]bool,
+	limits mirror.Limits, slots *semaphore.Weighted, known map[string]bool,
 ) (placement.Placement, error) {
 	peer, err := c.peer(ctx, place, true)
 	if err != nil {
@@ -148,7 +164,7 @@ func (c *Cluster) send(
 		case folder.Borrowed:
 			err = c.checkBorrowed(ctx, peer, folder)
 		case folder.Send:
-			if sent, err = c.all.mirrors.Send(ctx, peer, folder, limitsOf(fed)); err == nil {
+			if sent, err = c.all.mirrors.Send(ctx, peer, folder, limits); err == nil {
 				err = c.checkWithheld(fed, place, folder, sent.Private)
 			}
 		case isFolder(folder.Home):

@@ -27,16 +27,18 @@ import (
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/stage/sharing"
+	"jobrace/wrapper/internal/stage/software"
 	"jobrace/wrapper/internal/store"
 )
 
 // A Stager moves the files of all of a process's jobs. Its methods are safe for concurrent use.
 type Stager struct {
 	*site.Sites
-	ctx     context.Context
-	store   store.Store
-	log     io.Writer
-	mirrors *mirror.Set
+	ctx      context.Context
+	store    store.Store
+	log      io.Writer
+	mirrors  *mirror.Set
+	software *software.Set
 	// clusters holds the *Cluster of each *site.Site.
 	clusters sync.Map
 
@@ -59,7 +61,10 @@ func New(st store.Store, runtimeDir string, log io.Writer) *Stager {
 		Replaced:  filepath.Join(st.Dir, "replaced"),
 		Streams:   filepath.Join(st.Dir, "streams"),
 	}
-	return &Stager{Sites: sites, ctx: sites.Context(), store: st, log: log, mirrors: mirrors}
+	return &Stager{
+		Sites: sites, ctx: sites.Context(), store: st, log: log, mirrors: mirrors,
+		software: &software.Set{Folder: filepath.Join(st.Dir, "software")},
+	}
 }
 
 // For returns the cluster of an entry in the federation file. It does no I/O.
@@ -69,7 +74,7 @@ func (s *Stager) For(config federation.Cluster) *Cluster { return s.of(s.Sites.F
 func (s *Stager) ForFiles(config federation.Cluster) *Cluster { return s.of(s.Sites.ForFiles(config)) }
 
 // Tidy removes what has outlived its use.
-func (s *Stager) Tidy() { s.mirrors.Tidy(s.repositories()) }
+func (s *Stager) Tidy() { s.mirrors.Tidy(s.repositories(), s.software.Folder) }
 
 func (s *Stager) takeTurn(name string) (release func()) {
 	stored, _ := s.turns.LoadOrStore(name, &sync.Mutex{})

@@ -1,14 +1,30 @@
 # shellcheck shell=bash disable=SC2154
 # Makes a project's tree ready for a job. The settings above this line say what it needs: links, entrances and profiles
-# hold three words for each, which are where it lies, what it leads to and whether it yields.
+# hold three words for each, which are where it lies, what it leads to, and whether it yields, or else "opens".
 # An unchanged tree costs no process.
 
 umask 077
 shopt -s nullglob
 declare -A wanted
 
+# Makes a folder with a link to each thing in another.
+open() {
+  local name new=()
+  [[ ! -L $1 ]] || rm -f -- "$1" || exit
+  [[ -d $1 ]] || mkdir -p -- "$1" || exit
+  if [[ ! -L $1/.jobrace-to || -e $2 && ! $1/.jobrace-to -ef $2 ]]; then
+    find "$1" -maxdepth 1 -lname "$mark/*" -delete && ln -sT -- "$mark$2" "$1/.jobrace-to" || exit
+  fi
+  for name in "$2"/* "$2"/.[!.]*; do [[ -e $1/${name##*/} || -L $1/${name##*/} ]] || new+=("$mark$name"); done
+  ((${#new[@]} == 0)) || ln -s -t "$1" -- "${new[@]}" || exit
+}
+
 # Makes a link, if what it leads to exists.
 lead() {
+  if [[ $3 == opens || -L $1/.jobrace-to && ! -L $1 ]]; then
+    open "$1" "$2"
+    return
+  fi
   [[ -e $2 && ! $1 -ef $2 ]] || return 0
   if [[ -L $1 && $(readlink -- "$1") == "$mark"/* ]]; then
     rm -f -- "$1"
@@ -43,6 +59,7 @@ if [[ $home ]]; then
     [[ -e $name ]] || continue
     name=${name#"$own"/} name=${name%%/*}
     for other in "${reserved[@]}"; do [[ $other != "$name" ]] || continue 2; done
+    for ((i = 0; i < ${#links[@]}; i += 3)); do [[ ${links[i]}/ != "$home/$name"/* ]] || continue 2; done
     links+=("$home/$name" "$own/$name" true)
   done
 fi

@@ -43,7 +43,13 @@ func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placemen
 		for _, link := range run.Place.Tree.Links {
 			switch {
 			case slices.Contains(tree.Links, link):
-			case link.Yields || !c.touches(place, link.At):
+			case slices.ContainsFunc(tree.Links, func(own placement.Link) bool {
+				return own.At == link.At && own.To != link.To
+			}):
+				if !run.atGate {
+					return fmt.Errorf("job %s still uses %s", run.Job.ID, link.To)
+				}
+			case link.Yields || link.Opens || !c.touches(place, link.At):
 				kept = append(kept, link.At)
 			case !run.atGate:
 				return fmt.Errorf("job %s still uses the cluster's own %s, where this one needs home's", run.Job.ID,
@@ -91,7 +97,11 @@ func (c *Cluster) touches(place placement.Placement, there string) bool {
 
 func linkWords(links []placement.Link) (words []string) {
 	for _, link := range links {
-		words = append(words, link.At, link.To, fmt.Sprint(link.Yields))
+		manner := fmt.Sprint(link.Yields)
+		if link.Opens {
+			manner = "opens"
+		}
+		words = append(words, link.At, link.To, manner)
 	}
 	return words
 }

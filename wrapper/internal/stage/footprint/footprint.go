@@ -6,6 +6,7 @@ package footprint
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -73,6 +74,7 @@ const (
 	Borrowed Treatment = "is the same there"
 	Shared   Treatment = "is shared with home"
 	Left     Treatment = "is the cluster's own"
+	Carried  Treatment = "is carried there"
 	Missed   Treatment = "cannot go there"
 )
 
@@ -94,6 +96,8 @@ type Entry struct {
 	spellings []string
 	// top is the folder that is left alone as a whole, or else Path.
 	top string
+	// isProvided says that it is software whose place has been chosen.
+	isProvided bool
 }
 
 // Nearest returns Path if that exists at home, and else the first folder above it that does.
@@ -142,6 +146,11 @@ type Footprint struct {
 	overwritten  []string
 	repositories []placement.Folder
 	obstacles    []error
+	// provided holds the places of software, by each of its names at home.
+	provided map[string]string
+	last     *layout
+	// Apart, if it is set, gives the job another tree than the project's usual one.
+	Apart string
 	disk
 }
 
@@ -149,7 +158,7 @@ type Footprint struct {
 func New(s Setting) *Footprint {
 	f := &Footprint{
 		Setting: s, seen: map[seenKey]bool{}, crossed: map[string]string{}, runs: map[string]bool{},
-		known: map[string]bool{}, disk: newDisk(s.MayWrite),
+		known: map[string]bool{}, provided: map[string]string{}, disk: newDisk(s.MayWrite),
 	}
 	f.Dir, f.home = f.physical(s.Job.Dir), f.physical(s.UserHome)
 	f.Project = f.Dir
@@ -286,7 +295,7 @@ func (f *Footprint) Outline() (entries []Entry) {
 		shown := Entry{Path: e.Path, Treatment: e.Treatment}
 		switch {
 		case e.Treatment == Mirrored && scope.Sends(path.Dir(e.Path)), e.Treatment == Made && scope.Sends(e.Path):
-		case e.Treatment == Left && (isSystem(e.Path) || !e.isNamed && !e.isWaived):
+		case e.Treatment == Left && (isSystem(e.Path) || !e.isNamed && !e.isWaived && !e.isProvided):
 		case e.Treatment == Unsent && f.IsRoot(path.Dir(e.Path)) && e.spellings == nil:
 		default:
 			if e.Treatment != Made && e.Treatment != Missed {
@@ -315,8 +324,11 @@ func (f *Footprint) Travels(name string) bool {
 // Own maps home's paths to the cluster's own, as a login there finds them.
 func (f *Footprint) Own() placement.Placement {
 	own := placement.Placement{Prefixes: slices.Clone(f.own.Prefixes)}
+	for _, name := range slices.Sorted(maps.Keys(f.provided)) {
+		own.Prefixes = append(own.Prefixes, placement.Prefix{Home: name, There: f.provided[name]})
+	}
 	for _, e := range f.entries {
-		if e.Treatment != Left {
+		if e.Treatment != Left || e.isProvided {
 			continue
 		}
 		if mapped, _ := f.own.Map(e.spellings[0]); e.There != mapped {

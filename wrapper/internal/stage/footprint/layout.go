@@ -39,9 +39,10 @@ func (f *Footprint) Place() (placement.Placement, []error) {
 	l.choosePrefixes()
 	l.chooseRewritten()
 	l.chooseFolders()
-	if len(l.tops) > 0 {
+	if f.last = l; l.main != "" {
 		l.Tree = &placement.Tree{Top: l.main, Project: f.Project}
 		l.linkTree()
+		l.linkProvided()
 		l.directJob()
 		l.cutShort()
 	}
@@ -80,7 +81,7 @@ func (f *Footprint) Key() string {
 		folder = above
 	}
 	name := notPlain.ReplaceAllString(path.Base(folder), "")
-	sum := sha256.Sum256([]byte(f.State + "\x00" + folder))
+	sum := sha256.Sum256([]byte(f.State + "\x00" + folder + f.Apart))
 	return fmt.Sprintf("%.16s-%x", strings.TrimLeft(name, ".-"), sum[:4])
 }
 
@@ -101,7 +102,7 @@ func (l *layout) chooseTops() {
 			areas = append(areas, l.areaOf(e.Path))
 		}
 	}
-	if areas == nil {
+	if areas == nil && len(l.provided) == 0 {
 		return
 	}
 	own := l.areaOf(l.Project)
@@ -134,7 +135,7 @@ func (l *layout) location(name string) string {
 func (l *layout) findLeads() {
 	for _, e := range l.entries {
 		isOutside := e.Treatment == Left || e.Treatment == Borrowed || e.Treatment == Shared || e.Treatment == Listed
-		if !isOutside || l.dotEntry(e.Path) != "" {
+		if !isOutside || e.isProvided || l.dotEntry(e.Path) != "" {
 			continue
 		}
 		rest, _ := placement.Inside(e.top, e.Path)
@@ -160,7 +161,8 @@ func (l *layout) findLeads() {
 			}
 		}
 	}
-	l.whole.Unsent = slices.AppendSeq(l.whole.Unsent, maps.Keys(l.leads))
+	maps.DeleteFunc(l.leads, func(name string, _ placement.Link) bool { return l.provided[name] != "" })
+	l.whole.Unsent = slices.AppendSeq(slices.AppendSeq(l.whole.Unsent, maps.Keys(l.leads)), maps.Keys(l.provided))
 }
 
 func (l *layout) holdsSent(folder string) bool {
@@ -172,6 +174,9 @@ func (l *layout) holdsSent(folder string) bool {
 func (l *layout) there(name string) string {
 	name = l.physical(name)
 	for at := name; at != "/"; at = path.Dir(at) {
+		if there := l.provided[at]; there != "" {
+			return there + name[len(at):]
+		}
 		if link, isLed := l.leads[at]; isLed {
 			return path.Join(link.To, name[len(at):])
 		}
@@ -187,6 +192,9 @@ func (l *layout) choosePrefixes() {
 		}
 	}
 	areas := slices.Sorted(maps.Keys(l.tops))
+	for _, name := range slices.Sorted(maps.Keys(l.provided)) {
+		add(name, l.provided[name])
+	}
 	for _, e := range l.linkedFolders() {
 		for _, spelling := range e.spellings {
 			add(spelling, e.There)

@@ -72,7 +72,7 @@ func (l *layout) objectTilde() {
 }
 
 // TooLarge says what the user can do about a send that Lighten could not make smaller.
-func (f *Footprint) TooLarge(failure mirror.TooLargeError) error {
+func (f *Footprint) TooLarge(failure mirror.TooLargeError, script string) error {
 	name := failure.Folder.Home
 	if len(failure.Heavy) > 0 {
 		name = failure.Heavy[0]
@@ -91,6 +91,7 @@ func (f *Footprint) TooLarge(failure mirror.TooLargeError) error {
 			f.withTilde(f.listedAt(name).Path), failure.Limit)
 	}
 	return fmt.Errorf("%s has more than %s to copy, and the cluster has not the same at %s; "+
-		"list it with `send: [%s]` and copy it once with `jobrace sync`, or raise the limit (`%s`)",
-		f.withTilde(name), failure.Limit, path.Clean(f.ownName(name)), f.word(name), failure.Raise)
+		"carry it there once with `jobrace sync %s`, share it among projects with `send: [%s]` and `jobrace sync`, "+
+		"or raise the limit (`%s`)",
+		f.withTilde(name), failure.Limit, path.Clean(f.ownName(name)), script, f.word(name), failure.Raise)
 }

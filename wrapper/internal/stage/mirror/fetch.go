@@ -65,7 +65,7 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 		e.setRules(folder.Listed)
 	}
 	f := newFetch(e)
-	f.progress = progressOf(ctx)
+	f.progress = ProgressOf(ctx)
 	// Tasks that began together end together, and then need not be waited for there.
 	for began := time.Now(); run.Array != "" && time.Since(began) < sharedSlack && f.activeRuns().anyRuns(); {
 		time.Sleep(sharedSlack / 10)

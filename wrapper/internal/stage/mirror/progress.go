@@ -20,7 +20,8 @@ func WithProgress(ctx context.Context, progress Progress) context.Context {
 	return context.WithValue(ctx, progressKey{}, progress)
 }
 
-func progressOf(ctx context.Context) Progress {
+// ProgressOf returns the progress that WithProgress has set, or one that does nothing.
+func ProgressOf(ctx context.Context) Progress {
 	if progress, watched := ctx.Value(progressKey{}).(Progress); watched {
 		return progress
 	}

@@ -41,7 +41,7 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	}
 	began := time.Now()
 	e := s.begin(peer, folder)
-	e.progress = progressOf(ctx)
+	e.progress = ProgressOf(ctx)
 	e.markUsed()
 	var sent Sent
 	err = e.send(ctx, func() (*Delta, error) {

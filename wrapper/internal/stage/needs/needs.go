@@ -34,6 +34,9 @@ type Requirements struct {
 	Steps []Step
 	// Prelude counts the steps that come from the cluster's setup. It is -1 if they do not tell all that it does.
 	Prelude int
+	// Software holds the environments that the job enters, and the commands and packages outside the system that it
+	// finds without a path.
+	Software []string
 	// Spelling holds the files, other than the job's script, that spell out an absolute path that is not the system's.
 	Spelling []string
 	// Overwritten holds the files that the shell writes afresh, with * for what is computed.

@@ -110,9 +110,17 @@ func (r *reader) startPython(program word) {
 		prefix = path.Dir(path.Dir(orUnknown(r.resolve(program))[0].text))
 	}
 	r.editables(prefix)
-	// A virtual environment hides the user's own packages.
-	if r.stat(prefix+"/pyvenv.cfg") == nil && r.lookUp("PYTHONNOUSERSITE") == nil {
-		r.editables(cmp.Or(r.home["PYTHONUSERBASE"], r.home["HOME"]+"/.local"))
+	// A virtual environment hides the user's own packages, unless it is told not to or the job leaves it.
+	settings, isVirtual := readSmall(prefix + "/pyvenv.cfg")
+	isHidden := isVirtual && !strings.Contains(settings, "site-packages = true") &&
+		!strings.Contains(string(r.Job.Script), "deactivate")
+	if !isHidden && r.lookUp("PYTHONNOUSERSITE") == nil {
+		base := cmp.Or(r.home["PYTHONUSERBASE"], r.home["HOME"]+"/.local")
+		r.editables(base)
+		sites, _ := filepath.Glob(escaped(base) + "/lib/python*/site-packages")
+		for _, site := range sites {
+			r.usesSoftware(site)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package needs
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
@@ -52,6 +53,7 @@ func (r *reader) source(args []word) {
 		return
 	}
 	if args[0].text == "activate" {
+		r.usesSoftware(r.home["CONDA_EXE"])
 		r.activate(append(plain("source"), args...))
 		return
 	}
@@ -106,7 +108,14 @@ func (r *reader) enter(environment word) {
 	} else if prefix := r.condaPrefix(environment.text); prefix != "" {
 		r.environment = prefix
 	}
+	r.usesSoftware(r.environment)
 	r.editables(r.environment)
+}
+
+func (r *reader) usesSoftware(name string) {
+	if path.IsAbs(name) && !r.onPeer && r.container == nil && !isInAny(system, name) && r.stat(name) != nil {
+		r.Software = appendNew(r.Software, name)
+	}
 }
 
 // activate reads conda activate NAME and its like.
@@ -159,6 +168,11 @@ func (r *reader) manages(name string, words []word) bool {
 	if program := words[0].text; condas[name] && program != name {
 		// Only the cluster's own may be run on the login node.
 		r.opaque = r.opaque || !path.IsAbs(program) || !r.onPeer && r.Travels(program)
+	}
+	if condas[name] || name == "uv" || name == "pixi" {
+		// The shell's function runs the program that a variable names.
+		variable := map[string]string{"conda": "CONDA_EXE", "micromamba": "MAMBA_EXE"}[name]
+		r.usesSoftware(cmp.Or(r.lookPath(name), r.home[variable]))
 	}
 	switch {
 	case name == "venv" || name == "virtualenv" || name == "uv" && is("venv"):

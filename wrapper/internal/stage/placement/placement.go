@@ -17,6 +17,8 @@ type Placement struct {
 	Folders []Folder `json:"folders"`
 	// Tree is nil if the folders lie at their mapped paths, as they do for home's own job.
 	Tree *Tree `json:"tree,omitempty"`
+	// Software is what has been carried there for the job.
+	Software []Carried `json:"software,omitempty"`
 	// RequiredPaths are the other paths there that the job names.
 	RequiredPaths []string `json:"needs,omitempty"`
 	// Reads are the files at home that the job is known to read, and SentAt is when they were sent.
@@ -32,6 +34,13 @@ type Placement struct {
 type Prefix struct {
 	Home  string `json:"home"`
 	There string `json:"there"`
+}
+
+// Carried is a copy of home's software. Digest is that of its content at home.
+type Carried struct {
+	Prefix
+	Kind   string `json:"kind"`
+	Digest string `json:"digest"`
 }
 
 // A Folder is a folder, or a single file, that is mirrored.
@@ -118,7 +127,7 @@ func (p Placement) Rewrite(text string) (rewritten string, used []string) {
 		if text[i] == '/' && startsPath(text[:i]) {
 			match = slices.IndexFunc(prefixes, func(prefix Prefix) bool {
 				rest, found := strings.CutPrefix(text[i:], prefix.Home)
-				return found && prefix.Home != "/" && (rest == "" || !isNameByte(rest[0]))
+				return found && prefix.Home != "/" && (rest == "" || !IsNameByte(rest[0]))
 			})
 		}
 		if match < 0 {
@@ -139,7 +148,7 @@ func (p Placement) Rewrite(text string) (rewritten string, used []string) {
 func Spelt(text string) (paths []string) {
 	for i := 0; i < len(text); i++ {
 		if start := i; text[i] == '/' && startsPath(text[:i]) {
-			for i < len(text) && (text[i] == '/' || isNameByte(text[i])) {
+			for i < len(text) && (text[i] == '/' || IsNameByte(text[i])) {
 				i++
 			}
 			paths = append(paths, text[start:i])
@@ -159,13 +168,14 @@ func startsPath(before string) bool {
 		// In host:/home the path is another machine's, unlike in /bin:/home and $PATH:/home.
 		word := before[strings.LastIndexAny(before[:n-1], " \t\n=\"':")+1 : n-1]
 		return word == "" || strings.ContainsAny(word, "/$") && !strings.Contains(word, "@") || word[0] == '.'
-	case n >= 2 && before[n-2] == '-' && (n == 2 || !isNameByte(before[n-3])):
+	case n >= 2 && before[n-2] == '-' && (n == 2 || !IsNameByte(before[n-3])):
 		return true
 	}
-	return !isNameByte(before[n-1]) && !strings.ContainsRune("})~", rune(before[n-1]))
+	return !IsNameByte(before[n-1]) && !strings.ContainsRune("})~", rune(before[n-1]))
 }
 
-func isNameByte(c byte) bool {
+// IsNameByte reports whether a byte is common in the names of files.
+func IsNameByte(c byte) bool {
 	return c >= 0x80 || c == '_' || c == '-' || c == '.' || c == '+' || c == '@' ||
 		'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }

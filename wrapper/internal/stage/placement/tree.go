@@ -34,6 +34,8 @@ type Tree struct {
 	Variables []Variable `json:"variables,omitempty"`
 	Commands  []string   `json:"commands,omitempty"`
 	Imports   []string   `json:"imports,omitempty"`
+	// Software holds the shell lines that give the job its environments.
+	Software string `json:"software,omitempty"`
 	// Shortcuts replace the script's words for a folder that the tree only links to, such as ~/data, since find and tar
 	// do not follow a link.
 	Shortcuts []Prefix `json:"shortcuts,omitempty"`
@@ -108,6 +110,9 @@ func (t *Tree) Entry() string {
 		lines = append(lines, export)
 		again = append(again, fmt.Sprintf(`[ "${%s-}" != %s ] || %s`, v.Name, shell.Quote(v.Own), export))
 	}
+	if t.Software != "" {
+		lines = append(lines, t.Software)
+	}
 	for _, search := range []Variable{
 		{Name: "PATH", Value: strings.Join(t.Commands, ":")}, {Name: "PYTHONPATH", Value: strings.Join(t.Imports, ":")},
 	} {
@@ -154,6 +159,8 @@ type Link struct {
 	To string `json:"to"`
 	// Yields says that whatever has the name already keeps it.
 	Yields bool `json:"yields,omitempty"`
+	// Opens makes it a folder with a link to each thing in To, so that some of those can lead elsewhere.
+	Opens bool `json:"opens,omitempty"`
 }
 
 // A Scope is what is sent of a folder in a tree. Whatever a job writes there comes home, sent or not.

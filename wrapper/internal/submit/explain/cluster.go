@@ -25,9 +25,12 @@ func describe(ctx context.Context, entry stage.Entry, err error) string {
 	command, err := plan.Check(ctx)
 	obstacles := stage.Obstacles{}.With(err)
 	var previews []stage.Preview
+	var shipments []stage.Shipment
 	_, wasAnswered := errors.AsType[stage.Obstacles](err)
 	if err == nil || wasAnswered || errors.Is(err, backend.ErrRefused) {
 		previews, err = plan.Preview(ctx)
+		obstacles = obstacles.With(err)
+		shipments, err = plan.Shipments(ctx)
 		obstacles = obstacles.With(err)
 	}
 	var out strings.Builder
@@ -47,6 +50,10 @@ func describe(ctx context.Context, entry stage.Entry, err error) string {
 		if folder.Shared {
 			fmt.Fprintf(&out, "  %s: shared with home, so nothing is copied\n", folder.There)
 		}
+	}
+	for _, s := range shipments {
+		fmt.Fprintf(&out, "  %s: %d to copy from the %s %s (%s)\n",
+			s.There, s.Files, s.Kind, ui.Printable(s.Home), federation.FormatSize(s.Bytes))
 	}
 	for i, preview := range previews {
 		if i == 0 || len(preview.Copy)+len(preview.Delete)+len(preview.Private) > 0 {

@@ -24,25 +24,11 @@ import (
 
 // Call explains the arguments of a submit command. Its name may come first, and is otherwise told from the file named.
 func Call(out io.Writer, args []string) error {
-	name := "sbatch"
-	if len(args) > 0 && (args[0] == "sbatch" || args[0] == "condor_submit") {
-		name, args = args[0], args[1:]
-	} else if condor.NamesDescription(args) {
-		name = "condor_submit"
-	}
-	info, err := os.Stdin.Stat()
-	if len(args) == 0 && name == "sbatch" && err == nil && info.Mode()&os.ModeCharDevice != 0 {
-		args = []string{"--wrap=true"}
-	}
-	front := shim.Frontend(name, args)
-	c := front.Common()
-	if err := submit.Open(front, true); err != nil {
-		return err
-	}
-	rehearsal, err := front.Rehearse()
+	name, front, rehearsal, err := rehearse(args)
 	if err != nil {
 		return err
 	}
+	c := front.Common()
 	command := shell.Join(append([]string{c.Real.Path}, rehearsal.Words...)...)
 	if !c.Bypass.IsZero() {
 		fmt.Fprintf(out, "The job would not race: %s\nThe real %s would get it: %s\n", c.Bypass.Text, name, command)
@@ -62,6 +48,24 @@ func Call(out io.Writer, args []string) error {
 		fmt.Fprintln(out, rehearsal.Note)
 	}
 	return describeRace(out, c.Store, rehearsal.Record, home)
+}
+
+func rehearse(args []string) (name string, front submit.Frontend, rehearsal submit.Rehearsal, err error) {
+	name = "sbatch"
+	if len(args) > 0 && (args[0] == "sbatch" || args[0] == "condor_submit") {
+		name, args = args[0], args[1:]
+	} else if condor.NamesDescription(args) {
+		name = "condor_submit"
+	}
+	info, err := os.Stdin.Stat()
+	if len(args) == 0 && name == "sbatch" && err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		args = []string{"--wrap=true"}
+	}
+	front = shim.Frontend(name, args)
+	if err = submit.Open(front, true); err == nil {
+		rehearsal, err = front.Rehearse()
+	}
+	return name, front, rehearsal, err
 }
 
 func describeRace(

@@ -1,0 +1,89 @@
+package footprint
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"jobrace/wrapper/internal/stage/placement"
+)
+
+// This file is about software whose place on the cluster has been chosen for the job.
+
+// TakesSoftware reports whether a folder is one of the user's or a group's that the job would not get otherwise.
+func (f *Footprint) TakesSoftware(folder string) bool {
+	area := f.areaOf(folder)
+	isUsers := !isSystem(folder) && (f.isInArea(folder) || f.mayWrite(area) && !f.isEverybodys(area))
+	isProjects := f.isInProject(folder) && (!f.isEnvironment(folder) || f.isIncluded(folder))
+	return isUsers && !isProjects && !f.IsRoot(folder) && !placement.Holds(folder, f.Dir) &&
+		innermost(f.Assumed, folder) == "" && innermost(f.Listed, folder) == "" &&
+		!f.isShared(&Entry{Path: folder, spellings: []string{folder}})
+}
+
+// OwnName returns the cluster's own name for a folder that has several at home.
+func (f *Footprint) OwnName(names []string) string {
+	e := &Entry{Path: names[0], spellings: slices.Clone(names)}
+	slices.Reverse(e.spellings)
+	f.leave(e)
+	return e.There
+}
+
+// Provide has the job find a folder of software at a place on the cluster. The first name has no links in it.
+func (f *Footprint) Provide(names []string, there string, isCopy bool) {
+	treatment := Left
+	if isCopy {
+		treatment = Carried
+	}
+	f.entries = slices.DeleteFunc(f.entries, func(e *Entry) bool {
+		return e.Treatment == Left && innermost(names, e.Path) != ""
+	})
+	f.entries = append(f.entries,
+		&Entry{Path: names[0], Treatment: treatment, There: there, top: names[0], isProvided: true})
+	for _, name := range names {
+		f.provided[name] = there
+	}
+}
+
+// InTree returns where the last layout has a name in the tree.
+func (f *Footprint) InTree(name string) string { return f.last.location(f.inTreeName(name)) }
+
+// inTreeName resolves the links that the tree has too. It has none among the dot-files.
+func (f *Footprint) inTreeName(name string) string {
+	if short := f.withTilde(name); len(short) > 2 && short[:3] == "~/." {
+		return f.home + short[1:]
+	}
+	return path.Join(f.physical(path.Dir(name)), path.Base(name))
+}
+
+// linkProvided leads to the software. A folder on the way that would be a link is opened instead.
+func (l *layout) linkProvided() {
+	provided := map[string]string{}
+	for name, there := range l.provided {
+		if name = l.inTreeName(name); !l.isLink(name) || l.isFile(l.physical(name)) || l.dotEntry(name) != "" {
+			provided[name] = there
+		}
+	}
+	links := map[string]placement.Link{}
+	for _, link := range l.Tree.Links {
+		links[link.At] = link
+	}
+	names := slices.Sorted(maps.Keys(provided))
+	for _, name := range names {
+		for _, above := range downTo(path.Dir(name)) {
+			to := l.there(above)
+			if outer := innermost(names, above); outer != "" {
+				to = provided[outer] + above[len(outer):]
+			} else if l.dotEntry(above) != "" {
+				to = l.ownName(above)
+			} else if to == l.location(above) {
+				continue
+			}
+			links[l.location(above)] = placement.Link{At: l.location(above), To: to, Opens: true}
+		}
+		links[l.location(name)] = placement.Link{At: l.location(name), To: provided[name]}
+	}
+	l.Tree.Links = nil
+	for _, at := range slices.Sorted(maps.Keys(links)) {
+		l.Tree.Links = append(l.Tree.Links, links[at])
+	}
+}

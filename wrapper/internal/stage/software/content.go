@@ -1,0 +1,358 @@
+package software
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"jobrace/wrapper/internal/atomicfile"
+	"jobrace/wrapper/internal/stage/placement"
+)
+
+// mostFiles bounds one bundle.
+const mostFiles = 1_000_000
+
+// A file is one name in a bundle.
+type file struct {
+	Name   string
+	Mode   fs.FileMode
+	Size   int64
+	MTime  int64
+	Inode  uint64
+	Target string
+	Sum    [16]byte
+	// IsBaked says that it may hold a path of home's, and IsText that it is small and has no NUL.
+	IsBaked, IsText bool
+	Built           *built
+}
+
+// built is what a compiled file asks of a machine.
+type built struct {
+	Machine elf.Machine
+	// Glibc is the minor version of the C library.
+	Glibc    int
+	RunPaths []string
+}
+
+// isBytecode reports whether Python makes a file by itself, which then says nothing about the content.
+func (f file) isBytecode() bool { return strings.Contains(f.Name, "__pycache__") }
+
+// content lists a bundle, with each folder before what it holds. It is not changed once it is made.
+type content struct {
+	Files []file
+	// Needles are the starts of home's paths that the files were searched for.
+	Needles []string
+	Digest  string
+	// Places is set for a copy on a cluster. It holds the paths that were written into it, by what they are at home.
+	Places map[string]string
+}
+
+// A Set remembers what has been read of one user's software, in a folder that may be lost.
+type Set struct {
+	Folder string
+
+	// latest holds a *reading for each bundle, and turns a *sync.Mutex for each folder on a cluster.
+	latest, turns sync.Map
+}
+
+type reading struct {
+	sync.Mutex
+	*content
+}
+
+func (s *Set) load(name string) *content {
+	c := &content{}
+	if stored, err := os.Open(filepath.Join(s.Folder, name)); err == nil {
+		defer stored.Close()
+		if gob.NewDecoder(stored).Decode(c) != nil {
+			return &content{}
+		}
+	}
+	return c
+}
+
+func (s *Set) save(name string, value any) error {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(value); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.Folder, 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(s.Folder, name), encoded.Bytes())
+}
+
+// Read finds what a bundle holds now. Only new versions of files are read.
+func (s *Set) Read(ctx context.Context, b *Bundle) error {
+	stored, _ := s.latest.LoadOrStore(b.Home, &reading{})
+	last := stored.(*reading)
+	last.Lock()
+	defer last.Unlock()
+	if last.content == nil {
+		last.content = s.load(b.family())
+	}
+	now := &content{Needles: slices.Clone(last.Needles)}
+	for _, name := range b.Names {
+		// What it leads into mostly lies near it.
+		elements := strings.SplitAfterN(name, "/", 4)
+		now.Needles = with(now.Needles, strings.TrimSuffix(strings.Join(elements[:min(3, len(elements))], ""), "/"))
+	}
+	if err := now.list(b); err != nil {
+		return fmt.Errorf("cannot read %s: %w", b.Home, err)
+	}
+	known := map[string]file{}
+	if len(now.Needles) == len(last.Needles) {
+		for _, f := range last.Files {
+			known[f.Name] = f
+		}
+	}
+	isChanged := len(now.Files) != len(last.Files)
+	var readers errgroup.Group
+	readers.SetLimit(4)
+	for i, f := range now.Files {
+		was, isKnown := known[f.Name]
+		if isKnown && was.Mode == f.Mode && was.Size == f.Size && was.MTime == f.MTime && was.Inode == f.Inode &&
+			was.Target == f.Target {
+			now.Files[i] = was
+		} else if isChanged = true; f.Mode.IsRegular() && ctx.Err() == nil {
+			readers.Go(func() error { return now.Files[i].read(b.source(f), now.Needles) })
+		}
+	}
+	if err := cmp.Or(readers.Wait(), ctx.Err()); err != nil {
+		return fmt.Errorf("cannot read %s: %w", b.Home, err)
+	}
+	if isChanged {
+		hash := sha256.New()
+		for _, f := range now.Files {
+			if !f.isBytecode() {
+				fmt.Fprintf(hash, "%q %o %q %x\n", f.Name, f.Mode&(fs.ModeType|0o100), f.Target, f.Sum)
+			}
+		}
+		now.Digest, last.content = fmt.Sprintf("%.16x", hash.Sum(nil)), now
+		if err := s.save(b.family(), now); err != nil {
+			return err
+		}
+	}
+	b.content = last.content
+	return nil
+}
+
+// source returns a file's name at home.
+func (b *Bundle) source(f file) string {
+	if b.Kind == Program {
+		return b.Home
+	}
+	return b.Home + "/" + f.Name
+}
+
+func (c *content) list(b *Bundle) error {
+	return filepath.WalkDir(b.Home, func(full string, entry fs.DirEntry, err error) error {
+		name, _ := placement.Inside(b.Home, full)
+		switch {
+		case err != nil:
+			return err
+		case b.Kind == Program:
+			name = path.Base(full)
+		case b.skips(name) && entry.IsDir():
+			return filepath.SkipDir
+		case name == "." || b.skips(name) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
+			return nil
+		case len(c.Files) == mostFiles:
+			return fmt.Errorf("it has more than %d files", mostFiles)
+		}
+		f := file{Name: name, Mode: entry.Type()}
+		if f.Mode&fs.ModeSymlink != 0 {
+			f.Target, err = os.Readlink(full)
+		} else if info, failure := entry.Info(); failure != nil {
+			return failure
+		} else if f.Mode = info.Mode() & (fs.ModeType | fs.ModePerm); !entry.IsDir() {
+			f.Size, f.MTime, f.Inode = info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino
+		}
+		c.Files = append(c.Files, f)
+		return err
+	})
+}
+
+// largestText bounds the files that are rewritten as a whole.
+const largestText = 16 << 20
+
+func (f *file) read(source string, needles []string) error {
+	if f.isBytecode() {
+		return nil
+	}
+	opened, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	hash := sha256.New()
+	f.IsText = f.Size <= largestText
+	var head []byte
+	err = inBlocks(io.TeeReader(opened, hash), func(offset int64, block []byte) {
+		if offset == 0 {
+			head = slices.Clone(block[:min(len(block), 256)])
+		}
+		f.IsText = f.IsText && bytes.IndexByte(block, 0) < 0
+		f.IsBaked = f.IsBaked || slices.ContainsFunc(needles, func(needle string) bool {
+			return bytes.Contains(block, []byte(needle))
+		})
+	})
+	f.Sum = [16]byte(hash.Sum(nil))
+	if bytes.HasPrefix(head, []byte(elf.ELFMAG)) {
+		f.Built = builtOf(opened)
+	}
+	return err
+}
+
+var blocks = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// overlap is how much of one block the next repeats, so that each short path lies whole in one.
+const overlap = 1024
+
+func inBlocks(from io.Reader, look func(offset int64, block []byte)) error {
+	buffer := blocks.Get().(*[256 << 10]byte)
+	defer blocks.Put(buffer)
+	for offset, kept := int64(0), 0; ; kept = overlap {
+		n, err := io.ReadFull(from, buffer[kept:])
+		look(offset, buffer[:kept+n])
+		if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull returns them as they are
+			return nil
+		} else if err != nil {
+			return err
+		}
+		offset += int64(len(buffer) - overlap)
+		copy(buffer[:], buffer[len(buffer)-overlap:])
+	}
+}
+
+// builtOf returns nil for what is neither a program nor a shared library.
+func builtOf(opened io.ReaderAt) *built {
+	program, err := elf.NewFile(opened)
+	if err != nil || program.Type != elf.ET_EXEC && program.Type != elf.ET_DYN {
+		return nil
+	}
+	b := &built{Machine: program.Machine}
+	versions, _ := program.DynamicVersionNeeds()
+	for _, library := range versions {
+		for _, version := range library.Needs {
+			if minor, isGlibc := strings.CutPrefix(version.Dep, "GLIBC_2."); isGlibc {
+				minor, _, _ = strings.Cut(minor, ".")
+				number, _ := strconv.Atoi(minor)
+				b.Glibc = max(b.Glibc, number)
+			}
+		}
+	}
+	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
+		lists, _ := program.DynString(tag)
+		for folder := range strings.SplitSeq(strings.Join(lists, ":"), ":") {
+			if path.IsAbs(folder) {
+				b.RunPaths = with(b.RunPaths, path.Clean(folder))
+			}
+		}
+	}
+	return b
+}
+
+// runPaths returns the folders in which the bundle's programs look for libraries by an absolute path.
+func (b *Bundle) runPaths() (folders []string) {
+	if b.content == nil {
+		return nil
+	}
+	for _, f := range b.content.Files {
+		if f.Built != nil {
+			for _, folder := range f.Built.RunPaths {
+				folders = with(folders, folder)
+			}
+		}
+	}
+	return folders
+}
+
+// Demands returns the processor that most of a bundle is built for, and the file that needs the newest C library.
+func (b *Bundle) Demands() (machine elf.Machine, glibc int, name string) {
+	counts := map[elf.Machine]int{}
+	for _, f := range b.content.Files {
+		// A compiler's own copy of a system is never run.
+		if f.Built == nil || strings.Contains(f.Name, "/sysroot/") {
+			continue
+		}
+		if counts[f.Built.Machine]++; counts[f.Built.Machine] > counts[machine] {
+			machine = f.Built.Machine
+		}
+		if f.Built.Glibc > glibc {
+			glibc, name = f.Built.Glibc, f.Name
+		}
+	}
+	return machine, glibc, name
+}
+
+// leadsTo returns the paths outside the bundle that it cannot do without.
+func (b *Bundle) leadsTo() (names []string) {
+	if interpreter := b.interpreter(); interpreter != "" {
+		names = append(names, interpreter)
+	}
+	for _, f := range b.content.Files {
+		if f.Target != "" {
+			names = with(names, b.targetOf(f))
+		}
+		if b.Kind == Program && f.IsText {
+			text, _ := os.ReadFile(b.Home)
+			line, _, _ := strings.Cut(string(text), "\n")
+			if words := strings.Fields(strings.TrimPrefix(line, "#!")); strings.HasPrefix(line, "#!") && words != nil {
+				names = append(names, words[0])
+			}
+		}
+	}
+	return slices.DeleteFunc(append(names, b.runPaths()...), func(name string) bool {
+		return !exists(name) || slices.ContainsFunc(b.Names, func(own string) bool {
+			return placement.Holds(own, name)
+		})
+	})
+}
+
+func (b *Bundle) targetOf(link file) string {
+	if path.IsAbs(link.Target) {
+		return path.Clean(link.Target)
+	}
+	return path.Join(path.Dir(b.source(link)), link.Target)
+}
+
+// Prepare reads a bundle and gives it its place in store. Before that, settle gives theirs to those that it needs.
+// salt keeps its copy apart from that of jobs with another.
+func (s *Set) Prepare(
+	ctx context.Context, f *Finder, b *Bundle, store, salt string, settle func(*Bundle) error,
+) error {
+	if err := s.Read(ctx, b); err != nil {
+		return err
+	}
+	runPaths := b.runPaths()
+	for _, name := range b.leadsTo() {
+		switch needed := f.Add(name); {
+		case needed == nil && !slices.Contains(runPaths, name):
+			b.Outside = with(b.Outside, name)
+		case needed != nil && needed != b:
+			if err := settle(needed); err != nil {
+				return err
+			}
+			b.Needs = with(b.Needs, needed)
+		}
+	}
+	b.place(store, salt)
+	return nil
+}
