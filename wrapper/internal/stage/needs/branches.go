@@ -2,6 +2,7 @@ package needs
 
 import (
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,6 +60,7 @@ var (
 	// testsSite matches a test for a site's folder or program.
 	testsSite = regexp.MustCompile(`(\[|\btest) (! )?-[dx] "?/[^$ ]* `)
 	givesUp   = regexp.MustCompile(`\b(exit|die|return)\b`)
+	breaks    = regexp.MustCompile(`\bbreak\b`)
 	tests     = setOf("[ [[ test ! command which type hash grep")
 	// setsUp holds the commands that prepare for the work, and fallbacks what may be tried if they fail.
 	setsUp    = setOf("module ml source . conda spack")
@@ -141,6 +143,9 @@ func (r *reader) loop(c *syntax.ForClause) {
 				items = append(items, split(w)...)
 			}
 		}
+		if len(items) > 1 && len(items) <= maxChoices && breaks.MatchString(source(c)) {
+			items = r.candidates(items)
+		}
 		for _, item := range items {
 			if len(items) > maxChoices || strings.ContainsAny(item.text, "*?[") {
 				r.note(item, use{})
@@ -149,4 +154,13 @@ func (r *reader) loop(c *syntax.ForClause) {
 		r.assigned[loop.Name.Value] = orUnknown(items.bounded())
 	}
 	r.statements(c.Do)
+}
+
+// candidates is for a loop that looks for the first place that will do. One that home lacks too is not needed.
+func (r *reader) candidates(items value) value {
+	items = slices.Clone(items)
+	for i, item := range items {
+		items[i].optional = item.optional || path.IsAbs(item.text) && item.isKnown() && !r.exists(item)
+	}
+	return items
 }

@@ -77,6 +77,11 @@ func TestTheWalkReachesEveryCommand(t *testing.T) {
 		{"case $1 in a) D=@/data/set ;; *) D=@/data/other ;; esac; prog $D", both},
 		{"D=set; [ $1 ] && D=other; prog @/data/$D", both},
 		{"for d in set other; do prog @/data/$d; done", both},
+		{
+			"for d in @/site/fast @/data/set; do cd $d && break; done",
+			"@/data/set(entered) @/site+fast(output,entered,optional)",
+		},
+		{"for d in @/site/fast @/data/set; do cd $d; done", "@/data/set(entered) @/site+fast(output,entered)"},
 		{"D=(set other); prog @/data/${D[$SLURM_ARRAY_TASK_ID]}", both},
 		{`A=(--in @/data/set); A+=(@/data/other); prog "${A[@]}"`, both},
 		{`f() { local d=$1; shift; prog "$d/set" "$@"; }; f @/data @/data/other`, both},
