@@ -29,6 +29,7 @@ func TestAPeerWhereTasksFailSlowlyGetsNoMoreUntilTheyFailAtHomeToo(t *testing.T)
 func TestAnArrayThatRunsOneTaskAtATimeSaysWhyItDoesNotSpread(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
+	u.expect("jobrace explain --array=1-3%1 job.sh | grep -c 'beta stays out: .*limit of %1'", "1\n")
 	u.awaitSibling(u.sbatch("--array=1-3%1 job.sh"), "beta", "waiting", "limit of %1")
 }
 

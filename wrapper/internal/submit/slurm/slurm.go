@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"slices"
 	"syscall"
 
 	"jobrace/shared/job"
@@ -162,7 +163,14 @@ func (f *Frontend) Rehearse() (submit.Rehearsal, error) {
 		return r, nil
 	}
 	r.Record.Job.ID, r.Words = "ID", f.homeWords(f.Line)
-	if r.Record.Spreads() {
+	switch {
+	case !r.Record.Spreads():
+	case r.Record.Job.Array.Throttle == 1 && !r.Record.Rules.HomeOut:
+		r.Record.Targets = slices.Clone(r.Record.Targets)
+		for i, target := range r.Record.Targets {
+			r.Record.Targets[i].Out = cmp.Or(target.Out, "the array's limit of %1 leaves no place for it")
+		}
+	default:
 		_, last := r.Record.Job.Array.Indices.Bounds()
 		r.Note = fmt.Sprintf("Peers would get windows of the array's tasks from the back. This is task %d.", last)
 		r.Record.Job = sbatch.Task(r.Record.Job, last)
