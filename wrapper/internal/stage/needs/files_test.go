@@ -1,6 +1,9 @@
 package needs
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // checkFile takes pairs of a file's content and the paths of a script that names the file.
 func checkFile(t *testing.T, script, name string, cases [][2]string) {
@@ -99,6 +102,8 @@ func TestPathsInPrograms(t *testing.T) {
 	})
 	checkFile(t, "julia a.jl", "a.jl", [][2]string{
 		{`x = A'; load(joinpath(homedir(), "refs"), "$(ENV["X"])", ENV["SCRATCH"] * "/runs")`, "@/scratch/runs ~/refs"},
+		{`load("$(ENV["SCRATCH"])/runs/old", "$(homedir())/refs")`, "@/scratch/runs/old ~/refs"},
+		{`load("$(@__DIR__)/../refs")`, "~/refs"},
 	})
 	checkFile(t, "papermill a.ipynb", "a.ipynb", [][2]string{
 		{`{"cells": [{"cell_type": "code", "source": ["open(\"~/refs\")\n"], "outputs": ["~/ckpt"]}]}`, "~/refs"},
@@ -145,4 +150,11 @@ func TestEditableInstalls(t *testing.T) {
 		{"conda activate lab; python x.py", lab + " " + own},
 	}, "CONDA_EXE=@/conda/bin/conda")
 	m.check(t, m.paths, [][2]string{{"python x.py", venv}}, "VIRTUAL_ENV=@/home/p/.venv", "PATH=@/home/p/.venv/bin")
+}
+
+func TestSourceActivateUsesTheCondaOnPath(t *testing.T) {
+	m := newMachine(t, "~/forge/bin/conda", "", "~/forge/envs/lab/conda-meta/history", "")
+	software := func(found Requirements) string { return m.short(strings.Join(found.Software, " ")) }
+	m.check(t, software, [][2]string{{"source activate lab", "~/forge/bin/conda ~/forge/envs/lab"}},
+		"PATH=@/home/forge/bin")
 }

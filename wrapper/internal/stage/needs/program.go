@@ -239,11 +239,7 @@ func (p *programReader) stringValue() value {
 	}
 	v := plain("")
 	for text != "" {
-		before, rest, hasField := strings.Cut(text, "{")
-		field, after, isClosed := strings.Cut(rest, "}")
-		if !hasField || !isClosed || strings.HasSuffix(before, "$") {
-			before, field, after = text, "", ""
-		}
+		before, field, after := cutField(text)
 		more := p.interpolate(before, func(name string) value { return p.lookUpName(name).value })
 		if v[0].text != "" {
 			for i := range more {

@@ -1,6 +1,9 @@
 package needs
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // The kinds of a token, besides a line break and a mark, which are their own.
 const (
@@ -73,6 +76,27 @@ func (s *scanner) next() {
 	s.kind, s.token = endOfText, ""
 }
 
+// embedded matches a call, an index or a macro that Julia fills into a string. It may have quotes of its own.
+var embedded = regexp.MustCompile(`^\$\(@?(\w+\[[^][\n]*\]|\w+\([^()\n]*\)|__\w+__)\)`)
+
+// cutField parts a string at its first {field} or embedded expression. If it has none, before is all of it.
+func cutField(text string) (before, field, after string) {
+	before, rest, hasField := strings.Cut(text, "{")
+	for i := range len(before) {
+		if text[i] != '$' {
+			continue
+		}
+		if match := embedded.FindStringSubmatch(text[i:]); match != nil {
+			return text[:i], match[1], text[i+len(match[0]):]
+		}
+	}
+	field, after, isClosed := strings.Cut(rest, "}")
+	if !hasField || !isClosed || strings.HasSuffix(before, "$") {
+		return text, "", ""
+	}
+	return before, field, after
+}
+
 // quoted reads a string, and reports whether it has triple quotes. A quote that its line does not close is a mark.
 func (s *scanner) quoted() (isLong bool) {
 	quote := s.rest[:1]
@@ -85,6 +109,8 @@ func (s *scanner) quoted() (isLong bool) {
 		switch s.rest[i] {
 		case '\\':
 			i++
+		case '$':
+			i += max(len(embedded.FindString(s.rest[i:]))-1, 0)
 		case quote[0]:
 			s.kind, s.token, s.rest = stringToken, s.rest[1:i], s.rest[i+1:]
 			return false

@@ -53,7 +53,7 @@ func (r *reader) source(args []word) {
 		return
 	}
 	if args[0].text == "activate" {
-		r.usesSoftware(r.home["CONDA_EXE"])
+		r.usesSoftware(cmp.Or(r.lookPath("conda"), r.home["CONDA_EXE"]))
 		r.activate(append(plain("source"), args...))
 		return
 	}
