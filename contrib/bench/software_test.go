@@ -35,7 +35,8 @@ func BenchmarkEnvironment(b *testing.B) {
 	l := newLab(b, "environment", "alpha", "beta")
 	l.install("pack", "/opt/share/pack", "conda-pack")
 	l.install("env", "/home/ada/env",
-		"python=3.13 libblas=*=*mkl scipy pandas scikit-learn matplotlib-base sympy statsmodels astropy-base")
+		"python=3.13 libblas=*=*mkl scipy pandas scikit-learn matplotlib-base sympy statsmodels astropy-base "+
+			"plotly bokeh networkx")
 	l.federate("head_start: 0s\nmax_send: 4GiB\nmax_files: 100000", "", "beta")
 	l.do("busy", "alpha")
 	size := l.numbers(l.run(`cp -a /opt/share/env ~; du -sb ~/env | cut -f 1; find ~/env -type f | wc -l`))

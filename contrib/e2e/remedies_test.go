@@ -151,7 +151,8 @@ func TestExplainShowsAllThatKeepsAPeerOutAtOnce(t *testing.T) {
 func TestFromALaptopAPeerIsComparedWithHome(t *testing.T) {
 	u := newAccount(t, "laptop", "alpha", "beta")
 	u.on("alpha", "mkdir data; echo right | tee data/{1,2,3}; python3 -m venv --without-pip venv")
-	u.on("beta", "mkdir data; echo stale >data/2; echo right >data/elsewhere")
+	u.on("alpha", "python3 -m venv --without-pip envy; cd envy/lib/*/site-packages; echo 'print(1)' >added.py")
+	u.on("beta", "python3 -m venv --without-pip envy; mkdir data; echo stale >data/2; echo right >data/elsewhere")
 	u.root("alpha", "printf '#!/bin/sh\\necho solved' | install /dev/stdin /usr/local/bin/"+u.name)
 	u.Cleanup(func() { u.Do("", "root", "alpha", "rm /usr/local/bin/"+u.name) })
 	u.run("mkdir ~/data; echo the laptop\\'s >~/data/2")
@@ -169,6 +170,10 @@ func TestFromALaptopAPeerIsComparedWithHome(t *testing.T) {
 		{
 			script: isVenv, advice: "it lacks /u/ada/venv", commands: "ssh beta python3 -m venv --without-pip venv",
 			want: "True\n",
+		},
+		{
+			script: "~/envy/bin/python -c 'import added'", advice: "not shown to be the same",
+			commands: "ssh beta 'cd envy/lib/*/site-packages; echo print\\(1\\) >added.py'", want: "1\n",
 		},
 		{script: u.name + " 2>/dev/null | cat >/dev/null", advice: "`assume: [" + u.name + "]`"},
 	})

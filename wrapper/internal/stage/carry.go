@@ -165,6 +165,13 @@ func (p Plan) checkBundles(ctx context.Context) (failures []error) {
 			failures = append(failures, refusal("%s needs version 2.%d of the C library for %s, and the cluster has "+
 				"2.%d; %s", what, newest, name, glibc, remedy))
 		}
+		for _, name := range b.Credentials() {
+			if listed := p.record.Federation.Send; !p.isListed(listed, name) {
+				failures = append(failures,
+					refusal("%s holds %s, which looks like a credential; let it go there with %s",
+						what, p.withTilde(name), withAdded("send", listed, p.withTilde(name))))
+			}
+		}
 		for _, name := range b.Outside {
 			there, _ := p.Footprint.Own().Map(name)
 			if has, err := p.has(ctx, there); err != nil {

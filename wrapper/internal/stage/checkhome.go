@@ -13,6 +13,7 @@ import (
 	"jobrace/wrapper/internal/stage/environ"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
+	"jobrace/wrapper/internal/stage/software"
 )
 
 // This file is for a job whose home is another machine, as from a laptop. Home gets the working folder, and has all
@@ -40,18 +41,22 @@ func (p *Plan) adoptHomeLogin(ctx context.Context) error {
 }
 
 // surveyPaths prints a word for each of its arguments: absent, writable (absent, and could be made), software, large,
-// or a digest of the names, sizes and contents in it. Times stand for the contents of a large folder.
+// a digest of an environment's packages, or one of the names, sizes and contents in it. Times stand for the contents of
+// a large folder.
 const surveyPaths = `export LC_ALL=C
 for name; do
-  at=$name kind=
+  at=$name kind= environment=
   while [[ $at ]]; do
-    [[ ! -e $at/pyvenv.cfg && ! -e $at/conda-meta && (! -d $at/bin || ! -d $at/lib || $at -ef ~) ]] || kind=software
+    [[ $environment || ! -O $at || ! -e $at/pyvenv.cfg && ! -e $at/conda-meta ]] || environment=$at
+    [[ ! -d $at/bin || ! -d $at/lib || $at -ef ~ ]] || kind=software
     at=${at%/*}
   done
   if [[ ! -e $name ]]; then
     at=$name
     until [[ -e $at/ ]]; do at=${at%/*}; done
     if [[ -w $at/ && $at != /tmp && $at != /var/tmp ]]; then echo writable; else echo absent; fi
+  elif [[ $environment && $name != */conda.sh ]]; then
+    (set -- "$environment"; ` + software.ListPackages + `)
   elif [[ $kind || $name == ~/.* || $name == /etc/* || ! -w $name && -f $name && -x $name ]]; then
     echo software
   else

@@ -161,7 +161,8 @@ func (l *layout) findLeads() {
 			}
 		}
 	}
-	maps.DeleteFunc(l.leads, func(name string, _ placement.Link) bool { return l.provided[name] != "" })
+	provided := slices.Collect(maps.Keys(l.provided))
+	maps.DeleteFunc(l.leads, func(name string, _ placement.Link) bool { return innermost(provided, name) != "" })
 	l.whole.Unsent = slices.AppendSeq(slices.AppendSeq(l.whole.Unsent, maps.Keys(l.leads)), maps.Keys(l.provided))
 }
 

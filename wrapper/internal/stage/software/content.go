@@ -108,8 +108,9 @@ func (s *Set) Read(ctx context.Context, b *Bundle) error {
 		last.content = s.load(b.family())
 	}
 	now := &content{Needles: slices.Clone(last.Needles)}
-	for _, name := range b.Names {
-		// What it leads into mostly lies near it.
+	for _, prefix := range Prefixes(append([]*Bundle{b}, b.Needs...)) {
+		// What it leads into mostly lies near it, and then needs no second search.
+		name := prefix.Home
 		elements := strings.SplitAfterN(name, "/", 4)
 		now.Needles = with(now.Needles, strings.TrimSuffix(strings.Join(elements[:min(3, len(elements))], ""), "/"))
 	}
@@ -202,7 +203,7 @@ func (f *file) read(source string, needles []string) error {
 	}
 	defer opened.Close()
 	hash := sha256.New()
-	f.IsText = f.Size <= largestText
+	f.IsText, f.IsBaked = f.Size <= largestText, f.Name == "pyvenv.cfg"
 	var head []byte
 	err = inBlocks(io.TeeReader(opened, hash), func(offset int64, block []byte) {
 		if offset == 0 {
@@ -351,6 +352,11 @@ func (s *Set) Prepare(
 				return err
 			}
 			b.Needs = with(b.Needs, needed)
+		}
+	}
+	if b.Needs != nil {
+		if err := s.Read(ctx, b); err != nil {
+			return err
 		}
 	}
 	b.place(store, salt)

@@ -169,3 +169,13 @@ func TestABundleKnowsWhatItAsksOfAMachine(t *testing.T) {
 		t.Error(machine, glibc, name)
 	}
 }
+
+func TestOnlyTheUsersOwnFilesAreSearchedForSecrets(t *testing.T) {
+	r := newTrial(t,
+		environment+`mkdir -p etc/conda/activate.d; echo 'export OMP_NUM_THREADS=1' >etc/conda/activate.d/a.sh
+echo 'export WANDB_API_KEY=made-up-8f3a2c91d7' | tee lib/test.sh >etc/conda/activate.d/b.sh`)
+	b := r.mustCarry("env")
+	if got := b.Credentials(); len(got) != 1 || got[0] != b.Home+"/etc/conda/activate.d/b.sh" {
+		t.Error(got)
+	}
+}
