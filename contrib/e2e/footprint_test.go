@@ -192,6 +192,31 @@ func TestAJobThatMissedWhatHomeHasIsToldAndTheNextOneGetsIt(t *testing.T) {
 	u.expect("tail -n 2 ~/checkpoints/state", "begun\nepoch\n")
 }
 
+func TestJobsOfOneTreeChangeNoLinkThatAnotherUses(t *testing.T) {
+	u := newAccount(t, "alpha", "beta")
+	u.configure(alphaAndBeta)
+	const data = "mkdir -p ~/out ~/%s/big; cd $_; echo 1 >1; echo 2 >2"
+	u.on("beta", fmt.Sprintf(data, u.name))
+	u.run("echo big/ >.jobraceignore; " + fmt.Sprintf(data, u.name))
+	u.admin("busy", "alpha")
+	u.write("job.sh", "#!/bin/bash\nname=$(cat big/$1)\n"+u.awaitRelease()+"echo $name >~/out/$name\n")
+	var ids []string
+	for _, name := range []string{"1", "2"} {
+		ids = append(ids, u.sbatch("job.sh "+name))
+		u.awaitState(ids[len(ids)-1], "running")
+	}
+	u.configure(strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, assume: [~/out]", 1))
+	reader := u.sbatch("--wrap 'ls ~/out'")
+	u.await("the reader be kept out", func() bool {
+		return strings.Contains(u.statuses(reader)[0].on("beta").Reason, "still uses home's version")
+	})
+	u.release()
+	for _, id := range ids {
+		u.awaitState(id, "completed")
+	}
+	u.expect("cat ~/out/*; ssh beta ls out", "1\n2\n")
+}
+
 func TestTwinsOfJobsThatReadElsewhere(t *testing.T) {
 	const editable = `python3 -m venv --without-pip ~/venv
 echo ~/code/fork >$(echo ~/venv/lib/*/site-packages)/__editable__.fork.pth`

@@ -31,7 +31,7 @@ func (u *user) follow(top, federation string, remedies []remedy) {
 		if setting, isSetting := strings.CutPrefix(strings.TrimSuffix(r.advice, "`"), "`"); isSetting {
 			setting = strings.NewReplacer("PATH}", r.value+"}", "VALUE}", r.value+"}").Replace(setting)
 			switch key, _, _ := strings.Cut(setting, ":"); key {
-			case "max_send":
+			case "max_send", "max_files":
 				u.configure(setting + "\n" + federation)
 			case "send":
 				u.configure(top + setting + "\n" + federation)
@@ -70,8 +70,10 @@ func TestEachRemedyForWhatAPeerLacksGivesTheRightResult(t *testing.T) {
 echo secret >~/keys/id_rsa; echo 'print("fork")' >~/fork/fork.py
 python3 -m venv --without-pip ~/dev; echo ~/fork >$(echo ~/dev/lib/*/site-packages)/__editable__.fork.pth
 echo export CUDA_HOME=` + tool + ` >>~/.profile; seq -f ': %g' 50000 >long.sh
+cp /bin/true ~/riscv; printf '\363' | dd of=~/riscv bs=1 seek=18 conv=notrunc status=none
+mkdir -m 700 ~/closed; echo mine >~/closed/x
 git init -q; git -c user.name=a -c user.email=a@b commit -qm one --allow-empty`)
-	u.on("beta", "touch .last")
+	u.on("beta", "touch .last; mkdir -m 2775 closed")
 	u.run("echo ~/fork/fork.py >" + u.shared("list.txt") + "; ln -s ~/fork " + u.shared("link"))
 	project := "~/" + u.name
 	u.follow("", alphaAndBeta, []remedy{
@@ -105,6 +107,11 @@ git init -q; git -c user.name=a -c user.email=a@b commit -qm one --allow-empty`)
 			script: "cat " + u.shared("link/fork.py"), advice: "name that by its own path",
 			commands: "sed -i 's|/opt.*link|~/fork|' job.sh", want: "print(\"fork\")\n",
 		},
+		{script: "~/riscv 2>/dev/null | cat", advice: "`assume: [~/riscv]`"},
+		{
+			script: "cat ~/closed/x", top: "send: [~/closed]\n", advice: "run `chmod go= /u/ada/closed` there",
+			commands: "ssh beta chmod go= /u/ada/closed", want: "mine\n",
+		},
 		{script: ". long.sh; echo read", advice: "`assume: [unread]`", want: "read\n"},
 		{script: "git pull -q 2>/dev/null | cat", advice: "`assume: [" + project + "/.git]`"},
 	})
@@ -129,6 +136,10 @@ func TestEachRemedyForTooMuchToSendGivesTheRightResult(t *testing.T) {
 			script: "echo ran", advice: "such as /one, in .jobraceignore", commands: "echo /one >.jobraceignore",
 			want: "ran\n",
 		},
+	})
+	u.run("mkdir ~/many; touch ~/many/{1..30}")
+	u.follow("max_files: 20\n", alphaAndBeta, []remedy{
+		{script: "ls ~/many | wc -l", advice: "`max_files: 40`", want: "30\n"},
 	})
 	u.run("rm .jobraceignore")
 	u.follow(limit, alphaAndBeta, []remedy{
@@ -156,6 +167,9 @@ func TestFromALaptopAPeerIsComparedWithHome(t *testing.T) {
 	u.root("alpha", "printf '#!/bin/sh\\necho solved' | install /dev/stdin /usr/local/bin/"+u.name)
 	u.Cleanup(func() { u.Do("", "root", "alpha", "rm /usr/local/bin/"+u.name) })
 	u.run("mkdir ~/data; echo the laptop\\'s >~/data/2")
+	lab := "/srv/" + u.name
+	u.root("alpha", "install -d -o ada "+lab)
+	u.Cleanup(func() { u.Do("", "root", "alpha", "rm -r "+lab) })
 	const isVenv = "source ~/venv/bin/activate; python3 -c 'import sys; print(sys.prefix != sys.base_prefix)'"
 	u.follow("", viaAlpha, []remedy{
 		{
@@ -174,6 +188,10 @@ func TestFromALaptopAPeerIsComparedWithHome(t *testing.T) {
 		{
 			script: "~/envy/bin/python -c 'import added'", advice: "not shown to be the same",
 			commands: "ssh beta 'cd envy/lib/*/site-packages; echo print\\(1\\) >added.py'", want: "1\n",
+		},
+		{
+			script: "echo 1 >" + lab + "/x; cat " + lab + "/x", advice: "write under the working folder or ~",
+			commands: "sed -i 's|" + lab + "|~|g' job.sh", want: "1\n",
 		},
 		{script: u.name + " 2>/dev/null | cat >/dev/null", advice: "`assume: [" + u.name + "]`"},
 	})

@@ -61,6 +61,9 @@ func (c *Cluster) fetchFolders(
 		case "":
 			const stayed = "%s was deleted or moved away, so the job's files stayed there, in %s"
 			remarks = append(remarks, fmt.Sprintf(stayed, folder.Home, folder.There))
+			if err := c.all.mirrors.Disown(ctx, peer, folder); err != nil {
+				return remarks, err
+			}
 			continue
 		case folder.Home:
 		default:

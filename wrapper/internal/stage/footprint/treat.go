@@ -21,11 +21,11 @@ type seenKey struct {
 	want want
 }
 
-// add gives a name its treatment, and the links on the way to it theirs. It returns nil for one that has it already.
-func (f *Footprint) add(name string, need needs.Path, w want) *Entry {
+// add gives a name its treatment, and the links on the way to it theirs.
+func (f *Footprint) add(name string, need needs.Path, w want) {
 	key := seenKey{name, need, w}
 	if f.seen[key] || !path.IsAbs(name) || name == "/" {
-		return nil
+		return
 	}
 	f.seen[key] = true
 	e := &Entry{Path: path.Clean(name), Need: need, want: w}
@@ -46,7 +46,7 @@ func (f *Footprint) add(name string, need needs.Path, w want) *Entry {
 		}
 		target, err := os.Readlink(link)
 		if err != nil || len(e.spellings) > mostLinks {
-			return nil
+			return
 		}
 		if f.cross(link, target) {
 			behindShared = link
@@ -62,7 +62,6 @@ func (f *Footprint) add(name string, need needs.Path, w want) *Entry {
 	if e.Treatment == Mirrored && behindShared != "" && e.isNamed {
 		f.objectBehindShared(e, behindShared)
 	}
-	return e
 }
 
 func (f *Footprint) isUsersLink(link string) bool {

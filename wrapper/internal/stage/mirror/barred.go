@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,27 +44,21 @@ func (f *fetch) withoutBarred(names []string) []string {
 	})
 }
 
-// hideBarred renames them in a tree, where a later job would take them for home's, unless a job may be using them.
-func (f *fetch) hideBarred(ctx context.Context) error {
-	isBarred := setOf(f.barred)
-	names := slices.DeleteFunc(slices.Clone(f.barred), func(name string) bool { return isBarred[filepath.Dir(name)] })
-	if f.barred = names; f.scope == nil || len(f.activeRuns(f.labels...).here) > 0 {
-		f.remark("%s may not be written at home, so the job's version stayed in "+escaped(f.There), f.Home, names)
+// hideBarred takes them out of a tree, where a later job would take them for home's, unless a job may be using them.
+func (f *fetch) hideBarred(ctx context.Context) (err error) {
+	if f.barred == nil {
 		return nil
 	}
-	suffix := conflictMarker + f.job.Label
-	f.remark("%s may not be written at home, so the job's version stayed in "+escaped(f.There)+
-		", with the suffix "+escaped(suffix), f.Home, names)
-	f.locked(func() {
-		for name := range isBarred {
-			f.manifest.forget(name)
+	names, kept := slices.Compact(slices.Sorted(slices.Values(f.barred))), f.There
+	if f.scope != nil && len(f.activeRuns(f.labels...).here) == 0 {
+		if kept, err = f.stow(ctx, names, f.job.Label); err != nil {
+			return err
 		}
-	})
-	return f.setAside(ctx, names, suffix)
+	}
+	f.remarks = append(f.remarks,
+		firstOf(f.Home, names)+" may not be written at home, so the job's version stayed there, in "+kept)
+	return nil
 }
-
-// escaped makes a text part of a format.
-func escaped(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
 // stagingPlace returns the folder in which files wait that are on their way.
 func (f *fetch) stagingPlace() string {

@@ -92,7 +92,8 @@ func (e *exchange) unsettled(delta *Delta) (names []string) {
 			r, theirs := e.manifest.records[name], delta.there[name]
 			now := exchanged(ours, theirs)
 			now.Made, now.Sum = r.Made, r.Sum
-			if ours.Kind != kindFile || r != now || e.scope != nil && slices.Contains(e.scope.Rewritten, name) {
+			if ours.Kind != kindFile || r != now || ours.Size != theirs.Size ||
+				e.scope != nil && slices.Contains(e.scope.Rewritten, name) {
 				names = append(names, name)
 			}
 		}
@@ -193,7 +194,7 @@ func (e *exchange) sortPresent(delta *Delta, names []string, others activeRuns) 
 		sameAtHome, sameThere := e.unchanged(name, ours.stamp, theirs.stamp)
 		sameShape := (ours.Kind == kindFolder) == (theirs.Kind == kindFolder)
 		switch {
-		case sameThere && r.Merge == nil && e.lacksRewriting(name, theirs):
+		case sameThere && r.Merge == nil && (e.lacksRewriting(name, theirs) || e.cannotMerge(name, r, others)):
 			delta.Copy = append(delta.Copy, name)
 		case sameAtHome && sameThere && (r.Merge == nil || others.crowded):
 			e.adopt(name, ours, theirs)

@@ -48,6 +48,13 @@ func (e *exchange) lacksRewriting(name string, theirs entry) bool {
 	return text != nil && (int64(len(text)) != theirs.Size || e.manifest.records[name].Sum != sumOf(text))
 }
 
+// cannotMerge reports whether a job is about to append to a text that came home with its paths rewritten. Lines are
+// merged only if both sides start from the same bytes.
+func (e *exchange) cannotMerge(name string, r record, jobs activeRuns) bool {
+	return e.scope != nil && r.Home.Size != r.There.Size && !slices.Contains(e.scope.Rewritten, name) &&
+		len(jobs.begun().here) == 0 && jobs.uses().Appends(name) == jobcode.Named
+}
+
 // relocate puts home's paths in place of the tree's in a text that has arrived. Outside a tree the same path may be
 // meant as the peer's, so only an environment's own scripts are rewritten. So is no file that jobs append to, since
 // their lines are merged by comparing bytes.

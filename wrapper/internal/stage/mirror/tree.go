@@ -2,17 +2,20 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/jobcode"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // This file is what a mirror does differently in a tree. There a job must find home's version of a file or none,
@@ -80,7 +83,8 @@ func (e *exchange) sortUnsent(delta *Delta, others activeRuns) (outdated []strin
 			ours := localEntry(filepath.Join(e.Home, name))
 			switch {
 			case r.There != theirs.stamp:
-				if theirs.Kind != kindFolder && !others.mayOwn(name, theirs.changed) {
+				if (theirs.Kind != kindFolder || r.There.Kind == kindOther && !ours.exists()) &&
+					!others.mayOwn(name, theirs.changed) {
 					delta.Theirs = append(delta.Theirs, name)
 				}
 			case r.Home == ours.stamp && r.Merge == nil:
@@ -111,21 +115,57 @@ func (r rules) isIgnored(name string) bool {
 	return false
 }
 
-// makeWay renames the versions that somebody has changed in the tree.
+// makeWay removes from the job's sight the versions that somebody has changed in the tree.
 func (e *exchange) makeWay(ctx context.Context, names []string) error {
 	slices.Sort(names)
-	suffix := conflictMarker + e.peer.Name + time.Now().Format("-20060102-150405")
-	if err := e.setAside(ctx, names, suffix); err != nil {
-		return err
+	kept, err := e.stow(ctx, names, time.Now().Format("20060102-150405"))
+	if err == nil {
+		e.remarks = append(e.remarks, firstOf(e.Home, names)+
+			" had been changed there; the job got home's version, and that one is kept there in "+kept)
+	}
+	return err
+}
+
+// stow moves sorted names to a folder at the tree's top, where no job's wildcard finds them, and returns that folder.
+func (e *exchange) stow(ctx context.Context, names []string, label string) (kept string, err error) {
+	above, below, _ := strings.Cut(e.There, e.peer.Trees)
+	kept = filepath.Join(above, e.peer.Trees, ".jobrace-kept", label, below)
+	script := "umask 077; kept=" + shell.Quote(kept) + `
+while IFS= read -r -d '' name; do
+  [[ -e $name || -L $name ]] || continue
+  mkdir -p -- "$kept/${name%/*}" && mv -T --backup=numbered -- "$name" "$kept/$name" || exit
+done`
+	_, err = e.run(ctx, remote.Command{
+		Script: script, Stdin: strings.NewReader(nameList(names)), Patience: slowCommand,
+	})
+	if err != nil {
+		return "", err
 	}
 	e.locked(func() {
 		for _, name := range names {
 			e.manifest.forget(name)
 		}
 	})
-	e.remark("%s had been changed there; the job got home's version, and that one is kept there with the suffix "+
-		suffix, e.Home, names)
-	return nil
+	return kept, nil
+}
+
+// Disown is for a folder of a tree whose results cannot come home. A later job in a folder of that name must not take
+// them for home's, so they are noted as changes that have to make way.
+func (s *Set) Disown(ctx context.Context, peer Peer, folder placement.Folder) error {
+	e := s.begin(peer, folder)
+	list := e.listTree(ctx)
+	if list == nil {
+		return nil
+	}
+	there, err := list()
+	e.locked(func() {
+		for name, theirs := range there {
+			if name != "." && !theirs.leadsOut && e.manifest.records[name].There != theirs.stamp {
+				e.manifest.put(name, record{There: stamp{Kind: kindOther}, HomeChanged: time.Now().UnixNano()})
+			}
+		}
+	})
+	return errors.Join(err, e.save())
 }
 
 // isScaffold reports whether a name is there only to hold the tree together.

@@ -2,9 +2,11 @@ package mirror
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,7 +36,7 @@ func TestATreeHasHomesVersionOrNothing(t *testing.T) {
 	p.write(p.There, files{"b/x": "edited"})
 	sent, err := p.set.Send(t.Context(), p.peer, p.Folder, Limits{})
 	p.check(err)
-	p.do(p.There, `[[ $(cat b/x) == 1 && $(cat b/x.jobrace-beta-*) == edited ]]`)
+	p.do(p.There, `[[ $(cat b/x) == 1 && $(ls b) == x && $(cat ../.jobrace-kept/*/p/b/x) == edited ]]`)
 	if len(sent.Remarks) != 1 {
 		t.Error(sent.Remarks)
 	}
@@ -123,6 +125,18 @@ func TestExpiryRemovesNothingBehindALinkOutOfTheTree(t *testing.T) {
 	}
 }
 
+func TestResultsThatStayedAreNotFoundByAJobInANewFolderOfThatName(t *testing.T) {
+	p := newTreePair(t, files{"in": "1"}, placement.Scope{Parts: []string{"."}})
+	p.send()
+	p.write(p.There, files{"ckpt/1": "old", "out/x": "old", "log": "old"})
+	p.check(os.RemoveAll(p.Home))
+	p.check(p.set.Disown(t.Context(), p.peer, p.Folder))
+	p.write(p.Home, files{"in": "2", "out/": ""})
+	p.send()
+	p.expect(p.There, files{"in": "2", "out/": ""})
+	p.do(p.There, "cd ../.jobrace-kept/*/p; [[ $(cat ckpt/1 out/x log) == oldoldold ]]")
+}
+
 func TestNothingGoesThroughALinkOutOfTheTree(t *testing.T) {
 	p := newTreePair(t, files{"data/x": "home's"}, placement.Scope{Parts: []string{"."}})
 	own := t.TempDir()
@@ -157,6 +171,43 @@ func TestPathsInTextsAreEachSidesOwn(t *testing.T) {
 	}
 	p.expect(p.Home,
 		files{"list": long + p.Home + "/x\n", "note": p.Home, "made": p.Home + "/y", "binary": "\x00" + p.There})
+}
+
+func TestATextThatCameHomeRewrittenCanStillBeAppendedToOnBothSides(t *testing.T) {
+	p := newTreePair(t, files{"in": ""}, placement.Scope{Parts: []string{"."}})
+	p.send()
+	p.write(p.There, files{"all": p.There + "/1\n"})
+	p.fetch(Run{})
+	p.running("echo $1 >>all")
+	running := p.peer.ActiveRuns
+	p.peer.ActiveRuns = func() []ActiveRun {
+		runs := running()
+		runs[0].AtGate = true
+		return runs
+	}
+	p.send()
+	p.peer.ActiveRuns = running
+	p.do(p.Home, "echo 2 >>all")
+	p.do(p.There, "echo 3 >>all")
+	p.fetch(Run{})
+	p.expect(p.Home, files{"in": "", "all": p.Home + "/1\n2\n3\n"})
+}
+
+func TestTwoTreesBeginOneFileAtOnce(t *testing.T) {
+	p := newTreePair(t, files{"in": ""}, placement.Scope{Parts: []string{"."}})
+	q := *p
+	q.There, q.peer.Trees = strings.Replace(p.There, "p-0", "q-0", 1), "/trees/q-00000000"
+	var fetching sync.WaitGroup
+	for i, each := range []*pair{p, &q} {
+		each.send()
+		each.running("echo $1 >>$2.csv")
+		each.do(each.There, fmt.Sprintf("for n in {1..20}; do echo %d >$n.csv; done", i))
+	}
+	for _, each := range []*pair{p, &q} {
+		fetching.Go(func() { each.fetch(Run{}) })
+	}
+	fetching.Wait()
+	p.do(p.Home, `for n in {1..20}; do [[ $(sort $n.csv | xargs) == "0 1" ]]; done`)
 }
 
 func TestACopyIsTheSameOnlyIfItIsShownToBe(t *testing.T) {
