@@ -32,7 +32,7 @@ func TestAPeerThatLacksWhatTheJobNeedsIsSkippedUntilThatIsMended(t *testing.T) {
 	u.installModule("beta", "Solver2")
 	cases := []struct{ script, reason, remedy string }{
 		{"#!" + data + "/sh\ntrue", "it lacks the interpreter " + data + "/sh", "`paths: {"},
-		{"#!/bin/bash\nmodule load solver\ntool", "cannot load the module solver", "`modules: {solver: NAME}`"},
+		{"#!/bin/bash\nmodule load solver\ntool", "cannot load the module solver", "`modules: {solver: Solver2}`"},
 		{
 			"#!/bin/bash\n#SBATCH -t 2-0\ntrue",
 			"time limit is too short: the job asks for --time=2-0, and batch allows 1-00:00:00",

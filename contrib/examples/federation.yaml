@@ -56,6 +56,11 @@ clusters:
       - module load StdEnv
     # The cluster stays out of a race unless this succeeds there.
     check: test -d /datasets/imagenet
+    # Run on the login node, in the job's folder, before the cluster is entered; and again when an input has changed.
+    prepare: if [ -e uv.lock ]; then uv sync --frozen; fi
+    prepare_inputs: [pyproject.toml, uv.lock]
+    # Run at home, in the job's folder, when its results have come from here.
+    after_fetch: if [ -d wandb ]; then wandb sync --sync-all; fi
     # How an HTCondor container job is run here. The image and the job's command are added to it.
     container: apptainer exec --nv
     # Paths, commands and modules that the job names but that need not be looked for here.

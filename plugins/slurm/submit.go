@@ -58,17 +58,22 @@ func (s *slurm) stage(
 	})
 }
 
-func submit(
-	ctx context.Context, cluster backend.Cluster, submission backend.Submission, words []string,
-) (string, error) {
+// sbatchTools returns the commands without the login's variables that would change the request.
+func sbatchTools(submission backend.Submission) kit.Commands {
 	unwanted := []string{"SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_INPUT"}
 	if !submission.AsHome {
 		unwanted = sbatch.InputVariables(leavesResultAlone)
 	}
 	plain := tools
 	plain.Prelude = realCommands + "unset " + strings.Join(unwanted, " ") + "\n"
+	return plain
+}
+
+func submit(
+	ctx context.Context, cluster backend.Cluster, submission backend.Submission, words []string,
+) (string, error) {
 	script := "cd -- " + shell.Quote(submission.Job.Dir) + " && " + shell.Join(words...)
-	reply, err := plain.Submit(ctx, cluster, "sbatch", script)
+	reply, err := sbatchTools(submission).Submit(ctx, cluster, "sbatch", script)
 	if err != nil {
 		return "", err
 	}

@@ -66,6 +66,9 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if _, is := p.peer.(Surveying); is {
 		pb.RegisterSurveyingServer(grpcServer, s)
 	}
+	if _, is := p.peer.(Trying); is {
+		pb.RegisterTryingServer(grpcServer, s)
+	}
 	if _, is := p.peer.(Lingering); is {
 		pb.RegisterLingeringServer(grpcServer, s)
 	}
@@ -92,6 +95,7 @@ type server struct {
 	pb.UnimplementedLingeringServer
 	pb.UnimplementedSpreadingServer
 	pb.UnimplementedBatchingServer
+	pb.UnimplementedTryingServer
 	peer   Peer
 	home   Home
 	broker *plugin.GRPCBroker

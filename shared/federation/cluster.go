@@ -17,6 +17,7 @@ import (
 var clusterKeys = []string{
 	"scheduler", "ssh", "options", "drop", "variants", "partitions", "gpus", "modules",
 	"paths", "env", "setup", "check", "container", "assume",
+	"prepare", "prepare_inputs", "after_fetch",
 	"allow", "spool", "software", "max_queued", "poll", "slots", "disabled",
 }
 
@@ -92,6 +93,12 @@ func (r *reader) setting(c *Cluster, f field) {
 		c.Setup = r.script(f)
 	case "check":
 		c.Check = r.script(f)
+	case "prepare":
+		c.Prepare = r.script(f)
+	case "prepare_inputs":
+		c.PrepareInputs = list(f, r.relativePath)
+	case "after_fetch":
+		c.AfterFetch = r.script(f)
 	case "container":
 		c.Container = r.text(f)
 	case "assume":
@@ -222,6 +229,14 @@ func (r *reader) remotePath(f field) string {
 	path := r.text(f.tildeAsText())
 	if !startsWithAny(path, "/~$") {
 		r.wrongType(f, "a path that starts with /, ~ or $")
+	}
+	return path
+}
+
+func (r *reader) relativePath(f field) string {
+	path := r.text(f)
+	if startsWithAny(path, "/~$") {
+		r.wrongType(f, "a path from the job's working folder or its project, such as uv.lock")
 	}
 	return path
 }

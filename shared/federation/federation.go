@@ -58,6 +58,12 @@ type Cluster struct {
 	Env   map[string]string `json:"env,omitempty"`
 	Setup string            `json:"setup,omitempty"`
 	Check string            `json:"check,omitempty"`
+	// Prepare holds shell lines for the login node, which run again when one of PrepareInputs has changed.
+	// Those are patterns of relative paths.
+	Prepare       string   `json:"prepare,omitempty"`
+	PrepareInputs []string `json:"prepare_inputs,omitempty"`
+	// AfterFetch holds shell lines for this machine, which run when a job's results have come from there.
+	AfterFetch string `json:"after_fetch,omitempty"`
 	// Container is the command, in shell words, that runs a program in an image there.
 	Container string `json:"container,omitempty"`
 	// Assume names the paths, commands and modules that need not be looked for there. "*" stands for all.

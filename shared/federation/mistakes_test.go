@@ -123,6 +123,7 @@ var mistakes = []struct {
 	{withSettings("paths: {$A: /b}"), 4, "a key of paths must start with / or ~"},
 	{withSettings("paths: {/a: b}"), 4, "starts with /, ~ or $"},
 	{withSettings("software: on"), 4, "off, or a path that starts with"},
+	{withSettings("prepare_inputs: [~/uv.lock]"), 4, "a path from the job's working folder"},
 	{withSettings("spool: tmp"), 4, "starts with /, ~ or $"},
 	{withSettings("options: account=lab"), 4, `option "account=lab" must start with "-"`},
 	{withSettings("options: [-p, gpu, long]"), 4, `option "long" must start with "-"`},

@@ -14,7 +14,7 @@ var (
 	projectKeys        = []string{"send", "fetch", "max_send", "max_files", "clusters"}
 	projectClusterKeys = []string{
 		"options", "drop", "partitions", "gpus", "modules", "env", "setup", "check", "container", "assume", "allow",
-		"disabled",
+		"prepare", "prepare_inputs", "after_fetch", "disabled",
 	}
 )
 
@@ -128,6 +128,9 @@ func (f *Federation) With(p Project) Federation {
 		c.Modules, c.Env = overlaid(c.Modules, more.Modules), overlaid(c.Env, more.Env)
 		c.Setup = strings.Trim(c.Setup+"\n"+more.Setup, "\n")
 		c.Check = strings.Trim(c.Check+"\n"+more.Check, "\n")
+		c.Prepare = strings.Trim(c.Prepare+"\n"+more.Prepare, "\n")
+		c.PrepareInputs = slices.Concat(c.PrepareInputs, more.PrepareInputs)
+		c.AfterFetch = strings.Trim(c.AfterFetch+"\n"+more.AfterFetch, "\n")
 		c.Container, c.Disabled = cmp.Or(more.Container, c.Container), c.Disabled || more.Disabled
 	}
 	return merged

@@ -2830,7 +2830,9 @@ const file_backend_proto_rawDesc = "" +
 	"\x06Linger\x12!.jobrace.backend.v1.LingerRequest\x1a\".jobrace.backend.v1.LingerResponse\x12F\n" +
 	"\aAccount\x12!.jobrace.backend.v1.FinishRequest\x1a\x18.jobrace.backend.v1.Done2^\n" +
 	"\bBatching\x12R\n" +
-	"\vSubmitBatch\x12 .jobrace.backend.v1.BatchRequest\x1a!.jobrace.backend.v1.BatchResponse2O\n" +
+	"\vSubmitBatch\x12 .jobrace.backend.v1.BatchRequest\x1a!.jobrace.backend.v1.BatchResponse2L\n" +
+	"\x06Trying\x12B\n" +
+	"\x03Try\x12!.jobrace.backend.v1.SubmitRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
 	"\x05Shell\x12F\n" +
 	"\x03Run\x12\x1e.jobrace.backend.v1.RunRequest\x1a\x1f.jobrace.backend.v1.RunResponse2\xa7\x01\n" +
 	"\tSurveying\x12O\n" +
@@ -2947,34 +2949,36 @@ var file_backend_proto_depIdxs = []int32{
 	21, // 52: jobrace.backend.v1.Lingering.Linger:input_type -> jobrace.backend.v1.LingerRequest
 	20, // 53: jobrace.backend.v1.Lingering.Account:input_type -> jobrace.backend.v1.FinishRequest
 	28, // 54: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
-	31, // 55: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	33, // 56: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
-	33, // 57: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
-	1,  // 58: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	9,  // 59: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	10, // 60: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	15, // 61: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	15, // 62: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 63: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	7,  // 64: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	14, // 65: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	14, // 66: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 67: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	2,  // 68: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	2,  // 69: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	7,  // 70: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
-	14, // 71: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 72: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
-	2,  // 73: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
-	25, // 74: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
-	22, // 75: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
-	2,  // 76: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
-	29, // 77: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
-	32, // 78: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	35, // 79: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
-	2,  // 80: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
-	58, // [58:81] is the sub-list for method output_type
-	35, // [35:58] is the sub-list for method input_type
+	8,  // 55: jobrace.backend.v1.Trying.Try:input_type -> jobrace.backend.v1.SubmitRequest
+	31, // 56: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	33, // 57: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
+	33, // 58: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
+	1,  // 59: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	9,  // 60: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	10, // 61: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	15, // 62: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	15, // 63: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	2,  // 64: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	7,  // 65: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	14, // 66: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	14, // 67: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 68: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	2,  // 69: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	2,  // 70: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	7,  // 71: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
+	14, // 72: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 73: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
+	2,  // 74: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
+	25, // 75: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
+	22, // 76: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
+	2,  // 77: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
+	29, // 78: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
+	2,  // 79: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
+	32, // 80: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	35, // 81: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	2,  // 82: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	59, // [59:83] is the sub-list for method output_type
+	35, // [35:59] is the sub-list for method input_type
 	35, // [35:35] is the sub-list for extension type_name
 	35, // [35:35] is the sub-list for extension extendee
 	0,  // [0:35] is the sub-list for field type_name
@@ -2994,7 +2998,7 @@ func file_backend_proto_init() {
 			NumEnums:      0,
 			NumMessages:   38,
 			NumExtensions: 0,
-			NumServices:   9,
+			NumServices:   10,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

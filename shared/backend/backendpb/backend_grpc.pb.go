@@ -1234,6 +1234,110 @@ var Batching_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Trying_Try_FullMethodName = "/jobrace.backend.v1.Trying/Try"
+)
+
+// TryingClient is the client API for Trying service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type TryingClient interface {
+	// Try asks the scheduler whether it would take the job, and queues nothing.
+	Try(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*Done, error)
+}
+
+type tryingClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewTryingClient(cc grpc.ClientConnInterface) TryingClient {
+	return &tryingClient{cc}
+}
+
+func (c *tryingClient) Try(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Trying_Try_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// TryingServer is the server API for Trying service.
+// All implementations must embed UnimplementedTryingServer
+// for forward compatibility.
+type TryingServer interface {
+	// Try asks the scheduler whether it would take the job, and queues nothing.
+	Try(context.Context, *SubmitRequest) (*Done, error)
+	mustEmbedUnimplementedTryingServer()
+}
+
+// UnimplementedTryingServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedTryingServer struct{}
+
+func (UnimplementedTryingServer) Try(context.Context, *SubmitRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Try not implemented")
+}
+func (UnimplementedTryingServer) mustEmbedUnimplementedTryingServer() {}
+func (UnimplementedTryingServer) testEmbeddedByValue()                {}
+
+// UnsafeTryingServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to TryingServer will
+// result in compilation errors.
+type UnsafeTryingServer interface {
+	mustEmbedUnimplementedTryingServer()
+}
+
+func RegisterTryingServer(s grpc.ServiceRegistrar, srv TryingServer) {
+	// If the following call panics, it indicates UnimplementedTryingServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Trying_ServiceDesc, srv)
+}
+
+func _Trying_Try_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SubmitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TryingServer).Try(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trying_Try_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TryingServer).Try(ctx, req.(*SubmitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Trying_ServiceDesc is the grpc.ServiceDesc for Trying service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Trying_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Trying",
+	HandlerType: (*TryingServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Try",
+			Handler:    _Trying_Try_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
 	Shell_Run_FullMethodName = "/jobrace.backend.v1.Shell/Run"
 )
 

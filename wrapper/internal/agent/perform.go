@@ -85,7 +85,7 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 		return race.EntryFailed{Target: op.Target, Reason: err.Error(), Final: final}, nil
 	}
 	op.runner.log.Info("sent", "cluster", op.site.Name, "planning", planning, "sending", time.Since(began)-planning)
-	op.runner.agent.tidySpool(op.site, place)
+	op.runner.agent.tidySpool(op.site, op.cluster(), place)
 	return race.Prepared{Target: op.Target, Place: place}, nil
 }
 

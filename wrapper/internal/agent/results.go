@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"strings"
 
 	"jobrace/shared/gate"
 	"jobrace/wrapper/internal/race"
@@ -52,6 +53,10 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	if run.Signals.Start != gate.Began {
 		return fetched, nil
 	}
-	fetched.Remark, err = op.site.Fetch(ctx, run)
+	if fetched.Remark, err = op.site.Fetch(ctx, run); err != nil {
+		return nil, err
+	}
+	remark, err := op.site.AfterFetch(ctx, op.runner.latest(), run, op.state.OutcomeOf(run.Status, run.Signals))
+	fetched.Remark = strings.Trim(fetched.Remark+"; "+remark, "; ")
 	return fetched, err
 }

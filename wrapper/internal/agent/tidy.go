@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"jobrace/shared/federation"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/placement"
@@ -22,9 +23,9 @@ func (a *agent) tidy(ctx context.Context) {
 }
 
 // tidySpool does the same on a cluster that is in use anyway, so that no connection is made for it.
-func (a *agent) tidySpool(cluster *stage.Cluster, place placement.Placement) {
+func (a *agent) tidySpool(cluster *stage.Cluster, config federation.Cluster, place placement.Placement) {
 	go func() {
-		if err := cluster.Tidy(a.ctx, place, a.store.ActiveTokens); err != nil && a.ctx.Err() == nil {
+		if err := cluster.Tidy(a.ctx, config, place, a.store.ActiveTokens); err != nil && a.ctx.Err() == nil {
 			a.log.Warn("cannot tidy the spool", "spool", place.Spool, "error", err)
 		}
 	}()

@@ -31,7 +31,7 @@ func Main(version string, args []string) int {
 		initCommand(), loginCommand(), logoutCommand(), doctorCommand(), demoCommand(),
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
 		trustCommand(), disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
-		relayCommand(), manualsCommand(),
+		cleanCommand(), relayCommand(), manualsCommand(),
 	)
 	arrange(root)
 	root.SetArgs(args)

@@ -299,14 +299,14 @@ func (e Fetched) apply(s *State, now time.Time) {
 	switch winner := s.Winner(); {
 	case winner == nil && e.Folder == s.Home.Status.Folder:
 		s.Home.Signals = s.Home.Signals.Merge(e.Signals)
-		outcome = s.outcomeOf(s.Home.Status, s.Home.Signals)
+		outcome = s.OutcomeOf(s.Home.Status, s.Home.Signals)
 	case winner == nil || e.Folder != winner.Folder:
 		return
 	case winner.Missing:
-		outcome = missingOutcome(s.outcomeOf(winner.Runner(), winner.Signals))
+		outcome = missingOutcome(s.OutcomeOf(winner.Runner(), winner.Signals))
 	default:
 		s.noteSignals(winner, e.Signals, now)
-		outcome = s.outcomeOf(winner.Runner(), winner.Signals)
+		outcome = s.OutcomeOf(winner.Runner(), winner.Signals)
 	}
 	outcome.Reason = joinTexts(outcome.Reason, e.Remark)
 	s.end(outcome, now)

@@ -89,7 +89,7 @@ func (s *State) conclude(now time.Time) {
 	switch {
 	case winner != nil || s.holder() != nil || s.endsUnclaimed():
 	case home.State.Ended() && !s.needsFetchFromHome():
-		s.end(s.outcomeOf(home, gate.Signals{}), now)
+		s.end(s.OutcomeOf(home, gate.Signals{}), now)
 	case s.hasNowhereToRun():
 		s.end(job.Outcome{State: job.Failed, Reason: nowhereToRun}, now)
 	}
@@ -211,8 +211,8 @@ func (s *State) end(outcome job.Outcome, now time.Time) {
 // lastSignal is Linux's. A higher number is a scheduler's own mark, as Slurm's 125 is for lack of memory.
 const lastSignal = 64
 
-// outcomeOf prefers the scheduler's word, and falls back on the gate's record.
-func (s *State) outcomeOf(status job.Status, record gate.Signals) job.Outcome {
+// OutcomeOf prefers the scheduler's word, and falls back on the gate's record.
+func (s *State) OutcomeOf(status job.Status, record gate.Signals) job.Outcome {
 	outcome := job.Outcome{State: status.State}
 	if status.State == job.Gone && record.Runs <= status.Restarts {
 		// The record is that of an earlier run.

@@ -49,7 +49,7 @@ func (p *Plan) chooseSoftware(ctx context.Context) error {
 	finder.AddUnnamed(p.softwareJob())
 	var settle func(b *software.Bundle) error
 	settle = func(b *software.Bundle) error {
-		if slices.Contains(p.bundles, b) {
+		if slices.Contains(p.bundles, b) || p.isHooks(b) {
 			return nil
 		}
 		p.bundles = append(p.bundles, b)
@@ -68,7 +68,7 @@ func (p *Plan) chooseSoftware(ctx context.Context) error {
 		}
 		// What a job installs must not reach the jobs of other projects.
 		salt := ""
-		if b.Kind.HasPackages() && p.softwareJob().Installs() {
+		if b.Kind.HasPackages() && (p.softwareJob().Installs() || p.hookInstalls()) {
 			salt = p.Footprint.Project
 		}
 		return p.all.software.Prepare(ctx, finder, b, folder, salt, settle)
@@ -335,7 +335,8 @@ func (p Plan) blameProbes(probes []software.Probe, failed string) error {
 	steps := slices.Clone(p.found.Steps[max(p.found.Prelude, 0):])
 	for i, step := range steps {
 		if steps[i].Need = ""; step.Need == needs.Module {
-			steps[i].Script = "module load " + shell.Quote(needs.HomeName(step.Name, p.config.Modules))
+			name, _ := p.homeModule(step)
+			steps[i].Script = "module load " + shell.Quote(name)
 		}
 	}
 	script := ""

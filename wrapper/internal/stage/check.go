@@ -86,8 +86,13 @@ func (p Plan) checkNeeds(ctx context.Context) (failures []error) {
 		failures = append(failures, refusal("%s", p.found.Tie))
 	}
 	if !p.assumesAll() {
-		failures = append(slices.Concat(failures, p.doubts, p.checkPaths(ctx), p.checkBundles(ctx)),
-			p.checkSoftware(ctx))
+		failures = slices.Concat(failures, p.doubts, p.checkPaths(ctx), p.checkBundles(ctx))
+	}
+	if p.Prepares() {
+		return failures
+	}
+	if !p.assumesAll() {
+		failures = append(failures, p.checkSoftware(ctx))
 	}
 	return append(failures, p.checkEngine(ctx))
 }

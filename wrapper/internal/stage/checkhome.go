@@ -179,7 +179,8 @@ func (p *Plan) compareCommands(ctx context.Context, home Entry, atHome placement
 	steps := slices.Clone(p.found.Steps)
 	for i, step := range steps {
 		if step.Need == needs.Module {
-			steps[i].Script = "module load " + shell.Quote(needs.HomeName(step.Name, p.config.Modules))
+			name, _ := p.homeModule(step)
+			steps[i].Script = "module load " + shell.Quote(name)
 		}
 	}
 	if len(steps) == 0 {

@@ -22,7 +22,9 @@ func (p Plan) checkPaths(ctx context.Context) []error {
 	failures := make([]error, len(named))
 	var looking sync.WaitGroup
 	for i, e := range named {
-		looking.Go(func() { failures[i] = p.checkPath(ctx, e) })
+		if e.Treatment != footprint.Left || !p.Prepares() {
+			looking.Go(func() { failures[i] = p.checkPath(ctx, e) })
+		}
 	}
 	looking.Wait()
 	if len(p.found.Unread) > 0 && !slices.Contains(p.config.Assume, unread) {

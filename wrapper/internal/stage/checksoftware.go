@@ -35,7 +35,7 @@ func (p Plan) replay(steps []needs.Step, own placement.Placement) string {
 			step.Script, _ = own.Rewrite(step.Script)
 		}
 		if p.mustPass(step) {
-			step.Script = fmt.Sprintf("%s >/dev/null 2>&1 || echo %d", step.Script, i)
+			step.Script = fmt.Sprintf("%s >/dev/null 2>&1 || echo %d", p.withVersionTest(step, i < p.found.Prelude), i)
 		} else {
 			step.Script += " >/dev/null 2>&1"
 		}
@@ -108,9 +108,7 @@ func (p Plan) lacks(step needs.Step) error {
 	assume := assumeRemedy(step.Name)
 	switch step.Need {
 	case needs.Module:
-		name := federation.Quote(needs.HomeName(step.Name, p.config.Modules))
-		return refusal("it cannot load the module %s; give its name there with `modules: {%s: NAME}`, "+
-			"or drop it with `modules: {%[2]s: \"\"}`", step.Name, name)
+		return p.lacksModule(step)
 	case needs.Environment:
 		return refusal("it cannot activate the conda environment %s; create it there, or %s", step.Name, assume)
 	case needs.Package:

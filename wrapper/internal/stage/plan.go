@@ -33,6 +33,7 @@ type Plan struct {
 	Footprint *footprint.Footprint
 	found     *needs.Requirements
 	questions *questions
+	versions  versions
 	// bundles are the user's software that the job needs, and isCarried says that they are there.
 	bundles   []*software.Bundle
 	isCarried bool
@@ -55,15 +56,18 @@ func (e Entry) Plan(ctx context.Context) (p Plan, err error) {
 	if err := p.begin(ctx); err != nil {
 		return p, err
 	}
-	found := needs.Scan{
+	scan := needs.Scan{
 		Job:       p.wholeJob(),
 		Cluster:   p.config,
 		HomeLogin: p.homeLogin,
 		PeerEnv:   slices.Concat(p.questions.login, p.Footprint.Own().Variables(p.job.Env, p.config)),
 		Preloaded: p.setup(),
 		Travels:   p.Footprint.Travels,
-	}.Find()
-	p.found = &found
+	}
+	p.found = new(scan.Find())
+	if err := p.pinModules(ctx, scan); err != nil {
+		return p, err
+	}
 	if p.record.IsDistant {
 		if err := p.compareWithHome(ctx); err != nil {
 			return p, err
@@ -122,7 +126,7 @@ func (p *Plan) begin(ctx context.Context) (err error) {
 		Job: j, Env: environ.Parse(p.wholeEnv), Code: p.code(), Cluster: p.config, Peer: q,
 		Login: environ.Parse(p.homeLogin), PeerLogin: environ.Parse(q.login), Paths: own,
 		UserHome: p.all.mirrors.UserHome, State: p.all.store.Dir, Spool: q.spool,
-		Listed: p.expandAll(fed.Send), Assumed: p.expandAll(p.config.Assume), Wanted: p.record.Send,
+		Listed: p.expandAll(fed.Send), Assumed: p.expandAll(p.config.Assume), Wanted: p.wanted(),
 		Fetched: slices.Concat(p.expandAll(fed.Fetch), p.record.Fetch), Workplaces: profile.Folders,
 		Omits: p.all.mirrors.Omits, MayWrite: footprint.MayWrite,
 	})
@@ -172,7 +176,7 @@ func (p Plan) copiesAny() bool {
 
 // noteNeeds notes what the job reads, and what a node must have besides the working folder and the declared files.
 func (p *Plan) noteNeeds() {
-	p.Place.Reads = slices.Clone(p.job.Inputs)
+	p.Place.Reads, p.Place.Modules = slices.Clone(p.job.Inputs), p.versions.pinned
 	if p.copiesAny() {
 		p.Place.Uses = slices.Clone(p.code().Uses())
 	}

@@ -25,6 +25,9 @@ import (
 // Send brings the job's folders up to date on the cluster, in turn with other transfers.
 // It returns the placement with what the user should know about them.
 func (p Plan) Send(ctx context.Context) (place placement.Placement, err error) {
+	if err := p.all.store.AwaitCleaning(ctx, p.Name); err != nil {
+		return p.Place, err
+	}
 	if err := p.carry(ctx); err != nil {
 		return place, err
 	}
@@ -36,6 +39,9 @@ func (p Plan) Send(ctx context.Context) (place placement.Placement, err error) {
 		place, err = p.send(ctx, p.record.Federation, place, p.limits(), p.sending, known)
 		return err
 	})
+	if err == nil {
+		err = p.prepare(ctx, &place)
+	}
 	if err == nil {
 		err = p.checkCarried(ctx)
 	}
@@ -105,8 +111,7 @@ func (c *Cluster) SendChanges(
 	if err := c.all.checkUnchangedSoftware(ctx, place); err != nil {
 		return err
 	}
-	_, err := c.send(ctx, record.Federation, place, limitsOf(record.Federation), nil, nil)
-	return err
+	return c.sendPrepared(ctx, record, whole, place)
 }
 
 // checkUnchanged returns an error if a file that the job reads has been edited at home since Send.

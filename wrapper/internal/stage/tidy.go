@@ -2,11 +2,13 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
 	"time"
 
+	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
@@ -21,7 +23,9 @@ const (
 
 // Tidy removes from the spool, at most once a day, what has outlived its use. It spares the attempts of the races
 // whose tokens active returns, and any that holds a job's output.
-func (c *Cluster) Tidy(ctx context.Context, place placement.Placement, active func() []string) error {
+func (c *Cluster) Tidy(
+	ctx context.Context, config federation.Cluster, place placement.Placement, active func() []string,
+) error {
 	today := time.Now().YearDay()
 	if last, _ := c.tidied.Swap(place.Spool, today); last == today {
 		return nil
@@ -44,7 +48,11 @@ done`, shell.Quote(place.Spool), unbegunDays, shell.Join(active()...), gate.Bega
 	if err != nil {
 		return err
 	}
-	return c.all.mirrors.Expire(ctx, peer, func(there string) bool {
+	keeper, err := c.Keeper(ctx, config)
+	if err == nil {
+		err = keeper.expireSoftware(ctx)
+	}
+	return errors.Join(err, c.all.mirrors.Expire(ctx, peer, func(there string) bool {
 		return holds(path.Join(place.Spool, placement.WorkFolder), there) || placement.IsInTree(there)
-	})
+	}))
 }

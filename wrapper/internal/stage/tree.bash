@@ -110,7 +110,8 @@ fi
 for ((i = 0; i < ${#entrances[@]}; i += 3)); do
   at=${entrances[i]}
   if [[ ! -e $at && ! -L $at && $(realpath -m -- "$at") != */trees/*-????????/* ]]; then
-    mkdir -p -- "${at%/*}" && ln -sT -- "${entrances[i + 1]}" "$at"
+    mkdir -p -- "${at%/*}" && ln -sT -- "${entrances[i + 1]}" "$at" &&
+      printf '%s\0' "$at" >>"$top/.jobrace-entrances"
   fi 2>/dev/null
 done
 exit 0

@@ -231,6 +231,9 @@ func (r Race) Claims() ([]race.Claim, error) {
 	}
 }
 
+// HookFolder names the folder whose making shows that the race's `after_fetch` has begun.
+func (r Race) HookFolder() string { return r.file("after_fetch") }
+
 // IsActive reports whether the race needs an agent.
 func (r Race) IsActive() bool { return exists(r.marker()) }
 

@@ -12,6 +12,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/shared/scheduler"
+	"jobrace/wrapper/internal/stage/modules"
 )
 
 // schemaFile lies beside the federation file, for editors.
@@ -66,6 +67,9 @@ func Draft(all []Finding) string {
 		if f.Cluster.Name != home.Cluster.Name {
 			d.accounts(f)
 			d.mappings(home, f)
+			if f.Cluster.SSH != "" && f.Version != "" {
+				d.modules(home, f)
+			}
 		}
 		d.limits(f)
 	}
@@ -132,6 +136,37 @@ func (d *draft) mappings(home, f Finding) {
 	if home.Cluster.SSH == "" && home.Scratch != "" && f.Scratch != "" && f.Cluster.SSH != "" {
 		d.table("paths", "Your scratch folder, and the one here.", []mapping{{home.Scratch, "$SCRATCH"}}, nil)
 	}
+}
+
+// modules leaves it to the user to accept another version.
+func (d *draft) modules(home, f Finding) {
+	var mapped, near []mapping
+	var lacking []string
+	for _, module := range home.Loaded {
+		switch nearest, isSame := modules.Nearest(module, f.Available); {
+		case slices.Contains(f.Available, module):
+		case isSame:
+			mapped = append(mapped, mapping{module, nearest})
+		case nearest != "":
+			near = append(near, mapping{module, nearest})
+		default:
+			lacking = append(lacking, module)
+		}
+	}
+	if len(mapped)+len(near) > 0 {
+		d.comment(2, "The modules that you have loaded, and their names here.")
+		d.line(2, "modules:")
+	}
+	for _, m := range mapped {
+		d.line(3, "%s: %s", word(m.from), word(m.to))
+	}
+	if len(near) > 0 {
+		d.comment(3, "These are other versions. Jobs that load one stay out, unless you remove its #.")
+	}
+	for _, m := range near {
+		d.comment(3, word(m.from)+": "+word(m.to))
+	}
+	d.table("modules", "", nil, lacking)
 }
 
 func (d *draft) table(key, meaning string, mapped []mapping, lacking []string) {

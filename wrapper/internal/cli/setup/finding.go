@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +14,12 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
+	"jobrace/shared/job"
+	"jobrace/shared/remote"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/site"
+	"jobrace/wrapper/internal/stage/modules"
+	"jobrace/wrapper/internal/stage/needs"
 )
 
 // A Finding is one cluster, as found.
@@ -24,6 +29,9 @@ type Finding struct {
 	backend.Survey
 	// Scratch is its $SCRATCH, if it has one.
 	Scratch string
+	// Loaded holds the modules that the user has loaded, if it is this machine. Otherwise Available holds those that
+	// can be loaded there, if the user has loaded any here.
+	Loaded, Available []string
 }
 
 // Inspect returns a finding for each scheduler at an SSH target, or on this machine for an empty one.
@@ -51,6 +59,12 @@ func Inspect(ctx context.Context, sites *site.Sites, target string) (found []Fin
 			f.Cluster.Name = NameOf(cmp.Or(f.Name, kind.Name))
 		}
 		f.Scratch, _ = there.Expand(ctx, "$SCRATCH")
+		if loaded := needs.InheritedModules(job.Job{Env: os.Environ()}, nil, nil); target == "" {
+			f.Loaded = loaded
+		} else if loaded != nil {
+			listing, _ := remote.Output(ctx, there, remote.Command{Script: modules.List, Patience: 2 * time.Minute})
+			f.Available = modules.Parse(string(listing))
+		}
 		found = append(found, f)
 	}
 	if found == nil {

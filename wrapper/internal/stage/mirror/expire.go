@@ -27,29 +27,45 @@ func (e *exchange) markUsed() {
 
 // Expire clears the peer's unused mirrors of every file that is as it was last exchanged. It spares those whose
 // places there isOurs does not accept.
-func (s *Set) Expire(ctx context.Context, peer Peer, isOurs func(there string) bool) error {
-	files, _ := filepath.Glob(filepath.Join(shell.EscapeGlob(s.Manifests), "*.json"))
-	var failure error
-	for _, file := range files {
-		if time.Since(localStamp(file).modified()) < keepUnused {
-			continue
-		}
-		header, _ := readManifest(file)
-		if isOurs(header.Folder.There) && header.Peer == peer.Identity {
-			failure = errors.Join(failure, s.clear(ctx, peer, header.Folder))
+func (s *Set) Expire(ctx context.Context, peer Peer, isOurs func(there string) bool) (failure error) {
+	before := time.Now().Add(-keepUnused)
+	for _, m := range s.UsedBefore(peer, before) {
+		if isOurs(m.There) {
+			failure = errors.Join(failure, s.Clear(ctx, peer, m.Prefix, before))
 		}
 	}
 	return failure
 }
 
-func (s *Set) clear(ctx context.Context, peer Peer, folder placement.Prefix) error {
+// A Used is a mirror, and when it was last used, to within a day.
+type Used struct {
+	placement.Prefix
+	At time.Time
+}
+
+// UsedBefore lists the peer's mirrors that have not been used since a time.
+func (s *Set) UsedBefore(peer Peer, before time.Time) (all []Used) {
+	files, _ := filepath.Glob(filepath.Join(shell.EscapeGlob(s.Manifests), "*.json"))
+	for _, file := range files {
+		if at := localStamp(file).modified(); at.Before(before) {
+			if header, _ := readManifest(file); header.Peer == peer.Identity {
+				all = append(all, Used{header.Folder, at})
+			}
+		}
+	}
+	return all
+}
+
+// Clear removes from the peer each file of a mirror that is as it was last exchanged, and forgets the mirror.
+// It does nothing if a job runs there, or if the mirror has been used since a time.
+func (s *Set) Clear(ctx context.Context, peer Peer, folder placement.Prefix, before time.Time) error {
 	m := s.mirror(peer, folder)
 	if err := acquire(ctx, m.sending); err != nil {
 		return err
 	}
 	defer m.sending.Release(1)
 	e := s.begin(peer, placement.Folder{Prefix: folder})
-	if len(e.activeRuns().here) > 0 || time.Since(localStamp(e.manifest.file).modified()) < keepUnused {
+	if len(e.activeRuns().here) > 0 || !localStamp(e.manifest.file).modified().Before(before) {
 		return nil
 	}
 	var names []string

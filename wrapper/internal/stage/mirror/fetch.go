@@ -36,6 +36,8 @@ type Run struct {
 const (
 	// clockSlack covers coarse timestamps, and a spool and a working folder on different file servers.
 	clockSlack = 2 * time.Second
+	// Settling is how long before a job's start a file must have last changed, not to be taken for the job's.
+	Settling = clockSlack + time.Second
 	// Beside other jobs, a file counts as theirs if it changes over sharedSlack after the end. They get until
 	// sharedWait after the end to show that.
 	sharedSlack = 500 * time.Millisecond

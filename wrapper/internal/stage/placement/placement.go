@@ -26,6 +26,8 @@ type Placement struct {
 	SentAt time.Time `json:"sent_at,omitzero"`
 	// Uses are patterns, as for path.Match, of the files and whole folders at home that the job may read.
 	Uses []string `json:"uses,omitempty"`
+	// Modules gives the script's module names their versions.
+	Modules map[string]string `json:"modules,omitempty"`
 	// Remarks are what the user should know about the copy, if the job runs there.
 	Remarks []string `json:"remarks,omitempty"`
 }

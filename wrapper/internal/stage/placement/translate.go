@@ -14,7 +14,10 @@ import (
 
 // Translate returns the job as the cluster is to run it. j.Env must hold only the variables that travel.
 func (p Placement) Translate(j job.Job, cluster federation.Cluster, attemptFolder string) (job.Job, error) {
-	script, used := p.Rewrite(renameModules(string(j.Script), cluster.Modules))
+	modules := map[string]string{}
+	maps.Copy(modules, p.Modules)
+	maps.Copy(modules, cluster.Modules)
+	script, used := p.Rewrite(renameModules(string(j.Script), modules))
 	script = p.Tree.Shorten(script)
 	for _, there := range used {
 		if !shell.IsPlain(there) {

@@ -57,6 +57,14 @@ var treePath = regexp.MustCompile(`/` + TreesFolder + `/[^/]*-[0-9a-f]{8}(/|$)`)
 // IsInTree reports whether a path of the cluster lies in some project's tree.
 func IsInTree(there string) bool { return treePath.MatchString(there) }
 
+// TopOf returns the top of the tree in which a path of the cluster lies, or "".
+func TopOf(there string) string {
+	if at := treePath.FindStringIndex(there); at != nil {
+		return strings.TrimSuffix(there[:at[1]], "/")
+	}
+	return ""
+}
+
 // Name returns what every path in the tree holds, on whichever filesystem. It is empty for no tree.
 func (t *Tree) Name() string {
 	if t == nil {

@@ -24,6 +24,9 @@ func describe(ctx context.Context, entry stage.Entry, err error) string {
 	}
 	command, err := plan.Check(ctx)
 	obstacles := stage.Obstacles{}.With(err)
+	if command != "" {
+		obstacles = obstacles.With(plan.Try(ctx))
+	}
 	var previews []stage.Preview
 	var shipments []stage.Shipment
 	_, wasAnswered := errors.AsType[stage.Obstacles](err)
@@ -42,6 +45,9 @@ func describe(ctx context.Context, entry stage.Entry, err error) string {
 		return out.String()
 	}
 	fmt.Fprintf(&out, " would get:\n  %s\n", command)
+	if entry.Prepares() {
+		fmt.Fprintln(&out, "  if its `prepare` passes, and it then has the job's software; explain tries neither")
+	}
 	travelling, withheld := entry.Variables()
 	ui.ListNames(&out, "  variables:", travelling)
 	ui.ListNames(&out, "  variables that look like secrets, and go only if `allow` or --export names them:", withheld)
