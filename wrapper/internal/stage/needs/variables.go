@@ -21,6 +21,8 @@ var (
 	// searchPaths list the folders that commands, libraries or modules are taken from.
 	searchPaths = setOf(`PATH PYTHONPATH MODULEPATH LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH MANPATH
 		R_LIBS R_LIBS_USER PERL5LIB JULIA_LOAD_PATH JULIA_DEPOT_PATH MATLABPATH CLASSPATH`)
+	// packagePaths are those whose folders are needed, since no check shows whether the cluster has their like.
+	packagePaths = setOf("PYTHONPATH R_LIBS R_LIBS_USER PERL5LIB JULIA_LOAD_PATH JULIA_DEPOT_PATH MATLABPATH CLASSPATH")
 	// disposable matches the names of variables for folders that a program can do without.
 	disposable = regexp.MustCompile(`CACHE|TMP|TEMP`)
 )
@@ -139,6 +141,9 @@ func (r *reader) extend(name string, v value) {
 				continue
 			}
 			found := r.noteSearched(w.with(folder), "")
+			if packagePaths[name] {
+				r.note(w.with(folder), use{Path: Path{Entered: true}, ifExists: true, notSystem: true})
+			}
 			switch name {
 			case "PYTHONPATH":
 				r.imports = append(r.imports, found...)

@@ -238,3 +238,12 @@ func TestWhatIsSpeltOutAndWhatIsLacking(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderOfPackagesThatDoesNotTravelIsNeeded(t *testing.T) {
+	m := newMachine(t, "~/.own/lib/a.py", "")
+	m.check(t, m.paths, [][2]string{
+		{"export PYTHONPATH=~/.own/lib:@/gone:$PYTHONPATH", "~/.own/lib(entered)"},
+		{"export PERL5LIB=@/site", "@/site(entered)"},
+		{"export PATH=@/site/bin:$PATH", "@/site/bin(entered,optional)"},
+	})
+}
