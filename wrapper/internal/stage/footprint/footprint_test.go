@@ -323,3 +323,14 @@ mkdir ~/many @/scratch/many; for at in ~ @/scratch; do (cd $at; seq 20000 | xarg
 		})
 	}
 }
+
+func TestANameThatIsBuiltLeadsToCarriedSoftware(t *testing.T) {
+	w := newWorld(t, "put @/proj/ada/v/{pyvenv.cfg,bin/activate}")
+	f := w.plan(project1, "top=@/proj/$USER; . $top/v/bin/activate")
+	f.Provide([]string{w.full("@/proj/ada/v")}, "/store/v", true)
+	place, _ := f.Place()
+	top, _ := place.Rewrite(w.full("@/proj/ada"))
+	if !slices.Contains(place.Tree.Links, placement.Link{At: top + "/v", To: "/store/v"}) {
+		t.Errorf("no link in %s leads to the copy: %v", top, place.Tree.Links)
+	}
+}

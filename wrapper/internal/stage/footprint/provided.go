@@ -42,6 +42,16 @@ func (f *Footprint) Provide(names []string, there string, isCopy bool) {
 	for _, name := range names {
 		f.provided[name] = there
 	}
+	// The job may build the name from a folder above it, as with $WORK/venv, so that must lead into the tree.
+	if above := path.Dir(names[0]); isCopy && !f.isInArea(above) && f.mayWrite(above) && f.Travels(above) {
+		e := &Entry{Path: above, Treatment: Made, top: above}
+		for _, name := range names {
+			if f.physical(path.Dir(name)) == above {
+				e.spellings = append(e.spellings, path.Dir(name))
+			}
+		}
+		f.entries = append(f.entries, e)
+	}
 }
 
 // InTree returns where the last layout has a name in the tree.
