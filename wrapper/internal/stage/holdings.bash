@@ -69,7 +69,8 @@ strangers() {
   local top
   for top in "$@"; do
     # shellcheck disable=SC2016
-    (cd -- "$top" && find . \( -path './.jobrace-*' -o -name __pycache__ -o -name '.jobrace-tmp-*' \) -prune -o \
+    (cd -- "$top" && find . \( -name __pycache__ -o -name '.jobrace-tmp-*' \) -prune -o \
+      -path ./.jobrace-links -o -path ./.jobrace-modules -o -path ./.jobrace-entrances -o \
       -type d -o -lname "$mark/*" -o \
       -type f -size -5 -exec grep -qxF 'eval "${JOBRACE_TREE-}"' {} \; -o -printf '%P\n') || echo '?'
   done

@@ -5,10 +5,11 @@
 #
 # The note that is named after a hook holds the digest of the inputs with which it last passed, and `latest` the name
 # of the last hook that did. The folder counts as an input, since one that is made anew lacks what the hook made.
-# So does each of those copies.
+# So do its counterpart at home, and each of those copies.
 
 cd -- "$folder" || exit
 state=$({
+  echo "$at_home"
   stat -c '%i %W' . "${carried[@]/%/.done}"
   ((${#inputs[@]} == 0)) ||
     find -L "${inputs[@]}" -name __pycache__ -prune -o -name '*.jobrace-*' -prune -o -type f -print0 2>/dev/null |

@@ -133,7 +133,7 @@ func (h preparation) command(action string) remote.Command {
 	settings := fmt.Sprintf("folder=%s notes=%s name=%s action=%s hook=%s inputs=(%s)\n",
 		shell.Quote(h.folder()), shell.Quote(path.Join(top, preparedFolder, digest(h.folder()))),
 		digest(h.config.Prepare), action, shell.Quote(hook), shell.Join(inputs...))
-	settings += fmt.Sprintf("mark=%s links=(%s) carried=(%s)\n",
+	settings += fmt.Sprintf("at_home=%s mark=%s links=(%s) carried=(%s)\n", digest(fmt.Sprint(mirror.Identify(h.dir))),
 		placement.LinkMark, shell.Join(links...), shell.Join(carried...))
 	return remote.Command{Script: settings + prepareScript, Patience: softwarePatience}
 }
