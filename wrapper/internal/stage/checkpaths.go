@@ -73,11 +73,11 @@ func (p Plan) missing(e footprint.Entry) error {
 		what += ", which " + e.Need.In + " names"
 	}
 	home, assume := federation.Quote(p.withTilde(e.Nearest())), assumeRemedy(p.withTilde(e.Nearest()))
-	switch {
-	case e.Omitted == mirror.DotFile || e.Omitted == mirror.Credential:
+	switch e.Omitted {
+	case mirror.DotFile, mirror.Credential:
 		return refusal("it lacks %s, and %s %s; copy it with `send: [%s]`, or %s",
 			what, p.withTilde(e.Cause), e.Omitted, home, assume)
-	case e.Omitted == mirror.Environment || e.Omitted == footprint.Software:
+	case mirror.Environment, footprint.Software:
 		return refusal("it lacks %s, and %s %s, which is not copied; "+
 			"build it there, or name one with `paths: {%s: PATH}`",
 			what, e.Cause, e.Omitted, federation.Quote(p.withTilde(e.Cause)))

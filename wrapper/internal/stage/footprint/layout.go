@@ -33,7 +33,7 @@ func (f *Footprint) Place() (placement.Placement, []error) {
 	slices.Sort(f.spelt)
 	f.spelt = slices.Compact(f.spelt)
 	l := &layout{Footprint: f, whole: f.scope(), tops: map[string]string{}, leads: map[string]placement.Link{}}
-	l.Placement.Spool = f.Setting.Spool
+	l.Spool = f.Spool
 	l.chooseTops()
 	l.findLeads()
 	l.choosePrefixes()
@@ -193,6 +193,12 @@ func (l *layout) choosePrefixes() {
 		}
 	}
 	areas := slices.Sorted(maps.Keys(l.tops))
+	var shared []string
+	for _, e := range l.entries {
+		if e.Treatment == Shared {
+			shared = append(shared, e.top)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(l.provided)) {
 		add(name, l.provided[name])
 	}
@@ -220,7 +226,7 @@ func (l *layout) choosePrefixes() {
 			isSent := e.Treatment == Mirrored || e.Treatment == Made || e.Treatment == Unsent
 			mapped, _ := l.Map(spelling)
 			outermost := l.outermostSpelt(spelling)
-			if e.isDeclared && !l.isInArea(spelling) || l.main == "" {
+			if e.isDeclared && !l.isInArea(spelling) || l.main == "" || innermost(shared, outermost) != "" {
 				outermost = spelling
 			}
 			fromOutermost, _ := l.Map(outermost)
