@@ -140,7 +140,7 @@ clusters:
 	u.admin("free", "gamma")
 	u.awaitState(id, "completed")
 	u.expect("cat slurm-"+id+".out",
-		"[/tmp/scratch/logs/"+u.name+`][/tmp/.jobrace][a "b" $(c)!][][a b][it's][$HOME][!x][new`+"\nline]")
+		"[/tmp/scratch/logs/"+u.name+`][/tmp/scratch/][a "b" $(c)!][][a b][it's][$HOME][!x][new`+"\nline]")
 }
 
 func TestCase7AMissingOutputFolderIsMadeOrThatSiblingLoses(t *testing.T) {

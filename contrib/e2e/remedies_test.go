@@ -147,6 +147,38 @@ func TestEachRemedyForTooMuchToSendGivesTheRightResult(t *testing.T) {
 	})
 }
 
+func TestEachRemedyForAnAwkwardPlaceGivesTheRightResult(t *testing.T) {
+	u := newAccount(t, "alpha", "beta", "gamma")
+	u.run(`mkdir -p small ~/set; mkdir -m 700 ~/closed; truncate -s 3M large; echo read | tee ~/set/x >~/closed/x
+cp /bin/true other; printf '\xf3' | dd of=other bs=1 seek=18 conv=notrunc status=none`)
+	u.on("beta", "mkdir -m 2775 closed; chmod 755 .")
+	u.follow("max_send: 1MiB\n", alphaAndBeta, []remedy{{
+		script: "echo ran", advice: "submit from a smaller folder", want: "ran\n",
+		commands: "sed -i '1a #SBATCH --chdir=small' job.sh; ln -s small/log",
+	}})
+	u.run("rm large log")
+	const listed, readClosed = "send: [~/closed]\n", "cat ~/closed/x"
+	u.follow("", alphaAndBeta, []remedy{
+		{script: "./other 2>/dev/null | cat", advice: "`assume: [~/" + u.name + "/other]`"},
+		{
+			script: readClosed, top: listed, advice: "map the folder to a private one", want: "read\n",
+			commands: "sed -i 's|ssh: beta|&, paths: {~/closed: ~/private}|' $JOBRACE_CONFIG",
+		},
+		{
+			script: readClosed, top: listed, advice: "run `chmod go= ", commands: "ssh beta chmod go= closed",
+			want: "read\n",
+		},
+	})
+	u.follow("", withBeta(`paths: {~/set: "/tmp/a b"}`), []remedy{{
+		script: "cat /home/ada/set/x", advice: "map it to a plainer name", want: "read\n",
+		commands: "sed -i 's|/tmp/a b|~/plain|' $JOBRACE_CONFIG",
+	}})
+	// Nextflow needs a peer with home's paths.
+	u.follow("", strings.Replace(alphaAndBeta, "ssh: beta", "ssh: gamma", 1), []remedy{
+		{script: "nxf_stage() { :; }; cat ~/set/x", advice: "`send: [~/set/x]`", want: "read\n"},
+	})
+}
+
 func TestExplainShowsAllThatKeepsAPeerOutAtOnce(t *testing.T) {
 	u := newAccount(t, "alpha", "beta")
 	u.configure("max_send: 1MiB\n" + withBeta("software: off"))

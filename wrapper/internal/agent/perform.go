@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"time"
 
 	"jobrace/shared/backend"
@@ -155,19 +156,26 @@ func (op *operation) sendChanges(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := op.runner.files.SavePlace(op.Folder, place); err != nil {
+		return err
+	}
 	return op.site.SendChanges(ctx, record, whole, place, op.state.Run(op.Where).Signals.Loaded)
 }
 
-// place is worked out anew for an attempt that is known only from its claim.
+// place is read again for an attempt that is known only from its claim. One that was stored without it has its files
+// at their mapped paths.
 func (op *operation) place(ctx context.Context) (placement.Placement, error) {
 	if known := op.state.Run(op.Where).Place; known != nil {
 		return *known, nil
 	}
-	entry, err := op.entry(ctx)
+	if place, err := op.runner.files.Place(op.Folder); !errors.Is(err, fs.ErrNotExist) {
+		return place, err
+	}
+	whole, err := op.runner.files.WholeJob(op.runner.latest())
 	if err != nil {
 		return placement.Placement{}, err
 	}
-	return entry.PlaceOf(ctx, op.Folder)
+	return op.site.Place(ctx, op.runner.record.Federation, whole, op.runner.record.SubmittedAt)
 }
 
 func (op *operation) signalled(signals gate.Signals, err error) (race.Event, error) {

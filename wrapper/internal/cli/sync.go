@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobrace/shared/federation"
-	"jobrace/shared/job"
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/stage/mirror"
@@ -99,13 +98,7 @@ func projectRecord(s machine.Setting, dir string) (store.Record, error) {
 	}
 	record := store.Record{Federation: settings.Federation, Send: settings.Send, Fetch: settings.Fetch}
 	record.Job.Dir = dir
-	for _, dialect := range []string{job.Slurm, job.HTCondor} {
-		if home, err := machine.FindHome(dialect); err == nil && !home.Local && record.Home.Cluster == "" {
-			record.Home.Cluster = home.Entry.Name
-		} else if err == nil {
-			break
-		}
-	}
+	record.Home.Cluster = machine.DistantHome()
 	return record, err
 }
 

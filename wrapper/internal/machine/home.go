@@ -54,6 +54,19 @@ func load() (Machine, *federation.Federation, error) {
 	return m, fed, err
 }
 
+// DistantHome returns the name of the cluster that is home to this machine's jobs, if that is another machine.
+func DistantHome() (name string) {
+	for _, dialect := range []string{job.HTCondor, job.Slurm} {
+		switch home, err := FindHome(dialect); {
+		case err == nil && home.Local:
+			return ""
+		case err == nil:
+			name = home.Entry.Name
+		}
+	}
+	return name
+}
+
 func (m Machine) homeIn(fed *federation.Federation, dialect string) (Home, error) {
 	home, command := Home{Machine: m, Federation: fed}, m.Sbatch
 	if dialect == job.HTCondor {

@@ -109,10 +109,10 @@ func (p Plan) fitsMachine(ctx context.Context, e footprint.Entry) error {
 	if err != nil || strings.HasPrefix(theirs, built) {
 		return err
 	}
-	remedy := "or if its compute nodes differ"
+	remedy := "if its compute nodes differ,"
 	if !holds(p.Footprint.Project, e.Path) {
-		remedy = "or build it there and"
+		remedy = "build it there and"
 	}
-	return refusal("%s is built for %s, and the cluster is %s; build it in the script, %s `assume: [%s]`",
+	return refusal("%s is built for %s, and the cluster is %s; %s `assume: [%s]`",
 		e.Path, built, strings.TrimSpace(theirs), remedy, federation.Quote(p.withTilde(e.Path)))
 }

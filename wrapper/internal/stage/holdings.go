@@ -99,7 +99,7 @@ func (k Keeper) stores(ctx context.Context, mirrors []mirror.Used) ([]string, er
 		} else if err != nil {
 			return nil, err
 		}
-		store, err := remote.Text(ctx, k.Site, fmt.Sprintf(findStore, shell.Quote(k.spool), shell.Quote(there)))
+		store, err := remote.Text(ctx, k.Site, fmt.Sprintf(findStore, shell.Quote(k.spool), shell.Quote(there), false))
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,8 +12,6 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/federation"
-	"jobrace/shared/gate"
-	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/environ"
@@ -153,21 +150,6 @@ func (p *Plan) placeMapped(ctx context.Context) (err error) {
 		p.noteNeeds()
 	}
 	return err
-}
-
-// PlaceOf works out anew the placement of an attempt, whose own record has been lost.
-func (e Entry) PlaceOf(ctx context.Context, attempt string) (placement.Placement, error) {
-	p, err := e.Plan(ctx)
-	if err != nil || p.Place.Tree == nil {
-		return p.Place, err
-	}
-	// The job may have been queued by a release that made no trees.
-	result, err := e.Run(ctx, remote.Command{Script: shell.Join("grep", "-qsF", "--", p.Place.Tree.Name(),
-		gate.Path(attempt), path.Join(attempt, "setup"))})
-	if err == nil && result.Status == 1 {
-		err = p.placeMapped(ctx)
-	}
-	return p.Place, err
 }
 
 func (p Plan) copiesAny() bool {

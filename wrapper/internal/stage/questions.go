@@ -59,23 +59,28 @@ func (q *questions) IsSame(folder placement.Folder) bool {
 
 func sameKey(folder placement.Folder) string { return fmt.Sprint("same ", folder.Prefix, folder.Scope) }
 
-// findStore takes the spool and a path. Programs see the tree with its links resolved, and so must jobrace.
-const findStore = `spool=$(realpath -m -- %s) at=%s
-until [[ -d $at && $(realpath -- "$at") != */trees/*-????????/* ]]; do at=$(dirname -- "$at"); done
-at=$(realpath -- "$at")
-store=$at/.jobrace-$UID
-[[ ! -O $at ]] || store=$at/.jobrace
+// findStore takes the spool, a path, and whether that is to become the entrance of a project if it is free. Its answer
+// is the same before and after the folders are made. Programs see the tree with its links resolved, and so must
+// jobrace.
+const findStore = `spool=$(realpath -m -- %s) place=%s
+is_ours() { [[ $(realpath -m -- "$1") == */trees/*-????????/* ]]; }
+[[ -d $place || %t == false ]] || place=$(dirname -- "$place")
+while is_ours "$place"; do place=$(dirname -- "$place"); done
+place=$(realpath -m -- "$place") at=$place
+until [[ -d $at ]]; do at=$(dirname -- "$at"); done
+store=$place/.jobrace
+[[ -O $place || ! -e $place ]] || store+=-$UID
 if [[ ! -w $at || $at == / || $at/ == "$(realpath ~)"/* || -L $store || -e $store && ! -O $store ]]; then
   printf %%s "$spool"
 else
   printf %%s "$store"
 fi`
 
-func (q *questions) Store(there string) string {
+func (q *questions) Store(there string, isProject bool) string {
 	if !path.IsAbs(there) {
 		there = "/"
 	}
-	script := fmt.Sprintf(findStore, shell.Quote(q.spool), shell.Quote(there))
+	script := fmt.Sprintf(findStore, shell.Quote(q.spool), shell.Quote(there), isProject)
 	store, err := q.Fact(q.ctx, script, script)
 	if err == nil && !strings.HasPrefix(store, "/") {
 		err = fmt.Errorf("looking for a place beside %s gave %q", there, store)

@@ -17,6 +17,7 @@ import (
 	"jobrace/shared/split"
 	"jobrace/wrapper/internal/atomicfile"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // Version is the latest of record.json and state.json. Fields may be added without changing it.
@@ -204,6 +205,24 @@ func EncodeState(state race.State) ([]byte, error) {
 // SaveState stores the race's progress durably, unless the holder has lost the lease.
 func (r Race) SaveState(by Holder, encoded []byte) error {
 	return atomicfile.WriteVia(r.store.drafts(by), r.file("state.json"), encoded)
+}
+
+// SavePlace keeps where an attempt's files are, before it can be claimed, for the case that the state is lost.
+func (r Race) SavePlace(folder string, place placement.Placement) error {
+	encoded, err := json.Marshal(place)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(r.file("place."+filepath.Base(folder)), encoded)
+}
+
+// Place returns what SavePlace has kept.
+func (r Race) Place(folder string) (place placement.Placement, err error) {
+	encoded, err := os.ReadFile(r.file("place." + filepath.Base(folder)))
+	if err == nil {
+		err = json.Unmarshal(encoded, &place)
+	}
+	return place, err
 }
 
 // Claim proposes claim n. Claims then says whose it is.

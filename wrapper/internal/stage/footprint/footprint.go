@@ -29,7 +29,8 @@ type Peer interface {
 	IsShared(folder placement.Prefix) bool
 	IsSame(folder placement.Folder) bool
 	// Store returns jobrace's folder on the filesystem of a path, or the spool if there can be none.
-	Store(there string) string
+	// isProject says that the path itself is to stay free for a link.
+	Store(there string, isProject bool) string
 }
 
 // Code is what is known of the job's own texts.

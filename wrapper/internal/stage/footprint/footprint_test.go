@@ -60,7 +60,7 @@ func (w *world) IsSame(folder placement.Folder) bool {
 	return innermost(w.all(w.same), folder.Home) != ""
 }
 
-func (w *world) Store(there string) string {
+func (w *world) Store(there string, _ bool) string {
 	if placement.Holds("/lustre", there) {
 		return "/lustre/.jobrace"
 	}

@@ -88,13 +88,15 @@ func (f *Footprint) Key() string {
 // chooseTops puts each area on the filesystem of its counterpart. One that has none goes to scratch, since it may be
 // large. The areas around the project lie with it, so that .. leads to them.
 func (l *layout) chooseTops() {
-	top := func(there string) string { return path.Join(l.Peer.Store(there), placement.TreesFolder, l.Key()) }
+	top := func(there string, isProject bool) string {
+		return path.Join(l.Peer.Store(there, isProject), placement.TreesFolder, l.Key())
+	}
 	topOf := func(area string) string {
 		there, isMapped := l.own.Map(area)
 		if !isMapped {
 			there = l.peerValue("SCRATCH")
 		}
-		return top(there)
+		return top(there, isMapped && area == l.Project && !l.IsRoot(area))
 	}
 	var areas []string
 	for _, e := range l.entries {
@@ -106,7 +108,7 @@ func (l *layout) chooseTops() {
 		return
 	}
 	own := l.areaOf(l.Project)
-	l.main = top(l.ownName(l.home))
+	l.main = top(l.ownName(l.home), false)
 	if placement.Holds(l.home, own) {
 		l.main = topOf(own)
 	}
