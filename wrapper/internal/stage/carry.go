@@ -80,6 +80,10 @@ func (p *Plan) chooseSoftware(ctx context.Context) error {
 	}
 	for _, b := range p.bundles {
 		p.Footprint.Provide(b.Names, b.There, b.IsCarried())
+		if why, tool := b.Unsettled(ctx, p.softwareJob()); why != "" && !p.assumed(tool) {
+			p.doubts = append(p.doubts,
+				refusal("%s, or if the environment will do as it is, `assume: [%s]`", why, tool))
+		}
 	}
 	return p.questions.failure
 }
@@ -97,6 +101,8 @@ func (p *Plan) hasOwn(ctx context.Context, b *software.Bundle) (bool, error) {
 	switch {
 	case !p.questions.Has(b.There):
 		return false, p.questions.failure
+	case p.leadsIntoTree(b.There):
+		return false, p.questions.failure
 	case b.IsTool:
 		return true, nil
 	case !b.Kind.HasPackages():
@@ -110,19 +116,37 @@ func (p *Plan) hasOwn(ctx context.Context, b *software.Bundle) (bool, error) {
 	return theirs != "" && theirs == string(ours), err
 }
 
+// leadsIntoTree reports whether a name of the cluster's lies behind a tree's entrance, and so is what an earlier job
+// was given.
+func (p *Plan) leadsIntoTree(there string) bool {
+	script := "realpath -m -- " + shell.Quote(path.Dir(there))
+	physical := p.questions.ask(script, func() (string, error) { return remote.Text(p.all.ctx, p.Site, script) })
+	return placement.IsInTree(strings.TrimSpace(physical))
+}
+
 // noteSoftware adds the bundles to a placement that has just been laid out.
 func (p *Plan) noteSoftware() {
-	if p.bundles == nil {
+	tree, j := p.Place.Tree, p.softwareJob()
+	if tree == nil {
 		return
 	}
-	p.Place.Tree.Software = software.Setup(p.bundles, p.softwareJob(), p.Footprint.InTree)
+	if p.bundles != nil {
+		tree.Software = software.Setup(p.bundles, j, p.Footprint.InTree)
+	}
+	linked := []string{tree.OwnHome}
 	for _, b := range p.bundles {
+		if b.IsCarried() && !placement.Holds(tree.OwnHome, b.Folder()) {
+			linked = append(linked, b.Folder())
+		}
 		p.Place.RequiredPaths = append(p.Place.RequiredPaths, b.There)
 		if b.IsCarried() {
 			p.Place.Software = append(p.Place.Software, placement.Carried{
 				Prefix: placement.Prefix{Home: b.Home, There: b.Folder()}, Kind: string(b.Kind), Digest: b.Digest(),
 			})
 		}
+	}
+	if tree.Home != "" {
+		tree.Software = strings.TrimSpace(tree.Software + "\n" + software.SetupContainers(j, linked))
 	}
 }
 
@@ -142,6 +166,13 @@ func (p Plan) meetsOtherSoftware() bool {
 	return false
 }
 
+// system returns the cluster's processor, and the minor version of its C library.
+func (p Plan) system(ctx context.Context) (processor string, glibc int, err error) {
+	system, err := p.Fact(ctx, "system", "uname -m; getconf GNU_LIBC_VERSION 2>/dev/null; :")
+	_, _ = fmt.Sscanf(system, "%s\nglibc 2.%d", &processor, &glibc)
+	return processor, glibc, err
+}
+
 // checkBundles refuses, before anything is sent, a bundle that cannot work on the cluster's system.
 func (p Plan) checkBundles(ctx context.Context) (failures []error) {
 	for _, b := range p.bundles {
@@ -150,13 +181,14 @@ func (p Plan) checkBundles(ctx context.Context) (failures []error) {
 		}
 		what := fmt.Sprint("the ", b.Kind, " ", p.withTilde(b.Home))
 		remedy := fmt.Sprintf("build it there and `assume: [%s]`", federation.Quote(p.withTilde(b.Home)))
-		system, err := p.Fact(ctx, "system", "uname -m; getconf GNU_LIBC_VERSION 2>/dev/null; :")
+		processor, glibc, err := p.system(ctx)
 		if err != nil {
 			return append(failures, err)
 		}
-		var processor string
-		var glibc int
-		_, _ = fmt.Sscanf(system, "%s\nglibc 2.%d", &processor, &glibc)
+		if name, data := b.Fixed(); name != "" {
+			failures = append(failures, refusal("%s cannot be moved, since %s has the path %s compiled in; %s",
+				what, name, data, remedy))
+		}
 		switch machine, newest, name := b.Demands(); {
 		case !strings.HasPrefix(processor, machines[machine]):
 			failures = append(failures,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/wrapper/internal/stage/footprint"
 	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/software"
 )
 
 // unread is the entry of assume that waives the reading of all of a job.
@@ -94,7 +96,7 @@ var machines = map[elf.Machine]string{
 	elf.EM_RISCV:   "riscv",
 }
 
-// fitsMachine refuses a copied program that was built for another processor.
+// fitsMachine refuses a copied program that was built for another processor, or a newer C library.
 func (p Plan) fitsMachine(ctx context.Context, e footprint.Entry) error {
 	if e.Need.Role == "" {
 		return nil
@@ -104,15 +106,21 @@ func (p Plan) fitsMachine(ctx context.Context, e footprint.Entry) error {
 		return nil //nolint:nilerr // a script runs anywhere
 	}
 	defer program.Close()
-	theirs, err := p.Fact(ctx, "machine", "uname -m")
+	theirs, glibc, err := p.system(ctx)
 	built := machines[program.Machine]
-	if err != nil || strings.HasPrefix(theirs, built) {
+	switch newest := software.Glibc(program); {
+	case err != nil:
 		return err
+	case !strings.HasPrefix(theirs, built):
+	case newest > glibc:
+		built, theirs = fmt.Sprint("version 2.", newest, " of the C library"), fmt.Sprint("at 2.", glibc)
+	default:
+		return nil
 	}
 	remedy := "if its compute nodes differ,"
 	if !holds(p.Footprint.Project, e.Path) {
 		remedy = "build it there and"
 	}
 	return refusal("%s is built for %s, and the cluster is %s; %s `assume: [%s]`",
-		e.Path, built, strings.TrimSpace(theirs), remedy, federation.Quote(p.withTilde(e.Path)))
+		e.Path, built, theirs, remedy, federation.Quote(p.withTilde(e.Path)))
 }

@@ -48,6 +48,8 @@ type Stager struct {
 	neighbours sharing.Neighbours
 	// turns holds a *sync.Mutex for each tree, and for each project's record of what was learnt.
 	turns sync.Map
+	// promised holds, by each placement.Link to software, when a job was last given it.
+	promised sync.Map
 }
 
 // New returns a Stager that keeps its manifests in st, and backends' sockets in runtimeDir.

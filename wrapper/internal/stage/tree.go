@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
@@ -57,6 +58,7 @@ func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placemen
 			}
 		}
 	}
+	kept = append(kept, c.promise(place)...)
 	var reserved []string
 	for _, folder := range place.Folders {
 		if !placement.IsInTree(folder.There) {
@@ -87,11 +89,31 @@ func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placemen
 	return mirror.FullOnPeer(err, tree.Top)
 }
 
-// touches is Placement.Touches, but for what an ignore file keeps from being sent.
+// promise notes the links of a job with software, and returns those in its tree that other such jobs have just been
+// given. These are tried in the tree and then submitted, and are no active runs until then.
+func (c *Cluster) promise(place placement.Placement) (kept []string) {
+	for key, when := range c.all.promised.Range {
+		switch link := key.(placement.Link); {
+		case time.Since(when.(time.Time)) > 2*softwarePatience:
+			c.all.promised.CompareAndDelete(key, when)
+		case strings.Contains(link.At, place.Tree.Name()+"/") && !slices.Contains(place.Tree.Links, link) &&
+			(link.Yields || link.Opens || !c.touches(place, link.At)):
+			kept = append(kept, link.At)
+		}
+	}
+	if place.Software != nil || place.Tree.Software != "" {
+		for _, link := range place.Tree.Links {
+			c.all.promised.Store(link, time.Now())
+		}
+	}
+	return kept
+}
+
+// touches is Placement.Touches, but for environments and what an ignore file keeps from being sent.
 func (c *Cluster) touches(place placement.Placement, there string) bool {
 	return place.Touches(there, func(folder placement.Folder, name string) bool {
 		why, _ := c.all.mirrors.Omits(folder, name)
-		return why == mirror.Ignored && !folder.Scope.Forces(name)
+		return (why == mirror.Ignored || why == mirror.Environment) && !folder.Scope.Forces(name)
 	})
 }
 

@@ -85,12 +85,14 @@ func (l *layout) linkProvided() {
 				to = provided[outer] + above[len(outer):]
 			} else if l.dotEntry(above) != "" {
 				to = l.ownName(above)
-			} else if to == l.location(above) {
+			} else if to == l.location(above) || !l.Peer.Has(to) {
 				continue
 			}
 			links[l.location(above)] = placement.Link{At: l.location(above), To: to, Opens: true}
 		}
-		links[l.location(name)] = placement.Link{At: l.location(name), To: provided[name]}
+		// A later job may need an environment in a conda's envs, and no link can become a folder under a running one.
+		holdsOthers := l.isFile(name + "/etc/profile.d/conda.sh")
+		links[l.location(name)] = placement.Link{At: l.location(name), To: provided[name], Opens: holdsOthers}
 	}
 	l.Tree.Links = nil
 	for _, at := range slices.Sorted(maps.Keys(links)) {

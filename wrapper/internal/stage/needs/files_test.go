@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -154,7 +155,30 @@ func TestEditableInstalls(t *testing.T) {
 
 func TestSourceActivateUsesTheCondaOnPath(t *testing.T) {
 	m := newMachine(t, "~/forge/bin/conda", "", "~/forge/envs/lab/conda-meta/history", "")
-	software := func(found Requirements) string { return m.short(strings.Join(found.Software, " ")) }
-	m.check(t, software, [][2]string{{"source activate lab", "~/forge/bin/conda ~/forge/envs/lab"}},
+	m.check(t, m.software, [][2]string{{"source activate lab", "~/forge/bin/conda ~/forge/envs/lab"}},
 		"PATH=@/home/forge/bin")
+}
+
+func TestTheEnvironmentsOfAProjectsManager(t *testing.T) {
+	m := newMachine(t, ".venv/pyvenv.cfg", "", "sub/.venv/pyvenv.cfg", "", "other/pyvenv.cfg", "",
+		".pixi/envs/default/bin/python", "", ".pixi/envs/gpu/bin/python", "")
+	for script, want := range map[string]string{
+		"uv run x.py":               ".venv",
+		"uv run --project sub x.py": "sub/.venv",
+		"export UV_PROJECT_ENVIRONMENT=other; uv run x.py": "other",
+		"pixi run python -e 1":                             ".pixi/envs/default",
+		"pixi run -e gpu python x.py":                      ".pixi/envs/gpu",
+		"pixi run train":                                   ".pixi/envs/default .pixi/envs/gpu",
+		`eval "$(pixi shell-hook)"`:                        ".pixi/envs/default",
+	} {
+		m.check(t, m.software, [][2]string{{script, want}})
+	}
+}
+
+func (m machine) software(found Requirements) string {
+	var names []string
+	for _, name := range slices.Sorted(slices.Values(found.Software)) {
+		names = append(names, m.short(name))
+	}
+	return strings.Join(names, " ")
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -202,12 +203,16 @@ func (r *reader) manages(name string, words []word) bool {
 		r.arguments(args, use{ifExists: true})
 	case is("run") && (name == "uv" || name == "poetry" || name == "pixi"):
 		before := r.software
-		for _, prefix := range r.above(".venv").or(r.above(".pixi/envs/default")) {
+		for _, prefix := range r.managed(name, args) {
 			r.enter(prefix)
 		}
 		r.opaque = true
 		r.launch(false, args[1:])
 		r.software = before
+	case name == "pixi" && is("shell-hook"):
+		for _, prefix := range r.managed(name, args) {
+			r.enter(prefix)
+		}
 	case name == "spack":
 		r.spack(args)
 	default:
@@ -215,6 +220,43 @@ func (r *reader) manages(name string, words []word) bool {
 		return false
 	}
 	return true
+}
+
+// managed returns the environments in which a project's manager may run a command, with the likeliest last.
+func (r *reader) managed(tool string, args []word) (prefixes value) {
+	project, _ := cutOption(args, "--project", "--directory", "--manifest-path")
+	in := func(name string) value {
+		if project.text == "" {
+			return r.above(name)
+		}
+		folder := orUnknown(r.resolve(project))[0].text
+		if path.Ext(folder) == ".toml" {
+			folder = path.Dir(folder)
+		}
+		return plain(path.Join(folder, name))
+	}
+	if tool != "pixi" {
+		if own := r.lookUp("UV_PROJECT_ENVIRONMENT"); tool == "uv" && len(own) == 1 && own[0].text != "" {
+			return r.resolve(own[0])
+		}
+		return in(".venv")
+	}
+	named, _ := cutOption(args, "-e", "--environment")
+	for _, folder := range in(".pixi/envs") {
+		if chosen := folder.text + "/" + named.text; named.text != "" && r.stat(chosen) != nil {
+			return plain(chosen)
+		}
+		// A task may belong to another environment.
+		words := operands(args)
+		if len(words) > 1 && r.stat(folder.text+"/default/bin/"+words[1].text) == nil {
+			others, _ := filepath.Glob(shell.EscapeGlob(folder.text) + "/*")
+			for _, other := range others {
+				prefixes = append(prefixes, word{text: other})
+			}
+		}
+		prefixes = append(prefixes, word{text: folder.text + "/default"})
+	}
+	return prefixes
 }
 
 func (r *reader) makeEnvironment(folder word) {

@@ -48,6 +48,8 @@ type built struct {
 	// Glibc is the minor version of the C library.
 	Glibc    int
 	RunPaths []string
+	// Data holds the paths of home's in it that lead to a program's own data.
+	Data []string
 }
 
 // isBytecode reports whether Python makes a file by itself, which then says nothing about the content.
@@ -216,7 +218,9 @@ func (f *file) read(source string, needles []string) error {
 	})
 	f.Sum = [16]byte(hash.Sum(nil))
 	if bytes.HasPrefix(head, []byte(elf.ELFMAG)) {
-		f.Built = builtOf(opened)
+		if f.Built = builtOf(opened); f.Built != nil && f.IsBaked {
+			f.Built.Data = dataPaths(io.NewSectionReader(opened, 0, f.Size), needles)
+		}
 	}
 	return err
 }
@@ -242,23 +246,28 @@ func inBlocks(from io.Reader, look func(offset int64, block []byte)) error {
 	}
 }
 
-// builtOf returns nil for what is neither a program nor a shared library.
-func builtOf(opened io.ReaderAt) *built {
-	program, err := elf.NewFile(opened)
-	if err != nil || program.Type != elf.ET_EXEC && program.Type != elf.ET_DYN {
-		return nil
-	}
-	b := &built{Machine: program.Machine}
+// Glibc returns the minor version of the C library that a compiled file needs.
+func Glibc(program *elf.File) (newest int) {
 	versions, _ := program.DynamicVersionNeeds()
 	for _, library := range versions {
 		for _, version := range library.Needs {
 			if minor, isGlibc := strings.CutPrefix(version.Dep, "GLIBC_2."); isGlibc {
 				minor, _, _ = strings.Cut(minor, ".")
 				number, _ := strconv.Atoi(minor)
-				b.Glibc = max(b.Glibc, number)
+				newest = max(newest, number)
 			}
 		}
 	}
+	return newest
+}
+
+// builtOf returns nil for what is neither a program nor a shared library.
+func builtOf(opened io.ReaderAt) *built {
+	program, err := elf.NewFile(opened)
+	if err != nil || program.Type != elf.ET_EXEC && program.Type != elf.ET_DYN {
+		return nil
+	}
+	b := &built{Machine: program.Machine, Glibc: Glibc(program)}
 	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
 		lists, _ := program.DynString(tag)
 		for folder := range strings.SplitSeq(strings.Join(lists, ":"), ":") {

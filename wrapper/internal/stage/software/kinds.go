@@ -16,7 +16,7 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// This file holds all that is known of particular tools.
+// This file and managers.go hold all that is known of particular tools.
 
 // The kinds.
 const (
@@ -220,18 +220,33 @@ func Setup(bundles []*Bundle, j Job, inTree func(home string) string) string {
 	}
 	prepend("CONDA_ENVS_PATH", environments)
 	prepend("LD_LIBRARY_PATH", libraries)
-	// These would install the project anew, since its path has changed, and a node may have no network.
-	isKind := func(kind Kind) bool {
-		return slices.ContainsFunc(bundles, func(b *Bundle) bool { return b.Kind == kind })
-	}
-	if j.Names("uv") && isKind(Venv) {
-		export("UV_NO_SYNC", "1")
-	}
-	if j.Names("pixi") && isKind(Conda) {
-		export("PIXI_FROZEN", "true")
-		export("PIXI_NO_INSTALL", "true")
+	for _, b := range bundles {
+		if m, project := b.managerOf(j); project != "" {
+			lines = with(lines, m.setup())
+		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// withoutHome matches a container that is to see nothing of ~.
+var withoutHome = regexp.MustCompile(`\s--(contain|compat|no-home|no-mount[ =]\S*home)|` +
+	`\b(apptainer|singularity)\s.*\b(exec|run|shell)\s+(-\S+\s+)*-e?[cC]e?\s`)
+
+// SetupContainers returns the shell lines that give a job's containers its $HOME, in place of the one that the
+// cluster's accounts name. The folders hold what its links lead to.
+func SetupContainers(j Job, folders []string) string {
+	if !j.namesAny("apptainer singularity") || withoutHome.MatchString(j.Code()) ||
+		j.Env["APPTAINER_HOME"]+j.Env["SINGULARITY_HOME"] != "" {
+		return ""
+	}
+	var mounts []string
+	for _, folder := range folders {
+		mounts = with(mounts, fmt.Sprintf(`type=bind,"src=%s","dst=%[1]s"`, strings.ReplaceAll(folder, `"`, `""`)))
+	}
+	// Scripts often set the list of binds, and seldom this one.
+	return "APPTAINER_MOUNT=" + shell.Quote(strings.Join(mounts, "\n")) + `"${APPTAINER_MOUNT:+
+$APPTAINER_MOUNT}"
+export APPTAINER_MOUNT SINGULARITY_MOUNT="$APPTAINER_MOUNT" APPTAINER_HOME="$HOME" SINGULARITY_HOME="$HOME"`
 }
 
 // ListPackages is a script that prints a digest of the packages in the environment $1, or nothing if there is none.

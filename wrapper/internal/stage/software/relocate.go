@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -107,6 +108,51 @@ func (m mover) patches(opened *os.File, size int64) (patches []patch, err error)
 		done = offset + int64(len(text))
 	}
 	return patches, err
+}
+
+var (
+	ownData = regexp.MustCompile(`^/[^%:\n]*/(share|etc|libexec|data)(/[^%:\n]*)?`)
+	// onlyForPeople matches data without which a program gives the same results.
+	onlyForPeople = regexp.MustCompile(`/share/(locale|man|info|doc)(/|$)`)
+)
+
+// dataPaths returns the strings of a binary file that begin with a needle, lead to data, and cannot grow.
+func dataPaths(from io.Reader, needles []string) (names []string) {
+	_ = inBlocks(from, func(_ int64, block []byte) {
+		for _, needle := range needles {
+			for rest := block; ; {
+				at := bytes.Index(rest, []byte(needle))
+				if at < 0 {
+					break
+				}
+				text, after, isWhole := bytes.Cut(rest[at:], []byte{0})
+				room := len(after) - len(bytes.TrimLeft(after, "\x00"))
+				if name := ownData.Find(text); isWhole && name != nil && len(text)+room < reservedRoom &&
+					!onlyForPeople.Match(name) && len(names) < 100 {
+					names = with(names, path.Clean(string(name)))
+				}
+				rest = after
+			}
+		}
+	})
+	return names
+}
+
+// Fixed returns a file of an installation that would look for its data in vain, and where it would.
+// Environments are built to be moved.
+func (b *Bundle) Fixed() (name, data string) {
+	for _, f := range b.content.Files {
+		if f.Built == nil || b.Kind != Installation {
+			continue
+		}
+		for _, data := range f.Built.Data {
+			isTooShort := func(own string) bool { return placement.Holds(own, data) && len(own) < len(b.There) }
+			if slices.ContainsFunc(b.Names, isTooShort) && exists(data) {
+				return f.Name, data
+			}
+		}
+	}
+	return "", ""
 }
 
 type patched struct {

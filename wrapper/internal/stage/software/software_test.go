@@ -179,3 +179,15 @@ echo 'export WANDB_API_KEY=made-up-8f3a2c91d7' | tee lib/test.sh >etc/conda/acti
 		t.Error(got)
 	}
 }
+
+func TestAnInstallationThatLooksForItsDataByACompiledPathIsFixed(t *testing.T) {
+	r := newTrial(t, `for data in tables locale; do
+  mkdir -p $data/{bin,lib,share/$data}; { cat /bin/ls; printf '\0%s\0x' $HOME/$data/share/$data; } >$data/bin/ls
+done`)
+	if name, data := r.mustCarry("tables/bin/ls").Fixed(); name != "bin/ls" || data != r.home+"/tables/share/tables" {
+		t.Error(name, data)
+	}
+	if name, _ := r.mustCarry("locale/bin/ls").Fixed(); name != "" {
+		t.Error("translations hold back", name)
+	}
+}
