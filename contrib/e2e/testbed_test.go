@@ -97,7 +97,7 @@ func (y *yard) prepare(names []string, installed string) error {
 }
 
 // longTests get their beds first, so that none of them is left to run alone at the end.
-var longTests = regexp.MustCompile("Snakemake|Case13|Case15|AHundred|TheTimeLimit|Submitit|DAG")
+var longTests = regexp.MustCompile("Snakemake|Case13|Case15|AHundred|TheTimeLimit|Submitit|DAG|Software")
 
 // takeBed gives the test a bed of its own, and lets it run beside others.
 func (y *yard) takeBed(t *testing.T) testbed.Bed {

@@ -46,6 +46,9 @@ type twin struct {
 	// sites is slurmTwins unless it is set. peerKeys are added to the peer's entry, as in "env: {A: b}".
 	sites    *twinSites
 	peerKeys string
+	// software is in home's ~ when a run begins. unseen are folders of ~ or the project that are not compared.
+	software *software
+	unseen   []string
 	// arrange changes the sites before the first run, and check looks at them after the second.
 	arrange, check func(u *user)
 }
@@ -122,10 +125,16 @@ func (c twin) run(t *testing.T) {
 	if c.arrange != nil {
 		c.arrange(u)
 	}
+	if c.software != nil {
+		u.install(*c.software)
+	}
 	unraced := c.play(u, "unraced", c.sites.unraced)
 	if c.want != "" && unraced["printed"] != c.want {
 		t.Fatalf("without a race the commands print %q, want %q; all is %q", unraced["printed"], c.want, unraced)
 	}
+	if os.Getenv("UNRACED") != "" {
+ t.Log(slices.Sorted(maps.Keys(unraced)))
+ return }
 	c.sites.occupy(u)
 	raced := c.play(u, "raced", "")
 	if c.warns != "" && !takeWarning(raced, c.warns) {
@@ -146,12 +155,15 @@ func (c twin) run(t *testing.T) {
 func (c twin) play(u *user, round, prelude string) map[string]string {
 	home := u.newHome(c.sites.home, round)
 	account := filesIn(u.T, home)
+	if c.software != nil {
+		u.underlay(round)
+	}
 	u.newHome(c.sites.peer, round)
 	var others map[string]string
 	if c.sites.furnish != nil {
 		others = c.sites.furnish(u, round)
 	}
-	u.on(u.site, "rm -rf "+twinSignals+"; mkdir -m 777 "+twinSignals+"; mkdir ~/"+u.name)
+	u.on(u.site, "rm -rf "+twinSignals+"; mkdir -m 777 "+twinSignals+"; mkdir -p ~/"+u.name)
 	for name, content := range c.files {
 		name = strings.Replace(name, "~/", "../", 1)
 		write := "mkdir -p -- " + shell.Quote(filepath.Dir(name)) + "; cat >" + shell.Quote(name)
@@ -190,9 +202,14 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 		return ends.Status == 0
 	})
 
-	seen := filesIn(u.T, home, "."+u.name, ".jobrace")
+	skipped := []string{"." + u.name, ".jobrace"}
+	for _, name := range c.unseen {
+		skipped = append(skipped, name, u.name+"/"+name)
+	}
+	seen := filesIn(u.T, home, skipped...)
 	// The account's own files hold numbers that could pass for ids.
 	maps.DeleteFunc(seen, func(name, content string) bool { return account[name] == content })
+	maps.DeleteFunc(seen, u.isInstalledFolder)
 	for folder, onHost := range others {
 		for name, content := range filesIn(u.T, onHost, ".jobrace") {
 			seen[folder+name[1:]] = content

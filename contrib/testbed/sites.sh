@@ -206,6 +206,7 @@ start_init() {
     mount -t tmpfs -o mode=755 dev dev
     for n in null zero full random urandom tty; do cp -a "/dev/$n" dev/; done
     cp -a /dev/null dev/gpu0 && cp -a /dev/null dev/gpu1
+    mknod -m 666 dev/fuse c 10 229
     mkdir dev/pts && mkdir -m 1777 dev/shm
     mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
     ln -s pts/ptmx dev/ptmx && ln -s /proc/self/fd dev/fd
