@@ -50,7 +50,8 @@ var heads = sync.Pool{New: func() any { return new([headSize]byte) }}
 // One that cannot be read cannot be copied either, and is none.
 func IsFile(name string, size int64) bool {
 	base := filepath.Base(name)
-	if size == 0 {
+	// The signature by which tools mark a cache is the same everywhere.
+	if size == 0 || base == "CACHEDIR.TAG" {
 		return false
 	}
 	if credentialFile.MatchString(base) {

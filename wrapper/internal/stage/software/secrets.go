@@ -16,7 +16,8 @@ var settings = strings.Fields("etc/ conda-meta/state conda-meta/history bin/acti
 func (b *Bundle) Credentials() (names []string) {
 	for _, f := range b.content.Files {
 		isSettings := slices.ContainsFunc(settings, func(start string) bool { return strings.HasPrefix(f.Name, start) })
-		isUsers := isSettings || path.Dir(f.Name) == "." && b.Kind != Cache
+		isUsers := isSettings && !strings.HasPrefix(f.Name, "etc/conda/test-files/") ||
+			path.Dir(f.Name) == "." && b.Kind != Cache
 		if isUsers && f.Mode.IsRegular() && f.IsText && secret.IsFile(b.source(f), f.Size) {
 			names = append(names, b.source(f))
 		}

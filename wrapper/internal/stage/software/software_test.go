@@ -173,7 +173,8 @@ func TestABundleKnowsWhatItAsksOfAMachine(t *testing.T) {
 func TestOnlyTheUsersOwnFilesAreSearchedForSecrets(t *testing.T) {
 	r := newTrial(t,
 		environment+`mkdir -p etc/conda/activate.d; echo 'export OMP_NUM_THREADS=1' >etc/conda/activate.d/a.sh
-echo 'export WANDB_API_KEY=made-up-8f3a2c91d7' | tee lib/test.sh >etc/conda/activate.d/b.sh`)
+mkdir etc/conda/test-files; echo Signature: 8a477f597d28d172789f06886806bc55 >CACHEDIR.TAG
+echo 'export WANDB_API_KEY=made-up-8f3a2c91d7' | tee {lib,etc/conda/test-files}/test.sh >etc/conda/activate.d/b.sh`)
 	b := r.mustCarry("env")
 	if got := b.Credentials(); len(got) != 1 || got[0] != b.Home+"/etc/conda/activate.d/b.sh" {
 		t.Error(got)
