@@ -73,7 +73,7 @@ func (e Entry) wanted() []string {
 func (e Entry) hookInstalls() bool {
 	words := strings.FieldsFunc(e.config.Prepare, func(c rune) bool { return !unicode.IsLetter(c) })
 	has := func(word string) bool { return slices.Contains(words, word) }
-	return e.Prepares() && (software.Job{Names: has}.Installs() || has("venv") || has("conda") && has("create"))
+	return e.Prepares() && (has("install") || has("uv") && has("sync") || has("venv") || has("conda") && has("create"))
 }
 
 // isHooks reports whether an environment is the hook's to build, and so is not carried. One that was active at

@@ -111,8 +111,11 @@ type Job struct {
 
 func (j Job) namesAny(words string) bool { return slices.ContainsFunc(strings.Fields(words), j.Names) }
 
+var installing = regexp.MustCompile(`\b(pip[\d.]*|conda|mamba|micromamba|pixi|poetry|uv|setup\.py)\b` +
+	`[^\n|;&()]*[ "'](install|sync)\b`)
+
 // Installs reports whether the job may add packages to its environment.
-func (j Job) Installs() bool { return j.Names("install") || j.Names("uv") && j.Names("sync") }
+func (j Job) Installs() bool { return j.namesAny("install sync") && installing.MatchString(j.Code()) }
 
 // AddUnnamed adds the environment that was activated for the job, R's library, and the models that its code names.
 func (f *Finder) AddUnnamed(j Job) {

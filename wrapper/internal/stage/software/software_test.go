@@ -192,3 +192,15 @@ done`)
 		t.Error("translations hold back", name)
 	}
 }
+
+func TestOnlyAPackageManagersCommandCountsAsInstalling(t *testing.T) {
+	for code, want := range map[string]bool{
+		"python -m pip -q install x": true, `run(["pip3", "install", name])`: true, "uv sync --frozen": true,
+		"conda activate x; install -d out; sync": false, "conda() {\ncase $1 in\n  install|update) ;;": false,
+	} {
+		j := Job{Names: func(string) bool { return true }, Code: func() string { return code }}
+		if j.Installs() != want {
+			t.Errorf("%q installs: %v", code, !want)
+		}
+	}
+}
