@@ -62,7 +62,7 @@ func TestSlurmsCommandsGetThePeersID(t *testing.T) {
 		"PATH=$PWD/slurm; srun a":                       "(50000) a",
 		"at=$PWD/slurm; $at/scancel $SLURM_JOB_ID":      "(50000) 50000",
 		"PATH=/nowhere; srun a 2>/dev/null; echo $?":    "127",
-		"for i in {1..30000}; { :; }; trap; srun a":     "(50000) a",
+		"for i in {1..30000}; { :; }; trap -p DEBUG; srun a":     "(50000) a",
 	} {
 		if got := runSibling(t, "1000", typed); got != want+"\n" {
 			t.Errorf("%s gives %q, want %q", typed, got, want)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"jobrace/wrapper/internal/stage/jobcode"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -52,30 +54,13 @@ type loop struct {
 func (r *reader) shell(text string) {
 	var statements []*syntax.Stmt
 	var failed bool
-	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(shallow(text))) {
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(jobcode.Shallow(text, maxOpen))) {
 		failed = failed || err != nil
 		if !failed {
 			statements = append(statements, statement)
 		}
 	}
 	r.statements(statements, unheeded)
-}
-
-// shallow cuts a script where too many brackets are open.
-func shallow(text string) string {
-	open := 0
-	for i, c := range text {
-		switch c {
-		case '(', '{':
-			open++
-		case ')', '}':
-			open = max(open-1, 0)
-		}
-		if open > maxOpen {
-			return text[:i]
-		}
-	}
-	return text
 }
 
 // statements passes h on to the last, whose status is that of all.
