@@ -132,10 +132,6 @@ func (c twin) run(t *testing.T) {
 	if c.want != "" && unraced["printed"] != c.want {
 		t.Fatalf("without a race the commands print %q, want %q; all is %q", unraced["printed"], c.want, unraced)
 	}
-	if os.Getenv("UNRACED") != "" {
-		t.Log(slices.Sorted(maps.Keys(unraced)))
-		return
-	}
 	c.sites.occupy(u)
 	raced := c.play(u, "raced", "")
 	if c.warns != "" && !takeWarning(raced, c.warns) {

@@ -49,20 +49,20 @@ func runSibling(t *testing.T, name, body string) string {
 
 func TestSlurmsCommandsGetThePeersID(t *testing.T) {
 	for typed, want := range map[string]string{
-		"scancel -sTERM 1000":                           "(50000) -sTERM 50000",
-		"scancel -n 1000 1000.2,10000,11000":            "(50000) -n 1000 50000.2,10000,11000",
-		"scontrol update jobid=1000 Comment=1000":       "(50000) update jobid=50000 Comment=1000",
-		"squeue -hj1000":                                "(50000) -hj50000",
-		"sstat --jobs=1000.batch":                       "(50000) --jobs=50000.batch",
-		"FAIL=3 sacct -j 1000 >/dev/null; echo $?":      "3",
-		"FAIL=3 seff 1000; echo $?":                     "(50000) 50000\n0",
-		"srun -lo %j.%%j --jobid 1000 a --jobid 1000":   "(50000) -lo 1000.%%j --jobid 50000 a --jobid 1000",
-		"unset SLURM_JOB_ID SLURM_JOBID; srun a":        "() a",
-		"f() { PATH=$PWD/slurm:$PATH; env srun a; }; f": "(50000) a",
-		"PATH=$PWD/slurm; srun a":                       "(50000) a",
-		"at=$PWD/slurm; $at/scancel $SLURM_JOB_ID":      "(50000) 50000",
-		"PATH=/nowhere; srun a 2>/dev/null; echo $?":    "127",
-		"for i in {1..30000}; { :; }; trap -p DEBUG; srun a":     "(50000) a",
+		"scancel -sTERM 1000":                                "(50000) -sTERM 50000",
+		"scancel -n 1000 1000.2,10000,11000":                 "(50000) -n 1000 50000.2,10000,11000",
+		"scontrol update jobid=1000 Comment=1000":            "(50000) update jobid=50000 Comment=1000",
+		"squeue -hj1000":                                     "(50000) -hj50000",
+		"sstat --jobs=1000.batch":                            "(50000) --jobs=50000.batch",
+		"FAIL=3 sacct -j 1000 >/dev/null; echo $?":           "3",
+		"FAIL=3 seff 1000; echo $?":                          "(50000) 50000\n0",
+		"srun -lo %j.%%j --jobid 1000 a --jobid 1000":        "(50000) -lo 1000.%%j --jobid 50000 a --jobid 1000",
+		"unset SLURM_JOB_ID SLURM_JOBID; srun a":             "() a",
+		"f() { PATH=$PWD/slurm:$PATH; env srun a; }; f":      "(50000) a",
+		"PATH=$PWD/slurm; srun a":                            "(50000) a",
+		"at=$PWD/slurm; $at/scancel $SLURM_JOB_ID":           "(50000) 50000",
+		"PATH=/nowhere; srun a 2>/dev/null; echo $?":         "127",
+		"for i in {1..30000}; { :; }; trap -p DEBUG; srun a": "(50000) a",
 	} {
 		if got := runSibling(t, "1000", typed); got != want+"\n" {
 			t.Errorf("%s gives %q, want %q", typed, got, want)

@@ -1,6 +1,6 @@
 package needs
 
-import "jobrace/wrapper/internal/stage/jobcode"
+import "jobrace/shared/shell"
 
 // A few lines of shell can stand for endless work: functions that call each other, or a variable that doubles.
 // What lies beyond these limits is not seen, and its file is reported as Unread.
@@ -37,7 +37,7 @@ const (
 type budget struct{ effort, codeFiles, codeBytes, dataFiles, dataBytes int }
 
 // readable returns as much of a script as is given to the parser.
-func readable(text string) string { return jobcode.Shallow(text[:min(len(text), maxText)], maxOpen) }
+func readable(text string) string { return shell.Shallow(text[:min(len(text), maxText)], maxOpen) }
 
 // afford counts work that is about to be done, and reports whether it may be.
 func (r *reader) afford(effort int) bool {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobrace/wrapper/internal/stage/jobcode"
+	"jobrace/shared/shell"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -54,7 +54,7 @@ type loop struct {
 func (r *reader) shell(text string) {
 	var statements []*syntax.Stmt
 	var failed bool
-	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(jobcode.Shallow(text, maxOpen))) {
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(shell.Shallow(text, maxOpen))) {
 		failed = failed || err != nil
 		if !failed {
 			statements = append(statements, statement)

@@ -1,4 +1,4 @@
-package jobcode
+package shell
 
 // Shallow cuts a script where more than most brackets are open, since each costs a parser much stack.
 func Shallow(text string, most int) string {
