@@ -75,6 +75,12 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if _, is := p.peer.(Spreading); is {
 		pb.RegisterSpreadingServer(grpcServer, s)
 	}
+	if _, is := p.peer.(Measuring); is {
+		pb.RegisterMeasuringServer(grpcServer, s)
+	}
+	if _, is := p.peer.(Mailing); is {
+		pb.RegisterMailingServer(grpcServer, s)
+	}
 	if _, is := p.peer.(Batching); is {
 		pb.RegisterBatchingServer(grpcServer, s)
 	}
@@ -94,6 +100,8 @@ type server struct {
 	pb.UnimplementedSurveyingServer
 	pb.UnimplementedLingeringServer
 	pb.UnimplementedSpreadingServer
+	pb.UnimplementedMeasuringServer
+	pb.UnimplementedMailingServer
 	pb.UnimplementedBatchingServer
 	pb.UnimplementedTryingServer
 	peer   Peer

@@ -9,6 +9,34 @@ import (
 )
 
 func init() {
+	figuresFromWire = func(source *backendpb.Figures) job.Figures {
+		var jobFigures job.Figures
+		if source != nil {
+			jobFigures.Known = (*source).Known
+			jobFigures.Late = (*source).Late
+			jobFigures.Usage = pBackendpbUsageToJobUsage((*source).Usage)
+			if (*source).Rows != nil {
+				jobFigures.Rows = make([]job.Row, len((*source).Rows))
+				for i := 0; i < len((*source).Rows); i++ {
+					jobFigures.Rows[i] = rowFromWire((*source).Rows[i])
+				}
+			}
+		}
+		return jobFigures
+	}
+	figuresToWire = func(source job.Figures) *backendpb.Figures {
+		var backendpbFigures backendpb.Figures
+		backendpbFigures.Known = source.Known
+		backendpbFigures.Late = source.Late
+		backendpbFigures.Usage = jobUsageToPBackendpbUsage(source.Usage)
+		if source.Rows != nil {
+			backendpbFigures.Rows = make([]*backendpb.Row, len(source.Rows))
+			for i := 0; i < len(source.Rows); i++ {
+				backendpbFigures.Rows[i] = rowToWire(source.Rows[i])
+			}
+		}
+		return &backendpbFigures
+	}
 	handleFromWire = func(source *backendpb.Handle) job.Handle {
 		var jobHandle job.Handle
 		if source != nil {
@@ -119,6 +147,9 @@ func init() {
 			jobOutcome.Signal = intFromWire((*source).Signal)
 			jobOutcome.Cluster = (*source).Winner
 			jobOutcome.Seconds = (*source).Seconds
+			jobOutcome.Nodes = (*source).Nodes
+			jobOutcome.StartTime = (*source).StartTime
+			jobOutcome.Usage = pBackendpbUsageToJobUsage((*source).Usage)
 		}
 		return jobOutcome
 	}
@@ -133,6 +164,9 @@ func init() {
 		backendpbFinishRequest.Signal = intToWire(source.Signal)
 		backendpbFinishRequest.Winner = source.Cluster
 		backendpbFinishRequest.Seconds = source.Seconds
+		backendpbFinishRequest.Nodes = text(source.Nodes)
+		backendpbFinishRequest.StartTime = source.StartTime
+		backendpbFinishRequest.Usage = jobUsageToPBackendpbUsage(source.Usage)
 		return &backendpbFinishRequest
 	}
 	partitionFromWire = func(source *backendpb.Partition) Partition {
@@ -173,6 +207,7 @@ func init() {
 			jobStatus.StartTime = (*source).StartTime
 			jobStatus.EndTime = (*source).EndTime
 			jobStatus.Restarts = intFromWire((*source).Restarts)
+			jobStatus.TimeLimit = (*source).TimeLimit
 			jobStatus.ExpectedStart = (*source).ExpectedStart
 			jobStatus.SubmitTime = (*source).SubmitTime
 			jobStatus.IDReused = (*source).Usurped
@@ -204,6 +239,7 @@ func init() {
 		backendpbJobStatus.Held = source.Held
 		backendpbJobStatus.ExpectedStart = source.ExpectedStart
 		backendpbJobStatus.Loose = source.Loose
+		backendpbJobStatus.TimeLimit = source.TimeLimit
 		backendpbJobStatus.Tasks = pJobTasksToPBackendpbTasks(source.Tasks)
 		return &backendpbJobStatus
 	}
@@ -349,6 +385,13 @@ func jobOptionsToPBackendpbOptionList(source job.Options) []*backendpb.Option {
 func jobPatternToString(source job.Pattern) string {
 	return string(source)
 }
+func jobUsageToPBackendpbUsage(source job.Usage) *backendpb.Usage {
+	var backendpbUsage backendpb.Usage
+	backendpbUsage.UserMs = source.UserMs
+	backendpbUsage.SystemMs = source.SystemMs
+	backendpbUsage.MemoryKib = source.MemoryKiB
+	return &backendpbUsage
+}
 func pBackendpbArrayToPJobArray(source *backendpb.Array) *job.Array {
 	var pJobArray *job.Array
 	if source != nil {
@@ -423,6 +466,15 @@ func pBackendpbTasksToPJobTasks(source *backendpb.Tasks) *job.Tasks {
 		pJobTasks = &jobTasks
 	}
 	return pJobTasks
+}
+func pBackendpbUsageToJobUsage(source *backendpb.Usage) job.Usage {
+	var jobUsage job.Usage
+	if source != nil {
+		jobUsage.UserMs = (*source).UserMs
+		jobUsage.SystemMs = (*source).SystemMs
+		jobUsage.MemoryKiB = (*source).MemoryKib
+	}
+	return jobUsage
 }
 func pJobArrayToPBackendpbArray(source *job.Array) *backendpb.Array {
 	var pBackendpbArray *backendpb.Array

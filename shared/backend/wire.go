@@ -72,7 +72,7 @@ func errorFromWire(err error) error {
 // goverter:ignoreUnexported
 // goverter:skipCopySameType
 // goverter:useZeroValueOnPointerInconsistency
-// goverter:extend (int|indices|pair)(To|From)Wire
+// goverter:extend (int|indices|pair|row)(To|From)Wire
 var (
 	jobToWire func(job.Job) *pb.Job
 	// goverter:ignore Origin
@@ -109,9 +109,13 @@ var (
 	// goverter:ignore Cluster Job
 	// goverter:map Cluster Winner
 	// goverter:map Reason | text
+	// goverter:map Nodes | text
 	outcomeToWire func(job.Outcome) *pb.FinishRequest
 	// goverter:map Winner Cluster
 	outcomeFromWire func(*pb.FinishRequest) job.Outcome
+
+	figuresToWire   func(job.Figures) *pb.Figures
+	figuresFromWire func(*pb.Figures) job.Figures
 
 	// goverter:map Version | text
 	// goverter:map Name | text
@@ -135,6 +139,9 @@ func intFromWire(n int32) int { return int(n) }
 
 func pairToWire(pair string) []byte   { return []byte(pair) }
 func pairFromWire(pair []byte) string { return string(pair) }
+
+func rowToWire(row job.Row) *pb.Row   { return &pb.Row{Fields: row} }
+func rowFromWire(row *pb.Row) job.Row { return row.GetFields() }
 
 func toSeconds(d time.Duration) int64   { return int64(d.Seconds()) }
 func fromSeconds(n int64) time.Duration { return time.Duration(n) * time.Second }

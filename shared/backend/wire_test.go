@@ -65,6 +65,7 @@ func TestEveryFieldCrossesTheWire(t *testing.T) {
 	crossesWhole(t, line{}.forSubmission, submissionFromWire)
 	crossesWhole(t, statusToWire, statusFromWire)
 	crossesWhole(t, outcomeToWire, outcomeFromWire)
+	crossesWhole(t, figuresToWire, figuresFromWire)
 	crossesWhole(t, surveyToWire, surveyFromWire)
 }
 

@@ -64,6 +64,8 @@ type Status struct {
 	StartTime int64  `json:"start_time,omitempty"`
 	EndTime   int64  `json:"end_time,omitempty"`
 	Restarts  int    `json:"restarts,omitempty"`
+	// TimeLimit is in seconds, or NoLimit. It is 0 if the scheduler does not tell.
+	TimeLimit int64 `json:"time_limit,omitempty"`
 	// ExpectedStart is when the scheduler thinks that a pending job will start, if it tells.
 	ExpectedStart int64 `json:"expected_start,omitempty"`
 	// SubmitTime is when the scheduler took the job, if it tells.
@@ -77,6 +79,9 @@ type Status struct {
 	Tasks *Tasks `json:"-"`
 }
 
+// NoLimit is the TimeLimit of a job that may run for ever.
+const NoLimit = -1
+
 // Awaited says what other pending jobs need to hear of a job.
 type Awaited struct {
 	// Start says that some wait for it to start, the least patient for StartDelay minutes after that.
@@ -88,9 +93,10 @@ type Awaited struct {
 
 // An Order is a user's command for a job that runs on a peer.
 type Order struct {
-	// Verb is signal, update, or a command of scontrol such as hold, release or requeue.
+	// Verb is signal, edit, update, or a command of scontrol such as hold, release or requeue.
 	Verb string `json:"verb"`
-	// Args are in the job's dialect: scancel's options for signal, and scontrol's settings otherwise.
+	// Args are in the job's dialect: scancel's options for signal, condor_qedit's settings for edit, and
+	// scontrol's settings otherwise.
 	Args []string `json:"args,omitempty"`
 	// Step narrows a signal to one step of the job.
 	Step string `json:"step,omitempty"`
@@ -108,7 +114,10 @@ type Outcome struct {
 	Reason   string `json:"reason,omitempty"`
 	// Signal is the one that killed the script, if one did. ExitCode is then 128 more.
 	Signal int `json:"signal,omitempty"`
-	// Cluster is where the script ran, and Seconds for how long. They are set only for a home's Finish.
-	Cluster string `json:"cluster,omitempty"`
-	Seconds int64  `json:"seconds,omitempty"`
+	// Cluster is where the script ran, and Seconds for how long. They and the rest are set only for a home's Finish.
+	Cluster   string `json:"cluster,omitempty"`
+	Seconds   int64  `json:"seconds,omitempty"`
+	Nodes     string `json:"nodes,omitempty"`
+	StartTime int64  `json:"start_time,omitempty"`
+	Usage     Usage  `json:"usage,omitzero"`
 }

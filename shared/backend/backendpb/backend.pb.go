@@ -1014,7 +1014,9 @@ type JobStatus struct {
 	// When the scheduler expects a pending job to start, if it tells.
 	ExpectedStart int64 `protobuf:"varint,40,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
 	// The job's parking has two locks and lacks one, or both.
-	Loose         bool   `protobuf:"varint,41,opt,name=loose,proto3" json:"loose,omitempty"`
+	Loose bool `protobuf:"varint,41,opt,name=loose,proto3" json:"loose,omitempty"`
+	// In seconds. 0 if the scheduler does not tell, and -1 for none.
+	TimeLimit     int64  `protobuf:"varint,42,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	Tasks         *Tasks `protobuf:"bytes,30,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1195,6 +1197,13 @@ func (x *JobStatus) GetLoose() bool {
 		return x.Loose
 	}
 	return false
+}
+
+func (x *JobStatus) GetTimeLimit() int64 {
+	if x != nil {
+		return x.TimeLimit
+	}
+	return 0
 }
 
 func (x *JobStatus) GetTasks() *Tasks {
@@ -1509,6 +1518,9 @@ type FinishRequest struct {
 	// Where the script ran, and for how long.
 	Winner        string `protobuf:"bytes,7,opt,name=winner,proto3" json:"winner,omitempty"`
 	Seconds       int64  `protobuf:"varint,8,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	Nodes         string `protobuf:"bytes,9,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	StartTime     int64  `protobuf:"varint,10,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	Usage         *Usage `protobuf:"bytes,11,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1597,6 +1609,27 @@ func (x *FinishRequest) GetSeconds() int64 {
 		return x.Seconds
 	}
 	return 0
+}
+
+func (x *FinishRequest) GetNodes() string {
+	if x != nil {
+		return x.Nodes
+	}
+	return ""
+}
+
+func (x *FinishRequest) GetStartTime() int64 {
+	if x != nil {
+		return x.StartTime
+	}
+	return 0
+}
+
+func (x *FinishRequest) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
 }
 
 type LingerRequest struct {
@@ -2576,6 +2609,386 @@ func (x *SurveyResponse) GetHidesNodes() bool {
 	return false
 }
 
+type Usage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UserMs        int64                  `protobuf:"varint,1,opt,name=user_ms,json=userMs,proto3" json:"user_ms,omitempty"`
+	SystemMs      int64                  `protobuf:"varint,2,opt,name=system_ms,json=systemMs,proto3" json:"system_ms,omitempty"`
+	MemoryKib     int64                  `protobuf:"varint,3,opt,name=memory_kib,json=memoryKib,proto3" json:"memory_kib,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_backend_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Usage) GetUserMs() int64 {
+	if x != nil {
+		return x.UserMs
+	}
+	return 0
+}
+
+func (x *Usage) GetSystemMs() int64 {
+	if x != nil {
+		return x.SystemMs
+	}
+	return 0
+}
+
+func (x *Usage) GetMemoryKib() int64 {
+	if x != nil {
+		return x.MemoryKib
+	}
+	return 0
+}
+
+type Row struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Fields        map[string]string      `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Row) Reset() {
+	*x = Row{}
+	mi := &file_backend_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Row) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Row) ProtoMessage() {}
+
+func (x *Row) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Row.ProtoReflect.Descriptor instead.
+func (*Row) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *Row) GetFields() map[string]string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+type Figures struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Known         bool                   `protobuf:"varint,1,opt,name=known,proto3" json:"known,omitempty"`
+	Late          bool                   `protobuf:"varint,2,opt,name=late,proto3" json:"late,omitempty"`
+	Usage         *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	Rows          []*Row                 `protobuf:"bytes,4,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Figures) Reset() {
+	*x = Figures{}
+	mi := &file_backend_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Figures) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Figures) ProtoMessage() {}
+
+func (x *Figures) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Figures.ProtoReflect.Descriptor instead.
+func (*Figures) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Figures) GetKnown() bool {
+	if x != nil {
+		return x.Known
+	}
+	return false
+}
+
+func (x *Figures) GetLate() bool {
+	if x != nil {
+		return x.Late
+	}
+	return false
+}
+
+func (x *Figures) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Figures) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+type MeasureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Jobs          []*Figures             `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureResponse) Reset() {
+	*x = MeasureResponse{}
+	mi := &file_backend_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureResponse) ProtoMessage() {}
+
+func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureResponse.ProtoReflect.Descriptor instead.
+func (*MeasureResponse) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *MeasureResponse) GetJobs() []*Figures {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+type SampleRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *Cluster               `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Job           *Handle                `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Options       []string               `protobuf:"bytes,3,rep,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampleRequest) Reset() {
+	*x = SampleRequest{}
+	mi := &file_backend_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampleRequest) ProtoMessage() {}
+
+func (x *SampleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
+func (*SampleRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *SampleRequest) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *SampleRequest) GetJob() *Handle {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *SampleRequest) GetOptions() []string {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+type SampleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Heading       string                 `protobuf:"bytes,1,opt,name=heading,proto3" json:"heading,omitempty"`
+	Table         string                 `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampleResponse) Reset() {
+	*x = SampleResponse{}
+	mi := &file_backend_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampleResponse) ProtoMessage() {}
+
+func (x *SampleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
+func (*SampleResponse) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *SampleResponse) GetHeading() string {
+	if x != nil {
+		return x.Heading
+	}
+	return ""
+}
+
+func (x *SampleResponse) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+type MailRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Array         *SubmitRequest         `protobuf:"bytes,1,opt,name=array,proto3" json:"array,omitempty"`
+	Outcome       *FinishRequest         `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MailRequest) Reset() {
+	*x = MailRequest{}
+	mi := &file_backend_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MailRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MailRequest) ProtoMessage() {}
+
+func (x *MailRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MailRequest.ProtoReflect.Descriptor instead.
+func (*MailRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *MailRequest) GetArray() *SubmitRequest {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *MailRequest) GetOutcome() *FinishRequest {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
 var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
@@ -2667,7 +3080,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x06server\x18\x04 \x01(\tR\x06server\"t\n" +
 	"\vJobsRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12.\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\x9e\x05\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x1a.jobrace.backend.v1.HandleR\x04jobs\"\xbd\x05\n" +
 	"\tJobStatus\x122\n" +
 	"\x06handle\x18\x01 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x06handle\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -2693,7 +3106,9 @@ const file_backend_proto_rawDesc = "" +
 	"\ausurped\x18\x12 \x01(\bR\ausurped\x12\x12\n" +
 	"\x04held\x18\x13 \x01(\bR\x04held\x12%\n" +
 	"\x0eexpected_start\x18( \x01(\x03R\rexpectedStart\x12\x14\n" +
-	"\x05loose\x18) \x01(\bR\x05loose\x12/\n" +
+	"\x05loose\x18) \x01(\bR\x05loose\x12\x1d\n" +
+	"\n" +
+	"time_limit\x18* \x01(\x03R\ttimeLimit\x12/\n" +
 	"\x05tasks\x18\x1e \x01(\v2\x19.jobrace.backend.v1.TasksR\x05tasks\"C\n" +
 	"\x0eStatusResponse\x121\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x1d.jobrace.backend.v1.JobStatusR\x04jobs\"o\n" +
@@ -2714,7 +3129,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x12\n" +
 	"\x04verb\x18\x03 \x01(\tR\x04verb\x12\x12\n" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12\x12\n" +
-	"\x04step\x18\x05 \x01(\tR\x04step\"\x9c\x02\n" +
+	"\x04step\x18\x05 \x01(\tR\x04step\"\x82\x03\n" +
 	"\rFinishRequest\x125\n" +
 	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
 	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x14\n" +
@@ -2723,7 +3138,12 @@ const file_backend_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06signal\x18\x06 \x01(\x05R\x06signal\x12\x16\n" +
 	"\x06winner\x18\a \x01(\tR\x06winner\x12\x18\n" +
-	"\aseconds\x18\b \x01(\x03R\asecondsB\f\n" +
+	"\aseconds\x18\b \x01(\x03R\aseconds\x12\x14\n" +
+	"\x05nodes\x18\t \x01(\tR\x05nodes\x12\x1d\n" +
+	"\n" +
+	"start_time\x18\n" +
+	" \x01(\x03R\tstartTime\x12/\n" +
+	"\x05usage\x18\v \x01(\v2\x19.jobrace.backend.v1.UsageR\x05usageB\f\n" +
 	"\n" +
 	"_exit_code\"e\n" +
 	"\rLingerRequest\x129\n" +
@@ -2803,7 +3223,34 @@ const file_backend_proto_rawDesc = "" +
 	"\rmax_submitted\x18\a \x01(\x05R\fmaxSubmitted\x12$\n" +
 	"\x0emax_array_size\x18\b \x01(\x05R\fmaxArraySize\x12\x1f\n" +
 	"\vhides_nodes\x18\t \x01(\bR\n" +
-	"hidesNodes2T\n" +
+	"hidesNodes\"\\\n" +
+	"\x05Usage\x12\x17\n" +
+	"\auser_ms\x18\x01 \x01(\x03R\x06userMs\x12\x1b\n" +
+	"\tsystem_ms\x18\x02 \x01(\x03R\bsystemMs\x12\x1d\n" +
+	"\n" +
+	"memory_kib\x18\x03 \x01(\x03R\tmemoryKib\"}\n" +
+	"\x03Row\x12;\n" +
+	"\x06fields\x18\x01 \x03(\v2#.jobrace.backend.v1.Row.FieldsEntryR\x06fields\x1a9\n" +
+	"\vFieldsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x01\n" +
+	"\aFigures\x12\x14\n" +
+	"\x05known\x18\x01 \x01(\bR\x05known\x12\x12\n" +
+	"\x04late\x18\x02 \x01(\bR\x04late\x12/\n" +
+	"\x05usage\x18\x03 \x01(\v2\x19.jobrace.backend.v1.UsageR\x05usage\x12+\n" +
+	"\x04rows\x18\x04 \x03(\v2\x17.jobrace.backend.v1.RowR\x04rows\"B\n" +
+	"\x0fMeasureResponse\x12/\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x1b.jobrace.backend.v1.FiguresR\x04jobs\"\x8e\x01\n" +
+	"\rSampleRequest\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.jobrace.backend.v1.ClusterR\acluster\x12,\n" +
+	"\x03job\x18\x02 \x01(\v2\x1a.jobrace.backend.v1.HandleR\x03job\x12\x18\n" +
+	"\aoptions\x18\x03 \x03(\tR\aoptions\"@\n" +
+	"\x0eSampleResponse\x12\x18\n" +
+	"\aheading\x18\x01 \x01(\tR\aheading\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\tR\x05table\"\x83\x01\n" +
+	"\vMailRequest\x127\n" +
+	"\x05array\x18\x01 \x01(\v2!.jobrace.backend.v1.SubmitRequestR\x05array\x12;\n" +
+	"\aoutcome\x18\x02 \x01(\v2!.jobrace.backend.v1.FinishRequestR\aoutcome2T\n" +
 	"\aBackend\x12I\n" +
 	"\x04Open\x12\x1f.jobrace.backend.v1.OpenRequest\x1a .jobrace.backend.v1.OpenResponse2\x87\x03\n" +
 	"\x04Peer\x12M\n" +
@@ -2838,7 +3285,13 @@ const file_backend_proto_rawDesc = "" +
 	"\tSurveying\x12O\n" +
 	"\x06Survey\x12!.jobrace.backend.v1.SurveyRequest\x1a\".jobrace.backend.v1.SurveyResponse\x12I\n" +
 	"\n" +
-	"TryParking\x12!.jobrace.backend.v1.SurveyRequest\x1a\x18.jobrace.backend.v1.DoneB\"Z jobrace/shared/backend/backendpbb\x06proto3"
+	"TryParking\x12!.jobrace.backend.v1.SurveyRequest\x1a\x18.jobrace.backend.v1.Done2\xad\x01\n" +
+	"\tMeasuring\x12O\n" +
+	"\aMeasure\x12\x1f.jobrace.backend.v1.JobsRequest\x1a#.jobrace.backend.v1.MeasureResponse\x12O\n" +
+	"\x06Sample\x12!.jobrace.backend.v1.SampleRequest\x1a\".jobrace.backend.v1.SampleResponse2\x91\x01\n" +
+	"\aMailing\x12C\n" +
+	"\x04Mute\x12!.jobrace.backend.v1.SubmitRequest\x1a\x18.jobrace.backend.v1.Done\x12A\n" +
+	"\x04Mail\x12\x1f.jobrace.backend.v1.MailRequest\x1a\x18.jobrace.backend.v1.DoneB\"Z jobrace/shared/backend/backendpbb\x06proto3"
 
 var (
 	file_backend_proto_rawDescOnce sync.Once
@@ -2852,7 +3305,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_backend_proto_goTypes = []any{
 	(*OpenRequest)(nil),     // 0: jobrace.backend.v1.OpenRequest
 	(*OpenResponse)(nil),    // 1: jobrace.backend.v1.OpenResponse
@@ -2890,8 +3343,16 @@ var file_backend_proto_goTypes = []any{
 	(*SurveyRequest)(nil),   // 33: jobrace.backend.v1.SurveyRequest
 	(*Partition)(nil),       // 34: jobrace.backend.v1.Partition
 	(*SurveyResponse)(nil),  // 35: jobrace.backend.v1.SurveyResponse
-	nil,                     // 36: jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	nil,                     // 37: jobrace.backend.v1.SubmitRequest.GpusEntry
+	(*Usage)(nil),           // 36: jobrace.backend.v1.Usage
+	(*Row)(nil),             // 37: jobrace.backend.v1.Row
+	(*Figures)(nil),         // 38: jobrace.backend.v1.Figures
+	(*MeasureResponse)(nil), // 39: jobrace.backend.v1.MeasureResponse
+	(*SampleRequest)(nil),   // 40: jobrace.backend.v1.SampleRequest
+	(*SampleResponse)(nil),  // 41: jobrace.backend.v1.SampleResponse
+	(*MailRequest)(nil),     // 42: jobrace.backend.v1.MailRequest
+	nil,                     // 43: jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	nil,                     // 44: jobrace.backend.v1.SubmitRequest.GpusEntry
+	nil,                     // 45: jobrace.backend.v1.Row.FieldsEntry
 }
 var file_backend_proto_depIdxs = []int32{
 	4,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
@@ -2902,8 +3363,8 @@ var file_backend_proto_depIdxs = []int32{
 	24, // 5: jobrace.backend.v1.Job.task:type_name -> jobrace.backend.v1.Task
 	3,  // 6: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	7,  // 7: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
-	36, // 8: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	37, // 9: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
+	43, // 8: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	44, // 9: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
 	3,  // 10: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	3,  // 11: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	12, // 12: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
@@ -2920,68 +3381,85 @@ var file_backend_proto_depIdxs = []int32{
 	12, // 23: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
 	3,  // 24: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
 	12, // 25: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
-	20, // 26: jobrace.backend.v1.LingerRequest.finish:type_name -> jobrace.backend.v1.FinishRequest
-	3,  // 27: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	7,  // 28: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
-	3,  // 29: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 30: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
-	8,  // 31: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
-	30, // 32: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
-	3,  // 33: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	34, // 34: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
-	0,  // 35: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
-	8,  // 36: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
-	8,  // 37: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
-	11, // 38: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
-	13, // 39: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
-	13, // 40: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
-	16, // 41: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
-	17, // 42: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
-	17, // 43: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
-	18, // 44: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
-	20, // 45: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
-	19, // 46: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
-	26, // 47: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
-	27, // 48: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
-	27, // 49: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
-	27, // 50: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
-	27, // 51: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
-	21, // 52: jobrace.backend.v1.Lingering.Linger:input_type -> jobrace.backend.v1.LingerRequest
-	20, // 53: jobrace.backend.v1.Lingering.Account:input_type -> jobrace.backend.v1.FinishRequest
-	28, // 54: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
-	8,  // 55: jobrace.backend.v1.Trying.Try:input_type -> jobrace.backend.v1.SubmitRequest
-	31, // 56: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	33, // 57: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
-	33, // 58: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
-	1,  // 59: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	9,  // 60: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	10, // 61: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	15, // 62: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	15, // 63: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 64: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	7,  // 65: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	14, // 66: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	14, // 67: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 68: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	2,  // 69: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	2,  // 70: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	7,  // 71: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
-	14, // 72: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 73: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
-	2,  // 74: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
-	25, // 75: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
-	22, // 76: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
-	2,  // 77: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
-	29, // 78: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
-	2,  // 79: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
-	32, // 80: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	35, // 81: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
-	2,  // 82: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
-	59, // [59:83] is the sub-list for method output_type
-	35, // [35:59] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	36, // 26: jobrace.backend.v1.FinishRequest.usage:type_name -> jobrace.backend.v1.Usage
+	20, // 27: jobrace.backend.v1.LingerRequest.finish:type_name -> jobrace.backend.v1.FinishRequest
+	3,  // 28: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	7,  // 29: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
+	3,  // 30: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 31: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
+	8,  // 32: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
+	30, // 33: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
+	3,  // 34: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	34, // 35: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
+	45, // 36: jobrace.backend.v1.Row.fields:type_name -> jobrace.backend.v1.Row.FieldsEntry
+	36, // 37: jobrace.backend.v1.Figures.usage:type_name -> jobrace.backend.v1.Usage
+	37, // 38: jobrace.backend.v1.Figures.rows:type_name -> jobrace.backend.v1.Row
+	38, // 39: jobrace.backend.v1.MeasureResponse.jobs:type_name -> jobrace.backend.v1.Figures
+	3,  // 40: jobrace.backend.v1.SampleRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	12, // 41: jobrace.backend.v1.SampleRequest.job:type_name -> jobrace.backend.v1.Handle
+	8,  // 42: jobrace.backend.v1.MailRequest.array:type_name -> jobrace.backend.v1.SubmitRequest
+	20, // 43: jobrace.backend.v1.MailRequest.outcome:type_name -> jobrace.backend.v1.FinishRequest
+	0,  // 44: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
+	8,  // 45: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
+	8,  // 46: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
+	11, // 47: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
+	13, // 48: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
+	13, // 49: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
+	16, // 50: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
+	17, // 51: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
+	17, // 52: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
+	18, // 53: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
+	20, // 54: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
+	19, // 55: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
+	26, // 56: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
+	27, // 57: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
+	27, // 58: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
+	27, // 59: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
+	27, // 60: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
+	21, // 61: jobrace.backend.v1.Lingering.Linger:input_type -> jobrace.backend.v1.LingerRequest
+	20, // 62: jobrace.backend.v1.Lingering.Account:input_type -> jobrace.backend.v1.FinishRequest
+	28, // 63: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
+	8,  // 64: jobrace.backend.v1.Trying.Try:input_type -> jobrace.backend.v1.SubmitRequest
+	31, // 65: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	33, // 66: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
+	33, // 67: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
+	13, // 68: jobrace.backend.v1.Measuring.Measure:input_type -> jobrace.backend.v1.JobsRequest
+	40, // 69: jobrace.backend.v1.Measuring.Sample:input_type -> jobrace.backend.v1.SampleRequest
+	8,  // 70: jobrace.backend.v1.Mailing.Mute:input_type -> jobrace.backend.v1.SubmitRequest
+	42, // 71: jobrace.backend.v1.Mailing.Mail:input_type -> jobrace.backend.v1.MailRequest
+	1,  // 72: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	9,  // 73: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	10, // 74: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	15, // 75: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	15, // 76: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	2,  // 77: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	7,  // 78: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	14, // 79: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	14, // 80: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 81: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	2,  // 82: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	2,  // 83: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	7,  // 84: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
+	14, // 85: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
+	2,  // 86: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
+	2,  // 87: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
+	25, // 88: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
+	22, // 89: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
+	2,  // 90: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
+	29, // 91: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
+	2,  // 92: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
+	32, // 93: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	35, // 94: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	2,  // 95: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	39, // 96: jobrace.backend.v1.Measuring.Measure:output_type -> jobrace.backend.v1.MeasureResponse
+	41, // 97: jobrace.backend.v1.Measuring.Sample:output_type -> jobrace.backend.v1.SampleResponse
+	2,  // 98: jobrace.backend.v1.Mailing.Mute:output_type -> jobrace.backend.v1.Done
+	2,  // 99: jobrace.backend.v1.Mailing.Mail:output_type -> jobrace.backend.v1.Done
+	72, // [72:100] is the sub-list for method output_type
+	44, // [44:72] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -2996,9 +3474,9 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   46,
 			NumExtensions: 0,
-			NumServices:   10,
+			NumServices:   12,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

@@ -1590,3 +1590,291 @@ var Surveying_ServiceDesc = grpc.ServiceDesc{
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "backend.proto",
 }
+
+const (
+	Measuring_Measure_FullMethodName = "/jobrace.backend.v1.Measuring/Measure"
+	Measuring_Sample_FullMethodName  = "/jobrace.backend.v1.Measuring/Sample"
+)
+
+// MeasuringClient is the client API for Measuring service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Measuring is optional. It tells what jobs have used.
+type MeasuringClient interface {
+	Measure(ctx context.Context, in *JobsRequest, opts ...grpc.CallOption) (*MeasureResponse, error)
+	Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error)
+}
+
+type measuringClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewMeasuringClient(cc grpc.ClientConnInterface) MeasuringClient {
+	return &measuringClient{cc}
+}
+
+func (c *measuringClient) Measure(ctx context.Context, in *JobsRequest, opts ...grpc.CallOption) (*MeasureResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MeasureResponse)
+	err := c.cc.Invoke(ctx, Measuring_Measure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *measuringClient) Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SampleResponse)
+	err := c.cc.Invoke(ctx, Measuring_Sample_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// MeasuringServer is the server API for Measuring service.
+// All implementations must embed UnimplementedMeasuringServer
+// for forward compatibility.
+//
+// Measuring is optional. It tells what jobs have used.
+type MeasuringServer interface {
+	Measure(context.Context, *JobsRequest) (*MeasureResponse, error)
+	Sample(context.Context, *SampleRequest) (*SampleResponse, error)
+	mustEmbedUnimplementedMeasuringServer()
+}
+
+// UnimplementedMeasuringServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedMeasuringServer struct{}
+
+func (UnimplementedMeasuringServer) Measure(context.Context, *JobsRequest) (*MeasureResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Measure not implemented")
+}
+func (UnimplementedMeasuringServer) Sample(context.Context, *SampleRequest) (*SampleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Sample not implemented")
+}
+func (UnimplementedMeasuringServer) mustEmbedUnimplementedMeasuringServer() {}
+func (UnimplementedMeasuringServer) testEmbeddedByValue()                   {}
+
+// UnsafeMeasuringServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to MeasuringServer will
+// result in compilation errors.
+type UnsafeMeasuringServer interface {
+	mustEmbedUnimplementedMeasuringServer()
+}
+
+func RegisterMeasuringServer(s grpc.ServiceRegistrar, srv MeasuringServer) {
+	// If the following call panics, it indicates UnimplementedMeasuringServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Measuring_ServiceDesc, srv)
+}
+
+func _Measuring_Measure_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MeasuringServer).Measure(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Measuring_Measure_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MeasuringServer).Measure(ctx, req.(*JobsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Measuring_Sample_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SampleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MeasuringServer).Sample(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Measuring_Sample_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MeasuringServer).Sample(ctx, req.(*SampleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Measuring_ServiceDesc is the grpc.ServiceDesc for Measuring service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Measuring_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Measuring",
+	HandlerType: (*MeasuringServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Measure",
+			Handler:    _Measuring_Measure_Handler,
+		},
+		{
+			MethodName: "Sample",
+			Handler:    _Measuring_Sample_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
+	Mailing_Mute_FullMethodName = "/jobrace.backend.v1.Mailing/Mute"
+	Mailing_Mail_FullMethodName = "/jobrace.backend.v1.Mailing/Mail"
+)
+
+// MailingClient is the client API for Mailing service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Mailing is optional. It is for a home that would send mail about an array's placeholders.
+type MailingClient interface {
+	Mute(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*Done, error)
+	Mail(ctx context.Context, in *MailRequest, opts ...grpc.CallOption) (*Done, error)
+}
+
+type mailingClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewMailingClient(cc grpc.ClientConnInterface) MailingClient {
+	return &mailingClient{cc}
+}
+
+func (c *mailingClient) Mute(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Mailing_Mute_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *mailingClient) Mail(ctx context.Context, in *MailRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Mailing_Mail_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// MailingServer is the server API for Mailing service.
+// All implementations must embed UnimplementedMailingServer
+// for forward compatibility.
+//
+// Mailing is optional. It is for a home that would send mail about an array's placeholders.
+type MailingServer interface {
+	Mute(context.Context, *SubmitRequest) (*Done, error)
+	Mail(context.Context, *MailRequest) (*Done, error)
+	mustEmbedUnimplementedMailingServer()
+}
+
+// UnimplementedMailingServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedMailingServer struct{}
+
+func (UnimplementedMailingServer) Mute(context.Context, *SubmitRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Mute not implemented")
+}
+func (UnimplementedMailingServer) Mail(context.Context, *MailRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method Mail not implemented")
+}
+func (UnimplementedMailingServer) mustEmbedUnimplementedMailingServer() {}
+func (UnimplementedMailingServer) testEmbeddedByValue()                 {}
+
+// UnsafeMailingServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to MailingServer will
+// result in compilation errors.
+type UnsafeMailingServer interface {
+	mustEmbedUnimplementedMailingServer()
+}
+
+func RegisterMailingServer(s grpc.ServiceRegistrar, srv MailingServer) {
+	// If the following call panics, it indicates UnimplementedMailingServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Mailing_ServiceDesc, srv)
+}
+
+func _Mailing_Mute_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SubmitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MailingServer).Mute(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Mailing_Mute_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MailingServer).Mute(ctx, req.(*SubmitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Mailing_Mail_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MailRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MailingServer).Mail(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Mailing_Mail_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MailingServer).Mail(ctx, req.(*MailRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Mailing_ServiceDesc is the grpc.ServiceDesc for Mailing service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Mailing_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Mailing",
+	HandlerType: (*MailingServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Mute",
+			Handler:    _Mailing_Mute_Handler,
+		},
+		{
+			MethodName: "Mail",
+			Handler:    _Mailing_Mail_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
