@@ -89,7 +89,7 @@ func (s *slurm) SubmitBatch(
 
 func (g group) submit(ctx context.Context, cluster backend.Cluster, folders []string) ([]string, error) {
 	if len(folders) == 1 {
-		id, err := submit(ctx, cluster, g.first, gated(g.request, folders[0]))
+		id, err := submit(ctx, cluster, g.first, gated(g.request, g.first.Job, folders[0]))
 		if err != nil {
 			return nil, err
 		}

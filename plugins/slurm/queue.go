@@ -220,8 +220,14 @@ func (r row) folder() string {
 // mayServe reports whether the job can be that attempt's. A site's wrapper may hide the command, but the name of
 // the log tells too. Only a batch's links tell which attempts its tasks serve.
 func (r row) mayServe(folder string) bool {
+	if strings.HasSuffix(folder, gate.Ungated) {
+		return true
+	}
 	if !r.tasks.IsZero() {
-		return strings.Contains(r.command, batchSuffix+"/") || strings.Contains(r.log, batchSuffix+"/")
+		if strings.Contains(r.command, batchSuffix+"/") || strings.Contains(r.log, batchSuffix+"/") {
+			return true
+		}
+		folder = gate.ArrayFolder(folder)
 	}
 	return r.folder() == folder || strings.Contains(r.log, "/"+gate.LogPrefix(path.Base(folder)))
 }

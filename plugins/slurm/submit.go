@@ -17,7 +17,7 @@ import (
 
 func (s *slurm) Check(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
 	request, err := s.request(ctx, cluster, &submission)
-	return shell.Join(gated(request, submission.Folder)...), err
+	return shell.Join(gated(request, submission.Job, submission.Folder)...), err
 }
 
 func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
@@ -28,7 +28,7 @@ func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission 
 	if err != nil {
 		return "", err
 	}
-	return submit(ctx, cluster, submission, gated(request, submission.Folder))
+	return submit(ctx, cluster, submission, gated(request, submission.Job, submission.Folder))
 }
 
 func (s *slurm) stage(
@@ -47,8 +47,8 @@ func (s *slurm) stage(
 	}
 	showHomeID(&submission, &dialect)
 	switch {
-	case j.Task != nil:
-		// It may be queued in a batch. Mail about an array is home's.
+	case j.Task != nil || j.Array != nil:
+		// A task may be queued in a batch. Mail about an array is home's.
 		dialect.ID = "${SLURM_ARRAY_TASK_ID:+${SLURM_ARRAY_JOB_ID}_}${SLURM_ARRAY_TASK_ID:-$SLURM_JOB_ID}"
 	case !submission.AsHome:
 		dialect.OnBegin = turnMailOn(submission)
@@ -105,8 +105,12 @@ func (s *slurm) request(
 }
 
 // gated returns the command that queues an attempt's gate.
-func gated(components [][]string, folder string) []string {
-	return command(components, string(job.Literal(gate.LogPrefix(folder)))+"%j", gate.Path(folder))
+func gated(components [][]string, j job.Job, folder string) []string {
+	id := "%j"
+	if j.Array != nil {
+		id = "%A_%a"
+	}
+	return command(components, string(job.Literal(gate.LogPrefix(folder)))+id, gate.Path(folder))
 }
 
 // command names a log, which Slurm opens before the script runs and so must not be a file of the user's.

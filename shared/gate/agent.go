@@ -22,7 +22,8 @@ const statusNoFolder = 44
 
 // listLinks lists the folders among the positional parameters. Opening a folder makes an NFS client
 // drop what it has cached about it, which looking up a name does not.
-const listLinks = `find "$@" -mindepth 1 -maxdepth 1 -type l -printf '%p\0%l\0%T@\0' 2>/dev/null
+const listLinks = `find "$@" -mindepth 1 -maxdepth 1 -type l -printf '%p\0%l\0%T@\0' \
+  -o -name ` + tally + ` -printf '%p\0%s\0\0' 2>/dev/null
 for folder; do
   [[ -f $folder/journal ]] || continue
   turns=0

@@ -51,6 +51,7 @@ type Signals struct {
 	EndedAt time.Time `json:"ended_at,omitzero"`
 	Loaded  bool      `json:"loaded,omitempty"`
 	// Journal says that there is one. Turns counts its evictions, ends, holds and releases, for which no bell rings.
+	// For an array it counts the tasks that have begun.
 	Journal bool `json:"journal,omitempty"`
 	Turns   int  `json:"turns,omitempty"`
 }
@@ -101,6 +102,9 @@ func signal(name, content string, created time.Time) Signals {
 	case "journal":
 		turns, _ := strconv.Atoi(content)
 		return Signals{Journal: true, Turns: turns}
+	case tally:
+		turns, _ := strconv.Atoi(content)
+		return Signals{Turns: turns}
 	case "node":
 		// The name goes into paths at home.
 		if !strings.Contains(content, "/") && !strings.HasPrefix(content, ".") {

@@ -54,6 +54,9 @@ type Dialect struct {
 // Path returns the file that a backend submits in place of the user's script.
 func Path(folder string) string { return path.Join(folder, "gate") }
 
+// Ungated ends the name of the folder of a job that has no gate, and that its scheduler cannot know by that folder.
+const Ungated = ".ungated"
+
 // LogPrefix starts the names of the files to which a backend sends the gate's own output.
 // What the scheduler writes there is added to the winner's error output.
 func LogPrefix(folder string) string { return path.Join(folder, "log.") }
@@ -119,6 +122,10 @@ func settings(cluster string, attempt Attempt, dialect Dialect) string {
 	if stdin == "" {
 		stdin = job.DevNull
 	}
+	word, last := patternWord, ""
+	if j.Array != nil {
+		word, last = taskWord, enterTask
+	}
 	command := append(append(j.Interpreter(), path.Join(attempt.Folder, "script")), j.Args...)
 	// Of bash's modes, -p keeps exported functions such as module, yet leaves BASH_ENV to the script.
 	return strings.Join([]string{
@@ -134,15 +141,15 @@ func settings(cluster string, attempt Attempt, dialect Dialect) string {
 		"jr_carried=" + flag(dialect.Carried),
 		fmt.Sprintf("jr_timeout=%.0f", attempt.Timeout.Seconds()),
 		"jr_dir=" + shell.Quote(j.Dir),
-		"jr_stdin=" + patternWord(stdin),
-		"jr_stdout=" + patternWord(j.Stdout),
-		"jr_stderr=" + patternWord(j.Stderr),
+		"jr_stdin=" + word(stdin),
+		"jr_stdout=" + word(j.Stdout),
+		"jr_stderr=" + word(j.Stderr),
 		"jr_append=" + flag(j.Append),
 		"jr_command=(" + shell.Join(command...) + ")",
 		"jr_on_begin=" + shell.Quote(dialect.OnBegin),
 		"jr_on_end=" + shell.Quote(dialect.OnEnd),
 		"jr_on_lose=" + shell.Quote(dialect.OnLose),
-		"",
+		last,
 	}, "\n")
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
@@ -109,7 +110,11 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 		return race.Throttled{Limit: e.Limit, Status: status}, err
 	case race.ReadHistory:
 		recalled, err := home.Recall(ctx, cluster, handle, e.Tasks.Indices())
-		return race.HistoryRead{Asked: e.Tasks.Indices(), Tasks: recalled}, err
+		history := race.HistoryRead{Asked: e.Tasks.Indices(), Tasks: recalled}
+		if err == nil && op.state.Home.Place != nil {
+			history.Begun, err = gate.BegunTasks(ctx, op.site, handle.Folder)
+		}
+		return history, err
 	case race.CancelTasks:
 		return race.CancelSent{Where: e.On()}, home.CancelTasks(ctx, cluster, handle, e.Tasks.Indices())
 	case race.ReleaseDependents:

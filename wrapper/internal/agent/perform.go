@@ -95,6 +95,11 @@ func (op *operation) vet(ctx context.Context) (plan stage.Plan, err error) {
 	if err == nil {
 		err = op.resting()
 	}
+	if record := op.runner.record; err == nil && record.Parents != nil {
+		if id := op.runner.agent.store.UnfetchedParent(record); id != "" {
+			err = errors.New("it waits for the files of job " + id)
+		}
+	}
 	if err == nil {
 		plan, err = entry.Plan(ctx)
 	}

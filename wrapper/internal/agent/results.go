@@ -58,5 +58,8 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	}
 	remark, err := op.site.AfterFetch(ctx, op.runner.latest(), run, op.state.OutcomeOf(run.Status, run.Signals))
 	fetched.Remark = strings.Trim(fetched.Remark+"; "+remark, "; ")
+	if err == nil && op.Target != race.AtHome {
+		err = op.runner.agent.stager.PassOn(ctx, op.runner.record)
+	}
 	return fetched, err
 }

@@ -46,6 +46,8 @@ type Array struct {
 	Blocking job.Indices `json:"misled,omitzero"`
 	// Forgotten holds the tasks that left home's queue unseen.
 	Forgotten job.Indices `json:"forgotten,omitzero"`
+	// Unfetched holds the tasks that have ended on a remote home, and wait for races to bring their files.
+	Unfetched job.Indices `json:"unfetched,omitzero"`
 
 	Throttle Throttle `json:"throttle"`
 }
@@ -169,6 +171,9 @@ func (s *State) concludeArray(now time.Time) {
 			s.strand()
 		}
 	}
+	if s.fetchesFromHome() {
+		a.takeUpBegun()
+	}
 	s.lend()
 	if a.Over.Len() >= a.All.Len() {
 		s.end(a.outcome(), now)
@@ -202,6 +207,9 @@ func (p *planner) planArray() {
 		return
 	}
 	p.watchArray()
+	if p.fetchesFromHome() {
+		p.add(Listen{home.where()})
+	}
 	if p.Cancelled && !home.CancelSent {
 		p.add(CancelTasks{Tasks: setOf(a.All.Without(a.Taken))})
 	}

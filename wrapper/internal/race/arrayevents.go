@@ -23,9 +23,13 @@ func (s *State) noteTasks(e Reported) {
 	if e.Status.Started {
 		a.First = cmp.Or(a.First, home.Cluster)
 	}
-	s.endAtHome(tasks)
+	if s.fetchesFromHome() {
+		a.noteBegun(tasks, job.Indices{})
+	} else {
+		s.endAtHome(tasks)
+	}
 	a.Waiting, a.Running, a.Blocking = tasks.Waiting, tasks.Running, tasks.Awaited.Intersect(a.Elsewhere)
-	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live)
+	a.Forgotten = a.All.Without(a.Taken).Without(tasks.Live).Without(a.Unfetched)
 	undealt := a.Waiting.Without(a.Taken)
 	if e.Status.Parked && !s.Rules.HomeOut && len(a.Offers) == 0 && !undealt.IsZero() {
 		// Only a task that has been dealt gets parked. This is the anchor of a state that has been lost.
@@ -59,12 +63,19 @@ func (s *State) endAtHome(tasks job.Tasks) {
 type HistoryRead struct {
 	Asked job.Indices
 	Tasks job.Tasks
+	// Begun holds the tasks that have a folder on a remote home.
+	Begun job.Indices
 }
 
 func (e HistoryRead) apply(s *State, _ time.Time) {
-	s.endAtHome(e.Tasks)
-	s.Array.end(e.Asked.Without(s.Array.Taken), job.Cancelled, "")
-	s.Array.Forgotten = s.Array.Forgotten.Without(s.Array.Taken)
+	a := s.Array
+	if s.fetchesFromHome() {
+		a.noteBegun(e.Tasks, e.Begun.Intersect(e.Asked))
+	} else {
+		s.endAtHome(e.Tasks)
+	}
+	a.end(e.Asked.Without(a.Taken).Without(a.Unfetched), job.Cancelled, "")
+	a.Forgotten = a.Forgotten.Without(a.Taken).Without(a.Unfetched)
 }
 
 // TaskReported is the report of one task's race.
@@ -92,6 +103,7 @@ func (e TaskReported) apply(s *State, now time.Time) {
 	} else if !report.LingersUntil.IsZero() && o.Report.LingersUntil.IsZero() {
 		a.Remains.add(e.Index, report.LingersUntil)
 	}
+	report.Undecided = report.Undecided && !o.Assignment.BegunAtHome
 	o.Report = report
 	sameTargets := slices.EqualFunc(report.Contest, o.Assignment.Targets, func(standing Standing, target int) bool {
 		return standing.Target == target

@@ -151,6 +151,9 @@ type Signalled struct {
 
 func (e Signalled) apply(s *State, now time.Time) {
 	if e.Folder == s.Home.Status.Folder {
+		if s.Array != nil && e.Signals.Turns > s.Home.Signals.Turns {
+			s.Home.LookAt = now
+		}
 		s.Home.Signals = s.Home.Signals.Merge(e.Signals)
 	}
 	a := s.Attempt(e.Folder)
@@ -299,6 +302,10 @@ func (e Fetched) apply(s *State, now time.Time) {
 	switch winner := s.Winner(); {
 	case winner == nil && e.Folder == s.Home.Status.Folder:
 		s.Home.Signals = s.Home.Signals.Merge(e.Signals)
+		if seen := s.Home.Signals; seen.Runs > 0 || s.Task != nil && seen.Start == gate.Began {
+			// A scheduler that has forgotten the job cannot say so.
+			s.Home.Status.Started = true
+		}
 		outcome = s.OutcomeOf(s.Home.Status, s.Home.Signals)
 	case winner == nil || e.Folder != winner.Folder:
 		return

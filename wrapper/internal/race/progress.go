@@ -79,7 +79,7 @@ func (s State) arraySibling(cluster string) Sibling {
 		}
 	}
 	for _, o := range a.Offers {
-		if o.Report.Winner == cluster && o.Report.Outcome == nil && cluster != s.Home.Cluster {
+		if o.Report.Winner == cluster && o.Report.Outcome == nil {
 			sibling.Tasks.Running, sibling.Reason = sibling.Tasks.Running+1, cmp.Or(o.Report.Trouble, sibling.Reason)
 		}
 	}

@@ -88,6 +88,8 @@ func (s *State) conclude(now time.Time) {
 
 	switch {
 	case winner != nil || s.holder() != nil || s.endsUnclaimed():
+	case s.isLeftOverSuccess():
+		s.end(job.Outcome{State: job.Completed}, now)
 	case home.State.Ended() && !s.needsFetchFromHome():
 		s.end(s.OutcomeOf(home, gate.Signals{}), now)
 	case s.hasNowhereToRun():

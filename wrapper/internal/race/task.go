@@ -25,6 +25,8 @@ type Assignment struct {
 	Permit bool `json:"permit,omitempty"`
 	// Stranded says that no target will ever be opened to it, and that home is left out.
 	Stranded bool `json:"stranded,omitempty"`
+	// BegunAtHome says that a remote home has started it, and that its race only brings its files.
+	BegunAtHome bool `json:"begun_at_home,omitempty"`
 }
 
 // Assigned gives a task's race a new assignment.
@@ -119,6 +121,8 @@ func (s State) Report(settled bool) TaskReport {
 	winner := s.Winner()
 	if winner != nil {
 		report.Trouble = s.trouble(winner.Target)
+	} else if s.fetchesFromHome() {
+		report.Trouble = s.trouble(AtHome)
 	}
 	if holder := s.holder(); holder != nil && s.usesPeer() {
 		report.Target = holder.Target

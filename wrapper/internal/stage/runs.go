@@ -69,6 +69,9 @@ func (s *Stager) Track(record store.Record, state race.State) {
 	}
 	if run, cluster, found := RunOf(record, state); found {
 		add(cluster, run, false)
+	} else if home := state.Home; mayHaveRunUnheard(state) {
+		// After a sleep all is heard of at once, and no fetch may take this job's files for strays.
+		add(home.Cluster, Run{Job: record.Job, Place: *home.Place, Attempt: home.Status.Folder}, false)
 	}
 	for _, a := range state.Attempts {
 		if a.Place != nil && a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Start == "" {
@@ -80,6 +83,15 @@ func (s *Stager) Track(record store.Record, state race.State) {
 	} else {
 		s.active.Store(record.Rules.Token, runs)
 	}
+}
+
+// mayHaveRunUnheard reports whether a remote home may have begun the job, or a task, although no gate has said so yet.
+func mayHaveRunUnheard(state race.State) bool {
+	home := state.Home
+	if state.Array != nil {
+		return state.HasUnseenTasks()
+	}
+	return home.Place != nil && (home.Status.Started || home.Status.State == job.Gone)
 }
 
 // usesOf reads a job's code at most once while its race has an active run.

@@ -40,6 +40,8 @@ type Record struct {
 	Fetch []string `json:"fetch,omitempty"`
 	// IsDistant says that home is another machine, whose files this one does not see.
 	IsDistant bool `json:"distant,omitempty"`
+	// Parents are the jobs whose files it may need, if home is distant.
+	Parents []Parent `json:"parents,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
 	Named   []string      `json:"named,omitempty"`
 	Rules   race.Rules    `json:"rules"`

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/atomicfile"
@@ -50,6 +51,9 @@ func (r Race) AddTask(by Holder, array Record, task job.Job, submitted int64) er
 	record.Job, record.Rules.Token, record.Rules.HeadStart = task, files.token(), 0
 	// The array's race watches the event log for all.
 	record.Home.Status.Submitted, record.EventLog, record.Targets = submitted, EventLog{}, slices.Clone(record.Targets)
+	if record.Home.Place != nil {
+		record.Home.Status.Folder = gate.TaskFolder(record.Home.Status.Folder, task.Task.Index)
+	}
 	for i := range record.Targets {
 		record.Targets[i].Out = cmp.Or(record.Targets[i].Out, task.Task.StaysHome)
 	}
@@ -187,8 +191,11 @@ func (r Race) Array() *race.Array {
 	return state.Array
 }
 
-// Spreads reports whether the submission is an array whose tasks may go to peers.
-func (r Record) Spreads() bool { return r.Job.Array != nil && r.StaysHome == "" }
+// Spreads reports whether the submission is an array whose tasks get races: to go to peers, or to have their files
+// brought from a remote home.
+func (r Record) Spreads() bool {
+	return r.Job.Array != nil && (r.StaysHome == "" || r.Home.Place != nil)
+}
 
 // initial returns the race's state at submission.
 func (r Record) initial() race.State {

@@ -104,7 +104,7 @@ func (op *operation) forArray() race.Event {
 		w.passSoon()
 		return race.Throttled{Limit: e.Limit, Status: w.statusAtHome(nil)}
 	case race.ReadHistory:
-		return race.HistoryRead{Asked: e.Tasks.Indices(), Tasks: w.home.tasks}
+		return race.HistoryRead{Asked: e.Tasks.Indices(), Tasks: w.knownAtHome(), Begun: w.tasksWithFolders()}
 	case race.CancelTasks:
 		for index := range e.Tasks.Indices().All() {
 			w.cancelAtHome(&w.units[index])

@@ -78,7 +78,7 @@ func (d *disk) add(w *world, index int) {
 	}
 	home := race.Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}
 	if w.remote {
-		home.Place, home.Status.Folder = &placement.Placement{Spool: "/"}, homeFolder
+		home.Place, home.Status.Folder = &placement.Placement{Spool: "/"}, w.folderAtHome(index)
 	}
 	state := race.New(rules, home, targets, w.timeBy(w.loginClocks[0]))
 	if index != wholeJob {

@@ -30,6 +30,7 @@ type tally struct {
 	waived                 [waiverKinds]int
 	steps, arrays, givenUp int
 	remote, dependents     int
+	remoteArrays           int
 	wonByHome, wonByPeers  int
 }
 
@@ -42,6 +43,7 @@ func (t *tally) add(other *tally) {
 	}
 	t.steps, t.arrays, t.givenUp = t.steps+other.steps, t.arrays+other.arrays, t.givenUp+other.givenUp
 	t.remote, t.dependents = t.remote+other.remote, t.dependents+other.dependents
+	t.remoteArrays += other.remoteArrays
 	t.wonByHome, t.wonByPeers = t.wonByHome+other.wonByHome, t.wonByPeers+other.wonByPeers
 }
 
@@ -51,7 +53,7 @@ func play(seed int64, story io.Writer) (w *world) {
 	w = newWorld(random, drawScenario(random))
 	w.story, w.tally.arrays = story, min(w.tasks, 1)
 	if w.remote {
-		w.tally.remote = 1
+		w.tally.remote, w.tally.remoteArrays = 1, w.tally.arrays
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -122,7 +124,8 @@ func TestRandomHistories(t *testing.T) {
 	if t.Failed() && !*keepGoing {
 		return
 	}
-	t.Logf("%d histories, %d of arrays, %d with a remote home", *histories, sum.arrays, sum.remote)
+	t.Logf("%d histories, %d of arrays, %d with a remote home, %d of both",
+		*histories, sum.arrays, sum.remote, sum.remoteArrays)
 	t.Logf("%d steps; %d dependents", sum.steps, sum.dependents)
 	t.Logf("home began %d scripts and peers %d; %d races were given up", sum.wonByHome, sum.wonByPeers, sum.givenUp)
 	for f, n := range sum.faults {
@@ -132,7 +135,7 @@ func TestRandomHistories(t *testing.T) {
 		}
 	}
 	checkCeilings(t, &sum, *histories)
-	rarest := min(sum.arrays, sum.remote, sum.dependents, sum.wonByHome, sum.wonByPeers)
+	rarest := min(sum.arrays, 2*sum.remoteArrays, sum.remote, sum.dependents, sum.wonByHome, sum.wonByPeers)
 	if *histories >= quickRun && rarest < int(*histories/10) {
 		t.Error("too few histories have arrays, a remote home or dependents, or are won by home or by a peer")
 	}

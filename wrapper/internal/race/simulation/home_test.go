@@ -15,8 +15,8 @@ type home struct {
 	tasks            job.Tasks
 	started          bool
 	passDue          bool
-	// startHidden says that a remote home's start link was slow to show.
-	startHidden bool
+	// forgets says that it is a remote home that keeps no accounts.
+	forgets bool
 	// whenDone is called once no task is live, if it is set.
 	whenDone func()
 }
@@ -103,7 +103,7 @@ func (w *world) startAtHome(u *unit) {
 	}
 	j.State, j.Started, w.home.started = job.Running, true, true
 	w.home.running++
-	w.passHomeGate()
+	w.passHomeGate(u)
 	w.changedAtHome(u)
 	w.checkThrottle()
 	for _, a := range w.agents {
@@ -235,13 +235,16 @@ func (w *world) undoLock(u *unit) bool {
 func (w *world) statusAtHome(u *unit) job.Status {
 	if u != nil {
 		status := u.atHome.Status
+		if w.isForgottenAtHome(u) {
+			status = job.Status{State: job.Gone}
+		}
 		status.Awaited.Success = w.isAwaited()
 		if u.atHome.held && !u.atHome.marked {
 			status.Blocked, status.Held = "held", w.rules.HomeTakesOutcome || status.Started
 		}
 		return status
 	}
-	tasks := w.home.tasks
+	tasks := w.knownAtHome()
 	tasks.Throttle = w.home.throttle
 	status := job.Status{
 		State:      job.Completed,

@@ -52,6 +52,8 @@ type folder struct {
 	exits     []link
 	jobs      []*sibling
 	listeners []*operation
+	// tally counts the starts of an array's tasks on a remote home.
+	tally int
 }
 
 func (w *world) folder(name string) *folder {
@@ -95,6 +97,7 @@ func (w *world) ring(f *folder) {
 
 func (w *world) signals(f *folder, by reader) gate.Signals {
 	s := gate.Signals{Ready: w.read(&f.ready, by), Verdict: w.read(&f.verdict, by), Start: w.read(&f.start, by)}
+	s.Turns = f.tally
 	if s.Start != "" {
 		s.StartedAt = f.startedAt
 	}

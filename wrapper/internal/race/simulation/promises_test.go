@@ -133,7 +133,7 @@ func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 	switch {
 	case told.State == job.Completed:
 		w.fail("%s", untruth)
-	case byArray && w.arrayStateLost && u.winner != nil:
+	case byArray && w.arrayStateLost && (u.winner != nil || w.isForgottenAtHome(u)):
 		w.waive(arrayStateLost)
 	case again && u.stateLost:
 		w.waive(rebuiltWrongly)
@@ -143,6 +143,8 @@ func (w *world) checkOutcome(u *unit, told job.Outcome, byArray bool) {
 		w.waive(claimedFolderGone)
 	case !u.begun && w.rules.HomeOut && !slices.ContainsFunc(w.clusters, func(p *peer) bool { return !p.refused }):
 		w.waive(shutOut)
+	case u.winner == nil && w.isForgottenAtHome(u) && u.atHome.State == job.Cancelled:
+		w.waive(endUnknown)
 	case u.winner == nil || !w.isForgotten(u.winner):
 		w.fail("%s", untruth)
 	case u.winner.ExitCode == 0 && u.winner.State != job.Completed:

@@ -45,6 +45,7 @@ var rules = []rule{
 	{"put a lost lock back", instead{"hasLostALock": "!s.Home.Status.Parked"}, "began twice"},
 	{"a success's placeholder lingers", instead{"stayIsOver": "true"}, "went before"},
 	{"wait for a remote home's start link", instead{"awaitsStartLink": "false"}, "from a remote home"},
+	{"a task at a remote home gets a race", instead{"fetchesFromHome": "false"}, "from a remote home"},
 	{"cancel home only when no peer may have begun", instead{"mayBePlaceholder": "false"}, "afternotok began"},
 	{"put late dependents right", instead{"needsRescue": "false"}, "afterok never began"},
 	{"a task needs a permit", instead{"mayBegin": "true"}, "throttle"},

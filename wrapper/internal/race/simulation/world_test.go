@@ -29,7 +29,7 @@ type scenario struct {
 	downTime time.Duration
 	// memory is how long home remembers a job that has ended, or 0 if its backend lets no placeholder linger.
 	memory time.Duration
-	// remote says that home got the job's files as a peer does. Only a single job may have that, or dependents.
+	// remote says that home got the job's files as a peer does. Only a single job may have dependents.
 	remote, hasDependents bool
 }
 
@@ -65,6 +65,7 @@ func drawScenario(r *rand.Rand) scenario {
 		if oneIn(4) {
 			s.submitLimit = 1
 		}
+		s.remote = oneIn(2)
 	} else {
 		s.remote, s.hasDependents = oneIn(4), s.rules.Placeholder && oneIn(2)
 	}
@@ -131,6 +132,8 @@ type unit struct {
 	purged, stateLost bool
 	// misjudged says that a waiver has let a wrong outcome pass.
 	misjudged bool
+	// startHidden says that a remote home's start link was slow to show.
+	startHidden bool
 }
 
 func newWorld(r *rand.Rand, s scenario) *world {
@@ -151,6 +154,7 @@ func newWorld(r *rand.Rand, s scenario) *world {
 	w.home.clock = w.skew()
 	if s.remote {
 		w.folder(homeFolder).exists = true
+		w.home.forgets = w.strikes(noAccounts, 2)
 	}
 	w.submitAtHome()
 	w.disk.add(w, wholeJob)

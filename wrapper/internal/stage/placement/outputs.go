@@ -31,7 +31,7 @@ func (p Placement) output(home job.Pattern, appended bool, fallback string) Outp
 	if strings.HasPrefix(string(home), "/dev/") {
 		return Output{Home: job.DevNull, There: job.DevNull, Folder: -1}
 	}
-	othersAppend := appended && home.Expand("1", "") == home.Expand("2", "")
+	othersAppend := appended && (p.SpoolsAppends || home.Expand("1", "") == home.Expand("2", ""))
 	for i, folder := range p.Folders {
 		there, found := folder.mapPattern(home)
 		name, _ := Inside(folder.Home, home.Expand("", ""))

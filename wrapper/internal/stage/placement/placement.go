@@ -17,6 +17,9 @@ type Placement struct {
 	Folders []Folder `json:"folders"`
 	// Tree is nil if the folders lie at their mapped paths, as they do for home's own job.
 	Tree *Tree `json:"tree,omitempty"`
+	// SpoolsAppends says that no appended stream is written in a mirrored folder. It is for an array's tasks at home,
+	// whose streams a fetch could take for plain files before anybody has heard that they have begun.
+	SpoolsAppends bool `json:"spools_appends,omitempty"`
 	// Software is what has been carried there for the job.
 	Software []Carried `json:"software,omitempty"`
 	// RequiredPaths are the other paths there that the job names.

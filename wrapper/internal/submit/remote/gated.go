@@ -43,8 +43,8 @@ func HomeEntry(ctx context.Context, sites *stage.Stager, f *slurm.Frontend) (sta
 
 // CheckGated refuses a job that would not work behind a gate, or whose files could not come back.
 func CheckGated(f *slurm.Frontend) error {
-	if f.Request.Has("array") {
-		return fmt.Errorf("an array has to be submitted on %s itself", f.Entry.Name)
+	if f.Request.Has("array") && f.Entry.Scheduler != job.Slurm {
+		return fmt.Errorf("an array needs a home that runs Slurm, and %s does not", f.Entry.Name)
 	}
 	if !f.StaysHome.IsZero() && f.StaysHome.Code != submit.OptionOfHome {
 		return fmt.Errorf("this job has to be submitted on %s itself: %s", f.Entry.Name, f.StaysHome.Text)
@@ -56,6 +56,7 @@ func (g *gated) Submit() ([]submit.Prepared, int, error) {
 	if err := CheckGated(g.Frontend); err != nil {
 		return nil, 1, err
 	}
+	g.Prepared.Parents = parentsOf(g.Prepared.Job, g.Store)
 	ctx := context.Background()
 	if g.WaitsForStart() {
 		// Ctrl-C stops the copying. A submission runs to its end, and the wait then cancels it.
@@ -111,6 +112,7 @@ func (g *gated) queue(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	place.SpoolsAppends = g.Prepared.Job.Array != nil
 	folder := place.AttemptFolder(g.Prepared.Rules.Token + ".home")
 	submission, err := entry.Submission(place, folder)
 	if err != nil {
