@@ -23,6 +23,9 @@ fetch: [/scratch/ada/out]
 max_send: 1GiB
 max_files: 50000
 
+# How often the small files that a running job lets grow, such as logs and metrics, come home. "off" ends that.
+pull_every: 3m
+
 clusters:
   # With no "ssh", a cluster is this machine.
   campus:

@@ -1,13 +1,17 @@
 // Package federation reads the file that lists a user's clusters.
 package federation
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Defaults for keys that the file leaves out.
 const (
 	DefaultHeadStart   = 5 * time.Second
 	DefaultGateTimeout = 60 * time.Second
 	DefaultPoll        = 60 * time.Second
+	DefaultPullEvery   = 3 * time.Minute
 	DefaultMaxQueued   = 20
 	DefaultSlots       = 1
 	DefaultMaxSend     = 1 << 30
@@ -37,6 +41,9 @@ type Federation struct {
 	// MaxSend, in bytes, and MaxFiles bound the copy of one folder. Zero stands for the default.
 	MaxSend  int64 `json:"max_send,omitempty"`
 	MaxFiles int   `json:"max_files,omitempty"`
+	// PullEvery is the time between two pulls of the files that grow. Zero stands for the default.
+	PullEvery time.Duration `json:"pull_every,omitempty"`
+	PullsOff  bool          `json:"pulls_off,omitempty"`
 	// Clusters are in the file's order.
 	Clusters []Cluster `json:"clusters"`
 }
@@ -88,6 +95,12 @@ func (f *Federation) Cluster(name string) (Cluster, bool) {
 		}
 	}
 	return Cluster{}, false
+}
+
+// PullPeriod returns the time between two walks of a running job's folder, and whether the files that grow are to
+// come home by themselves.
+func (f *Federation) PullPeriod() (every time.Duration, wanted bool) {
+	return cmp.Or(f.PullEvery, DefaultPullEvery), !f.PullsOff
 }
 
 // Names lists the clusters in the file's order.

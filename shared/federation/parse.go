@@ -10,7 +10,8 @@ import (
 )
 
 var topKeys = []string{
-	"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "max_send", "max_files", "clusters",
+	"home", "head_start", "gate_timeout", "placeholder", "send", "fetch", "max_send", "max_files", "pull_every",
+	"clusters",
 }
 
 // maxSiblings bounds the clusters and variants, each of which is a part of every race's record and of every step.
@@ -66,6 +67,11 @@ func (r *reader) federation(federation *Federation, file field) {
 			federation.MaxSend = r.size(f)
 		case "max_files":
 			federation.MaxFiles = r.count(f)
+		case "pull_every":
+			federation.PullsOff = slices.Contains([]string{"off", "no", "false", "0"}, f.value.Value)
+			if !federation.PullsOff {
+				federation.PullEvery = r.duration(f, time.Second)
+			}
 		case "clusters":
 			federation.Clusters = r.clusters(f)
 		default:

@@ -58,6 +58,8 @@ type agent struct {
 	turns *semaphore.Weighted
 	// disabled holds the clusters that the user has taken out, as the races were last told.
 	disabled map[string]string
+	// transfers holds what stops each pull and push that has been taken up.
+	transfers map[store.TransferRequest]context.CancelFunc
 	// newest is the time of the submission whose SSH agent is in use.
 	newest time.Time
 }
@@ -114,6 +116,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 		runners:   map[string]*runner{},
 		nudged:    make(pause.Alarm, 1),
 		abandoned: map[string]bool{},
+		transfers: map[store.TransferRequest]context.CancelFunc{},
 		turns:     semaphore.NewWeighted(mostTurns),
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -229,6 +232,7 @@ func (a *agent) scan() {
 	for _, cluster := range a.store.TakeLookRequests() {
 		a.stager.Prompt(cluster)
 	}
+	a.scanTransfers()
 	a.noteAbsences(fresh)
 	for _, r := range fresh {
 		go r.attend()

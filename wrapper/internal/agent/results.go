@@ -28,6 +28,14 @@ func (op *operation) follow(ctx context.Context) (race.Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	if every, wanted := op.runner.record.Federation.PullPeriod(); wanted {
+		go func() {
+			defer op.runner.contain()
+			op.site.PullGrowing(ctx, run, every, func(err error) {
+				op.runner.log.Warn("cannot pull", "cluster", op.site.Name, "error", err)
+			})
+		}()
+	}
 	var failing bool
 	op.site.Follow(ctx, run, func(err error) {
 		if err != nil || failing {

@@ -30,6 +30,7 @@ func Main(version string, args []string) int {
 	root.AddCommand(
 		initCommand(), loginCommand(), logoutCommand(), doctorCommand(), demoCommand(),
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
+		pullCommand(), pushCommand(),
 		trustCommand(), disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
 		cleanCommand(), relayCommand(), manualsCommand(),
 	)

@@ -30,7 +30,7 @@ race_send and race_fetch name more files.`
 // sections orders the commands in --help.
 var sections = []struct{ title, commands string }{
 	{"Setting up:", "init login logout doctor trust demo"},
-	{"Following and steering races:", "watch status logs cancel explain sync"},
+	{"Following and steering races:", "watch status logs pull push cancel explain sync"},
 	{"Clusters:", "disable enable stats clean"},
 	{"Rarely needed:", "agent schema"},
 }

@@ -4,7 +4,7 @@
 //   - [Entry.Plan] reads the job, and then chooses the folders to mirror.
 //   - [Plan.Check] says whether the cluster can take the job.
 //   - [Plan.Send] copies the folders, and [Cluster.SendChanges] what has changed by the time that the job starts.
-//   - [Cluster.Follow] brings its output home while it runs.
+//   - [Cluster.Follow] brings its output home while it runs, and [Cluster.Pull] its other files.
 //   - [Cluster.Fetch] brings its files home when it has ended.
 package stage
 
@@ -94,6 +94,7 @@ type Cluster struct {
 	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
 	sending, fetching    *semaphore.Weighted
 	following, finishing *semaphore.Weighted
+	pulling              *semaphore.Weighted
 
 	checks memo
 	// tidied holds the day on which each spool was last tidied.
@@ -111,6 +112,7 @@ func (s *Stager) of(there *site.Site) *Cluster {
 		fetching:  semaphore.NewWeighted(2),
 		following: semaphore.NewWeighted(1),
 		finishing: semaphore.NewWeighted(2),
+		pulling:   semaphore.NewWeighted(1),
 	}
 	fresh.lookups = batch.New(s.ctx, 0, fresh.lookUp)
 	fresh.outputs = batch.New(s.ctx, outputRest, fresh.outputVersions)

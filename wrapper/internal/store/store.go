@@ -13,6 +13,7 @@
 //	loans/ID-TOKEN@CLUSTER       the files that its job changes there, and that a later job must wait for
 //	submitting/TOKEN/            a submission is under way
 //	look/CLUSTER                 the user has changed a job there, and the agent should ask
+//	transfers/ID-TOKEN@NAME      a command waits for a pull or a push; races/ID-TOKEN/answer.NAME tells how it went
 //	keep/TOKEN                   a link to a file; while that exists, an idle agent stays
 //	disabled/CLUSTER             until when the user keeps it out of races
 //	logins/CLUSTER               it needs a login, unless the file named in this one exists

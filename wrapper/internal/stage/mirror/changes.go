@@ -159,7 +159,9 @@ func (f *fetch) listOpenFiles() string {
 	if len(f.activeRuns(f.labels...).here) == 0 {
 		return ""
 	}
-	return `here=$(pwd -P)
+	return openFiles
+}
+
+const openFiles = `here=$(pwd -P)
 find /proc/[0-9]*/fd -maxdepth 1 -type l -perm -u+w -printf '%l\0' 2>/dev/null |
   while IFS= read -r -d '' name; do [[ $name != "$here"/* ]] || printf '%s\0' "${name#"$here"/}"; done`
-}

@@ -20,9 +20,13 @@ func splitJournal(name string) (database, suffix string) {
 }
 
 func (e *exchange) isDatabase(name string) bool {
-	const magic = "SQLite format 3\x00"
 	database, _ := splitJournal(name)
-	return string(readAt(filepath.Join(e.Home, database), 0, int64(len(magic)))) == magic
+	return isDatabaseFile(filepath.Join(e.Home, database))
+}
+
+func isDatabaseFile(full string) bool {
+	const magic = "SQLite format 3\x00"
+	return string(readAt(full, 0, int64(len(magic)))) == magic
 }
 
 // isDatabaseInUse reports whether a file belongs to a database that is open at home, or has changed there. Jobs that

@@ -23,9 +23,6 @@ func (f *fetch) download(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	if err := os.MkdirAll(f.stagingPlace(), 0o777); err != nil {
-		return err
-	}
 	staging, err := f.newStaging()
 	if err != nil {
 		return err
@@ -33,14 +30,7 @@ func (f *fetch) download(ctx context.Context, names []string) error {
 	defer os.RemoveAll(staging)
 	var files []string
 	var bytes int64
-	f.locked(func() {
-		for _, name := range names {
-			r := f.manifest.records[name]
-			r.Got = f.changes[name].stamp
-			f.manifest.put(name, r)
-		}
-	})
-	if err := f.save(); err != nil {
+	if err := f.expect(names); err != nil {
 		return err
 	}
 	var links []string
@@ -80,11 +70,32 @@ func (f *fetch) download(ctx context.Context, names []string) error {
 	return nil
 }
 
-// newStaging makes a folder for files on their way. It removes what a killed fetch of this mirror left,
-// and what any other left over a day ago.
+// expect stores which versions are about to arrive.
+func (f *fetch) expect(names []string) error {
+	f.locked(func() {
+		for _, name := range names {
+			r := f.manifest.records[name]
+			r.Got = f.changes[name].stamp
+			f.manifest.put(name, r)
+		}
+	})
+	return f.save()
+}
+
+// newStaging makes a folder for files on their way.
 func (f *fetch) newStaging() (string, error) {
-	own := tempPrefix + filepath.Base(f.manifest.file)[:8] + "-"
-	place := f.stagingPlace()
+	if err := os.MkdirAll(f.stagingPlace(), 0o777); err != nil {
+		return "", err
+	}
+	f.clearStaging()
+	return os.MkdirTemp(f.stagingPlace(), f.stagingPrefix())
+}
+
+func (f *fetch) stagingPrefix() string { return tempPrefix + filepath.Base(f.manifest.file)[:8] + "-" }
+
+// clearStaging removes what a killed fetch of this mirror left, and what any other left over a day ago.
+func (f *fetch) clearStaging() {
+	own, place := f.stagingPrefix(), f.stagingPlace()
 	children, _ := os.ReadDir(place)
 	for _, child := range children {
 		if !strings.HasPrefix(child.Name(), tempPrefix) {
@@ -95,7 +106,6 @@ func (f *fetch) newStaging() (string, error) {
 			_ = os.RemoveAll(filepath.Join(place, child.Name()))
 		}
 	}
-	return os.MkdirTemp(place, own)
 }
 
 func (f *fetch) downloadSmall(ctx context.Context, names []string, staging string) error {
@@ -162,6 +172,11 @@ func (f *fetch) unpack(from io.Reader, temps map[string]string) error {
 func (f *fetch) downloadLarge(ctx context.Context, names []string) error {
 	staging := filepath.Join(f.stagingPlace(),
 		lastingStaging(names, func(name string) stamp { return f.changes[name].stamp }))
+	if f.isPull() {
+		// Nothing is sure to try again, or to remove it.
+		staging = filepath.Join(f.stagingPlace(), f.stagingPrefix()+"large")
+		defer os.RemoveAll(staging)
+	}
 	err := f.fetchLarge(ctx, names, staging)
 	if err != nil && !isFull(err) && f.allSteady(ctx, names) {
 		return err
@@ -180,6 +195,10 @@ func (f *fetch) downloadLarge(ctx context.Context, names []string) error {
 // tryAgain notes that the versions that were on their way have not arrived.
 func (f *fetch) tryAgain(names ...string) {
 	f.restless = append(f.restless, names...)
+	f.unexpect(names...)
+}
+
+func (f *fetch) unexpect(names ...string) {
 	f.locked(func() {
 		for _, name := range names {
 			r := f.manifest.records[name]
@@ -208,26 +227,51 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 		return err
 	}
 	var steady []string
+	for _, name := range names {
+		if now[name].stamp == f.changes[name].stamp {
+			steady = append(steady, name)
+		} else {
+			f.changes[name] = now[name]
+			f.tryAgain(name)
+		}
+	}
+	return f.installArrived(ctx, steady, temp)
+}
+
+// installArrived puts in place the files that have come as they are listed.
+func (f *fetch) installArrived(ctx context.Context, names []string, temp func(name string) string) error {
+	var steady []string
 	jobs := f.activeRuns(f.labels...)
+	for _, name := range names {
+		arrived := localStamp(temp(name))
+		admitted, err := arrived.Kind == kindFile && arrived.Size == f.size(name), error(nil)
+		switch {
+		case !admitted && !f.isPull():
+			err = fmt.Errorf("cannot read %s there; make it readable or remove it", filepath.Join(f.There, name))
+		case admitted && f.isPull():
+			admitted, err = f.admits(name, temp(name))
+		}
+		if err != nil {
+			return err
+		}
+		if admitted {
+			steady = append(steady, name)
+		} else {
+			f.unexpect(name)
+			_ = os.Remove(temp(name))
+		}
+	}
 	// The files must be on the disk before the manifest says so, or a power cut would pass for an edit.
 	var flushing errgroup.Group
 	flushing.SetLimit(16)
-	for _, name := range names {
-		theirs := f.changes[name].stamp
-		if now[name].stamp != theirs {
-			f.changes[name] = now[name]
-			f.tryAgain(name)
-			continue
-		}
-		steady = append(steady, name)
+	for _, name := range steady {
 		flushing.Go(func() error {
-			if arrived := localStamp(temp(name)); arrived.Kind != kindFile || arrived.Size != theirs.Size {
-				return fmt.Errorf("cannot read %s there; make it readable or remove it", filepath.Join(f.There, name))
+			if !f.isPull() {
+				if err := f.relocate(name, temp(name), jobs); err != nil {
+					return err
+				}
 			}
-			if err := f.relocate(name, temp(name), jobs); err != nil {
-				return err
-			}
-			return finishFile(temp(name), theirs)
+			return finishFile(temp(name), f.changes[name].stamp)
 		})
 	}
 	if err := flushing.Wait(); err != nil {
@@ -236,6 +280,10 @@ func (f *fetch) installSteady(ctx context.Context, names []string, temp func(nam
 	grown := slices.DeleteFunc(slices.Clone(steady), func(name string) bool {
 		return !f.mayHaveGrown(name, temp(name))
 	})
+	if f.isPull() {
+		// It has cut its texts at a line's end already.
+		jobs.here = nil
+	}
 	copies := &downloads{peerCopies{f.exchange}, f.changes, temp}
 	merged, err := f.passOnAppends(ctx, onPeer, grown, jobs, copies)
 	for _, name := range steady {

@@ -61,13 +61,7 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 		return nil, err
 	}
 	defer release()
-	e := s.begin(peer, folder)
-	if run.MovedTo != "" {
-		e.Home = run.MovedTo
-		e.setRules(folder.Listed)
-	}
-	f := newFetch(e)
-	f.progress = ProgressOf(ctx)
+	f := s.beginFetch(ctx, peer, folder, run)
 	// Tasks that began together end together, and then need not be waited for there.
 	for began := time.Now(); run.Array != "" && time.Since(began) < sharedSlack && f.activeRuns().anyRuns(); {
 		time.Sleep(sharedSlack / 10)
@@ -81,8 +75,7 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	}
 	f.remark("changed on both sides, so the job's version is %s", "", f.conflicts)
 	f.remark("%s was rewritten alike at home and by the job, so one of two updates may be lost", f.Home, f.doubled)
-	f.remark("%s went missing there, perhaps by a purge or a clean-up, and was not deleted at home", f.Home, f.spared)
-	f.remark("the job removed %s, but home's has changed or holds other files, and was kept", f.Home, f.outlived)
+	f.remarkOnRemovals()
 	f.remark("the job made %s afresh, without what home has in it; both are kept, and later jobs get all of it",
 		f.Home, f.missed)
 	f.remark("%s holds paths of "+peer.Name+", which name nothing at home", f.Home, f.misleading)
@@ -90,6 +83,27 @@ func (s *Set) Fetch(ctx context.Context, peer Peer, folder placement.Folder, run
 	f.remark("%s cannot be read, and what it holds stayed there", f.There, f.closed)
 	group.served, group.remarks, group.err = ctx.Err() == nil, f.remarks, fullAtHome(err, f.Home)
 	return group.remarks, group.err
+}
+
+func (f *fetch) remarkOnRemovals() {
+	f.remark("%s went missing there, perhaps by a purge or a clean-up, and was not deleted at home", f.Home, f.spared)
+	f.remark("the job removed %s, but home's has changed or holds other files, and was kept", f.Home, f.outlived)
+}
+
+// beginMoved is begin for a folder that may have been renamed at home since the run began.
+func (s *Set) beginMoved(peer Peer, folder placement.Folder, run Run) *exchange {
+	e := s.begin(peer, folder)
+	if run.MovedTo != "" {
+		e.Home = run.MovedTo
+		e.setRules(folder.Listed)
+	}
+	return e
+}
+
+func (s *Set) beginFetch(ctx context.Context, peer Peer, folder placement.Folder, run Run) *fetch {
+	f := newFetch(s.beginMoved(peer, folder, run))
+	f.progress = ProgressOf(ctx)
+	return f
 }
 
 type fetch struct {
@@ -118,6 +132,9 @@ type fetch struct {
 	databases map[string]bool
 	// removed is what the job has removed, and home has yet to.
 	removed []string
+	// early holds what pulls have touched. admits is set in a pull, and judges each version that has arrived.
+	early  earlyCopies
+	admits func(name, temp string) (bool, error)
 
 	conflicts, late, closed, spared, outlived, doubled, missed, misleading, barred []string
 }
@@ -141,6 +158,8 @@ func (f *fetch) isEnvironment(folder string) bool {
 	return (f.environments[folder] || f.rules.isEnvironmentAtHome(folder)) && !f.isResult(folder)
 }
 
+func (f *fetch) isPull() bool { return f.admits != nil }
+
 func (f *fetch) size(name string) int64 { return f.changes[name].Size }
 
 func (f *fetch) exchangedRecords() (records map[string]record) {
@@ -161,6 +180,10 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	if err := f.listChanges(ctx); err != nil || f.changes == nil {
 		return err
 	}
+	f.readEarly()
+	if err := f.reviewEarly(ctx); err != nil {
+		return err
+	}
 	if err := f.followRemovals(ctx); err != nil {
 		return err
 	}
@@ -171,7 +194,8 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	if names, err = f.sweep(f.withoutBarred(names)); err != nil {
 		return err
 	}
-	defer f.noteTreePaths(slices.Clone(names))
+	all := slices.Clone(names)
+	defer f.noteTreePaths(all)
 	markers := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isMarker(name) })
 	if err := f.bring(ctx, slices.DeleteFunc(names, isMarker)); err != nil {
 		return err
@@ -183,7 +207,10 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	if err := f.bring(ctx, markers); err != nil {
 		return err
 	}
-	return f.hideBarred(ctx)
+	if err := f.hideBarred(ctx); err != nil {
+		return err
+	}
+	return f.settleEarly(all)
 }
 
 // bring starts over for the names that change under it.
@@ -226,6 +253,10 @@ func (f *fetch) fetchAppends(ctx context.Context, names []string, areRestless bo
 		}
 		shared = append(shared, name)
 	}
+	if f.isPull() {
+		// The job itself may be in the middle of a line.
+		others.here = append(others.here, ActiveRun{})
+	}
 	merged, err := f.passOnAppends(ctx, onPeer, shared, others, nil)
 	for _, name := range shared {
 		f.rewritten[name] = !merged[name]
@@ -241,7 +272,7 @@ func isMarker(name string) bool {
 	})
 }
 
-// wanted returns the changes that the rules let through and that home has not had,
+// wanted returns the changes that the rules let through and that home has not had but from a pull,
 // in the order in which they were made.
 // A job at home that waits for one file then finds all that was written before it.
 func (f *fetch) wanted(ctx context.Context) ([]string, error) {
@@ -254,7 +285,10 @@ func (f *fetch) wanted(ctx context.Context) ([]string, error) {
 	if err := f.unmask(ctx, names, homeEntry, f.changes, true); err != nil {
 		return nil, err
 	}
-	names = f.unexchanged(names)
+	isNew := setOf(f.unexchanged(names))
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !isNew[name] && (f.isPull() || !f.early.has(name))
+	})
 	if err := f.findMachineBound(ctx, names); err != nil {
 		return nil, err
 	}

@@ -98,7 +98,8 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 	})
 	var doubted []string
 	lost := loss{
-		names: gone, records: f.before, there: f.changes, jobs: f.activeRunsWith(f.job), judgedUntil: f.savedAt,
+		names: gone, records: f.withoutEarly(), there: f.changes,
+		jobs: f.activeRunsWith(f.job), judgedUntil: f.savedAt,
 	}
 	f.removed, doubted = lost.split()
 	f.locked(func() {

@@ -49,6 +49,10 @@ func (f *fetch) install(name, temp string) error {
 				_ = finishFile(target, theirs.stamp)
 				m.replaces = localEntry(target)
 			}
+		case f.isPull() && (f.isDatabaseInUse(name) || ours.exists() && (!sameAtHome || ours.Kind == kindFolder)):
+			// Only the job's last version is worth a conflict copy.
+			f.unexpect(name)
+			return nil
 		case f.isDatabaseInUse(name):
 			database, suffix := splitJournal(target)
 			m.destination = conflictName(database, f.job.Label, func(string) bool { return true }) + suffix
@@ -58,6 +62,9 @@ func (f *fetch) install(name, temp string) error {
 			m.isNeedless, m.isUnsettled = true, true
 		case areLinks || sameAtHome && ours.Kind != kindFolder:
 			m.inPlace = isEditedInPlace(target, ours, theirs, r)
+			if f.isEarlyVersion(name, ours, r) {
+				break
+			}
 			if err := f.keep(target, m.inPlace); err != nil {
 				return err
 			}

@@ -62,6 +62,7 @@ type mirror struct {
 	manifest          manifest
 	sending, fetching *semaphore.Weighted
 	groups            fetchGroups
+	watch             watch
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
 		began time.Time

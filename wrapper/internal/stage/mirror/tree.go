@@ -174,28 +174,35 @@ func (f *fetch) isScaffold(name string) bool {
 	return theirs.leadsOut || theirs.Kind == kindFolder && f.scope.Leads(name) && !f.scope.Expects(name)
 }
 
-// sweep sorts out what the job was not known to touch. It leaves to another job what that one was known to touch, and
-// has the outermost of the rest learnt.
-func (f *fetch) sweep(names []string) ([]string, error) {
+// withoutOthers leaves to another job what that one was known to touch, and this one was not.
+func (f *fetch) withoutOthers(names []string) []string {
 	if f.scope == nil {
-		return names, nil
+		return names
 	}
 	others := f.activeRuns(f.labels...)
-	names = slices.DeleteFunc(names, func(name string) bool {
+	return slices.DeleteFunc(names, func(name string) bool {
 		// A folder that is only written in may hold another job's own, as that of a sweep holds its runs.
 		own := others.ownFolder(name, f.changes[name].changed)
 		isBeside := own != "" && !f.scope.Sends(name) && !f.scope.Leads(own) && !slices.Contains(f.scope.Made, own)
 		return isBeside || !f.scope.Expects(name) && others.expects(name, f.changes[name].changed)
 	})
-	found := map[string]bool{}
+}
+
+// sweep sorts out what the job was not known to touch. Of what is not another job's, it has the outermost learnt.
+func (f *fetch) sweep(names []string) ([]string, error) {
+	if f.scope == nil {
+		return names, nil
+	}
+	names = f.withoutOthers(names)
+	found, before := map[string]bool{}, f.withoutEarly()
 	for _, name := range names {
 		theirs := f.changes[name]
 		if f.scope.Sends(name) || f.scope.Overwrites(name) || theirs.Kind == kindFolder ||
-			theirs.stamp == localStamp(filepath.Join(f.Home, name)) {
+			theirs.stamp == localStamp(filepath.Join(f.Home, name)) && !f.early.has(name) {
 			continue
 		}
 		for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
-			if f.before[above].There.exists() || f.scope.Leads(above) || slices.Contains(f.scope.Unsent, above) {
+			if before[above].There.exists() || f.scope.Leads(above) || slices.Contains(f.scope.Unsent, above) {
 				break
 			}
 			name = above
@@ -209,7 +216,7 @@ func (f *fetch) sweep(names []string) ([]string, error) {
 			f.missed = append(f.missed, name)
 		}
 		// Of a folder of runs, only one that home has too is worth sending.
-		if isMissed || !f.scope.Expects(name) || f.isOlder(filepath.Join(f.Home, name)) {
+		if isMissed || !f.scope.Expects(name) || f.isOlder(name) {
 			learnt = append(learnt, filepath.Join(f.Home, name))
 		}
 	}
@@ -222,11 +229,15 @@ func (f *fetch) sweep(names []string) ([]string, error) {
 // isSuperseded reports whether home's file is an earlier result, which was not sent since the job writes it afresh.
 func (f *fetch) isSuperseded(name string, ours entry) bool {
 	return ours.Kind == kindFile && f.scope.Overwrites(name) && !f.before[name].There.exists() &&
-		f.isOlder(filepath.Join(f.Home, name)) && f.activeRuns(f.labels...).uses().Appends(name) < jobcode.Named
+		f.isOlder(name) && f.activeRuns(f.labels...).uses().Appends(name) < jobcode.Named
 }
 
+// isOlder reports whether home has had a name since before the job, and nothing but a pull has changed it.
 func (f *fetch) isOlder(name string) bool {
-	found := localEntry(name)
+	found := localEntry(filepath.Join(f.Home, name))
+	if c := f.early[name]; c.Changed != 0 && found.Kind == kindFolder {
+		found.changed = time.Unix(0, c.Changed)
+	}
 	return found.exists() && found.changed.Before(f.job.Began.Add(-f.lead))
 }
 
@@ -234,6 +245,6 @@ func (f *fetch) isOlder(name string) bool {
 func (f *fetch) hadFilesBefore(folder string) bool {
 	children, _ := os.ReadDir(filepath.Join(f.Home, folder))
 	return slices.ContainsFunc(children, func(child os.DirEntry) bool {
-		return f.isOlder(filepath.Join(f.Home, folder, child.Name()))
+		return f.isOlder(filepath.Join(folder, child.Name()))
 	})
 }
