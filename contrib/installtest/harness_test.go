@@ -159,6 +159,9 @@ func wholeTree(t *testing.T) []string {
 		"bin/condor_rm",
 		"bin/condor_hold",
 		"bin/condor_release",
+		"bin/srun",
+		"bin/condor_ssh_to_job",
+		"bin/condor_tail",
 	)
 	plugins, err := os.ReadDir(filepath.Join(repository, "plugins"))
 	check(t, err)

@@ -69,6 +69,9 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if _, is := p.peer.(Trying); is {
 		pb.RegisterTryingServer(grpcServer, s)
 	}
+	if _, is := p.peer.(Entering); is {
+		pb.RegisterEnteringServer(grpcServer, s)
+	}
 	if _, is := p.peer.(Lingering); is {
 		pb.RegisterLingeringServer(grpcServer, s)
 	}
@@ -104,6 +107,7 @@ type server struct {
 	pb.UnimplementedMailingServer
 	pb.UnimplementedBatchingServer
 	pb.UnimplementedTryingServer
+	pb.UnimplementedEnteringServer
 	peer   Peer
 	home   Home
 	broker *plugin.GRPCBroker

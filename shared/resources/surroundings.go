@@ -59,15 +59,19 @@ export SLURMD_NODENAME=${HOSTNAME%%%%.*} SLURM_JOB_NODELIST=${HOSTNAME%%%%.*} SL
 export SLURM_TMPDIR=%[2]s/slurm-tmp PATH=%[2]s/slurm-bin:$PATH
 mkdir -p "$SLURM_TMPDIR" "${PATH%%%%:*}" && cat >"${PATH%%%%:*}/srun" <<'END_OF_SRUN' && chmod +x "${PATH%%%%:*}/srun"
 #!/bin/bash
-jr_place=%[3]s
-%[4]sEND_OF_SRUN
+%[3]sEND_OF_SRUN
 `
 
 // OneTaskSetup returns lines for an Attempt's Setup. They set the variables that are known only on the node, and put
 // an srun on PATH that runs one task. id and scratch are shell words: the job's number, and a folder of its own.
 // place is for that srun's errors, as in "an HTCondor pool".
 func OneTaskSetup(id, scratch, place string) string {
-	return fmt.Sprintf(oneTaskSetup, id, scratch, shell.Quote(place), StepFunctions+srunScript)
+	return fmt.Sprintf(oneTaskSetup, id, scratch, OneTaskSrun(place))
+}
+
+// OneTaskSrun returns that srun, as a script for bash.
+func OneTaskSrun(place string) string {
+	return "jr_place=" + shell.Quote(place) + "\n" + StepFunctions + srunScript
 }
 
 // NoSeff is what a job is told in place of seff's report.

@@ -26,6 +26,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Entrance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Script        []byte                 `protobuf:"bytes,1,opt,name=script,proto3" json:"script,omitempty"`
+	Marks         []string               `protobuf:"bytes,2,rep,name=marks,proto3" json:"marks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Entrance) Reset() {
+	*x = Entrance{}
+	mi := &file_backend_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Entrance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Entrance) ProtoMessage() {}
+
+func (x *Entrance) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Entrance.ProtoReflect.Descriptor instead.
+func (*Entrance) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Entrance) GetScript() []byte {
+	if x != nil {
+		return x.Script
+	}
+	return nil
+}
+
+func (x *Entrance) GetMarks() []string {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
 type OpenRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	BrokerId      uint32                 `protobuf:"varint,1,opt,name=broker_id,json=brokerId,proto3" json:"broker_id,omitempty"`
@@ -35,7 +87,7 @@ type OpenRequest struct {
 
 func (x *OpenRequest) Reset() {
 	*x = OpenRequest{}
-	mi := &file_backend_proto_msgTypes[0]
+	mi := &file_backend_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +99,7 @@ func (x *OpenRequest) String() string {
 func (*OpenRequest) ProtoMessage() {}
 
 func (x *OpenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[0]
+	mi := &file_backend_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +112,7 @@ func (x *OpenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRequest.ProtoReflect.Descriptor instead.
 func (*OpenRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{0}
+	return file_backend_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *OpenRequest) GetBrokerId() uint32 {
@@ -79,7 +131,7 @@ type OpenResponse struct {
 
 func (x *OpenResponse) Reset() {
 	*x = OpenResponse{}
-	mi := &file_backend_proto_msgTypes[1]
+	mi := &file_backend_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -91,7 +143,7 @@ func (x *OpenResponse) String() string {
 func (*OpenResponse) ProtoMessage() {}
 
 func (x *OpenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[1]
+	mi := &file_backend_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -104,7 +156,7 @@ func (x *OpenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenResponse.ProtoReflect.Descriptor instead.
 func (*OpenResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{1}
+	return file_backend_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *OpenResponse) GetServesHome() bool {
@@ -122,7 +174,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_backend_proto_msgTypes[2]
+	mi := &file_backend_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -134,7 +186,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[2]
+	mi := &file_backend_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -147,7 +199,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{2}
+	return file_backend_proto_rawDescGZIP(), []int{3}
 }
 
 type Cluster struct {
@@ -163,7 +215,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_backend_proto_msgTypes[3]
+	mi := &file_backend_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +227,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[3]
+	mi := &file_backend_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +240,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{3}
+	return file_backend_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Cluster) GetName() string {
@@ -230,7 +282,7 @@ type Option struct {
 
 func (x *Option) Reset() {
 	*x = Option{}
-	mi := &file_backend_proto_msgTypes[4]
+	mi := &file_backend_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -242,7 +294,7 @@ func (x *Option) String() string {
 func (*Option) ProtoMessage() {}
 
 func (x *Option) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[4]
+	mi := &file_backend_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -255,7 +307,7 @@ func (x *Option) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Option.ProtoReflect.Descriptor instead.
 func (*Option) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{4}
+	return file_backend_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Option) GetName() string {
@@ -289,7 +341,7 @@ type Component struct {
 
 func (x *Component) Reset() {
 	*x = Component{}
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +353,7 @@ func (x *Component) String() string {
 func (*Component) ProtoMessage() {}
 
 func (x *Component) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +366,7 @@ func (x *Component) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Component.ProtoReflect.Descriptor instead.
 func (*Component) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{5}
+	return file_backend_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Component) GetOptions() []*Option {
@@ -341,7 +393,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +405,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +418,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{6}
+	return file_backend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Limit) GetName() string {
@@ -411,7 +463,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -423,7 +475,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -436,7 +488,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{7}
+	return file_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Job) GetId() string {
@@ -601,7 +653,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +665,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +678,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SubmitRequest) GetCluster() *Cluster {
@@ -736,7 +788,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +800,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +813,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{9}
+	return file_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckResponse) GetCommand() string {
@@ -780,7 +832,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +844,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +857,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{10}
+	return file_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SubmitResponse) GetId() string {
@@ -825,7 +877,7 @@ type FindRequest struct {
 
 func (x *FindRequest) Reset() {
 	*x = FindRequest{}
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +889,7 @@ func (x *FindRequest) String() string {
 func (*FindRequest) ProtoMessage() {}
 
 func (x *FindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +902,7 @@ func (x *FindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindRequest.ProtoReflect.Descriptor instead.
 func (*FindRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{11}
+	return file_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FindRequest) GetCluster() *Cluster {
@@ -880,7 +932,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +944,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +957,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{12}
+	return file_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Handle) GetId() string {
@@ -946,7 +998,7 @@ type JobsRequest struct {
 
 func (x *JobsRequest) Reset() {
 	*x = JobsRequest{}
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1010,7 @@ func (x *JobsRequest) String() string {
 func (*JobsRequest) ProtoMessage() {}
 
 func (x *JobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1023,7 @@ func (x *JobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsRequest.ProtoReflect.Descriptor instead.
 func (*JobsRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{13}
+	return file_backend_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JobsRequest) GetCluster() *Cluster {
@@ -1024,7 +1076,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1088,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1101,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{14}
+	return file_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobStatus) GetHandle() *Handle {
@@ -1222,7 +1274,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1286,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1299,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{15}
+	return file_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StatusResponse) GetJobs() []*JobStatus {
@@ -1267,7 +1319,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_backend_proto_msgTypes[16]
+	mi := &file_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1331,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[16]
+	mi := &file_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1344,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{16}
+	return file_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadRequest) GetCluster() *Cluster {
@@ -1321,7 +1373,7 @@ type HomeRequest struct {
 
 func (x *HomeRequest) Reset() {
 	*x = HomeRequest{}
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1385,7 @@ func (x *HomeRequest) String() string {
 func (*HomeRequest) ProtoMessage() {}
 
 func (x *HomeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1398,7 @@ func (x *HomeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HomeRequest.ProtoReflect.Descriptor instead.
 func (*HomeRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{17}
+	return file_backend_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HomeRequest) GetCluster() *Cluster {
@@ -1381,7 +1433,7 @@ type AnnounceRequest struct {
 
 func (x *AnnounceRequest) Reset() {
 	*x = AnnounceRequest{}
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1445,7 @@ func (x *AnnounceRequest) String() string {
 func (*AnnounceRequest) ProtoMessage() {}
 
 func (x *AnnounceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1458,7 @@ func (x *AnnounceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnnounceRequest.ProtoReflect.Descriptor instead.
 func (*AnnounceRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{18}
+	return file_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AnnounceRequest) GetCluster() *Cluster {
@@ -1443,7 +1495,7 @@ type SteerRequest struct {
 
 func (x *SteerRequest) Reset() {
 	*x = SteerRequest{}
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1507,7 @@ func (x *SteerRequest) String() string {
 func (*SteerRequest) ProtoMessage() {}
 
 func (x *SteerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1520,7 @@ func (x *SteerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SteerRequest.ProtoReflect.Descriptor instead.
 func (*SteerRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{19}
+	return file_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SteerRequest) GetCluster() *Cluster {
@@ -1527,7 +1579,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1591,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1604,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{20}
+	return file_backend_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FinishRequest) GetCluster() *Cluster {
@@ -1643,7 +1695,7 @@ type LingerRequest struct {
 
 func (x *LingerRequest) Reset() {
 	*x = LingerRequest{}
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1707,7 @@ func (x *LingerRequest) String() string {
 func (*LingerRequest) ProtoMessage() {}
 
 func (x *LingerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1720,7 @@ func (x *LingerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LingerRequest.ProtoReflect.Descriptor instead.
 func (*LingerRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{21}
+	return file_backend_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LingerRequest) GetFinish() *FinishRequest {
@@ -1694,7 +1746,7 @@ type LingerResponse struct {
 
 func (x *LingerResponse) Reset() {
 	*x = LingerResponse{}
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +1758,7 @@ func (x *LingerResponse) String() string {
 func (*LingerResponse) ProtoMessage() {}
 
 func (x *LingerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +1771,7 @@ func (x *LingerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LingerResponse.ProtoReflect.Descriptor instead.
 func (*LingerResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{22}
+	return file_backend_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LingerResponse) GetLeftMs() int64 {
@@ -1741,7 +1793,7 @@ type Array struct {
 
 func (x *Array) Reset() {
 	*x = Array{}
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1805,7 @@ func (x *Array) String() string {
 func (*Array) ProtoMessage() {}
 
 func (x *Array) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1818,7 @@ func (x *Array) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Array.ProtoReflect.Descriptor instead.
 func (*Array) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{23}
+	return file_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Array) GetIndices() string {
@@ -1802,7 +1854,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +1866,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1827,7 +1879,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{24}
+	return file_backend_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Task) GetArray() string {
@@ -1876,7 +1928,7 @@ type Tasks struct {
 
 func (x *Tasks) Reset() {
 	*x = Tasks{}
-	mi := &file_backend_proto_msgTypes[25]
+	mi := &file_backend_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1888,7 +1940,7 @@ func (x *Tasks) String() string {
 func (*Tasks) ProtoMessage() {}
 
 func (x *Tasks) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[25]
+	mi := &file_backend_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1901,7 +1953,7 @@ func (x *Tasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tasks.ProtoReflect.Descriptor instead.
 func (*Tasks) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{25}
+	return file_backend_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Tasks) GetWaiting() string {
@@ -1978,7 +2030,7 @@ type TaskRequest struct {
 
 func (x *TaskRequest) Reset() {
 	*x = TaskRequest{}
-	mi := &file_backend_proto_msgTypes[26]
+	mi := &file_backend_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2042,7 @@ func (x *TaskRequest) String() string {
 func (*TaskRequest) ProtoMessage() {}
 
 func (x *TaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[26]
+	mi := &file_backend_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2055,7 @@ func (x *TaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRequest.ProtoReflect.Descriptor instead.
 func (*TaskRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{26}
+	return file_backend_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TaskRequest) GetCluster() *Cluster {
@@ -2039,7 +2091,7 @@ type ArrayRequest struct {
 
 func (x *ArrayRequest) Reset() {
 	*x = ArrayRequest{}
-	mi := &file_backend_proto_msgTypes[27]
+	mi := &file_backend_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2103,7 @@ func (x *ArrayRequest) String() string {
 func (*ArrayRequest) ProtoMessage() {}
 
 func (x *ArrayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[27]
+	mi := &file_backend_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2116,7 @@ func (x *ArrayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArrayRequest.ProtoReflect.Descriptor instead.
 func (*ArrayRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{27}
+	return file_backend_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ArrayRequest) GetCluster() *Cluster {
@@ -2104,7 +2156,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_backend_proto_msgTypes[28]
+	mi := &file_backend_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2168,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[28]
+	mi := &file_backend_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2181,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{28}
+	return file_backend_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *BatchRequest) GetSubmissions() []*SubmitRequest {
@@ -2148,7 +2200,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_backend_proto_msgTypes[29]
+	mi := &file_backend_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2212,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[29]
+	mi := &file_backend_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2225,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{29}
+	return file_backend_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *BatchResponse) GetResults() []*Submitted {
@@ -2195,7 +2247,7 @@ type Submitted struct {
 
 func (x *Submitted) Reset() {
 	*x = Submitted{}
-	mi := &file_backend_proto_msgTypes[30]
+	mi := &file_backend_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2259,7 @@ func (x *Submitted) String() string {
 func (*Submitted) ProtoMessage() {}
 
 func (x *Submitted) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[30]
+	mi := &file_backend_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2272,7 @@ func (x *Submitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submitted.ProtoReflect.Descriptor instead.
 func (*Submitted) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{30}
+	return file_backend_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Submitted) GetId() string {
@@ -2256,7 +2308,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[31]
+	mi := &file_backend_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2320,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[31]
+	mi := &file_backend_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2333,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{31}
+	return file_backend_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RunRequest) GetConnection() uint64 {
@@ -2323,7 +2375,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_backend_proto_msgTypes[32]
+	mi := &file_backend_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2335,7 +2387,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[32]
+	mi := &file_backend_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2348,7 +2400,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{32}
+	return file_backend_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RunResponse) GetStdout() []byte {
@@ -2382,7 +2434,7 @@ type SurveyRequest struct {
 
 func (x *SurveyRequest) Reset() {
 	*x = SurveyRequest{}
-	mi := &file_backend_proto_msgTypes[33]
+	mi := &file_backend_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2394,7 +2446,7 @@ func (x *SurveyRequest) String() string {
 func (*SurveyRequest) ProtoMessage() {}
 
 func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[33]
+	mi := &file_backend_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2407,7 +2459,7 @@ func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
 func (*SurveyRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{33}
+	return file_backend_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SurveyRequest) GetCluster() *Cluster {
@@ -2437,7 +2489,7 @@ type Partition struct {
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_backend_proto_msgTypes[34]
+	mi := &file_backend_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2449,7 +2501,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[34]
+	mi := &file_backend_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2462,7 +2514,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{34}
+	return file_backend_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Partition) GetName() string {
@@ -2518,7 +2570,7 @@ type SurveyResponse struct {
 
 func (x *SurveyResponse) Reset() {
 	*x = SurveyResponse{}
-	mi := &file_backend_proto_msgTypes[35]
+	mi := &file_backend_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2582,7 @@ func (x *SurveyResponse) String() string {
 func (*SurveyResponse) ProtoMessage() {}
 
 func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[35]
+	mi := &file_backend_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2595,7 @@ func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyResponse.ProtoReflect.Descriptor instead.
 func (*SurveyResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{35}
+	return file_backend_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SurveyResponse) GetVersion() string {
@@ -2620,7 +2672,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_backend_proto_msgTypes[36]
+	mi := &file_backend_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2684,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[36]
+	mi := &file_backend_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2697,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{36}
+	return file_backend_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Usage) GetUserMs() int64 {
@@ -2678,7 +2730,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_backend_proto_msgTypes[37]
+	mi := &file_backend_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +2742,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[37]
+	mi := &file_backend_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +2755,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{37}
+	return file_backend_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Row) GetFields() map[string]string {
@@ -2725,7 +2777,7 @@ type Figures struct {
 
 func (x *Figures) Reset() {
 	*x = Figures{}
-	mi := &file_backend_proto_msgTypes[38]
+	mi := &file_backend_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2737,7 +2789,7 @@ func (x *Figures) String() string {
 func (*Figures) ProtoMessage() {}
 
 func (x *Figures) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[38]
+	mi := &file_backend_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2750,7 +2802,7 @@ func (x *Figures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Figures.ProtoReflect.Descriptor instead.
 func (*Figures) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{38}
+	return file_backend_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Figures) GetKnown() bool {
@@ -2790,7 +2842,7 @@ type MeasureResponse struct {
 
 func (x *MeasureResponse) Reset() {
 	*x = MeasureResponse{}
-	mi := &file_backend_proto_msgTypes[39]
+	mi := &file_backend_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2802,7 +2854,7 @@ func (x *MeasureResponse) String() string {
 func (*MeasureResponse) ProtoMessage() {}
 
 func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[39]
+	mi := &file_backend_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2815,7 +2867,7 @@ func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureResponse.ProtoReflect.Descriptor instead.
 func (*MeasureResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{39}
+	return file_backend_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *MeasureResponse) GetJobs() []*Figures {
@@ -2836,7 +2888,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_backend_proto_msgTypes[40]
+	mi := &file_backend_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2848,7 +2900,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[40]
+	mi := &file_backend_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2861,7 +2913,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{40}
+	return file_backend_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SampleRequest) GetCluster() *Cluster {
@@ -2895,7 +2947,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_backend_proto_msgTypes[41]
+	mi := &file_backend_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2907,7 +2959,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[41]
+	mi := &file_backend_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2920,7 +2972,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{41}
+	return file_backend_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SampleResponse) GetHeading() string {
@@ -2947,7 +2999,7 @@ type MailRequest struct {
 
 func (x *MailRequest) Reset() {
 	*x = MailRequest{}
-	mi := &file_backend_proto_msgTypes[42]
+	mi := &file_backend_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2959,7 +3011,7 @@ func (x *MailRequest) String() string {
 func (*MailRequest) ProtoMessage() {}
 
 func (x *MailRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[42]
+	mi := &file_backend_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2972,7 +3024,7 @@ func (x *MailRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MailRequest.ProtoReflect.Descriptor instead.
 func (*MailRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{42}
+	return file_backend_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *MailRequest) GetArray() *SubmitRequest {
@@ -2993,7 +3045,10 @@ var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
 	"\n" +
-	"\rbackend.proto\x12\x12jobrace.backend.v1\"*\n" +
+	"\rbackend.proto\x12\x12jobrace.backend.v1\"8\n" +
+	"\bEntrance\x12\x16\n" +
+	"\x06script\x18\x01 \x01(\fR\x06script\x12\x14\n" +
+	"\x05marks\x18\x02 \x03(\tR\x05marks\"*\n" +
 	"\vOpenRequest\x12\x1b\n" +
 	"\tbroker_id\x18\x01 \x01(\rR\bbrokerId\"/\n" +
 	"\fOpenResponse\x12\x1f\n" +
@@ -3279,7 +3334,9 @@ const file_backend_proto_rawDesc = "" +
 	"\bBatching\x12R\n" +
 	"\vSubmitBatch\x12 .jobrace.backend.v1.BatchRequest\x1a!.jobrace.backend.v1.BatchResponse2L\n" +
 	"\x06Trying\x12B\n" +
-	"\x03Try\x12!.jobrace.backend.v1.SubmitRequest\x1a\x18.jobrace.backend.v1.Done2O\n" +
+	"\x03Try\x12!.jobrace.backend.v1.SubmitRequest\x1a\x18.jobrace.backend.v1.Done2R\n" +
+	"\bEntering\x12F\n" +
+	"\x05Enter\x12\x1f.jobrace.backend.v1.HomeRequest\x1a\x1c.jobrace.backend.v1.Entrance2O\n" +
 	"\x05Shell\x12F\n" +
 	"\x03Run\x12\x1e.jobrace.backend.v1.RunRequest\x1a\x1f.jobrace.backend.v1.RunResponse2\xa7\x01\n" +
 	"\tSurveying\x12O\n" +
@@ -3305,158 +3362,161 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_backend_proto_goTypes = []any{
-	(*OpenRequest)(nil),     // 0: jobrace.backend.v1.OpenRequest
-	(*OpenResponse)(nil),    // 1: jobrace.backend.v1.OpenResponse
-	(*Done)(nil),            // 2: jobrace.backend.v1.Done
-	(*Cluster)(nil),         // 3: jobrace.backend.v1.Cluster
-	(*Option)(nil),          // 4: jobrace.backend.v1.Option
-	(*Component)(nil),       // 5: jobrace.backend.v1.Component
-	(*Limit)(nil),           // 6: jobrace.backend.v1.Limit
-	(*Job)(nil),             // 7: jobrace.backend.v1.Job
-	(*SubmitRequest)(nil),   // 8: jobrace.backend.v1.SubmitRequest
-	(*CheckResponse)(nil),   // 9: jobrace.backend.v1.CheckResponse
-	(*SubmitResponse)(nil),  // 10: jobrace.backend.v1.SubmitResponse
-	(*FindRequest)(nil),     // 11: jobrace.backend.v1.FindRequest
-	(*Handle)(nil),          // 12: jobrace.backend.v1.Handle
-	(*JobsRequest)(nil),     // 13: jobrace.backend.v1.JobsRequest
-	(*JobStatus)(nil),       // 14: jobrace.backend.v1.JobStatus
-	(*StatusResponse)(nil),  // 15: jobrace.backend.v1.StatusResponse
-	(*ReadRequest)(nil),     // 16: jobrace.backend.v1.ReadRequest
-	(*HomeRequest)(nil),     // 17: jobrace.backend.v1.HomeRequest
-	(*AnnounceRequest)(nil), // 18: jobrace.backend.v1.AnnounceRequest
-	(*SteerRequest)(nil),    // 19: jobrace.backend.v1.SteerRequest
-	(*FinishRequest)(nil),   // 20: jobrace.backend.v1.FinishRequest
-	(*LingerRequest)(nil),   // 21: jobrace.backend.v1.LingerRequest
-	(*LingerResponse)(nil),  // 22: jobrace.backend.v1.LingerResponse
-	(*Array)(nil),           // 23: jobrace.backend.v1.Array
-	(*Task)(nil),            // 24: jobrace.backend.v1.Task
-	(*Tasks)(nil),           // 25: jobrace.backend.v1.Tasks
-	(*TaskRequest)(nil),     // 26: jobrace.backend.v1.TaskRequest
-	(*ArrayRequest)(nil),    // 27: jobrace.backend.v1.ArrayRequest
-	(*BatchRequest)(nil),    // 28: jobrace.backend.v1.BatchRequest
-	(*BatchResponse)(nil),   // 29: jobrace.backend.v1.BatchResponse
-	(*Submitted)(nil),       // 30: jobrace.backend.v1.Submitted
-	(*RunRequest)(nil),      // 31: jobrace.backend.v1.RunRequest
-	(*RunResponse)(nil),     // 32: jobrace.backend.v1.RunResponse
-	(*SurveyRequest)(nil),   // 33: jobrace.backend.v1.SurveyRequest
-	(*Partition)(nil),       // 34: jobrace.backend.v1.Partition
-	(*SurveyResponse)(nil),  // 35: jobrace.backend.v1.SurveyResponse
-	(*Usage)(nil),           // 36: jobrace.backend.v1.Usage
-	(*Row)(nil),             // 37: jobrace.backend.v1.Row
-	(*Figures)(nil),         // 38: jobrace.backend.v1.Figures
-	(*MeasureResponse)(nil), // 39: jobrace.backend.v1.MeasureResponse
-	(*SampleRequest)(nil),   // 40: jobrace.backend.v1.SampleRequest
-	(*SampleResponse)(nil),  // 41: jobrace.backend.v1.SampleResponse
-	(*MailRequest)(nil),     // 42: jobrace.backend.v1.MailRequest
-	nil,                     // 43: jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	nil,                     // 44: jobrace.backend.v1.SubmitRequest.GpusEntry
-	nil,                     // 45: jobrace.backend.v1.Row.FieldsEntry
+	(*Entrance)(nil),        // 0: jobrace.backend.v1.Entrance
+	(*OpenRequest)(nil),     // 1: jobrace.backend.v1.OpenRequest
+	(*OpenResponse)(nil),    // 2: jobrace.backend.v1.OpenResponse
+	(*Done)(nil),            // 3: jobrace.backend.v1.Done
+	(*Cluster)(nil),         // 4: jobrace.backend.v1.Cluster
+	(*Option)(nil),          // 5: jobrace.backend.v1.Option
+	(*Component)(nil),       // 6: jobrace.backend.v1.Component
+	(*Limit)(nil),           // 7: jobrace.backend.v1.Limit
+	(*Job)(nil),             // 8: jobrace.backend.v1.Job
+	(*SubmitRequest)(nil),   // 9: jobrace.backend.v1.SubmitRequest
+	(*CheckResponse)(nil),   // 10: jobrace.backend.v1.CheckResponse
+	(*SubmitResponse)(nil),  // 11: jobrace.backend.v1.SubmitResponse
+	(*FindRequest)(nil),     // 12: jobrace.backend.v1.FindRequest
+	(*Handle)(nil),          // 13: jobrace.backend.v1.Handle
+	(*JobsRequest)(nil),     // 14: jobrace.backend.v1.JobsRequest
+	(*JobStatus)(nil),       // 15: jobrace.backend.v1.JobStatus
+	(*StatusResponse)(nil),  // 16: jobrace.backend.v1.StatusResponse
+	(*ReadRequest)(nil),     // 17: jobrace.backend.v1.ReadRequest
+	(*HomeRequest)(nil),     // 18: jobrace.backend.v1.HomeRequest
+	(*AnnounceRequest)(nil), // 19: jobrace.backend.v1.AnnounceRequest
+	(*SteerRequest)(nil),    // 20: jobrace.backend.v1.SteerRequest
+	(*FinishRequest)(nil),   // 21: jobrace.backend.v1.FinishRequest
+	(*LingerRequest)(nil),   // 22: jobrace.backend.v1.LingerRequest
+	(*LingerResponse)(nil),  // 23: jobrace.backend.v1.LingerResponse
+	(*Array)(nil),           // 24: jobrace.backend.v1.Array
+	(*Task)(nil),            // 25: jobrace.backend.v1.Task
+	(*Tasks)(nil),           // 26: jobrace.backend.v1.Tasks
+	(*TaskRequest)(nil),     // 27: jobrace.backend.v1.TaskRequest
+	(*ArrayRequest)(nil),    // 28: jobrace.backend.v1.ArrayRequest
+	(*BatchRequest)(nil),    // 29: jobrace.backend.v1.BatchRequest
+	(*BatchResponse)(nil),   // 30: jobrace.backend.v1.BatchResponse
+	(*Submitted)(nil),       // 31: jobrace.backend.v1.Submitted
+	(*RunRequest)(nil),      // 32: jobrace.backend.v1.RunRequest
+	(*RunResponse)(nil),     // 33: jobrace.backend.v1.RunResponse
+	(*SurveyRequest)(nil),   // 34: jobrace.backend.v1.SurveyRequest
+	(*Partition)(nil),       // 35: jobrace.backend.v1.Partition
+	(*SurveyResponse)(nil),  // 36: jobrace.backend.v1.SurveyResponse
+	(*Usage)(nil),           // 37: jobrace.backend.v1.Usage
+	(*Row)(nil),             // 38: jobrace.backend.v1.Row
+	(*Figures)(nil),         // 39: jobrace.backend.v1.Figures
+	(*MeasureResponse)(nil), // 40: jobrace.backend.v1.MeasureResponse
+	(*SampleRequest)(nil),   // 41: jobrace.backend.v1.SampleRequest
+	(*SampleResponse)(nil),  // 42: jobrace.backend.v1.SampleResponse
+	(*MailRequest)(nil),     // 43: jobrace.backend.v1.MailRequest
+	nil,                     // 44: jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	nil,                     // 45: jobrace.backend.v1.SubmitRequest.GpusEntry
+	nil,                     // 46: jobrace.backend.v1.Row.FieldsEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	4,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
-	4,  // 1: jobrace.backend.v1.Component.defaults:type_name -> jobrace.backend.v1.Option
-	5,  // 2: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
-	6,  // 3: jobrace.backend.v1.Job.limits:type_name -> jobrace.backend.v1.Limit
-	23, // 4: jobrace.backend.v1.Job.array:type_name -> jobrace.backend.v1.Array
-	24, // 5: jobrace.backend.v1.Job.task:type_name -> jobrace.backend.v1.Task
-	3,  // 6: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	7,  // 7: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
-	43, // 8: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
-	44, // 9: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
-	3,  // 10: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	3,  // 11: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 12: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
-	12, // 13: jobrace.backend.v1.JobStatus.handle:type_name -> jobrace.backend.v1.Handle
-	25, // 14: jobrace.backend.v1.JobStatus.tasks:type_name -> jobrace.backend.v1.Tasks
-	14, // 15: jobrace.backend.v1.StatusResponse.jobs:type_name -> jobrace.backend.v1.JobStatus
-	3,  // 16: jobrace.backend.v1.ReadRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	7,  // 17: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
-	3,  // 18: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 19: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 20: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 21: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 22: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 23: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
-	3,  // 24: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 25: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
-	36, // 26: jobrace.backend.v1.FinishRequest.usage:type_name -> jobrace.backend.v1.Usage
-	20, // 27: jobrace.backend.v1.LingerRequest.finish:type_name -> jobrace.backend.v1.FinishRequest
-	3,  // 28: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	7,  // 29: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
-	3,  // 30: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 31: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
-	8,  // 32: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
-	30, // 33: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
-	3,  // 34: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	34, // 35: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
-	45, // 36: jobrace.backend.v1.Row.fields:type_name -> jobrace.backend.v1.Row.FieldsEntry
-	36, // 37: jobrace.backend.v1.Figures.usage:type_name -> jobrace.backend.v1.Usage
-	37, // 38: jobrace.backend.v1.Figures.rows:type_name -> jobrace.backend.v1.Row
-	38, // 39: jobrace.backend.v1.MeasureResponse.jobs:type_name -> jobrace.backend.v1.Figures
-	3,  // 40: jobrace.backend.v1.SampleRequest.cluster:type_name -> jobrace.backend.v1.Cluster
-	12, // 41: jobrace.backend.v1.SampleRequest.job:type_name -> jobrace.backend.v1.Handle
-	8,  // 42: jobrace.backend.v1.MailRequest.array:type_name -> jobrace.backend.v1.SubmitRequest
-	20, // 43: jobrace.backend.v1.MailRequest.outcome:type_name -> jobrace.backend.v1.FinishRequest
-	0,  // 44: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
-	8,  // 45: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
-	8,  // 46: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
-	11, // 47: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
-	13, // 48: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
-	13, // 49: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
-	16, // 50: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
-	17, // 51: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
-	17, // 52: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
-	18, // 53: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
-	20, // 54: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
-	19, // 55: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
-	26, // 56: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
-	27, // 57: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
-	27, // 58: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
-	27, // 59: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
-	27, // 60: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
-	21, // 61: jobrace.backend.v1.Lingering.Linger:input_type -> jobrace.backend.v1.LingerRequest
-	20, // 62: jobrace.backend.v1.Lingering.Account:input_type -> jobrace.backend.v1.FinishRequest
-	28, // 63: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
-	8,  // 64: jobrace.backend.v1.Trying.Try:input_type -> jobrace.backend.v1.SubmitRequest
-	31, // 65: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
-	33, // 66: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
-	33, // 67: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
-	13, // 68: jobrace.backend.v1.Measuring.Measure:input_type -> jobrace.backend.v1.JobsRequest
-	40, // 69: jobrace.backend.v1.Measuring.Sample:input_type -> jobrace.backend.v1.SampleRequest
-	8,  // 70: jobrace.backend.v1.Mailing.Mute:input_type -> jobrace.backend.v1.SubmitRequest
-	42, // 71: jobrace.backend.v1.Mailing.Mail:input_type -> jobrace.backend.v1.MailRequest
-	1,  // 72: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	9,  // 73: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	10, // 74: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	15, // 75: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	15, // 76: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	2,  // 77: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	7,  // 78: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	14, // 79: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	14, // 80: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 81: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	2,  // 82: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	2,  // 83: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	7,  // 84: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
-	14, // 85: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
-	2,  // 86: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
-	2,  // 87: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
-	25, // 88: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
-	22, // 89: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
-	2,  // 90: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
-	29, // 91: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
-	2,  // 92: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
-	32, // 93: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	35, // 94: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
-	2,  // 95: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
-	39, // 96: jobrace.backend.v1.Measuring.Measure:output_type -> jobrace.backend.v1.MeasureResponse
-	41, // 97: jobrace.backend.v1.Measuring.Sample:output_type -> jobrace.backend.v1.SampleResponse
-	2,  // 98: jobrace.backend.v1.Mailing.Mute:output_type -> jobrace.backend.v1.Done
-	2,  // 99: jobrace.backend.v1.Mailing.Mail:output_type -> jobrace.backend.v1.Done
-	72, // [72:100] is the sub-list for method output_type
-	44, // [44:72] is the sub-list for method input_type
+	5,  // 0: jobrace.backend.v1.Component.options:type_name -> jobrace.backend.v1.Option
+	5,  // 1: jobrace.backend.v1.Component.defaults:type_name -> jobrace.backend.v1.Option
+	6,  // 2: jobrace.backend.v1.Job.components:type_name -> jobrace.backend.v1.Component
+	7,  // 3: jobrace.backend.v1.Job.limits:type_name -> jobrace.backend.v1.Limit
+	24, // 4: jobrace.backend.v1.Job.array:type_name -> jobrace.backend.v1.Array
+	25, // 5: jobrace.backend.v1.Job.task:type_name -> jobrace.backend.v1.Task
+	4,  // 6: jobrace.backend.v1.SubmitRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	8,  // 7: jobrace.backend.v1.SubmitRequest.job:type_name -> jobrace.backend.v1.Job
+	44, // 8: jobrace.backend.v1.SubmitRequest.partitions:type_name -> jobrace.backend.v1.SubmitRequest.PartitionsEntry
+	45, // 9: jobrace.backend.v1.SubmitRequest.gpus:type_name -> jobrace.backend.v1.SubmitRequest.GpusEntry
+	4,  // 10: jobrace.backend.v1.FindRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	4,  // 11: jobrace.backend.v1.JobsRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 12: jobrace.backend.v1.JobsRequest.jobs:type_name -> jobrace.backend.v1.Handle
+	13, // 13: jobrace.backend.v1.JobStatus.handle:type_name -> jobrace.backend.v1.Handle
+	26, // 14: jobrace.backend.v1.JobStatus.tasks:type_name -> jobrace.backend.v1.Tasks
+	15, // 15: jobrace.backend.v1.StatusResponse.jobs:type_name -> jobrace.backend.v1.JobStatus
+	4,  // 16: jobrace.backend.v1.ReadRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	8,  // 17: jobrace.backend.v1.ReadRequest.job:type_name -> jobrace.backend.v1.Job
+	4,  // 18: jobrace.backend.v1.HomeRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 19: jobrace.backend.v1.HomeRequest.job:type_name -> jobrace.backend.v1.Handle
+	4,  // 20: jobrace.backend.v1.AnnounceRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 21: jobrace.backend.v1.AnnounceRequest.job:type_name -> jobrace.backend.v1.Handle
+	4,  // 22: jobrace.backend.v1.SteerRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 23: jobrace.backend.v1.SteerRequest.job:type_name -> jobrace.backend.v1.Handle
+	4,  // 24: jobrace.backend.v1.FinishRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 25: jobrace.backend.v1.FinishRequest.job:type_name -> jobrace.backend.v1.Handle
+	37, // 26: jobrace.backend.v1.FinishRequest.usage:type_name -> jobrace.backend.v1.Usage
+	21, // 27: jobrace.backend.v1.LingerRequest.finish:type_name -> jobrace.backend.v1.FinishRequest
+	4,  // 28: jobrace.backend.v1.TaskRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	8,  // 29: jobrace.backend.v1.TaskRequest.array:type_name -> jobrace.backend.v1.Job
+	4,  // 30: jobrace.backend.v1.ArrayRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 31: jobrace.backend.v1.ArrayRequest.array:type_name -> jobrace.backend.v1.Handle
+	9,  // 32: jobrace.backend.v1.BatchRequest.submissions:type_name -> jobrace.backend.v1.SubmitRequest
+	31, // 33: jobrace.backend.v1.BatchResponse.results:type_name -> jobrace.backend.v1.Submitted
+	4,  // 34: jobrace.backend.v1.SurveyRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	35, // 35: jobrace.backend.v1.SurveyResponse.partitions:type_name -> jobrace.backend.v1.Partition
+	46, // 36: jobrace.backend.v1.Row.fields:type_name -> jobrace.backend.v1.Row.FieldsEntry
+	37, // 37: jobrace.backend.v1.Figures.usage:type_name -> jobrace.backend.v1.Usage
+	38, // 38: jobrace.backend.v1.Figures.rows:type_name -> jobrace.backend.v1.Row
+	39, // 39: jobrace.backend.v1.MeasureResponse.jobs:type_name -> jobrace.backend.v1.Figures
+	4,  // 40: jobrace.backend.v1.SampleRequest.cluster:type_name -> jobrace.backend.v1.Cluster
+	13, // 41: jobrace.backend.v1.SampleRequest.job:type_name -> jobrace.backend.v1.Handle
+	9,  // 42: jobrace.backend.v1.MailRequest.array:type_name -> jobrace.backend.v1.SubmitRequest
+	21, // 43: jobrace.backend.v1.MailRequest.outcome:type_name -> jobrace.backend.v1.FinishRequest
+	1,  // 44: jobrace.backend.v1.Backend.Open:input_type -> jobrace.backend.v1.OpenRequest
+	9,  // 45: jobrace.backend.v1.Peer.Check:input_type -> jobrace.backend.v1.SubmitRequest
+	9,  // 46: jobrace.backend.v1.Peer.Submit:input_type -> jobrace.backend.v1.SubmitRequest
+	12, // 47: jobrace.backend.v1.Peer.Find:input_type -> jobrace.backend.v1.FindRequest
+	14, // 48: jobrace.backend.v1.Peer.Status:input_type -> jobrace.backend.v1.JobsRequest
+	14, // 49: jobrace.backend.v1.Peer.Cancel:input_type -> jobrace.backend.v1.JobsRequest
+	17, // 50: jobrace.backend.v1.Home.Read:input_type -> jobrace.backend.v1.ReadRequest
+	18, // 51: jobrace.backend.v1.Home.Park:input_type -> jobrace.backend.v1.HomeRequest
+	18, // 52: jobrace.backend.v1.Home.Unpark:input_type -> jobrace.backend.v1.HomeRequest
+	19, // 53: jobrace.backend.v1.Home.Announce:input_type -> jobrace.backend.v1.AnnounceRequest
+	21, // 54: jobrace.backend.v1.Home.Finish:input_type -> jobrace.backend.v1.FinishRequest
+	20, // 55: jobrace.backend.v1.Steering.Steer:input_type -> jobrace.backend.v1.SteerRequest
+	27, // 56: jobrace.backend.v1.Spreading.Task:input_type -> jobrace.backend.v1.TaskRequest
+	28, // 57: jobrace.backend.v1.Spreading.Throttle:input_type -> jobrace.backend.v1.ArrayRequest
+	28, // 58: jobrace.backend.v1.Spreading.Acquit:input_type -> jobrace.backend.v1.ArrayRequest
+	28, // 59: jobrace.backend.v1.Spreading.CancelTasks:input_type -> jobrace.backend.v1.ArrayRequest
+	28, // 60: jobrace.backend.v1.Spreading.Recall:input_type -> jobrace.backend.v1.ArrayRequest
+	22, // 61: jobrace.backend.v1.Lingering.Linger:input_type -> jobrace.backend.v1.LingerRequest
+	21, // 62: jobrace.backend.v1.Lingering.Account:input_type -> jobrace.backend.v1.FinishRequest
+	29, // 63: jobrace.backend.v1.Batching.SubmitBatch:input_type -> jobrace.backend.v1.BatchRequest
+	9,  // 64: jobrace.backend.v1.Trying.Try:input_type -> jobrace.backend.v1.SubmitRequest
+	18, // 65: jobrace.backend.v1.Entering.Enter:input_type -> jobrace.backend.v1.HomeRequest
+	32, // 66: jobrace.backend.v1.Shell.Run:input_type -> jobrace.backend.v1.RunRequest
+	34, // 67: jobrace.backend.v1.Surveying.Survey:input_type -> jobrace.backend.v1.SurveyRequest
+	34, // 68: jobrace.backend.v1.Surveying.TryParking:input_type -> jobrace.backend.v1.SurveyRequest
+	14, // 69: jobrace.backend.v1.Measuring.Measure:input_type -> jobrace.backend.v1.JobsRequest
+	41, // 70: jobrace.backend.v1.Measuring.Sample:input_type -> jobrace.backend.v1.SampleRequest
+	9,  // 71: jobrace.backend.v1.Mailing.Mute:input_type -> jobrace.backend.v1.SubmitRequest
+	43, // 72: jobrace.backend.v1.Mailing.Mail:input_type -> jobrace.backend.v1.MailRequest
+	2,  // 73: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	10, // 74: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	11, // 75: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	16, // 76: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	16, // 77: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	3,  // 78: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	8,  // 79: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	15, // 80: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	15, // 81: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	3,  // 82: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	3,  // 83: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	3,  // 84: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	8,  // 85: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
+	15, // 86: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
+	3,  // 87: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
+	3,  // 88: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
+	26, // 89: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
+	23, // 90: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
+	3,  // 91: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
+	30, // 92: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
+	3,  // 93: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
+	0,  // 94: jobrace.backend.v1.Entering.Enter:output_type -> jobrace.backend.v1.Entrance
+	33, // 95: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	36, // 96: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	3,  // 97: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	40, // 98: jobrace.backend.v1.Measuring.Measure:output_type -> jobrace.backend.v1.MeasureResponse
+	42, // 99: jobrace.backend.v1.Measuring.Sample:output_type -> jobrace.backend.v1.SampleResponse
+	3,  // 100: jobrace.backend.v1.Mailing.Mute:output_type -> jobrace.backend.v1.Done
+	3,  // 101: jobrace.backend.v1.Mailing.Mail:output_type -> jobrace.backend.v1.Done
+	73, // [73:102] is the sub-list for method output_type
+	44, // [44:73] is the sub-list for method input_type
 	44, // [44:44] is the sub-list for extension type_name
 	44, // [44:44] is the sub-list for extension extendee
 	0,  // [0:44] is the sub-list for field type_name
@@ -3467,16 +3527,16 @@ func file_backend_proto_init() {
 	if File_backend_proto != nil {
 		return
 	}
-	file_backend_proto_msgTypes[20].OneofWrappers = []any{}
+	file_backend_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   46,
+			NumMessages:   47,
 			NumExtensions: 0,
-			NumServices:   12,
+			NumServices:   13,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

@@ -1338,6 +1338,110 @@ var Trying_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Entering_Enter_FullMethodName = "/jobrace.backend.v1.Entering/Enter"
+)
+
+// EnteringClient is the client API for Entering service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+type EnteringClient interface {
+	// Enter says how to run a command inside a job.
+	Enter(ctx context.Context, in *HomeRequest, opts ...grpc.CallOption) (*Entrance, error)
+}
+
+type enteringClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewEnteringClient(cc grpc.ClientConnInterface) EnteringClient {
+	return &enteringClient{cc}
+}
+
+func (c *enteringClient) Enter(ctx context.Context, in *HomeRequest, opts ...grpc.CallOption) (*Entrance, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Entrance)
+	err := c.cc.Invoke(ctx, Entering_Enter_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// EnteringServer is the server API for Entering service.
+// All implementations must embed UnimplementedEnteringServer
+// for forward compatibility.
+type EnteringServer interface {
+	// Enter says how to run a command inside a job.
+	Enter(context.Context, *HomeRequest) (*Entrance, error)
+	mustEmbedUnimplementedEnteringServer()
+}
+
+// UnimplementedEnteringServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedEnteringServer struct{}
+
+func (UnimplementedEnteringServer) Enter(context.Context, *HomeRequest) (*Entrance, error) {
+	return nil, status.Error(codes.Unimplemented, "method Enter not implemented")
+}
+func (UnimplementedEnteringServer) mustEmbedUnimplementedEnteringServer() {}
+func (UnimplementedEnteringServer) testEmbeddedByValue()                  {}
+
+// UnsafeEnteringServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to EnteringServer will
+// result in compilation errors.
+type UnsafeEnteringServer interface {
+	mustEmbedUnimplementedEnteringServer()
+}
+
+func RegisterEnteringServer(s grpc.ServiceRegistrar, srv EnteringServer) {
+	// If the following call panics, it indicates UnimplementedEnteringServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Entering_ServiceDesc, srv)
+}
+
+func _Entering_Enter_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HomeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EnteringServer).Enter(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Entering_Enter_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EnteringServer).Enter(ctx, req.(*HomeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Entering_ServiceDesc is the grpc.ServiceDesc for Entering service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Entering_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Entering",
+	HandlerType: (*EnteringServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Enter",
+			Handler:    _Entering_Enter_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}
+
+const (
 	Shell_Run_FullMethodName = "/jobrace.backend.v1.Shell/Run"
 )
 

@@ -32,7 +32,7 @@ func Main(version string, args []string) int {
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
 		pullCommand(), pushCommand(),
 		trustCommand(), disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
-		cleanCommand(), relayCommand(), manualsCommand(),
+		execCommand(), shellCommand(), cleanCommand(), relayCommand(), manualsCommand(),
 	)
 	arrange(root)
 	root.SetArgs(args)

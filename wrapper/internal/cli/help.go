@@ -31,6 +31,7 @@ race_send and race_fetch name more files.`
 var sections = []struct{ title, commands string }{
 	{"Setting up:", "init login logout doctor trust demo"},
 	{"Following and steering races:", "watch status logs pull push cancel explain sync"},
+	{"Working inside jobs:", "exec shell"},
 	{"Clusters:", "disable enable stats clean"},
 	{"Rarely needed:", "agent schema"},
 }

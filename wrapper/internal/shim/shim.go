@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"jobrace/wrapper/internal/machine"
+	"jobrace/wrapper/internal/shim/entercmd"
 	"jobrace/wrapper/internal/shim/slurmcmd"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/submit"
@@ -28,7 +29,13 @@ func Frontend(name string, args []string) submit.Frontend {
 
 // Main runs the shim with that name. It returns the exit status, unless another program has replaced the process.
 func Main(name string, args []string) int {
+	if entercmd.Has(name) {
+		return entercmd.Main(name, args)
+	}
 	ui.ShowNotices()
+	if name == "condor_submit" && condor.RacesInteractively(args) {
+		return machine.HandOver(name, args)
+	}
 	if front := Frontend(name, args); front != nil {
 		switch err := submit.Open(front, false); {
 		case errors.Is(err, submit.ErrRemoteHome):

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"jobrace/shared/shell"
+	"jobrace/wrapper/internal/machine/tree"
 )
 
 // neverChecked lists the commands that a login node may well lack, and those that every job has.
@@ -81,12 +82,13 @@ func (r *reader) searched(folder word) (quoted []string) {
 	return quoted
 }
 
+// lookPath passes over jobrace's stand-ins, which are no software of the job's.
 func (r *reader) lookPath(name string) string {
 	if name == "" || strings.Contains(name, "/") || r.onPeer {
 		return ""
 	}
 	for _, folder := range slices.Concat(r.bin, filepath.SplitList(r.home["PATH"])) {
-		if full := path.Join(folder, name); path.IsAbs(folder) && r.isExecutable(full) {
+		if full := path.Join(folder, name); path.IsAbs(folder) && r.isExecutable(full) && !tree.IsShim(full) {
 			return full
 		}
 	}

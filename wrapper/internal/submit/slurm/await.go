@@ -1,16 +1,12 @@
 package slurm
 
 import (
-	"errors"
-	"time"
-
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
+	"jobrace/wrapper/internal/submit"
 	"jobrace/wrapper/internal/ui"
 )
-
-const rereadEvery = 200 * time.Millisecond
 
 // Await carries out --race-wait and --wait.
 func (f *Frontend) Await(races []store.Race) int {
@@ -30,19 +26,6 @@ func (f *Frontend) Await(races []store.Race) int {
 	return 0
 }
 
-// follow returns the race's next summary. It also revives an agent that has been killed.
-func (f *Frontend) follow(r store.Race) (race.Summary, error) {
-	time.Sleep(rereadEvery)
-	if r.IsActive() {
-		_ = f.Store.Notify()
-	}
-	summary, err := r.Summary()
-	if errors.As(err, &store.DamagedError{}) {
-		err = nil
-	}
-	return summary, err
-}
-
 // awaitEnd trusts the real command about a job that ran at home. About a placeholder it would say 0.
 func (f *Frontend) awaitEnd(r store.Race) int {
 	var exited chan struct{}
@@ -60,7 +43,7 @@ func (f *Frontend) awaitEnd(r store.Race) int {
 		if realEnded && isPlain {
 			return f.running.finish()
 		}
-		summary, err := f.follow(r)
+		summary, err := submit.Follow(f.Store, r)
 		switch {
 		case err != nil:
 			return ui.Fail(err)

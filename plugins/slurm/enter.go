@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"jobrace/shared/backend"
+	"jobrace/shared/backend/kit"
+	"jobrace/shared/job"
+	"jobrace/shared/shell"
+)
+
+// step is a backend.Entrance's script. The login's own settings for srun are meant for other steps. That a command
+// has failed is for its exit status to say.
+const step = `local name line notice='^(.*)srun: error: [^ ]+: task 0: Exited with exit code [0-9]+.?$'
+for name in "${!SLURM_@}" "${!SRUN_@}"; do [[ $name == SLURM_CONF* || $name == SLURM_JWT ]] || unset "$name"; done
+{
+  JOBRACE_SHIMS=off srun ${2:+--pty} %s /bin/sh -c "$1" 2>&1 >&3 3>&- | {
+    LC_ALL=C
+    while IFS= read -r line; do
+      if [[ $line =~ $notice ]]; then printf %%s "${BASH_REMATCH[1]}"; else printf '%%s\n' "$line"; fi
+    done
+    printf %%s "$line"
+  } >&2
+  return "${PIPESTATUS[0]}"
+} 3>&1`
+
+// Enter starts a step beside the batch script, which takes nothing away from the job's own steps.
+func (s *slurm) Enter(ctx context.Context, cluster backend.Cluster, handle job.Handle) (backend.Entrance, error) {
+	own, err := stillOwn(ctx, cluster, []job.Handle{handle})
+	if err != nil {
+		return backend.Entrance{}, err
+	}
+	if len(own) == 0 {
+		return backend.Entrance{}, kit.RefuseUnlessRunning(job.Gone)
+	}
+	answer, err := tools.Output(ctx, cluster, shell.Join("squeue", "--noheader", "--states=all", "--sort=i",
+		"--jobs="+handle.ID, "--format=%A %T %B %Z"))
+	if err != nil {
+		return backend.Entrance{}, err
+	}
+	// The script of a heterogeneous job runs in its first component.
+	first, _, _ := strings.Cut(answer, "\n")
+	fields := strings.SplitN(first, " ", 4)
+	if len(fields) < 4 {
+		return backend.Entrance{}, kit.RefuseUnlessRunning(job.Gone)
+	}
+	id, native, node, dir := fields[0], fields[1], fields[2], fields[3]
+	state, _ := parseState(native)
+	switch {
+	case native == "COMPLETING":
+		state = job.Completed
+	case state == job.Running && native != "RUNNING":
+		return backend.Entrance{}, backend.Refused(fmt.Errorf("it is %s", strings.ToLower(native)))
+	}
+	entrance := backend.Entrance{Marks: []string{"SLURM_JOB_ID=" + id}, Script: fmt.Sprintf(step, shell.Join(
+		"--jobid="+id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist="+node, "--chdir="+dir,
+		"--job-name=jobrace-exec", "--cpu-bind=none", "--mpi=none", "--quiet"))}
+	if handle.Folder != "" {
+		entrance.Marks = backend.GateMarks(cluster, handle)
+	}
+	return entrance, kit.RefuseUnlessRunning(state)
+}
