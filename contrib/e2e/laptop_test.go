@@ -43,7 +43,6 @@ func TestALaptopsJobMayNameThingsOfHome(t *testing.T) {
 		}
 	}
 	u.expect("cat made", "mine n2\nn1\n")
-	u.expectRefusal("sbatch --wrap 'sbatch job.sh'", "has to be submitted on alpha itself")
 }
 
 func TestALaptopsLingeringPlaceholdersMakeRoom(t *testing.T) {

@@ -84,6 +84,9 @@ func (p *grpcPlugin) GRPCServer(broker *plugin.GRPCBroker, grpcServer *grpc.Serv
 	if _, is := p.peer.(Mailing); is {
 		pb.RegisterMailingServer(grpcServer, s)
 	}
+	if _, is := p.peer.(Listing); is {
+		pb.RegisterListingServer(grpcServer, s)
+	}
 	if _, is := p.peer.(Batching); is {
 		pb.RegisterBatchingServer(grpcServer, s)
 	}
@@ -105,6 +108,7 @@ type server struct {
 	pb.UnimplementedSpreadingServer
 	pb.UnimplementedMeasuringServer
 	pb.UnimplementedMailingServer
+	pb.UnimplementedListingServer
 	pb.UnimplementedBatchingServer
 	pb.UnimplementedTryingServer
 	pb.UnimplementedEnteringServer

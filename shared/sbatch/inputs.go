@@ -1,6 +1,7 @@
 package sbatch
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,4 +90,11 @@ func tyingVariable(env []string) string {
 		}
 	}
 	return ""
+}
+
+// ReadsVariable reports whether a NAME=value pair is one that sbatch itself goes by.
+func ReadsVariable(pair string) bool {
+	name, _, _ := strings.Cut(pair, "=")
+	all := InputVariables(func(Spec) bool { return false })
+	return slices.Contains(all, name) || tyingVariable([]string{pair}) != ""
 }

@@ -3348,7 +3348,9 @@ const file_backend_proto_rawDesc = "" +
 	"\x06Sample\x12!.jobrace.backend.v1.SampleRequest\x1a\".jobrace.backend.v1.SampleResponse2\x91\x01\n" +
 	"\aMailing\x12C\n" +
 	"\x04Mute\x12!.jobrace.backend.v1.SubmitRequest\x1a\x18.jobrace.backend.v1.Done\x12A\n" +
-	"\x04Mail\x12\x1f.jobrace.backend.v1.MailRequest\x1a\x18.jobrace.backend.v1.DoneB\"Z jobrace/shared/backend/backendpbb\x06proto3"
+	"\x04Mail\x12\x1f.jobrace.backend.v1.MailRequest\x1a\x18.jobrace.backend.v1.Done2_\n" +
+	"\aListing\x12T\n" +
+	"\rListWorkingIn\x12\x1f.jobrace.backend.v1.FindRequest\x1a\".jobrace.backend.v1.StatusResponseB\"Z jobrace/shared/backend/backendpbb\x06proto3"
 
 var (
 	file_backend_proto_rawDescOnce sync.Once
@@ -3486,37 +3488,39 @@ var file_backend_proto_depIdxs = []int32{
 	41, // 70: jobrace.backend.v1.Measuring.Sample:input_type -> jobrace.backend.v1.SampleRequest
 	9,  // 71: jobrace.backend.v1.Mailing.Mute:input_type -> jobrace.backend.v1.SubmitRequest
 	43, // 72: jobrace.backend.v1.Mailing.Mail:input_type -> jobrace.backend.v1.MailRequest
-	2,  // 73: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
-	10, // 74: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
-	11, // 75: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
-	16, // 76: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
-	16, // 77: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
-	3,  // 78: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
-	8,  // 79: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
-	15, // 80: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
-	15, // 81: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
-	3,  // 82: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
-	3,  // 83: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
-	3,  // 84: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
-	8,  // 85: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
-	15, // 86: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
-	3,  // 87: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
-	3,  // 88: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
-	26, // 89: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
-	23, // 90: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
-	3,  // 91: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
-	30, // 92: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
-	3,  // 93: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
-	0,  // 94: jobrace.backend.v1.Entering.Enter:output_type -> jobrace.backend.v1.Entrance
-	33, // 95: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
-	36, // 96: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
-	3,  // 97: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
-	40, // 98: jobrace.backend.v1.Measuring.Measure:output_type -> jobrace.backend.v1.MeasureResponse
-	42, // 99: jobrace.backend.v1.Measuring.Sample:output_type -> jobrace.backend.v1.SampleResponse
-	3,  // 100: jobrace.backend.v1.Mailing.Mute:output_type -> jobrace.backend.v1.Done
-	3,  // 101: jobrace.backend.v1.Mailing.Mail:output_type -> jobrace.backend.v1.Done
-	73, // [73:102] is the sub-list for method output_type
-	44, // [44:73] is the sub-list for method input_type
+	12, // 73: jobrace.backend.v1.Listing.ListWorkingIn:input_type -> jobrace.backend.v1.FindRequest
+	2,  // 74: jobrace.backend.v1.Backend.Open:output_type -> jobrace.backend.v1.OpenResponse
+	10, // 75: jobrace.backend.v1.Peer.Check:output_type -> jobrace.backend.v1.CheckResponse
+	11, // 76: jobrace.backend.v1.Peer.Submit:output_type -> jobrace.backend.v1.SubmitResponse
+	16, // 77: jobrace.backend.v1.Peer.Find:output_type -> jobrace.backend.v1.StatusResponse
+	16, // 78: jobrace.backend.v1.Peer.Status:output_type -> jobrace.backend.v1.StatusResponse
+	3,  // 79: jobrace.backend.v1.Peer.Cancel:output_type -> jobrace.backend.v1.Done
+	8,  // 80: jobrace.backend.v1.Home.Read:output_type -> jobrace.backend.v1.Job
+	15, // 81: jobrace.backend.v1.Home.Park:output_type -> jobrace.backend.v1.JobStatus
+	15, // 82: jobrace.backend.v1.Home.Unpark:output_type -> jobrace.backend.v1.JobStatus
+	3,  // 83: jobrace.backend.v1.Home.Announce:output_type -> jobrace.backend.v1.Done
+	3,  // 84: jobrace.backend.v1.Home.Finish:output_type -> jobrace.backend.v1.Done
+	3,  // 85: jobrace.backend.v1.Steering.Steer:output_type -> jobrace.backend.v1.Done
+	8,  // 86: jobrace.backend.v1.Spreading.Task:output_type -> jobrace.backend.v1.Job
+	15, // 87: jobrace.backend.v1.Spreading.Throttle:output_type -> jobrace.backend.v1.JobStatus
+	3,  // 88: jobrace.backend.v1.Spreading.Acquit:output_type -> jobrace.backend.v1.Done
+	3,  // 89: jobrace.backend.v1.Spreading.CancelTasks:output_type -> jobrace.backend.v1.Done
+	26, // 90: jobrace.backend.v1.Spreading.Recall:output_type -> jobrace.backend.v1.Tasks
+	23, // 91: jobrace.backend.v1.Lingering.Linger:output_type -> jobrace.backend.v1.LingerResponse
+	3,  // 92: jobrace.backend.v1.Lingering.Account:output_type -> jobrace.backend.v1.Done
+	30, // 93: jobrace.backend.v1.Batching.SubmitBatch:output_type -> jobrace.backend.v1.BatchResponse
+	3,  // 94: jobrace.backend.v1.Trying.Try:output_type -> jobrace.backend.v1.Done
+	0,  // 95: jobrace.backend.v1.Entering.Enter:output_type -> jobrace.backend.v1.Entrance
+	33, // 96: jobrace.backend.v1.Shell.Run:output_type -> jobrace.backend.v1.RunResponse
+	36, // 97: jobrace.backend.v1.Surveying.Survey:output_type -> jobrace.backend.v1.SurveyResponse
+	3,  // 98: jobrace.backend.v1.Surveying.TryParking:output_type -> jobrace.backend.v1.Done
+	40, // 99: jobrace.backend.v1.Measuring.Measure:output_type -> jobrace.backend.v1.MeasureResponse
+	42, // 100: jobrace.backend.v1.Measuring.Sample:output_type -> jobrace.backend.v1.SampleResponse
+	3,  // 101: jobrace.backend.v1.Mailing.Mute:output_type -> jobrace.backend.v1.Done
+	3,  // 102: jobrace.backend.v1.Mailing.Mail:output_type -> jobrace.backend.v1.Done
+	16, // 103: jobrace.backend.v1.Listing.ListWorkingIn:output_type -> jobrace.backend.v1.StatusResponse
+	74, // [74:104] is the sub-list for method output_type
+	44, // [44:74] is the sub-list for method input_type
 	44, // [44:44] is the sub-list for extension type_name
 	44, // [44:44] is the sub-list for extension extendee
 	0,  // [0:44] is the sub-list for field type_name
@@ -3536,7 +3540,7 @@ func file_backend_proto_init() {
 			NumEnums:      0,
 			NumMessages:   47,
 			NumExtensions: 0,
-			NumServices:   13,
+			NumServices:   14,
 		},
 		GoTypes:           file_backend_proto_goTypes,
 		DependencyIndexes: file_backend_proto_depIdxs,

@@ -1982,3 +1982,109 @@ var Mailing_ServiceDesc = grpc.ServiceDesc{
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "backend.proto",
 }
+
+const (
+	Listing_ListWorkingIn_FullMethodName = "/jobrace.backend.v1.Listing/ListWorkingIn"
+)
+
+// ListingClient is the client API for Listing service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Listing is optional. It is for a home over SSH, and finds the jobs that a job has submitted there.
+type ListingClient interface {
+	ListWorkingIn(ctx context.Context, in *FindRequest, opts ...grpc.CallOption) (*StatusResponse, error)
+}
+
+type listingClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewListingClient(cc grpc.ClientConnInterface) ListingClient {
+	return &listingClient{cc}
+}
+
+func (c *listingClient) ListWorkingIn(ctx context.Context, in *FindRequest, opts ...grpc.CallOption) (*StatusResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StatusResponse)
+	err := c.cc.Invoke(ctx, Listing_ListWorkingIn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// ListingServer is the server API for Listing service.
+// All implementations must embed UnimplementedListingServer
+// for forward compatibility.
+//
+// Listing is optional. It is for a home over SSH, and finds the jobs that a job has submitted there.
+type ListingServer interface {
+	ListWorkingIn(context.Context, *FindRequest) (*StatusResponse, error)
+	mustEmbedUnimplementedListingServer()
+}
+
+// UnimplementedListingServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedListingServer struct{}
+
+func (UnimplementedListingServer) ListWorkingIn(context.Context, *FindRequest) (*StatusResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListWorkingIn not implemented")
+}
+func (UnimplementedListingServer) mustEmbedUnimplementedListingServer() {}
+func (UnimplementedListingServer) testEmbeddedByValue()                 {}
+
+// UnsafeListingServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to ListingServer will
+// result in compilation errors.
+type UnsafeListingServer interface {
+	mustEmbedUnimplementedListingServer()
+}
+
+func RegisterListingServer(s grpc.ServiceRegistrar, srv ListingServer) {
+	// If the following call panics, it indicates UnimplementedListingServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Listing_ServiceDesc, srv)
+}
+
+func _Listing_ListWorkingIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ListingServer).ListWorkingIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Listing_ListWorkingIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ListingServer).ListWorkingIn(ctx, req.(*FindRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Listing_ServiceDesc is the grpc.ServiceDesc for Listing service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Listing_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "jobrace.backend.v1.Listing",
+	HandlerType: (*ListingServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "ListWorkingIn",
+			Handler:    _Listing_ListWorkingIn_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "backend.proto",
+}

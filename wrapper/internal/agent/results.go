@@ -61,6 +61,12 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	if run.Signals.Start != gate.Began {
 		return fetched, nil
 	}
+	if record := op.runner.latest(); record.MaySubmit && op.Target == race.AtHome {
+		if run, err = op.site.AdoptOffspring(ctx, record, run); err != nil {
+			return nil, err
+		}
+		op.runner.agent.nudged.Ring()
+	}
 	if fetched.Remark, err = op.site.Fetch(ctx, run); err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func (in *interview) run(ctx context.Context, hosts []string) (err error) {
 	if !slices.ContainsFunc(found, isRemote) && (len(missed) > 0 || len(found) == 0) {
 		return errors.New("no host could be used, so nothing was written")
 	}
-	text := setup.Draft(found)
+	text := setup.Draft(found, os.Getenv("SCRATCH"))
 	if _, err := federation.Parse("the proposed file", []byte(text)); err != nil {
 		return err
 	}

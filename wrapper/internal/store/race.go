@@ -42,6 +42,8 @@ type Record struct {
 	IsDistant bool `json:"distant,omitempty"`
 	// Parents are the jobs whose files it may need, if home is distant.
 	Parents []Parent `json:"parents,omitempty"`
+	// MaySubmit says that it may submit other jobs on a distant home, whose files must come back too.
+	MaySubmit bool `json:"may_submit,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
 	Named   []string      `json:"named,omitempty"`
 	Rules   race.Rules    `json:"rules"`

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,7 +33,8 @@ func Home(all []Finding) Finding {
 }
 
 // Draft returns a commented federation file. This machine's findings, if any, must come first.
-func Draft(all []Finding) string {
+// scratch is its $SCRATCH.
+func Draft(all []Finding, scratch string) string {
 	var d draft
 	home := Home(all)
 	d.line(0, "# yaml-language-server: $schema=%s", schemaFile)
@@ -64,6 +66,7 @@ func Draft(all []Finding) string {
 			d.line(2, "slots: 1")
 			d.line(2, "disabled: %t", f.Cluster.Disabled)
 		}
+		d.scratch(home, f, scratch)
 		if f.Cluster.Name != home.Cluster.Name {
 			d.accounts(f)
 			d.mappings(home, f)
@@ -133,8 +136,19 @@ func (d *draft) mappings(home, f Finding) {
 		mapped, lacking = mapGPUs(home.Partitions, f.Partitions)
 		d.table("gpus", home.Cluster.Name+"'s GPU types, and their names here.", mapped, lacking)
 	}
-	if home.Cluster.SSH == "" && home.Scratch != "" && f.Scratch != "" && f.Cluster.SSH != "" {
-		d.table("paths", "Your scratch folder, and the one here.", []mapping{{home.Scratch, "$SCRATCH"}}, nil)
+}
+
+// scratch maps the folder that scripts written for home name, and the one of a machine that has no cluster.
+func (d *draft) scratch(home, f Finding, own string) {
+	var mapped []mapping
+	if home.Cluster.SSH != "" && path.IsAbs(own) {
+		mapped = append(mapped, mapping{own, "$SCRATCH"})
+	}
+	if home.Scratch != "" && f.Cluster.Name != home.Cluster.Name {
+		mapped = append(mapped, mapping{home.Scratch, "$SCRATCH"})
+	}
+	if f.Scratch != "" && f.Cluster.SSH != "" {
+		d.table("paths", "Your scratch folder, and the one here.", slices.Compact(mapped), nil)
 	}
 }
 

@@ -31,7 +31,7 @@ func FuzzDraft(f *testing.F) {
 			survey := backend.Survey{Version: said, Partitions: []backend.Partition{partition}}
 			return Finding{Cluster: federation.Cluster{Name: name, Scheduler: "slurm", SSH: ssh}, Survey: survey}
 		}
-		text := Draft([]Finding{finding("a", "", ours), finding("b", "b", theirs)})
+		text := Draft([]Finding{finding("a", "", ours), finding("b", "b", theirs)}, "")
 		// init refuses a draft that does not parse. One that does must hold nothing that a cluster slipped in.
 		fed, err := federation.Parse("f", []byte(text))
 		if err == nil && (!slices.Equal(fed.Names(), []string{"a", "b"}) || fed.Clusters[1].SSH != "b") {

@@ -78,7 +78,7 @@ func TestTheDraftMapsWhatDiffersAndKeepsOddNamesAsText(t *testing.T) {
 				gpu("old", "v100"), gpu("new", "nvidia_a100"),
 			}},
 		},
-	})
+	}, "/scratch/a b")
 	got, err := federation.Parse("", []byte(text))
 	want, _ := federation.Parse("", []byte(`clusters:
   "no": {scheduler: slurm}
@@ -87,5 +87,21 @@ func TestTheDraftMapsWhatDiffersAndKeepsOddNamesAsText(t *testing.T) {
     partitions: {debug: std, long: week, "1.50": month, gpu: new}, gpus: {a100: nvidia_a100}}`))
 	if diff := cmp.Diff(want, got); err != nil || diff != "" || !strings.Contains(text, "# Nothing here matches t4.") {
 		t.Error(err, diff, text)
+	}
+}
+
+func TestALaptopsDraftMapsItsOwnScratchAndHomes(t *testing.T) {
+	found := func(name, scratch string) Finding {
+		return Finding{Cluster: federation.Cluster{Name: name, Scheduler: "slurm", SSH: name}, Scratch: scratch}
+	}
+	text := Draft([]Finding{found("a", "/a"), found("b", "/b"), found("c", "")}, "/own")
+	got, err := federation.Parse("", []byte(text))
+	want, _ := federation.Parse("", []byte(`home: a
+clusters:
+  a: {scheduler: slurm, ssh: a, paths: {/own: $SCRATCH}}
+  b: {scheduler: slurm, ssh: b, paths: {/own: $SCRATCH, /a: $SCRATCH}}
+  c: {scheduler: slurm, ssh: c}`))
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }

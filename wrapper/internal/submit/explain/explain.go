@@ -40,6 +40,10 @@ func Call(out io.Writer, args []string) error {
 			return err
 		}
 		home = func(ctx context.Context, sites *stage.Stager) string {
+			if remote.IsUngated(f) {
+				return " would get the working folder, and the call as it is:\n  sbatch " +
+					shell.Join(rehearsal.Words...) + "\n"
+			}
 			entry, err := remote.HomeEntry(ctx, sites, f)
 			return describe(ctx, entry, err)
 		}

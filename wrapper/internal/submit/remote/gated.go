@@ -41,13 +41,14 @@ func HomeEntry(ctx context.Context, sites *stage.Stager, f *slurm.Frontend) (sta
 	return sites.Entry(ctx, f.Prepared.Record, whole, race.AtHome)
 }
 
-// CheckGated refuses a job that would not work behind a gate, or whose files could not come back.
+// CheckGated refuses a job that only Slurm could run, if home is another kind of cluster.
 func CheckGated(f *slurm.Frontend) error {
-	if f.Request.Has("array") && f.Entry.Scheduler != job.Slurm {
+	switch {
+	case f.Entry.Scheduler == job.Slurm:
+	case f.Request.Has("array"):
 		return fmt.Errorf("an array needs a home that runs Slurm, and %s does not", f.Entry.Name)
-	}
-	if !f.StaysHome.IsZero() && f.StaysHome.Code != submit.OptionOfHome {
-		return fmt.Errorf("this job has to be submitted on %s itself: %s", f.Entry.Name, f.StaysHome.Text)
+	case !f.StaysHome.IsZero() && f.StaysHome.Code != submit.OptionOfHome:
+		return fmt.Errorf("this job needs a home that runs Slurm, and %s does not: %s", f.Entry.Name, f.StaysHome.Text)
 	}
 	return nil
 }
@@ -57,6 +58,7 @@ func (g *gated) Submit() ([]submit.Prepared, int, error) {
 		return nil, 1, err
 	}
 	g.Prepared.Parents = parentsOf(g.Prepared.Job, g.Store)
+	g.Prepared.MaySubmit = g.StaysHome.Code == submit.TiedToHome || g.StaysHome.Code == submit.OptionOfHome
 	ctx := context.Background()
 	if g.WaitsForStart() {
 		// Ctrl-C stops the copying. A submission runs to its end, and the wait then cancels it.
@@ -97,6 +99,9 @@ func (g *gated) Withdraw(ids []string) error {
 }
 
 func (g *gated) queue(ctx context.Context) (string, error) {
+	if IsUngated(g.Frontend) {
+		return g.queueUngated(ctx)
+	}
 	entry, err := HomeEntry(ctx, g.sites, g.Frontend)
 	if err != nil {
 		return "", errors.Unwrap(err) // The caller names home.

@@ -23,8 +23,8 @@ type lostInputError struct{ error }
 
 // readScript returns the script. Of one that is too large it returns the start, for its directives, and an error.
 func (f *Frontend) readScript(stdin io.Reader, dir string) ([]byte, error) {
-	// After an unknown option there is no telling which word is the script.
-	if f.Line.Has("wrap") || f.Line.Unknown != nil {
+	// After an unknown option there is no telling which word is the script. A remote home's files go by a guess.
+	if f.Line.Has("wrap") || f.Line.Unknown != nil && (f.Local || !f.namesFile()) {
 		return nil, f.Line.Unknown
 	}
 	if len(f.Line.Operands) == 0 || f.Line.Operands[0] == "/dev/stdin" {
@@ -58,6 +58,14 @@ func (f *Frontend) readScript(stdin io.Reader, dir string) ([]byte, error) {
 		}
 	}
 	return nil, fmt.Errorf("there is no script %s", name)
+}
+
+func (f *Frontend) namesFile() bool {
+	if len(f.Line.Operands) == 0 {
+		return false
+	}
+	info, err := os.Stat(f.Line.Operands[0])
+	return err == nil && info.Mode().IsRegular()
 }
 
 // readInput sets input to all that it takes from standard input, which is left alone if stdin is nil.

@@ -85,7 +85,7 @@ func (f *Frontend) Read(stdin io.Reader) error {
 		f.Bypass = submit.Because(submit.NotUnderstood, "the working folder cannot be named: %v", unread)
 		return nil
 	}
-	if unread != nil && (!f.Local || errors.As(unread, &lostInputError{})) {
+	if unread != nil && (!f.Local && f.Line.Unknown == nil || errors.As(unread, &lostInputError{})) {
 		return unread
 	}
 	list, off := f.chosen(f.Request.Race)
