@@ -7,7 +7,7 @@ unset CDPATH
 
 # The scheduler commands that jobrace stands in for. Each is a link to jobrace-shim.
 shims=(sbatch squeue sacct scancel scontrol condor_submit condor_submit_dag condor_rm condor_hold condor_release
-  srun condor_ssh_to_job condor_tail)
+  srun condor_ssh_to_job condor_tail sstat seff condor_q condor_qedit)
 
 # The manifest lists what was installed as "FINGERPRINT PATH", with paths relative to the prefix.
 # A file is ours only while it matches a line there.

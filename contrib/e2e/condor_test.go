@@ -170,7 +170,7 @@ func TestCondorPoliciesKeepTheirMeaning(t *testing.T) {
 	u.awaitAd("delta", held+" -af JobStatus HoldReason", "5 on epsilon: it failed (by user ada)")
 	u.awaitSibling(held, "gamma", "skipped", "on_exit_hold")
 	u.await("the first run's output", func() bool { return u.try("cat out."+evicted).Stdout == "run 1\n" })
-	u.run("condor_qedit " + evicted + " Doomed true; condor_release " + held)
+	u.run("/usr/bin/condor_qedit " + evicted + " Doomed true; condor_release " + held)
 	u.on("epsilon", "condor_vacate_job "+u.statuses(evicted)[0].on("epsilon").JobID)
 
 	u.expectEqual(

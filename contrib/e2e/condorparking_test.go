@@ -39,7 +39,7 @@ func TestCondorAJobRouterAndAPeerNeverBothRunAJob(t *testing.T) {
 	u.admin("free", "epsilon")
 	u.awaitRuns("parked", 1)
 	u.awaitRuns("left-out", 1)
-	u.run("condor_qedit " + parked + " Routed true")
+	u.run("/usr/bin/condor_qedit " + parked + " Routed true")
 	// The router has looked at all jobs again once it has taken this one.
 	u.run("condor_submit executable=job.sh arguments=last MY.Routed=true -queue 1")
 	u.awaitRuns("last", 1)
@@ -66,13 +66,13 @@ func TestCondorNoSingleEditFreesAParkedJob(t *testing.T) {
 	}
 	u.killAgent()
 	for i, edit := range edits {
-		u.run("condor_qedit " + ids[i] + " " + edit + "; condor_qedit " + ids[i] + " JobPrio 5")
+		u.run("/usr/bin/condor_qedit " + ids[i] + " " + edit + "; condor_qedit " + ids[i] + " JobPrio 5")
 	}
 	u.admin("free", "delta")
 	// A later job of lower priority runs, so the schedd has passed over those.
 	u.run("condor_submit executable=/bin/true log=later -queue 1")
 	u.condorWait("later", ":")
-	u.expect("condor_q "+cluster+" -af JobStatus JobRunCount", strings.Repeat("1 undefined\n", len(ids)))
+	u.expect("/usr/bin/condor_q "+cluster+" -af JobStatus JobRunCount", strings.Repeat("1 undefined\n", len(ids)))
 	u.release()
 	for _, id := range ids {
 		u.awaitState(id, "completed")

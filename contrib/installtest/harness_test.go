@@ -162,6 +162,10 @@ func wholeTree(t *testing.T) []string {
 		"bin/srun",
 		"bin/condor_ssh_to_job",
 		"bin/condor_tail",
+		"bin/sstat",
+		"bin/seff",
+		"bin/condor_q",
+		"bin/condor_qedit",
 	)
 	plugins, err := os.ReadDir(filepath.Join(repository, "plugins"))
 	check(t, err)

@@ -16,15 +16,20 @@ import (
 // historyDepth bounds the search for a job that the history does not have.
 const historyDepth = "50000"
 
-func (h *htcondor) readJournals(
-	ctx context.Context, cluster backend.Cluster, jobs []job.Handle,
-) (map[job.Handle]job.Status, error) {
+// journalsOf returns the log of each attempt, which is empty if there is none.
+func journalsOf(ctx context.Context, cluster backend.Cluster, jobs []job.Handle) ([]string, error) {
 	commands := make([]string, len(jobs))
 	for i, handle := range jobs {
 		commands[i] = fmt.Sprintf(`[ ! -e %[1]s ] || printf '%%s\n' "$(<%[1]s)"`,
 			shell.Quote(gate.JournalPath(handle.Folder)))
 	}
-	journals, err := ask(ctx, cluster, commands...)
+	return ask(ctx, cluster, commands...)
+}
+
+func (h *htcondor) readJournals(
+	ctx context.Context, cluster backend.Cluster, jobs []job.Handle,
+) (map[job.Handle]job.Status, error) {
+	journals, err := journalsOf(ctx, cluster, jobs)
 	ends := map[job.Handle]job.Status{}
 	for i, journal := range journals {
 		ends[jobs[i]] = readJournal(journal, jobs[i].ID)

@@ -79,7 +79,12 @@ func (h *htcondor) Finish(ctx context.Context, cluster backend.Cluster, handle j
 	settings = append(settings, "IsNoopJob=true", "NumJobStarts=1",
 		fmt.Sprintf("RemoteWallClockTime=%d.0", outcome.Seconds), "JobraceWinner="+condor.Quote(outcome.Cluster))
 	// On a removed job, IsNoopJob would have the schedd log an end at every pass.
-	err := h.edit(ctx, cluster, handle, isParked+" && "+neverStarted+" && "+idleOrHeld, settings, never)
+	condition := isParked + " && " + neverStarted + " && " + idleOrHeld
+	err := h.edit(ctx, cluster, handle, condition, append(runSettings(outcome), settings...), never)
+	if errors.Is(refusedIfProtected(err), backend.ErrRefused) {
+		// A site may protect the figures, and the job must still end.
+		err = h.edit(ctx, cluster, handle, condition, settings, never)
+	}
 	if err != nil {
 		return errors.Join(errors.New("cannot give the placeholder its result"), err)
 	}

@@ -55,7 +55,7 @@ func (h *htcondor) Cancel(ctx context.Context, cluster backend.Cluster, jobs []j
 	return h.command(ctx, cluster, jobs, notEnded, []string{"condor_rm"}, never)
 }
 
-// Steer takes Slurm's verbs, of which HTCondor has those for holds and restarts.
+// Steer takes Slurm's verbs, of which HTCondor has those for holds and restarts, and its own edit.
 func (h *htcondor) Steer(ctx context.Context, cluster backend.Cluster, handle job.Handle, order job.Order) error {
 	jobs := []job.Handle{handle}
 	switch order.Verb {
@@ -71,6 +71,8 @@ func (h *htcondor) Steer(ctx context.Context, cluster backend.Cluster, handle jo
 	case "release":
 		return h.command(ctx, cluster, jobs, "JobStatus == 5", []string{"condor_release"},
 			func(s job.Status) bool { return !s.Held })
+	case "edit":
+		return h.edit(ctx, cluster, handle, notEnded, order.Args, never)
 	case "requeue":
 		return h.command(ctx, cluster, jobs, "JobStatus == 2", []string{"condor_vacate_job"}, func(s job.Status) bool {
 			return s.State == job.Pending

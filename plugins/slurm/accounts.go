@@ -16,7 +16,11 @@ var errNoAccounts = errors.New("the cluster keeps no accounts")
 
 // sacct lists the user's jobs without their steps.
 func sacct(ctx context.Context, cluster backend.Cluster, options ...string) (string, error) {
-	words := []string{"sacct", "--allocations", "--noheader", "--parsable2"}
+	return sacctWithSteps(ctx, cluster, append([]string{"--allocations"}, options...)...)
+}
+
+func sacctWithSteps(ctx context.Context, cluster backend.Cluster, options ...string) (string, error) {
+	words := []string{"sacct", "--noheader", "--parsable2"}
 	listing, err := tools.Output(ctx, cluster, shell.Join(append(words, options...)...)+` --user="$UID"`)
 	if failed := remote.Failure(err); failed.Status == kit.StatusNotFound ||
 		strings.Contains(string(failed.Stderr), "accounting storage is disabled") {

@@ -17,6 +17,8 @@ type slurm struct {
 	listings kit.Batches[*[]stranger]
 	remarks  kit.Batches[[]*remark]
 	parkings kit.Batches[*parking]
+	// muted holds the arrays whose mail has just been turned off.
+	muted kit.Memo[struct{}]
 	// homeJobs holds the *homeJobs of each cluster.
 	homeJobs sync.Map
 }

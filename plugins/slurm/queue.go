@@ -22,7 +22,7 @@ const separator = "\x1f"
 var queueFields = []string{
 	"JobID", "JobArrayID", "ArrayJobID", "HetJobID", "State", "Reason", "PriorityLong", "RestartCnt",
 	"Dependency", "SubmitTime", "EligibleTime", "exit_code", "NodeList", "StartTime", "EndTime", "SiblingsViable",
-	"DelayBoot", "Command", "StdOut", "Name",
+	"DelayBoot", "TimeLimit", "Command", "StdOut", "Name",
 }
 
 const textFields = 3
@@ -37,7 +37,7 @@ type row struct {
 	dependency        string
 	submitted, begins int64
 	started, ended    int64
-	exit              string
+	exit, timeLimit   string
 	nodes, command    string
 	jobName, log      string
 	mark              sbatch.Mark
@@ -123,9 +123,10 @@ func parseQueue(answer string) (queue, error) {
 				ended:      number(f[14]),
 				federated:  strings.Contains(f[15], ","),
 				mark:       sbatch.ParseMark(f[16]),
-				command:    f[17],
-				log:        f[18],
-				jobName:    f[19],
+				command:    f[18],
+				log:        f[19],
+				jobName:    f[20],
+				timeLimit:  f[17],
 				throttle:   job.UnknownThrottle,
 			}
 			_, r.tasks = job.SplitTasks(r.name)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 )
 
 // revoked is the state of a job that has started on another cluster of Slurm's own federation.
@@ -60,6 +61,11 @@ func (r row) status(now int64) job.Status {
 	if status.Started && status.State != job.Pending {
 		status.Nodes, status.StartTime = r.nodes, r.started
 	}
+	if minutes, limited := sbatch.Minutes(r.timeLimit); limited {
+		status.TimeLimit = 60 * int64(minutes)
+	} else if r.timeLimit == noTimeLimit.Value {
+		status.TimeLimit = job.NoLimit
+	}
 	if status.State.Ended() {
 		status.EndTime = r.ended
 		status.ExitCode, status.Signal = parseExit(r.exit)
@@ -109,6 +115,9 @@ func combine(rows []row, now int64) job.Status {
 		whole.Parked = whole.Parked && (part.Parked || part.State.Ended() && !rows[0].tasks.IsZero())
 		if part.Nodes != "" && !slices.Contains(nodes, part.Nodes) {
 			nodes = append(nodes, part.Nodes)
+		}
+		if part.TimeLimit != whole.TimeLimit {
+			whole.TimeLimit = 0
 		}
 		whole.ExitCode = max(whole.ExitCode, part.ExitCode)
 		if whole.Blocked == "" && whole.State == job.Pending {

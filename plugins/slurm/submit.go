@@ -48,10 +48,13 @@ func (s *slurm) stage(
 	showHomeID(&submission, &dialect)
 	switch {
 	case j.Task != nil || j.Array != nil:
-		// A task may be queued in a batch. Mail about an array is home's.
+		// A task may be queued in a batch. Mail about a whole array is home's.
 		dialect.ID = "${SLURM_ARRAY_TASK_ID:+${SLURM_ARRAY_JOB_ID}_}${SLURM_ARRAY_TASK_ID:-$SLURM_JOB_ID}"
+		if slices.Contains(mailTypes(j.Components[0].Options), eachTask) {
+			dialect.OnBegin = turnMailOn(submission, dialect.ID)
+		}
 	case !submission.AsHome:
-		dialect.OnBegin = turnMailOn(submission)
+		dialect.OnBegin = turnMailOn(submission, dialect.ID)
 	}
 	return kit.Stage(ctx, cluster, submission, dialect, func(j job.Job) []string {
 		return []string{"SLURM_SUBMIT_DIR=" + j.SubmitDir}
@@ -127,14 +130,10 @@ func command(components [][]string, log, script string) []string {
 }
 
 // turnMailOn returns the command by which the winner asks for the mail that no sibling was submitted with.
-func turnMailOn(submission backend.Submission) string {
+// id is the shell's text for its id.
+func turnMailOn(submission backend.Submission, id string) string {
 	options := sbatch.Drop(submission.Job.Components[0].Options, submission.Drop)
-	var types []string
-	for _, option := range options {
-		if option.Name == "mail-type" {
-			types = append(types, option.Value)
-		}
-	}
+	types := mailTypes(options)
 	if len(types) == 0 {
 		return ""
 	}
@@ -142,5 +141,5 @@ func turnMailOn(submission backend.Submission) string {
 	if user, set := options.Get("mail-user"); set {
 		settings = append(settings, "MailUser="+user)
 	}
-	return `JOBRACE=off scontrol update "JobId=$SLURM_JOB_ID" ` + shell.Join(settings...)
+	return `JOBRACE=off scontrol update "JobId=` + id + `" ` + shell.Join(settings...)
 }

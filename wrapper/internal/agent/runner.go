@@ -36,6 +36,9 @@ type runner struct {
 	reading sync.Mutex
 	amended atomic.Pointer[store.Record]
 
+	// measuring says that the winner's figures have been asked for.
+	measuring atomic.Bool
+
 	// These belong to the agent's loop.
 	toldToCancel, toldToStayHome bool
 

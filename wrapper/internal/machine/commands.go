@@ -15,6 +15,8 @@ import (
 type Commands interface {
 	// Run returns an error only if there is no exit status.
 	Run(name string, args []string, stdout io.Writer) (status int, err error)
+	// Feed is Run with the given input.
+	Feed(name string, args []string, stdin io.Reader, stdout io.Writer) (status int, err error)
 	// Exec is the shim's last act. It returns the exit status, unless the command has replaced the process.
 	Exec(name string, args []string) int
 }
@@ -23,8 +25,13 @@ type Commands interface {
 type Local struct{}
 
 // Run implements Commands.
-func (Local) Run(name string, args []string, stdout io.Writer) (int, error) {
-	return FindReal(name).Run(args, os.Stdin, stdout, os.Stderr)
+func (l Local) Run(name string, args []string, stdout io.Writer) (int, error) {
+	return l.Feed(name, args, os.Stdin, stdout)
+}
+
+// Feed implements Commands.
+func (Local) Feed(name string, args []string, stdin io.Reader, stdout io.Writer) (int, error) {
+	return FindReal(name).Run(args, stdin, stdout, os.Stderr)
 }
 
 // Exec implements Commands.

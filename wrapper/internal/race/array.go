@@ -49,6 +49,10 @@ type Array struct {
 	// Unfetched holds the tasks that have ended on a remote home, and wait for races to bring their files.
 	Unfetched job.Indices `json:"unfetched,omitzero"`
 
+	// BegunAt is when the last task began, if all have. Mailed says that the end has been reported.
+	BegunAt time.Time `json:"begun_at,omitzero"`
+	Mailed  bool      `json:"mailed,omitempty"`
+
 	Throttle Throttle `json:"throttle"`
 }
 
@@ -156,6 +160,7 @@ func (a *Array) end(tasks job.Indices, state job.State, cluster string) {
 func (s *State) concludeArray(now time.Time) {
 	a := s.Array
 	a.Remains.age()
+	a.noteLastStart(now)
 	switch {
 	case s.Outcome != nil:
 		return
@@ -202,6 +207,7 @@ func (p *planner) planArray() {
 	if !a.Blocking.IsZero() {
 		p.add(ReleaseDependents{Tasks: setOf(a.Blocking)})
 	}
+	p.planLastStart()
 	if p.Outcome != nil {
 		p.planHome()
 		return
@@ -222,10 +228,7 @@ func (p *planner) planArray() {
 	if a.Throttle.Pending {
 		p.add(SetThrottle{Limit: a.Throttle.Asked})
 	}
-	allDealt, awaited := a.Waiting.Without(a.Taken).IsZero(), home.Status.Awaited
-	if awaited.Start && awaited.StartDelay == 0 && a.First != "" && allDealt && a.count((*Offer).isUndecided) == 0 {
-		p.add(Announce{})
-	}
+	allDealt := a.Waiting.Without(a.Taken).IsZero()
 	for i, target := range p.Targets {
 		if target.Out == "" && !a.Waiting.IsZero() {
 			p.due(target.RetryAt)

@@ -25,6 +25,8 @@ type PeerJob struct {
 	// Ended is zero until the files are home.
 	Started, Ended             time.Time
 	ExitCode, Signal, Restarts int
+	// TimeLimit is as in a job.Status.
+	TimeLimit int64 `json:",omitempty"`
 }
 
 // PeerJob reports whether home's own commands are wrong about the job, and what they should say.
@@ -40,7 +42,7 @@ func (s State) PeerJob() (PeerJob, bool) {
 	}
 	status := winner.Runner()
 	in.Cluster, in.Handle, in.Restarts = s.Targets[winner.Target].Cluster, status.Handle, status.Restarts
-	in.Started, in.ExitCode = winner.Signals.StartedAt, 0
+	in.Started, in.ExitCode, in.TimeLimit = winner.Signals.StartedAt, 0, status.TimeLimit
 	if status.StartTime != 0 {
 		in.Started = time.Unix(status.StartTime, 0)
 	}

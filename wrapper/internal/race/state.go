@@ -303,7 +303,7 @@ func (a *Attempt) note(status job.Status) {
 		a.Jobs = append(a.Jobs, status)
 	case a.Jobs[i].State.Ended():
 	case status.State == job.Gone:
-		status.Restarts = a.Jobs[i].Restarts
+		status.Restarts, status.TimeLimit = a.Jobs[i].Restarts, a.Jobs[i].TimeLimit
 		fallthrough
 	default:
 		a.Jobs[i] = status

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"jobrace/wrapper/internal/machine"
+	"jobrace/wrapper/internal/shim/condorcmd"
 	"jobrace/wrapper/internal/shim/entercmd"
 	"jobrace/wrapper/internal/shim/slurmcmd"
 	"jobrace/wrapper/internal/store"
@@ -48,20 +49,25 @@ func Main(name string, args []string) int {
 	if name == "condor_submit_dag" {
 		return condor.SubmitDAG(args)
 	}
-	if !slurmcmd.Has(name) && !slices.Contains(condor.JobCommands, name) {
+	if !slurmcmd.Has(name) && !condorcmd.Has(name) && !slices.Contains(condor.JobCommands, name) {
 		return ui.Fail(fmt.Errorf("this program stands in for Slurm's and HTCondor's commands, and was run as %s",
 			name))
 	}
 	called := machine.FindReal(name)
-	if called.Path == "" {
+	// Many a Slurm lacks seff.
+	if called.Path == "" && (name != "seff" || machine.FindReal("sbatch").Path == "") {
 		return machine.HandOver(name, args)
 	}
 	m, hasRaces := machine.WithRaces(called)
 	switch {
+	case !hasRaces && called.Path == "":
+		return slurmcmd.LacksSeff()
 	case !hasRaces:
 		return called.Exec(args)
 	case slurmcmd.Has(name):
 		return slurmcmd.AtThisMachine(m).Run(name, args)
+	case condorcmd.Has(name):
+		return condorcmd.Queue{Machine: m, Commands: machine.Local{}}.Run(name, args)
 	}
 	return m.ChangeJobs(machine.Local{}, store.ThisCluster, nil, name, args)
 }

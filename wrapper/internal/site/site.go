@@ -37,6 +37,7 @@ type Site struct {
 
 	cancels  *batch.Batcher[job.Handle, struct{}]
 	searches *batch.Batcher[string, []job.Status]
+	measures *batch.Batcher[job.Handle, map[job.Handle]job.Figures]
 	tasks    *batch.Batcher[*queuing, struct{}]
 
 	// submitting lets one submission through at a time, so that verdicts and cancels find a session soon.
@@ -51,6 +52,7 @@ func NewSite(all *Sites, id Identity, runner remote.Runner, converse remote.Open
 	s := &Site{Identity: id, all: all, Runner: runner, Converse: converse, submitting: semaphore.NewWeighted(1)}
 	s.tasks = batch.New(all.ctx, 0, s.submitTasks)
 	s.tasks.Gather = gatherTasks
+	s.measures = batch.New(all.ctx, time.Second, s.measure)
 	s.Poller = newPoller(all.ctx, s.Status)
 	s.Listener = newListener(all.ctx, runner)
 	s.cancels = batch.New(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {

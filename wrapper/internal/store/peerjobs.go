@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/race"
 )
@@ -19,6 +20,8 @@ type PeerJob struct {
 	Home      string
 	Job       job.Job
 	Submitted time.Time
+	// Server is that of home's job, and Scheduler the winner's.
+	Server, Scheduler string
 }
 
 // PeerJob reads the race's peer job, if it has one. A race that cannot be read has none.
@@ -40,7 +43,26 @@ func (r Race) PeerJob() (PeerJob, bool) {
 }
 
 func (r Race) peerJob(record Record, in race.PeerJob) PeerJob {
-	return PeerJob{PeerJob: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt}
+	winner, _ := record.Federation.Cluster(in.Cluster)
+	return PeerJob{
+		PeerJob: in, Race: r, Home: record.Home.Cluster, Job: record.Job, Submitted: record.SubmittedAt,
+		Server: record.Home.Status.Server, Scheduler: winner.Scheduler,
+	}
+}
+
+// Winners returns, by id, the jobs of one dialect that peers have won and whose races go on. Unlike PeerJobs, it has
+// those of a home that will show their true results.
+func (s Store) Winners(dialect string) map[string]PeerJob {
+	won := map[string]PeerJob{}
+	for _, r := range s.ActiveRaces(nil) {
+		if !exists(r.listing()) {
+			continue
+		}
+		if in, _ := r.PeerJob(); in.Cluster != "" && in.Job.Dialect == dialect {
+			won[in.ID] = in
+		}
+	}
+	return won
 }
 
 func showsTrueResult(j job.Job) bool { return scheduler.Named(j.Dialect).ShowsTrueResult }
@@ -127,6 +149,23 @@ func (r Race) IsBeingDecided() bool {
 	state, _ := r.State(record)
 	attempt := state.Attempt(claims[len(claims)-1].Folder)
 	return attempt != nil && attempt.Signals.Start == ""
+}
+
+// DecisionPatience is far longer than a decision takes, unless the peer has fallen silent.
+const DecisionPatience = 10 * time.Second
+
+// RereadEvery is how often a command that waits for the agent looks at its files.
+const RereadEvery = 200 * time.Millisecond
+
+// AwaitDecisions gives the races that a peer is just winning the time to show it, since a script begins
+// a moment before the agent knows. It returns those still undecided. With no ids it takes all races.
+func (s Store) AwaitDecisions(ids []string) []Race {
+	races := s.ActiveRaces(ids)
+	pause.Until(DecisionPatience, RereadEvery, func() bool {
+		races = slices.DeleteFunc(races, func(r Race) bool { return !r.IsBeingDecided() })
+		return len(races) == 0
+	})
+	return races
 }
 
 func (r Race) changed() time.Time { return written(r.file("state.json")) }

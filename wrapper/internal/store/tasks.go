@@ -95,13 +95,7 @@ func (r Race) RecordTask(index int) error {
 	if err != nil {
 		return err
 	}
-	results, err := os.OpenFile(r.file("tasks"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	// The line break comes first, so that a line that a full disk has cut short spoils no other.
-	_, err = fmt.Fprintf(results, "\n%d %d %s", index, time.Now().Unix(), data)
-	return errors.Join(err, results.Sync(), results.Close())
+	return appendLine(r.file("tasks"), fmt.Sprintf("%d %d %s", index, time.Now().Unix(), data))
 }
 
 // recordedTasks returns the peer jobs in an array's results:
@@ -212,4 +206,17 @@ func (r Record) initial() race.State {
 		sizes[i] = max(cluster.MaxQueued/max(len(cluster.Variants), 1), 1)
 	}
 	return race.NewArray(state, *r.Job.Array, sizes)
+}
+
+// HasOutstayed reports whether the job is an array that ended so long ago that home would have forgotten it, had it run
+// there. Home still lists the placeholders that were removed then, as cancelled tasks.
+func (s Store) HasOutstayed(id string) (outstayed bool) {
+	for _, r := range s.racesOf(s.list("standins"), []string{id}) {
+		if record, err := r.Record(); err == nil && r.ID() == id && record.Spreads() {
+			state, _ := r.State(record)
+			until := state.Home.Stay.Until
+			outstayed = state.Outcome != nil && !until.IsZero() && time.Now().After(until)
+		}
+	}
+	return outstayed
 }

@@ -69,7 +69,7 @@ func (c command) throttleArray(order jobOrder) (jobOrder, error) {
 		return order, err
 	}
 	order.settings = slices.Delete(slices.Clone(order.settings), i, i+1)
-	if pause.Until(decisionPatience, rereadEvery, func() bool {
+	if pause.Until(store.DecisionPatience, store.RereadEvery, func() bool {
 		array := r.Array()
 		return array == nil || !r.IsActive() || array.Throttle.Limit == int(limit) && !array.Throttle.Pending
 	}) {

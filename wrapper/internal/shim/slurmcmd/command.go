@@ -1,4 +1,4 @@
-// Package slurmcmd is squeue, sacct, scancel and scontrol, corrected for the jobs that peers have won.
+// Package slurmcmd is squeue, sacct, sstat, seff, scancel and scontrol, corrected for the jobs that peers have won.
 package slurmcmd
 
 import (
@@ -14,7 +14,9 @@ import (
 	"jobrace/wrapper/internal/ui"
 )
 
-var handlers = map[string]func(command) int{"squeue": squeue, "sacct": sacct, "scancel": scancel, "scontrol": scontrol}
+var handlers = map[string]func(command) int{
+	"squeue": squeue, "sacct": sacct, "sstat": sstat, "seff": seff, "scancel": scancel, "scontrol": scontrol,
+}
 
 // Has reports whether the package stands in for that command.
 func Has(name string) bool { return handlers[name] != nil }
@@ -74,7 +76,8 @@ func (q Queue) Query(name string, args []string) (string, error) {
 func (c command) view(peerJobs map[string]store.PeerJob) slurmview.View {
 	return slurmview.View{
 		Cluster: c.Cluster, UID: strconv.Itoa(c.UID), PeerJobs: peerJobs, Now: time.Now(),
-		Run: func(args []string) (string, error) { return c.Query(c.name, args) },
+		Figures: store.FigureReader{}.Of,
+		Run:     func(args []string) (string, error) { return c.Query(c.name, args) },
 	}
 }
 

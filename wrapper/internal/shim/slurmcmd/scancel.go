@@ -9,6 +9,7 @@ import (
 
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/shim/slurmview"
+	"jobrace/wrapper/internal/shim/winner"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
 )
@@ -27,7 +28,7 @@ func scancel(c command) int {
 	if byID, changed := c.withJobIDs(ids); changed {
 		return scancel(byID)
 	}
-	c.awaitDecisions(ids)
+	c.Store.AwaitDecisions(ids)
 	queued := c.queuedPeerJobs(ids)
 	live := maps.Clone(queued)
 	maps.DeleteFunc(live, func(_ string, in store.PeerJob) bool { return !in.Ended.IsZero() })
@@ -106,5 +107,5 @@ func (c command) signal(in store.PeerJob, args slurmview.Args, step string) int 
 			order.Args = append(order.Args, "--"+flag)
 		}
 	}
-	return steer(in, order)
+	return winner.Steer(in, order)
 }

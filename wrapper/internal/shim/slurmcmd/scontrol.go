@@ -1,22 +1,20 @@
 package slurmcmd
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"jobrace/shared/job"
-	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/shim/slurmview"
+	"jobrace/wrapper/internal/shim/winner"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
 )
 
 // Steer is the first argument of machine.RemoteCommand for passing an order to a race's winner.
-const Steer = "steer"
+const Steer = winner.Command
 
 // scontrolVerbs gives how many letters of each verb scontrol needs.
 var scontrolVerbs = []struct {
@@ -93,7 +91,7 @@ func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
 	default:
 		words = order.words(args, order.targets, order.settings)
 	}
-	if undecided := c.awaitDecisions(ids); len(undecided) > 0 && order.verb == "update" {
+	if undecided := c.Store.AwaitDecisions(ids); len(undecided) > 0 && order.verb == "update" {
 		return ui.Fail(fmt.Errorf("job %s may be starting on a peer, and cannot be changed until that is known; "+
 			"see `jobrace status %[1]s`", undecided[0].ID()))
 	}
@@ -112,7 +110,7 @@ func (c command) orderJobs(args slurmview.Args, order jobOrder) int {
 	maps.DeleteFunc(peerJobs, func(id string, _ store.PeerJob) bool { return !slices.Contains(named, id) })
 	status := 0
 	for _, id := range slices.Sorted(maps.Keys(peerJobs)) {
-		outcome := steer(peerJobs[id], job.Order{Verb: order.verb, Args: order.settings})
+		outcome := winner.Steer(peerJobs[id], job.Order{Verb: order.verb, Args: order.settings})
 		// These show in the placeholder's row.
 		shown := slices.DeleteFunc(slices.Clone(order.settings), func(setting string) bool {
 			return !sets(setting, "name", "jobname", "comment", "timelimit")
@@ -180,7 +178,7 @@ func (c command) keepHome(races []store.Race, reason string) (status int) {
 		}
 		ids = append(ids, r.ID())
 	}
-	c.awaitDecisions(ids)
+	c.Store.AwaitDecisions(ids)
 	for _, r := range races {
 		if _, onPeer := r.PeerJob(); (onPeer || r.IsBeingDecided()) && !r.IsTask() {
 			status = ui.Fail(fmt.Errorf("a peer took job %s before the change, with its old settings; "+
@@ -188,24 +186,4 @@ func (c command) keepHome(races []store.Race, reason string) (status int) {
 		}
 	}
 	return status
-}
-
-// steer has the jobrace command, which can reach other clusters, pass an order to the winner.
-func steer(in store.PeerJob, order job.Order) int {
-	if !in.Ended.IsZero() {
-		return ui.Fail(fmt.Errorf("job %s has already finished", in.ID))
-	}
-	encoded, err := json.Marshal(order)
-	if err != nil {
-		return ui.Fail(err)
-	}
-	cmd, err := machine.Remote(Steer, in.ID, string(encoded))
-	if err != nil {
-		return ui.Fail(err)
-	}
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		return ui.Fail(err)
-	}
-	return cmd.ProcessState.ExitCode()
 }

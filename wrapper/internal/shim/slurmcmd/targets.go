@@ -6,33 +6,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"jobrace/shared/job"
-	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/shim/slurmview"
-	"jobrace/wrapper/internal/store"
 )
 
 func (c command) aimsAtHome(args slurmview.Args) bool {
 	named := cmp.Or(args.Get("clusters", os.Getenv("SLURM_CLUSTERS")), c.Cluster)
 	clusters := strings.Split(strings.ToLower(named), ",")
 	return slices.Contains(clusters, c.Cluster) && len(clusters) == 1 || clusters[0] == "all" && len(args.Operands) > 0
-}
-
-// decisionPatience is far longer than a decision takes, unless the peer has fallen silent.
-const decisionPatience = 10 * time.Second
-
-// awaitDecisions gives the races that a peer is just winning the time to show it, since a script begins
-// a moment before the agent knows. It returns those still undecided. With no ids it takes all races.
-func (c command) awaitDecisions(ids []string) []store.Race {
-	races := c.Store.ActiveRaces(ids)
-	pause.Until(decisionPatience, rereadEvery, func() bool {
-		races = slices.DeleteFunc(races, func(r store.Race) bool { return !r.IsBeingDecided() })
-		return len(races) == 0
-	})
-	return races
 }
 
 // exactFilters gives the field of squeue that each of these options of scancel must equal.
@@ -81,5 +64,3 @@ func (c command) matchingJobs(args slurmview.Args) ([]string, error) {
 	slices.Sort(ids)
 	return slices.Compact(ids), err
 }
-
-const rereadEvery = 200 * time.Millisecond

@@ -68,5 +68,13 @@ func (v View) correctAccountJob(j object, in store.PeerJob) {
 	} {
 		put(asObject(j["time"]), key, value)
 	}
+	putTimeLimit(asObject(j["time"]), "limit", in)
+	used := v.figuresOf(in).Usage
+	for key, ms := range map[string]int64{
+		"user": used.UserMs, "system": used.SystemMs, "total": used.UserMs + used.SystemMs,
+	} {
+		put(asObject(asObject(j["time"])[key]), "seconds", ms/1000)
+		put(asObject(asObject(j["time"])[key]), "microseconds", ms%1000*1000)
+	}
 	putExitCode(j, accounted(in))
 }

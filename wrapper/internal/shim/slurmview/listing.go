@@ -45,23 +45,29 @@ func (l listing) entriesOf(rows []sacctRow) (entries []entry) {
 	return entries
 }
 
-// readFixed measures the columns by the dashes under the header. It cuts only the key from a row,
-// since a number or a duration may run over its column.
-func readFixed(output, format string) (listing, error) {
-	lines := slices.Collect(strings.Lines(output))
-	if len(lines) < 2 || len(lines[0]) != len(lines[1]) || strings.Trim(lines[1], "- \n") != "" ||
-		len(strings.Fields(lines[1])) <= keyColumns {
-		return listing{}, ErrUncorrected
+// measureColumns goes by the dashes under the titles. It returns nil if the lines begin with no such header.
+func measureColumns(lines []string, format string) (columns []column) {
+	if len(lines) < 2 || len(lines[0]) != len(lines[1]) || strings.Trim(lines[1], "- \n") != "" {
+		return nil
 	}
-	var columns []column
 	titles := lines[0]
 	for _, dashes := range strings.Fields(lines[1]) {
 		if len(titles) <= len(dashes) {
-			return listing{}, ErrUncorrected
+			return nil
 		}
 		title := titles[:len(dashes)]
 		left := strings.HasSuffix(title, " ") || strings.Contains(format, strings.ToLower(title)+"%-")
 		columns, titles = append(columns, column{width: len(dashes), right: !left}), titles[len(dashes)+1:]
+	}
+	return columns
+}
+
+// readFixed cuts only the key from a row, since a number or a duration may run over its column.
+func readFixed(output, format string) (listing, error) {
+	lines := slices.Collect(strings.Lines(output))
+	columns := measureColumns(lines, format)
+	if len(columns) <= keyColumns {
+		return listing{}, ErrUncorrected
 	}
 	l := listing{write: func(cells []string) string { return writeFixed(cells, columns[keyColumns:]) }}
 	for i, line := range lines {

@@ -47,6 +47,7 @@ func (v View) correctQueueJob(j object, f stateFilter) (corrected, kept bool) {
 	if !onPeer {
 		return hidden, f.keeps(text(j["job_state"]))
 	}
+	putTimeLimit(j, "time_limit", in)
 	minutes, _ := strconv.Atoi(text(j["time_limit"]))
 	limit := clock(time.Duration(minutes) * time.Minute)
 	if minutes == 0 {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/job"
+	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/store"
 )
@@ -18,11 +20,16 @@ type Window struct {
 	IDs      []string
 	From, To time.Time
 	states   string
+	// items are the jobs as they were named, if any was by a step.
+	items []string
 }
 
 // SacctSelection reads the window by sacct's own defaults, and says whether the command lists jobs at all.
 func SacctSelection(args Args, now time.Time) (w Window, listsJobs bool) {
 	w = Window{IDs: JobIDs(args.Values("jobs")...), To: now, states: strings.Join(args.Values("state"), ",")}
+	if lists := args.Values("jobs"); strings.Contains(strings.Join(lists, ""), ".") {
+		w.items = SplitJobLists(lists...)
+	}
 	switch {
 	case args.Has("starttime"):
 		w.From, _ = parseTime(args.Get("starttime", ""), now)
@@ -58,6 +65,13 @@ func (w Window) holds(in store.PeerJob, now time.Time) bool {
 		Selects(w.states, "RUNNING") && !in.Started.IsZero() && during(in.Started, in.Ended)
 }
 
+// names reports whether the row of a job or step is asked for. A job that is named only by steps has no row of its own.
+func (w Window) names(row string) bool {
+	return w.items == nil || slices.ContainsFunc(w.items, func(item string) bool {
+		return item == row || !strings.Contains(item, ".") && job.Select([]string{JobID(item)}).Touches(JobID(row))
+	})
+}
+
 // accountState knows no flags, as the accounts do not.
 func accountState(in store.PeerJob) string {
 	if in.State == race.Completing {
@@ -85,8 +99,10 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 	}
 	own := args.Without("noheader")
 	byID := w.IDs != nil && !args.Has("state", "starttime", "endtime")
+	// A placeholder has no steps to be found by.
+	asOwn := byID && w.items == nil
 	lookups := [][]string{own}
-	if !byID {
+	if !asOwn {
 		lookups = nil
 		// One argument may be only so long.
 		for ids := range slices.Chunk(slices.Sorted(maps.Keys(v.PeerJobs)), 5000) {
@@ -105,7 +121,7 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 	}
 	for _, lookup := range lookups {
 		l := listing.source
-		if !byID || l.titles == nil {
+		if !asOwn || l.titles == nil {
 			if l, err = v.readSacctTable(args, lookup); err != nil {
 				return "", err
 			}
@@ -119,7 +135,7 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 			}
 			var truth []sacctRow
 			if shown(in) {
-				truth = v.accountRows(l, row, in, args.Has("allocations"))
+				truth = v.accountRows(l, row, in, args, w)
 			}
 			listing.replace(row, truth)
 		}
@@ -151,9 +167,64 @@ var jobOnlyFields = strings.Fields(`partition user uid group gid qos qosraw time
 	restarts derivedexitcode flags planned plannedcpu plannedcpuraw reserved resvcpu resvcpuraw reqmem reqtres
 	workdir submitline stdin stdout stderr wckeyid`)
 
-// accountRows returns the job's row and, as for any job that ran, one for its batch step.
-// What the job was allocated is not known here, so what it asked for is shown.
-func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocationsOnly bool) []sacctRow {
+// accountRows returns the job's row and those of its steps. Where the winner's accounts have not told of any, there is
+// one for the batch step, and what the job asked for is shown as allocated.
+func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, args Args, w Window) (rows []sacctRow) {
+	values := v.accountValues(row, in)
+	if strings.HasSuffix(row[hiddenShownID], "]") {
+		row[hiddenShownID], values["jobid"] = in.ID, in.ID
+	}
+	var figures job.Figures
+	if l.needsFigures(args) {
+		figures = v.figuresOf(in)
+	}
+	show := func(figures job.Row, but ...string) {
+		for field, value := range figures {
+			if !slices.Contains(but, field) {
+				values[field] = v.shown(field, value, in, args)
+			}
+		}
+	}
+	id, component := row[hiddenShownID], strings.TrimPrefix(row[hiddenShownID], in.ID)
+	own, steps := rowsOf(figures, component)
+	if own == nil && !in.Started.IsZero() && !in.Ended.IsZero() {
+		own = cpuFigures(figures)
+	}
+	if show(own, knownFromRace...); w.names(id) {
+		rows = append(rows, l.corrected(row, values))
+	}
+	if args.Has("allocations") || in.Started.IsZero() {
+		return rows
+	}
+	for _, field := range jobOnlyFields {
+		values[field] = ""
+	}
+	addStep := func(step string) {
+		if values["jobid"], values["jobidraw"] = id+step, row[hiddenRawID]+step; w.names(id + step) {
+			rows = append(rows, l.corrected(row, values))
+		}
+	}
+	for _, step := range steps {
+		for _, field := range sbatch.FigureFields {
+			values[field] = v.shown(field, step[field], in, args)
+		}
+		values["submit"], values["eligible"] = values["start"], values["start"]
+		values["reqcpus"], values["reqnodes"] = values["alloccpus"], values["allocnodes"]
+		addStep(strings.TrimPrefix(step["jobid"], component))
+	}
+	if steps == nil && (row[hiddenRawID] == in.ID || id == in.ID) {
+		values["jobname"], values["exitcode"] = "batch", exitCode(in)
+		if in.Signal != 0 && in.State != "OUT_OF_MEMORY" {
+			values["state"] = "CANCELLED"
+		}
+		show(memoryFigures(figures))
+		addStep(".batch")
+	}
+	return rows
+}
+
+// accountValues returns what the race knows of a job's own row.
+func (v View) accountValues(row sacctRow, in store.PeerJob) map[string]string {
 	cpus, _ := strconv.Atoi(row[hiddenCPUs])
 	values := map[string]string{
 		"state": accountState(in), "exitcode": exitCode(accounted(in)),
@@ -162,8 +233,8 @@ func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocati
 		"eligible": v.timestamp(in.Submitted, ""), "start": v.timestamp(in.Started, "Unknown"),
 		"end": v.timestamp(in.Ended, "Unknown"),
 	}
-	if strings.HasSuffix(row[hiddenShownID], "]") {
-		row[hiddenShownID], values["jobid"] = in.ID, in.ID
+	if in.TimeLimit != 0 {
+		values["timelimit"], values["timelimitraw"] = timeLimit(in, "", clock), timeLimit(in, "", wholeMinutes)
 	}
 	elapsed := in.Elapsed(v.Now)
 	planned := max(cmp.Or(in.Started, in.Ended, v.Now).Sub(in.Submitted), 0).Truncate(time.Second)
@@ -179,19 +250,5 @@ func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, allocati
 		values["allocnodes"], values["alloctres"] = row[hiddenNodeCount], row[hiddenTRES]
 		values["consumedenergy"], values["consumedenergyraw"] = "", ""
 	}
-	rows := []sacctRow{l.corrected(row, values)}
-	if allocationsOnly || in.Started.IsZero() || row[hiddenRawID] != in.ID && row[hiddenShownID] != in.ID {
-		return rows
-	}
-	values["jobid"] = row[hiddenShownID] + ".batch"
-	values["jobidraw"] = row[hiddenRawID] + ".batch"
-	values["jobname"] = "batch"
-	values["exitcode"] = exitCode(in)
-	if in.Signal != 0 && in.State != "OUT_OF_MEMORY" {
-		values["state"] = "CANCELLED"
-	}
-	for _, field := range jobOnlyFields {
-		values[field] = ""
-	}
-	return append(rows, l.corrected(row, values))
+	return values
 }

@@ -43,12 +43,13 @@ func (v View) ShowJob(args Args) (string, error) {
 		if !onPeer {
 			continue
 		}
+		limit := timeLimit(in, setting(settings, "TimeLimit"), clock)
 		values := map[string]string{
 			"JobState": in.State, "Reason": reason(in), "ExitCode": exitCode(in), "Restarts": strconv.Itoa(in.Restarts),
 			"RunTime": clock(in.Elapsed(v.Now)), "NodeList": cmp.Or(in.Nodes, setting(settings, "NodeList")),
 			"EligibleTime": v.timestamp(in.Submitted, ""), "AccrueTime": v.timestamp(in.Submitted, ""),
 			"StartTime": v.timestamp(in.Started, "Unknown"),
-			"EndTime":   v.timestamp(expectedEnd(in, setting(settings, "TimeLimit")), "Unknown"),
+			"EndTime":   v.timestamp(expectedEnd(in, limit), "Unknown"), "TimeLimit": limit,
 		}
 		if !in.Started.IsZero() {
 			values["AllocTRES"] = setting(settings, "ReqTRES")

@@ -221,6 +221,7 @@ func hideHold(row queueRow, l layout) {
 
 // queueValues goes by the lower-case names of --Format.
 func (v View) queueValues(in store.PeerJob, limit string) map[string]string {
+	limit = timeLimit(in, limit, shortClock)
 	left := limit
 	if allowed, limited := parseClock(limit); limited {
 		left = shortClock(max(allowed-in.Elapsed(v.Now), 0))
@@ -232,7 +233,7 @@ func (v View) queueValues(in store.PeerJob, limit string) map[string]string {
 	values := map[string]string{
 		"state": in.State, "statecompact": cmp.Or(stateCodes[in.State], "?"), "reason": reason(in), "reasonlist": place,
 		"nodelist": in.Nodes, "batchhost": cmp.Or(in.Nodes, "n/a"), "cluster": cmp.Or(in.Cluster, v.Cluster),
-		"timeused": shortClock(in.Elapsed(v.Now)), "timeleft": left,
+		"timeused": shortClock(in.Elapsed(v.Now)), "timeleft": left, "timelimit": limit,
 		"exit_code": exitCode(in), "restartcnt": strconv.Itoa(in.Restarts),
 		"starttime": v.timestamp(in.Started, "N/A"), "endtime": v.timestamp(expectedEnd(in, limit), "N/A"),
 		"eligibletime": v.timestamp(in.Submitted, ""), "accruetime": v.timestamp(in.Submitted, ""), "delayboot": "0:00",

@@ -18,6 +18,8 @@ type View struct {
 	// Cluster is home's name for itself, if that is known, and UID the user's number there.
 	Cluster, UID string
 	PeerJobs     map[string]store.PeerJob
+	// Figures returns what a winner has used.
+	Figures func(store.PeerJob) job.Figures
 	// OwnHolds selects the jobs without a peer job whose hold is jobrace's. It is nil if there are none.
 	OwnHolds job.Selection
 	Now      time.Time

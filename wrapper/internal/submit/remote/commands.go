@@ -14,6 +14,7 @@ import (
 	"jobrace/shared/remote/sshlink"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/machine"
+	"jobrace/wrapper/internal/shim/condorcmd"
 	"jobrace/wrapper/internal/shim/slurmcmd"
 	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/ui"
@@ -47,6 +48,9 @@ func runAtHome(name string, args []string) int {
 		return there.Exec(name, args)
 	}
 	_ = home.Store.NotifyIfActive()
+	if condorcmd.Has(name) {
+		return condorcmd.Queue{Machine: home.Machine, Commands: there}.Run(name, args)
+	}
 	if dialect == job.HTCondor {
 		return home.ChangeJobs(there, there.cluster, nil, name, args)
 	}
@@ -59,7 +63,7 @@ func runAtHome(name string, args []string) int {
 	return queue.Run(name, args)
 }
 
-// commands runs home's over SSH, with no input, and with the preferences of this side only.
+// commands runs home's over SSH, with no input from the user, and with the preferences of this side only.
 type commands struct {
 	cluster string
 	runner  remote.Runner
@@ -89,6 +93,10 @@ var preferences = []string{
 const queryPatience = time.Hour
 
 func (c commands) Run(name string, args []string, stdout io.Writer) (int, error) {
+	return c.Feed(name, args, nil, stdout)
+}
+
+func (c commands) Feed(name string, args []string, stdin io.Reader, stdout io.Writer) (int, error) {
 	var script strings.Builder
 	for _, prefix := range preferences {
 		fmt.Fprintf(&script, "unset \"${!%s@}\"\n", prefix)
@@ -99,7 +107,7 @@ func (c commands) Run(name string, args []string, stdout io.Writer) (int, error)
 		}
 	}
 	script.WriteString(shell.Join(append([]string{name}, args...)...))
-	command := remote.Command{Script: script.String(), Stdout: stdout, Patience: queryPatience}
+	command := remote.Command{Script: script.String(), Stdin: stdin, Stdout: stdout, Patience: queryPatience}
 	result, err := c.runner.Run(context.Background(), command)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", c.cluster, err)
