@@ -216,7 +216,9 @@ func TestCase15AThrottledArrayCompletesAgainstSiteLimits(t *testing.T) {
 	if !strings.Contains(refused.Stderr, "MaxSubmit") {
 		t.Fatal("the limit is not enforced:", refused)
 	}
-	u.writeTask(u.counted("sleep 0.1; echo $SLURM_ARRAY_TASK_COUNT"))
+	// Home has room for four, which wait for a fifth.
+	u.writeTask(u.counted("until [ $(grep -c + " + u.shared("count") + ") -gt 4 ]; do sleep 0.2; done\n" +
+		"sleep 0.1; echo $SLURM_ARRAY_TASK_COUNT"))
 	id := u.sbatch("-c 2 --array=1-300%10 task.sh")
 	u.awaitState(id, "completed")
 	u.expectEachOnce(id, "1-300", "alpha", "beta", "gamma")
