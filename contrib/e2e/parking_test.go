@@ -109,21 +109,27 @@ func TestAUsersHoldIsKeptApartFromTheParkings(t *testing.T) {
 }
 
 func TestUnparkingLiftsOnlyTheParkingsHold(t *testing.T) {
-	u := newUser(t, "gate_timeout: 10s\n"+alphaAndBeta)
+	u := newUser(t, "gate_timeout: 20s\n"+alphaAndBeta)
 	u.admin("busy", "alpha")
 	u.wrap("beta", "ln", `[[ $* != *go:* ]] || until [ -e `+u.shared("late")+` ]; do sleep 0.1; done; exec $real "$@"`)
 	plain, undeferred, held := u.sbatch("--delay-boot=7 job.sh"), u.sbatch("job.sh"), u.sbatch("job.sh")
-	u.awaitBothLocks(3)
+	heldLate := u.sbatch("job.sh")
+	u.wrap("alpha", "scontrol", `if [[ $* == "release `+heldLate+`" ]]; then touch `+u.shared("releasing")+
+		`; until [ -e `+u.shared("held")+` ]; do sleep 0.1; done; fi; exec $real "$@"`)
+	u.awaitBothLocks(4)
 	u.expectQuiet("scontrol hold " + held)
 	u.run("jobrace agent stop; /usr/bin/scontrol update StartTime=now JobId=" + undeferred)
 	u.awaitEmpty("beta")
 	u.run("touch " + u.shared("late") + "; jobrace agent start")
+	u.awaitOutput("ls "+u.shared("")+" | grep releasing", "releasing\n")
+	u.expectQuiet("scontrol hold " + heldLate + "; touch " + u.shared("held"))
 	u.awaitOutput("/usr/bin/squeue -h -S i -O DelayBoot,PriorityLong | awk '{print $1, ($2 == 0)}'",
-		"7:00 0\n0:00 0\n0:00 1\n")
+		"7:00 0\n0:00 0\n0:00 1\n0:00 1\n")
 	u.admin("free", "alpha")
 	u.awaitState(plain, "completed")
 	u.awaitState(undeferred, "completed")
 	u.expectRuns(held)
+	u.expectRuns(heldLate)
 	u.expectQuiet("scontrol release " + held)
 	u.awaitState(held, "completed")
 	u.expectRuns(held, "alpha")

@@ -36,9 +36,7 @@ func (s *slurm) Repark(ctx context.Context, cluster backend.Cluster, handle job.
 }
 
 func (s *slurm) Unpark(ctx context.Context, cluster backend.Cluster, handle job.Handle) (job.Status, error) {
-	return changeOne(ctx, cluster, handle, func(q queue, handle job.Handle) []string {
-		return unlock(q.pending(handle))
-	})
+	return changeOne(ctx, cluster, handle, unlocking())
 }
 
 // A plan returns the commands that a job needs, in order.

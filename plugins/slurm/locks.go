@@ -79,12 +79,29 @@ func setBeginTime(parts []row) (commands []string) {
 	return commands
 }
 
-// unlock undoes lock. The mark goes last, so that an interrupted call leaves no hold that looks like the user's.
-func unlock(parts []row) (commands []string) {
+// unlocking returns the plan that undoes lock. The hold is lifted first and by itself: the user may have made it theirs
+// since it was read, and it is then put back while the begin time still keeps the job.
+func unlocking() plan {
+	var released string
 	releasable := func(r row) bool { return r.held && r.ownsHold() && r.reason != "JobHeldAdmin" }
-	if name := nameOf(parts, releasable); name != "" {
-		commands = append(commands, shell.Join("scontrol", "release", name))
+	handedOver := func(r row) bool { return !r.held && !r.ownsHold() && r.beginsFarAway() }
+	return func(q queue, handle job.Handle) []string {
+		if released != "" {
+			part := handle
+			part.ID, released = released, ""
+			if name := nameOf(q.pending(part), handedOver); name != "" {
+				return []string{shell.Join("scontrol", "uhold", name)}
+			}
+		}
+		if released = nameOf(q.pending(handle), releasable); released != "" {
+			return []string{shell.Join("scontrol", "release", released)}
+		}
+		return unlock(q.pending(handle))
 	}
+}
+
+// unlock takes the mark off last, so that an interrupted call leaves no hold that looks like the user's.
+func unlock(parts []row) (commands []string) {
 	if name := nameOf(parts, row.beginsFarAway); name != "" {
 		commands = append(commands, updateJob(name, "StartTime=now"))
 	}
