@@ -66,6 +66,7 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 		doubtful = e.sortPresent(delta, e.withoutRemovedByJobs(delta, slices.DeleteFunc(names, skip), others), others)
 		e.fetchesBefore = e.manifest.fetches
 	})
+	doubtful = append(doubtful, e.takeArriving(delta)...)
 	// The peer may well have a credential of its own under the same name.
 	for _, names := range []*[]string{&delta.Copy, &delta.Differing, &delta.contested, &doubtful} {
 		*names = e.withhold(delta, *names)
@@ -83,6 +84,24 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 		return delta, nil
 	}
 	return delta, e.settleByContent(ctx, doubtful, delta)
+}
+
+// takeArriving takes from the differing files those that another process may be bringing home. It returns the ones
+// that have changed since the walk, which may be whole by now.
+func (e *exchange) takeArriving(delta *Delta) (changed []string) {
+	delta.Differing = slices.DeleteFunc(delta.Differing, func(name string) bool {
+		file := filepath.Join(e.Home, name)
+		if localStamp(e.set.unfinished(file)).exists() {
+			return true
+		}
+		now := localStamp(file)
+		if now == delta.home[name].stamp || now.Kind != kindFile || delta.there[name].Kind != kindFile {
+			return false
+		}
+		changed = append(changed, name)
+		return true
+	})
+	return changed
 }
 
 // unsettled returns home's names in order, but for the files that are in every way as they were last exchanged.

@@ -74,15 +74,12 @@ func (s *Stream) Advance(ctx context.Context) (more bool, err error) {
 	if ours := localStamp(physical(s.Home)); !s.appends() && s.left >= 0 && ours.Size != s.left {
 		return false, nil
 	}
-	if mark := s.set.unfinished(s.Home); !localStamp(mark).exists() && os.MkdirAll(s.set.Streams, 0o700) == nil {
-		_ = os.WriteFile(mark, nil, 0o600)
-	}
 	more, err = s.step(ctx)
 	return more, fullAtHome(err, filepath.Dir(s.Home))
 }
 
-// unfinished names the mark of a file at home that holds only the start of a job's output. It tells a fetch that the
-// file has not changed on both sides, even if that job's race cannot be read.
+// unfinished names the mark of a file at home that holds only the start of a job's output. It tells an exchange that
+// the file has not changed on both sides, even if that job's race cannot be read, or began after it was read.
 func (s *Set) unfinished(name string) string {
 	return filepath.Join(s.Streams, fmt.Sprintf("%x.unfinished", sha256.Sum224([]byte(name))))
 }
@@ -181,6 +178,9 @@ func (s *Stream) restart() error {
 func (s *Stream) step(ctx context.Context) (more bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(s.Home), 0o777); err != nil {
 		return false, err
+	}
+	if mark := s.set.unfinished(s.Home); !localStamp(mark).exists() && os.MkdirAll(s.set.Streams, 0o700) == nil {
+		_ = os.WriteFile(mark, nil, 0o600)
 	}
 	// The agent's own umask is that of whichever command started it.
 	mode := os.FileMode(0o666 &^ s.Umask)

@@ -82,3 +82,19 @@ func TestADamagedNoteCountsAsNone(t *testing.T) {
 		p.expect(p.Home, files{"out": want})
 	}
 }
+
+func TestASendLeavesAloneAnOutputThatAnotherProcessBringsHome(t *testing.T) {
+	p := newPair(t, nil)
+	p.advance(false, "begun")
+	p.write(p.There, files{"out": "begun and more"})
+	p.restart()
+	p.send()
+	p.expect(p.There, files{"out": "begun and more"})
+
+	p.check(p.stream(false).Finish(t.Context()))
+	p.write(p.Home, files{"out": "the user's own"})
+	p.write(p.There, files{"out": "another"})
+	if p.trySend(Limits{}) == nil {
+		t.Error("a finished output that differs was let pass")
+	}
+}
