@@ -96,7 +96,7 @@ func TestDoctorGivesEachFailureItsRemedy(t *testing.T) {
 	u := newUser(t, `clusters:
   alpha: {scheduler: slurm}
   beta: {scheduler: slurm, ssh: beta, spool: /usr/spool, partitions: {gpu: gpus}, `+
-		`paths: {/data: $NOWHERE}, check: test -d /data}
+		`paths: {/data: $NOWHERE}, check: test -d /absent}
   gamma: {scheduler: slurm, ssh: gamma, options: [--partition=none]}
   guarded: {scheduler: slurm, ssh: 'beta:2222'}
   closed: {scheduler: slurm, ssh: 'beta:2223'}
