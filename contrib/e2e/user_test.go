@@ -293,4 +293,5 @@ func (u *user) killAgent() {
 	var pid string
 	u.await("an agent", func() bool { pid = u.agentPID(); return pid != "" })
 	u.run("kill -9 " + pid)
+	u.await("the agent's end", func() bool { return u.agentPID() != pid })
 }
