@@ -303,7 +303,7 @@ export PATH=$PWD/bin:$PATH; tool; D=$HOME/shell; . "$D/lib.sh"`,
 		},
 		"a sourced file that calls sbatch": {
 			files:    bashJob(`D=$HOME/shell; . "$D/lib.sh"`, "~/shell/lib.sh", "sbatch --version\n"),
-			commands: submitLogged, stays: "calls sbatch",
+			commands: submitLogged, travels: 1,
 		},
 		"a module that the peer lacks, after the system's settings": {
 			files:    bashJob("source /etc/os-release\nif true; then module load solver; fi; tool"),

@@ -79,7 +79,7 @@ srun -N 1 -n 1 --output=step-%j-%t.log echo step`)
 	u.expect("cat slurm-"+id+".out step-"+id+"-0.log", "0 n1 0.1\n1 n1 0.1\n2 n2 0.1\n3 n2 0.1\nstep\n")
 }
 
-func TestAJobThatSubmitsStaysHomeAndItsChildRaces(t *testing.T) {
+func TestAJobThatWaitsForItsChildStaysHomeAndTheChildRaces(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
 	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+u.awaitRelease()+
@@ -93,19 +93,6 @@ func TestAJobThatSubmitsStaysHomeAndItsChildRaces(t *testing.T) {
 	u.awaitEmpty("alpha")
 	u.expect("cat slurm-"+parent+".out", "hello from beta\n")
 	u.expectRuns(parent, "alpha")
-}
-
-func TestASubmissionInAHelperIsSeenAndOneInDisguiseStaysOnThePeer(t *testing.T) {
-	u := newUser(t, alphaAndBeta)
-	u.admin("busy", "alpha")
-	u.write("next.sh", "sbatch job.sh")
-	u.awaitSibling(u.sbatch("--wrap 'sh next.sh'"), "beta", "skipped", "in next.sh, the script calls sbatch")
-
-	u.write("parent.sh", "#!/bin/bash\n"+u.noteRun()+"$(echo hctabs | rev) --quiet --wait -o child.out --wrap hostname")
-	parent := u.sbatch("parent.sh")
-	u.awaitState(parent, "completed")
-	u.expect("cat child.out", "beta\n")
-	u.expectRuns(parent, "beta")
 }
 
 func TestSlurm2205IsHomeAndPeer(t *testing.T) {

@@ -330,6 +330,8 @@ func TestTwinsOfPlainJobs(t *testing.T) {
 			commands: "sbatch job.sh 0; finish; sbatch job.sh 3; finish; cat out", travels: 2,
 			want: "Submitted batch job JOB1\nSubmitted batch job JOB2\nTEXT\n",
 		},
-		"a job that must stay": {files: bashJob("sbatch --version"), commands: "sbatch job.sh", stays: "calls sbatch"},
+		"a job that must stay": {
+			files: bashJob("true || sbatch --wait job.sh"), commands: "sbatch job.sh", stays: "calls sbatch --wait",
+		},
 	})
 }

@@ -18,6 +18,8 @@ translate_list() {
         exit 1
       fi
       item=$own
+    elif is_child "$item"; then
+      give_up "$jr_out_of_reach"
     elif [[ $item != *_* ]] && ((10#$item > jr_id && 10#$item < jr_id + jr_parts)); then
       item=$((jr_real + 10#$item - jr_id))
     fi

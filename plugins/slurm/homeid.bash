@@ -6,6 +6,8 @@
 #   homeid enter COMMAND...   by srun, for a user's hook
 #   homeid prolog [PROLOG]    by Slurm, before each task
 #   bin/NAME, at/PATH/NAME    in place of one of Slurm's commands
+#
+# What concerns other jobs than this one, such as sbatch, is carried out at home.
 
 jr_bin=$jr_folder/bin
 
@@ -23,14 +25,14 @@ rival() {
 
 # Records what the peer calls the job, and makes the stand-ins. A requeued job does so again.
 prepare() {
-  local path found programs=("$jr_bin/seff")
+  local path found programs=("$jr_bin/seff" "$jr_bin/sbatch")
   printf '%s=%q\n' jr_real "$SLURM_JOB_ID" jr_sibling "$JOBRACE_SIBLING" jr_parts "${SLURM_HET_SIZE:-1}" \
     jr_conf "${SLURM_CONF-}" jr_rival "$(rival)" >"$jr_folder/peerid" || exit
   mapfile -t found <<<"$(type -aP "${jr_commands[@]}")"
   # Where no command is found, a module may bring them.
   [[ ${found[0]} ]] || programs=("${jr_commands[@]/#/"$jr_bin/"}")
   for path in "${found[@]}" "${jr_paths[@]}"; do
-    [[ $path == /* && -x $path ]] || continue
+    [[ $path == /* && (-x $path || $path == */sbatch) ]] || continue
     programs+=("$jr_bin/${path##*/}" "$jr_folder/at$path")
     # A bash function may have a path for its name, and so catches calls that the script does not spell out.
     [[ $path != +([[:alnum:]/_.+-]) ]] || printf 'function %s { %q "$@"; }\n' "$path" "$jr_folder/at$path"
@@ -111,6 +113,7 @@ jr_command=${0##*/}
 . "$jr_folder/peerid" || exit
 if [[ $jr_command == homeid ]]; then
   as_at_home "$1"
+  [[ $1 != start ]] || (umask 077; command -p env -0 >"$jr_folder/start-env")
   [[ $1 != prolog ]] || print_variables
   shift
   exec "$@"
@@ -119,7 +122,12 @@ fi
 
 jr_words=("$@") jr_program=$jr_command
 [[ $0 != "$jr_folder"/at/* ]] || jr_program=${0#"$jr_folder/at"}
-if [[ $jr_command == srun ]]; then translate_srun; else translate_words; fi
+if [[ $jr_command == srun ]]; then
+  translate_srun
+else
+  ! concerns_home || call_home
+  translate_words
+fi
 as_on_the_peer
 # What scontrol reads from its input is not translated.
 [[ $jr_command:$#:$jr_rival != scontrol:0:?* ]] || export SLURM_CONF=$jr_folder/fence

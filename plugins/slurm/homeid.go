@@ -13,6 +13,7 @@ import (
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/resources"
+	"jobrace/shared/sbatch"
 	"jobrace/shared/shell"
 )
 
@@ -21,6 +22,8 @@ var (
 	homeIDScript string
 	//go:embed homeid-words.bash
 	homeIDWords string
+	//go:embed homeid-calls.bash
+	homeIDCalls string
 	//go:embed keep-path.bash
 	keepPathScript string
 )
@@ -103,11 +106,15 @@ func showHomeID(submission *backend.Submission, dialect *gate.Dialect) {
 	folder := "jr_folder=" + inFolder("") + "\n"
 	settings := fmt.Sprintf("jr_name=%s jr_id=%s jr_no_seff=%s\njr_commands=(%s)\njr_paths=(%s)\n",
 		name, resources.JobID(name), shell.Quote(resources.NoSeff), clientCommands, shell.Join(paths...))
+	for _, name := range []string{"jr_valued", "jr_bare"} {
+		names, letters := sbatch.Spellings(name == "jr_valued")
+		settings += fmt.Sprintf("%s=%s %[1]s_letters=%[3]s\n", name, shell.Quote(strings.Join(names, " ")), letters)
+	}
 	usersBashEnv := `{ [ ! -r "${JOBRACE_BASH_ENV-}" ]; } 2>/dev/null || . "$JOBRACE_BASH_ENV"`
 	dialect.Files = map[string]string{
 		// Bash must know extglob before it reads the functions.
 		"homeid": "#!/bin/bash -p\nshopt -s extglob\n" + folder + settings +
-			resources.StepFunctions + homeIDWords + homeIDScript,
+			resources.StepFunctions + homeIDWords + homeIDCalls + homeIDScript,
 		"prolog":    "#!/bin/bash -p\nexec " + inFolder("homeid") + " prolog\n",
 		"keep-path": folder + keepPathScript,
 		"bash-env":  usersBashEnv + "\n" + keepPath + "\n",

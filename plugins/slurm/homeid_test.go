@@ -21,8 +21,13 @@ func siblingOf(name, script string) (s backend.Submission) {
 // Without a name at home it runs as home's own job does.
 func runSibling(t *testing.T, name, body string) string {
 	t.Helper()
+	return runSiblingIn(t, t.TempDir(), name, body)
+}
+
+func runSiblingIn(t *testing.T, folder, name, body string) string {
+	t.Helper()
 	submission, dialect := siblingOf(name, "#!/bin/bash\n"+body), gate.Dialect{}
-	submission.Folder = t.TempDir()
+	submission.Folder = folder
 	showHomeID(&submission, &dialect)
 	files := map[string]string{"script": string(submission.Job.Script), "rc": "greeting=hello"}
 	for _, command := range strings.Fields(clientCommands) {
@@ -50,7 +55,7 @@ func runSibling(t *testing.T, name, body string) string {
 func TestSlurmsCommandsGetThePeersID(t *testing.T) {
 	for typed, want := range map[string]string{
 		"scancel -sTERM 1000":                                "(50000) -sTERM 50000",
-		"scancel -n 1000 1000.2,10000,11000":                 "(50000) -n 1000 50000.2,10000,11000",
+		"scancel -n 1000 1000.2,1000.3":                      "(50000) -n 1000 50000.2,50000.3",
 		"scontrol update jobid=1000 Comment=1000":            "(50000) update jobid=50000 Comment=1000",
 		"squeue -hj1000":                                     "(50000) -hj50000",
 		"sstat --jobs=1000.batch":                            "(50000) --jobs=50000.batch",

@@ -10,6 +10,7 @@
 //	start    by the gate: began; by the agent: never
 //	node     by the gate: where the script runs
 //	exit.N   by the gate: the script's status in the run after N restarts
+//	called   by the job, and alone renewed: it has a [Call] for home
 //
 // A job that is not under the gate's script leaves no exit link. Its scheduler keeps a log in HTCondor's
 // format instead, in the file journal.
@@ -54,6 +55,8 @@ type Signals struct {
 	// For an array it counts the tasks that have begun.
 	Journal bool `json:"journal,omitempty"`
 	Turns   int  `json:"turns,omitempty"`
+	// Called differs after each new call of the job's. Merge keeps the first.
+	Called string `json:"called,omitempty"`
 }
 
 // Granted returns the id of the job that the verdict lets through, if any.
@@ -76,6 +79,7 @@ func (s Signals) Merge(other Signals) Signals {
 	keep(&s.Verdict, other.Verdict)
 	keep(&s.Start, other.Start)
 	keep(&s.Node, other.Node)
+	keep(&s.Called, other.Called)
 	if s.StartedAt.IsZero() {
 		s.StartedAt = other.StartedAt
 	}
@@ -97,6 +101,8 @@ func signal(name, content string, created time.Time) Signals {
 		return Signals{Verdict: content}
 	case "start":
 		return Signals{Start: content, StartedAt: created.Truncate(time.Second)}
+	case "called":
+		return Signals{Called: content}
 	case "loaded":
 		return Signals{Loaded: true}
 	case "journal":

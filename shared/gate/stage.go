@@ -107,7 +107,7 @@ func Put(ctx context.Context, runner remote.Runner, folder string, contents map[
 	if err := files.Close(); err != nil {
 		return err
 	}
-	script := fmt.Sprintf("umask 077; mkdir -p -- %[1]s && tar -xmo -f - -C %[1]s", shell.Quote(folder))
+	script := fmt.Sprintf("umask 077; mkdir -p -m 700 -- %[1]s && tar -xmo -f - -C %[1]s", shell.Quote(folder))
 	_, err := remote.Output(ctx, runner, remote.Command{Script: script, Stdin: &archive})
 	return err
 }

@@ -22,6 +22,8 @@ type Kind struct {
 	HasPartitions bool
 	// HasDependencies says that a job can be submitted to wait for the end of another.
 	HasDependencies bool
+	// Forwards says that its backend gives a job stand-ins that pass its submissions on to home.
+	Forwards bool
 	// CarriesFolders says that its backend may carry a job's folder to a node and back, and so must be told which
 	// files the job writes.
 	CarriesFolders bool
@@ -46,6 +48,7 @@ var Kinds = []Kind{
 		TakesArguments:  true,
 		HasPartitions:   true,
 		HasDependencies: true,
+		Forwards:        true,
 		Variables:       []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"},
 		JobVariable:     "SLURM_JOB_ID",
 		TaskSeparator:   "_",

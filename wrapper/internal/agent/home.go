@@ -46,6 +46,9 @@ func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 		status, err := home.Unpark(ctx, cluster, h.handle)
 		return race.Unparked{Status: status}, err
 	case race.Announce:
+		if err := op.awaitLastLines(ctx); err != nil {
+			return nil, err
+		}
 		defer op.site.Poller.PromptForDependents()
 		var running time.Duration
 		if winner := op.state.Winner(); winner != nil {

@@ -61,6 +61,8 @@ func (op *operation) start(ctx context.Context) {
 		go op.look(ctx)
 	case race.Follow:
 		go op.repeat(ctx, op.follow)
+	case race.Serve:
+		go op.repeat(ctx, op.serve)
 	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask,
 		race.SetThrottle, race.ReadHistory, race.ReleaseDependents, race.CancelTasks:
 		go op.repeat(ctx, op.forArray)

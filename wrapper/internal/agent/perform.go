@@ -42,7 +42,7 @@ func (op *operation) perform(ctx context.Context) (race.Event, error) {
 		err := op.site.Steer(ctx, op.handle(e.Job), op.holdOrder(e.Held))
 		return race.HoldPassed{Target: e.Target, Held: e.Held}, err
 	case race.Fetch:
-		return op.fetch(ctx)
+		return op.fetchAndServe(ctx)
 	case race.Sweep:
 		if err := op.site.Sweep(ctx, e.Folder); err != nil {
 			op.warn(err)

@@ -229,7 +229,10 @@ func (p *planner) headStartIsOver() bool {
 
 func (p *planner) planAnnouncement() {
 	winner, awaited := p.Winner(), p.Home.Status.Awaited
-	if winner != nil && awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
+	if winner == nil || p.Outcome == nil && winner.holdsChildrenBack() {
+		return
+	}
+	if awaited.Start && p.due(winner.GrantedAt.Add(time.Duration(awaited.StartDelay)*time.Minute)) {
 		p.add(Announce{})
 	}
 }

@@ -37,6 +37,9 @@ func (p *planner) planRun(run Run, ask bool) bool {
 	if run.Signals.Start == gate.Began {
 		p.add(Follow{run.Where})
 	}
+	if run.hasCalled() {
+		p.add(Serve{run.Where})
+	}
 	switch {
 	case !ask:
 		return false

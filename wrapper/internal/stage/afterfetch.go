@@ -34,6 +34,14 @@ func (c *Cluster) AfterFetch(ctx context.Context, record store.Record, run Run, 
 	}
 	files := c.all.store.RaceOf(record)
 	whole, _ := files.WholeJob(record)
+	// What a peer has set must not steer a process here.
+	whole.Env = slices.DeleteFunc(whole.Env, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(record.Foreign, name)
+	})
+	if slices.Contains(record.Foreign, "PATH") {
+		whole.Env = append(whole.Env, "PATH="+os.Getenv("PATH"))
+	}
 	exitCode := ""
 	if outcome.ExitCode != nil {
 		exitCode = strconv.Itoa(*outcome.ExitCode)

@@ -44,6 +44,8 @@ type Record struct {
 	Parents []Parent `json:"parents,omitempty"`
 	// MaySubmit says that it may submit other jobs on a distant home, whose files must come back too.
 	MaySubmit bool `json:"may_submit,omitempty"`
+	// Foreign names the variables that a job on a peer has set for this one. No process at home may get them.
+	Foreign []string `json:"foreign,omitempty"`
 	// Named lists the variables that go to peers whatever they look like.
 	Named   []string      `json:"named,omitempty"`
 	Rules   race.Rules    `json:"rules"`

@@ -29,6 +29,7 @@ type operation struct {
 	storedAt time.Duration
 	folder   *folder
 	dropped  bool
+	serving  bool
 	pause    time.Duration
 	heard    gate.Signals
 }
@@ -68,6 +69,9 @@ func (r *runner) Start(started *drive.Operation) (stop func()) {
 	}
 	switch effect.(type) {
 	case race.Follow:
+	case race.Serve:
+		op.folder.servers = append(op.folder.servers, op)
+		op.serve()
 	case race.WatchOutput:
 		r.watchesOutput++
 	case race.Wake:
@@ -243,6 +247,9 @@ func (op *operation) onPeer() race.Event {
 		signals := w.signals(f, node).Merge(op.state.Attempt(op.Folder).Signals)
 		if j := op.runner.unit.winner; j != nil && j.folder == f && j.State.Ended() && signals.Start == gate.Began {
 			j.unit.filesHome, j.unit.fetchedAt = true, cmp.Or(j.unit.fetchedAt, w.now)
+		}
+		if !op.servesLast(race.Run{Signals: signals, Status: op.state.Run(op.Where).Status}) {
+			return nil
 		}
 		return race.Fetched{Folder: op.Folder, Signals: signals}
 	case race.Sweep:

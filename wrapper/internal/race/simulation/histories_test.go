@@ -30,7 +30,7 @@ type tally struct {
 	waived                 [waiverKinds]int
 	steps, arrays, givenUp int
 	remote, dependents     int
-	remoteArrays           int
+	remoteArrays, calls    int
 	wonByHome, wonByPeers  int
 }
 
@@ -43,7 +43,7 @@ func (t *tally) add(other *tally) {
 	}
 	t.steps, t.arrays, t.givenUp = t.steps+other.steps, t.arrays+other.arrays, t.givenUp+other.givenUp
 	t.remote, t.dependents = t.remote+other.remote, t.dependents+other.dependents
-	t.remoteArrays += other.remoteArrays
+	t.remoteArrays, t.calls = t.remoteArrays+other.remoteArrays, t.calls+other.calls
 	t.wonByHome, t.wonByPeers = t.wonByHome+other.wonByHome, t.wonByPeers+other.wonByPeers
 }
 
@@ -126,7 +126,7 @@ func TestRandomHistories(t *testing.T) {
 	}
 	t.Logf("%d histories, %d of arrays, %d with a remote home, %d of both",
 		*histories, sum.arrays, sum.remote, sum.remoteArrays)
-	t.Logf("%d steps; %d dependents", sum.steps, sum.dependents)
+	t.Logf("%d steps; %d dependents; %d calls of sbatch on peers", sum.steps, sum.dependents, sum.calls)
 	t.Logf("home began %d scripts and peers %d; %d races were given up", sum.wonByHome, sum.wonByPeers, sum.givenUp)
 	for f, n := range sum.faults {
 		t.Logf("%9d  %s", n, faultNames[f])
@@ -135,9 +135,9 @@ func TestRandomHistories(t *testing.T) {
 		}
 	}
 	checkCeilings(t, &sum, *histories)
-	rarest := min(sum.arrays, 2*sum.remoteArrays, sum.remote, sum.dependents, sum.wonByHome, sum.wonByPeers)
+	rarest := min(sum.arrays, 2*sum.remoteArrays, sum.remote, sum.dependents, sum.calls, sum.wonByHome, sum.wonByPeers)
 	if *histories >= quickRun && rarest < int(*histories/10) {
-		t.Error("too few histories have arrays, a remote home or dependents, or are won by home or by a peer")
+		t.Error("too few histories have arrays, a remote home, dependents or calls, or are won by home or by a peer")
 	}
 }
 

@@ -52,6 +52,10 @@ type folder struct {
 	exits     []link
 	jobs      []*sibling
 	listeners []*operation
+	// called is made by the first of the calls, which servers answer.
+	called  link
+	calls   []*call
+	servers []*operation
 	// tally counts the starts of an array's tasks on a remote home.
 	tally int
 }
@@ -97,7 +101,7 @@ func (w *world) ring(f *folder) {
 
 func (w *world) signals(f *folder, by reader) gate.Signals {
 	s := gate.Signals{Ready: w.read(&f.ready, by), Verdict: w.read(&f.verdict, by), Start: w.read(&f.start, by)}
-	s.Turns = f.tally
+	s.Turns, s.Called = f.tally, w.read(&f.called, by)
 	if s.Start != "" {
 		s.StartedAt = f.startedAt
 	}
@@ -198,12 +202,14 @@ func (w *world) decideStart(j *sibling) {
 		}
 		w.checkThrottle()
 		restarts := j.Restarts
-		w.after(w.scriptTime(), func() {
+		end := func() {
 			if j.State == job.Running && j.Restarts == restarts && !j.stopping && !u.endless {
 				w.recordExit(j, u.exitCode)
 				w.endSibling(j, stateAfter(u.exitCode), u.exitCode)
 			}
-		})
+		}
+		w.drawCalls(j)
+		w.after(w.scriptTime(), func() { w.afterCalls(j, end) })
 	}
 }
 

@@ -232,6 +232,7 @@ func (w *world) checkEnd() {
 		w.fail("a task's race was left on the disk")
 	}
 	w.checkDependentsLeft()
+	w.checkCalls()
 	for _, p := range w.clusters {
 		if len(p.queue) > 0 {
 			w.fail("a sibling never leaves its queue")

@@ -48,6 +48,8 @@ var rules = []rule{
 	{"a task at a remote home gets a race", instead{"fetchesFromHome": "false"}, "from a remote home"},
 	{"cancel home only when no peer may have begun", instead{"mayBePlaceholder": "false"}, "afternotok began"},
 	{"put late dependents right", instead{"needsRescue": "false"}, "afterok never began"},
+	{"answer a running job's calls", instead{"hasCalled": "false"}, "never settles"},
+	{"carry out the calls that a job leaves", instead{"MayHaveCalls": "false"}, "call was lost"},
 	{"a task needs a permit", instead{"mayBegin": "true"}, "throttle"},
 }
 

@@ -26,6 +26,7 @@ const (
 	placeholderCancelled
 	dependentMisjudged
 	dependentTooLate
+	callPurged
 	folderLeft
 	waiverKinds
 )
@@ -52,6 +53,7 @@ var waivers = [waiverKinds]struct {
 	placeholderCancelled: {"dependent judged by a placeholder that the user cancelled", 4700},
 	dependentMisjudged:   {"dependent judged by a waived outcome", 500},
 	dependentTooLate:     {"dependent came past the shim after the placeholder", 9000},
+	callPurged:           {"call lost with a purged folder", 1000},
 	folderLeft:           {"folder left", 140_000},
 }
 

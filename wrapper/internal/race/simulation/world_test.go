@@ -80,6 +80,7 @@ type world struct {
 	agenda agenda
 
 	dependents                   []*dependent
+	calls                        []*call
 	units                        []unit
 	home                         home
 	clusters                     []*peer

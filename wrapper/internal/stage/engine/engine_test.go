@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +18,7 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 		`echo "sbatch $next" >>later.sh`:                                         "calls sbatch",
 		`echo next is $(sbatch next.sh)`:                                         "calls sbatch",
 		"echo next is `sbatch next.sh`":                                          "calls sbatch",
-		`echo ssh login sbatch x | sh`:                                           "calls sbatch",
+		`echo ssh login sbatch x | sh`:                                           "on another machine",
 		"grep -q done log || sbatch next.sh":                                     "calls sbatch",
 		"pip install jupyter && jupyter lab":                                     "Jupyter server",
 		"# old \\\nsbatch next.sh":                                               "calls sbatch",
@@ -55,18 +56,24 @@ func TestCommandsThatWorkOnlyAtHome(t *testing.T) {
 		"jupyter nbconvert --execute notebook.ipynb":                                          "",
 		"scontrol show job $SLURM_JOB_ID":                                                     "",
 	} {
-		got := Recognise(job.Job{Script: []byte("#!/bin/bash\n" + body + "\n")}).StaysHome
+		j := job.Job{Script: []byte("#!/bin/bash\n" + body + "\n")}
+		got := Recognise(j).StaysHome
+		if want == callsSbatch[len("the script "):] && got != "" {
+			t.Errorf("%q stays home: %s", body, got)
+		}
+		got = cmp.Or(got, Submits(j))
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("for %q the reason is %q, want %q", body, got, want)
 		}
 	}
 }
 
-func TestHelpersThatWorkOnlyAtHome(t *testing.T) {
+func TestHelpersThatSubmitJobs(t *testing.T) {
 	dir := t.TempDir()
 	for name, source := range map[string]string{
 		"next.sh":   "sbatch job.sh",
 		"outer.sh":  "bash outer.sh; . ./next.sh",
+		"serve.sh":  "jupyter lab",
 		"loop.sh":   "./loop.sh",
 		"launch.py": "subprocess.run(\n    [\"sbatch\", script])",
 		"train.py":  "\"\"\"sbatch job.sh runs this.\"\"\"\n# os.system('sbatch job.sh')",
@@ -92,9 +99,13 @@ func TestHelpersThatWorkOnlyAtHome(t *testing.T) {
 		"cp next.sh results # ./next.sh":        "",
 		"sh loop.sh; sh pipe.sh; ./missing.sh":  "",
 	} {
-		got := HelperTie(job.Job{Dir: dir, Script: []byte("#!/bin/bash\n" + body + "\n")})
+		got := Submits(job.Job{Dir: dir, Script: []byte("#!/bin/bash\n" + body + "\n")})
 		if culprit == "" && got != "" || culprit != "" && got != "in "+culprit+", "+callsSbatch {
 			t.Errorf("for %q the reason is %q, want one that names %q", body, got, culprit)
 		}
+	}
+	j := job.Job{Dir: dir, Script: []byte("#!/bin/bash\n./next.sh; sh serve.sh\n")}
+	if got := HelperTie(j); !strings.HasPrefix(got, "in serve.sh, the script starts a Jupyter server") {
+		t.Errorf("the reason to stay home is %q", got)
 	}
 }

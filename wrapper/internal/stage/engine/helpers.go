@@ -18,20 +18,40 @@ const (
 )
 
 // HelperTie says why a script that the job runs from its working folder can work only at home, or nothing.
-// It follows shell scripts into those that they run, and looks in Python programs only for sbatch.
-func HelperTie(j job.Job) string {
+func HelperTie(j job.Job) string { return findInHelpers(j, tie, nil) }
+
+// Submits says where the job calls sbatch, if its script or such a helper does.
+func Submits(j job.Job) string {
+	inShell := func(source []byte) string { return find(submissions, source) }
+	if where := inShell(j.Script); where != "" {
+		return where
+	}
+	return findInHelpers(j, inShell, func(source []byte) string {
+		if bytes.Contains(source, []byte("sbatch")) && pythonSubmits.Match(source) {
+			return callsSbatch
+		}
+		return ""
+	})
+}
+
+// findInHelpers follows shell scripts into those that they run. inPython may be nil.
+func findInHelpers(j job.Job, inShell, inPython func(source []byte) string) string {
 	names := helpersRunBy(j.Script, j.Dir)
 	for i := 0; i < min(len(names), maxHelpers); i++ {
-		name := names[i]
-		source, _ := smallfile.Read(filepath.Join(j.Dir, name), maxHelperSize)
-		if strings.HasSuffix(name, ".py") {
-			if bytes.Contains(source, []byte("sbatch")) && pythonSubmits.Match(source) {
-				return "in " + name + ", " + callsSbatch
-			}
+		name, look := names[i], inShell
+		isPython := strings.HasSuffix(name, ".py")
+		if isPython {
+			look = inPython
+		}
+		if look == nil {
 			continue
 		}
-		if why := tie(source); why != "" {
+		source, _ := smallfile.Read(filepath.Join(j.Dir, name), maxHelperSize)
+		if why := look(source); why != "" {
 			return "in " + name + ", " + why
+		}
+		if isPython {
+			continue
 		}
 		for _, next := range helpersRunBy(source, j.Dir) {
 			if !slices.Contains(names, next) {

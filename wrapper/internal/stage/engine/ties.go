@@ -7,16 +7,22 @@ import (
 
 const (
 	callsBack     = " must reach the machine that submitted it"
-	submitsOthers = ", and jobs submitted from a peer would stay there with their files"
-	callsSbatch   = "the script calls sbatch" + submitsOthers
+	submitsOthers = ", and on a peer it would not see the files of those jobs"
+	callsSbatch   = "the script calls sbatch"
 )
 
-// ties are the commands that work only at home. A line counts if it has the word, matches the pattern if there is one,
-// and lacks unless.
-var ties = []struct {
+// A sign is a kind of command. A line counts if it has the word, matches the pattern if there is one, and lacks unless.
+type sign struct {
 	word, unless, why string
 	pattern           *regexp.Regexp
-}{
+}
+
+var submissions = []sign{
+	{word: "sbatch", pattern: regexp.MustCompile(`(^|[^.\w])sbatch(\s|$)`), unless: "Usage:", why: callsSbatch},
+}
+
+// ties are the commands that work only at home.
+var ties = []sign{
 	{word: "process_worker_pool", why: "a Parsl worker" + callsBack},
 	{
 		word:    "dask",
@@ -36,7 +42,11 @@ var ties = []struct {
 	},
 	{word: "CYLC_VERSION", why: cylcTask},
 	{word: "cylc__job__main", why: cylcTask},
-	{word: "sbatch", pattern: regexp.MustCompile(`(^|[^.\w])sbatch(\s|$)`), unless: "Usage:", why: callsSbatch},
+	{
+		word:    "sbatch",
+		pattern: regexp.MustCompile(`\b(ssh|apptainer|singularity|docker|podman)\s[^;&|]*[^.\w]sbatch(\s|$)`),
+		why:     callsSbatch + " on another machine or in a container, from where it would not reach home",
+	},
 	{
 		word: "snakemake",
 		pattern: regexp.MustCompile(`\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|` +
@@ -67,9 +77,12 @@ var ties = []struct {
 const cylcTask = "a Cylc task reports to its scheduler, and shares a status file with it"
 
 // tie says why the script can work only at home, or nothing.
-func tie(script []byte) string {
+func tie(script []byte) string { return find(ties, script) }
+
+// find returns the why of the first sign that the script shows.
+func find(signs []sign, script []byte) string {
 	script = joinLines(script)
-	for _, t := range ties {
+	for _, t := range signs {
 		if !bytes.Contains(script, []byte(t.word)) {
 			continue
 		}

@@ -108,6 +108,9 @@ var (
 func (s Submission) belongsToJob(name, value string) bool {
 	function, isFunction := Function(name)
 	switch {
+	case strings.HasPrefix(name, "SLURM_ARRAY_"):
+		// A job that a task has submitted inherits them.
+		return s.InCode(name)
 	case name == "" || placement.IsJobVariable(name, s.Env) || placement.IsHostVariable(name):
 		return false
 	case isFunction && slices.Contains(softwareFunctions, function):

@@ -1,6 +1,7 @@
 package needs
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -27,8 +28,7 @@ var (
 	takesName   = setOf("-J --job-name -p --partition -A --account -q --qos")
 	shells      = setOf("sh bash dash ksh zsh")
 	interpreter = regexp.MustCompile(`^(i?python[\d.]*|pypy3?|Rscript|R|julia|matlab|octave|perl|ruby|node)$`)
-	// submitters would leave their jobs on the peer.
-	submitters = setOf("sbatch condor_submit condor_submit_dag")
+	submitters  = setOf("sbatch condor_submit condor_submit_dag")
 )
 
 func (r *reader) call(c *syntax.CallExpr) {
@@ -380,6 +380,8 @@ func (r *reader) interpret(program word, args []word) {
 func (r *reader) noteTie(name string, args []word) {
 	switch {
 	case r.Tie != "" || r.onPeer:
+	case name == "sbatch":
+		r.Submits = cmp.Or(r.Submits, r.inFile("the script calls sbatch"))
 	case submitters[name]:
 		r.tie("the script calls " + name + ", and jobs submitted from a peer would stay there with their files")
 	default:
@@ -387,11 +389,20 @@ func (r *reader) noteTie(name string, args []word) {
 		if r.afford(len(line)) {
 			r.tie(engine.Recognise(job.Job{Script: []byte(line)}).StaysHome)
 		}
+		if r.Submits == "" && strings.Contains(line, "sbatch") {
+			r.Submits = r.inFile(engine.Submits(job.Job{Dir: r.Job.Dir, Script: []byte(line)}))
+		}
 	}
 }
 
-func (r *reader) tie(why string) {
-	if r.Tie = why; why != "" && r.file != "" {
-		r.Tie = "in " + strings.TrimPrefix(r.file, r.Job.Dir+"/") + ", " + why
+func (r *reader) tie(why string) { r.Tie = r.inFile(why) }
+
+func (r *reader) inFile(what string) string { return inFile(r.Job, r.file, what) }
+
+// inFile says where a finding is, unless there is none or it is in the job's script.
+func inFile(j job.Job, file, what string) string {
+	if what == "" || file == "" {
+		return what
 	}
+	return "in " + strings.TrimPrefix(file, j.Dir+"/") + ", " + what
 }

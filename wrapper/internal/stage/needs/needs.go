@@ -48,6 +48,8 @@ type Requirements struct {
 	Unread []string
 	// Tie says why the job can work only at home.
 	Tie string
+	// Submits says where it calls sbatch, if it does.
+	Submits string
 }
 
 // A Path is something that the job touches. One Home may come several times, with another New or Output.

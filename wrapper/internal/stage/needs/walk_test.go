@@ -187,7 +187,7 @@ func TestWhatTiesAJobToHome(t *testing.T) {
 	m := newMachine(t, "lib/lib.sh", "next() { sbatch job.sh; }\n", "go.py", `run(["sbatch", script])`,
 		"doc.py", `"""sbatch job.sh runs this."""`, "next.sh", "sbatch x")
 	tie := func(found Requirements) string {
-		why, _, _ := strings.Cut(found.Tie, ", and ")
+		why, _, _ := strings.Cut(found.Tie+found.Submits, ", and ")
 		why, _, _ = strings.Cut(why, ", which")
 		return why
 	}

@@ -10,6 +10,7 @@ import (
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/submit"
 	"jobrace/wrapper/internal/submit/condor"
+	"jobrace/wrapper/internal/submit/forward"
 	"jobrace/wrapper/internal/submit/slurm"
 	"jobrace/wrapper/internal/ui"
 )
@@ -20,6 +21,9 @@ const commandNotFound = 127
 func Main(name string, args []string) int {
 	if name == slurmcmd.Steer && len(args) == 2 {
 		return ui.Status(0, steer(args[0], args[1]))
+	}
+	if name == forward.Keeper && len(args) > 0 {
+		return forward.Keep(args)
 	}
 	if name == slurm.Ties {
 		return printTies()

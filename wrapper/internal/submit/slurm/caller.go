@@ -13,18 +13,20 @@ import (
 	"jobrace/shared/smallfile"
 )
 
-// softLimits returns the limits that the real sbatch will find. RSS is left out: Slurm sets it to the job's memory.
+// resources leaves RSS out: Slurm sets it to the job's memory.
+var resources = []struct {
+	name   string
+	number int
+}{
+	{"AS", unix.RLIMIT_AS}, {"CORE", unix.RLIMIT_CORE}, {"CPU", unix.RLIMIT_CPU}, {"DATA", unix.RLIMIT_DATA},
+	{"FSIZE", unix.RLIMIT_FSIZE}, {"MEMLOCK", unix.RLIMIT_MEMLOCK}, {"NOFILE", unix.RLIMIT_NOFILE},
+	{"NPROC", unix.RLIMIT_NPROC}, {"STACK", unix.RLIMIT_STACK},
+}
+
+// softLimits returns the limits that the real sbatch will find.
 func softLimits() []job.Limit {
 	// Go raises its own NOFILE, and puts the caller's back only before an exec, even one that fails.
 	_ = syscall.Exec("", nil, nil)
-	resources := []struct {
-		name   string
-		number int
-	}{
-		{"AS", unix.RLIMIT_AS}, {"CORE", unix.RLIMIT_CORE}, {"CPU", unix.RLIMIT_CPU}, {"DATA", unix.RLIMIT_DATA},
-		{"FSIZE", unix.RLIMIT_FSIZE}, {"MEMLOCK", unix.RLIMIT_MEMLOCK}, {"NOFILE", unix.RLIMIT_NOFILE},
-		{"NPROC", unix.RLIMIT_NPROC}, {"STACK", unix.RLIMIT_STACK},
-	}
 	limits := make([]job.Limit, 0, len(resources))
 	for _, resource := range resources {
 		var limit unix.Rlimit

@@ -27,11 +27,14 @@ type run struct {
 // outlive their jobs count against the user's submit limit, as those jobs would not. So if that limit refuses the job,
 // they go and the command is run again.
 func (f *Frontend) start(m machine.Machine, words []string, reply replyReader, quiet bool) (*run, error) {
+	words, err := f.withVariables(words)
+	if err != nil {
+		return nil, err
+	}
 	readsInput := f.input == nil && !f.Line.Has("wrap") && len(f.Line.Operands) == 0
 	for mayRepeat := !readsInput && m.Store.HasParked(); ; mayRepeat = false {
 		r := &run{reply: new(reply), stderr: &errorFilter{quiet: quiet, keepsRefusal: mayRepeat}}
 		r.reply.found = make(chan struct{})
-		var err error
 		if r.Child, err = f.Real.Start(words, f.stdin(), r.reply, r.stderr.orDirect()); err != nil {
 			return nil, err
 		}
@@ -76,7 +79,7 @@ func (f *Frontend) RunReal() int {
 		}
 	}
 	switch {
-	case hasRaces && m.Store.HasParked():
+	case hasRaces && m.Store.HasParked() || f.origin != nil:
 		r, err := f.start(m, words, replyReader{}, false)
 		if err != nil {
 			return ui.Fail(err)

@@ -12,6 +12,7 @@ import (
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/submit"
+	"jobrace/wrapper/internal/submit/forward"
 )
 
 // HomeOptions returns what home's job gets besides the user's options: parking for each component, and for the first
@@ -72,7 +73,7 @@ func wordsOf(options job.Options) (words []string) {
 // trueDependency returns the option, if one is needed, that makes a dependency on placeholders act on
 // what their jobs have really done, or that adds the rivals to it.
 func (f *Frontend) trueDependency(st store.Store) job.Options {
-	dependency, changed := sbatch.ParseDependency(f.Request.Job.Components[0].Options.Value("dependency")), f.hasRivals
+	dependency, changed := f.dependency(), f.hasOwnTerms
 	var ids []string
 	for _, term := range dependency.Terms {
 		ids = append(ids, term.Job)
@@ -82,7 +83,7 @@ func (f *Frontend) trueDependency(st store.Store) job.Options {
 	}
 	for id, in := range st.PeerJobs(ids, time.Time{}) {
 		var started, succeeded bool
-		if !in.Started.IsZero() {
+		if !in.Started.IsZero() && !(f.isParent(id) && f.origin.After == forward.AfterWord) {
 			dependency, started = dependency.AfterStart(id, max(time.Since(in.Started), 0))
 		}
 		if in.State == "COMPLETED" {

@@ -28,6 +28,7 @@ type Code struct {
 
 // followRivals makes the job depend on the end of each that has one of its files on a peer.
 func (f *Frontend) followRivals(loans []store.Loan) error {
+	f.followParent()
 	if loans == nil || f.Request.Has("clusters") {
 		return nil
 	}
@@ -37,12 +38,14 @@ func (f *Frontend) followRivals(loans []store.Loan) error {
 		return fmt.Errorf("cannot tell whether the job uses the files of job %s, which runs on %s: %w",
 			loans[0].ID, loans[0].Cluster, err)
 	}
-	dependency := sbatch.ParseDependency(j.Components[0].Options.Value("dependency"))
+	dependency := f.dependency()
 	earlier, _ := j.Follows()
 	for _, loan := range loans {
 		i := slices.IndexFunc(loan.Paths, func(name string) bool { return slices.Contains(tied, name) })
 		isBeside := f.Prepared.Rules.HomeOut && f.Prepared.Ground() == loan.Cluster
-		if i < 0 || isBeside || slices.Contains(earlier, loan.ID) {
+		// A parent that waits for this job's end has handed its files over.
+		isAwaited := f.isParent(loan.ID) && f.Request.Has("wait")
+		if i < 0 || isBeside || isAwaited || slices.Contains(earlier, loan.ID) {
 			continue
 		}
 		rival := fmt.Sprintf("job %s uses %s on %s",
@@ -50,18 +53,26 @@ func (f *Frontend) followRivals(loans []store.Loan) error {
 		if dependency.Any {
 			return fmt.Errorf("%s, so this job must wait for its end, which a --dependency with ? cannot say", rival)
 		}
-		if !f.isQuiet() {
+		if !f.isQuiet() && !f.isParent(loan.ID) {
 			ui.Warn("%s, so this job waits for its end", rival)
 		}
-		earlier, f.hasRivals = append(earlier, loan.ID), true
+		earlier = append(earlier, loan.ID)
 		dependency.Terms = append(dependency.Terms, sbatch.Term{Kind: "afterany", Job: loan.ID})
-	}
-	if f.hasRivals {
-		// The prepared record shares the components, and so tells the agent that the two take turns.
-		first := &j.Components[0]
-		first.Options = sbatch.Override(first.Options, job.Options{{Name: "dependency", Value: dependency.String()}})
+		f.setDependency(dependency)
 	}
 	return nil
+}
+
+func (f *Frontend) dependency() sbatch.Dependency {
+	return sbatch.ParseDependency(f.Request.Job.Components[0].Options.Value("dependency"))
+}
+
+// setDependency changes the prepared record too, which shares the components, and so tells the agent which jobs
+// take turns.
+func (f *Frontend) setDependency(dependency sbatch.Dependency) {
+	first := &f.Request.Job.Components[0]
+	first.Options = sbatch.Override(first.Options, job.Options{{Name: "dependency", Value: dependency.String()}})
+	f.hasOwnTerms = true
 }
 
 func tiedPaths(j job.Job) ([]string, error) {

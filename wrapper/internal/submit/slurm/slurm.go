@@ -16,6 +16,7 @@ import (
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/submit"
+	"jobrace/wrapper/internal/submit/forward"
 )
 
 // A Frontend is one run of sbatch.
@@ -29,10 +30,12 @@ type Frontend struct {
 
 	// input is what Read took from standard input, if it took anything.
 	input []byte
-	// hasRivals says that jobrace has added to the dependency in Request.
-	hasRivals bool
+	// hasOwnTerms says that jobrace has added to the dependency in Request.
+	hasOwnTerms bool
 	// running is the real command, if it goes on after the submission.
 	running *run
+	// origin is set if a job on a peer has made the call.
+	origin *forward.Origin
 }
 
 var submitsNothing = submit.Because(submit.NotAJob, "it submits nothing")
@@ -108,7 +111,11 @@ type namelessFolderError struct{ error }
 
 // resolve sets Request, and returns why the script could not be read whole.
 func (f *Frontend) resolve(stdin io.Reader) (err error) {
-	caller := sbatch.Caller{User: userName, Env: os.Environ(), Umask: submit.Umask()}
+	env, err := f.adoptOrigin()
+	if err != nil {
+		return lostInputError{err}
+	}
+	caller := sbatch.Caller{User: userName, Env: env, Umask: submit.Umask()}
 	if f.Local {
 		caller.Limits, caller.Defaults = softLimits(), f.userDefaults()
 	}
@@ -131,7 +138,12 @@ func (f *Frontend) whyHome(unread error) submit.Reason {
 	case f.Request.StaysHome != "":
 		return submit.Because(submit.NotUnderstood, "%s", f.Request.StaysHome)
 	}
-	return submit.Because(submit.TiedToHome, "%s", cmp.Or(engine.Recognise(j).StaysHome, engine.HelperTie(j)))
+	tie := cmp.Or(engine.Recognise(j).StaysHome, engine.HelperTie(j))
+	if !f.Local && tie == "" {
+		// A new job could not wait at a remote home for this one's files.
+		tie = engine.Submits(j)
+	}
+	return submit.Because(submit.TiedToHome, "%s", tie)
 }
 
 func (f *Frontend) prepare(list string, staysHome submit.Reason) error {
@@ -144,7 +156,7 @@ func (f *Frontend) prepare(list string, staysHome submit.Reason) error {
 		Send: f.Request.Listed.Send, Fetch: f.Request.Listed.Fetch, Mistake: f.Request.Listed.Mistake,
 	}
 	f.Prepared = f.Prepare(request)
-	f.Prepared.NeedsRace = f.WaitsForStart()
+	f.Prepared.NeedsRace, f.Prepared.Foreign = f.WaitsForStart(), f.foreignVariables()
 	if !f.Prepared.Rules.HomeOut || f.Prepared.Refusal != nil {
 		return f.Prepared.Refusal
 	}
