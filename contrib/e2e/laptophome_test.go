@@ -10,7 +10,7 @@ import (
 
 func TestALaptopsArrayRunsEachTaskOnceThoughTheLinkIsCut(t *testing.T) {
 	u := newUserOn(t, "laptop", strings.Replace(threeSites, "slurm}", "slurm, ssh: alpha}", 1))
-	u.patience *= 3
+	u.patience *= 2
 	u.writeTask("echo begins $SLURM_ARRAY_TASK_ID\n" + u.awaitRelease() +
 		"echo $SLURM_ARRAY_TASK_ID | tee result.$SLURM_ARRAY_TASK_ID >>all.csv; sleep 1; echo ends")
 	id := u.sbatch("--array=1-96 --open-mode=append task.sh")
@@ -47,7 +47,7 @@ func TestALaptopsArrayRunsEachTaskOnceThoughTheLinkIsCut(t *testing.T) {
 func TestALaptopCatchesUpWithJobsThatHomeHasForgotten(t *testing.T) {
 	u := newUserOn(t, "laptop", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm, ssh: gamma}\n"+
 		"  beta: {scheduler: slurm, ssh: beta, max_queued: 1}\n")
-	u.patience *= 3
+	u.patience *= 2
 	u.reconfigure("gamma", "$aMinJobAge=2")
 	u.writeTask(u.awaitRelease() + "echo $SLURM_ARRAY_TASK_ID | tee result.$SLURM_ARRAY_TASK_ID; sleep 3\n" +
 		"((SLURM_ARRAY_TASK_ID != 3)) || exit 4")

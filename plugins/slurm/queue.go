@@ -221,13 +221,16 @@ func (r row) folder() string {
 // mayServe reports whether the job can be that attempt's. A site's wrapper may hide the command, but the name of
 // the log tells too. Only a batch's links tell which attempts its tasks serve.
 func (r row) mayServe(folder string) bool {
-	if strings.HasSuffix(folder, gate.Ungated) {
+	switch {
+	case strings.HasSuffix(folder, gate.Ungated):
 		return true
-	}
-	if !r.tasks.IsZero() {
-		if strings.Contains(r.command, batchSuffix+"/") || strings.Contains(r.log, batchSuffix+"/") {
-			return true
-		}
+	case r.tasks.IsZero():
+	case !gate.IsHomes(folder):
+		return strings.Contains(r.command, batchSuffix+"/") || strings.Contains(r.log, batchSuffix+"/")
+	case r.command == "":
+		// readArray does not read it.
+		return true
+	default:
 		folder = gate.ArrayFolder(folder)
 	}
 	return r.folder() == folder || strings.Contains(r.log, "/"+gate.LogPrefix(path.Base(folder)))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 )
@@ -23,7 +24,7 @@ func readJobs(ctx context.Context, cluster backend.Cluster, handles []job.Handle
 	q.named = handles
 	named, folded := map[string]bool{}, map[string]bool{}
 	for _, handle := range handles {
-		if handle.Folder == "" {
+		if handle.Folder == "" || gate.IsHomes(handle.Folder) {
 			id, _ := job.SplitTasks(handle.ID)
 			named[id] = true
 		}

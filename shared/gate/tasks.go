@@ -19,6 +19,14 @@ import (
 // tally grows by a byte with each task that begins. It is only a hint, since appends over NFS may overwrite others.
 const tally = "tally"
 
+// HomeSuffix ends the name of the folder of home's own gate.
+const HomeSuffix = ".home"
+
+// IsHomes reports whether a folder is that of home's own job, or of one of its tasks.
+func IsHomes(folder string) bool {
+	return strings.HasSuffix(ArrayFolder(folder), HomeSuffix) || strings.HasSuffix(folder, Ungated)
+}
+
 // TaskFolder returns the folder of a task that begins behind its array's gate.
 func TaskFolder(array string, index int) string { return fmt.Sprint(array, ".", index) }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -50,6 +51,25 @@ func TestEveryTaskBeginsOnceWithinTheThrottleWhateverDies(t *testing.T) {
 	}
 	if kills < 20 {
 		t.Errorf("only %d agents were killed", kills)
+	}
+}
+
+func TestALargeArrayThatEndedOnARemoteHomeCatchesUpInWaves(t *testing.T) {
+	s := newFarm(500)
+	s.remote = true
+	w := newWorld(rand.New(rand.NewPCG(1, 0)), s)
+	w.home.forgets = true
+	// This is a sleep for as long as the array takes.
+	w.home.darkUntil = time.Hour
+	var most int
+	w.stored = func(state race.State) {
+		if state.Array != nil {
+			most = max(most, len(state.Array.Offers))
+		}
+	}
+	ended := runFarm(t, w).Ended
+	if ended["alpha"] != 500 || most != 200 || slices.ContainsFunc(w.units, func(u unit) bool { return !u.filesHome }) {
+		t.Errorf("the tasks ran on %v, and %d had races at once", ended, most)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
@@ -118,7 +119,7 @@ func (g *gated) queue(ctx context.Context) (string, error) {
 		return "", err
 	}
 	place.SpoolsAppends = g.Prepared.Job.Array != nil
-	folder := place.AttemptFolder(g.Prepared.Rules.Token + ".home")
+	folder := place.AttemptFolder(g.Prepared.Rules.Token + gate.HomeSuffix)
 	submission, err := entry.Submission(place, folder)
 	if err != nil {
 		return "", err
