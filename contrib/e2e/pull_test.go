@@ -20,9 +20,10 @@ func TestARunningJobsFilesComeHomeAndItCanBeToldToStop(t *testing.T) {
 	u.run("echo whole >model; echo old >old; echo first >shared.csv")
 	u.write("job.sh", `#!/bin/bash
 n=$SLURM_ARRAY_TASK_ID
+train() { timeout 0.3 tail -f /dev/null; }
 mkdir -p runs; echo 1 >temp.$n; echo $n >>shared.csv; echo 0 >$n.exitcode
 if ((n == 1)); then rm old; exec 3>model; printf ha >&3; fi
-until [ -e STOP ]; do echo $((++step)) >>runs/loss.$n; sleep 0.3; done
+for step in {1..9999}; do echo $step >>runs/loss.$n; [ ! -e STOP ] || break; train; done
 ((n != 1)) || echo lf >&3
 rm temp.$n; echo $step >steps.$n
 `)
@@ -39,7 +40,8 @@ rm temp.$n; echo $step >steps.$n
 	})
 	u.run("echo home >>shared.csv")
 	u.killAgent()
-	u.expect("jobrace pull "+id+" 2>warnings | grep temp; cat model old; sort shared.csv; ls *.exitcode; grep -c model warnings",
+	u.expect("jobrace pull "+id+" 2>warnings | grep temp | sort; "+
+		"cat model old; sort shared.csv; ls *.exitcode; grep -c model warnings",
 		"temp.1\ntemp.2\nwhole\nold\n1\n2\nfirst\nhome\n1\n")
 	u.expectRefusal("jobrace pull "+id+" nothing", "has not written it")
 	u.expectRefusal("jobrace pull "+id+" /etc", "none of the folders")

@@ -48,7 +48,7 @@ func demandsOf(d *condor.Description) (demands []demand) {
 	for _, command := range d.Commands() {
 		line := command.Name + " = " + command.Value
 		resource, isRequest := strings.CutPrefix(command.Name, "request_")
-		value := strings.TrimSuffix(command.Value, unitOf(command.Name))
+		value := strings.TrimSuffix(command.Value, condor.UnitOf(command.Name))
 		switch amount, err := strconv.Atoi(value); {
 		case strings.Contains(command.Value, "$"):
 		case isRequest && err == nil && amount > 0:
@@ -75,11 +75,6 @@ func demandsOf(d *condor.Description) (demands []demand) {
 var gpuTests = map[string]string{
 	"require_gpus": "%s", "gpus_minimum_memory": "GlobalMemoryMb >= %s",
 	"gpus_minimum_capability": "Capability >= %s", "gpus_maximum_capability": "Capability <= %s",
-}
-
-// unitOf returns the suffix for the unit that a command's number is in.
-func unitOf(command string) string {
-	return map[string]string{"request_memory": "M", "gpus_minimum_memory": "M", "request_disk": "K"}[command]
 }
 
 // inSlotTerms fills the job's attributes into an expression, and has it ask what a slot has in all, not what it has

@@ -64,12 +64,7 @@ func (s *sibling) guard(inputs, needs []string) error {
 func (s *sibling) keepNative() error {
 	j, d := s.Job, s.description
 	d.Set("initialdir", j.Dir)
-	switch {
-	case d.Get("docker_image") != "":
-		d.Set("universe", "docker")
-	case d.Get("container_image") != "":
-		d.Set("universe", "container")
-	}
+	d.SetUniverse()
 	program, inputs, args := d.Get("executable"), condor.SplitFiles(d.Get("transfer_input_files")), j.Args
 	needs := slices.Clone(s.Needs)
 	if program == "" {

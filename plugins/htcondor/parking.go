@@ -18,7 +18,7 @@ import (
 //	JobraceParked    The job's requirements are made to exclude it, so that an edit of MaxHosts alone frees nothing.
 const (
 	parkedAttribute = "JobraceParked"
-	unlessParked    = parkedAttribute + " =!= true &&"
+	unlessParked    = condor.UnlessParked
 	isParked        = "MaxHosts =?= 0"
 	// A router that gives a job back leaves ManagedManager empty. The script may have run by then.
 	neverStarted = `JobRunCount =?= undefined && Managed =!= "External" && ManagedManager =?= undefined`

@@ -147,21 +147,11 @@ func (s *sibling) copyCommands(configured job.Options) error {
 		case class == condor.Unknown:
 			return condor.UnknownError(command)
 		case class == condor.Credential:
-		case command.Name == "transfer_output_remaps" || command.Name == "transfer_output_files" && command.Value == "":
-			s.description.Set(command.Name, `"`+command.Value+`"`)
 		default:
-			s.description.Set(command.Name, withUnit(command))
+			s.description.Set(command.Name, condor.Spelt(command))
 		}
 	}
 	return nil
-}
-
-// withUnit spells the unit out, which some pools insist on.
-func withUnit(command job.Option) string {
-	if _, err := strconv.Atoi(command.Value); err == nil {
-		return command.Value + unitOf(command.Name)
-	}
-	return command.Value
 }
 
 // describe completes the description in one of the three forms.

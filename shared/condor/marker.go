@@ -13,6 +13,7 @@ const (
 	ClustersAttribute = "JobraceClusters"
 	SendAttribute     = "JobraceSend"
 	FetchAttribute    = "JobraceFetch"
+	RetryAttribute    = "JobraceRetry"
 	GetenvAttribute   = "JobraceGetenv"
 	// SubmitTimeAttribute is the same for all jobs of a cluster, whereas one that is made late has a QDate of its own.
 	SubmitTimeAttribute = "JobraceSubmitted"
@@ -95,7 +96,7 @@ endif`, strings.Join(m.Chosen, ","), names, UnknownCluster, m.Home, m.TagAll(), 
 }
 
 // TagAll returns the lines that tag any job, and tell what the ad would not:
-// the description's own getenv, race_send, race_fetch and requirements. $F() of a name that is not set is that name.
+// the description's own getenv, requirements and commands for jobrace. $F() of a name that is not set is that name.
 func (m Marker) TagAll() string {
 	return `MY.JobraceId = "` + m.Token + `"
 MY.JobraceSubmitted = ` + fmt.Sprint(m.Submitted) + `
@@ -104,6 +105,7 @@ jobrace_send = $(race_send)
 jobrace_fetch = $(race_fetch)
 MY.JobraceSend = "$F(jobrace_send)"
 MY.JobraceFetch = "$F(jobrace_fetch)"
+MY.JobraceRetry = "$(race_retry)"
 MY.JobraceRequirements = $(requirements:true)`
 }
 

@@ -123,7 +123,8 @@ func (s *Source) read(text string, where func(line int) string, depth int) {
 // assign takes a name in lower case.
 func (s *Source) assign(name, value string, where func() string) {
 	switch name {
-	case "race", "race_clusters", "race_send", "race_fetch", "max_materialize", "max_idle", "materialize_max_idle":
+	case "race", "race_clusters", "race_send", "race_fetch", "race_retry",
+		"max_materialize", "max_idle", "materialize_max_idle":
 		s.Settings = append(s.Settings, Setting{name, value, where()})
 	case "+race_clusters", "my.race_clusters", "+race_send", "my.race_send", "+race_fetch", "my.race_fetch":
 		s.Settings = append(s.Settings, Setting{strings.Replace(name, "my.", "+", 1), value, where()})

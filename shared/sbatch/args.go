@@ -16,7 +16,7 @@ type CommandLine struct {
 	Components []job.Options
 	// Operands are the script and its arguments.
 	Operands []string
-	// Race holds the options that jobrace adds: race, no-race and race-wait.
+	// Race holds the options that jobrace adds: race, no-race, race-wait and race-retry.
 	Race job.Options
 	// Words are the arguments for the real command: all but Race.
 	Words []string
@@ -41,7 +41,8 @@ func ParseArgs(args []string) CommandLine {
 			line.Race = append(line.Race, job.Option{Name: name, Value: args[1]})
 			args = args[2:]
 			continue
-		case word == "--no-race" || word == "--race-wait" || word == "--race" || strings.HasPrefix(word, "--race="):
+		case slices.Contains([]string{"--no-race", "--race-wait", "--race-retry", "--race"}, word) ||
+			strings.HasPrefix(word, "--race="):
 			line.Race = append(line.Race, job.Option{Name: name, Value: value, Bare: !hasValue})
 			args = args[1:]
 			continue

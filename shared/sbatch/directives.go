@@ -14,6 +14,8 @@ type Directives struct {
 	Components []job.Options
 	// Race is job.Off if any line opts out, and otherwise the text of the header's last #JOBRACE line of clusters.
 	Race string
+	// Retries says that the header has the line #JOBRACE retry.
+	Retries bool
 	// Foreign holds the options of the #BSUB lines, or if there are none, of the #PBS lines.
 	// ForeignUnknown is why they could not be read.
 	Foreign        job.Options
@@ -44,7 +46,9 @@ func ParseDirectives(script []byte) Directives {
 		case !inHeader:
 		case strings.HasPrefix(line, "#JOBRACE ") || strings.HasPrefix(line, "#JOBRACE\t"):
 			text, _, _ := strings.Cut(line[len("#JOBRACE"):], "#")
-			if key, _ := listingLine(line); key == "" {
+			if strings.EqualFold(strings.TrimSpace(text), "retry") {
+				d.Retries = true
+			} else if key, _ := listingLine(line); key == "" {
 				d.Race = strings.TrimSpace(text)
 			}
 		case strings.HasPrefix(line, "#SBATCH"):

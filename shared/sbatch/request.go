@@ -32,6 +32,8 @@ type Request struct {
 	// Race is the text of the script's #JOBRACE line.
 	Race   string
 	Listed Listed
+	// Retries says that the job asks to be run again at home if it fails on a peer.
+	Retries bool
 	// StaysHome says why the job cannot race, if it cannot.
 	StaysHome string
 	// OptionOfHome says that the only cause is an option of class StaysHome, such as --reservation.
@@ -109,6 +111,7 @@ func Resolve(line CommandLine, script []byte, caller Caller) Request {
 	}
 	setFiles(&j, options, caller.User)
 	request := Request{Race: directives.Race, Listed: listedIn(string(script))}
+	request.Retries = directives.Retries || line.Race.Has("race-retry")
 	j.Env, request.Named = exported(options.Value("export"), caller.Env)
 	j.Umask = umaskOf(slices.Concat(caller.Env, j.Env), caller.Umask)
 	request.Job = j

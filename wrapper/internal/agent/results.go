@@ -70,6 +70,9 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	if fetched.Remark, err = op.site.Fetch(ctx, run); err != nil {
 		return nil, err
 	}
+	if op.state.WouldRetry(op.state.OutcomeOf(run.Status, run.Signals)) {
+		op.site.KeepFailure(run)
+	}
 	remark, err := op.site.AfterFetch(ctx, op.runner.latest(), run, op.state.OutcomeOf(run.Status, run.Signals))
 	fetched.Remark = strings.Trim(fetched.Remark+"; "+remark, "; ")
 	if err == nil && op.Target != race.AtHome {

@@ -136,6 +136,7 @@ func (r *runner) AskedToStayHome() string { return r.files.AskedToStayHome() }
 
 func (r *runner) Settle() {
 	r.log.Info("settled", "state", r.driver.State().Summary().State)
+	r.keep()
 	r.files.Settle()
 }
 

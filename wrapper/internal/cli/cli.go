@@ -30,7 +30,7 @@ func Main(version string, args []string) int {
 	root.AddCommand(
 		initCommand(), loginCommand(), logoutCommand(), doctorCommand(), demoCommand(),
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
-		pullCommand(), pushCommand(),
+		pullCommand(), pushCommand(), retryCommand(),
 		trustCommand(), disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
 		execCommand(), shellCommand(), cleanCommand(), relayCommand(), manualsCommand(),
 	)

@@ -20,6 +20,7 @@ const shimHelp = `sbatch runs the real command, with its output and exit status,
 
   --no-race     the real sbatch alone; also JOBRACE=off, or the script line #JOBRACE off
   --race=a,b    only these clusters may run the job; also JOBRACE=a,b or #JOBRACE a,b
+  --race-retry  run it once more, at home, if it fails on another cluster; also #JOBRACE retry
   --race-wait   return when a sibling starts; Ctrl-C cancels them all; with --parsable, print only cluster:id
 
 The script lines #JOBRACE send PATH... and #JOBRACE fetch PATH... name more files to copy.
@@ -30,7 +31,7 @@ race_send and race_fetch name more files.`
 // sections orders the commands in --help.
 var sections = []struct{ title, commands string }{
 	{"Setting up:", "init login logout doctor trust demo"},
-	{"Following and steering races:", "watch status logs pull push cancel explain sync"},
+	{"Following and steering races:", "watch status logs pull push cancel retry explain sync"},
 	{"Working inside jobs:", "exec shell"},
 	{"Clusters:", "disable enable stats clean"},
 	{"Rarely needed:", "agent schema"},

@@ -316,6 +316,10 @@ func (e Fetched) apply(s *State, now time.Time) {
 		outcome = s.OutcomeOf(winner.Runner(), winner.Signals)
 	}
 	outcome.Reason = joinTexts(outcome.Reason, e.Remark)
+	if s.WouldRetry(outcome) {
+		s.retry(s.Winner(), outcome)
+		return
+	}
 	s.end(outcome, now)
 }
 

@@ -26,7 +26,8 @@ func (s State) Losses(target int) Losses {
 
 func (a Attempt) losses() (losses Losses) {
 	for _, status := range a.Jobs {
-		lost := a.sealed() || a.began() && status.ID != a.Signals.Granted()
+		ran := (a.began() || a.isRetried()) && status.ID == a.Signals.Granted()
+		lost := (a.sealed() || a.began()) && !ran
 		if !lost || !status.Started && status.ID != a.Signals.Ready {
 			continue
 		}

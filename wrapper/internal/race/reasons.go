@@ -36,6 +36,7 @@ var (
 	heldThere      = define("held_there", "its job was held there: %s")
 	failedThere    = define("failed_there", "its job failed there: %s")
 	cancelledThere = define("cancelled_there", "its job was cancelled there")
+	failedFirst    = define("failed_first", "it failed on %s (%s), and home has the retry")
 	failedEarly    = define("failed_early",
 		"its job failed before the gate (%s); check that `spool` is writable from compute nodes")
 

@@ -51,6 +51,8 @@ type Rules struct {
 	HeadStart   time.Duration `json:"head_start"`
 	GateTimeout time.Duration `json:"gate_timeout"`
 	Placeholder bool          `json:"placeholder"`
+	// Retries says that home's job is to run after all if the winner fails.
+	Retries bool `json:"retries,omitempty"`
 	// HomeOut says that the user left home out. Its job was submitted parked, and stays so.
 	HomeOut bool `json:"home_out,omitempty"`
 	// HomeTakesOutcome says that home's placeholder can take on the winner's true outcome, and shares its holds.

@@ -107,6 +107,9 @@ func (s State) Summary() Summary {
 	case winner == nil && s.KeptHome != "":
 		summary.Reason = joinTexts(summary.Reason, "not raced: "+s.KeptHome)
 	}
+	if first := s.firstAttempt((*Attempt).isRetried); first != nil {
+		summary.Reason = joinTexts(summary.Reason, first.Withdrawn)
+	}
 	return summary
 }
 
@@ -168,7 +171,7 @@ func (s State) targetSibling(index int) Sibling {
 	sibling.Reason = cmp.Or(target.Out, target.Note, s.obstacle().text)
 	var latest *Attempt
 	for i := range s.Attempts {
-		if a := &s.Attempts[i]; a.Target == index && (latest == nil || !latest.began()) {
+		if a := &s.Attempts[i]; a.Target == index && (latest == nil || !latest.began() && !latest.isRetried()) {
 			latest = a
 		}
 	}
@@ -181,6 +184,8 @@ func (s State) targetSibling(index int) Sibling {
 		} else if status.State.Ended() || status.Started && status.State == job.Pending {
 			sibling.State, sibling.Reason = stateWord(status), status.Reason
 		}
+	case latest != nil && latest.isRetried():
+		sibling = Sibling{Cluster: target.Cluster, JobID: latest.Signals.Granted(), State: string(job.Failed)}
 	case latest != nil && len(latest.Jobs) > 0:
 		status := latest.Jobs[0]
 		sibling.JobID, sibling.State, sibling.Reason = status.ID, string(job.Pending), status.Reason

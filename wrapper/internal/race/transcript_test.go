@@ -92,6 +92,7 @@ func (p *player) play(words []string) {
 	case "race":
 		rules := Rules{Token: "r", HeadStart: 5 * time.Second, GateTimeout: time.Minute}
 		rules.Placeholder, rules.HomeOut = !slices.Contains(words, "no-placeholder"), slices.Contains(words, "home-out")
+		rules.Retries = slices.Contains(words, "retries")
 		home := Home{Cluster: "alpha", Status: job.Status{Handle: job.Handle{ID: "1"}}}
 		if slices.Contains(words, "remote") {
 			home.Place, home.Status.Folder = &placement.Placement{Spool: "/"}, p.folder("home")

@@ -51,6 +51,8 @@ type Record struct {
 	Rules   race.Rules    `json:"rules"`
 	Home    race.Home     `json:"home"`
 	Targets []race.Target `json:"lanes,omitempty"`
+	// Call is missing from the records of earlier releases.
+	Call *Invocation `json:"call,omitempty"`
 	// StaysHome says why no peer is entered, if none is.
 	StaysHome string `json:"stays_home,omitempty"`
 	// SSHAgent is the submitter's SSH_AUTH_SOCK, which may be newer than the agent's own.

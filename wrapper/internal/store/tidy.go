@@ -42,6 +42,7 @@ func (s Store) Tidy(now time.Time) {
 			os.Remove(r.listing())
 			os.RemoveAll(r.file(""))
 		}
+		r.dropKept(info.ModTime())
 	}
 }
 

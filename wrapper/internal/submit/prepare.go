@@ -26,6 +26,9 @@ type Request struct {
 	// Send and Fetch are the paths that the job lists, as they were written. Mistake says why some may be missing.
 	Send, Fetch []string
 	Mistake     error
+	// Retries asks for one more run at home, if a peer's fails.
+	Retries bool
+	Call    store.Invocation
 }
 
 // Prepared is a job's record, which lacks its id until home has accepted the job.
@@ -40,6 +43,8 @@ type Prepared struct {
 	// broken is told even if the job stays home for another reason, since a remote home goes by the same paths.
 	broken Reason
 	chosen []string
+	// lacksRetry says that the job has asked in vain to be run again at home.
+	lacksRetry bool
 }
 
 // Prepare makes a job's record, with a target for each variant of each cluster but home's own.
@@ -50,7 +55,7 @@ func (c *Call) Prepare(request Request) Prepared {
 	fed.Clusters = slices.Clone(fed.Clusters)
 	p := Prepared{staysHome: request.StaysHome, broken: broken, chosen: request.Chosen, Record: store.Record{
 		SubmittedAt: time.Now().UTC(), Federation: fed, Job: request.Job, Named: request.Named,
-		Send: settings.Send, Fetch: settings.Fetch, IsDistant: !c.Local,
+		Send: settings.Send, Fetch: settings.Fetch, IsDistant: !c.Local, Call: &request.Call,
 		StaysHome: request.StaysHome.Text, Home: race.Home{Cluster: c.Entry.Name}, SSHAgent: os.Getenv("SSH_AUTH_SOCK"),
 		Rules: race.Rules{
 			Token: store.NewToken(), HeadStart: fed.HeadStart, GateTimeout: fed.GateTimeout,
@@ -58,6 +63,9 @@ func (c *Call) Prepare(request Request) Prepared {
 			HomeOut:     request.Chosen != nil && !slices.Contains(request.Chosen, c.Entry.Name),
 		},
 	}}
+	// The second run is that of the placeholder, whose files must be home's own.
+	p.Rules.Retries = request.Retries && c.Local && !p.Rules.HomeOut
+	p.Rules.Placeholder, p.lacksRetry = p.Rules.Placeholder || p.Rules.Retries, request.Retries && !p.Rules.Retries
 	for i, cluster := range fed.Clusters {
 		firstVariant := 0
 		if cluster.Name == c.Entry.Name {

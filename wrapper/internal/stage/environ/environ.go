@@ -77,6 +77,19 @@ func (s Submission) Sort() (travelling, withheld []string) {
 	return travelling, withheld
 }
 
+// WithoutSecrets returns the pairs that are no secrets, and the names of the others.
+func WithoutSecrets(env []string) (kept, withheld []string) {
+	isSecret := Submission{Env: env}.secrets()
+	for _, pair := range env {
+		if name, value, _ := strings.Cut(pair, "="); isSecret(name, value) {
+			withheld = append(withheld, name)
+		} else {
+			kept = append(kept, pair)
+		}
+	}
+	return kept, withheld
+}
+
 // secrets also takes a variable for a secret that repeats one, in a header or a list of options.
 func (s Submission) secrets() func(name, value string) bool {
 	const shortestRepeated = 8

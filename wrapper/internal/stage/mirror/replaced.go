@@ -28,8 +28,8 @@ func (s *Set) keptName(full, label string) (string, error) {
 	return kept, nil
 }
 
-// keepCopy saves a file that is about to be changed in place.
-func (s *Set) keepCopy(full, label string) error {
+// KeepCopy saves a file that is about to be changed in place.
+func (s *Set) KeepCopy(full, label string) error {
 	if old := localStamp(full); old.Kind != kindFile && old.Kind != kindLink {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (f *fetch) keep(full string, inPlace bool) error {
 			return os.Symlink(near, kept)
 		}
 	}
-	return f.set.keepCopy(full, f.job.Label)
+	return f.set.KeepCopy(full, f.job.Label)
 }
 
 // removeNearby removes the large files that the links in a folder of Replaced stand for.

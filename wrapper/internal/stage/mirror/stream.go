@@ -168,7 +168,7 @@ func (s *Stream) verify(ctx context.Context) error {
 
 // restart empties home's file in place, so that tail -f goes on.
 func (s *Stream) restart() error {
-	if err := s.set.keepCopy(physical(s.Home), s.Label); err != nil {
+	if err := s.set.KeepCopy(physical(s.Home), s.Label); err != nil {
 		return err
 	}
 	s.left = 0

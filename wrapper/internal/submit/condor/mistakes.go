@@ -28,6 +28,10 @@ func (f *Frontend) checkLists() error {
 			return fmt.Errorf("%s: %s = %s: give only paths with commas between, and no quotes or comment",
 				setting.Where, setting.Name, setting.Value)
 		}
+		isFlag := condor.IsTrue(setting.Value) || condor.IsFalse(setting.Value) || strings.HasPrefix(setting.Value, "$")
+		if setting.Name == "race_retry" && !isFlag {
+			return fmt.Errorf("%s: race_retry = %s: it must be true or false", setting.Where, setting.Value)
+		}
 		if setting.Name != "race_clusters" {
 			continue
 		}

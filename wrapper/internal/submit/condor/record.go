@@ -22,6 +22,8 @@ func (f *Frontend) PrepareAd(ad condor.Ad, environ []string) submit.Prepared {
 		StaysHome: submit.Because(submit.TiedToHome, "%s", staysHome),
 		Send:      condor.SplitFiles(ad.Text(condor.SendAttribute)),
 		Fetch:     condor.SplitFiles(ad.Text(condor.FetchAttribute)),
+		Retries:   condor.IsTrue(ad.Text(condor.RetryAttribute)),
+		Call:      store.Invocation{Commands: condor.HomeCommands(ad)},
 	}
 	switch chosen, err := f.ChosenNames(ad.Text(condor.ClustersAttribute)); {
 	case !asksToRace(ad) || submit.TurnedOff():

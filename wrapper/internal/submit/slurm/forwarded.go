@@ -8,8 +8,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"jobrace/shared/job"
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/atomicfile"
@@ -56,14 +54,7 @@ func (f *Frontend) adoptOrigin() (env []string, err error) {
 		return os.Environ(), err
 	}
 	syscall.Umask(int(f.origin.Umask))
-	for _, resource := range resources {
-		i := slices.IndexFunc(f.origin.Limits, func(limit job.Limit) bool { return limit.Name == resource.name })
-		var limit unix.Rlimit
-		if i >= 0 && unix.Getrlimit(resource.number, &limit) == nil {
-			limit.Cur = min(uint64(f.origin.Limits[i].Soft), limit.Max)
-			_ = unix.Setrlimit(resource.number, &limit) // The job then has this login's.
-		}
-	}
+	setLimits(f.origin.Limits)
 	return f.origin.Env, nil
 }
 

@@ -154,6 +154,7 @@ func (f *Frontend) prepare(list string, staysHome submit.Reason) error {
 	request := submit.Request{
 		Job: f.Request.Job, Named: f.Request.Named, Chosen: chosen, StaysHome: staysHome,
 		Send: f.Request.Listed.Send, Fetch: f.Request.Listed.Fetch, Mistake: f.Request.Listed.Mistake,
+		Retries: f.Request.Retries, Call: f.call(),
 	}
 	f.Prepared = f.Prepare(request)
 	f.Prepared.NeedsRace, f.Prepared.Foreign = f.WaitsForStart(), f.foreignVariables()
