@@ -21,6 +21,7 @@ func (op *operation) measure(ctx context.Context) (wait func()) {
 	if op.Target == race.AtHome || in.Handle.ID == "" || !op.runner.measuring.CompareAndSwap(false, true) {
 		return func() {}
 	}
+	began := time.Now()
 	soon, done := context.WithTimeout(ctx, figuresPatience)
 	go func() {
 		defer done()
@@ -33,6 +34,7 @@ func (op *operation) measure(ctx context.Context) (wait func()) {
 				err = op.runner.files.SaveFigures(in.ID, figures)
 			}
 			if err == nil && !figures.Late {
+				op.runner.log.Info("measured", "cluster", op.site.Name, "known", figures.Known, "took", time.Since(began))
 				return
 			}
 			if err != nil {

@@ -8,6 +8,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
+	"jobrace/wrapper/internal/store"
 )
 
 // A homeJob is home's job, or some of its tasks, with the backend that reaches it.
@@ -51,10 +52,12 @@ func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 		}
 		defer op.site.Poller.PromptForDependents()
 		var running time.Duration
-		if winner := op.state.Winner(); winner != nil {
-			running = time.Since(winner.GrantedAt)
+		if begun := op.state.BegunAt(); !begun.IsZero() {
+			running = time.Since(begun)
 		}
 		return race.Announced{}, home.Announce(ctx, cluster, h.handle, running)
+	case race.Mail:
+		return op.mail(ctx, h)
 	case race.Account:
 		return race.Accounted{Removed: e.Removed}, op.account(ctx, h)
 	case race.AccountTasks:
@@ -95,6 +98,9 @@ func (op *operation) account(ctx context.Context, h homeJob) error {
 
 // tellDependents performs Linger, FinishTasks and Finish.
 func (op *operation) tellDependents(ctx context.Context, h homeJob) (race.Event, error) {
+	if err := op.mute(ctx, h); err != nil {
+		return nil, err
+	}
 	switch e := op.Effect.(type) {
 	case race.Linger:
 		return op.linger(ctx, h)
@@ -122,6 +128,10 @@ func (op *operation) outcome() job.Outcome {
 	outcome := op.state.FinishAs()
 	if in, onPeer := op.state.PeerJob(); onPeer {
 		outcome.Cluster, outcome.Seconds = in.Cluster, int64(in.Elapsed(time.Now()).Seconds())
+		if op.state.Rules.HomeTakesOutcome && !in.Started.IsZero() {
+			outcome.Nodes, outcome.StartTime = in.Nodes, in.Started.Unix()
+			outcome.Usage = store.FigureReader{}.Of(store.PeerJob{PeerJob: in, Race: op.runner.files}).Usage
+		}
 	}
 	return outcome
 }

@@ -67,6 +67,7 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 		}
 		op.runner.agent.nudged.Ring()
 	}
+	defer op.measure(ctx)()
 	if fetched.Remark, err = op.site.Fetch(ctx, run); err != nil {
 		return nil, err
 	}

@@ -209,6 +209,7 @@ func (p *planner) planArray() {
 	}
 	p.planLastStart()
 	if p.Outcome != nil {
+		p.planMail()
 		p.planHome()
 		return
 	}

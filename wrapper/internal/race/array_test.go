@@ -32,3 +32,26 @@ func TestATaskFailsIfHomeIsLeftOutAndTheTargetsLeftHaveRefusedIt(t *testing.T) {
 		t.Errorf("its outcome is %+v", task.Outcome)
 	}
 }
+
+func TestADelayAfterAnArraysStartCountsFromItsLastTask(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	all := job.IndicesOf(1, 2)
+	s := NewArray(New(Rules{Placeholder: true}, Home{}, nil, now), job.Array{Indices: all}, nil)
+	// A task that neither runs nor waits is on hold.
+	for _, step := range []struct {
+		minute   time.Duration
+		running  job.Indices
+		releases bool
+	}{{0, job.IndicesOf(1), false}, {10, job.IndicesOf(1), false}, {11, all, false}, {15, all, false}, {16, all, true}} {
+		status := job.Status{
+			State: job.Running, Started: true, Tasks: &job.Tasks{Live: all, Running: step.running},
+			Awaited: job.Awaited{Start: true, StartDelay: 5},
+		}
+		at := now.Add(step.minute * time.Minute)
+		var effects []Effect
+		s, effects = Step(s, at, Reported{Target: AtHome, AsOf: at, Status: status})
+		if slices.Contains(effects, Effect(Announce{})) != step.releases {
+			t.Errorf("at minute %d the effects are %v", step.minute, effects)
+		}
+	}
+}

@@ -311,6 +311,8 @@ func (op *operation) atHome() func() race.Event {
 		}
 	case race.Linger:
 		return op.linger()
+	case race.Mail:
+		return func() race.Event { return race.Mailed{} }
 	case race.Account:
 		return func() race.Event { return race.Accounted{Removed: e.Removed} }
 	case race.AccountTasks:

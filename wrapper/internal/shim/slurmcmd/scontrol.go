@@ -13,9 +13,6 @@ import (
 	"jobrace/wrapper/internal/ui"
 )
 
-// Steer is the first argument of machine.RemoteCommand for passing an order to a race's winner.
-const Steer = winner.Command
-
 // scontrolVerbs gives how many letters of each verb scontrol needs.
 var scontrolVerbs = []struct {
 	name    string

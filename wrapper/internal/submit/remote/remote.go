@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"jobrace/wrapper/internal/shim"
-	"jobrace/wrapper/internal/shim/slurmcmd"
+	"jobrace/wrapper/internal/shim/winner"
 	"jobrace/wrapper/internal/stage"
 	"jobrace/wrapper/internal/submit"
 	"jobrace/wrapper/internal/submit/condor"
@@ -19,7 +19,7 @@ const commandNotFound = 127
 
 // Main runs the shim with that name, and returns the exit status.
 func Main(name string, args []string) int {
-	if name == slurmcmd.Steer && len(args) == 2 {
+	if name == winner.Command && len(args) == 2 {
 		return ui.Status(0, steer(args[0], args[1]))
 	}
 	if name == forward.Keeper && len(args) > 0 {

@@ -91,6 +91,13 @@ func (f *Frontend) trueDependency(st store.Store) job.Options {
 		}
 		changed = changed || started || succeeded
 	}
+	for _, term := range dependency.Terms {
+		if term.Kind == "aftercorr" && st.HasOutstayed(term.Job) {
+			// Slurm lifts a dependency on a job that it has forgotten.
+			dependency, _ = dependency.AfterCorresponding(term.Job)
+			changed = true
+		}
+	}
 	if !changed {
 		return nil
 	}
