@@ -53,3 +53,16 @@ func TestALaptopsLingeringPlaceholdersMakeRoom(t *testing.T) {
 		u.awaitState(u.sbatch("-A tight job.sh"), "completed")
 	}
 }
+
+func TestWhatALaptopsJobWritesOutsideItsFolderReachesTheLaptopAndItsDependents(t *testing.T) {
+	u := newLaptopUser(t)
+	out := "~/" + u.name + ".out"
+	u.write("job.sh", "#!/bin/bash\n"+u.awaitRelease()+"mkdir -p "+out+"; hostname >"+out+"/$SLURM_JOB_ID\n")
+	parent := u.sbatch("--race=beta job.sh")
+	u.awaitState(parent, "running")
+	child := u.sbatch("--race=alpha -d afterok:" + parent + " --wrap 'cat " + out + "/* >~/" + u.name + ".copy'")
+	u.release()
+	u.awaitState(child, "completed")
+	u.expect("cat ~/"+u.name+".copy", "beta\n")
+	u.expect("sbatch -QW --race=alpha job.sh; cat "+out+"/*", "beta\nalpha\n")
+}

@@ -3,8 +3,10 @@ package stage
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"jobrace/wrapper/internal/stage/mirror"
+	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
 
@@ -20,6 +22,14 @@ func (s *Stager) PassOn(ctx context.Context, parent store.Record) error {
 	sent := map[string]bool{}
 	for _, child := range s.store.Children(parent.Job) {
 		place := *child.Home.Place
+		place.Folders = slices.DeleteFunc(slices.Clone(place.Folders), func(f placement.Folder) bool { return !f.Send })
+		for _, written := range parent.Home.Place.Folders {
+			isSent := func(f placement.Folder) bool { return holds(f.Home, written.Home) }
+			if written.Fetch && exists(written.Home) && !slices.ContainsFunc(place.Folders, isSent) {
+				written.Send = true
+				place.Folders = append(place.Folders, written)
+			}
+		}
 		folders := fmt.Sprint(child.Home.Cluster, place.Folders)
 		if sent[folders] {
 			continue

@@ -15,6 +15,7 @@ import (
 	"jobrace/shared/sbatch"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/stage"
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/submit"
 	"jobrace/wrapper/internal/submit/slurm"
@@ -59,7 +60,7 @@ func (g *gated) Submit() ([]submit.Prepared, int, error) {
 		return nil, 1, err
 	}
 	g.Prepared.Parents = parentsOf(g.Prepared.Job, g.Store)
-	g.Prepared.MaySubmit = g.StaysHome.Code == submit.TiedToHome || g.StaysHome.Code == submit.OptionOfHome
+	g.Prepared.MaySubmit = g.StaysHome.Code == submit.TiedToHome || engine.Submits(g.Prepared.Job) != ""
 	ctx := context.Background()
 	if g.WaitsForStart() {
 		// Ctrl-C stops the copying. A submission runs to its end, and the wait then cancels it.
@@ -118,6 +119,7 @@ func (g *gated) queue(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	place = plan.WithOutputs(place)
 	place.SpoolsAppends = g.Prepared.Job.Array != nil
 	folder := place.AttemptFolder(g.Prepared.Rules.Token + gate.HomeSuffix)
 	submission, err := entry.Submission(place, folder)

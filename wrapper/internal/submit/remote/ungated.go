@@ -94,7 +94,9 @@ func (g *gated) queueUngated(ctx context.Context) (string, error) {
 	_, _ = os.Stderr.Write(result.Stderr)
 	seconds, _ := strconv.ParseInt(clock, 10, 64)
 	g.Prepared.Job.ID = id
-	g.Prepared.Record = g.Prepared.Ungated(withOwnLogs(place, g.Prepared.Job), time.Unix(seconds, 0))
+	// Slurm writes the job's streams under their own names.
+	place = plan.WithOutputs(place, j.Stdout.Expand(id, ""), j.Stderr.Expand(id, ""))
+	g.Prepared.Record = g.Prepared.Ungated(place, time.Unix(seconds, 0))
 	return id, nil
 }
 
@@ -136,17 +138,4 @@ func (g *gated) ungatedScript(place placement.Placement, there job.Job) string {
 		words = append(words, rewritten)
 	}
 	return script + fmt.Sprintf(untilQueued, shell.Join(words...), g.Request.Has("wait"))
-}
-
-// withOwnLogs adds the job's streams to what is fetched, since Slurm writes them under their own names.
-func withOwnLogs(place placement.Placement, j job.Job) placement.Placement {
-	for _, stream := range []job.Pattern{j.Stdout, j.Stderr} {
-		name := stream.Expand(j.ID, "")
-		isFetched := func(folder placement.Folder) bool { return folder.Fetch && placement.Holds(folder.Home, name) }
-		if there, isMapped := place.Map(name); isMapped && !slices.ContainsFunc(place.Folders, isFetched) {
-			log := placement.Folder{Prefix: placement.Prefix{Home: name, There: there}, Fetch: true}
-			place.Folders = append(place.Folders, log)
-		}
-	}
-	return place
 }
