@@ -49,7 +49,7 @@ func pushCommand() *cobra.Command {
 		Short: "Give a running job a small file that you have made since it began",
 		Long: "Give a running job your version of some small files. If you have deleted one that it got from you, it is\n" +
 			"deleted there. A file that the job has changed is not overwritten.",
-		Example: "  touch STOP; jobrace push 1042 STOP",
+		Example: "  jobrace push 1042 STOP",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: transferring(func(ctx context.Context, t *transfer) error {
 			t.Push = true

@@ -163,5 +163,5 @@ func (f *fetch) listOpenFiles() string {
 }
 
 const openFiles = `here=$(pwd -P)
-find /proc/[0-9]*/fd -maxdepth 1 -type l -perm -u+w -printf '%l\0' 2>/dev/null |
+find /proc/[0-9]*/fd -maxdepth 1 -type l -perm -u+w -printf '%l\0' 2>/dev/null | grep -zF -- "$here/" |
   while IFS= read -r -d '' name; do [[ $name != "$here"/* ]] || printf '%s\0' "${name#"$here"/}"; done`
