@@ -23,6 +23,13 @@ mv checkpoint.new checkpoint
 echo "leg $LEG is done" >>notes
 `
 
+// awaitCall waits until a job of the user's project has left a request on a peer.
+func (u *user) awaitCall(site string) {
+	u.Helper()
+	look := "grep -qs " + u.name + " .jobrace/attempts/*/calls/*/request"
+	u.await("a call of sbatch", func() bool { return u.Do("", "on", site, look).Status == 0 })
+}
+
 func TestATrainingRunThatResubmitsItselfRacesEveryLeg(t *testing.T) {
 	u := newUser(t, strings.Replace(threeSites, "slurm}", "slurm, poll: 5s}", 1))
 	u.patience *= 2
@@ -33,8 +40,8 @@ func TestATrainingRunThatResubmitsItselfRacesEveryLeg(t *testing.T) {
 
 	sites := []string{"beta", "gamma", "alpha", "beta", "gamma"}
 	only := func(site string) {
-		others := slices.DeleteFunc([]string{"alpha", "beta", "gamma"}, func(other string) bool { return other == site })
-		u.admin(append([]string{"busy"}, others...)...)
+		isIt := func(other string) bool { return other == site }
+		u.admin(slices.DeleteFunc([]string{"busy", "alpha", "beta", "gamma"}, isIt)...)
 		u.admin("free", site)
 	}
 	only(sites[0])
@@ -42,7 +49,10 @@ func TestATrainingRunThatResubmitsItselfRacesEveryLeg(t *testing.T) {
 	var ids []string
 	for i, site := range sites {
 		var leg []string
-		u.await(fmt.Sprint("leg ", i+1), func() bool { leg = strings.Fields(u.sharedFile("legs")); return len(leg) > 3*i+2 })
+		u.await(fmt.Sprint("leg ", i+1), func() bool {
+			leg = strings.Fields(u.sharedFile("legs"))
+			return len(leg) > 3*i+2
+		})
 		if ids = append(ids, leg[3*i+2]); leg[3*i] != fmt.Sprint(i+1) || leg[3*i+1] != site {
 			t.Fatalf("the legs are %q, want them on %v", leg, sites)
 		}
@@ -54,7 +64,7 @@ func TestATrainingRunThatResubmitsItselfRacesEveryLeg(t *testing.T) {
 			u.awaitState(ids[i], "running")
 			u.killAgent()
 			proceed()
-			u.await("the call", func() bool { return u.Do("", "on", site, "ls .jobrace/attempts/*/calls/*/request").Status == 0 })
+			u.awaitCall(site)
 			u.run("jobrace agent start")
 		case 3:
 			// The agent dies when home has the job, and has not said so yet.
@@ -96,12 +106,14 @@ echo late >../data`, "child.sh", child, "bin/tool", "#!/bin/sh\necho mine\n"),
 			commands: childrenToo + "ulimit -Sn 777; GONE=1 KEPT=2 sbatch -Q -o log job.sh; finish; " +
 				`sed "s|$PWD||g" sub/file.* sub/input sub/wrap`,
 			travels: 2,
-			want:    "child.sh /out x y in /sub: a,b\n\"c\", /out, unset, 2, 0027, 777, mine, late\nsbatch /out a,b \"c\"\n1\n",
+			want: "child.sh /out x y in /sub: a,b\n\"c\", /out, unset, 2, 0027, 777, mine, late\n" +
+				"sbatch /out a,b \"c\"\n1\n",
 		},
 		"a task whose child waits for it": {
 			files: bashJob("echo $SLURM_ARRAY_TASK_ID >n; sbatch -Q -o out -d afterok:$SLURM_JOB_ID child.sh",
 				"child.sh", "#!/bin/sh\ncat n; echo $SLURM_ARRAY_TASK_ID\n"),
-			commands: childrenToo + "sbatch -Q -o log --array=7 job.sh; finish; cat log out", travels: 2, want: "7\n7\n",
+			commands: childrenToo + "sbatch -Q -o log --array=7 job.sh; finish; cat log out",
+			travels:  2, want: "7\n7\n",
 		},
 		"a job that goes on beside its children, unseen by any reading": {
 			files: bashJob(`submit=$(echo hctabs | rev); echo 1 >a
@@ -127,10 +139,11 @@ export -f f; export STEER=peer SBATCH_JOB_NAME=child; sbatch --race=beta -o out 
 	sibling := u.awaitState(parent, "running").on("beta").JobID
 	u.killAgent()
 	u.release()
-	u.await("the call", func() bool { return u.Do("", "on", "beta", "ls .jobrace/attempts/*/calls/*/request").Status == 0 })
+	u.awaitCall("beta")
 	u.on("beta", "scancel "+sibling)
 	u.awaitEmpty("beta")
-	if reason := u.awaitState(parent, "cancelled").Reason; !strings.Contains(reason, "carried out: Submitted batch job") {
+	reason := u.awaitState(parent, "cancelled").Reason
+	if !strings.Contains(reason, "carried out: Submitted batch job") {
 		t.Errorf("the user is told %q", reason)
 	}
 	statuses := u.statuses()

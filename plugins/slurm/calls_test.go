@@ -107,7 +107,8 @@ squeue -j 999; scancel 1000,999; scontrol hold 999; scancel -n a`)
 	// The child has the id that the job itself has on the peer.
 	output, _ = runWithHome(t, `touch go
 sbatch --wrap a; scancel 50000; sacct -j50000; squeue --me; sstat -j 50000; scancel -s 10 1000`)
-	want = "50000\nhome\nhome\nhome\nsstat: error: jobrace runs this job away from home, where the job that it names is\n" +
+	want = "50000\nhome\nhome\nhome\n" +
+		"sstat: error: jobrace runs this job away from home, where the job that it names is\n" +
 		"(50000) -s 10 50000\n"
 	if output != want {
 		t.Errorf("the job printed %q, want %q", output, want)
@@ -139,6 +140,7 @@ func TestACallCountsOnlyFromAPrivateFolder(t *testing.T) {
 		"chmod g+w calls/x":            gate.ErrNotPrivate,
 		"mv calls c; ln -s c calls":    gate.ErrNotPrivate,
 		"sed -i 1s/^/b/ calls/x/req*":  gate.ErrNotPrivate,
+		"rm start-env":                 gate.ErrBadCall,
 		"truncate -s 20 calls/x/req*":  gate.ErrBadCall,
 		"truncate -s 65M calls/x/scr*": gate.ErrBadCall,
 	}

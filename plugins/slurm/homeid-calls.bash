@@ -46,7 +46,7 @@ concerns_home() {
   return 1
 }
 
-# Sets jr_source, and for a file jr_at and jr_file, as sbatch would find its script. One that is not here may be at home.
+# Sets jr_source, and for a file jr_at and jr_file, as sbatch would find its script. Home may have one that is missing.
 find_script() {
   local jr_word jr_unknown=''
   for ((jr_at = 0; jr_at < ${#jr_words[@]}; jr_at++)); do

@@ -116,7 +116,7 @@ done`
 func ReadCall(ctx context.Context, runner remote.Runner, folder, name string) (Call, error) {
 	const read = `[[ -f request && ! -L answer ]] || exit 44
 [[ ! $(find . -mindepth 1 -maxdepth 1 ! -uid "$UID") ]] || exit 45
-[[ ! $(find request script -size +64M) ]] || exit 0
+[[ -f script && -f ../../start-env && ! $(find request script -size +64M) ]] || exit 0
 tar -cf - request script -C ../.. start-env`
 	archive, err := inPrivate(ctx, runner, remote.Command{Script: read, Repeatable: true}, folder, "./calls", "./"+name)
 	if err != nil {
@@ -133,7 +133,7 @@ tar -cf - request script -C ../.. start-env`
 	call, isWhole := parseCall(string(files["request"]))
 	switch {
 	case len(files) == 0:
-		return Call{}, fmt.Errorf("%w: it is larger than 64 MiB", ErrBadCall)
+		return Call{}, fmt.Errorf("%w: a part of it is missing, or larger than 64 MiB", ErrBadCall)
 	case !isWhole:
 		return Call{}, ErrBadCall
 	case call.Attempt != path.Base(folder):

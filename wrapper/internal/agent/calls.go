@@ -111,6 +111,7 @@ func (op *operation) serveLast(ctx context.Context, run stage.Run) (string, erro
 		})
 	}
 	answering.Wait()
+	op.runner.files.ClearCalls()
 	remarks = slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
 	_, _ = op.runner.agent.store.AddNotices(store.NoticeName(run.Job.ID, run.Attempt)+"-calls", remarks)
 	return strings.Join(remarks, "; "), errors.Join(err, errors.Join(failures...))
@@ -139,14 +140,15 @@ func (c caller) answer(ctx context.Context, name string) (remark string, err err
 		}
 	}
 	if err == nil {
-		err = gate.AnswerCall(ctx, c.site, c.Folder, name, answer)
+		// Nobody waits for the answer to a job that has ended.
+		if err = gate.AnswerCall(ctx, c.site, c.Folder, name, answer); c.hasEnded {
+			err = nil
+		}
 	}
 	if err != nil {
 		return "", err
 	}
-	if facts := notes.Facts(); facts.Done || !facts.Taken {
-		notes.Clear()
-	}
+	notes.Clear()
 	if c.hasEnded && reading.Submits {
 		said := remote.Result{Stderr: slices.Concat(answer.Stderr, answer.Stdout), Status: answer.Status}.Complaint()
 		remark = fmt.Sprintf("the job ended while its %s waited for home, where it was carried out: %s",
@@ -177,13 +179,18 @@ func (c caller) carryOut(ctx context.Context, call gate.Call, notes store.Call) 
 	}
 	var gone chan struct{}
 	// Silence is timed here, since the clocks of other nodes and of the file server may differ.
-	beat, heard := notes.Beat(), time.Now()
+	beat, heard, began := notes.Beat(), time.Now(), time.Now()
 	for pauses := (pause.Backoff{First: 20 * time.Millisecond, Longest: 500 * time.Millisecond}); err == nil; {
 		facts := notes.Facts()
 		if latest := notes.Beat(); !latest.Equal(beat) || !facts.Taken {
 			beat, heard = latest, time.Now()
 		}
 		facts.Silent, facts.Lasts, facts.JobEnded = time.Since(heard) > keeperSilence, reading.Lasts, c.hasEnded
+		if facts.Lasts && reading.Submits && c.hasEnded && time.Since(began) < keeperSilence {
+			// It needs its folder until the job is queued, which a quiet command does not show.
+			soFar, _ := notes.Result()
+			facts.Lasts = reading.Succeeded(soFar.Stdout)
+		}
 		switch facts.Next() {
 		case race.RunCall:
 			if gone == nil {
@@ -297,14 +304,14 @@ func (c caller) handOver(ctx context.Context, call stage.HomeCall, reading forwa
 // withScript returns the arguments with a name for the script that is good at home. The job is named after it.
 func withScript(call stage.HomeCall, reading forward.Reading, notes store.Call) ([]string, error) {
 	args, name := slices.Clone(reading.Args), call.Command
-	switch {
-	case call.Source == "":
+	switch call.Source {
+	case "":
 		return args, nil
-	case call.Source == gate.FromInput:
+	case gate.FromInput:
 		call.At, args = len(args), append(args, "")
-	case call.Source == gate.FromItself:
+	case gate.FromItself:
 		name = reading.OwnScript
-	default:
+	case gate.FromFile, gate.FromNewFile:
 		name = path.Base(args[call.At])
 		if dir, _ := call.Dir(); call.IsAtHome() && isSameFile(dir, args[call.At], call.Path) {
 			return args, nil

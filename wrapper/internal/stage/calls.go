@@ -52,7 +52,7 @@ type HomeCall struct {
 	Trusted []string
 	// IsOwnScript says that the job submits its own script again.
 	IsOwnScript bool
-	// theirs is the script as the peer has it. isCopy says that it is a copy of home's file, which the job has left alone.
+	// theirs is the script as the peer has it. isCopy says that it is an untouched copy of home's file.
 	theirs []byte
 	isCopy bool
 }
@@ -78,7 +78,8 @@ func (c *Cluster) Homeward(ctx context.Context, record store.Record, run Run, ca
 	if parent.Task != nil {
 		submitted = slices.Concat(submitted, parent.Task.Env)
 	}
-	h := HomeCall{Call: call, theirs: call.Script, isCopy: call.Source == gate.FromFile && placement.IsInTree(call.Path)}
+	h := HomeCall{Call: call, theirs: call.Script}
+	h.isCopy = call.Source == gate.FromFile && placement.IsInTree(call.Path)
 	h.Dirs, h.Path, h.Args = [2]string{back(call.Dirs[0]), back(call.Dirs[1])}, back(call.Path), nil
 	for _, word := range call.Args {
 		h.Args = append(h.Args, back(word))
@@ -94,13 +95,15 @@ func (c *Cluster) Homeward(ctx context.Context, record store.Record, run Run, ca
 	}
 	h.Env, h.Trusted = env.Pairs(), trusted(record, submitted, env)
 
-	switch h.Script = []byte(back(string(call.Script))); {
+	h.Script = []byte(back(string(call.Script)))
+	isOwn := bytes.Equal(h.Script, parent.Script) || bytes.Equal(h.theirs, parent.Script)
+	h.IsOwnScript = isOwn || call.Source == gate.FromItself
+	switch {
 	case call.Source == gate.FromItself:
 		h.Script = parent.Script
 	case h.IsAtHome():
 		h.Script = mirror.Text(h.Path)
 	}
-	h.IsOwnScript = call.Source != "" && (bytes.Equal(h.Script, parent.Script) || bytes.Equal(h.theirs, parent.Script))
 	return h, nil
 }
 
@@ -147,7 +150,7 @@ func (h HomeCall) Dir() (string, error) {
 	return "", fmt.Errorf("it was called in %s, which home does not have", h.Dirs[0])
 }
 
-// IsAtHome reports whether home's own file is the script: it is the same, or the user has edited it since the job began.
+// IsAtHome reports whether home's own file is the script: it is the same, or only the user has edited it.
 func (h HomeCall) IsAtHome() bool {
 	text := mirror.Text(h.Path)
 	return text != nil && (h.isCopy || bytes.Equal(text, h.theirs) || bytes.Equal(text, h.Script))

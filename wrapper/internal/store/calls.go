@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"jobrace/shared/gate"
@@ -20,8 +21,10 @@ import (
 // stay for as long as the race does. Its files are in work, until the job has its answer.
 type Call struct{ Dir string }
 
+const callPrefix = "call."
+
 // Call returns the one of that name, whether or not it exists.
-func (r Race) Call(name string) Call { return Call{r.file("call." + name)} }
+func (r Race) Call(name string) Call { return Call{r.file(callPrefix + name)} }
 
 // LastCall returns when a command of the race's job was last taken, or last ended.
 func (r Race) LastCall() time.Time { return written(r.file("called")) }
@@ -109,5 +112,19 @@ func (c Call) Result() (answer gate.Answer, err error) {
 	return answer, err
 }
 
-// Clear drops the job's script and variables, and the command's output.
-func (c Call) Clear() { _ = os.RemoveAll(c.File("")) }
+// Clear drops the script, variables and output of a command that is done.
+func (c Call) Clear() {
+	if c.Facts().Done {
+		_ = os.RemoveAll(c.File(""))
+	}
+}
+
+// ClearCalls is Clear for all of a job that has ended. An agent may have died just before it.
+func (r Race) ClearCalls() {
+	all, _ := names(r.file(""))
+	for _, entry := range all {
+		if name, isCall := strings.CutPrefix(entry, callPrefix); isCall {
+			r.Call(name).Clear()
+		}
+	}
+}

@@ -27,7 +27,8 @@ func TestAJobsChangesToItsVariablesComeHome(t *testing.T) {
 		"PATH=/tree/v/bin:/sw/bin:/gate:/peer/bin:.":  "PATH=/v/bin:/shims:/usr/bin:.",
 		"PYTHONPATH=/tree/a:/tree/x:/peer/py:/tree/b": "PYTHONPATH=/a:/home/ada/lib:/b",
 	} {
-		got := Homeward(strings.Fields(submitted), strings.Fields(start), strings.Fields(start+" "+change), back, isHomes)
+		now := strings.Fields(start + " " + change)
+		got := Homeward(strings.Fields(submitted), strings.Fields(start), now, back, isHomes)
 		expected := Parse(strings.Fields(submitted + " " + want))
 		if a, b := strings.Join(got.Pairs(), " "), strings.Join(expected.Pairs(), " "); a != b {
 			t.Errorf("after %s:\n got %s\nwant %s", change, a, b)

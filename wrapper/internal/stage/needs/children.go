@@ -22,8 +22,8 @@ var (
 	namesItself = regexp.MustCompile(`SLURM_(ARRAY_)?JOB_?ID`)
 	asOption    = regexp.MustCompile(`\s--\w[\w-]*[= ]+["']?sbatch(["'\s]|$)`)
 	byPath      = regexp.MustCompile(`/bin/sbatch\b`)
-	loads       = regexp.MustCompile(`(?m)^[^#\n]*\b(module\s+(load|add)|ml|(conda|mamba|micromamba|source)\s+activate|` +
-		`spack\s+load)\s`)
+	loads       = regexp.MustCompile(`(?m)^[^#\n]*\b(module\s+(load|add)|ml|` +
+		`(conda|mamba|micromamba|source)\s+activate|spack\s+load)\s`)
 	bareWord = regexp.MustCompile(`[^\s"',[\]();]+`)
 	// startsAfresh matches a submission of the script itself, or of one that inherits nothing.
 	startsAfresh = regexp.MustCompile(`\$\{?(0|BASH_SOURCE)\b|--export[= ]["']?(NONE|NIL)|--(version|help|usage)\b`)
@@ -92,5 +92,6 @@ func (c *Code) bequeathsSoftware(text jobcode.Text, line string) bool {
 
 func isMessage(line string) bool {
 	before, _, _ := strings.Cut(line, "sbatch")
-	return strings.Contains(before, "echo ") && !strings.ContainsAny(before[strings.LastIndex(before, "echo "):], ";&|(`")
+	echo := strings.LastIndex(before, "echo ")
+	return echo >= 0 && !strings.ContainsAny(before[echo:], ";&|(`")
 }

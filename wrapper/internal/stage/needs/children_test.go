@@ -13,7 +13,8 @@ func TestWhichJobsMustBeWhereTheirChildrenAre(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"bare.sh": "prog", "own.slurm": "module load gcc\nprog", "path.py": `run(["/usr/bin/sbatch", s])`,
-		"wait.py": "run(['sbatch',\n '--wait', s])", "pool.py": "SLURMCluster(cores=1)", "next.py": `run(["sbatch", s])`,
+		"wait.py": "run(['sbatch',\n '--wait', s])",
+		"pool.py": "SLURMCluster(cores=1)", "next.py": `run(["sbatch", s])`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -83,7 +84,7 @@ func Start(origin Origin, dir string, env []string, name string, args []string) 
 	if err = errors.Join(err, notFound); err != nil {
 		return nil, err
 	}
-	keeper.Dir, keeper.Env = dir, append(env[:len(env):len(env)], variable+"="+string(encoded))
+	keeper.Dir, keeper.Env = dir, slices.Concat(env, []string{variable + "=" + string(encoded)})
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := keeper.Start(); err != nil {
 		return nil, err

@@ -78,19 +78,23 @@ func (f *Frontend) foreignVariables() []string {
 }
 
 // withVariables adds to the real command's arguments a file of the job's variables, if this process lacks some.
-// Given one, sbatch drops what it would itself have set from the limits and from some options.
+// Given one, sbatch drops what it would itself have set from the limits and some options; 22.05 drops most.
 func (f *Frontend) withVariables(words []string) ([]string, error) {
 	j := f.Request.Job
 	if f.origin == nil || notOurs(f.origin.Env) == nil || len(j.Env) == 0 || f.Request.Has("export-file") {
 		return words, nil
 	}
-	env, options := slices.Clone(j.Env), j.Components[0].Options
+	env, options := append(slices.Clone(j.Env), "SLURM_JOB_NAME="+j.Name), j.Components[0].Options
 	for _, set := range [][2]string{
 		{"export", "SLURM_EXPORT_ENV"}, {"hint", "SLURM_HINT"}, {"dependency", "SLURM_JOB_DEPENDENCY"},
+		{"acctg-freq", "SLURM_ACCTG_FREQ"}, {"cpu-freq", "SLURM_CPU_FREQ_REQ"}, {"profile", "SLURM_PROFILE"},
 	} {
 		if value, isSet := options.Get(set[0]); isSet {
 			env = append(env, set[1]+"="+value)
 		}
+	}
+	if mode := options.Value("open-mode"); mode != "" {
+		env = append(env, "SLURM_OPEN_MODE="+strings.ToLower(mode[:1]))
 	}
 	chosen, chooses := options.Get("propagate")
 	for _, limit := range j.Limits {

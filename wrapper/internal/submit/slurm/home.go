@@ -83,7 +83,8 @@ func (f *Frontend) trueDependency(st store.Store) job.Options {
 	}
 	for id, in := range st.PeerJobs(ids, time.Time{}) {
 		var started, succeeded bool
-		if !in.Started.IsZero() && !(f.isParent(id) && f.origin.After == forward.AfterWord) {
+		awaitsWord := f.isParent(id) && f.origin.After == forward.AfterWord
+		if !in.Started.IsZero() && !awaitsWord {
 			dependency, started = dependency.AfterStart(id, max(time.Since(in.Started), 0))
 		}
 		if in.State == "COMPLETED" {
