@@ -33,7 +33,7 @@ func (s Store) AddOffspring(parent Record, since time.Time, jobs []job.Status) e
 			continue
 		}
 		child := parent
-		child.SubmittedAt, child.Targets, child.Parents = time.Now().UTC(), nil, nil
+		child.SubmittedAt, child.Targets, child.Parents, child.Call = time.Now().UTC(), nil, nil, nil
 		child.Rules.Token, child.Rules.HomeOut = NewToken(), false
 		child.StaysHome = "job " + parent.Job.ID + " submitted it on " + parent.Home.Cluster
 		// Its output comes with its other files.
