@@ -14,7 +14,8 @@ func TestALaptopsArrayRunsEachTaskOnceThoughTheLinkIsCut(t *testing.T) {
 	u.writeTask("echo begins $SLURM_ARRAY_TASK_ID\n" + u.awaitRelease() +
 		"echo $SLURM_ARRAY_TASK_ID | tee result.$SLURM_ARRAY_TASK_ID >>all.csv; sleep 1; echo ends")
 	id := u.sbatch("--array=1-96 --open-mode=append task.sh")
-	whole := u.sbatch("--race=alpha -d afterok:" + id + " -o whole --wrap 'cat result.* | wc -l; sort -u all.csv | wc -l'")
+	whole := u.sbatch("--race=alpha -d afterok:" + id + " -o whole " +
+		"--wrap 'cat result.* | wc -l; sort -u all.csv | wc -l'")
 	each := u.sbatch("--race=alpha -d aftercorr:" + id + " --array=1,96 -o next.%a " +
 		"--wrap 'cat result.$SLURM_ARRAY_TASK_ID'")
 	u.awaitBegun(id, 8, "alpha", "beta", "gamma")
@@ -39,35 +40,39 @@ func TestALaptopsArrayRunsEachTaskOnceThoughTheLinkIsCut(t *testing.T) {
 	}
 	u.awaitState(whole, "completed")
 	u.awaitState(each, "completed")
-	u.expect("cat whole next.1 next.96; sacct -nXP -o State -j "+id+" | uniq -c | xargs", "96\n96\n1\n96\n96 COMPLETED\n")
+	u.expect("cat whole next.1 next.96; sacct -nXP -o State -j "+id+" | uniq -c | xargs",
+		"96\n96\n1\n96\n96 COMPLETED\n")
 	u.awaitSettled()
 	u.on("alpha", "! find .jobrace/attempts -path '*.home*' -newer "+u.shared("federation.yaml")+" | grep .")
 }
 
-func TestALaptopCatchesUpWithJobsThatHomeHasForgotten(t *testing.T) {
+func TestALaptopCatchesUpWithJobsThatTheirSchedulersHaveForgotten(t *testing.T) {
 	u := newUserOn(t, "laptop", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm, ssh: gamma}\n"+
-		"  beta: {scheduler: slurm, ssh: beta, max_queued: 1}\n")
+		"  zeta: {scheduler: slurm, ssh: zeta, max_queued: 2}\n")
 	u.patience *= 2
 	u.reconfigure("gamma", "$aMinJobAge=2")
+	u.reconfigure("zeta", "$aMinJobAge=2")
 	u.writeTask(u.awaitRelease() + "echo $SLURM_ARRAY_TASK_ID | tee result.$SLURM_ARRAY_TASK_ID; sleep 3\n" +
 		"((SLURM_ARRAY_TASK_ID != 3)) || exit 4")
 	id := u.sbatch("-c 4 --array=1-9 task.sh")
-	u.awaitBegun(id, 2, "gamma", "beta")
+	u.awaitBegun(id, 2, "gamma", "zeta")
 	u.run("scancel " + id + "_5")
 	single := u.sbatch("--race=gamma -o single --wrap 'echo made | tee made; exit 5'")
-	child := u.sbatch("--race=beta -d afternotok:" + single + " -o child --wrap 'cat made'")
+	child := u.sbatch("--race=zeta -d afternotok:" + single + " -o child --wrap 'cat made'")
 	u.run("jobrace agent stop")
+	u.on("zeta", "squeue -h -t R -o %i >"+u.shared("siblings"))
 
 	u.release()
-	u.await("home to forget", func() bool {
-		return u.on("gamma", "squeue -hr -t all -o %i | grep -cx -e "+single+" -e '"+id+"_[1-6]'; :") == "0\n"
+	u.await("both to forget", func() bool {
+		return u.on("gamma", "squeue -hr -t all -o %i | grep -cx -e "+single+" -e '"+id+"_[1-4]'; :") == "0\n" &&
+			u.on("zeta", "squeue -h -t all -o %i | grep -cxF -f "+u.shared("siblings")+"; :") == "0\n"
 	})
 
 	s := u.awaitState(id, "failed")
 	if s.Tasks.Failed != "3" || s.Tasks.Cancelled != "5" || s.Tasks.Completed != 7 || *s.ExitCode != 4 {
 		t.Errorf("%+v", s)
 	}
-	u.expectEachOnce(id, "1-4,6-9", "beta", "gamma")
+	u.expectEachOnce(id, "1-4,6-9", "gamma", "zeta")
 	u.expect("cat slurm-"+id+"_?.out result.? | xargs", "1 2 3 4 6 7 8 9 1 2 3 4 6 7 8 9\n")
 	if s := u.awaitState(single, "failed"); *s.ExitCode != 5 || s.Winner != "gamma" {
 		t.Errorf("%+v", s)

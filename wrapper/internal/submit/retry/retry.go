@@ -125,6 +125,8 @@ func restore(past *submit.Past, r store.Race, warns bool) error {
 	}
 	id := past.Job.ID
 	switch {
+	case past.Call == nil && past.MaySubmit:
+		return fmt.Errorf("jobrace has no copy of job %s: %s", id, past.StaysHome)
 	case errors.Is(err, os.ErrNotExist) || err == nil && past.Call == nil:
 		return fmt.Errorf("jobrace has no copy of job %s: it ended over %.0f days ago, or an older jobrace submitted it",
 			id, store.KeepRecords.Hours()/24)
