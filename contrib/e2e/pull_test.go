@@ -10,13 +10,15 @@ import (
 
 func TestARunningJobsFilesComeHomeAndItCanBeToldToStop(t *testing.T) {
 	const every = 3 * time.Second
-	u := newUser(t, "pull_every: "+every.String()+"\n"+strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, poll: 10m", 1))
+	u := newUser(t, "pull_every: "+every.String()+"\n"+
+		strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, poll: 10m", 1))
 	u.admin("busy", "alpha")
 	u.run("umask 0; touch " + u.shared("calls"))
 	for _, command := range []string{"squeue", "sacct", "scontrol"} {
 		u.wrap("beta", command, "echo query >>"+u.shared("calls")+`; exec $real "$@"`)
 	}
-	u.wrap("beta", "find", `[[ "$*" != *-prune*-newerct* ]] || echo "walk $PWD" >>`+u.shared("calls")+`; exec $real "$@"`)
+	u.wrap("beta", "find",
+		`[[ "$*" != *-prune*-newerct* ]] || echo "walk $PWD" >>`+u.shared("calls")+`; exec $real "$@"`)
 	u.run("echo whole >model; echo old >old; echo first >shared.csv")
 	u.write("job.sh", `#!/bin/bash
 n=$SLURM_ARRAY_TASK_ID

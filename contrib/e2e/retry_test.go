@@ -60,7 +60,8 @@ func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
 	u.run("jobrace status")
 	u.admin("free", "alpha")
 	u.awaitOutput("cat after", "ok\n")
-	if s := u.awaitState(asks, "completed"); s.Winner != "alpha" || !strings.Contains(s.Reason, "failed on beta (exit status 1)") {
+	s := u.awaitState(asks, "completed")
+	if s.Winner != "alpha" || !strings.Contains(s.Reason, "failed on beta (exit status 1)") {
 		t.Errorf("%+v", s)
 	}
 	u.awaitState(tasks, "completed")
@@ -72,7 +73,7 @@ func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
 		"ok\nasks alpha\nasks beta\n")
 	u.awaitOutput("sacct -nXP -o State -j "+asks, "COMPLETED\n")
 
-	// A dependency that has been met does not hold up a retry, though its job has failed since.
+	// A dependency that has been met is dropped.
 	dependent := u.sbatch("-d afterany:" + plain + " --race=alpha job.sh dependent")
 	u.awaitState(dependent, "completed")
 	u.awaitState(u.retry("jobrace retry "+dependent), "completed")
@@ -116,7 +117,7 @@ queue how, asks from (
 
 	// Only the schedd's history knows the jobs of a large cluster. All but two of these are removed unrun.
 	u.admin("busy", "delta")
-	u.script(`cat in; echo "$1 $(hostname)"; [ $(hostname) = delta ]`)
+	u.script(u.awaitRelease() + `cat in; echo "$1 $(hostname)"; [ $(hostname) = delta ]`)
 	u.run("echo input >in")
 	large := u.condorSubmit(racing + `race_clusters = delta, epsilon
 arguments = $(Process)$(DOLLAR)(x)
@@ -126,6 +127,10 @@ periodic_hold = NumJobStarts > 5
 hold = $(Process) < 19
 queue 21
 `)
+	u.awaitState(large+".19", "running")
+	u.expectRefusal("jobrace pull "+large+".19", "comes back only when it ends")
+	u.expectRefusal("jobrace push "+large+".19 STOP", "comes back only when it ends")
+	u.release()
 	u.awaitState(large+".19", "failed")
 	u.awaitState(large+".20", "failed")
 	u.run("condor_rm " + large)

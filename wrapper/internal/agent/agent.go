@@ -58,8 +58,8 @@ type agent struct {
 	turns *semaphore.Weighted
 	// disabled holds the clusters that the user has taken out, as the races were last told.
 	disabled map[string]string
-	// transfers holds what stops each pull and push that has been taken up.
-	transfers map[store.TransferRequest]context.CancelFunc
+	// transfers holds the pulls and pushes that have been taken up.
+	transfers map[store.TransferRequest]transfer
 	// newest is the time of the submission whose SSH agent is in use.
 	newest time.Time
 }
@@ -116,7 +116,7 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 		runners:   map[string]*runner{},
 		nudged:    make(pause.Alarm, 1),
 		abandoned: map[string]bool{},
-		transfers: map[store.TransferRequest]context.CancelFunc{},
+		transfers: map[store.TransferRequest]transfer{},
 		turns:     semaphore.NewWeighted(mostTurns),
 	}
 	ctx, stop := context.WithCancel(ctx)

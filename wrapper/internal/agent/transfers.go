@@ -8,23 +8,29 @@ import (
 	"jobrace/wrapper/internal/store"
 )
 
+// A transfer is a request that has been taken up. It is taken up anew if its race is.
+type transfer struct {
+	runner *runner
+	stop   context.CancelFunc
+}
+
 // scanTransfers starts the pulls and pushes that commands have asked for, and stops those that they have withdrawn.
 func (a *agent) scanTransfers() {
 	requests := a.store.TransferRequests()
-	for request, stop := range a.transfers {
-		if !slices.Contains(requests, request) {
-			stop()
+	for request, t := range a.transfers {
+		if !slices.Contains(requests, request) || t.runner != a.runners[request.Race.Key] {
+			t.stop()
 			delete(a.transfers, request)
 		}
 	}
 	for _, request := range requests {
 		switch r := a.runners[request.Race.Key]; {
-		case a.transfers[request] != nil:
+		case a.transfers[request].runner != nil:
 		case r == nil:
 			_ = request.Answer(store.Transferred{NotRunning: true})
 		default:
 			ctx, stop := context.WithCancel(r.ctx)
-			a.transfers[request] = stop
+			a.transfers[request] = transfer{r, stop}
 			go r.transfer(ctx, request)
 		}
 	}
@@ -35,14 +41,14 @@ func (r *runner) transfer(ctx context.Context, request store.TransferRequest) {
 	record := r.latest()
 	site, run, runs := r.agent.stager.Running(record)
 	answer := store.Transferred{NotRunning: !runs}
-	transfer, err := request.Read()
+	asked, err := request.Read()
 	switch {
 	case err != nil || !runs:
-	case transfer.Push:
-		err = site.Push(ctx, run, transfer.Paths)
+	case asked.Push:
+		err = site.Push(ctx, run, asked.Paths)
 	default:
-		wish := mirror.Wish{Depth: mirror.SoFar, Names: transfer.Paths, Asked: transfer.Asked}
-		if transfer.Follows {
+		wish := mirror.Wish{Depth: mirror.SoFar, Names: asked.Paths, Asked: asked.Asked}
+		if asked.Follows {
 			wish.Every, _ = record.Federation.PullPeriod()
 		}
 		var pulled mirror.Pulled

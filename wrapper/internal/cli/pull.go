@@ -27,8 +27,8 @@ func pullCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pull [-f] ID [PATH...]",
 		Short: "Bring home what a running job has written so far",
-		Long: "Bring home the files that a running job has written so far, or those at or below the paths, and print\n" +
-			"their names. Nothing is deleted, and a file that is being written anew does not replace yours.",
+		Long: "Bring home the files that a running job has written so far, or those at or below the paths, and\n" +
+			"print their names. Nothing is deleted, and a half-written file does not replace yours.",
 		Example: "  jobrace pull 1042\n  jobrace pull -f 1042 runs/ & tensorboard --logdir runs",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: transferring(func(ctx context.Context, t *transfer) error {
@@ -47,8 +47,8 @@ func pushCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "push ID PATH...",
 		Short: "Give a running job a small file that you have made since it began",
-		Long: "Give a running job your version of some small files. If you have deleted one that it got from you, it is\n" +
-			"deleted there. A file that the job has changed is not overwritten.",
+		Long: "Give a running job your version of some small files. If you have deleted one that it got from you,\n" +
+			"it is deleted there. A file that the job has changed is not overwritten.",
 		Example: "  jobrace push 1042 STOP",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: transferring(func(ctx context.Context, t *transfer) error {
@@ -173,12 +173,14 @@ func (t *transfer) pull(ctx context.Context) error {
 		return err
 	}
 	for _, name := range left {
-		ui.Warn("%s stayed there for now: it is being written, has been renamed, or has changed here too", shortName(name))
+		ui.Warn("%s stayed there for now: it is being written, has been renamed, or has changed here too",
+			shortName(name))
 	}
 	for _, name := range t.Paths {
 		isLeft := slices.ContainsFunc(left, func(other string) bool { return placement.Holds(name, other) })
 		if _, missing := os.Lstat(name); missing != nil && !isLeft {
-			err = errors.Join(err, fmt.Errorf("nothing has come of %s; job %s has not written it", shortName(name), t.id))
+			err = errors.Join(err, fmt.Errorf("nothing has come of %s; job %s has not written it",
+				shortName(name), t.id))
 		}
 	}
 	return err

@@ -13,8 +13,8 @@ func retryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry ID [--failed] [--on CLUSTER]",
 		Short: "Submit a job that has ended again, as a new job",
-		Long: "Submit a job, or some of an array's tasks, again as a new job, with the script, options and variables that\n" +
-			"it had. Secrets are not kept, and are taken from your present environment.",
+		Long: "Submit a job, or some of an array's tasks, again as a new job, with the script, options and\n" +
+			"variables that it had. Secrets are not kept, and are taken from your present environment.",
 		Example: "  jobrace retry 1042 --on alpha\n  jobrace retry 1050 --failed\n  jobrace retry '1050_[3,7]'",
 		Args:    cobra.ExactArgs(1),
 		RunE: resuming(func(st store.Store, ids []string) (err error) {

@@ -133,7 +133,8 @@ func Run(front Frontend, delivery Delivery) int {
 		p := queued[broken]
 		ui.Warn("job %s goes to %s alone: %s", p.Job.ID, p.Home.Cluster, ui.Printable(p.broken.Text))
 	case queued[0].lacksRetry:
-		ui.Warn("job %s gets no retry at home, since %s is left out or is reached over SSH", queued[0].Job.ID, c.Entry.Name)
+		ui.Warn("job %s gets no retry at home, since %s is left out or is reached over SSH",
+			queued[0].Job.ID, c.Entry.Name)
 	case ui.IsTalking():
 		ui.Hint(queued[0].hint(c.Store))
 	}

@@ -82,7 +82,7 @@ func (f *fetch) saveEarly() error {
 func (f *fetch) noteEarly(names []string, handedOver bool) error {
 	before := maps.Clone(f.early)
 	for _, name := range names {
-		for ; name != "." && (!f.early.has(name) || handedOver && !f.early[name].HandedOver); name = filepath.Dir(name) {
+		for ; name != "."; name = filepath.Dir(name) {
 			c, noted := f.early[name]
 			if !noted {
 				c.At = f.job.Ended.Unix()
@@ -91,7 +91,7 @@ func (f *fetch) noteEarly(names []string, handedOver bool) error {
 					c.Changed = ours.changed.UnixNano()
 				}
 			}
-			c.HandedOver = handedOver
+			c.HandedOver = c.HandedOver || handedOver
 			f.early[name] = c
 		}
 	}

@@ -21,7 +21,7 @@ const (
 	Growing Depth = iota
 	// SoFar is all but markers, databases and what the job has renamed. It deletes nothing.
 	SoFar
-	// Everything is for a job that says that its files are ready for others. Its renames and deletions are followed too.
+	// Everything is for a job that says that its files are ready for others. It follows renames and deletions.
 	Everything
 )
 
@@ -207,7 +207,9 @@ func (p *pull) bring(ctx context.Context, names []string) error {
 		return err
 	}
 	isShared, isUnmerged := setOf(shared), setOf(unmerged)
-	rest := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return isShared[name] && !isUnmerged[name] })
+	rest := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return isShared[name] && !isUnmerged[name]
+	})
 	if err := p.copy(ctx, rest); err != nil {
 		return err
 	}
@@ -229,7 +231,7 @@ func (p *pull) record(name string) (r record) {
 	return r
 }
 
-// lookAtRest looks at the names afresh, and gives a version that has just been written the time to show that it is whole.
+// lookAtRest looks at the names afresh, and gives a version that is new the time to show that it is whole.
 func (p *pull) lookAtRest(ctx context.Context, names []string) error {
 	if err := p.look(ctx, names); err != nil || p.Depth != SoFar || p.Every != 0 {
 		return err

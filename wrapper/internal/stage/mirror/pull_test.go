@@ -56,7 +56,8 @@ func TestAPullReplacesOnlyWithWhatIsWhole(t *testing.T) {
 	p := newPair(t, files{"short": "whole", "open": "whole", "moved": "whole", "both": "whole", "gone": "1"})
 	p.running("train")
 	p.send()
-	p.do(p.There, `printf ha >short; printf new >tmp; echo job >both; rm gone; echo 0 >.exitcode; sleep 0.02; mv tmp moved`)
+	p.do(p.There, `printf ha >short; printf new >tmp; echo job >both; rm gone; echo 0 >.exitcode
+		sleep 0.02; mv tmp moved`)
 	open, err := os.OpenFile(p.There+"/open", os.O_WRONLY|os.O_TRUNC, 0)
 	p.check(err)
 	defer open.Close()
@@ -244,7 +245,8 @@ func TestAHundredJobsShareOneWalkOfTheirFolder(t *testing.T) {
 		for i, label := range labels {
 			pulls.Go(func() {
 				run := Run{Label: label, Began: time.Unix(int64(1+i), 0)}
-				if _, err := p.set.Pull(t.Context(), p.peer, p.Folder, run, Wish{Depth: depth, Every: time.Hour}); err != nil {
+				_, err := p.set.Pull(t.Context(), p.peer, p.Folder, run, Wish{Depth: depth, Every: time.Hour})
+				if err != nil {
 					t.Error(err)
 				}
 			})

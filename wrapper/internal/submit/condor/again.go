@@ -18,7 +18,7 @@ import (
 func Again(jobs []submit.Past, on string) (replays []submit.Replay, err error) {
 	first := jobs[0]
 	if first.IsDistant {
-		return nil, errors.New("a job of a pool that is reached over SSH can be submitted again only by its description")
+		return nil, errors.New("a job of a pool that is reached over SSH can only be submitted by its description")
 	}
 	if first.Job.Array != nil {
 		if jobs, err = fromHistory(first); err != nil {

@@ -128,7 +128,7 @@ func restore(past *submit.Past, r store.Race, warns bool) error {
 	case past.Call == nil && past.MaySubmit:
 		return fmt.Errorf("jobrace has no copy of job %s: %s", id, past.StaysHome)
 	case errors.Is(err, os.ErrNotExist) || err == nil && past.Call == nil:
-		return fmt.Errorf("jobrace has no copy of job %s: it ended over %.0f days ago, or an older jobrace submitted it",
+		return fmt.Errorf("there is no copy of job %s: it ended over %.0f days ago, or an older jobrace submitted it",
 			id, store.KeepRecords.Hours()/24)
 	case err != nil:
 		return err

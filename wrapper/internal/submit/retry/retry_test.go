@@ -64,7 +64,8 @@ func TestSomeTasksSeeTheBoundsOfTheWholeArray(t *testing.T) {
 		"echo $LINENO $SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP}; fi\n")
 	past.Tasks = job.IndicesOf(4)
 	replay, err := again(past, "beta")
-	if got := strings.Join(replay.Args, " "); err != nil || got != "--race=beta --array=4%3 --job-name=job.sh /dev/stdin" {
+	got := strings.Join(replay.Args, " ")
+	if err != nil || got != "--race=beta --array=4%3 --job-name=job.sh /dev/stdin" {
 		t.Fatal(got, err)
 	}
 	if output, err := exec.Command("bash", "-c", string(replay.Input)).Output(); string(output) != "5 5 2 10 2\n" {

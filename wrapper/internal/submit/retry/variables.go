@@ -19,7 +19,7 @@ import (
 func addSecrets(past *submit.Past) (string, error) {
 	var missing []string
 	for _, name := range past.Withheld {
-		isOnLine := slices.ContainsFunc(past.Call.Words, func(word string) bool { return strings.Contains(word, name+"=") })
+		isOnLine := strings.Contains(strings.Join(past.Call.Words, " "), name+"=")
 		if value, isSet := os.LookupEnv(name); isSet {
 			past.Job.Env = append(past.Job.Env, name+"="+value)
 		} else if !isOnLine && !isOfSession(name) {
@@ -32,8 +32,8 @@ func addSecrets(past *submit.Past) (string, error) {
 	code := needs.ReadCode(past.Job)
 	for _, name := range missing {
 		if slices.Contains(past.Named, name) || code.Names(name) || code.Reader(name) != "" {
-			return "", fmt.Errorf("job %s may use %s, and jobrace keeps no secrets; export it, empty if need be, and retry",
-				past.Job.ID, name)
+			return "", fmt.Errorf("job %s may use %s, and jobrace keeps no secrets; "+
+				"export it, empty if need be, and retry", past.Job.ID, name)
 		}
 	}
 	return strings.Join(missing, ", "), nil
@@ -53,7 +53,8 @@ func environment(replay submit.Replay, dir string, present []string) (env []stri
 	wasInJob := then["JOBRACE_ID"] != "" ||
 		slices.ContainsFunc(scheduler.Kinds, func(kind scheduler.Kind) bool { return then[kind.JobVariable] != "" })
 	isOutdated := func(name string) bool {
-		return isOfSession(name) || wasInJob && name != "JOBRACE" && (name == "TMPDIR" || placement.IsJobVariable(name, replay.Env))
+		isOfJob := name == "TMPDIR" || name != "JOBRACE" && placement.IsJobVariable(name, replay.Env)
+		return isOfSession(name) || wasInJob && isOfJob
 	}
 	maps.DeleteFunc(then, func(name, _ string) bool { return isOutdated(name) })
 	for name, value := range job.Variables(present...) {

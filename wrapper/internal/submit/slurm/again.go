@@ -3,7 +3,6 @@ package slurm
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,7 +34,8 @@ var ofThatCall = []string{"begin", "hold", "wait", "quiet", "parsable", "verbose
 // Again returns the run of sbatch that queues a job anew. It gives this process the job's limits, for that to inherit.
 func Again(past submit.Past, on string) (replay submit.Replay, err error) {
 	j, line := past.Job, sbatch.ParseArgs(past.Call.Words)
-	options := sbatch.Resolve(line, j.Script, sbatch.Caller{User: userName, Env: past.Call.Settings}).Job.Components[0].Options
+	caller := sbatch.Caller{User: userName, Env: past.Call.Settings}
+	options := sbatch.Resolve(line, j.Script, caller).Job.Components[0].Options
 	var overrides job.Options
 	if dependency := options.Value("dependency"); dependency != "" && past.Began {
 		// It has been met, and its jobs may be forgotten by now.
@@ -85,8 +85,11 @@ func isAsSubmitted(line sbatch.CommandLine, j job.Job) bool {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(j.SubmitDir, name)
 	}
+	if strings.HasPrefix(name, "/dev/") {
+		return false
+	}
 	text, err := smallfile.Read(name, maxScript)
-	return err == nil && bytes.Equal(text, j.Script) && !strings.HasPrefix(name, "/dev/")
+	return err == nil && bytes.Equal(text, j.Script)
 }
 
 var (
@@ -101,8 +104,7 @@ var (
 func withBounds(array job.Job) ([]byte, error) {
 	if !shells.MatchString(strings.Join(array.Interpreter(), " ")) {
 		if name := bounds.Find(array.Script); name != nil {
-			return nil, errors.New("the script reads " + string(name) + ", which would be another for some of the tasks; " +
-				"retry the whole array")
+			return nil, fmt.Errorf("the script reads %s, which would change; retry the whole array", name)
 		}
 		return array.Script, nil
 	}
