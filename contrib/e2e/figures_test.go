@@ -48,12 +48,18 @@ func TestAWinnersFiguresShowUnderHomesID(t *testing.T) {
 		"touch "+u.shared("task$SLURM_ARRAY_TASK_ID")+"; "+u.awaitRelease()+"'\n")
 	id, array := u.sbatch("--race=beta -t 30 -n 2 --mem=200 job.sh"), u.sbatch("--race=beta -a 4,7 task.sh")
 	unaccounted, plain := u.sbatch("--race=gamma --wrap true"), u.sbatch("--no-race task.sh")
+	u.write("het.sh", "#!/bin/bash\n#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\nsrun --het-group=1 true\n")
+	het := u.sbatch("--race=beta het.sh")
+	u.awaitState(het, "completed")
 	u.awaitOutput("cd "+u.shared("")+"; echo second* task*", "second task task4 task7\n")
 	u.awaitOutput("squeue -h -o '%T %l' -j "+id+"; sacct -nXP -o State,Timelimit,TimelimitRaw -j "+id,
 		"RUNNING 45:00\nRUNNING|00:45:00|45\n")
 	u.expect("seff "+id+" | grep -c 'State: RUNNING\\|not ended'; scontrol show job "+id+" | grep -o 'TimeLimit=\\S*'",
 		"2\nTimeLimit=00:45:00\n")
-	u.expectEqual("what beta was asked while its jobs ran", u.sharedFile("asked"), "")
+	u.awaitOutput("sacct -nP -o JobID -j "+het+" | xargs", fmt.Sprintf("%s+0 %[1]s+0.batch %[1]s+1 %[1]s+1.0\n", het))
+	asked := u.sharedFile("asked")
+	u.run("for i in 1 2 3; do sacct; squeue; seff " + id + "; done")
+	u.expectEqual("what beta was asked while its jobs ran", u.sharedFile("asked"), asked)
 
 	winner := u.statuses(id)[0].on("beta").JobID
 	u.expectWinnersWord(id, winner, "sstat -j $id -o JobID,NTasks", "sstat -a -p -o ntasks,jobid,nodelist $id",

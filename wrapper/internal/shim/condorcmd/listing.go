@@ -24,7 +24,7 @@ var shownAttributes = strings.Fields(`ClusterId ProcId GlobalJobId Owner User Ni
 	DAG_NodesDone DAG_NodesQueued DAG_NodesTotal ImageSize MemoryUsage RemoteHost LastRemoteHost RemoteUserCpu
 	RemoteWallClockTime LastRemoteWallClockTime ShadowBday LastSuspensionTime TransferringInput TransferringOutput
 	TransferQueued RequestCpus RequestMemory RequestDisk RequestGPUs NumShadowStarts NumJobStarts BytesSent BytesRecvd
-	GridResource EC2RemoteVirtualMachineName JobCoolDownExpiration`)
+	GridResource EC2RemoteVirtualMachineName JobCoolDownExpiration ResidentSetSize DiskUsage`)
 
 // A listing is a call of condor_q. The schedd is asked for its ads, and condor_q then lists corrected ones from a file.
 type listing struct {

@@ -2,6 +2,7 @@ package slurmview
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -135,7 +136,9 @@ func (v View) Sacct(args Args, w Window) (string, error) {
 			}
 			var truth []sacctRow
 			if shown(in) {
-				truth = v.accountRows(l, row, in, args, w)
+				for _, part := range components(row, in) {
+					truth = append(truth, v.accountRows(l, part, in, args, w)...)
+				}
 			}
 			listing.replace(row, truth)
 		}
@@ -167,13 +170,29 @@ var jobOnlyFields = strings.Fields(`partition user uid group gid qos qosraw time
 	restarts derivedexitcode flags planned plannedcpu plannedcpuraw reserved resvcpu resvcpuraw reqmem reqtres
 	workdir submitline stdin stdout stderr wckeyid`)
 
+// components returns a row for each of a heterogeneous job's. Until such a job starts, the accounts may have its first
+// under the plain id, and not know that the others belong to it.
+func components(row sacctRow, in store.PeerJob) (rows []sacctRow) {
+	leader, err := strconv.Atoi(row[hiddenShownID])
+	if err != nil || len(in.Job.Components) < 2 {
+		return []sacctRow{row}
+	}
+	for i := range in.Job.Components {
+		part := slices.Clone(row)
+		part[hiddenShownID], part[hiddenRawID] = fmt.Sprint(leader, "+", i), strconv.Itoa(leader+i)
+		rows = append(rows, part)
+	}
+	return rows
+}
+
 // accountRows returns the job's row and those of its steps. Where the winner's accounts have not told of any, there is
 // one for the batch step, and what the job asked for is shown as allocated.
 func (v View) accountRows(l sacctTable, row sacctRow, in store.PeerJob, args Args, w Window) (rows []sacctRow) {
 	values := v.accountValues(row, in)
 	if strings.HasSuffix(row[hiddenShownID], "]") {
-		row[hiddenShownID], values["jobid"] = in.ID, in.ID
+		row[hiddenShownID] = in.ID
 	}
+	values["jobid"], values["jobidraw"] = row[hiddenShownID], row[hiddenRawID]
 	var figures job.Figures
 	if l.needsFigures(args) {
 		figures = v.figuresOf(in)
