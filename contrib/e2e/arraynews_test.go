@@ -74,7 +74,10 @@ func TestASpreadArraysDependentsAndMailHearTheTruth(t *testing.T) {
 		"each Ended, COMPLETED, ExitCode 0", "each Ended, FAILED, ExitCode 3",
 	}
 	var got []string
-	u.await("the mail", func() bool { got = append(u.mailOn("alpha"), u.mailOn("beta")...); return len(got) >= len(want) })
+	u.await("the mail", func() bool {
+		got = append(u.mailOn("alpha"), u.mailOn("beta")...)
+		return len(got) >= len(want)
+	})
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the mail (-want +got):\n%s", diff)
 	}

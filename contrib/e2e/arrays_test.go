@@ -106,7 +106,8 @@ srun -o step.%A.%2a bash -c "$(declare -f show); show"
 		t.Errorf("%+v", s)
 	}
 	u.expect(
-		"sacct -nXP -o State -j "+id+" | sort | uniq -c | xargs; sacct -nP -o JobID,State,ExitCode -j "+id+"_71 | head -n 2; "+
+		"sacct -nXP -o State -j "+id+" | sort | uniq -c | xargs; "+
+			"sacct -nP -o JobID,State,ExitCode -j "+id+"_71 | head -n 2; "+
 			"ls $XDG_STATE_HOME/jobrace/*/races | wc -l",
 		"33 COMPLETED 3 FAILED\n"+id+"_71|FAILED|4:0\n"+id+"_71.batch|FAILED|4:0\n1\n",
 	)

@@ -138,7 +138,8 @@ func TestCondorShowsAndEditsAJobWhereItRuns(t *testing.T) {
 	u.release()
 	u.condorWait("log", "condor_rm "+idle)
 	u.awaitEmptyPools("delta", "epsilon")
-	const ran = " -limit 1 -af 'JobStartDate >= QDate && JobStartDate < CompletionDate' 'split(LastRemoteHost, \":\")[0]' "
+	const ran = " -limit 1 -af 'JobStartDate >= QDate && JobStartDate < CompletionDate' " +
+		"'split(LastRemoteHost, \":\")[0]' "
 	u.expect("condor_history "+id+ran+"'MemoryUsage > 0'; condor_history "+onSlurm+ran+"RemoteUserCpu",
 		"true epsilon true\ntrue gamma 61.5\n")
 }

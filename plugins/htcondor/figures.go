@@ -59,7 +59,8 @@ func runSettings(outcome job.Outcome) (settings []string) {
 			fmt.Sprintf("%sRemoteSysCpu=%.3f", prefix, float64(outcome.Usage.SystemMs)/1000))
 	}
 	if memory := outcome.Usage.MemoryKiB; memory > 0 {
-		settings = append(settings, fmt.Sprint("ResidentSetSize=", memory), fmt.Sprint("MemoryUsage=", (memory+1023)>>10))
+		settings = append(settings, fmt.Sprint("ResidentSetSize=", memory),
+			fmt.Sprint("MemoryUsage=", (memory+1023)>>10))
 	}
 	return settings
 }

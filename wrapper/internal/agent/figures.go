@@ -34,7 +34,7 @@ func (op *operation) measure(ctx context.Context) (wait func()) {
 				err = op.runner.files.SaveFigures(in.ID, figures)
 			}
 			if err == nil && !figures.Late {
-				op.runner.log.Info("measured", "cluster", op.site.Name, "known", figures.Known, "took", time.Since(began))
+				op.runner.log.Info("measured", "cluster", op.site.Name, "took", time.Since(began))
 				return
 			}
 			if err != nil {

@@ -57,7 +57,7 @@ func (op *operation) atHome(ctx context.Context) (race.Event, error) {
 		}
 		return race.Announced{}, home.Announce(ctx, cluster, h.handle, running)
 	case race.Mail:
-		return op.mail(ctx, h)
+		return race.Mailed{}, op.mail(ctx, h)
 	case race.Account:
 		return race.Accounted{Removed: e.Removed}, op.account(ctx, h)
 	case race.AccountTasks:

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"jobrace/shared/backend"
-	"jobrace/wrapper/internal/race"
 )
 
 // asSubmitted returns the race's job with home's own options.
@@ -23,12 +22,12 @@ func (op *operation) mute(ctx context.Context, h homeJob) error {
 }
 
 // mail gives up on a home that refuses.
-func (op *operation) mail(ctx context.Context, h homeJob) (race.Event, error) {
+func (op *operation) mail(ctx context.Context, h homeJob) error {
 	h.outcome.Reason = op.state.Array.Tally()
 	err := h.backend.Mail(ctx, h.cluster, op.asSubmitted(), h.outcome)
 	if errors.Is(err, backend.ErrRefused) {
 		op.warn(err)
-		err = nil
+		return nil
 	}
-	return race.Mailed{}, err
+	return err
 }

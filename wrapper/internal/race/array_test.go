@@ -42,7 +42,10 @@ func TestADelayAfterAnArraysStartCountsFromItsLastTask(t *testing.T) {
 		minute   time.Duration
 		running  job.Indices
 		releases bool
-	}{{0, job.IndicesOf(1), false}, {10, job.IndicesOf(1), false}, {11, all, false}, {15, all, false}, {16, all, true}} {
+	}{
+		{0, job.IndicesOf(1), false}, {10, job.IndicesOf(1), false},
+		{11, all, false}, {15, all, false}, {16, all, true},
+	} {
 		status := job.Status{
 			State: job.Running, Started: true, Tasks: &job.Tasks{Live: all, Running: step.running},
 			Awaited: job.Awaited{Start: true, StartDelay: 5},

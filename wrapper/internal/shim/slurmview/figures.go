@@ -114,8 +114,8 @@ func onCluster(field, value, cluster string) string {
 	return value
 }
 
-// converted gives an amount the unit of --units. Without that, a binary one gets the largest unit in which it is a whole
-// number or a half, and a decimal one the largest in which it is at least 1.
+// converted gives an amount the unit of --units. Without that, a binary one gets the largest unit in which it is a
+// whole number or a half, and a decimal one the largest in which it is at least 1.
 func converted(amount string, args Args, isBinary bool) string {
 	number, unit, valid := sbatch.Amount(amount)
 	if !valid || number < 1 || args.Has("noconvert") && !args.Has("units") {

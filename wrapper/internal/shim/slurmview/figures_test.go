@@ -27,7 +27,8 @@ func TestEachComponentGetsItsOwnSteps(t *testing.T) {
 		{"jobid": "+1", "totalcpu": "00:02.500"}, {"jobid": "+1.0", "maxrss": "5120"},
 	}}
 	component := func(raw, shown string) string {
-		return strings.Replace(accountOf(raw, at(10, 0)), "assigned¦"+raw, "assigned¦"+shown, 1) + shown + "¦00:00:00¦\n"
+		hidden := strings.Replace(accountOf(raw, at(10, 0)), "assigned¦"+raw, "assigned¦"+shown, 1)
+		return hidden + shown + "¦00:00:00¦\n"
 	}
 	got := sacctWith(t, figures, "-nPj20 -o jobid,totalcpu,maxrss",
 		sacctTitles+"JobID¦TotalCPU¦MaxRSS\n"+component("20", "20+0")+component("21", "20+1"))

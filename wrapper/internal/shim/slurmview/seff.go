@@ -15,8 +15,8 @@ import (
 var efficiencyFields = strings.Fields(`jobid jobidraw cluster user group state exitcode alloccpus allocnodes elapsed
 	totalcpu alloctres tresusageintot`)
 
-// Seff returns seff's report, if the id is that of a peer job. The real one reads the accounts through a library, so this
-// one is made from the corrected sacct, which the View must Run. An array's id stands for the task that has it.
+// Seff returns seff's report, if the id is that of a peer job. The real one reads the accounts through a library, so
+// this one is made from the corrected sacct, which the View must Run. An array's id stands for the task that has it.
 func (v View) Seff(id string) (string, error) {
 	args := SacctSyntax.Parse([]string{
 		"--jobs=" + id, "--noheader", "--noconvert", "--parsable2", "--format=" + strings.Join(efficiencyFields, ","),
@@ -88,7 +88,8 @@ func efficiency(in store.PeerJob, row job.Row, memory int64) string {
 		shares, each = cores, "core"
 	}
 	say("Memory Utilized: %s", size(memory))
-	say("Memory Efficiency: %s of %s (%s/%s)", percent(memory, allocated), size(allocated), size(allocated/shares), each)
+	say("Memory Efficiency: %s of %s (%s/%s)",
+		percent(memory, allocated), size(allocated), size(allocated/shares), each)
 	return report.String()
 }
 
