@@ -7,6 +7,7 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/kit"
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
 )
@@ -57,7 +58,7 @@ func (s *slurm) Enter(ctx context.Context, cluster backend.Cluster, handle job.H
 	entrance := backend.Entrance{Marks: []string{"SLURM_JOB_ID=" + id}, Script: fmt.Sprintf(step, shell.Join(
 		"--jobid="+id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist="+node, "--chdir="+dir,
 		"--job-name=jobrace-exec", "--cpu-bind=none", "--mpi=none", "--quiet"))}
-	if handle.Folder != "" {
+	if handle.Folder != "" && !strings.HasSuffix(handle.Folder, gate.Ungated) {
 		entrance.Marks = backend.GateMarks(cluster, handle)
 	}
 	return entrance, kit.RefuseUnlessRunning(state)

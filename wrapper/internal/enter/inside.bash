@@ -118,9 +118,15 @@ jr_start() {
 # passes on.
 jr_run() {
   ((${#jr_marks[@]} == 0)) || jr_find_script || exit
-  [[ $jr_terminal ]] || set -m
-  trap : INT QUIT
-  { (jr_start "$@"); } 8>&2 2>/dev/null
+  if [[ $jr_terminal ]]; then
+    trap : INT QUIT
+    (jr_start "$@")
+  else
+    set -m
+    jr_start "$@" &
+    set +m
+    wait $!
+  fi 8>&2 2>/dev/null
 }
 
 # Sets jr_target to the session's command, which may be about to start.

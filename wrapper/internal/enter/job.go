@@ -13,6 +13,7 @@ import (
 	"jobrace/shared/backend"
 	"jobrace/shared/crossover"
 	"jobrace/shared/federation"
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/site"
@@ -70,6 +71,9 @@ func locateAtHome(array store.Race, index int) (Job, error) {
 	}
 	j := Job{ID: taskID(record, index), Record: record, Place: record.Home.Place}
 	j.Handle = job.Handle{ID: j.ID, Server: record.Home.Status.Server}
+	if j.Place != nil {
+		j.Handle.Folder = gate.TaskFolder(record.Home.Status.Folder, index)
+	}
 	j.Cluster, _ = record.Federation.Cluster(record.Home.Cluster)
 	if tasks := array.Array(); tasks != nil && tasks.Over.Has(index) {
 		err = fmt.Errorf("job %s has ended", j.ID)
