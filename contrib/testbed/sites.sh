@@ -208,7 +208,7 @@ start_init() {
     cp -a /dev/null dev/gpu0 && cp -a /dev/null dev/gpu1
     mknod -m 666 dev/fuse c 10 229
     mkdir dev/pts && mkdir -m 1777 dev/shm
-    mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
+    mount -t devpts -o newinstance,ptmxmode=666,gid=5,mode=620 devpts dev/pts
     ln -s pts/ptmx dev/ptmx && ln -s /proc/self/fd dev/fd
     ln -s fd/0 dev/stdin && ln -s fd/1 dev/stdout && ln -s fd/2 dev/stderr
     mkdir -p opt/share

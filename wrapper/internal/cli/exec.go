@@ -34,7 +34,7 @@ func execute(st store.Store, args []string) error {
 	if len(races) > 1 {
 		return fmt.Errorf("cluster %s has %d jobs; name one of them, as in %s", args[0], len(races), races[0].ID())
 	}
-	j, err := enter.Locate(races[0])
+	j, err := enter.Locate(st, races[0])
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (h Host) reach(ctx context.Context) (*session, int) {
 	fmt.Fprintf(os.Stderr, "Job %s started on %s as job %s\n", summary.ID, summary.Winner, summary.WinnerJob)
 	h.Board = nil
 	var s *session
-	j, err := Locate(h.Race)
+	j, err := Locate(h.Store, h.Race)
 	if err == nil {
 		s, err = j.open(ctx, h.sites, Request{Terminal: true, holds: true})
 	}

@@ -33,7 +33,8 @@ type Job struct {
 }
 
 // Locate returns a race's winner, or else home's own job, whose start the agent may not have seen yet.
-func Locate(r store.Race) (Job, error) {
+func Locate(st store.Store, r store.Race) (Job, error) {
+	st.AwaitDecisions([]string{r.ID()})
 	record, err := r.Record()
 	if errors.Is(err, os.ErrNotExist) && r.IsTask() {
 		return locateAtHome(r.ArrayOf())

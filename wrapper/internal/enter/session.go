@@ -91,8 +91,10 @@ func (j Job) open(ctx context.Context, sites *site.Sites, request Request) (*ses
 	return s, err
 }
 
+// beat also clears away the files of sessions that never began.
 func (s *session) beat(ctx context.Context) error {
-	_, err := remote.Text(ctx, s.runner, fmt.Sprintf("umask 077; mkdir -p -- %s && echo %d >%s",
+	const script = "umask 077; mkdir -p -- %[1]s; find %[1]s -type f -mtime +1 -delete; echo %d >%s"
+	_, err := remote.Text(ctx, s.runner, fmt.Sprintf(script,
 		shell.Quote(path.Dir(s.pulse)), time.Now().Unix(), shell.Quote(s.pulse)))
 	return err
 }

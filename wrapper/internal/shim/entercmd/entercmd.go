@@ -112,6 +112,7 @@ func (c Call) isElsewhere(st store.Store, dialect string) bool {
 	if err != nil || record.Job.Dialect != dialect || record.Home.Place != nil {
 		return false
 	}
+	st.AwaitDecisions([]string{r.ID()})
 	state, _ := r.State(record)
 	return state.Winner() != nil || c.Has("-auto-retry") && !state.Home.Status.Started
 }

@@ -42,7 +42,7 @@ func reachInto(name string, args []string) int {
 			return ui.Fail(err)
 		}
 	}
-	j, err := enter.Locate(r)
+	j, err := enter.Locate(m.Store, r)
 	if err != nil {
 		return ui.Fail(err)
 	}
