@@ -10,23 +10,26 @@ import (
 	"jobrace/contrib/testbed"
 )
 
+// jobsPrompt is that of bash or tcsh in a job, and not the terminal's own.
+const jobsPrompt = `(\$|~/\w+>)\s*\z`
+
 // resize gives the terminal that many columns, and waits for the shell in it to know.
 func (t *terminal) resize(columns string) {
 	t.Helper()
 	t.tmux("resize-window", "-x", columns)
-	t.answer(`until [ "$(stty size)" = "60 ` + columns + `" ]; do sleep 0.1; done; echo "wide $((` + columns + `))"`)
-	t.see(`^wide ` + columns + `$`)
+	t.answer(`sh -c 'until stty size | grep " ` + columns + `"; do sleep 0.1; done'`)
+	t.see(`^60 ` + columns + `\n.*` + jobsPrompt)
 }
 
 // work uses a shell that has just been asked for as a person would, and leaves it with status 7.
 func (t *terminal) work(columns, command, want string) {
 	t.Helper()
-	t.see(`\$\s*\z`)
+	t.see(jobsPrompt)
 	t.resize(columns)
 	t.answer(`sh -c 'echo "asleep $((1))"; exec sleep 600'`)
 	t.see(`^asleep 1$`)
 	t.tmux("send-keys", "C-c")
-	t.see(`\^C\n.*\$\s*\z`)
+	t.see(`\^C\n.*` + jobsPrompt)
 	t.answer(command)
 	t.see(want)
 	t.answer("exit 7")
@@ -96,7 +99,7 @@ func TestEnteringAJobWhereverItRuns(t *testing.T) {
 		{"jobrace exec " + ids["box"], "laptop", "104"},
 	} {
 		term.start(way[0])
-		term.work(way[2], `echo "$(hostname) $(basename "$PWD")"`, "^"+way[1]+" "+u.name+"$")
+		term.work(way[2], `sh -c 'echo $(hostname) ${PWD##*/}'`, "^"+way[1]+" "+u.name+"$")
 	}
 
 	// Nothing but jobrace ends a command on a plain machine.
@@ -169,9 +172,9 @@ func TestAShellRacesAndBringsItsFilesHome(t *testing.T) {
 
 	term.start("jobrace shell")
 	id = term.queued()
-	term.see(`\$\s*\z`)
-	term.answer(`echo unsaved >work; echo "wrote $((1))"`)
-	term.see(`^wrote 1$`)
+	term.see(jobsPrompt)
+	term.answer("echo unsaved | tee work")
+	term.see("^unsaved$")
 	u.run(killShell)
 	u.awaitState(id, "completed")
 	u.expect("cat work", "unsaved\n")
@@ -214,6 +217,8 @@ func TestALaptopEntersJobsThroughALogin(t *testing.T) {
 
 func TestEnteringHTCondorsJobs(t *testing.T) {
 	u := newPoolUser(t, "delta", deltaAndEpsilon+gammaEntry)
+	// Debian's HTCondor looks in the wrong folder for what gives the user nobody a shell.
+	u.root("epsilon", "ln -sf /usr/lib/libgetpwnam.so /usr/lib/condor/")
 	u.script(`echo "$PWD $MINE" >view; echo "said on $(hostname)"; ` + u.awaitRelease())
 	const sandboxed = "should_transfer_files = YES\ntransfer_input_files = input\n"
 	u.write("input", "from home\n")
@@ -229,9 +234,12 @@ func TestEnteringHTCondorsJobs(t *testing.T) {
 		id, site := on[0], on[1]
 		u.awaitRuns(id+".0", 1)
 		u.awaitState(id, "running")
-		u.expectResult("condor_ssh_to_job "+id+` 'echo "$PWD $MINE" | diff - view; cat input -; exit 3' <<<in`,
+		u.expectResult("timeout 100 condor_ssh_to_job "+id+` 'echo "$PWD $MINE" | diff - view; cat input -; exit 3' <<<in`,
 			testbed.Result{Stdout: "from home\nin\n", Status: 3})
-		u.expect("condor_tail "+id, "said on "+site+"\n")
+		// The real condor_tail never answers for a job with no sandbox.
+		if site != "delta" {
+			u.expect("timeout 100 condor_tail "+id, "said on "+site+"\n")
+		}
 	}
 	u.expect("jobrace exec "+ids[3][0]+" cat input; condor_tail -maxbytes 6 -no-stdout "+ids[2][0]+" input",
 		"from home\n home\n")

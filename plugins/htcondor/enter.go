@@ -29,7 +29,7 @@ func (h *htcondor) Enter(ctx context.Context, cluster backend.Cluster, handle jo
 	}
 	// A job counts as running while its inputs are still being transferred, and cannot be entered until they are.
 	ssh, id := at(groups[0].schedd, "condor_ssh_to_job"), shell.Quote(handle.ID)
-	result, err := tools.Run(ctx, cluster, ssh+" -auto-retry "+id+" true")
+	result, err := tools.Run(ctx, cluster, ssh+" -auto-retry "+id+" true >&2")
 	if err != nil {
 		return backend.Entrance{}, err
 	}

@@ -12,9 +12,10 @@ import (
 	"jobrace/shared/shell"
 )
 
-// step is a backend.Entrance's script. The login's own settings for srun are meant for other steps. That a command
-// has failed is for its exit status to say.
-const step = `local name line notice='^(.*)srun: error: [^ ]+: task 0: Exited with exit code [0-9]+.?$'
+// step is a backend.Entrance's script. The login's own settings for srun are meant for other steps. Two of srun's
+// remarks are left out: that the command has failed, and that tasks cannot be bound, which this one is not to be.
+const step = `local name line
+local notice='^(.*)srun: (error: [^ ]+: task 0: Exited with exit code [0-9]+|.* lacks support for cpu binding).?$'
 for name in "${!SLURM_@}" "${!SRUN_@}"; do [[ $name == SLURM_CONF* || $name == SLURM_JWT ]] || unset "$name"; done
 {
   JOBRACE_SHIMS=off srun ${2:+--pty} %s /bin/sh -c "$1" 2>&1 >&3 3>&- | {
