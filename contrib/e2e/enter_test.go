@@ -59,6 +59,7 @@ func TestEnteringAJobWhereverItRuns(t *testing.T) {
 		"  zeta: {scheduler: slurm, ssh: zeta}\n  box: {scheduler: host, ssh: laptop}\n")
 	u.write("job.sh", "#!/bin/bash\n"+`echo "$HOME $PWD $MINE $SLURM_JOB_ID $(umask)" >view; cd /`+"\n"+
 		u.awaitRelease())
+	t.Cleanup(u.release)
 	ids := map[string]string{}
 	for cluster, size := range map[string]string{"alpha": "", "gamma": "-N2 -n4", "zeta": "", "box": ""} {
 		ids[cluster] = strings.TrimSpace(u.run(`umask 027; greet() { echo "hello $1"; }; export -f greet; ` +

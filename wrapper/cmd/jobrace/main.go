@@ -14,9 +14,6 @@ var version = "dev"
 func main() {
 	// What a shim hands over is in a scheduler's syntax, which the commands' parser must not read.
 	if args := os.Args[1:]; len(args) > 1 && args[0] == machine.RemoteCommand {
-		if status, isInteractive := remote.Interact(args[1], args[2:]); isInteractive {
-			os.Exit(status)
-		}
 		os.Exit(remote.Main(args[1], args[2:]))
 	}
 	os.Exit(cli.Main(version, os.Args[1:]))

@@ -1,5 +1,6 @@
 // Package remote is what the shims hand over to, for a home that the real commands of this machine do not reach.
 // It has the two deliveries over SSH, and runs home's other commands there.
+// It also has the calls that take their user into a job, wherever home is.
 package remote
 
 import (
@@ -27,6 +28,9 @@ func Main(name string, args []string) int {
 	}
 	if name == slurm.Ties {
 		return printTies()
+	}
+	if status, isInteractive := interact(name, args); isInteractive {
+		return status
 	}
 	front := shim.Frontend(name, args)
 	if front == nil {

@@ -18,8 +18,8 @@ import (
 	"jobrace/wrapper/internal/ui"
 )
 
-// Interact is Main for the calls that take their user into a job. It reports false for any other.
-func Interact(name string, args []string) (status int, isInteractive bool) {
+// interact is Main for the calls that take their user into a job. It reports false for any other.
+func interact(name string, args []string) (status int, isInteractive bool) {
 	switch {
 	case entercmd.Has(name):
 		return reachInto(name, args), true
