@@ -61,7 +61,7 @@ func TestEnteringAJobWhereverItRuns(t *testing.T) {
 		u.awaitRelease())
 	t.Cleanup(u.release)
 	ids := map[string]string{}
-	for cluster, size := range map[string]string{"alpha": "", "gamma": "-N2 -n4", "zeta": "", "box": ""} {
+	for cluster, size := range map[string]string{"alpha": "", "gamma": "-N2 -n4", "zeta": "-n1 : -n1", "box": ""} {
 		ids[cluster] = strings.TrimSpace(u.run(`umask 027; greet() { echo "hello $1"; }; export -f greet; ` +
 			`MINE='a b' sbatch --parsable --race=` + cluster + " " + size + " job.sh"))
 	}
@@ -210,6 +210,9 @@ func TestALaptopEntersJobsThroughALogin(t *testing.T) {
 	}
 
 	// The login's one session is the agent's, so the terminal needs another.
+	id = u.sbatch("--race=beta --wrap 'sleep 600'")
+	u.awaitState(id, "running")
+	u.expectRefusal("jobrace exec "+id+" true", "where a login carries only one, use a terminal")
 	term.start("jobrace shell --race=beta")
 	term.passSecondFactor("beta")
 	term.work("102", "hostname | tee -a made", "^beta$")

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"jobrace/shared/backend"
@@ -27,13 +29,15 @@ func (h *htcondor) Enter(ctx context.Context, cluster backend.Cluster, handle jo
 	if err := kit.RefuseUnlessRunning(state); err != nil {
 		return backend.Entrance{}, err
 	}
-	// A job counts as running while its inputs are still being transferred, and cannot be entered until they are.
 	ssh, id := at(groups[0].schedd, "condor_ssh_to_job"), shell.Quote(handle.ID)
-	result, err := tools.Run(ctx, cluster, ssh+" -auto-retry "+id+" true >&2")
-	if err != nil {
+	result, err := tools.Run(ctx, cluster, ssh+" "+id+" true >&2")
+	switch {
+	case err != nil:
 		return backend.Entrance{}, err
-	}
-	if result.Status != 0 {
+	case result.Status != 0 && bytes.Contains(result.Stderr, []byte("-auto-retry")):
+		// A job counts as running while its inputs are still being transferred.
+		return backend.Entrance{}, backend.Later(errors.New("its program has not begun yet"))
+	case result.Status != 0:
 		return backend.Entrance{}, backend.Refused(fmt.Errorf("the pool does not let condor_ssh_to_job in: %w",
 			result.Err()))
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -38,27 +39,34 @@ func (s *slurm) Enter(ctx context.Context, cluster backend.Cluster, handle job.H
 		return backend.Entrance{}, kit.RefuseUnlessRunning(job.Gone)
 	}
 	answer, err := tools.Output(ctx, cluster, shell.Join("squeue", "--noheader", "--states=all", "--sort=i",
-		"--jobs="+handle.ID, "--format=%A %T %B %Z"))
+		"--jobs="+handle.ID, "--format=%A %i %T %B %Z"))
 	if err != nil {
 		return backend.Entrance{}, err
 	}
-	// The script of a heterogeneous job runs in its first component.
 	first, _, _ := strings.Cut(answer, "\n")
-	fields := strings.SplitN(first, " ", 4)
-	if len(fields) < 4 {
+	fields := strings.SplitN(first, " ", 5)
+	if len(fields) < 5 {
 		return backend.Entrance{}, kit.RefuseUnlessRunning(job.Gone)
 	}
-	id, native, node, dir := fields[0], fields[1], fields[2], fields[3]
+	id, name, native, node, dir := fields[0], fields[1], fields[2], fields[3], fields[4]
 	state, _ := parseState(native)
 	switch {
 	case native == "COMPLETING":
 		state = job.Completed
+	case native == "CONFIGURING":
+		return backend.Entrance{}, backend.Later(errors.New("its nodes are not ready yet"))
 	case state == job.Running && native != "RUNNING":
 		return backend.Entrance{}, backend.Refused(fmt.Errorf("it is %s", strings.ToLower(native)))
 	}
-	entrance := backend.Entrance{Marks: []string{"SLURM_JOB_ID=" + id}, Script: fmt.Sprintf(step, shell.Join(
-		"--jobid="+id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist="+node, "--chdir="+dir,
-		"--job-name=jobrace-exec", "--cpu-bind=none", "--mpi=none", "--quiet"))}
+	options := []string{
+		"--jobid=" + id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + node, "--chdir=" + dir,
+		"--job-name=jobrace-exec", "--cpu-bind=none", "--mpi=none", "--quiet",
+	}
+	// The script of a heterogeneous job runs in its first component. No other job may be given this option.
+	if strings.Contains(name, "+") {
+		options = append(options, "--het-group=0")
+	}
+	entrance := backend.Entrance{Script: fmt.Sprintf(step, shell.Join(options...)), Marks: []string{"SLURM_JOB_ID=" + id}}
 	if handle.Folder != "" && !strings.HasSuffix(handle.Folder, gate.Ungated) {
 		entrance.Marks = backend.GateMarks(cluster, handle)
 	}

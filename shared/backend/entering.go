@@ -10,6 +10,7 @@ import (
 // Entering is what a backend adds so that users can run commands inside its jobs. No race needs it.
 type Entering interface {
 	// Enter says how to get into a job. It is refused if the job is not running, or the cluster lets nobody in.
+	// ErrLater says that the job is starting.
 	Enter(ctx context.Context, cluster Cluster, handle job.Handle) (Entrance, error)
 }
 

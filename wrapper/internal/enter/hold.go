@@ -27,6 +27,9 @@ const ShellCommand = "shell"
 const Holder = `exec 7<> <(:); read -r -t 180 -u 7 shell; ` +
 	`while kill -0 "$shell" 2>/dev/null; do read -r -t 0.2 -u 7; done; exit 0`
 
+// endings are the signals that end a wait.
+var endings = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+
 // A Host gives its user a shell in a race whose script is Holder.
 type Host struct {
 	submit.Waiter
@@ -36,7 +39,7 @@ type Host struct {
 // NewHost comes before the submission, so that no Ctrl-C can come too early to cancel the job.
 func NewHost(st store.Store, sites *site.Sites) Host {
 	h := Host{Waiter: submit.Waiter{Store: st, Interrupts: make(chan os.Signal, 1)}, sites: sites}
-	signal.Notify(h.Interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(h.Interrupts, endings...)
 	return h
 }
 
@@ -79,10 +82,12 @@ func (h Host) reach(ctx context.Context) (*session, int) {
 	fmt.Fprintf(os.Stderr, "Job %s started on %s as job %s\n", summary.ID, summary.Winner, summary.WinnerJob)
 	h.Board = nil
 	var s *session
+	opening, stop := signal.NotifyContext(ctx, endings...)
 	j, err := Locate(h.Store, h.Race)
 	if err == nil {
-		s, err = j.open(ctx, h.sites, Request{Terminal: true, holds: true})
+		s, err = j.open(opening, h.sites, Request{Terminal: true, holds: true})
 	}
+	stop()
 	switch {
 	case len(h.Interrupts) > 0:
 		return nil, h.Cancel()

@@ -32,7 +32,8 @@ jr_is_setting_up() {
 
 # Finds the job's script, and reads the variables that it began with into jr_variables.
 jr_find_script() {
-  local pair deadline=$((SECONDS + 10))
+  # A job that has only just started may be unpacking its folder.
+  local pair deadline=$((SECONDS + ${jr_holds:+170 + }10))
   while ((SECONDS < deadline)); do
     if ! jr_find "${jr_marks[@]}"; then
       :

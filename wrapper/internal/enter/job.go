@@ -9,17 +9,22 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/crossover"
 	"jobrace/shared/federation"
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/shared/scheduler"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/store"
 )
+
+// startPatience is how long a command waits for a job that is starting. An interactive session waits for good.
+const startPatience = 30 * time.Second
 
 // A Job is where a race's script runs, or for all that is known, is about to.
 type Job struct {
@@ -97,22 +102,24 @@ func (j Job) Rewrite(words []string) (rewritten []string) {
 	return rewritten
 }
 
-// entrance also returns the cluster's spool.
-func (j Job) entrance(ctx context.Context, there *site.Site, outside bool) (backend.Entrance, string, error) {
+// entrance waits for a job that is starting. It also returns the cluster's spool.
+func (j Job) entrance(ctx context.Context, there *site.Site, request Request) (backend.Entrance, string, error) {
 	client, cluster, err := there.Backend(ctx)
-	if outside {
-		return backend.Entrance{Script: backend.OnTheSpot}, cluster.Spool, err
-	}
-	var entrance backend.Entrance
-	if err == nil {
+	entrance := backend.Entrance{Script: backend.OnTheSpot}
+	if err == nil && !request.Outside {
 		entrance, err = client.Enter(ctx, cluster, j.Handle)
+		pauses := pause.Backoff{First: time.Second / 2, Longest: 15 * time.Second}
+		for began := time.Now(); errors.Is(err, backend.ErrLater) &&
+			(request.holds || time.Since(began) < startPatience) && pauses.Wait(ctx); {
+			entrance, err = client.Enter(ctx, cluster, j.Handle)
+		}
+		entrance.Marks = append(entrance.Marks, crossover.Marks(j.Record.Job)...)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		err = fmt.Errorf("the backend for %s has no way into a job", j.Cluster.Scheduler)
 	}
 	if err != nil {
-		return entrance, "", fmt.Errorf("cannot enter job %s on %s: %w", j.ID, j.Cluster.Name, err)
+		err = fmt.Errorf("cannot enter job %s on %s: %w", j.ID, j.Cluster.Name, err)
 	}
-	entrance.Marks = append(entrance.Marks, crossover.Marks(j.Record.Job)...)
-	return entrance, cluster.Spool, nil
+	return entrance, cluster.Spool, err
 }

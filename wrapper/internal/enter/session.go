@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed" // for the scripts
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -81,7 +80,7 @@ func (j Job) Run(ctx context.Context, sites *site.Sites, request Request) (int, 
 
 func (j Job) open(ctx context.Context, sites *site.Sites, request Request) (*session, error) {
 	there := sites.For(j.Cluster)
-	entrance, spool, err := j.entrance(ctx, there, request.Outside)
+	entrance, spool, err := j.entrance(ctx, there, request)
 	request.Terminal = request.Terminal && ui.IsTerminal(os.Stdin) && ui.IsTerminal(os.Stdout)
 	s := &session{Request: request, Entrance: entrance, ssh: there.SSH, runner: there, token: rand.Text(), lapse: lapse}
 	if s.ssh != "" && err == nil {
@@ -213,7 +212,8 @@ func (s *session) start(cmd *exec.Cmd) (finish func() error, err error) {
 		var copying sync.WaitGroup
 		copying.Go(func() { s.relay(os.Stdout, pipes.Out) })
 		if said, entered := s.relay(os.Stderr, pipes.Err); !entered {
-			failure = errors.New(s.ssh + " gave no session: " + remote.Result{Stderr: said}.Complaint())
+			failure = fmt.Errorf("%s gave no session (%s); where a login carries only one, use a terminal",
+				s.ssh, remote.Result{Stderr: said}.Complaint())
 		}
 		copying.Wait()
 		return failure
