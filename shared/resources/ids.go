@@ -1,7 +1,6 @@
 package resources
 
 import (
-	_ "embed" // for steps.bash
 	"fmt"
 	"regexp"
 	"strconv"
@@ -9,12 +8,11 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/job"
+	"jobrace/shared/srun"
 )
 
 // StepFunctions defines, in bash, what a stand-in for srun needs in order to read its options and name its files.
-//
-//go:embed steps.bash
-var StepFunctions string
+var StepFunctions = srun.Functions
 
 var slurmName = regexp.MustCompile(`^[1-9][0-9]*(_[0-9]+)?$`)
 

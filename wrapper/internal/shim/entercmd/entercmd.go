@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
-	"jobrace/shared/resources"
+	"jobrace/shared/srun"
 	"jobrace/wrapper/internal/machine"
 	"jobrace/wrapper/internal/store"
 )
@@ -50,7 +50,7 @@ func parseSrun(args []string) (c Call) {
 	if !slices.ContainsFunc(args, isJobID) {
 		return Call{}
 	}
-	for table := resources.SrunOptions(); len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-'; {
+	for table := srun.Options(); len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-'; {
 		if args[0] == "--" {
 			break
 		}

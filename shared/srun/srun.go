@@ -1,6 +1,8 @@
-package resources
+// Package srun knows how srun's options are written, for its stand-ins in Go and in bash.
+package srun
 
 import (
+	_ "embed" // for steps.bash
 	"regexp"
 	"slices"
 	"strings"
@@ -8,10 +10,15 @@ import (
 	"jobrace/shared/getopt"
 )
 
-// SrunOptions returns a table that tells srun's options from its command, by the lists in steps.bash.
+// Functions defines, in bash, what a stand-in needs in order to read its options and name its files.
+//
+//go:embed steps.bash
+var Functions string
+
+// Options returns a table that tells srun's options from its command, by the lists in steps.bash.
 // An option is named as it was typed.
-func SrunOptions() getopt.Table {
-	lists := regexp.MustCompile(`(?s)jr_letters=(\w+).*flags=\((.*?)\)`).FindStringSubmatch(StepFunctions)
+func Options() getopt.Table {
+	lists := regexp.MustCompile(`(?s)jr_letters=(\w+).*flags=\((.*?)\)`).FindStringSubmatch(Functions)
 	letters, flags := lists[1], strings.Fields(lists[2])
 	return func(typed string) (string, getopt.Argument) {
 		isShort := !strings.HasPrefix(typed, "--")
