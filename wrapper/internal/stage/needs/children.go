@@ -76,6 +76,10 @@ func (c *Code) bequeathsSoftware(text jobcode.Text, line string) bool {
 		return false
 	}
 	for _, word := range bareWord.FindAllString(line, -1) {
+		if loads.MatchString(writtenTo(word, text.Content)) {
+			return false
+		}
+		word = jobName.ReplaceAllLiteralString(word, c.job.Name)
 		// A variable at its start is taken for the working folder.
 		if _, rest, found := strings.Cut(word, "/"); found && word[0] == '$' {
 			word = rest
@@ -88,6 +92,27 @@ func (c *Code) bequeathsSoftware(text jobcode.Text, line string) bool {
 		}
 	}
 	return true
+}
+
+var (
+	// jobName is the script's own name, unless the job has been given another.
+	jobName      = regexp.MustCompile(`\$(SLURM_JOB_NAME\b|\{SLURM_JOB_NAME\})`)
+	hereDocument = regexp.MustCompile(`(?m)^[ \t]*cat (?:.*[^<\n])?<<-?\s*['"\\]?(\w+).*\n`)
+	redirection  = regexp.MustCompile(`>\s*"?([^\s"<>]+)`)
+)
+
+// writtenTo returns the here-document that a script writes to the file that it has this word for, if it has just one.
+func writtenTo(word, script string) (document string) {
+	for _, at := range hereDocument.FindAllStringSubmatchIndex(script, -1) {
+		if to := redirection.FindStringSubmatch(script[at[0]:at[1]]); to != nil && to[1] == word {
+			if document != "" {
+				return ""
+			}
+			end := regexp.MustCompile(`(?m)^\t*` + script[at[2]:at[3]] + `$`)
+			document = end.Split(script[at[1]:], 2)[0]
+		}
+	}
+	return document
 }
 
 func isMessage(line string) bool {

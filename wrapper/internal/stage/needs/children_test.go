@@ -32,13 +32,18 @@ func TestWhichJobsMustBeWhereTheirChildrenAre(t *testing.T) {
 		"module load gcc\nsbatch bare.sh":                      "would not inherit",
 		"sbatch -Q \\\n --wait bare.sh":                        "sbatch --wait",
 		"sbatch -QW bare.sh":                                   "sbatch --wait",
+		"ml gcc\nsbatch ${SLURM_JOB_NAME}":                     "",
+		"ml gcc\ncat <<E >$s\nml gcc\nE\nsbatch $s":            "",
+		"cat >\"$s\" <<E\nprog\nE\nml gcc\nsbatch $s":          "would not inherit",
+		"ml gcc\ncat <<E >$t\nml gcc\nE\nsbatch $s":            "would not inherit",
 		"python wait.py":                                       "in wait.py, the job calls sbatch --wait",
 		"sbatch bare.sh\nwhile squeue -hn x; do sleep 9; done": "asks after other jobs",
 		`pipeline --cluster "sbatch -n 1"`:                     "another program",
 		"python path.py":                                       "by its path",
 		"python pool.py":                                       "in pool.py, the job submits others with SLURMCluster",
 	} {
-		got := ReadCode(job.Job{Dir: dir, Script: []byte("#!/bin/bash\n" + body + "\n")}).TieToChildren(true)
+		j := job.Job{Name: "own.slurm", Dir: dir, Script: []byte("#!/bin/bash\n" + body + "\n")}
+		got := ReadCode(j).TieToChildren(true)
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("for %q the reason is %q, want %q", body, got, want)
 		}
