@@ -26,7 +26,7 @@ func TestAPeerThatLacksWhatTheJobNeedsIsSkippedUntilThatIsMended(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
 	u.admin("busy", "alpha")
 	data := "/srv/" + u.name
-	u.root("alpha", fmt.Sprintf("mkdir %[1]s; cp /bin/dash %[1]s/sh", data))
+	u.root("alpha", fmt.Sprintf("mkdir %[1]s; install -m 711 /bin/dash %[1]s/sh", data))
 	u.root("beta", fmt.Sprintf("mkdir %[1]s-b; cp /bin/dash %[1]s-b/sh", data))
 	u.installModule("alpha", "solver")
 	u.installModule("beta", "Solver2")

@@ -18,7 +18,6 @@ import (
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/site"
 	"jobrace/wrapper/internal/stage/environ"
-	"jobrace/wrapper/internal/stage/footprint"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
@@ -37,16 +36,10 @@ func (p Plan) softwareJob() software.Job {
 
 // chooseSoftware finds the bundles that the job uses, and their places there.
 func (p *Plan) chooseSoftware(ctx context.Context) error {
-	finder := &software.Finder{UserHome: p.all.mirrors.UserHome, IsUsers: p.Footprint.TakesSoftware}
-	for _, name := range p.found.Software {
-		finder.Add(name)
+	finder, err := p.findSoftware(ctx)
+	if err != nil {
+		return err
 	}
-	for _, e := range p.Footprint.Named() {
-		if e.Treatment == footprint.Left && !e.Need.Output {
-			finder.Add(e.Path)
-		}
-	}
-	finder.AddUnnamed(p.softwareJob())
 	var settle func(b *software.Bundle) error
 	settle = func(b *software.Bundle) error {
 		if slices.Contains(p.bundles, b) || p.isHooks(b) {
@@ -79,12 +72,13 @@ func (p *Plan) chooseSoftware(ctx context.Context) error {
 		}
 	}
 	for _, b := range p.bundles {
-		p.Footprint.Provide(b.Names, b.There, b.IsCarried())
+		p.Footprint.Provide(b.Known(), b.There, b.IsCarried())
 		if why, tool := b.Unsettled(ctx, p.softwareJob()); why != "" && !p.assumed(tool) {
 			p.doubts = append(p.doubts,
 				refusal("%s, or if the environment will do as it is, `assume: [%s]`", why, tool))
 		}
 	}
+	p.doubtUnbuilt()
 	return p.questions.failure
 }
 
@@ -99,7 +93,7 @@ func (c *Cluster) softwareFolder(ctx context.Context, config federation.Cluster,
 func (p *Plan) hasOwn(ctx context.Context, b *software.Bundle) (bool, error) {
 	b.There = p.Footprint.OwnName(b.Names)
 	switch {
-	case !p.questions.Has(b.There):
+	case b.Kind == software.SpackLoader || !p.questions.Has(b.There):
 		return false, p.questions.failure
 	case p.leadsIntoTree(b.There):
 		return false, p.questions.failure
@@ -132,6 +126,9 @@ func (p *Plan) noteSoftware() {
 	}
 	if p.bundles != nil {
 		tree.Software = software.Setup(p.bundles, j, p.Footprint.InTree)
+	}
+	if !p.record.IsDistant && readsProfile.MatchString(j.Code()) {
+		tree.KeepsPath = new(p.profileKeepsPath())
 	}
 	linked := []string{tree.OwnHome}
 	for _, b := range p.bundles {
@@ -196,6 +193,9 @@ func (p Plan) checkBundles(ctx context.Context) (failures []error) {
 		case newest > glibc:
 			failures = append(failures, refusal("%s needs version 2.%d of the C library for %s, and the cluster has "+
 				"2.%d; %s", what, newest, name, glibc, remedy))
+		}
+		if b.Kind == software.SpackPackage {
+			failures = append(failures, p.fitsProcessor(ctx))
 		}
 		for _, name := range b.Credentials() {
 			if listed := p.record.Federation.Send; !p.isListed(listed, name) {
@@ -360,10 +360,8 @@ func probing(probes []software.Probe, place placement.Placement) (script string)
 	return script + ":"
 }
 
-// blameProbes passes over those that fail on home's login node too, as for want of a GPU.
-func (p Plan) blameProbes(probes []software.Probe, failed string) error {
-	here := remote.NewPool(remote.Local(site.NeutralEnvironment()))
-	defer here.Close()
+// homeSteps returns the job's own steps as home takes them, where any may fail.
+func (p Plan) homeSteps() []needs.Step {
 	steps := slices.Clone(p.found.Steps[max(p.found.Prelude, 0):])
 	for i, step := range steps {
 		if steps[i].Need = ""; step.Need == needs.Module {
@@ -371,12 +369,19 @@ func (p Plan) blameProbes(probes []software.Probe, failed string) error {
 			steps[i].Script = "module load " + shell.Quote(name)
 		}
 	}
+	return steps
+}
+
+// blameProbes passes over those that fail on home's login node too, as for want of a GPU.
+func (p Plan) blameProbes(probes []software.Probe, failed string) error {
+	here := remote.NewPool(remote.Local(site.NeutralEnvironment()))
+	defer here.Close()
 	script := ""
 	for _, name := range []string{"PATH", "LD_LIBRARY_PATH"} {
 		script += "export " + shell.Quote(name+"="+environ.Parse(p.wholeEnv)[name]) + "\n"
 	}
 	atHome, err := remote.Output(p.all.ctx, here, remote.Command{
-		Script:   script + p.replay(steps, placement.Placement{}) + probing(probes, placement.Placement{}),
+		Script:   script + p.replay(p.homeSteps(), placement.Placement{}) + probing(probes, placement.Placement{}),
 		Patience: softwarePatience,
 	})
 	all := Obstacles{}.With(err)

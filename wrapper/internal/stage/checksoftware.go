@@ -16,6 +16,7 @@ import (
 	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
+	"jobrace/wrapper/internal/stage/software"
 )
 
 // softwarePatience allows for module commands, which are slow on some sites.
@@ -51,7 +52,8 @@ func (p Plan) mustPass(step needs.Step) bool {
 	if p.bundles != nil {
 		// Until they are there, the bundles may have any command. Their activation goes with them.
 		provided = provided || step.Need == needs.Inherited ||
-			!p.isCarried && (step.Need == needs.Command || step.Need == needs.Environment)
+			!p.isCarried && (step.Need == needs.Command || step.Need == needs.Environment ||
+				step.Need == needs.Package && slices.ContainsFunc(p.bundles, (*software.Bundle).IsSpack))
 	}
 	return step.Need != "" && !provided && !p.assumed(step.Name, needs.HomeName(step.Name, p.config.Modules))
 }

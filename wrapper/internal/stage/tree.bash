@@ -46,10 +46,16 @@ stand_in() {
   mkdir -p -- "${at%/*}" || exit
   {
     [[ ! $own ]] || printf 'HOME=%q\n' "$own"
+    # shellcheck disable=SC2016
+    [[ $at != */.bash_profile ]] || echo '! shopt -q login_shell 2>/dev/null || eval "${JOBRACE_PROFILE-}"'
+    # shellcheck disable=SC2016
+    [[ $2 != /etc/profile ]] || echo 'jobrace_before=$PATH'
     printf 'if false; then :\n'
     for file in "${@:2}"; do printf 'elif [ -r %q ]; then . %q\n' "$file" "$file"; done
     # shellcheck disable=SC2016
     printf 'fi\neval "${JOBRACE_TREE-}"\n'
+    # shellcheck disable=SC2016
+    [[ $2 != /etc/profile ]] || echo 'eval "${JOBRACE_PROFILE-}"'
   } >"$at.jobrace-$$" && mv -fT -- "$at.jobrace-$$" "$at" || exit
 }
 

@@ -91,7 +91,7 @@ func (p Plan) loadAtHome(ctx context.Context, steps []needs.Step) (map[string]st
 			defer local.Close()
 			login = local
 		}
-		output, err := remote.Output(p.all.ctx, login, remote.Command{Script: script, Patience: softwarePatience})
+		output, err := remote.Output(p.all.ctx, login, remote.Command{Script: script + ":", Patience: softwarePatience})
 		return string(output), err
 	})
 	lines := strings.Split(said, "\n")

@@ -25,6 +25,8 @@ type world struct {
 	// shared and same list what the peer shares with home and has the same of, by home's names.
 	shared, same []string
 	assume, send []string
+	// isBare says that the peer has no path at all.
+	isBare bool
 }
 
 func newWorld(tb testing.TB, commands string) *world {
@@ -50,7 +52,7 @@ func (w *world) all(texts []string) (names []string) {
 	return names
 }
 
-func (w *world) Has(string) bool { return true }
+func (w *world) Has(string) bool { return !w.isBare }
 
 func (w *world) IsShared(folder placement.Prefix) bool {
 	return innermost(w.all(w.shared), folder.Home) != ""
@@ -321,16 +323,5 @@ mkdir ~/many @/scratch/many; for at in ~ @/scratch; do (cd $at; seq 20000 | xarg
 				w.plan(project1, script).Place()
 			}
 		})
-	}
-}
-
-func TestANameThatIsBuiltLeadsToCarriedSoftware(t *testing.T) {
-	w := newWorld(t, "put @/proj/ada/v/{pyvenv.cfg,bin/activate}")
-	f := w.plan(project1, "top=@/proj/$USER; . $top/v/bin/activate")
-	f.Provide([]string{w.full("@/proj/ada/v")}, "/store/v", true)
-	place, _ := f.Place()
-	top, _ := place.Rewrite(w.full("@/proj/ada"))
-	if !slices.Contains(place.Tree.Links, placement.Link{At: top + "/v", To: "/store/v"}) {
-		t.Errorf("no link in %s leads to the copy: %v", top, place.Tree.Links)
 	}
 }

@@ -33,7 +33,7 @@ func (f *Footprint) clustersOwn(name string, need needs.Path) (why mirror.Omissi
 	if dot := f.dotEntry(name); dot != "" {
 		return mirror.DotFile, dot
 	}
-	isProgram := need.Role != "" || need.Entered
+	isProgram := need.Role != "" && !f.isColleaguesScript(name, need) || need.Entered
 	link := f.firstLink(name)
 	isUsers := f.isInArea(name) || link != "" && f.isUsersLink(link)
 	area := f.areaOf(f.physical(name))

@@ -100,7 +100,8 @@ func (l *layout) directJob() {
 			l.objectOwnImports(e)
 		case e.Need.Role == needs.Program && e.Need.Variable == "PATH" && e.Treatment == Mirrored:
 			tree.Commands = append(tree.Commands, l.there(path.Dir(e.spellings[0])))
-		case e.Need.Role == needs.Sourced && siteProfile.MatchString(e.Path) && tree.Variables != nil:
+		case e.Need.Role == needs.Sourced && siteProfile.MatchString(e.Path) &&
+			(tree.Variables != nil || e.Path == "/etc/profile"):
 			tree.Profiles = append(tree.Profiles, placement.Link{At: l.location(e.Path), To: e.There})
 			l.Prefixes = append(l.Prefixes, placement.Prefix{Home: e.Path, There: l.location(e.Path)})
 		}
@@ -123,11 +124,9 @@ func (l *layout) linkedFolders() (folders []*Entry) {
 	return folders
 }
 
-// walkers are the commands that take a link for itself, and not for the folder behind it.
-var walkers = strings.Fields("find tar cp du rsync mv")
-
 // cutShort has the script name such folders directly.
 func (l *layout) cutShort() {
+	l.spellOutTildes()
 	script := string(l.Job.Script)
 	for _, e := range l.linkedFolders() {
 		if !l.isReached(l.location(e.Path)) {
@@ -148,8 +147,8 @@ func (l *layout) cutShort() {
 		}
 		given, _ := l.Rewrite(strings.Join(slices.Concat([]string{script}, l.Job.Args, l.Job.Env), "\n"))
 		isDirect := strings.Contains(l.Tree.Shorten(given), e.There) || strings.Contains(given, path.Base(e.Path)+"/")
-		if i := slices.IndexFunc(walkers, l.Code.Names); i >= 0 && !isDirect && !e.Need.Optional {
-			l.objectLinked(e, walkers[i])
+		if i := slices.IndexFunc(needs.Walkers, l.Code.Names); i >= 0 && !isDirect && !e.Need.Optional {
+			l.objectLinked(e, needs.Walkers[i])
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package footprint
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -14,8 +15,13 @@ import (
 func (f *Footprint) TakesSoftware(folder string) bool {
 	area := f.areaOf(folder)
 	isUsers := !isSystem(folder) && (f.isInArea(folder) || f.mayWrite(area) && !f.isEverybodys(area))
+	return isUsers && f.isFree(folder)
+}
+
+// isFree reports whether nothing else has settled where the job finds a folder.
+func (f *Footprint) isFree(folder string) bool {
 	isProjects := f.isInProject(folder) && (!f.isEnvironment(folder) || f.isIncluded(folder))
-	return isUsers && !isProjects && !f.IsRoot(folder) && !placement.Holds(folder, f.Dir) &&
+	return !isProjects && !f.IsRoot(folder) && !placement.Holds(folder, f.Dir) &&
 		innermost(f.Assumed, folder) == "" && innermost(f.Listed, folder) == "" &&
 		!f.isShared(&Entry{Path: folder, spellings: []string{folder}})
 }
@@ -35,22 +41,33 @@ func (f *Footprint) Provide(names []string, there string, isCopy bool) {
 		treatment = Carried
 	}
 	f.entries = slices.DeleteFunc(f.entries, func(e *Entry) bool {
-		return e.Treatment == Left && innermost(names, e.Path) != ""
+		isRead := (e.Treatment == Mirrored || e.Treatment == Borrowed) && !f.isWritable(e.Path)
+		return (e.Treatment == Left || isRead) && !e.isProvided && innermost(names, e.Path) != ""
 	})
 	f.entries = append(f.entries,
 		&Entry{Path: names[0], Treatment: treatment, There: there, top: names[0], isProvided: true})
 	for _, name := range names {
 		f.provided[name] = there
 	}
-	// The job may build the name from a folder above it, as with $WORK/venv, so that must lead into the tree.
-	if above := path.Dir(names[0]); isCopy && !f.isInArea(above) && f.mayWrite(above) && f.Travels(above) {
-		e := &Entry{Path: above, Treatment: Made, top: above}
-		for _, name := range names {
-			if f.physical(path.Dir(name)) == above {
-				e.spellings = append(e.spellings, path.Dir(name))
-			}
+	f.addWayTo(names, there, isCopy)
+}
+
+// addWayTo has the folder above some software lead into the tree, since the job may build the name from it, as with
+// $WORK/venv. Above an environment in a conda's envs, that is the folder that holds the conda.
+func (f *Footprint) addWayTo(names []string, there string, isCopy bool) {
+	for _, name := range names {
+		top := cmp.Or(f.softwareAt(path.Dir(name)), name)
+		if !f.isEnvironment(top) && !f.isFile(top+"/bin/spack") {
+			top = name
 		}
-		f.entries = append(f.entries, e)
+		spelling := path.Dir(top)
+		above := f.physical(spelling)
+		isFound := !isCopy && there == f.ownName(spelling)+name[len(spelling):]
+		if isFound || above == "/" || isSystem(above) || f.isInArea(above) || innermost(f.Assumed, above) != "" ||
+			!f.mayWrite(above) && !f.mayBeBuilt(name) {
+			continue
+		}
+		f.entries = append(f.entries, &Entry{Path: above, Treatment: Made, top: above, spellings: []string{spelling}})
 	}
 }
 

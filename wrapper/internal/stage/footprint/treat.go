@@ -92,6 +92,10 @@ func (f *Footprint) treat(e *Entry) {
 		return
 	}
 	if e.top != "" {
+		// A folder that is searched may be done without, as a rule.
+		if e.Need.Entered && e.isNamed && e.Omitted == system && f.isInColleaguesHome(e.Path) {
+			e.Need.Optional = false
+		}
 		f.leave(e)
 		return
 	}
@@ -171,6 +175,11 @@ func (f *Footprint) treatRoot(e *Entry) {
 	need := e.Need
 	isRead := e.isNamed && !need.Partial && !need.Optional && !need.Entered && !need.Output && !need.Target
 	switch {
+	case f.isEverybodys(e.Path) && !isRead && !e.isWaived && e.isNamed && !slices.Contains(temporary, e.Path) &&
+		!f.Peer.Has(f.ownName(e.Path)):
+		// The job only needs somewhere to work, as in a site's /scratch.
+		e.Treatment = Made
+		f.addMentioned(e.Path)
 	case f.isEverybodys(e.Path) && e.Path != f.Dir || !placement.Holds(f.areaOf(e.Path), e.Path):
 		f.leave(e)
 	case isRead && !e.isWaived:

@@ -30,7 +30,8 @@ func (r *reader) program(w word, isSure bool) (files []string) {
 		return nil
 	}
 	file := r.lookPath(w.text)
-	if !r.isExecutable(r.environment+"/bin/"+w.text) && file != "" && !r.Travels(file) {
+	isEnvironments := r.environment != "" && r.isExecutable(r.environment+"/bin/"+w.text)
+	if !isEnvironments && file != "" && !r.Travels(file) {
 		r.usesSoftware(file)
 	}
 	isAdded := file != "" && slices.Contains(r.bin, path.Dir(file))

@@ -46,6 +46,12 @@ type Requirements struct {
 	Absent, Unknown []string
 	// Unread holds the files that were too long or too many to be read to their end. The job's script is "".
 	Unread []string
+	// Spack holds the arguments of each call of spack, or nil for one that computes them.
+	Spack [][]string
+	// Unbuilt holds the environments that would have to be made first.
+	Unbuilt []Unbuilt
+	// Walked holds the names that one of Walkers is given.
+	Walked []string
 	// Tie says why the job can work only at home.
 	Tie string
 	// Submits says where it calls sbatch, if it does.

@@ -253,7 +253,7 @@ func (r *reader) add(w word, u use) {
 	p.Unset, p.In = w.unset, r.file
 	if w.spelt {
 		p.In = w.in
-		if w.in != "" && !p.Optional && !isInAny(system, p.Home) {
+		if w.in != "" && (!p.Optional || p.Entered) && !isInAny(system, p.Home) {
 			r.Spelling = appendNew(r.Spelling, w.in)
 		}
 	}

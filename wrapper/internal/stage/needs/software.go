@@ -175,6 +175,8 @@ func (r *reader) manages(name string, words []word) bool {
 		variable := map[string]string{"conda": "CONDA_EXE", "micromamba": "MAMBA_EXE"}[name]
 		r.usesSoftware(cmp.Or(r.lookPath(name), r.home[variable]))
 	}
+	r.noteWalked(name, args)
+	r.noteUnbuilt(name, args)
 	switch {
 	case name == "venv" || name == "virtualenv" || name == "uv" && is("venv"):
 		for _, arg := range operands(args) {
@@ -282,6 +284,12 @@ func (r *reader) runIn(words []word) {
 }
 
 func (r *reader) spack(args []word) {
+	if call := textsOf(args); !r.onPeer && r.container == nil && len(r.Spack) < maxPaths {
+		if !areKnown(args) {
+			call = nil
+		}
+		r.Spack = append(r.Spack, call)
+	}
 	words := textsOf(operands(args))
 	switch line := strings.Join(words, " "); {
 	case !areKnown(args):

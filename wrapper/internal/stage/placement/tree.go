@@ -41,6 +41,8 @@ type Tree struct {
 	Shortcuts []Prefix `json:"shortcuts,omitempty"`
 	// Profiles stand in for the site's start-up files that the script reads, and set the variables again after them.
 	Profiles []Link `json:"profiles,omitempty"`
+	// KeepsPath, if it is set, says whether home's /etc/profile keeps the PATH that it finds, as Debian's does not.
+	KeepsPath *bool `json:"keeps_path,omitempty"`
 	// SpoolsLogs says that the job's output files do not lie plainly in a mirror.
 	SpoolsLogs bool `json:"spools_logs,omitempty"`
 }
@@ -102,6 +104,16 @@ done
 eval "$JOBRACE_TREE"`
 )
 
+// These make the cluster's /etc/profile do with PATH as home's does. Its stand-in notes PATH in jobrace_before.
+// A login shell reads the real one, so there only what the tree has put on PATH is known, unless the job has left that
+// environment.
+const (
+	notePath = `export JOBRACE_PATH=${PATH%"$jobrace_path"} JOBRACE_ACTIVE=${CONDA_PREFIX-}${VIRTUAL_ENV-}`
+	keepPath = `[ "${CONDA_PREFIX-}${VIRTUAL_ENV-}" != "$JOBRACE_ACTIVE" ] || : "${jobrace_before:=${JOBRACE_PATH%:}}"
+case $PATH in *"${jobrace_before-}"*) ;; *) PATH=$jobrace_before:$PATH ;; esac; unset jobrace_before`
+	dropPath = `case $PATH in *"$JOBRACE_PATH"*) PATH=${PATH%%"$JOBRACE_PATH"*}${PATH#*"$JOBRACE_PATH"} ;; esac`
+)
+
 // Entry returns the shell lines that lead a job into the tree. They do nothing on a node that does not see it.
 // JOBRACE_TREE gets commands that do so again for each variable that has gone back to the cluster's own value.
 func (t *Tree) Entry() string {
@@ -118,6 +130,9 @@ func (t *Tree) Entry() string {
 		lines = append(lines, export)
 		again = append(again, fmt.Sprintf(`[ "${%s-}" != %s ] || %s`, v.Name, shell.Quote(v.Own), export))
 	}
+	if t.KeepsPath != nil {
+		lines = append(lines, "jobrace_path=$PATH")
+	}
 	if t.Software != "" {
 		lines = append(lines, t.Software)
 	}
@@ -128,6 +143,10 @@ func (t *Tree) Entry() string {
 			lines = append(lines,
 				fmt.Sprintf(`export %s=%s"${%[1]s:+:$%[1]s}"`, search.Name, shell.Quote(search.Value)))
 		}
+	}
+	if t.KeepsPath != nil {
+		after := map[bool]string{true: keepPath, false: dropPath}[*t.KeepsPath]
+		lines = append(lines, notePath+" JOBRACE_PROFILE="+shell.Quote(after))
 	}
 	if lines == nil {
 		return ""

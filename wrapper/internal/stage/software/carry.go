@@ -61,9 +61,11 @@ if [[ -f $folder.done ]] && cd -- "$folder" 2>/dev/null; then
 fi
 at=$folder
 until [[ -d $at ]]; do at=$(dirname -- "$at"); done
-{ df -Pk -- "$at" | awk 'NR == 2 { print $4 }'
-  quota -w -f "$at" | awk '$2 ~ /^[0-9]/ && $3 + $4 { printf "%%.0f\n", ($3 ? $3 : $4) - $2 }'
-} 2>/dev/null | sort -n | head -n 1 | tr -d '\n'
+df -Pk -- "$at" 2>/dev/null | sed 1d | {
+  read -r _ _ _ free _ mount
+  echo "$free"
+  quota -v -w -f "$mount" | awk '$2 ~ /^[0-9]/ && $3 + $4 { printf "%%.0f\n", ($3 ? $3 : $4) - $2 }'
+} 2>/dev/null | grep . | sort -n | head -n 1 | tr -d '\n'
 printf '\n%%s\n' "$(ls -td -- "$family"*.done 2>/dev/null | grep -vxF -- "$folder.done" | head -n 1)"
 cd -- "$folder" 2>/dev/null && find . -mindepth 1 -printf '%%P\0%%s %%T@\0'; :`
 )

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,7 @@ import (
 
 	"jobrace/wrapper/internal/atomicfile"
 	"jobrace/wrapper/internal/stage/placement"
+	"jobrace/wrapper/internal/stage/secret"
 )
 
 // mostFiles bounds one bundle.
@@ -39,7 +41,9 @@ type file struct {
 	Sum    [16]byte
 	// IsBaked says that it may hold a path of home's, and IsText that it is small and has no NUL.
 	IsBaked, IsText bool
-	Built           *built
+	// IsSecret is set only in a cache that the job names, which unlike a package may hold anything.
+	IsSecret bool
+	Built    *built
 }
 
 // built is what a compiled file asks of a machine.
@@ -116,7 +120,7 @@ func (s *Set) Read(ctx context.Context, b *Bundle) error {
 		elements := strings.SplitAfterN(name, "/", 4)
 		now.Needles = with(now.Needles, strings.TrimSuffix(strings.Join(elements[:min(3, len(elements))], ""), "/"))
 	}
-	if err := now.list(b); err != nil {
+	if err := now.list(b, mostFiles); err != nil {
 		return fmt.Errorf("cannot read %s: %w", b.Home, err)
 	}
 	known := map[string]file{}
@@ -134,7 +138,10 @@ func (s *Set) Read(ctx context.Context, b *Bundle) error {
 			was.Target == f.Target {
 			now.Files[i] = was
 		} else if isChanged = true; f.Mode.IsRegular() && ctx.Err() == nil {
-			readers.Go(func() error { return now.Files[i].read(b.source(f), now.Needles) })
+			readers.Go(func() error {
+				now.Files[i].IsSecret = b.Kind == NamedCache && secret.IsFile(b.source(f), f.Size)
+				return now.Files[i].read(b.source(f), now.Needles)
+			})
 		}
 	}
 	if err := cmp.Or(readers.Wait(), ctx.Err()); err != nil {
@@ -164,7 +171,24 @@ func (b *Bundle) source(f file) string {
 	return b.Home + "/" + f.Name
 }
 
-func (c *content) list(b *Bundle) error {
+// isModest reports whether a folder that is not plainly one piece of the user's software is small enough to be read.
+// All of it must be open to its readers, whom access gives as a mode.
+func isModest(folder string, kind Kind, access fs.FileMode) bool {
+	const most, largest = 200_000, 8 << 30
+	c := &content{}
+	if c.list(&Bundle{Home: resolved(folder), Kind: kind}, most) != nil {
+		return false
+	}
+	var bytes int64
+	for _, f := range c.Files {
+		if bytes += f.Size; bytes > largest || f.Target == "" && f.Mode&access == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *content) list(b *Bundle, most int) error {
 	return filepath.WalkDir(b.Home, func(full string, entry fs.DirEntry, err error) error {
 		name, _ := placement.Inside(b.Home, full)
 		switch {
@@ -176,8 +200,8 @@ func (c *content) list(b *Bundle) error {
 			return filepath.SkipDir
 		case name == "." || b.skips(name) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 			return nil
-		case len(c.Files) == mostFiles:
-			return fmt.Errorf("it has more than %d files", mostFiles)
+		case len(c.Files) == most:
+			return fmt.Errorf("it has more than %d files", most)
 		}
 		f := file{Name: name, Mode: entry.Type()}
 		if f.Mode&fs.ModeSymlink != 0 {
@@ -321,19 +345,38 @@ func (b *Bundle) leadsTo() (names []string) {
 		if f.Target != "" {
 			names = with(names, b.targetOf(f))
 		}
-		if b.Kind == Program && f.IsText {
-			text, _ := os.ReadFile(b.Home)
-			line, _, _ := strings.Cut(string(text), "\n")
-			if words := strings.Fields(strings.TrimPrefix(line, "#!")); strings.HasPrefix(line, "#!") && words != nil {
-				names = append(names, words[0])
-			}
+		switch {
+		case !f.IsText:
+		case b.isOthers && b.Kind == Installation && slices.Contains(b.Programs, b.source(f)):
+			// Nobody else reads such a script, which may only wrap another program.
+			names = append(names, spelt(b.source(f), code)...)
+		case b.Kind == Program || b.Kind == SpackPackage && path.Dir(f.Name) == "bin":
+			names = append(names, spelt(b.source(f), interpreterLine)...)
 		}
 	}
-	return slices.DeleteFunc(append(names, b.runPaths()...), func(name string) bool {
+	names = slices.DeleteFunc(append(names, b.runPaths()...), func(name string) bool {
 		return !exists(name) || slices.ContainsFunc(b.Names, func(own string) bool {
 			return placement.Holds(own, name)
 		})
 	})
+	return append(names, b.leads...)
+}
+
+var (
+	interpreterLine = regexp.MustCompile(`\A(#!.*\n?)+`)
+	code            = regexp.MustCompile(`(?m)^(#!|\s*[^#\s]).*`)
+)
+
+// spelt returns the paths in the parts of a script that match, but for folders that every machine has.
+func spelt(script string, parts *regexp.Regexp) (names []string) {
+	text, _ := os.ReadFile(script)
+	for _, name := range placement.Spelt(strings.Join(parts.FindAllString(string(text), -1), "\n")) {
+		if name = path.Clean(name); path.Dir(name) != "/" && !placement.Holds("/dev", name) &&
+			!placement.Holds("/proc", name) {
+			names = with(names, name)
+		}
+	}
+	return names
 }
 
 func (b *Bundle) targetOf(link file) string {
@@ -353,8 +396,16 @@ func (s *Set) Prepare(
 	}
 	runPaths := b.runPaths()
 	for _, name := range b.leadsTo() {
-		switch needed := f.Add(name); {
-		case needed == nil && !slices.Contains(runPaths, name):
+		// A site's libraries are the cluster's own, which its modules may have elsewhere.
+		isLibrary := slices.Contains(runPaths, name) && spackPrefix(name) == ""
+		needed := f.addSpackPart(b, name)
+		if needed == nil && isLibrary {
+			needed = f.Add(name)
+		} else if needed == nil {
+			needed = f.AddNeeded(name)
+		}
+		switch {
+		case needed == nil && !isLibrary:
 			b.Outside = with(b.Outside, name)
 		case needed != nil && needed != b:
 			if err := settle(needed); err != nil {

@@ -16,7 +16,7 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// This file and managers.go hold all that is known of particular tools.
+// This file, managers.go and spack.go hold all that is known of particular tools.
 
 // The kinds.
 const (
@@ -26,7 +26,10 @@ const (
 	UserSite     Kind = "folder of Python packages"
 	RLibrary     Kind = "R library"
 	Cache        Kind = "cache"
+	NamedCache   Kind = "cached folder"
 	Program      Kind = "program"
+	SpackPackage Kind = "Spack package"
+	SpackLoader  Kind = "stand-in for Spack"
 )
 
 // HasPackages reports whether two bundles of the kind are the same if their packages are.
@@ -54,15 +57,24 @@ func glob(folder, pattern string) []string {
 	return matches
 }
 
+// environmentKind is empty for a folder that is no environment.
+func environmentKind(folder string) Kind {
+	switch {
+	case exists(folder + "/conda-meta"):
+		return Conda
+	case exists(folder + "/pyvenv.cfg"):
+		return Venv
+	}
+	return ""
+}
+
 // classify returns the innermost environment that holds a name, else the outermost installation, else the name itself
 // if it is a program among others, as those in ~/.local/bin are.
 func (f *Finder) classify(name string) (top string, kind Kind) {
 	for at := name; at != "/" && at != "." && resolved(at) != resolved(f.UserHome); at = path.Dir(at) {
 		switch {
-		case exists(at + "/conda-meta"):
-			return at, Conda
-		case exists(at + "/pyvenv.cfg"):
-			return at, Venv
+		case environmentKind(at) != "":
+			return at, environmentKind(at)
 		case exists(at + "/bin/spack"):
 			return "", ""
 		case path.Base(path.Dir(at)) == "lib" && exists(at+"/site-packages") &&
@@ -88,7 +100,8 @@ func isTool(kind Kind, name, inner string) bool {
 
 // skips reports whether a name at a bundle's top is no part of it.
 func (b *Bundle) skips(name string) bool {
-	return b.Kind == Conda && slices.Contains([]string{"pkgs", "envs", "conda-bld"}, name) || name == ".lock"
+	return b.Kind == Conda && slices.Contains([]string{"pkgs", "envs", "conda-bld"}, name) ||
+		b.Kind == SpackPackage && name == ".spack" || name == ".git" && b.Kind == Installation || name == ".lock"
 }
 
 // interpreter returns the Python that a virtual environment was made from.
@@ -147,7 +160,9 @@ func (f *Finder) AddUnnamed(j Job) {
 		named = append(named, glob(firstOf(j.Env["TORCH_HOME"], caches+"/torch"), "hub")...)
 	}
 	for _, folder := range named {
-		f.add(folder, Cache, folder)
+		if !f.holds(folder) {
+			f.add(folder, Cache, folder)
+		}
 	}
 }
 
@@ -186,13 +201,15 @@ func Setup(bundles []*Bundle, j Job, inTree func(home string) string) string {
 		case Program:
 			there.Prefixes = append(there.Prefixes, placement.Prefix{Home: path.Dir(b.Names[len(b.Names)-1]),
 				There: inTree(path.Dir(b.Home))})
-		case Installation, Venv, UserSite, RLibrary:
+		case Installation, Venv, UserSite, RLibrary, SpackPackage:
 			for _, folder := range b.runPaths() {
 				if mapped, isMapped := there.Map(folder); isMapped {
 					libraries = with(libraries, mapped)
 				}
 			}
-		case Cache:
+		case SpackLoader:
+			lines = append(lines, ". "+shell.Quote(b.There+"/"+spackSetup))
+		case Cache, NamedCache:
 		}
 	}
 	// Of the variables that belong to the machine, the parts that lead into a bundle go with it.
@@ -269,7 +286,11 @@ var importLine = regexp.MustCompile(`\b(?:import|from)\s+(\w[\w., ]*)`)
 
 // Probes load the bundle's programs, and import from it the packages that the job's code does.
 func (b *Bundle) Probes(j Job) (probes []Probe) {
-	for _, program := range b.Programs {
+	programs := b.Programs
+	if b.Kind == SpackPackage {
+		programs = slices.DeleteFunc(glob(b.Home, "bin/*"), func(name string) bool { return !j.Names(path.Base(name)) })
+	}
+	for _, program := range programs {
 		// A login node may lack the driver of a GPU.
 		probes = append(probes, Probe{b, "! ldd " + shell.Quote(program) + " 2>&1 | grep 'not found' | " +
 			"grep -v -e libcuda -e libnvidia"})

@@ -142,7 +142,7 @@ func dataPaths(from io.Reader, needles []string) (names []string) {
 // Environments are built to be moved.
 func (b *Bundle) Fixed() (name, data string) {
 	for _, f := range b.content.Files {
-		if f.Built == nil || b.Kind != Installation {
+		if f.Built == nil || b.Kind != Installation && b.Kind != SpackPackage {
 			continue
 		}
 		for _, data := range f.Built.Data {

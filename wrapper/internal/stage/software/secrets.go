@@ -18,7 +18,7 @@ func (b *Bundle) Credentials() (names []string) {
 		isSettings := slices.ContainsFunc(settings, func(start string) bool { return strings.HasPrefix(f.Name, start) })
 		isUsers := isSettings && !strings.HasPrefix(f.Name, "etc/conda/test-files/") ||
 			path.Dir(f.Name) == "." && b.Kind != Cache
-		if isUsers && f.Mode.IsRegular() && f.IsText && secret.IsFile(b.source(f), f.Size) {
+		if f.IsSecret || isUsers && f.Mode.IsRegular() && f.IsText && secret.IsFile(b.source(f), f.Size) {
 			names = append(names, b.source(f))
 		}
 	}

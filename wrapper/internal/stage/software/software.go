@@ -34,6 +34,9 @@ type Bundle struct {
 	Programs []string
 	// There is where the job finds it on the cluster.
 	There string
+	// isOthers says that it is not the user's. leads are more paths that it cannot do without.
+	isOthers bool
+	leads    []string
 
 	// The rest is set by Set.Read. Needs are the bundles that it leads into, and Outside the system's files that it
 	// does.
@@ -96,6 +99,10 @@ type Finder struct {
 	UserHome string
 	// IsUsers reports whether a folder is the user's or a group's, and not the site's or the job's project itself.
 	IsUsers func(folder string) bool
+	// Others, which may be nil, returns the folder that is to be carried for a name that is not the user's, or "".
+	Others func(name string) string
+	// MayTake reports whether a package of Spack's may be carried, whoever owns it.
+	MayTake func(folder string) bool
 
 	found map[string]*Bundle
 }
@@ -109,14 +116,48 @@ func (f *Finder) Add(name string) *Bundle {
 	return f.add(top, kind, name)
 }
 
-func (f *Finder) add(top string, kind Kind, name string) *Bundle {
-	home := resolved(top)
-	if kind == Program {
-		home = path.Join(resolved(path.Dir(top)), path.Base(top))
+// AddNeeded is Add for a name that the job cannot do without, whoever owns it.
+func (f *Finder) AddNeeded(name string) *Bundle {
+	if b := f.Add(name); b != nil || f.Others == nil || spackRoot(name) != "" {
+		return b
 	}
-	if !f.IsUsers(home) {
+	top := f.Others(name)
+	kind := cmp.Or(environmentKind(top), Installation)
+	if top == "" || f.found[resolved(top)] == nil && !isModest(top, kind, 0o004) {
 		return nil
 	}
+	b := f.take(top, kind, name)
+	b.isOthers = true
+	return b
+}
+
+// AddCache adds a folder that the job names, unless it lies in a bundle.
+func (f *Finder) AddCache(folder string) {
+	if top, _ := f.classify(folder); top == "" && !f.holds(folder) && isModest(folder, NamedCache, 0o400) {
+		f.add(folder, NamedCache, folder)
+	}
+}
+
+func (f *Finder) holds(name string) bool {
+	return slices.ContainsFunc(f.Bundles(), func(b *Bundle) bool { return placement.Holds(b.Home, resolved(name)) })
+}
+
+func homeOf(top string, kind Kind) string {
+	if kind == Program {
+		return path.Join(resolved(path.Dir(top)), path.Base(top))
+	}
+	return resolved(top)
+}
+
+func (f *Finder) add(top string, kind Kind, name string) *Bundle {
+	if !f.IsUsers(homeOf(top, kind)) {
+		return nil
+	}
+	return f.take(top, kind, name)
+}
+
+func (f *Finder) take(top string, kind Kind, name string) *Bundle {
+	home := homeOf(top, kind)
 	b := f.found[home]
 	if b == nil {
 		b = &Bundle{Kind: kind, Home: home, Names: []string{home}, IsTool: true}

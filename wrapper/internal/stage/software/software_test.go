@@ -62,16 +62,17 @@ func (r *trial) Run(ctx context.Context, command remote.Command) (remote.Result,
 // carry sends the bundle that holds a name in ~, and those that it needs.
 func (r *trial) carry(name string) (*Bundle, error) {
 	finder := &Finder{UserHome: r.home, IsUsers: func(folder string) bool { return strings.HasPrefix(folder, r.home) }}
-	var settle func(b *Bundle) error
-	settle = func(b *Bundle) error {
-		if err := r.set.Prepare(r.Context(), finder, b, r.store, "", settle); err != nil {
-			return err
-		}
-		return r.set.Carry(r.Context(), Peer{Runner: r}, b, true, func(Load) error { return nil })
-	}
 	r.sent = 0
 	b := finder.Add(r.home + "/" + name)
-	return b, settle(b)
+	return b, r.settle(finder, b)
+}
+
+func (r *trial) settle(finder *Finder, b *Bundle) error {
+	settleNeeded := func(needed *Bundle) error { return r.settle(finder, needed) }
+	if err := r.set.Prepare(r.Context(), finder, b, r.store, "", settleNeeded); err != nil {
+		return err
+	}
+	return r.set.Carry(r.Context(), Peer{Runner: r}, b, true, func(Load) error { return nil })
 }
 
 func (r *trial) mustCarry(name string) *Bundle {
