@@ -83,7 +83,7 @@ func (host) Submit(ctx context.Context, cluster backend.Cluster, submission back
 	}
 	submission.Job.Env = slices.DeleteFunc(slices.Clone(submission.Job.Env), picksGPUs)
 	dialect := gate.Dialect{ID: "$SLURM_JOB_ID", Restarts: "0", Node: kit.ShortHostname}
-	if id := resources.JobID(resources.HomeName(submission)); id != "" {
+	if id := job.Number(resources.HomeName(submission)); id != "" {
 		submission.Job.Env = append(submission.Job.Env, "SLURM_JOB_ID="+id, "SLURM_JOBID="+id)
 		submission.Setup = resources.SeffSetup(submission.Job, shell.Quote(submission.Folder)) + submission.Setup
 	}

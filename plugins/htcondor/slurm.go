@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"jobrace/shared/condor"
+	"jobrace/shared/job"
 	"jobrace/shared/resources"
 )
 
@@ -33,7 +34,7 @@ func (s *sibling) translateSlurm() error {
 	}
 	describeRequest(s.description, r)
 	s.Job.Env = slices.Concat(s.Job.Env, r.OneTaskVariables(s.Job, s.cluster))
-	id := cmp.Or(resources.JobID(resources.HomeName(s.Submission)), "${JOBRACE_ID%.0}")
+	id := cmp.Or(job.Number(resources.HomeName(s.Submission)), "${JOBRACE_ID%.0}")
 	const scratch = "$_CONDOR_SCRATCH_DIR"
 	s.Setup = resources.SeffSetup(s.Job, scratch) + resources.OneTaskSetup(id, scratch, "an HTCondor pool") + s.Setup
 	return nil

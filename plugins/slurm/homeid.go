@@ -105,7 +105,7 @@ func showHomeID(submission *backend.Submission, dialect *gate.Dialect) {
 
 	folder := "jr_folder=" + inFolder("") + "\n"
 	settings := fmt.Sprintf("jr_name=%s jr_id=%s jr_no_seff=%s\njr_commands=(%s)\njr_paths=(%s)\n",
-		name, resources.JobID(name), shell.Quote(resources.NoSeff), clientCommands, shell.Join(paths...))
+		name, job.Number(name), shell.Quote(resources.NoSeff), clientCommands, shell.Join(paths...))
 	for _, name := range []string{"jr_valued", "jr_bare"} {
 		names, letters := sbatch.Spellings(name == "jr_valued")
 		settings += fmt.Sprintf("%s=%s %[1]s_letters=%[3]s\n", name, shell.Quote(strings.Join(names, " ")), letters)

@@ -96,3 +96,17 @@ func (s Selection) Touches(name string) bool {
 	some, named := s[id]
 	return s == nil || named && (some == nil || tasks.IsZero() || !tasks.Intersect(*some).IsZero())
 }
+
+// Number returns SLURM_JOB_ID on a peer for the job or task that home calls by that name, as 12 or 12_7.
+//
+// Home has given a waiting task no id yet. Scripts compute with it, so the task gets a number above any of Slurm's:
+// the array's id, followed by eight digits. Those count up from the array's id, because scripts take ports from them.
+func Number(name string) string {
+	array, index, isTask := strings.Cut(name, "_")
+	if !isTask {
+		return name
+	}
+	first, _ := strconv.Atoi(array)
+	offset, _ := strconv.Atoi(index)
+	return fmt.Sprintf("%s%08d", array, (first+offset)%1e8)
+}

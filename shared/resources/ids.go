@@ -1,9 +1,7 @@
 package resources
 
 import (
-	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"jobrace/shared/backend"
@@ -25,18 +23,4 @@ func HomeName(s backend.Submission) string {
 		return ""
 	}
 	return name
-}
-
-// JobID returns SLURM_JOB_ID for a job with that HomeName.
-//
-// Home has given a waiting task no id yet. Scripts compute with it, so the task gets a number above any of Slurm's:
-// the array's id, followed by eight digits. Those count up from the array's id, because scripts take ports from them.
-func JobID(name string) string {
-	array, index, isTask := strings.Cut(name, "_")
-	if !isTask {
-		return name
-	}
-	first, _ := strconv.Atoi(array)
-	offset, _ := strconv.Atoi(index)
-	return fmt.Sprintf("%s%08d", array, (first+offset)%1e8)
 }

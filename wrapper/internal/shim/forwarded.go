@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
-	"jobrace/shared/resources"
 	"jobrace/wrapper/internal/shim/slurmcmd"
 	"jobrace/wrapper/internal/submit/forward"
 	"jobrace/wrapper/internal/submit/slurm"
@@ -16,7 +15,7 @@ import (
 // ReadForwarded reads a call that a job on a peer has made, whose paths are home's by now. It refuses every command
 // but those that submit, list or change that scheduler's jobs.
 func ReadForwarded(name string, args []string, script []byte, env []string, parent job.Job) (forward.Reading, error) {
-	number := resources.JobID(parent.ID)
+	number := job.Number(parent.ID)
 	switch {
 	case name == "sbatch":
 		return slurm.ReadForwarded(args, script, env, parent.ID, number), nil
