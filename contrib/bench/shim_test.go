@@ -55,6 +55,7 @@ func BenchmarkShim(b *testing.B) {
 		})
 	}
 	b.Run("racing off", func(b *testing.B) { l.in(b).compare("export JOBRACE=off", "sbatch job.sh", "") })
+	b.Run("srun", func(b *testing.B) { l.in(b).compare("", "srun --version", "") })
 	b.Run("squeue", func(b *testing.B) {
 		l.in(b).compare("((i)) || id=$(/usr/bin/squeue -h -o %i | sed -n 1p)", "squeue --jobs=$id", "")
 	})

@@ -66,7 +66,8 @@ func (s *slurm) Enter(ctx context.Context, cluster backend.Cluster, handle job.H
 	if strings.Contains(name, "+") {
 		options = append(options, "--het-group=0")
 	}
-	entrance := backend.Entrance{Script: fmt.Sprintf(step, shell.Join(options...)), Marks: []string{"SLURM_JOB_ID=" + id}}
+	entrance := backend.Entrance{Script: fmt.Sprintf(step, shell.Join(options...))}
+	entrance.Marks = []string{"SLURM_JOB_ID=" + id}
 	if handle.Folder != "" && !strings.HasSuffix(handle.Folder, gate.Ungated) {
 		entrance.Marks = backend.GateMarks(cluster, handle)
 	}

@@ -24,7 +24,7 @@ func Options() getopt.Table {
 		isShort := !strings.HasPrefix(typed, "--")
 		switch {
 		case isShort && !strings.Contains(letters, typed[1:]):
-		case isShort && !strings.Contains("IkK", typed[1:]):
+		case isShort && !strings.ContainsAny(typed, "IkK"):
 			return typed, getopt.None
 		case isShort || slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, typed) }):
 			return typed, getopt.Optional

@@ -12,7 +12,8 @@ jr_find() {
   done
   for file in "${files[@]}"; do
     file=${file%/*}
-    [[ $file != /proc/$$ ]] && { read -r stat <"$file/stat"; } 2>/dev/null || continue
+    [[ $file != /proc/$$ ]] || continue
+    { read -r stat <"$file/stat"; } 2>/dev/null || continue
     read -r -a stat <<<"${stat##*) }"
     if [[ -z $oldest ]] || ((stat[19] < oldest || stat[19] == oldest && ${file##*/} < jr_pid)); then
       oldest=${stat[19]} jr_pid=${file##*/} jr_parent=${stat[1]}

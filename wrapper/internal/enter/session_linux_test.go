@@ -19,7 +19,7 @@ func startJob(t *testing.T, script string, env ...string) (*session, *exec.Cmd) 
 	mark := "JOBRACE_CLUSTER=" + rand.Text()
 	process := exec.Command("bash", "-pc", script)
 	process.Dir = t.TempDir()
-	process.Env = append(env, mark, "PATH="+os.Getenv("PATH"), "PWD="+process.Dir)
+	process.Env = append([]string{mark, "PATH=" + os.Getenv("PATH"), "PWD=" + process.Dir}, env...)
 	if err := process.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,8 @@ const sleeper = `printf '\0'; exec sleep 60`
 
 func TestACommandGetsTheScriptsVariablesAndNoOthers(t *testing.T) {
 	t.Setenv("TZ", "the login's")
-	s, _ := startJob(t, "exec sleep 60", "ODD=a\n'b' $(c)", "UID=7", "SHELLOPTS=errexit", "BASH_FUNC_cd%%=() { echo f\n}")
+	s, _ := startJob(t, "exec sleep 60", "ODD=a\n'b' $(c)", "UID=7", "SHELLOPTS=errexit",
+		"BASH_FUNC_cd%%=() { echo f\n}")
 	cmd, got := begin(t, s, "bash", "-c", `printf '%s|%s|%s\0' "$ODD" "${TZ-unset}" "$(cd)"`)
 	if want := "a\n'b' $(c)|unset|f"; got != want {
 		t.Errorf("got %q, want %q", got, want)

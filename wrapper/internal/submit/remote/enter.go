@@ -46,10 +46,15 @@ func reachInto(name string, args []string) int {
 	if err != nil {
 		return ui.Fail(err)
 	}
-	read := map[string]func(entercmd.Call, enter.Job) (enter.Request, error){
-		entercmd.Srun: srunRequest, entercmd.SSH: sshRequest, entercmd.Tail: tailRequest,
+	var request enter.Request
+	switch name {
+	case entercmd.Srun:
+		request = srunRequest(call, j)
+	case entercmd.SSH:
+		request, err = sshRequest(call, j)
+	case entercmd.Tail:
+		request, err = tailRequest(call, j)
 	}
-	request, err := read[name](call, j)
 	if err != nil {
 		return ui.Fail(fmt.Errorf("job %s runs on %s: %w", j.ID, j.Cluster.Name, err))
 	}
@@ -73,7 +78,7 @@ func awaitWinner(st store.Store, r store.Race) error {
 }
 
 // srunRequest runs the job's own srun, which knows it by home's id.
-func srunRequest(call entercmd.Call, j enter.Job) (enter.Request, error) {
+func srunRequest(call entercmd.Call, j enter.Job) enter.Request {
 	words := []string{"bash", "-pc", resources.OneTaskSrun(j.Cluster.Name), "srun"}
 	if j.Cluster.Scheduler == job.Slurm {
 		// From outside a job, srun does not take its count of tasks and their size for defaults.
@@ -88,7 +93,7 @@ func srunRequest(call entercmd.Call, j enter.Job) (enter.Request, error) {
 		}
 		words = append(words, j.Rewrite(option)...)
 	}
-	return enter.Request{Command: append(words, j.Rewrite(call.Operands)...), Terminal: call.Has("--pty")}, nil
+	return enter.Request{Command: append(words, j.Rewrite(call.Operands)...), Terminal: call.Has("--pty")}
 }
 
 // sshRequest gives the words to a shell, and has a terminal only without any, as ssh does.
