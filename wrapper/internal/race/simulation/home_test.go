@@ -10,11 +10,11 @@ import (
 type home struct {
 	site
 	live, throttle int
-	// startable holds the tasks that are pending, and neither parked nor held.
-	startable, loose job.Indices
-	tasks            job.Tasks
-	started          bool
-	passDue          bool
+	// unparked holds the tasks that are pending and not parked, and startable those of them that are not held.
+	unparked, startable, loose job.Indices
+	tasks                      job.Tasks
+	started                    bool
+	passDue                    bool
 	// forgets says that it is a remote home that keeps no accounts.
 	forgets bool
 	// whenDone is called once no task is live, if it is set.
@@ -43,7 +43,7 @@ func (w *world) submitAtHome() {
 		}
 	}
 	if !w.rules.HomeOut {
-		w.home.startable = all
+		w.home.unparked, w.home.startable = all, all
 	}
 	w.passSoon()
 }
@@ -68,6 +68,7 @@ func (w *world) changedAtHome(u *unit) {
 	if w.story != nil {
 		w.tell("home: task %d is %s", u.index, describe(w.statusAtHome(u)))
 	}
+	include(&w.home.unparked, u.index, j.State == job.Pending && !j.Parked)
 	include(&w.home.startable, u.index, j.State == job.Pending && !j.Parked && !j.held)
 	if w.tasks > 0 {
 		include(&tasks.Waiting, u.index, j.Eligible() && (!j.held || j.marked) && !j.succeeded)
@@ -257,7 +258,7 @@ func (w *world) statusAtHome(u *unit) job.Status {
 	case w.home.running > 0:
 		status.State = job.Running
 	case w.home.live > 0:
-		status.State, status.Parked = job.Pending, w.home.startable.IsZero()
+		status.State, status.Parked = job.Pending, w.home.unparked.IsZero()
 	case !tasks.Failed.IsZero():
 		status.State = job.Failed
 	case !tasks.Cancelled.IsZero():

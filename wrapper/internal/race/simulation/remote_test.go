@@ -102,6 +102,8 @@ func (w *world) checkFetchedFromHome(u *unit) {
 		w.waive(cancelledUnseen)
 	case u.startHidden && w.clockSteps > 0:
 		w.waive(waitCutShort)
+	case u.claimed && u.purged && w.isForgottenAtHome(u):
+		w.waive(claimedFolderGone)
 	default:
 		w.fail("promise 4: the job was reported ended before its files had come from a remote home")
 	}

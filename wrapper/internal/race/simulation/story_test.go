@@ -40,6 +40,9 @@ func describe(value any) string {
 	case reflect.Struct:
 		for i := range v.NumField() {
 			name, field := v.Type().Field(i).Name, v.Field(i)
+			if !field.CanInterface() {
+				continue
+			}
 			if name == "Target" || !field.IsZero() && !strings.HasSuffix(name, "Time") {
 				parts = append(parts, name+":"+describe(field.Interface()))
 			}

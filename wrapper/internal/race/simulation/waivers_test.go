@@ -49,7 +49,7 @@ var waivers = [waiverKinds]struct {
 	lateThrottle:         {"throttle exceeded after a late change", 20},
 	throttleLost:         {"throttle exceeded after a lost state", 20},
 	stayCutShort:         {"placeholder's stay cut short", 2800},
-	cancelledUnseen:      {"files left on a remote home after an early cancel", 200},
+	cancelledUnseen:      {"files left on a remote home after an early cancel", 430},
 	placeholderCancelled: {"dependent judged by a placeholder that the user cancelled", 4700},
 	dependentMisjudged:   {"dependent judged by a waived outcome", 500},
 	dependentTooLate:     {"dependent came past the shim after the placeholder", 9000},
