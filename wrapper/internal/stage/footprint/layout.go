@@ -252,7 +252,7 @@ func (l *layout) choosePrefixes() {
 func (l *layout) chooseRewritten() {
 	for _, file := range l.spelling {
 		switch name := l.physical(file); {
-		case mirror.Rewritten(name, l.Prefixes) == nil:
+		case mirror.Rewritten(name, l.Prefixes) == nil || l.movesWithItsSoftware(name):
 		case l.whole.Sends(name):
 			l.whole.Rewritten = append(l.whole.Rewritten, name)
 		default:

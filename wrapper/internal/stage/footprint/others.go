@@ -3,6 +3,7 @@ package footprint
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/user"
 	"path"
@@ -14,6 +15,7 @@ import (
 
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/project"
+	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/needs"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -168,6 +170,15 @@ func (l *layout) spellOutTildes() {
 				fmt.Errorf("the script has %s, which there is not home's; write %s", match[1], owner.HomeDir))
 		}
 	}
+}
+
+// movesWithItsSoftware reports whether a text lies in provided software, and spells out no other path that is mapped.
+func (l *layout) movesWithItsSoftware(file string) bool {
+	there := l.provided[innermost(slices.Collect(maps.Keys(l.provided)), file)]
+	return there != "" && !slices.ContainsFunc(placement.Spelt(string(mirror.Text(file))), func(name string) bool {
+		mapped, _ := l.Map(name)
+		return mapped != name && !placement.Holds(there, mapped)
+	})
 }
 
 // NamedCaches returns the folders in ~/.cache that the job names, and for which the cluster's own will not do unseen.

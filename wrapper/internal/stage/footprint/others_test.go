@@ -40,6 +40,17 @@ func TestANameThatIsBuiltLeadsToProvidedSoftware(t *testing.T) {
 	}
 }
 
+func TestATextInCarriedSoftwareMaySpellOutOnlyThatSoftware(t *testing.T) {
+	for spelt, want := range map[string]int{"@/data/md/table": 0, "@/home/ada/table": 1} {
+		w := newWorld(t, "put @/data/md/table ~/table; echo cat "+spelt+" >@/data/md/setup.sh")
+		f := w.plan(project1, ". @/data/md/setup.sh")
+		f.Provide([]string{w.full("@/data/md")}, "/store/md", true)
+		if _, obstacles := f.Place(); len(obstacles) != want {
+			t.Errorf("with %s the obstacles are %v", spelt, obstacles)
+		}
+	}
+}
+
 // newOpenWorld is a world that everybody may look into, with a peer that has nothing.
 func newOpenWorld(t *testing.T, commands string) *world {
 	w := newWorld(t, "umask 022; chmod 755 @ @/data; program() { put $1; chmod +x $1; }\n"+commands)
