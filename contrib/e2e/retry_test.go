@@ -54,6 +54,9 @@ func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
 	asks, tasks := u.sbatch("asks.sh asks"), u.sbatch("--race-retry --array=1 tasks.sh task")
 	u.sbatch("--no-race -d afterok:" + asks + ":" + tasks + " --wrap 'echo ok >>after'")
 	u.sbatch("--no-race -d afternotok:" + asks + " --kill-on-invalid-dep=yes --wrap 'echo notok >>after'")
+	u.run("(cat job.sh; echo '# waits') >waits.sh; " +
+		"(sbatch --wait --race-retry waits.sh waits; echo $? >waited) >/dev/null 2>&1 &")
+	u.await("the first run of the job that is waited for", func() bool { return len(u.runs("waits")) > 0 })
 	u.awaitSibling(asks, "beta", "failed", "")
 	u.awaitSibling(tasks+"_1", "beta", "failed", "")
 	u.killAgent()
@@ -65,6 +68,8 @@ func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 	u.awaitState(tasks, "completed")
+	u.awaitOutput("cat waited", "0\n")
+	u.expectRuns("waits", "beta", "alpha")
 	u.awaitEmpty("alpha", "beta")
 	u.expectRuns("plain", "beta")
 	u.expectRuns("asks", "beta", "alpha")
