@@ -145,6 +145,10 @@ func (r *reader) extend(name string, v value) {
 				r.note(w.with(folder), use{Path: Path{Entered: true}, ifExists: true, notSystem: true})
 			}
 			switch name {
+			case "LD_LIBRARY_PATH":
+				// Without the folder, a program would fail or take other libraries. Sites install under /usr/local too.
+				isLocal := strings.HasPrefix(folder, "/usr/local/")
+				r.note(w.with(folder), use{Path: Path{Entered: true}, ifExists: true, notSystem: !isLocal})
 			case "PYTHONPATH":
 				r.imports = append(r.imports, found...)
 			case "PATH":

@@ -243,6 +243,7 @@ func TestAFolderOfPackagesThatDoesNotTravelIsNeeded(t *testing.T) {
 	m := newMachine(t, "~/.own/lib/a.py", "")
 	m.check(t, m.paths, [][2]string{
 		{"export PYTHONPATH=~/.own/lib:@/gone:$PYTHONPATH", "~/.own/lib(entered)"},
+		{"export LD_LIBRARY_PATH=~/.own/lib:@/gone:/usr/lib:$LD_LIBRARY_PATH", "~/.own/lib(entered)"},
 		{"export PERL5LIB=@/site", "@/site(entered)"},
 		{"export PATH=@/site/bin:$PATH", "@/site/bin(entered,optional)"},
 	})
