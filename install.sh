@@ -5,7 +5,7 @@ set -euo pipefail
 umask 022
 unset CDPATH
 
-# The scheduler commands that jobrace stands in for. Each is a link to jobrace-shim.
+# The scheduler commands that jobrace stands in for. Each is a link to jobrace-shim, or to the script before it.
 shims=(sbatch squeue sacct scancel scontrol condor_submit condor_submit_dag condor_rm condor_hold condor_release
   srun condor_ssh_to_job condor_tail sstat seff condor_q condor_qedit)
 
@@ -110,6 +110,7 @@ wanted_paths() {
   local name
   for name in $(backends); do echo "$libexec/jobrace-backend-$name"; done
   echo "$libexec/jobrace-shim"
+  echo "$libexec/jobrace-shim.bash"
   echo bin/jobrace
   for name in "${shims[@]}"; do echo "bin/$name"; done
   # The manuals are known only once they have been made.
@@ -164,6 +165,8 @@ build_tree() {
   go_build "$stage/$libexec/jobrace-shim" ./wrapper/cmd/jobrace-shim
   for name in $(backends); do go_build "$stage/$libexec/jobrace-backend-$name" "./plugins/$name"; done
   for name in "${shims[@]}"; do ln -s "../$libexec/jobrace-shim" "$stage/bin/$name"; done
+  install -m 755 "$source_dir/wrapper/cmd/jobrace-shim/jobrace-shim.bash" "$stage/$libexec"
+  for name in srun sstat seff; do ln -sf "../$libexec/jobrace-shim.bash" "$stage/bin/$name"; done
   local writer=$stage/bin/jobrace
   # A program built for another platform cannot be run here.
   if [[ -n ${GOOS:-}${GOARCH:-} ]]; then

@@ -150,6 +150,7 @@ func wholeTree(t *testing.T) []string {
 		"bin/scancel",
 		"bin/scontrol",
 		shim,
+		shim + ".bash",
 		manifest,
 	}
 	paths = append(

@@ -42,6 +42,20 @@ func TestAPassedThroughCallIsTheRealCommandItself(t *testing.T) {
 	}
 }
 
+func TestSrunIsTheRealOneOnAnyProcessor(t *testing.T) {
+	u := newUser(t, "")
+	u.write("site/srun", "#!/bin/bash -p\nprintf '[%s]' \"$@\"; cat; env | grep -v ^_= | sort; exit 3")
+	const call = `f() { :; }; export -f f BASH_ENV=/no/such; srun '' 'a b' <<<in; echo $?`
+	u.run(`top=$(dirname "$(command -v srun)")/..; mkdir -p own/libexec/jobrace own/bin
+cp -P "$top/bin/srun" own/bin; cp "$top"/libexec/jobrace/jobrace-shim* own/libexec/jobrace`)
+	const ownFirst = "PATH=$PWD/own/bin:$PATH; "
+	want := u.run(ownFirst + strings.Replace(call, "srun", u.root+"/site/srun", 1))
+	u.expect(ownFirst+call, want)
+	// These bytes of the header name the processor.
+	u.run(`printf '\377\177' | dd of=own/libexec/jobrace/jobrace-shim bs=1 seek=18 conv=notrunc 2>/dev/null`)
+	u.expect(ownFirst+call, want)
+}
+
 func TestCopiesOfTheShimDoNotCallEachOther(t *testing.T) {
 	u := newUser(t, "")
 	u.write("site/sbatch", "#!/bin/sh\necho real")

@@ -6,15 +6,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // ShimName is the program behind every shim's link.
 const ShimName = "jobrace-shim"
 
-// IsShim reports whether a command is the shim of any installation.
+// IsShim reports whether a command is the shim of any installation, or the script that stands before it.
 func IsShim(path string) bool {
 	resolved, _ := filepath.EvalSymlinks(path)
-	return filepath.Base(resolved) == ShimName
+	return strings.TrimSuffix(filepath.Base(resolved), ".bash") == ShimName
 }
 
 // Find returns the path of the named program: from this installation, or else from PATH.
