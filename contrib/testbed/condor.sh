@@ -21,6 +21,7 @@ CONDOR_DEVELOPERS = NONE
 CONDOR_DEVELOPERS_COLLECTOR = NONE
 ENABLE_KERNEL_TUNING = false
 BASE_CGROUP =
+DOCKER =
 RUNBENCHMARKS = false
 # Each start of a job runs every plugin, and those for cloud storage take half a second.
 FILETRANSFER_PLUGINS = \$(LIBEXEC)/curl_plugin, \$(LIBEXEC)/data_plugin

@@ -9,6 +9,7 @@ use_image() {
     trixie) image_packages+=(slurmdbd mariadb-server condor rsync iproute2 python3 git hyperfine tcsh tmux snakemake lmod) ;;
     *) image+=.$suite ;;
   esac
+  [[ $suite != trixie ]] || image_packages+=(podman crun docker-cli docker-registry)
 }
 
 # Each entry is a program that the host needs and the Debian package that has it.
