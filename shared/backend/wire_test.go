@@ -54,7 +54,9 @@ func crossesWhole[Value any, Wire proto.Message](t *testing.T, to func(Value) Wi
 		var sent Value
 		fill(r, reflect.ValueOf(&sent).Elem())
 		sameIndices := cmp.Comparer(func(a, b job.Indices) bool { return a.String() == b.String() })
-		staysInBackend := cmp.FilterPath(func(p cmp.Path) bool { return p.Last().String() == ".Origin" }, cmp.Ignore())
+		staysInBackend := cmp.FilterPath(func(p cmp.Path) bool {
+			return p.Last().String() == ".Origin" || p.Last().String() == ".Trial"
+		}, cmp.Ignore())
 		if diff := cmp.Diff(sent, from(to(sent)), sameIndices, staysInBackend); diff != "" {
 			t.Fatalf("a %T has changed on the wire:\n%s", sent, diff)
 		}

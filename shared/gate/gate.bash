@@ -24,7 +24,7 @@ jr_decide() {
 
 # Prints why the script would fail before its first line. Outputs are not opened: they may be the winner's.
 jr_fault() {
-  local file
+  local file said
   [[ -d $jr_dir && -x $jr_dir ]] || { echo "no folder $jr_dir on the compute node"; return; }
   [[ -x ${jr_command[0]} ]] || { echo "no interpreter ${jr_command[0]} on the compute node"; return; }
   [[ -r $jr_stdin ]] || { echo "cannot read $jr_stdin"; return; }
@@ -36,14 +36,22 @@ jr_fault() {
       [[ -d $file/ && -w $file/ ]]
     fi || { echo "cannot write output to ${file:-/}"; return; }
   done
+  [[ ! -e $jr_folder/trial ]] || said=$(jr_try 2>&1) || { said=${said##*$'\n'}; printf '%.500s\n' "${said:-its trial has failed}"; }
+}
+
+jr_try() {
+  jr_command=(/bin/bash "$jr_folder/trial")
+  jr_stdin=/dev/null
+  jr_exec
 }
 
 jr_pass() {
-  local fault pipe='' deadline=$((SECONDS + jr_timeout))
+  local fault pipe='' deadline
   if ! jr_read verdict; then
     fault=$(jr_fault)
     if [[ $fault ]]; then jr_decide verdict "unfit:$fault"; else jr_decide ready "$jr_job"; fi
   fi
+  deadline=$((SECONDS + jr_timeout))
   # Reading a pipe that stays empty is a pause that starts no process.
   until jr_read verdict; do
     [[ -d $jr_folder ]] || exit 1
@@ -74,6 +82,10 @@ jr_launch() {
   elif [[ -z $jr_carried ]]; then
     if [[ $jr_append ]]; then exec 2>>"$jr_stderr"; else exec 2>"$jr_stderr"; fi || exit
   fi
+  jr_exec
+}
+
+jr_exec() {
   cd -- "$jr_dir" || exit
   unset JOBRACE
   export JOBRACE_ID=$jr_id JOBRACE_CLUSTER=$jr_cluster JOBRACE_SIBLING=$jr_job

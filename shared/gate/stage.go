@@ -29,6 +29,9 @@ type Attempt struct {
 	Timeout time.Duration
 	// Setup holds shell lines to run before the script.
 	Setup string
+	// Trial holds bash lines that the gate runs as it would the script, before it says that it is ready. If they fail,
+	// the last line of their output says why the job cannot run there. Only a backend sets it.
+	Trial string
 	// AsHome says that this is home's own job, submitted from elsewhere. It needs no verdict.
 	AsHome bool
 }
@@ -87,6 +90,9 @@ func Files(cluster string, attempt Attempt, dialect Dialect) (map[string]string,
 		"script": string(attempt.Job.Script),
 		"env":    limits(attempt.Job.Limits) + dialect.OnLaunch + "\n" + exports(attempt.Job.Env),
 		"setup":  setup,
+	}
+	if attempt.Trial != "" {
+		files["trial"] = attempt.Trial
 	}
 	maps.Copy(files, dialect.Files)
 	return files, nil
