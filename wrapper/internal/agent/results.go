@@ -36,6 +36,10 @@ func (op *operation) follow(ctx context.Context) (race.Event, error) {
 			})
 		}()
 	}
+	go func() {
+		defer op.runner.contain()
+		op.site.RelayStatus(ctx, op.runner.latest(), run, op.warnOfRelay)
+	}()
 	var failing bool
 	op.site.Follow(ctx, run, func(err error) {
 		if err != nil || failing {
@@ -45,6 +49,10 @@ func (op *operation) follow(ctx context.Context) (race.Event, error) {
 	})
 	<-ctx.Done()
 	return nil, ctx.Err()
+}
+
+func (op *operation) warnOfRelay(err error) {
+	op.runner.log.Warn("cannot tell the task's engine", "cluster", op.site.Name, "error", err)
 }
 
 func (op *operation) fetch(ctx context.Context) (race.Event, error) {
@@ -71,13 +79,17 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	if fetched.Remark, err = op.site.Fetch(ctx, run); err != nil {
 		return nil, err
 	}
-	if op.state.WouldRetry(op.state.OutcomeOf(run.Status, run.Signals)) {
+	retries := op.state.WouldRetry(op.state.OutcomeOf(run.Status, run.Signals))
+	if retries {
 		op.site.KeepFailure(run)
 	}
 	remark, err := op.site.AfterFetch(ctx, op.runner.latest(), run, op.state.OutcomeOf(run.Status, run.Signals))
 	fetched.Remark = strings.Trim(fetched.Remark+"; "+remark, "; ")
 	if err == nil && op.Target != race.AtHome {
 		err = op.runner.agent.stager.PassOn(ctx, op.runner.record)
+	}
+	if err == nil && !retries {
+		err = op.site.RelayEnd(ctx, op.runner.latest(), run, op.warnOfRelay)
 	}
 	return fetched, err
 }

@@ -67,7 +67,7 @@ func (p Plan) Check(ctx context.Context) (command string, err error) {
 	}
 	all := Obstacles{}.With(err, p.checks.refusal(requestOf(submission), p.record.SubmittedAt))
 	if !p.asHome {
-		all = all.With(p.checkSharing(ctx, p.record, p.wholeJob()), p.checkSubmissions())
+		all = all.With(p.checkSharing(ctx, p.record, p.wholeJob()), p.checkSubmissions(), p.checkTask())
 	}
 	all = all.With(p.checkSecrets(ctx)).With(p.checkNeeds(ctx)...).With(p.runOwnCheck(ctx))
 	if len(all) > 0 || p.Place.RequiredPaths == nil {

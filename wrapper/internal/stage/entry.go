@@ -67,7 +67,8 @@ func (s *Stager) ReadBack(ctx context.Context, record store.Record, whole job.Jo
 
 // Submission returns what the backend gets for an attempt in the given folder.
 func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
-	translated, err := place.Translate(e.job, e.config, folder)
+	j, taskSetup := e.asTask(place, folder)
+	translated, err := place.Translate(j, e.config, folder)
 	if err != nil {
 		return backend.Submission{}, backend.Refused(err)
 	}
@@ -80,7 +81,7 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 			Job:     translated,
 			Folder:  folder,
 			Timeout: e.record.Rules.GateTimeout,
-			Setup:   e.setup() + place.Tree.Entry(),
+			Setup:   e.setup() + place.Tree.Entry() + taskSetup,
 			AsHome:  e.asHome,
 		},
 		Options:    e.config.OptionSets()[e.variant],

@@ -54,6 +54,14 @@ model() {
   HF_HOME=/home/ada/.cache/huggingface "$work"/pip/bin/hf download --quiet distilbert/distilgpt2 config.json
 }
 
+# The site's own Python makes a virtual environment of this.
+cylc() {
+  create "$work"/pip "$python" pip
+  "$work"/pip/bin/pip install --quiet --ignore-installed --no-deps --no-warn-script-location \
+    --prefix /home/ada/envs/cylc --requirement "$sources"/../cylc/requirements.txt
+  sed -i '1s|.*|#!/home/ada/envs/cylc/bin/python|' /home/ada/envs/cylc/bin/*
+}
+
 # build NAME [OPTION...] installs greet in ~/opt/NAME.
 build() {
   local at=/home/ada/opt/$1

@@ -2,14 +2,18 @@ package slurmcmd
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"jobrace/shared/job"
+	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/shim/slurmview"
 	"jobrace/wrapper/internal/shim/winner"
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/store"
 	"jobrace/wrapper/internal/ui"
 )
@@ -93,10 +97,30 @@ func scancelEnvironment() (words []string) {
 	return words
 }
 
+// awaitFilesOfTask holds up an engine that takes the return of scancel for its task's end. One process of the engine's
+// cancels its tasks in turn, and is given little time for that, so the patience counts from when it began.
+func awaitFilesOfTask(r store.Race) {
+	const patience = 2 * time.Minute
+	record, _ := r.Record()
+	whole, _ := r.WholeJob(record)
+	caller, err := os.Stat(fmt.Sprint("/proc/", os.Getppid()))
+	if err != nil || engine.TaskOf(whole) == nil {
+		return
+	}
+	pause.Until(time.Until(caller.ModTime().Add(patience)), 200*time.Millisecond, func() bool {
+		summary, _ := r.Summary()
+		return summary.Ended() || !r.IsActive()
+	})
+}
+
 func (c command) signal(in store.PeerJob, args slurmview.Args, step string) int {
 	name := strings.TrimPrefix(strings.ToUpper(args.Get("signal", "KILL")), "SIG")
 	if (name == "KILL" || name == "9") && step == "" {
-		return ui.Status(0, errors.Join(in.Race.AskToCancel(), c.Store.Notify()))
+		err := errors.Join(in.Race.AskToCancel(), c.Store.Notify())
+		if err == nil {
+			awaitFilesOfTask(in.Race)
+		}
+		return ui.Status(0, err)
 	}
 	order := job.Order{Verb: "signal", Step: step}
 	if args.Has("signal") {

@@ -26,7 +26,7 @@ type Profile struct {
 
 // Recognise tells a job's engine from its script.
 func Recognise(j job.Job) Profile {
-	if why := tie(j.Script); why != "" {
+	if why := tie(AsRun(j).Script); why != "" {
 		return Profile{StaysHome: why}
 	}
 	has := func(text string) bool { return bytes.Contains(j.Script, []byte(text)) }

@@ -40,8 +40,7 @@ var ties = []sign{
 		pattern: regexp.MustCompile(`\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`),
 		why:     "the script" + callsBack,
 	},
-	{word: "CYLC_VERSION", why: cylcTask},
-	{word: "cylc__job__main", why: cylcTask},
+	{word: "cylc__job__main", why: "the Cylc task is not laid out as those of Cylc 8 are, in ~/cylc-run"},
 	{
 		word:    "sbatch",
 		pattern: regexp.MustCompile(`\b(ssh|apptainer|singularity|docker|podman)\s[^;&|]*[^.\w]sbatch(\s|$)`),
@@ -73,8 +72,6 @@ var ties = []sign{
 		why: "the script cancels or changes its array, which a task on a peer cannot reach",
 	},
 }
-
-const cylcTask = "a Cylc task reports to its scheduler, and shares a status file with it"
 
 // tie says why the script can work only at home, or nothing.
 func tie(script []byte) string { return find(ties, script) }

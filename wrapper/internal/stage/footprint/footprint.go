@@ -15,6 +15,7 @@ import (
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
 	"jobrace/wrapper/internal/project"
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/environ"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/needs"
@@ -157,6 +158,12 @@ type Footprint struct {
 
 // New begins with the job's project and what is listed for it.
 func New(s Setting) *Footprint {
+	whole := s.Job
+	whole.Env = s.Env.Pairs()
+	task := engine.TaskOf(whole)
+	if task != nil {
+		s.Job.Dir = task.Project
+	}
 	f := &Footprint{
 		Setting: s, seen: map[seenKey]bool{}, crossed: map[string]string{}, runs: map[string]bool{},
 		known: map[string]bool{}, provided: map[string]string{}, disk: newDisk(s.MayWrite),
@@ -178,6 +185,12 @@ func New(s Setting) *Footprint {
 	f.addWorkplace(f.Project, want{isSpare: true})
 	for _, name := range s.Listed {
 		f.addListed(name)
+	}
+	if task != nil {
+		f.add(task.Logs, needs.Path{Optional: true}, want{})
+		if holding, exact := f.sent(f.physical(task.Logs)); holding != nil {
+			f.unsend(f.physical(task.Logs), exact)
+		}
 	}
 	f.addDeclared()
 	return f

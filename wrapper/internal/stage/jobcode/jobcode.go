@@ -13,6 +13,7 @@ import (
 	"jobrace/shared/job"
 	"jobrace/shared/smallfile"
 	"jobrace/shared/split"
+	"jobrace/wrapper/internal/stage/engine"
 )
 
 // These bound the reading for one job.
@@ -43,6 +44,7 @@ const separators = " \t\r\n;&|<>(),=:[]`"
 
 // Texts returns the script, and then the code that it names or imports, at any depth. j is in home's terms.
 func Texts(j job.Job) []Text {
+	j = engine.AsRun(j)
 	g := gatherer{job: j, tried: map[string]bool{}, folders: []string{j.Dir}, variables: job.Variables(j.Env...)}
 	g.variables["PWD"], g.variables["SLURM_SUBMIT_DIR"] = j.Dir, j.SubmitDir
 	script := string(j.Script) + "\n" + strings.Join(j.Args, " ")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/placement"
 	"jobrace/wrapper/internal/stage/secret"
 )
@@ -95,6 +96,8 @@ func (r rules) omits(name string, isFolder bool, isEnvironment func(name string)
 	base := filepath.Base(name)
 	isOwn := strings.Contains(base, conflictMarker) && (!r.isFetch || !strings.Contains(base, asideMarker))
 	switch {
+	case engine.IsOwn(r.root + "/" + name):
+		return ByDefault
 	case name == r.only:
 		return ""
 	case name == r.state || base == ".jobrace" || isOwn:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/environ"
 	"jobrace/wrapper/internal/stage/jobcode"
 )
@@ -22,6 +23,7 @@ type Code struct {
 
 // ReadCode reads a job in home's terms, with all of its variables.
 func ReadCode(j job.Job) *Code {
+	j = engine.AsRun(j)
 	c := &Code{job: j, names: map[string]bool{}, folded: map[string]bool{}}
 	j.Script = slices.Concat(j.Script, []byte("\n"+strings.Join(j.Interpreter(), " ")+"\n"))
 	functions := environ.Parse(j.Env)

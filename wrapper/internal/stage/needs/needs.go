@@ -10,6 +10,7 @@ import (
 
 	"jobrace/shared/federation"
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/stage/engine"
 	"jobrace/wrapper/internal/stage/environ"
 )
 
@@ -119,6 +120,7 @@ const (
 
 // Find reads the cluster's setup and then the job.
 func (s Scan) Find() Requirements {
+	s.Job = engine.AsRun(s.Job)
 	peer := environ.Parse(s.PeerEnv)
 	setup := s.newReader(peer, peer)
 	setup.onPeer = true

@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"jobrace/shared/job"
+	"jobrace/wrapper/internal/stage/engine"
 )
 
 // A Use is what a job does with a file, in words that fit between the two.
@@ -90,6 +91,7 @@ type reader struct {
 
 // Read takes a job with its script and all of its variables.
 func Read(j job.Job) Code {
+	j = engine.AsRun(j)
 	r := newReader(j)
 	r.text(string(j.Script), "")
 	r.findListeners()

@@ -143,6 +143,9 @@ func (f *Frontend) whyHome(unread error) submit.Reason {
 		// A new job could not wait at a remote home for this one's files.
 		tie = engine.Submits(j)
 	}
+	if task := engine.TaskOf(j); !f.Local && task != nil {
+		tie = "a " + task.Engine + " task shares a status file with its scheduler"
+	}
 	return submit.Because(submit.TiedToHome, "%s", tie)
 }
 
