@@ -7,7 +7,7 @@ use_image() {
   image_packages=(slurmctld slurmd slurm-client munge openssh-server openssh-client procps tini)
   case $suite in
     trixie) image_packages+=(slurmdbd mariadb-server condor rsync iproute2 python3 git hyperfine tcsh tmux snakemake lmod) ;;
-    *) image+=.$suite ;;
+    *) image+=.$suite image_packages+=(gridengine-master gridengine-exec gridengine-client) ;;
   esac
   [[ $suite != trixie ]] || image_packages+=(podman crun docker-cli docker-registry)
 }

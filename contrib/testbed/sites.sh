@@ -1,14 +1,15 @@
 # shellcheck shell=bash disable=SC2154 # the testbed script sets the shared variables
 # The sites: what each one is, and how it gets its own files, processes, name and network.
 
-sites=(db laptop alpha beta gamma delta epsilon zeta)
+sites=(db laptop alpha beta gamma delta epsilon zeta eta)
 
-suite_of() { if [[ $1 == zeta ]]; then echo bookworm; else echo trixie; fi; }
+suite_of() { if [[ $1 == zeta || $1 == eta ]]; then echo bookworm; else echo trixie; fi; }
 
 kind() {
   case $1 in
     alpha | beta | gamma | zeta) echo slurm ;;
     delta | epsilon) echo condor ;;
+    eta) echo sge ;;
     db | laptop) echo "$1" ;;
   esac
 }
