@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -73,25 +71,14 @@ func requestOf(submission backend.Submission) (request, error) {
 			return request{}, fmt.Errorf("a plain machine cannot honour %s", extra)
 		}
 		if extra.Name == "signal" {
-			r.signal, r.lead, err = readSignal(extra.Value)
+			var warning resources.Warning
+			// A plain machine has no steps to warn.
+			if warning, err = resources.ReadWarning(extra.Value); warning.ToScript {
+				r.signal, r.lead = warning.Signal, warning.Lead
+			}
 		}
 	}
 	return r, err
-}
-
-var signalOption = regexp.MustCompile(`(?i)^(?:([RB]+):)?(\w+)(?:@(\d{1,5}))?$`)
-
-func readSignal(text string) (signal string, lead int, err error) {
-	match := signalOption.FindStringSubmatch(strings.ToUpper(text))
-	if match == nil {
-		return "", 0, fmt.Errorf("--signal=%s is not of the form [B:]SIGNAL[@SECONDS]", text)
-	}
-	if !strings.Contains(match[1], "B") {
-		// Without B, Slurm signals only job steps, and a plain machine has none.
-		return "", 0, nil
-	}
-	lead, err = strconv.Atoi(cmp.Or(match[3], "60"))
-	return match[2], lead, err
 }
 
 // picksGPUs reports whether a NAME=value pair would override the queue's choice.

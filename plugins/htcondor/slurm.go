@@ -1,19 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"jobrace/shared/condor"
-	"jobrace/shared/job"
 	"jobrace/shared/resources"
 )
-
-// memoryPerCPU is for a script that names no memory. HTCondor's own default would be the size of the gate.
-const memoryPerCPU = 1024
 
 func (s *sibling) translateSlurm() error {
 	if resources.StartsSeveralTasks(s.Job) {
@@ -26,17 +20,13 @@ func (s *sibling) translateSlurm() error {
 	if len(r.Extras) > 0 {
 		return r.Extras[0].Refuse(whyNot(r.Extras[0].Kind))
 	}
-	r.Memory = cmp.Or(r.Memory, memoryPerCPU*r.CPUs)
+	// HTCondor's own default would be the size of the gate.
+	r.Memory = r.EnforcedMemory()
 	if r.Defaulted.Memory {
-		// Home may not enforce a small default, and a pool does.
-		r.Memory = max(r.Memory, memoryPerCPU*r.CPUs)
 		s.defaultMemory = r.Memory
 	}
 	describeRequest(s.description, r)
-	s.Job.Env = slices.Concat(s.Job.Env, r.OneTaskVariables(s.Job, s.cluster))
-	id := cmp.Or(job.Number(resources.HomeName(s.Submission)), "${JOBRACE_ID%.0}")
-	const scratch = "$_CONDOR_SCRATCH_DIR"
-	s.Setup = resources.SeffSetup(s.Job, scratch) + resources.OneTaskSetup(id, scratch, "an HTCondor pool") + s.Setup
+	s.Submission = r.AsOneTask(s.Submission, s.cluster, "$_CONDOR_SCRATCH_DIR", "an HTCondor pool")
 	return nil
 }
 

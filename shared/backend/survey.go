@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	pb "jobrace/shared/backend/backendpb"
@@ -11,6 +12,10 @@ import (
 type Surveying interface {
 	// Survey describes the cluster, and changes nothing. It is refused where the scheduler is not installed.
 	Survey(ctx context.Context, cluster Cluster) (Survey, error)
+}
+
+// TryingParking is what a Home that is Surveying adds for jobrace doctor. On the wire the two are one service.
+type TryingParking interface {
 	// TryParking finds out whether the site lets Home.Park work.
 	// It submits a held job with the options, and removes it.
 	TryParking(ctx context.Context, cluster Cluster, options []string) error
@@ -48,7 +53,11 @@ func (s *server) Survey(ctx context.Context, r *pb.SurveyRequest) (*pb.SurveyRes
 }
 
 func (s *server) TryParking(ctx context.Context, r *pb.SurveyRequest) (*pb.Done, error) {
-	return &pb.Done{}, s.peer.(Surveying).TryParking(ctx, s.cluster(r.GetCluster()), r.GetOptions())
+	home, tries := s.peer.(TryingParking)
+	if !tries {
+		return nil, errors.ErrUnsupported
+	}
+	return &pb.Done{}, home.TryParking(ctx, s.cluster(r.GetCluster()), r.GetOptions())
 }
 
 // Survey implements Surveying. It fails with errors.ErrUnsupported if the backend does not.
@@ -58,7 +67,7 @@ func (c *Client) Survey(ctx context.Context, cluster Cluster) (Survey, error) {
 	return surveyFromWire(r), err
 }
 
-// TryParking implements Surveying. It fails with errors.ErrUnsupported if the backend does not.
+// TryParking implements TryingParking. It fails with errors.ErrUnsupported if the backend does not.
 func (c *Client) TryParking(ctx context.Context, cluster Cluster, options []string) error {
 	to := c.lineTo(cluster)
 	_, err := pb.NewSurveyingClient(to).TryParking(ctx, &pb.SurveyRequest{Cluster: to.cluster, Options: options})

@@ -36,6 +36,8 @@ func errorToWire(err error) error {
 	}
 	code := codes.Unknown
 	switch {
+	case err == errors.ErrUnsupported: //nolint:errorlint // a system's ENOTSUP says nothing of the call
+		code = codes.Unimplemented
 	case errors.Is(err, ErrRefused):
 		code = codes.FailedPrecondition
 	case errors.Is(err, ErrLater):

@@ -36,6 +36,8 @@ jr_fault() {
       [[ -d $file/ && -w $file/ ]]
     fi || { echo "cannot write output to ${file:-/}"; return; }
   done
+  said=$(eval "$jr_unfit")
+  [[ -z $said ]] || { echo "$said"; return; }
   [[ ! -e $jr_folder/trial ]] || said=$(jr_try 2>&1) || { said=${said##*$'\n'}; printf '%.500s\n' "${said:-its trial has failed}"; }
 }
 

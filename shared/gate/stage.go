@@ -39,6 +39,9 @@ type Attempt struct {
 // A Dialect holds shell words by which a running job learns about itself from its scheduler.
 type Dialect struct {
 	ID, Restarts, Node string
+	// Unfit holds shell lines that print why the node cannot run the job, if it cannot. Unlike an Attempt's Trial,
+	// they run without its environment and Setup.
+	Unfit string
 	// OnLaunch holds shell lines for the script's own process, once that has its limits. It may be empty.
 	OnLaunch string
 	// OnBegin is a shell command for the winner alone, run beside the script. It may be empty.
@@ -152,6 +155,7 @@ func settings(cluster string, attempt Attempt, dialect Dialect) string {
 		"jr_stderr=" + word(j.Stderr),
 		"jr_append=" + flag(j.Append),
 		"jr_command=(" + shell.Join(command...) + ")",
+		"jr_unfit=" + shell.Quote(dialect.Unfit),
 		"jr_on_begin=" + shell.Quote(dialect.OnBegin),
 		"jr_on_end=" + shell.Quote(dialect.OnEnd),
 		"jr_on_lose=" + shell.Quote(dialect.OnLose),

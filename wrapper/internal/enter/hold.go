@@ -22,10 +22,8 @@ import (
 // ShellCommand is the name under which jobrace shell is handed over to be submitted.
 const ShellCommand = "shell"
 
-// Holder is a line of bash for a job that only holds an allocation. It waits three minutes to be told a shell's process
-// id, and then lasts as long as that process. It always ends well, since a pool sends no files back otherwise.
-const Holder = `exec 7<> <(:); read -r -t 180 -u 7 shell; ` +
-	`while kill -0 "$shell" 2>/dev/null; do read -r -t 0.2 -u 7; done; exit 0`
+// Holder is the script of an interactive session.
+const Holder = job.Holder
 
 // endings are the signals that end a wait.
 var endings = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
