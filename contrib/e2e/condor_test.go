@@ -11,7 +11,7 @@ import (
 )
 
 func TestCondorBackendConformsWithSharedFiles(t *testing.T) {
-	newPoolUser(t, "delta", "").checkConformance("htcondor")
+	newPoolUser(t, "delta", "").checkConformance("htcondor", "TryingParking", "Measuring", "Entering", "Spreading")
 }
 
 func TestCondorBackendConformsWithTransferOnly(t *testing.T) {

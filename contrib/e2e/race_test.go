@@ -3,50 +3,12 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"jobrace/shared/backend"
-	"jobrace/shared/backend/backendtest"
-	"jobrace/shared/remote"
-	"jobrace/shared/shell"
 )
-
-// onSite is a transport into a testbed site.
-type onSite struct {
-	remote.Transport
-	program, site string
-}
-
-func (o onSite) Start(ctx context.Context, command string) (remote.Process, error) {
-	return o.Transport.Start(ctx, "exec "+shell.Join(o.program, "on", o.site, command))
-}
-
-func TestSlurmBackendConforms(t *testing.T) { newUser(t, "").checkConformance("slurm") }
-
-// checkConformance runs the backends' suite on the user's site.
-func (u *user) checkConformance(scheduler string) {
-	program, err := filepath.Abs("../testbed/testbed")
-	if err != nil {
-		u.Fatal(err)
-	}
-	pool := remote.NewPool(onSite{remote.Local(append(os.Environ(), "TESTBED="+u.Label)), program, u.site})
-	defer pool.Close()
-	backendtest.Suite{
-		Program: filepath.Join(u.Share, "jobrace/libexec/jobrace", backend.ProgramPrefix+scheduler),
-		Cluster: backend.Cluster{Name: u.site, Spool: strings.TrimSpace(u.run("pwd")), Runner: pool},
-		Congest: func(*testing.T) func() {
-			u.admin("busy", u.site)
-			return func() { u.admin("free", u.site) }
-		},
-	}.Run(u.T)
-}
 
 // logCancelDelay reports how long after the script's first line a loser's controller was asked to cancel it.
 func (u *user) logCancelDelay(loser sibling) {

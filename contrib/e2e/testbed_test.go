@@ -36,6 +36,7 @@ var (
 	poolYard  = &yard{sites: []string{"delta", "epsilon", "gamma", "laptop"}}
 	// Joining Slurm's own federation changes a cluster for good.
 	federationYard = &yard{sites: []string{"alpha", "beta", "gamma"}}
+	gridYard       = &yard{sites: []string{"alpha", "delta", "eta", "laptop"}}
 )
 
 func TestMain(m *testing.M) {
@@ -63,7 +64,9 @@ func withTestbeds(run func() int) (int, error) {
 	for _, name := range names[:min(len(names), 2)] {
 		poolNames = append(poolNames, name+"p")
 	}
-	for y, names := range map[*yard][]string{slurmYard: names, poolYard: poolNames, federationYard: {names[0] + "f"}} {
+	for y, names := range map[*yard][]string{
+		slurmYard: names, poolYard: poolNames, federationYard: {names[0] + "f"}, gridYard: {names[0] + "g"},
+	} {
 		y.idle = make(chan testbed.Bed, len(names))
 		y.start = sync.OnceValue(func() error { return y.prepare(names, installed) })
 		for _, name := range names {

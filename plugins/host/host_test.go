@@ -24,6 +24,7 @@ func TestConformance(t *testing.T) {
 	backendtest.Suite{
 		Program: backendtest.Build(t, "."),
 		Cluster: backend.Cluster{Name: "box", Spool: spool, Slots: 2, Runner: pool},
+		Offers:  []string{"Entering"},
 	}.Run(t)
 }
 

@@ -50,7 +50,7 @@ func (r *reader) cluster(entry field) Cluster {
 		r.setting(&c, f)
 	}
 	if c.Scheduler == "" {
-		r.failf(entry.key, `%s needs a "scheduler": slurm, htcondor, host or another backend's name`, entry.name)
+		r.failf(entry.key, `%s needs a "scheduler": slurm, htcondor, sge, host or another backend's name`, entry.name)
 	}
 	return c
 }

@@ -16,6 +16,10 @@ type Kind struct {
 	IsBatchSystem bool
 	// TakesArguments says that a cluster's `options` are command-line arguments, and not lines of a file.
 	TakesArguments bool
+	// OptionForm shows how one of those changes a request.
+	OptionForm string
+	// IsPeerOnly says that it cannot be home.
+	IsPeerOnly bool
 	// Provides lists the commands that its backend gives a job, which the cluster therefore need not have.
 	Provides []string
 	// HasPartitions says that its survey lists the names that a cluster's `partitions` and `gpus` map to.
@@ -46,6 +50,7 @@ var Kinds = []Kind{
 		Name:            job.Slurm,
 		IsBatchSystem:   true,
 		TakesArguments:  true,
+		OptionForm:      "--NAME=VALUE",
 		HasPartitions:   true,
 		HasDependencies: true,
 		Forwards:        true,
@@ -63,7 +68,18 @@ var Kinds = []Kind{
 		TaskSeparator:   ".",
 		ShowsTrueResult: true,
 	},
-	{Name: PlainMachine, TakesArguments: true},
+	{
+		Name:           "sge",
+		IsBatchSystem:  true,
+		TakesArguments: true,
+		OptionForm:     "-l NAME=VALUE",
+		IsPeerOnly:     true,
+		Provides:       []string{"srun"},
+		HasPartitions:  true,
+		Variables:      []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT"},
+		JobVariable:    "SGE_JOB_SPOOL_DIR",
+	},
+	{Name: PlainMachine, TakesArguments: true, OptionForm: "--NAME=VALUE"},
 }
 
 // Named returns the kind with that name.

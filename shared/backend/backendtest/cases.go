@@ -40,11 +40,17 @@ func checkSubmitsNothing(t *trial) {
 	submission := t.submission("true")
 	command, err := t.client.Check(t.Context(), t.Cluster, submission)
 	t.check(err)
+	if command == "" {
+		t.Error("Check names no command")
+	}
+	t.expectNoTrace(submission)
+}
+
+func (t *trial) expectNoTrace(submission backend.Submission) {
 	found, err := t.client.Find(t.Context(), t.Cluster, []string{submission.Folder})
 	t.check(err)
-	left := t.shell("ls -d " + shell.Quote(submission.Folder) + " 2>/dev/null; :")
-	if command == "" || len(found) > 0 || left != "" {
-		t.Errorf("command %q, jobs %v, folder %q", command, found, left)
+	if left := t.shell("ls -d " + shell.Quote(submission.Folder) + " 2>/dev/null; :"); len(found) > 0 || left != "" {
+		t.Errorf("jobs %v, folder %q", found, left)
 	}
 }
 

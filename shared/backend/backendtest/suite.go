@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,6 +32,15 @@ type Suite struct {
 	// Congest makes the cluster accept jobs and start none, until the returned function is called.
 	// It may be nil if Cluster.Slots running jobs do that.
 	Congest func(t *testing.T) (relieve func())
+
+	// Offers names those of Trying, TryingParking, Measuring, Entering, Listing, Spreading and Mailing that the backend
+	// has. Their cases fail if it does not. Those of the other optional interfaces always run.
+	Offers []string
+	// QueueOwn is needed for the last three. It returns the job's ID and options, or no ID if the scheduler has no
+	// way to say what is wanted. Spreading also needs a cluster that keeps accounts.
+	QueueOwn func(t *testing.T, wanted OwnJob) job.Job
+	// MailTo is needed for Mailing. It returns the subjects of what the scheduler has sent to an address.
+	MailTo func(address string) []string
 }
 
 // Build compiles a backend's package and returns the program.
@@ -43,15 +53,22 @@ func Build(t *testing.T, pkg string) string {
 	return program
 }
 
-// Run runs the cases for Peer, and those for Home if the backend serves it.
+// Run runs the cases for Peer, those for Home if the backend serves it, and those of what it Offers.
 func (s Suite) Run(t *testing.T) {
 	servesHome, err := s.newTrial(t).client.ServesHome()
 	if err != nil {
 		t.Fatal(err)
 	}
-	cases := peerCases
+	cases := slices.Clone(peerCases)
 	if servesHome {
-		cases = append(cases[:len(cases):len(cases)], homeCases...)
+		cases = append(cases, homeCases...)
+	}
+	for _, name := range s.Offers {
+		c, known := offeredCases[name]
+		if !known {
+			t.Fatalf("Offers cannot name %s", name)
+		}
+		cases = append(cases, c)
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) { c.run(s.newTrial(t)) })

@@ -108,7 +108,9 @@ func (e Entry) setup() string {
 	return lines
 }
 
-const changeRequest = "change the request there with `options: [--NAME=VALUE]` or `drop: [NAME]`"
+func changeRequest(kind string) string {
+	return "change the request there with `options: [" + scheduler.Named(kind).OptionForm + "]` or `drop: [NAME]`"
+}
 
 // Submit is the site's, and spares the scheduler the like of a job that it has just refused.
 func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
@@ -118,7 +120,7 @@ func (e Entry) Submit(ctx context.Context, submission backend.Submission) (strin
 	}
 	// The backend made its own objections in Check. This is the scheduler's, which knows no federation file.
 	if !e.asHome && scheduler.Named(e.Scheduler).TakesArguments {
-		err = remedy.Error{Cause: err, Remedy: changeRequest}
+		err = remedy.Error{Cause: err, Remedy: changeRequest(e.Scheduler)}
 	}
 	e.checks.refuse(requestOf(submission), err)
 	return id, err

@@ -24,7 +24,7 @@ func (p Plan) Try(ctx context.Context) error {
 	case !errors.Is(err, backend.ErrRefused) || errors.Is(err, errors.ErrUnsupported):
 		return nil
 	case !p.asHome && scheduler.Named(p.Scheduler).TakesArguments:
-		return remedy.Error{Cause: err, Remedy: changeRequest}
+		return remedy.Error{Cause: err, Remedy: changeRequest(p.Scheduler)}
 	}
 	return err
 }

@@ -206,6 +206,9 @@ func (v Visit) parking(ctx context.Context) Check {
 	if !v.IsHome {
 		return Check{}
 	}
+	if _, _, err := v.Site.AsHome(ctx); errors.Is(err, backend.ErrRefused) {
+		return Judge("parking", "", err, "name another cluster as `home` in the federation file")
+	}
 	err := v.Site.TryParking(ctx, v.Cluster.OptionSets()[0])
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):

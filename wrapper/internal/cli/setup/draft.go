@@ -23,7 +23,7 @@ const schemaFile = "federation.schema.json"
 func Home(all []Finding) Finding {
 	for _, fits := range []func(federation.Cluster) bool{
 		func(c federation.Cluster) bool { return c.Scheduler == job.Slurm },
-		func(c federation.Cluster) bool { return !c.Disabled },
+		func(c federation.Cluster) bool { return !c.Disabled && !scheduler.Named(c.Scheduler).IsPeerOnly },
 	} {
 		if i := slices.IndexFunc(all, func(f Finding) bool { return fits(f.Cluster) }); i >= 0 {
 			return all[i]
