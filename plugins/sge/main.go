@@ -19,7 +19,7 @@ var tools = kit.Commands{
 	Scheduler:   "Grid Engine",
 	Names:       "qsub|qstat|qdel|qconf|qselect",
 	Prelude:     "me=$(id -un)\n",
-	LostAnswers: []string{"failed receiving gdi", "got read", "got send"},
+	LostAnswers: []string{"failed receiving gdi", "got read", "got send timeout"},
 	PassingRefusals: []string{
 		"unable to contact qmaster", "unable to send message to qmaster", "jobs are allowed per",
 	},

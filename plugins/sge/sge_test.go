@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -9,7 +10,9 @@ import (
 
 	"jobrace/shared/backend"
 	"jobrace/shared/backend/backendtest"
+	"jobrace/shared/backend/kit"
 	"jobrace/shared/job"
+	"jobrace/shared/remote"
 )
 
 // A sample is a job, and a site with one queue of a day unless it says otherwise.
@@ -122,6 +125,32 @@ func TestANodeIsCheckedForWhatTheSchedulerDoesNotCount(t *testing.T) {
 		said, _ := exec.Command("bash", "-c", "TMPDIR=/tmp\n"+c.limit+"\n"+r.nodeSettings()+nodeCheck).CombinedOutput()
 		if err != nil || !strings.Contains(string(said), c.why) || c.why == "" && len(said) > 0 {
 			t.Errorf("%+v gave %q, %v", c, said, err)
+		}
+	}
+}
+
+func TestARescheduledJobFailsAndDoesNotRunAgain(t *testing.T) {
+	launch := exec.Command("bash", "-c", launcher)
+	launch.Dir, launch.Env = t.TempDir(), append(os.Environ(), "RESTARTED=1", "JOB_ID=7")
+	if said, err := launch.CombinedOutput(); err == nil || len(said) > 0 {
+		t.Errorf("%q, %v", said, err)
+	}
+	pool := remote.NewLocalPool(os.Environ())
+	defer pool.Close()
+	jobs := []job.Handle{{ID: "7", Folder: launch.Dir}}
+	statuses, err := kit.Statuses(t.Context(), backend.Cluster{Runner: pool}, jobs, nil)
+	if err != nil || statuses[0].Native != "NODE_FAIL" {
+		t.Errorf("%+v, %v", statuses, err)
+	}
+}
+
+func TestAMasterThatIsDownOrFullIsAskedAgain(t *testing.T) {
+	for _, complaint := range []string{
+		"Unable to run job: job rejected: only 1 jobs are allowed per user (current job count: 2)",
+		`Unable to run job: unable to send message to qmaster using port 6444 on host "eta": got send error`,
+	} {
+		if err := tools.Classify(remote.Result{Status: 1, Stderr: []byte(complaint)}); !errors.Is(err, backend.ErrLater) {
+			t.Errorf("%v is not for later", err)
 		}
 	}
 }
