@@ -29,7 +29,9 @@ func (o onSite) Start(ctx context.Context, command string) (remote.Process, erro
 }
 
 func TestSlurmBackendConforms(t *testing.T) {
-	newUser(t, "").checkConformance("slurm",
+	u := newUser(t, "")
+	u.reconfigure("alpha", "$aJobAcctGatherType=jobacct_gather/linux")
+	u.checkConformance("slurm",
 		"Trying", "TryingParking", "Measuring", "Entering", "Listing", "Spreading", "Mailing")
 }
 
@@ -89,7 +91,8 @@ func (u *user) ownCondorJob(wanted backendtest.OwnJob) job.Job {
 	if wanted.After != "" {
 		return job.Job{}
 	}
-	reply := u.on(u.site, fmt.Sprintf("cd %s && condor_submit -terse executable=own.sh 'arguments=$(Process)' -queue %d",
+	reply := u.on(u.site, fmt.Sprintf(
+		"cd %s && condor_submit -terse executable=own.sh 'arguments=$(Process)' -queue %d",
 		shell.Quote(wanted.Dir), wanted.Tasks))
 	cluster, _, _ := strings.Cut(reply, ".")
 	return job.Job{ID: cluster, Dialect: job.HTCondor, Components: []job.Component{{}}}

@@ -54,23 +54,23 @@ func TestOneArrayRunsOnSlurmHTCondorGridEngineAndAPlainMachine(t *testing.T) {
 	u.patience *= 3
 	u.write("in", "text\n")
 	u.writeTask(u.awaitRelease() +
-		`echo "$(<in) $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT on $SLURM_CPUS_PER_TASK" | tee $1/$SLURM_ARRAY_TASK_ID`)
+		`n=$SLURM_ARRAY_TASK_ID; echo "$(<in) $n of $SLURM_ARRAY_TASK_COUNT on $SLURM_CPUS_PER_TASK" | tee $1/$n`)
 	u.run("mkdir raced unraced")
 	id := u.sbatch("-c 3 -a 1-14 -o raced/%a.out task.sh raced")
 	u.awaitBegun(id, 1, "alpha", "delta", "eta", "laptop")
 	u.release()
 	u.awaitState(id, "completed")
 	u.expectEachOnce(id, "1-14", "alpha", "delta", "eta", "laptop")
-	u.expect("sbatch --no-race -QW -c 3 -a 1-14 -o unraced/%a.out task.sh unraced && diff -r raced unraced && cat raced/14",
-		"text 14 of 14 on 3\n")
+	u.run("sbatch --no-race -QW -c 3 -a 1-14 -o unraced/%a.out task.sh unraced")
+	u.expect("diff -r raced unraced && cat raced/14", "text 14 of 14 on 3\n")
 	u.awaitOutput("ssh eta qstat", "")
 }
 
 func TestGridEngineIsSetUpAskedAndSteered(t *testing.T) {
 	u := gridYard.newUser(t, "alpha", "")
 	u.patience *= 2
-	u.expectMatch(u.run("jobrace init --force eta"), `# Grid Engine \(SGE 8`, "# partition gpu.q, up to 12 h, GPUs: a100$",
-		`^    scheduler: sge\n    ssh: eta\n`, "^      gpu: gpu.q$")
+	u.expectMatch(u.run("jobrace init --force eta"), `# Grid Engine \(SGE 8`,
+		"# partition gpu.q, up to 12 h, GPUs: a100$", `^    scheduler: sge\n    ssh: eta\n`, "^      gpu: gpu.q$")
 	u.expectMatch(u.run("jobrace doctor --probe eta"), `ok +scheduler +Grid Engine`, `ok +names`,
 		`ok +probe +job \d+ passed its gate`)
 	for options, why := range map[string]string{

@@ -14,7 +14,7 @@ sge_objects() {
   cat <<'SCRIPT'
 edit() { EDITOR=$(mktemp); printf '#!/bin/sh\nsed -i %q "$1"; touch -d tomorrow "$1"\n' "$1" >"$EDITOR"
   chmod +x "$EDITOR"; EDITOR=$EDITOR qconf "${@:2}"; }
-set_all() { local script=; while read -r name value; do script+="s/^$name .*/$name $value/;"; done; edit "$script" "$@"; }
+set_all() { edit "$(while read -r name value; do printf %s "s/^$name .*/$name $value/;"; done)" "$@"; }
 qconf -as "$HOSTNAME"
 set_all -msconf <<END
 schedule_interval 0:0:2
@@ -22,7 +22,8 @@ flush_submit_sec 1
 flush_finish_sec 1
 job_load_adjustments NONE
 END
-edit 's/^\(mem_free .* YES\) *NO/\1 YES/; $a gpu gpu INT <= YES YES 0 0\ngpu_type gpu_type RESTRING == YES NO NONE 0' -mc
+edit 's/^\(mem_free .* YES\) *NO/\1 YES/' -mc
+edit '$a gpu gpu INT <= YES YES 0 0\ngpu_type gpu_type RESTRING == YES NO NONE 0' -mc
 printf 'hostname %s\ncomplex_values mem_free=16G\n' "$HOSTNAME" >/tmp/host
 printf '%s NONE\n' load_scaling user_lists xuser_lists projects xprojects usage_scaling report_variables >>/tmp/host
 qconf -Ae /tmp/host

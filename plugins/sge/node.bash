@@ -16,4 +16,5 @@ if ((${jr_free:-jr_memory} < jr_memory)); then
 fi
 ((jr_disk > 0)) || exit
 jr_free=$(df -Pk -- "$TMPDIR" | awk 'NR == 2 {print $4}')
-((${jr_free:-0} >= jr_disk)) || echo "the node has $((jr_free / 1024)) MiB of disk free, and the job wants $((jr_disk / 1024))"
+((${jr_free:-0} >= jr_disk)) ||
+  echo "the node has $((jr_free / 1024)) MiB of disk free, and the job wants $((jr_disk / 1024))"

@@ -40,8 +40,9 @@ func parkingCanBeTried(t *trial) {
 }
 
 func aJobsUsageIsMeasured(t *trial) {
-	// Some schedulers count whole seconds.
-	handle := t.submit(t.submission("(ulimit -t 2; while :; do :; done); until [ -e done ]; do sleep 0.1; done"))
+	// A scheduler may count only CPU time, or only sample memory now and then.
+	handle := t.submit(t.submission("sleep 3 & (ulimit -t 1; while :; do :; done); wait\n" +
+		"until [ -e done ]; do sleep 0.1; done"))
 	t.letThrough(handle)
 	sample, err := t.client.Sample(t.Context(), t.Cluster, handle, nil)
 	if !errors.Is(err, backend.ErrRefused) && (err != nil || sample.Table == "") {
@@ -57,7 +58,7 @@ func aJobsUsageIsMeasured(t *trial) {
 		t.check(err)
 		return figures[1].Known && !figures[1].Late
 	})
-	if used := figures[1].Usage; figures[0].Known || used.UserMs+used.SystemMs < 1000 {
+	if used := figures[1].Usage; figures[0].Known || used.UserMs < 500 && used.MemoryKiB == 0 {
 		t.Errorf("figures %+v", figures)
 	}
 }
