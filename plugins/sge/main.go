@@ -31,6 +31,8 @@ func (*sge) Steer(ctx context.Context, cluster backend.Cluster, handle job.Handl
 }
 
 // Enter is always refused. qrsh -inherit starts tasks only for the job itself, and only in some parallel environments.
+//
+//nolint:unparam // the interface has the result
 func (s *sge) Enter(ctx context.Context, cluster backend.Cluster, handle job.Handle) (backend.Entrance, error) {
 	statuses, err := s.Status(ctx, cluster, []job.Handle{handle})
 	if err == nil {

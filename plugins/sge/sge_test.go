@@ -149,7 +149,8 @@ func TestAMasterThatIsDownOrFullIsAskedAgain(t *testing.T) {
 		"Unable to run job: job rejected: only 1 jobs are allowed per user (current job count: 2)",
 		`Unable to run job: unable to send message to qmaster using port 6444 on host "eta": got send error`,
 	} {
-		if err := tools.Classify(remote.Result{Status: 1, Stderr: []byte(complaint)}); !errors.Is(err, backend.ErrLater) {
+		err := tools.Classify(remote.Result{Status: 1, Stderr: []byte(complaint)})
+		if !errors.Is(err, backend.ErrLater) {
 			t.Errorf("%v is not for later", err)
 		}
 	}
