@@ -164,6 +164,9 @@ func (p *Pool) start() {
 		fmt.Errorf("timed out: no shell within %s", startPatience))
 	defer cancel()
 	w, err := startWorker(ctx, p.transport, p.login)
+	if redialer, is := p.transport.(Redialer); is && errors.Is(err, ErrNoShell) && p.isEmpty() {
+		err = redialer.Refused(err)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -179,6 +182,12 @@ func (p *Pool) start() {
 		// The site limits sessions, so the open ones must do. If the link is dead they will fail too.
 		p.fullUntil = time.Now().Add(refusalMemory)
 	}
+}
+
+func (p *Pool) isEmpty() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open == 0
 }
 
 func (p *Pool) isLinked() bool {

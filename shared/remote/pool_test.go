@@ -140,10 +140,25 @@ func TestLoginShellsAndBannersDoNotShow(t *testing.T) {
 }
 
 func TestAFailedStartShowsItsCause(t *testing.T) {
-	pool := poolThrough(t, t.TempDir(), func(string) (string, error) { return "echo account is locked >&2", nil })
-	_, err := pool.Run(t.Context(), remote.Command{Script: ":"})
-	if !errors.Is(err, remote.ErrNotRun) || err.Error() != "account is locked" {
-		t.Fatalf("got %v", err)
+	for _, c := range []struct {
+		// login is what the site runs, with the command in $1.
+		login, said string
+		isForced    bool
+	}{
+		{`echo "rejected: $1"`, "rejected: ...", true},
+		{`printf 'account\033 is locked' >&2; exit 1`, "account is locked", true},
+		{`$1`, "exec bash", true},
+		{`true`, "", true},
+		{`PATH=/nowhere; eval "$1"`, "not found", false},
+	} {
+		pool := poolThrough(t, t.TempDir(), func(command string) (string, error) {
+			return shell.Join("sh", "-c", c.login, "sh", command), nil
+		})
+		_, err := pool.Run(t.Context(), remote.Command{Script: ":"})
+		if !errors.Is(err, remote.ErrNotRun) || errors.Is(err, remote.ErrNoShell) != c.isForced ||
+			!strings.Contains(err.Error(), c.said) {
+			t.Errorf("%s: got %v", c.login, err)
+		}
 	}
 }
 

@@ -25,9 +25,10 @@ func (p *Pool) Open(ctx context.Context, script string) (io.ReadWriteCloser, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = process.Close() })()
 	go func() { _, _ = io.Copy(io.Discard, process.Stderr()) }()
-	// Whatever the user's shell prints as it starts comes before the mark.
+	// Whatever the user's shell prints as it starts comes before the mark. A program that only repeats its input
+	// does not print it.
 	mark, output := rand.Text(), bufio.NewReader(process.Stdout())
-	_, err = io.WriteString(process.Stdin(), "echo "+mark+"\n"+script+"\x00")
+	_, err = io.WriteString(process.Stdin(), "echo "+mark[:1]+"''"+mark[1:]+"\n"+script+"\x00")
 	if err == nil {
 		_, err = copyToMark(io.Discard, output, []byte(mark))
 	}

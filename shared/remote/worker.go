@@ -41,14 +41,16 @@ func startWorker(ctx context.Context, transport Transport, login bool) (*worker,
 	if login {
 		flags = "-lc"
 	}
-	process, err := transport.Start(ctx, fmt.Sprintf(bootstrap, flags))
+	command := showShellSign + fmt.Sprintf(bootstrap, flags)
+	process, err := transport.Start(ctx, command)
 	if err != nil {
 		return nil, err
 	}
 	left, right := rand.Text(), rand.Text()
+	heard := &greeting{source: process.Stdout(), boundedBuffer: boundedBuffer{limit: maxBufferedStderr}}
 	w := &worker{
 		process: process,
-		stdout:  bufio.NewReaderSize(process.Stdout(), 64<<10),
+		stdout:  bufio.NewReaderSize(heard, 64<<10),
 		stderr:  bufio.NewReader(process.Stderr()),
 		mark:    []byte(left + right),
 	}
@@ -56,8 +58,11 @@ func startWorker(ctx context.Context, transport Transport, login bool) (*worker,
 		_, err := io.WriteString(process.Stdin(), "left="+left+" right="+right+"\n"+workerScript+"\x00")
 		return err
 	}
-	result, err := w.exchange(ctx, greet, io.Discard)
+	result, err := w.exchange(ctx, greet, heard)
 	if err != nil {
+		if refusal := heard.refusal(command, result.Stderr); refusal != nil && ctx.Err() == nil {
+			return nil, refusal
+		}
 		if said := oneLine(result.Stderr); said != "" && ctx.Err() == nil {
 			return nil, errors.New(said)
 		}

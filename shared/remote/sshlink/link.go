@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"jobrace/shared/remote"
 )
@@ -37,11 +38,13 @@ type link struct {
 	end      context.CancelFunc
 	closing  sync.Once
 
-	// turn is held while connecting, so that a site sees one login at a time. It guards the next two fields.
+	// turn is held while connecting, so that a site sees one login at a time. It guards the next three fields.
 	turn    chan struct{}
 	backoff backoff
 	// programGotIn saves a failed login per connection where only the ssh program can authenticate.
 	programGotIn bool
+	// refusalDelay is the last wait after a login that got no shell.
+	refusalDelay time.Duration
 
 	mu          sync.Mutex
 	connections []*connection
@@ -138,7 +141,7 @@ func (l *link) connectUnlessBackingOff(caller context.Context, command string) (
 	}
 	var failed *failure
 	if err == nil {
-		l.backoff = backoff{}
+		l.backoff = backoff{hops: hops, circumstances: before}
 	} else if errors.As(err, &failed) && failed.kind != masterFull {
 		l.backoff.record(failed, l.settings.now(), hops, before)
 	}

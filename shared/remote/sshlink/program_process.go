@@ -91,7 +91,8 @@ func startProgram(life context.Context, s *settings, hops route, command string)
 	case timedOut && h.master != "":
 		failed = silentMaster(h)
 	case timedOut:
-		failed = unreachable(h, fmt.Sprintf("starting a command timed out after %v", timeout))
+		failed = unreachable(h, fmt.Sprintf("starting a command timed out after %v, "+
+			"as it also does for a key whose forced command waits for input", timeout))
 	case !started && (p.cmd.ProcessState.ExitCode() == sshFailedStatus || !p.cmd.ProcessState.Exited()):
 		failed = explainProgramFailure(hops, string(stderr))
 	default:
