@@ -41,6 +41,8 @@ build_tree() {
   mkdir -p "$tree/share/doc/jobrace" "$tree/share/jobrace"
   cp -R README.md CHANGELOG.md LICENSE docs "$tree/share/doc/jobrace/"
   cp -R contrib/examples contrib/service contrib/modulefile shared/federation/schema.json "$tree/share/jobrace/"
+  mkdir -p "$tree/share/jobrace/slurm"
+  cp contrib/slurm/{cli_filter,jobrace}.lua "$tree/share/jobrace/slurm/"
   chmod -R u+w,go-w,a+rX "$tree"
 }
 

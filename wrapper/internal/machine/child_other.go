@@ -2,6 +2,11 @@
 
 package machine
 
-import "syscall"
+import (
+	"errors"
+	"syscall"
+)
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func followParent() error { return errors.ErrUnsupported }

@@ -13,6 +13,7 @@ import (
 
 	"jobrace/shared/smallfile"
 	"jobrace/wrapper/internal/machine/tree"
+	"jobrace/wrapper/internal/store"
 )
 
 // A site's wrapper may call sbatch by PATH again, and so reach a shim again. Each shim therefore leaves
@@ -36,9 +37,12 @@ type Command struct {
 
 // FindReal searches PATH for the first program with that name that is no shim, and is not already running this call.
 func FindReal(name string) Command {
+	if name == "sbatch" && adopted != "" {
+		return Command{Name: name, Path: adopted}
+	}
 	found := Command{Name: name}
 	passedShim := false
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, dir := range filepath.SplitList(store.CommandPath()) {
 		path := filepath.Join(dir, name)
 		info, err := os.Stat(path)
 		if err != nil || !info.Mode().IsRegular() || unix.Access(path, unix.X_OK) != nil {

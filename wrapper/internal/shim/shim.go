@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"jobrace/wrapper/internal/machine"
+	"jobrace/wrapper/internal/machine/tree"
 	"jobrace/wrapper/internal/shim/condorcmd"
 	"jobrace/wrapper/internal/shim/entercmd"
 	"jobrace/wrapper/internal/shim/slurmcmd"
@@ -30,6 +31,9 @@ func Frontend(name string, args []string) submit.Frontend {
 
 // Main runs the shim with that name. It returns the exit status, unless another program has replaced the process.
 func Main(name string, args []string) int {
+	if name == tree.ShimName && len(args) == 2 && args[0] == cliFilter {
+		return takeOverSbatch(args[1])
+	}
 	if entercmd.Has(name) {
 		return entercmd.Main(name, args)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +23,17 @@ func InsideJob() bool {
 	return os.Getenv("JOBRACE_ID") != "" || slices.ContainsFunc(scheduler.Kinds, marks)
 }
 
+// CommandFolder, if it is set, has the scheduler's commands where PATH does not lead to them.
+var CommandFolder string
+
+// CommandPath returns the PATH on which this process, and an agent that it starts, find those commands.
+func CommandPath() string {
+	if CommandFolder == "" {
+		return os.Getenv("PATH")
+	}
+	return CommandFolder + ":" + cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin")
+}
+
 // Notify tells the agent that there is work, and starts one if need be, except inside a job.
 // It does not wait for it.
 func (s Store) Notify() error {
@@ -40,6 +52,7 @@ func (s Store) Notify() error {
 	}
 	agent := exec.Command(program, "agent", "run", s.Dir)
 	agent.Dir, agent.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	agent.Env = append(agent.Environ(), "PATH="+CommandPath())
 	// A full disk must not keep the agent from starting.
 	if log, err := os.OpenFile(s.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
 		defer log.Close()
