@@ -1,4 +1,5 @@
 PREFIX ?= $(HOME)/.local
+LUA_LANGUAGE_SERVER ?= lua-language-server
 GOLANGCI_LINT ?= $(firstword $(wildcard $(shell go env GOPATH)/bin/golangci-lint) golangci-lint)
 
 # The linter finds cached results by content, but they hold absolute paths. With another checkout's results
@@ -11,7 +12,7 @@ KEEP_SHELL_FILES = xargs -0 sh -c 'for file; do case $$file in *.sh | *.bash) ;;
 	*) head -n 1 "$$file" | grep -Eaq "^\#!.*[/ ](ba|da|k)?sh( |$$)" || continue ;; \
 	esac; printf "%s\0" "$$file"; done' sh
 
-.PHONY: build packages install uninstall demo test fuzz lint generate clean
+.PHONY: build packages install uninstall demo test test-arm64 fuzz lint generate clean
 
 build:
 	./install.sh --prefix build/dist
@@ -31,6 +32,9 @@ demo: build
 test:
 	contrib/test.sh
 
+test-arm64:
+	contrib/arm64.sh -timeout 1h ./shared/... ./wrapper/... ./plugins/...
+
 fuzz:
 	contrib/fuzz.sh
 
@@ -40,6 +44,7 @@ lint:
 	go vet -tags testbed ./...
 	GOLANGCI_LINT_CACHE="$(LINT_CACHE)" $(GOLANGCI_LINT) run ./...
 	@echo shellcheck; $(LIST_FILES) | $(KEEP_SHELL_FILES) | xargs -0 shellcheck --external-sources
+	$(LUA_LANGUAGE_SERVER) --check contrib/slurm --checklevel Hint --logpath "$(LINT_CACHE)/lua"
 
 generate:
 	go generate ./...

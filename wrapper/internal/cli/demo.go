@@ -30,8 +30,8 @@ sleep 1
 sort -n numbers.txt >sorted.txt
 `
 
-// demoPatience bounds the whole demo.
-const demoPatience = time.Minute
+// demoPatience bounds the whole demo, which takes seconds but for an emulated or overloaded machine.
+const demoPatience = 3 * time.Minute
 
 var demoClusters = []string{"alpha", "beta", "gamma"}
 
