@@ -40,8 +40,8 @@ grep -v User@Host log/job/1/{prep,model,post}/0?/job.{out,err}`
 func (u *user) runCylc(name, path string, beforeHalfWay func()) string {
 	signals := u.shared(name)
 	u.run("mkdir -m 777 " + signals + "; sed -i '/SIGNALS =/d; /DATA =/a SIGNALS = " + signals + "' flow/flow.cylc")
-	u.run(path + "cylc vip --no-run-name --workflow-name=" + name + " ./flow")
-	dir := "cd ~/cylc-run/" + name + "; "
+	u.run(path + "cylc vip --workflow-name=" + name + " ./flow")
+	dir := "cd ~/cylc-run/" + name + "/run1; "
 	logs := func(event string) func() bool {
 		return func() bool { return u.try(dir+"grep -E '"+event+"' log/scheduler/log").Status == 0 }
 	}
@@ -107,6 +107,10 @@ mkdir -p flow/bin ~/constants ~/.cylc/flow; echo 10 >~/constants/step; echo priv
 		if got := u.on(peer, private); got != "job.sh\n" {
 			t.Errorf("of what Cylc and the user keep to themselves, %s has:\n%s", peer, got)
 		}
+	}
+	// On a peer that is taken to share the logs with home, the status file would be a plain one.
+	if got := u.on("beta", "find ~ -name job.status -printf '%y\\n'"); got != "l\n" {
+		t.Errorf("beta's status files are of the kinds %q, want one link", got)
 	}
 	u.expect("find ~/cylc-run ~/big -name '*.jobrace-*'", "")
 }

@@ -39,7 +39,9 @@ const (
 func hasOwnCopy(place placement.Placement, name string) bool {
 	name = physicalStart(name)
 	return slices.ContainsFunc(place.Folders, func(f placement.Folder) bool {
-		return !f.Shared && !f.Borrowed && holds(f.Home, name)
+		// A folder in a mirror may only be a link to one that is shared.
+		rest, inside := placement.Inside(f.Home, name)
+		return inside && !f.Shared && !f.Borrowed && f.Scope.Sends(rest)
 	})
 }
 
