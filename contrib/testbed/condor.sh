@@ -22,6 +22,8 @@ CONDOR_DEVELOPERS_COLLECTOR = NONE
 ENABLE_KERNEL_TUNING = false
 BASE_CGROUP =
 DOCKER =
+MASTER_STARTD_BACKOFF_CONSTANT = 1
+MASTER_STARTD_BACKOFF_FACTOR = 1
 RUNBENCHMARKS = false
 # Each start of a job runs every plugin, and those for cloud storage take half a second.
 FILETRANSFER_PLUGINS = \$(LIBEXEC)/curl_plugin, \$(LIBEXEC)/data_plugin

@@ -75,6 +75,8 @@ start_docker() {
     [[ $(kind "$site") == condor ]] || die "$site does not run HTCondor"
     if as_root "$site" test -S /run/docker.sock; then continue; fi
     configure_docker "$site"
+    # The starter serves a Docker job's chirp on the address that dockerd gives its bridge.
+    as_root "$site" ip address replace 172.17.0.1/32 dev lo
     as_root "$site" mount -t tmpfs cgroup /sys/fs/cgroup
     start_service "$site" podman podman system service --time=0 unix:///run/docker.sock
     await "$site's Docker" as_root "$site" docker version

@@ -91,7 +91,7 @@ func (h *htcondor) Task(ctx context.Context, cluster backend.Cluster, array job.
 		// A site that forbids this forbids parking too, which says so.
 		_ = h.edit(ctx, cluster, handle, notEnded, condor.Seen([]condor.Ad{ad}, task.Components[0].Options), never)
 	}
-	return task, nil
+	return h.Read(ctx, cluster, task)
 }
 
 // Throttle is never needed: max_materialize counts a placeholder as it does a job that runs.

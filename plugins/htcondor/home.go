@@ -13,10 +13,6 @@ import (
 	"jobrace/shared/pause"
 )
 
-func (*htcondor) Read(_ context.Context, _ backend.Cluster, submitted job.Job) (job.Job, error) {
-	return submitted, nil
-}
-
 // edit sets attributes in one transaction, if the job meets the condition at that moment.
 func (h *htcondor) edit(
 	ctx context.Context,

@@ -60,7 +60,7 @@ func demandsOf(d *condor.Description) (demands []demand) {
 		case command.Name == "docker_image":
 			demands = append(demands, demand{"HasDocker", "a job of the docker universe"})
 		case command.Name == "container_image":
-			demands = append(demands, demand{"HasContainer", "a job of the container universe"})
+			demands = append(demands, imageDemand(command.Value))
 		case gpuTests[command.Name] != "" && d.Get("request_gpus") != "" &&
 			(err == nil || !strings.HasSuffix(command.Name, "memory")):
 			test, known := inSlotTerms(fmt.Sprintf(gpuTests[command.Name], value), d)

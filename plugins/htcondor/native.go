@@ -75,6 +75,10 @@ func (s *sibling) keepNative() error {
 		// The paths that it names are the image's, and so would the program's be, unless this is said.
 		needs = nil
 		d.Set("transfer_executable", strconv.FormatBool(transferred && program != ""))
+		if strings.HasPrefix(d.Get("container_image"), condor.DockerScheme) {
+			// Home has no Docker, or Read would have made this a docker_image. Apptainer runs no ENTRYPOINT there.
+			d.Set("docker_override_entrypoint", "true")
+		}
 	case s.Setup != "":
 		if transferred {
 			inputs, needs, program = append(inputs, program), without(needs, program), "./"+path.Base(program)

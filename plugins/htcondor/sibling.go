@@ -65,6 +65,9 @@ func (h *htcondor) prepare(
 	switch {
 	case s.Job.Dialect == job.HTCondor && s.Job.Sandboxed():
 		form = s.keepNative
+	case s.Job.Dialect == job.HTCondor && condor.Image(s.Job.Components[0].Options) != "":
+		return nil, backend.Refused(errors.New("at home the job's container sees its folder, and there it would not; " +
+			"if it needs only the files that it names, say should_transfer_files = YES"))
 	case s.site.sharing == "":
 		form = s.carry
 	}

@@ -17,14 +17,19 @@ const (
 	vanillaUniverse = 5
 	// defaultMemory is what condor_submit asks for from version 25.2.1, if neither the job nor the site says.
 	defaultMemory = "128"
+	// DockerScheme begins the name of an image in a registry.
+	DockerScheme = "docker://"
+	// IfNeeded is the should_transfer_files of a container job that names no files, until home's pool has been asked.
+	IfNeeded = "IF_NEEDED"
 )
 
 // JobOf returns the job that an ad describes, and why it can run only at home, if that is so.
 // The ad must have been made with a Marker's lines.
 func JobOf(ad Ad, source Source) (j job.Job, staysHome string) {
+	program := cmp.Or(ad.Text("Cmd"), ad.Text("DockerImage"), ad.Text("ContainerImage"))
 	j = job.Job{
 		ID:      ad.ID(),
-		Name:    cmp.Or(ad.Text("JobBatchName"), path.Base(ad.Text("Cmd"))),
+		Name:    cmp.Or(ad.Text("JobBatchName"), path.Base(program)),
 		Dialect: job.HTCondor,
 		Dir:     path.Clean(ad.Text("Iwd")),
 		Args:    splitWords(ad.Text("Arguments")),
@@ -134,11 +139,17 @@ var systemFolders = []string{"/bin/", "/sbin/", "/usr/", "/lib/", "/cvmfs/"}
 // A job that leaves transfer to HTCondor and names no files counts on its folder, so it gets that instead.
 func declareFiles(j *job.Job, d *Description, ad Ad) {
 	program, contained := ad.Text("Cmd"), ad.Is("WantDocker") || ad.Is("WantContainer")
-	declares := ad.Has("TransferInput") || allInputs(ad) != "" || ad.Has("TransferOutput") ||
-		ad.Has("TransferOutputRemaps") ||
+	mode := ad.Text("ShouldTransferFiles")
+	namesOutputs := ad.Has("TransferOutput") || ad.Has("TransferOutputRemaps") ||
 		ad.Has("OutputDestination") || ad.Has("OutputDirectory") || ad.Is("WantFTOnCheckpoint")
-	if mode := ad.Text("ShouldTransferFiles"); mode == "YES" || mode == "IF_NEEDED" && (declares || contained) {
+	declares := ad.Has("TransferInput") || allInputs(ad) != "" || namesOutputs
+	if mode == "YES" || mode == IfNeeded && (declares || contained) {
 		d.Set("should_transfer_files", "YES")
+	}
+	// Outside the docker universe, docker_image leaves the choice of the runtime to the slot.
+	if ad.Is("WantContainer") && d.Get("docker_image") != "" {
+		d.Set("container_image", Image(d.Commands()))
+		d.Unset("docker_image")
 	}
 	j.Script = []byte("#!/bin/sh\n")
 	if d.Get("transfer_executable") != "false" && program != "" || !contained {
@@ -161,9 +172,12 @@ func declareFiles(j *job.Job, d *Description, ad Ad) {
 		if strings.HasPrefix(path.Clean(name), "..") {
 			name = Absolute(j.Dir, name) + name[len(strings.TrimRight(name, "/")):]
 		}
-		// condor_submit adds a local image to the inputs, and keeps only its base name.
-		if image := d.Get("container_image"); image != "" && !IsURL(name) && path.Base(name) == path.Base(image) {
-			d.Set("container_image", Absolute(j.Dir, name))
+		// condor_submit adds an image that is a file to the inputs, and keeps only its base name.
+		if image := d.Get("container_image"); image != "" && !IsURL(image) && path.Base(name) == path.Base(image) {
+			if !IsURL(name) {
+				name = Absolute(j.Dir, name)
+			}
+			d.Set("container_image", name)
 			continue
 		}
 		inputs = append(inputs, name)
@@ -171,6 +185,9 @@ func declareFiles(j *job.Job, d *Description, ad Ad) {
 	d.Unset("transfer_input_files")
 	if inputs != nil {
 		d.Set("transfer_input_files", strings.Join(inputs, ","))
+	}
+	if contained && mode == IfNeeded && inputs == nil && !namesOutputs && !IsTransferURL(d.Get("container_image")) {
+		d.Set("should_transfer_files", IfNeeded)
 	}
 	j.Outputs = outputsOf(j.Dir, d)
 }
@@ -225,9 +242,14 @@ func whyHome(ad Ad, j job.Job) string {
 // Image returns a job's container image, or nothing.
 func Image(options job.Options) string {
 	if image, set := options.Get("docker_image"); set {
-		return "docker://" + strings.TrimPrefix(image, "docker://")
+		return DockerScheme + strings.TrimPrefix(image, DockerScheme)
 	}
 	return options.Value("container_image")
+}
+
+// IsTransferURL reports whether an image is fetched by a transfer plugin, and not by the container's runtime.
+func IsTransferURL(image string) bool {
+	return IsURL(image) && !hasPrefix(image, []string{DockerScheme, "oras://"})
 }
 
 // FillsInAtMatch reports whether the job's arguments or variables hold $$(), which HTCondor replaces at a match.

@@ -111,7 +111,7 @@ var keywords = []keyword{
 	{name: "docker_image", attribute: "DockerImage", class: Translated, isText: true},
 	{name: "docker_network_type", attribute: "DockerNetworkType", isText: true},
 	{name: "docker_pull_policy", attribute: "DockerPullPolicy", class: Advisory, isText: true},
-	{name: "docker_override_entrypoint", attribute: "DockerOverrideEntrypoint", class: Advisory},
+	{name: "docker_override_entrypoint", attribute: "DockerOverrideEntrypoint", class: Translated, usual: "false"},
 
 	{name: "x509userproxy", attribute: "x509userproxy", class: Credential},
 	{name: "use_oauth_services", attribute: "OAuthServicesNeeded", class: Credential},
@@ -134,10 +134,11 @@ func ClassOf(name string) Class {
 	return PoolOnly
 }
 
-// RecentAttribute returns the attribute of a PoolOnly command that an older pool may not know, or nothing.
+// RecentAttribute returns the attribute of a command that changes a job's result, and that an older pool may not
+// know, or nothing.
 func RecentAttribute(name string) string {
 	i := slices.IndexFunc(keywords, func(k keyword) bool {
-		return k.name == name && k.class == PoolOnly && k.usual == ""
+		return k.name == name && (k.class == PoolOnly && k.usual == "" || name == "docker_override_entrypoint")
 	})
 	if i < 0 {
 		return ""

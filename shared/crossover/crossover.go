@@ -32,11 +32,20 @@ func ToSlurm(s backend.Submission) (backend.Submission, error) {
 	}
 	commands := condor.Drop(s.Job.Components[0].Options, drop)
 	options, err := slurmOptions(commands)
+	var c container
 	if err == nil {
-		s.Job.Script, err = script(s.Job, commands, s.Container)
+		c, err = containerOf(commands, s.Job.Env, s.Container)
+	}
+	var text string
+	if err == nil {
+		text, err = script(s.Job, commands, c.lines)
 	}
 	if err != nil {
 		return s, backend.Refused(err)
+	}
+	s.Job.Script, s.Job.Env = []byte("#!/bin/bash\n"+text), c.env
+	if c.canBeTried {
+		s.Trial = "jr_trial=1\n" + text
 	}
 	s.Job.Origin, s.Job.Dialect, s.Job.Components = job.HTCondor, job.Slurm, []job.Component{{Options: options}}
 	return s, nil
@@ -107,8 +116,8 @@ func untranslatable(command job.Option, why string) error {
 	return fmt.Errorf("the job's %s %s; if it can do without that here, `drop: [%s]`", line, why, command.Name)
 }
 
-// script returns one that does the work of HTCondor's starter.
-func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
+// script returns the bash lines that do the work of HTCondor's starter, in the container that the given ones enter.
+func script(j job.Job, commands job.Options, container string) (string, error) {
 	get := func(name, otherwise string) string {
 		if value, set := commands.Get(name); set {
 			return value
@@ -116,29 +125,19 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 		return otherwise
 	}
 	files, err := transfers(j.Dir, commands)
-	image := condor.Image(commands)
 	switch {
 	case err != nil:
-		return nil, err
+		return "", err
 	case condor.FillsInAtMatch(j):
-		return nil, errors.New("the job's arguments or environment hold $$(), which only HTCondor fills in")
-	case image != "" && runtime == "":
-		return nil, errors.New("the job runs in a container; " +
-			"if the cluster has a runtime, name it with `container: apptainer exec`")
-	case get("executable", "") == "":
-		return nil, errors.New("the job names no executable, and only Docker knows what its image would run")
-	case image == "":
-		runtime = ""
-	default:
-		runtime += " " + shell.Quote(image)
+		return "", errors.New("the job's arguments or environment hold $$(), which only HTCondor fills in")
 	}
 	for _, name := range []string{"max_retries", "success_exit_code", "retry_until", "stack_size"} {
 		if _, err := strconv.Atoi(get(name, "0")); err != nil {
-			return nil, untranslatable(job.Option{Name: name, Value: get(name, "")}, "is not a whole number")
+			return "", untranslatable(job.Option{Name: name, Value: get(name, "")}, "is not a whole number")
 		}
 	}
 	var out strings.Builder
-	out.WriteString("#!/bin/bash\n" + files + "jr_runtime=(" + runtime + ")\n")
+	out.WriteString(files + container)
 	for _, setting := range [][2]string{
 		{"program", get("executable", "")}, {"sandboxed", get("should_transfer_files", "")},
 		{"copy_program", get("transfer_executable", "true")},
@@ -149,7 +148,7 @@ func script(j job.Job, commands job.Options, runtime string) ([]byte, error) {
 	} {
 		fmt.Fprintf(&out, "jr_%s=%s\n", setting[0], shell.Quote(setting[1]))
 	}
-	return []byte(out.String() + starter), nil
+	return out.String() + starter, nil
 }
 
 // transfers returns the starter's settings for files. Each is a list of pairs: a source, and where it lands.

@@ -95,17 +95,26 @@ jr_transfer_out() {
   return "$failed"
 }
 
+jr_threads=({OMP,MKL,OPENBLAS,NUMEXPR,JULIA,TF}_NUM_THREADS GOMAXPROCS CUBACORES OMP_THREAD_LIMIT PYTHON_CPU_COUNT
+  ROOT_MAX_THREADS TF_LOOP_PARALLEL_ITERATIONS)
+
 jr_launch() {
   exec 2>&7 7>&-
   [[ -z $jr_sandboxed ]] || cd -- "$jr_sandbox" || exit
   export _CONDOR_SCRATCH_DIR=$jr_sandbox _CONDOR_JOB_IWD=$PWD BATCH_SYSTEM=HTCondor TMPDIR=$jr_sandbox TMP=$jr_sandbox TEMP=$jr_sandbox
-  for jr_name in OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS NUMEXPR_NUM_THREADS JULIA_NUM_THREADS GOMAXPROCS; do
+  for jr_name in "${jr_threads[@]}"; do
     [[ ${!jr_name} ]] || export "$jr_name=$jr_cpus"
   done
   # HTCondor gives a job all the stack that it may have, unless stack_size says how many bytes.
   ulimit -S -s hard
   ((jr_stack <= 0)) || ulimit -S -s $((jr_stack / 1024)) 2>/dev/null
-  exec "${jr_runtime[@]}" "$jr_path" "$@"
+  [[ -z $jr_action ]] || jr_contain "$jr_action" || exit
+  if [[ $jr_docker == true ]]; then
+    # HTCondor gives Docker no standard input, and a program's name that an ENTRYPOINT sees as relative.
+    exec </dev/null
+    [[ -z $jr_sandboxed ]] || jr_path=${jr_path/#"$PWD"\//./}
+  fi
+  exec "${jr_runtime[@]}" ${jr_path:+"$jr_path"} "$@"
 }
 
 # Leaves the status in jr_status, and in jr_signal the signal that killed the program. Only bash's notice
@@ -114,6 +123,8 @@ jr_run() {
   { (jr_launch "$@"); } 7>&2 2>"$jr_scratch/notice"
   jr_status=$? jr_signal=
   if [[ -s $jr_scratch/notice ]] && ((jr_status > 128)); then jr_signal=$((jr_status - 128)); fi
+  # Docker does not tell the two apart. Higher signals might not end this script.
+  if [[ $jr_docker == true ]] && ((jr_status > 128 && jr_status <= 128 + 15)); then jr_signal=$((jr_status - 128)); fi
 }
 
 # A retry reads its input and writes its output from the start.
@@ -134,6 +145,7 @@ jr_sandbox=$jr_scratch/sandbox
 trap '[[ $jr_kept ]] || jr_clear "$jr_scratch"' EXIT
 # The scheduler signals the program too. As after an eviction, nothing is then transferred.
 trap 'jr_stopped=1' TERM INT HUP
+[[ -z $jr_trial ]] || { jr_try_image; exit; }
 
 for ((jr_try = 0; ; jr_try++)); do
   declare -A jr_came_in=()
