@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"maps"
 	"strings"
 	"testing"
 )
@@ -15,10 +16,11 @@ const (
 	inDocker      = "universe = docker\ndocker_image = " + labImage + "\n"
 )
 
-// buildImages makes a Docker image and a SIF image of it. They hold a shell, cat, sleep and an ENTRYPOINT.
+// buildImages makes a folder, a Docker image and a SIF image. All hold a shell, cat, sleep and an ENTRYPOINT.
 // It also makes the image by which HTCondor learns that SIF images work, which Debian leaves out.
 const buildImages = `set -e; [ ! -e ` + labSIF + ` ] || exit 0
-cd "$(mktemp -d)"; mkdir -p tmp var/tmp proc dev sys etc app; chmod 755 .; chmod 1777 tmp var/tmp app
+mkdir -p /opt/share/lab; cd /opt/share/lab; mkdir -p tmp var/tmp proc dev sys etc app
+chmod 755 .; chmod 1777 tmp var/tmp app
 touch etc/{passwd,group}; echo inside >app/mark
 cp -L --parents /bin/{sh,cat,sleep} $(ldd /bin/{sh,cat,sleep} | grep -o '/[^ :]*so[^ ]*' | sort -u) .
 printf '%s\n' '#!/bin/sh' 'printf "[%s]" "$@"; echo; export ENTERED=yes; shift; exec "$@"' >app/enter
@@ -41,7 +43,8 @@ func (u *user) equipPools(sites ...string) {
 			`"echo 'GPU_aaaa1111=[Id=\"GPU-aaaa1111\"; DeviceName=\"NVIDIA A100\"; Capability=8.0; `+
 			`GlobalMemoryMb=40000]'" | install -m 755 /dev/stdin /usr/local/sbin/gpus`)
 		u.must(u.Do("#!/bin/sh\n"+findApptainer+` exec apptainer "$@"`, "root", site,
-			"install -m 755 /dev/stdin /usr/local/sbin/condor-apptainer; cp /opt/share/exit_37.sif /usr/libexec/condor"))
+			"install -m 755 /dev/stdin /usr/local/sbin/condor-apptainer"))
+		u.root(site, "cp /opt/share/exit_37.sif /usr/libexec/condor")
 		u.reconfigurePool(site, `DOCKER = /usr/local/bin/condor-docker
 DOCKER_PERFORM_TEST = false
 SINGULARITY = /usr/local/sbin/condor-apptainer
@@ -66,7 +69,7 @@ func (u *user) restartSlots(sites []string, want string) {
 	}
 }
 
-// containerJobs submits one job or more for each description, whose outputs are named by its key.
+// containerJobs submits each description, which starts with a name for its outputs and a colon.
 func containerJobs(descriptions ...string) (commands string) {
 	for _, description := range descriptions {
 		name, lines, _ := strings.Cut(description, ": ")
@@ -93,16 +96,16 @@ echo "${ENTERED-no} $FROM $BOTH ${SLURM_JOB_ID-}${LOGNAME-}${PATH%%:/usr*} $OMP_
 const (
 	aSweep = "a$(Process): " + inDocker + `executable = show.sh
 arguments = "$(Process) '$(DOLLAR)HOME ""x""'"
-environment = "BOTH='it''s $(DOLLAR)own' PATH=/app:/bin"
+environment = "BOTH='it''s \$(DOLLAR)own' PATH=/app:/bin"
 input = fed
 transfer_input_files = data/in
 transfer_output_files = made
 transfer_output_remaps = "made = results/$(Process)"
 queue 2`
 	sweepPrints = `[a $word][./show.sh][0][$HOME "x"]
-yes image it's $own /app:/bin 1 inside
+yes image it's \$own /app:/bin 1 inside
 [a $word][./show.sh][1][$HOME "x"]
-yes image it's $own /app:/bin 1 inside
+yes image it's \$own /app:/bin 1 inside
 `
 	sweepMakes = "/app\ninput\n/app\ninput\n"
 	aGPUJob    = "b: " + inDocker + "executable = gpu.sh\nrequest_gpus = 1"
@@ -112,7 +115,8 @@ yes image it's $own /app:/bin 1 inside
 	defaultPrints   = "[a $word][cat][/app/mark]\ninside\n"
 	aSIFJob         = "d: container_image = images/lab.sif\nexecutable = show.sh\ninput = fed\nenvironment = BOTH=job"
 	sifPrints       = "no image job /bin 1 inside\nfed\n"
-	copySIF         = "mkdir images; cp " + labSIF + " images"
+	copyImages      = "mkdir images; cp -r /opt/share/lab " + labSIF + " images"
+	aFolderJob      = "z: container_image = images/lab/\nexecutable = /bin/cat\narguments = /app/mark"
 )
 
 func TestTwinsOfContainers(t *testing.T) {
@@ -120,33 +124,31 @@ func TestTwinsOfContainers(t *testing.T) {
 n=0; [ ! -e count ] || read -r n <count
 echo $((n + 1)) >count; echo "step $n"; [ $n = 1 ] || exit 85
 `}
-	for name, content := range containerFiles {
-		withCheckpoints[name] = content
-	}
+	maps.Copy(withCheckpoints, containerFiles)
 	runTwins(t, map[string]twin{
 		"on a pool": {
-			sites: toPool, travels: 7, files: withCheckpoints, prepare: copySIF, unseen: []string{".apptainer"},
+			sites: toPool, travels: 8, files: withCheckpoints, prepare: copyImages, unseen: []string{".apptainer"},
 			arrange: func(u *user) { u.equipPools("delta", "epsilon") },
 			commands: containerJobs(aSweep, aGPUJob+"\ngpus_minimum_capability = 7.5\ngpus_minimum_memory = 16G\n"+
-				`require_gpus = regexp("A100", DeviceName)`, aDefaultCommand, aSIFJob,
+				`require_gpus = regexp("A100", DeviceName)`, aDefaultCommand, aSIFJob, aFolderJob,
 				"e: "+inDocker+"executable = count.sh\ncheckpoint_exit_code = 85\ntransfer_checkpoint_files = count",
 				"f: container_image = file://"+labSIF+"\nexecutable = /bin/cat\narguments = /app/mark") + "cat count",
 			want: sweepPrints + gpuPrints + defaultPrints + sifPrints +
-				"[a $word][./count.sh]\nstep 0\n[a $word][./count.sh]\nstep 1\ninside\n" + sweepMakes + "2\n",
+				"[a $word][./count.sh]\nstep 0\n[a $word][./count.sh]\nstep 1\ninside\ninside\n" + sweepMakes + "2\n",
 			check: checkWhatPoolsRefuse,
 		},
 		"on Slurm": {
-			sites: toSlurm, travels: 8, files: containerFiles, prepare: copySIF, unseen: []string{".apptainer"},
+			sites: toSlurm, travels: 9, files: containerFiles, prepare: copyImages, unseen: []string{".apptainer"},
 			peerKeys: "container: apptainer exec --no-https, partitions: {'*': gpu}, " +
 				"setup: '" + findApptainer + "'",
 			arrange: func(u *user) { u.equipPools("delta") },
-			commands: containerJobs(aSweep, aGPUJob, aDefaultCommand, aSIFJob,
+			commands: containerJobs(aSweep, aGPUJob, aDefaultCommand, aSIFJob, aFolderJob,
 				"e: "+inDocker+"docker_override_entrypoint = true\nexecutable = /bin/sh\nenvironment = HOME=.\n"+
 					`arguments = "-c 'echo ${ENTERED-no} $HOME; exit 137'"`,
 				"f: "+inDocker+"should_transfer_files = IF_NEEDED\n"+`arguments = "sh -c 'cat data/in >results/f'"`,
 				"g: docker_image = "+labImage+"\nexecutable = /bin/cat\narguments = /app/mark"),
 			want: sweepPrints + gpuPrints + defaultPrints + sifPrints + "no .\n" +
-				"[a $word][sh][-c][cat data/in >results/f]\n[a $word][/bin/cat][/app/mark]\ninside\n" +
+				"[a $word][sh][-c][cat data/in >results/f]\n[a $word][/bin/cat][/app/mark]\ninside\ninside\n" +
 				sweepMakes + "input\n",
 			check: checkWhatSlurmRefuses,
 		},

@@ -3,7 +3,11 @@
 
 jr_mount() { jr_runtime+=(--mount "type=bind,\"src=${1//\"/\"\"}\",\"dst=${2//\"/\"\"}\""); }
 
-jr_print_export() { printf "export %s='%s'\n" "$1" "${2//\'/\'\\\'\'}"; }
+# Apptainer's shell would keep the backslash of an escaped quote.
+jr_print_export() {
+  local quote="'\"'\"'"
+  printf "export %s='%s'\n" "$1" "${2//\'/$quote}"
+}
 
 # Prints what Apptainer reads after the image's own variables. Its options can set no HOME.
 jr_print_variables() {
