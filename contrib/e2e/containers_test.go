@@ -116,7 +116,8 @@ yes image it's \$own /app:/bin 1 inside
 	aSIFJob         = "d: container_image = images/lab.sif\nexecutable = show.sh\ninput = fed\nenvironment = BOTH=job"
 	sifPrints       = "no image job /bin 1 inside\nfed\n"
 	copyImages      = "mkdir images; cp -r /opt/share/lab " + labSIF + " images"
-	aFolderJob      = "z: container_image = images/lab\nexecutable = /bin/cat\narguments = /app/mark"
+	aFolderJob      = "z: container_image = images/lab\nexecutable = /bin/sh\nenvironment = MARK=/app/mark\n" +
+		`arguments = "-c '/bin/cat $MARK'"`
 )
 
 func TestTwinsOfContainers(t *testing.T) {

@@ -43,9 +43,11 @@ jr_contain() {
 
 # Fetches the image and starts it, as HTCondor does before a job. A failure's last line says why.
 jr_try_image() {
-  local said
-  mkdir -- "$jr_sandbox" && { [[ -z $jr_sandboxed ]] || cd -- "$jr_sandbox"; } && jr_contain test || return
-  said=$("${jr_runtime[@]}" 2>&1) && return
+  local said action=test program=()
+  # A folder that Apptainer has not built has no test to run.
+  [[ ! -d $jr_image ]] || action=exec program=(/bin/sh -c :)
+  mkdir -- "$jr_sandbox" && { [[ -z $jr_sandboxed ]] || cd -- "$jr_sandbox"; } && jr_contain "$action" || return
+  said=$("${jr_runtime[@]}" "${program[@]}" 2>&1) && return
   echo "the image does not start there: ${said##*$'\n'}"
   return 1
 }
