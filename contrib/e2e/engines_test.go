@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -81,31 +80,16 @@ func (u *user) expectAllRanOn(cluster string, races int) {
 	}
 }
 
-func TestSnakemakeFinishesAWorkflowOnAPeer(t *testing.T) {
-	t.Parallel()
-	const rules = `rule count:
-    input: "sorted.txt"
-    output: "count.txt"
-    shell: "(head -n 1 {input}; hostname) >{output}"
-rule sort:
-    input: "numbers.txt"
-    output: "sorted.txt"
-    shell: "sort {input} >{output}"
-`
-	for name, mode := range map[string]string{
-		"slurm":   "--slurm --default-resources slurm_partition=main",
-		"cluster": "--cluster sbatch",
-	} {
-		t.Run(name, func(t *testing.T) {
-			u := newUser(t, alphaAndBeta)
-			u.admin("busy", "alpha")
-			u.write("Snakefile", rules)
-			u.write("numbers.txt", "2\n1\n")
-			u.run("timeout 200 snakemake --jobs 2 " + mode)
-			u.expect("cat count.txt", "1\nbeta\n")
-			u.expectAllRanOn("beta", 2)
-		})
-	}
+// Debian's Snakemake 7 learns of a job's end from a marker file. flows_test.go has the current one.
+func TestSnakemake7FinishesAStepOnAPeer(t *testing.T) {
+	u := newUser(t, alphaAndBeta)
+	u.admin("busy", "alpha")
+	u.write("Snakefile", "rule sort:\n    input: 'numbers'\n    output: 'sorted'\n"+
+		"    shell: '(sort {input}; hostname) >{output}'\n")
+	u.write("numbers", "2\n1\n")
+	u.run("timeout 200 snakemake --jobs 1 --cluster sbatch")
+	u.expect("cat sorted", "1\n2\nbeta\n")
+	u.expectAllRanOn("beta", 1)
 }
 
 func (u *user) runPython(name, want string) {
@@ -142,62 +126,4 @@ func TestDaskAndParslWorkersStayHome(t *testing.T) {
 			t.Errorf("no reason names %s: %+v", engine, all)
 		}
 	}
-}
-
-// Nextflow is not run here: this is the shape of its task folders, its submission and its poll.
-func TestNextflowsSubmitAndPollSequence(t *testing.T) {
-	u := newUser(t, threeSites)
-	u.admin("busy", "alpha", "gamma")
-	project := "/home/ada/" + u.name
-	task := project + "/work/cd/02"
-	u.run("mkdir -p work/ab/01 work/cd/02; echo upstream >work/ab/01/input.txt")
-	u.write(task+"/.command.sh", "cat input.txt >output.txt; hostname")
-	u.write(task+"/.command.run", fmt.Sprintf(`#!/bin/bash
-#SBATCH -J nf-copy_(1)
-#SBATCH -o %[2]s/.command.log
-#SBATCH --no-requeue
-#SBATCH --signal B:USR2@30
-nxf_stage() {
-    ln -s %[1]s/work/ab/01/input.txt input.txt
-}
-trap 'printf $? >%[2]s/.exitcode' EXIT
-touch %[2]s/.command.begin
-nxf_stage
-%[3]s/bin/bash -ue %[2]s/.command.sh
-`, project, task, u.awaitRelease()))
-	reply := u.run("cd " + task + "; sbatch .command.run 2>&1")
-	id := strings.TrimSpace(strings.TrimPrefix(reply, "Submitted batch job "))
-	const poll = "squeue --noheader -o '%i %t' -t all -p main -u ada"
-	shows := func(state string) bool { return slices.Contains(strings.Split(u.run(poll), "\n"), id+" "+state) }
-	u.awaitSibling(id, "beta", "skipped", "under the same name")
-	if !shows("PD") {
-		t.Errorf("the poll shows %q", u.run(poll))
-	}
-	u.admin("free", "gamma")
-	u.await("the poll show R", func() bool { return shows("R") })
-	u.release()
-	u.expect(
-		"cd "+task+"; timeout 50 sh -c 'until [ -s .exitcode ]; do sleep 0.01; done'; "+
-			"cat output.txt .command.log .exitcode",
-		"upstream\ngamma\n0",
-	)
-	u.await("the poll show CD", func() bool { return shows("CD") })
-}
-
-// Cylc is not run here either. It submits from the home folder, which must not be sent anywhere.
-func TestCylcsSubmitAndPollSequence(t *testing.T) {
-	u := newUser(t, alphaAndBeta)
-	u.admin("busy", "alpha")
-	u.write("job", "#!/bin/bash -l\n#SBATCH --output="+u.name+"/job.out\n#SBATCH -p gpu\n#SBATCH hetjob\n"+
-		"#SBATCH -p main\n"+
-		"export CYLC_VERSION=8.2.3\n"+u.noteRun()+"echo succeeded")
-	reply := u.run("cd; sbatch ~/" + u.name + "/job")
-	id := strings.TrimSpace(strings.TrimPrefix(reply, "Submitted batch job "))
-	u.awaitSibling(id, "beta", "skipped", "Cylc task")
-	u.expect("squeue -h -j "+id+" | awk '{print $1}' | sort", id+"+0\n"+id+"+1\n")
-	u.admin("free", "alpha")
-	u.await("the rows go", func() bool { return u.run("squeue -h -j "+id) == "" })
-	u.expect("cat job.out", "succeeded\n")
-	u.expectRuns(id, "alpha")
-	u.on("beta", "test ! -e "+u.name)
 }

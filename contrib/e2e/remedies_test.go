@@ -173,10 +173,6 @@ cp /bin/true other; printf '\xf3' | dd of=other bs=1 seek=18 conv=notrunc status
 		script: "cat /home/ada/set/x", advice: "map it to a plainer name", want: "read\n",
 		commands: "sed -i 's|/tmp/a b|~/plain|' $JOBRACE_CONFIG",
 	}})
-	// Nextflow needs a peer with home's paths.
-	u.follow("", strings.Replace(alphaAndBeta, "ssh: beta", "ssh: gamma", 1), []remedy{
-		{script: "nxf_stage() { :; }; cat ~/set/x", advice: "`send: [~/set/x]`", want: "read\n"},
-	})
 }
 
 func TestExplainShowsAllThatKeepsAPeerOutAtOnce(t *testing.T) {

@@ -42,9 +42,6 @@ func (p Plan) checkPath(ctx context.Context, e footprint.Entry) error {
 	switch {
 	case e.Need.Optional || e.IsWaived() || isHidden:
 		return nil
-	case e.Treatment == footprint.Mirrored && p.Place.Tree == nil && !p.isMapped(e.Path):
-		return refusal("the job names %s, which its engine does not declare; copy it with `send: [%s]`",
-			p.withTilde(e.Path), federation.Quote(p.withTilde(e.Path)))
 	case e.Treatment == footprint.Mirrored:
 		return p.fitsMachine(ctx, e)
 	case e.Need.Unset != "" && !p.Place.Tree.Sets(e.Need.Unset):
@@ -57,16 +54,6 @@ func (p Plan) checkPath(ctx context.Context, e footprint.Entry) error {
 		return err
 	}
 	return p.missing(e)
-}
-
-// isMapped reports whether a job that has no tree gets a copy of a name, or of something in it.
-func (p Plan) isMapped(name string) bool {
-	for _, folder := range p.Place.Folders {
-		if holds(folder.Home, name) || holds(name, folder.Home) {
-			return true
-		}
-	}
-	return false
 }
 
 func (p Plan) missing(e footprint.Entry) error {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"jobrace/shared/federation"
 	"jobrace/shared/remote"
 	"jobrace/shared/scheduler"
 	"jobrace/shared/shell"
@@ -130,14 +129,12 @@ func (p Plan) lacks(step needs.Step) error {
 
 func (p Plan) checkEngine(ctx context.Context) error {
 	profile := engine.Recognise(p.job)
-	for _, folder := range p.Place.Folders {
-		if profile.SamePaths && folder.There != folder.Home {
-			return refusal("%s needs %s under the same name there, and it is %s; "+
-				"if it can be made there, `paths: {%s: %[4]s}`",
-				profile.Engine, folder.Home, folder.There, federation.Quote(folder.Home))
-		}
+	if profile.StaysHome != "" && p.found.Tie == "" {
+		// The workflow's files may have changed since the submission.
+		return refusal("%s", profile.StaysHome)
 	}
-	if profile.Python == "" || p.found.Prelude < 0 {
+	isCarried := func(c placement.Carried) bool { return holds(c.Home, physicalStart(path.Dir(profile.Python))) }
+	if profile.Python == "" || p.found.Prelude < 0 || slices.ContainsFunc(p.Place.Software, isCarried) {
 		return nil
 	}
 	python, _ := p.Footprint.Own().Map(profile.Python)

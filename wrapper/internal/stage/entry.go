@@ -68,6 +68,7 @@ func (s *Stager) ReadBack(ctx context.Context, record store.Record, whole job.Jo
 // Submission returns what the backend gets for an attempt in the given folder.
 func (e Entry) Submission(place placement.Placement, folder string) (backend.Submission, error) {
 	j, taskSetup := e.asTask(place, folder)
+	j, stepSetup := e.asStep(j, place)
 	translated, err := place.Translate(j, e.config, folder)
 	if err != nil {
 		return backend.Submission{}, backend.Refused(err)
@@ -81,7 +82,7 @@ func (e Entry) Submission(place placement.Placement, folder string) (backend.Sub
 			Job:     translated,
 			Folder:  folder,
 			Timeout: e.record.Rules.GateTimeout,
-			Setup:   e.setup() + place.Tree.Entry() + taskSetup,
+			Setup:   e.setup() + place.Tree.Entry() + taskSetup + stepSetup,
 			AsHome:  e.asHome,
 		},
 		Options:    e.config.OptionSets()[e.variant],

@@ -15,8 +15,8 @@ import (
 	"jobrace/wrapper/internal/stage/placement"
 )
 
-// This file is for the jobs that get no tree, and whose folders lie at their mapped paths: home's own job when home is
-// another machine, and that of an engine which needs home's very paths.
+// This file is for home's own job when home is another machine. It gets no tree, and its folders lie at their
+// mapped paths.
 
 // Place returns where such a job's files go. Only what it declares is copied.
 func (c *Cluster) Place(

@@ -70,11 +70,9 @@ func (e Entry) Plan(ctx context.Context) (p Plan, err error) {
 			return p, err
 		}
 	}
+	p.found.Spelling = append(p.found.Spelling, engine.Recognise(p.job).Spelling...)
 	p.Footprint.Add(*p.found)
 	p.Footprint.AddLearnt(p.all.learnt(p.Footprint.Project))
-	if engine.Recognise(p.job).SamePaths {
-		return p, p.placeMapped(ctx)
-	}
 	if !p.record.IsDistant && p.SSH != "" {
 		if err := p.chooseSoftware(ctx); err != nil {
 			return p, err
@@ -125,7 +123,7 @@ func (p *Plan) begin(ctx context.Context) (err error) {
 		UserHome: p.all.mirrors.UserHome, State: p.all.store.Dir, Spool: q.spool,
 		Listed: p.expandAll(fed.Send), Assumed: p.expandAll(p.config.Assume), Wanted: p.wanted(),
 		Fetched: slices.Concat(p.expandAll(fed.Fetch), p.record.Fetch), Workplaces: profile.Folders,
-		Omits: p.all.mirrors.Omits, MayWrite: footprint.MayWrite,
+		Among: profile.Among, Omits: p.all.mirrors.Omits, MayWrite: footprint.MayWrite,
 	})
 	return q.failure
 }

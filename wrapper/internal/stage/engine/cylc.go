@@ -75,6 +75,9 @@ func (t *Task) OnPeer(afterLogin string) []byte {
 func AsRun(j job.Job) job.Job {
 	t := TaskOf(j)
 	if t == nil {
+		if script := profileOf(j).asRun; script != "" {
+			j.Script = []byte(script)
+		}
 		return j
 	}
 	point, name := path.Split(path.Dir(t.job))

@@ -20,8 +20,12 @@ type Profile struct {
 	Python, Module string
 	// Inputs are sent, and Folders sent and fetched, besides the working folder.
 	Inputs, Folders []string
-	// SamePaths says that the job reads home's paths from files that are not rewritten.
-	SamePaths bool
+	// Among is the folder that holds the job's among many like it. It stands for their project, and is not sent.
+	Among string
+	// Spelling holds the engine's own files that the job runs, and whose paths are to be rewritten.
+	Spelling []string
+	// OnPeer, if it is set, is the script that a peer gets, in home's terms. asRun is the one for AsRun.
+	OnPeer, asRun string
 }
 
 // Recognise tells a job's engine from its script.
@@ -29,9 +33,13 @@ func Recognise(j job.Job) Profile {
 	if why := tie(AsRun(j).Script); why != "" {
 		return Profile{StaysHome: why}
 	}
+	return profileOf(j)
+}
+
+func profileOf(j job.Job) Profile {
 	has := func(text string) bool { return bytes.Contains(j.Script, []byte(text)) }
 	switch {
-	case has("nxf_stage"):
+	case isNextflow(string(j.Script)):
 		return nextflow(j)
 	case has(submititWorker):
 		logs, _, _ := strings.Cut(string(j.Stdout), "%")
@@ -41,8 +49,8 @@ func Recognise(j job.Job) Profile {
 			Module:  "submitit",
 			Folders: []string{path.Dir(logs + "x")},
 		}
-	case has("-m snakemake"):
-		return Profile{Engine: "Snakemake", Python: pythonBefore(j, "-m snakemake"), Module: "snakemake"}
+	case has(snakemakeModule):
+		return snakemake(j)
 	}
 	return Profile{}
 }
@@ -54,23 +62,4 @@ func pythonBefore(j job.Job, module string) string {
 		return string(match[1])
 	}
 	return ""
-}
-
-var (
-	imageTool = regexp.MustCompile(`\b(docker|podman|singularity|apptainer|shifter|ch-run|conda|micromamba|spack)\b`)
-	staged    = regexp.MustCompile(`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
-	escaped   = regexp.MustCompile(`\\(.)`)
-)
-
-// A task's folder holds only its scripts. Its wrapper links the inputs in from other tasks' folders.
-func nextflow(j job.Job) Profile {
-	if tool := imageTool.Find(j.Script); tool != nil {
-		why := "the Nextflow task uses " + string(tool) + ", whose images and environments are at home"
-		return Profile{StaysHome: why}
-	}
-	profile := Profile{Engine: "Nextflow", SamePaths: true}
-	for _, match := range staged.FindAllSubmatch(j.Script, -1) {
-		profile.Inputs = append(profile.Inputs, path.Clean(escaped.ReplaceAllString(string(match[1]), "$1")))
-	}
-	return profile
 }

@@ -10,7 +10,8 @@ import (
 )
 
 func FuzzRecognise(f *testing.F) {
-	f.Add("nxf_stage\nln -s /w/a\\ b c\nbash ./x.sh; . ../y.sh\n")
+	f.Add("\nnxf_stage() {\nln -s /w/a\\ b c\n}\nnxf_launch() {\nbash /w/.command.sh\n}\n" +
+		"touch /w/.command.begin\n [[ $NXF_SCRATCH ]]\nbash ./x.sh; . ../y.sh\n")
 	f.Fuzz(func(t *testing.T, script string) {
 		names := helpersRunBy([]byte(script), "/p")
 		isOutside := func(name string) bool { return !filepath.IsLocal(name) }

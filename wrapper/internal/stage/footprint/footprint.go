@@ -58,6 +58,8 @@ type Setting struct {
 	Listed, Assumed, Wanted []string
 	// Fetched is every `fetch`, and Workplaces are the folders that the job's engine works in.
 	Fetched, Workplaces []string
+	// Among, if the job's engine gives one, takes the place of its project, and is not sent.
+	Among string
 	// Omits is that of the mirrors.
 	Omits func(folder placement.Folder, name string) (why mirror.Omission, cause string)
 	// MayWrite reports whether the user may change a file or folder.
@@ -173,6 +175,9 @@ func New(s Setting) *Footprint {
 	if !s.Job.Sandboxed() {
 		f.Project = project.Root(f.Dir, f.home)
 	}
+	if s.Among != "" {
+		f.Project = f.physical(s.Among)
+	}
 	f.mapRoots()
 	for _, name := range s.Assumed {
 		f.Assumed = append(f.Assumed, f.physical(name))
@@ -182,7 +187,9 @@ func New(s Setting) *Footprint {
 		f.addText(text)
 	}
 	f.addWorkplace(s.Job.Dir, want{})
-	f.addWorkplace(f.Project, want{isSpare: true})
+	if s.Among == "" {
+		f.addWorkplace(f.Project, want{isSpare: true})
+	}
 	for _, name := range s.Listed {
 		f.addListed(name)
 	}
