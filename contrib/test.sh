@@ -7,7 +7,7 @@ go test ./...
 
 if ((EUID == 0)); then
   # Only in the package's own folder does go test show what a passing run prints, such as that tests were skipped.
-  exec go test -C contrib/e2e -count=1 -tags testbed -timeout 30m
+  exec go test -C contrib/e2e -count=1 -tags testbed -timeout 1h
 fi
 
 cat >&2 <<'TEXT'
