@@ -6,11 +6,18 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 if [[ ${1:-} != --inside ]]; then
-  command -v qemu-aarch64 >/dev/null || {
-    echo "arm64.sh: there is no qemu-aarch64 on PATH; install the package qemu-user" >&2
+  if ((EUID != 0)) || ! command -v qemu-aarch64 >/dev/null; then
+    echo "arm64.sh: this needs root, and qemu-aarch64 from the package qemu-user" >&2
     exit 1
+  fi
+  # The tests' sshd changes user, so the namespace gets all of them. Only a process outside it can grant that.
+  grant_users() {
+    read -r pid
+    echo 0 0 65536 | tee "/proc/$pid/uid_map" "/proc/$pid/gid_map" >/dev/null || kill "$pid"
   }
-  exec unshare --map-root-user --mount contrib/arm64.sh --inside "$@"
+  # shellcheck disable=SC2016
+  exec unshare --user --mount bash -c 'echo $$ >&3; until grep -q . /proc/self/gid_map; do sleep 0.05; done
+    exec contrib/arm64.sh --inside "$@" 3>&-' - "$@" 3> >(grant_users)
 fi
 shift
 
