@@ -29,7 +29,8 @@ func BenchmarkCliFilter(b *testing.B) {
 		"cd /etc/slurm; sed '$a CliFilterPlugins=lua' slurm.conf >filter.conf")
 	l.run(`printf '#!/bin/bash\n#SBATCH --time=5\n#SBATCH --mem=100\npython3 train.py\n' >job.sh`)
 	compare := func(l lab) {
-		times := l.numbers(l.run(fmt.Sprintf(`with() { SLURM_CONF=/etc/slurm/$1.conf timed /usr/bin/sbatch job.sh; sleep 0.02; }
+		times := l.numbers(l.run(fmt.Sprintf(`
+with() { SLURM_CONF=/etc/slurm/$1.conf timed /usr/bin/sbatch job.sh; sleep 0.02; }
 for ((i = 0; i < %d; i++)); do
   if ((i %% 2)); then plain=$(with slurm); filtered=$(with filter)
   else filtered=$(with filter); plain=$(with slurm); fi

@@ -71,7 +71,8 @@ func TestTheSitesPluginRacesAJobOnceAndFailsNone(t *testing.T) {
 				if r.Status != 0 || u.try("/usr/bin/squeue -h -o %i; /usr/bin/scancel --me").Stdout != id+"\n" {
 					t.Errorf("%s did not queue one job: %s", command, r)
 				}
-				if races := slices.DeleteFunc(u.statuses(), func(s status) bool { return s.ID != id }); len(races) != want {
+				races := slices.DeleteFunc(u.statuses(), func(s status) bool { return s.ID != id })
+				if len(races) != want {
 					t.Errorf("%s made %d races, want %d: %s", command, len(races), want, r)
 				}
 			}

@@ -23,7 +23,7 @@ func InsideJob() bool {
 	return os.Getenv("JOBRACE_ID") != "" || slices.ContainsFunc(scheduler.Kinds, marks)
 }
 
-// CommandFolder, if it is set, has the scheduler's commands where PATH does not lead to them.
+// CommandFolder is that of the scheduler's commands, and is set only if PATH does not lead to them.
 var CommandFolder string
 
 // CommandPath returns the PATH on which this process, and an agent that it starts, find those commands.

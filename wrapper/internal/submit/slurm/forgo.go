@@ -13,7 +13,8 @@ func (f *Frontend) ForgoRace(cause error) bool {
 	case len(f.Line.Race) > 0 || errors.As(cause, &lostInputError{}):
 		return false
 	case errors.Is(cause, submit.ErrRemoteHome):
-		f.Bypass = submit.Because(submit.NoHome, "this machine's cluster (%s) is not in %s", f.Cluster, f.Federation.Path)
+		f.Bypass = submit.Because(submit.NoHome,
+			"this machine's cluster (%s) is not in %s", f.Cluster, f.Federation.Path)
 	default:
 		f.Bypass = submit.Because(submit.BrokenFile, "%v", cause)
 	}
