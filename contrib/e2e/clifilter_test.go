@@ -130,7 +130,8 @@ func TestASiteLimitsAndForbidsRacing(t *testing.T) {
 	id := u.sbatch("job.sh")
 	guest := u.awaitSibling(id, "beta", "pending", "").JobID
 	nice := func(id string) string { return strings.TrimSpace(u.on("beta", "squeue -h -O Nice -j "+id)) }
-	if got, own := nice(guest), nice("$(sbatch --parsable --output=/dev/null --wrap true)"); got != "500" || own != "0" {
+	got, own := nice(guest), nice("$(sbatch --parsable --output=/dev/null --wrap true)")
+	if got != "500" || own != "0" {
 		t.Errorf("a sibling has the nice value %s, and a job of the site's own %s", got, own)
 	}
 

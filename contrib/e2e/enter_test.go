@@ -238,7 +238,8 @@ func TestEnteringHTCondorsJobs(t *testing.T) {
 		id, site := on[0], on[1]
 		u.awaitRuns(id+".0", 1)
 		u.awaitState(id, "running")
-		u.expectResult("timeout 100 condor_ssh_to_job "+id+` 'echo "$PWD $MINE" | diff - view; cat input -; exit 3' <<<in`,
+		u.expectResult("timeout 100 condor_ssh_to_job "+id+
+			` 'echo "$PWD $MINE" | diff - view; cat input -; exit 3' <<<in`,
 			testbed.Result{Stdout: "from home\nin\n", Status: 3})
 		// The real condor_tail never answers for a job with no sandbox.
 		if site != "delta" {

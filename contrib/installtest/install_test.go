@@ -65,7 +65,7 @@ func checkTree(t *testing.T, prefix string) {
 		if info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v, want %v", path, info.Mode().Perm(), want)
 		}
-		if info.IsDir() || isText {
+		if info.IsDir() || isText || path == shim+".bash" {
 			continue
 		}
 		build, err := buildinfo.ReadFile(filepath.Join(prefix, path))
