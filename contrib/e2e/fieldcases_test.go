@@ -266,8 +266,9 @@ func TestCase13FilesThatShowLateMakeNoSecondWinnerAndNoFailure(t *testing.T) {
 	const young = "-newermt '90 seconds ago'"
 	u.wrap("beta", "readlink",
 		`[[ $* != */verdict || -z $(find "${@: -1}" `+young+`) ]] || { sleep 1; exit 1; }; exec $real "$@"`)
-	u.wrap("gamma", "find", `[[ $* != *'-type l -printf'* ]] || `+
-		`set -- "${@:1:$#-2}" ! '(' '(' -name start -o -name 'exit.*' ')' `+young+` ')' "${@: -2}"; exec $real "$@"`)
+	u.wrap("gamma", "find", `[[ $* != *'-type l -printf'* ]] || for word; do shift
+[[ $word != -type ]] || set -- "$@" ! '(' '(' -name start -o -name 'exit.*' ')' `+young+` ')'
+set -- "$@" "$word"; done; exec $real "$@"`)
 	lateGrant, lateExit := u.sbatch("--race=alpha,beta job.sh"), u.sbatch("--race=alpha,gamma job.sh")
 	u.awaitSibling(lateGrant, "alpha", "parked", "")
 	u.awaitRuns(lateExit, 1)
