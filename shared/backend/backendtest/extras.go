@@ -67,7 +67,12 @@ func onlyARunningJobIsEntered(t *trial) {
 	handle := t.submit(t.submission("echo up; sleep 600"))
 	t.letThrough(handle)
 	t.await("the script", func() bool { return t.file("out.4242") != "" })
-	entrance, err := t.client.Enter(t.Context(), t.Cluster, handle)
+	var entrance backend.Entrance
+	var err error
+	t.await("a way in", func() bool {
+		entrance, err = t.client.Enter(t.Context(), t.Cluster, handle)
+		return !errors.Is(err, backend.ErrLater)
+	})
 	t.check(err)
 	script := fmt.Sprintf("enter() {\n%s\n}\necho in | enter 'cat; exit 7' ''", entrance.Script)
 	result, err := t.Cluster.Runner.Run(t.Context(), remote.Command{Script: script})
