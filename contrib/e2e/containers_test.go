@@ -157,6 +157,18 @@ echo $((n + 1)) >count; echo "step $n"; [ $n = 1 ] || exit 85
 }
 
 func checkWhatPoolsRefuse(u *user) {
+	// Only home has this image, and the peer finds that out after it has won.
+	u.root("delta", "podman pull -q "+labImage+"; podman tag "+labImage+" delta:5000/own:1")
+	u.admin("busy", "delta")
+	id := u.condorSubmit("race = true\nuniverse = docker\ndocker_image = delta:5000/own:1\n"+
+		"should_transfer_files = YES\noutput = own.out\nqueue\n") + ".0"
+	u.awaitSibling(id, "epsilon", "failed", "")
+	u.admin("free", "delta")
+	if s := u.awaitState(id, "completed"); s.Winner != "delta" || !strings.Contains(s.Reason, "own:1") {
+		u.Errorf("%+v", s)
+	}
+	u.expect("cat own.out", defaultPrints)
+
 	u.write("job.sub", "race = true\n"+inDocker+"queue\n")
 	u.expectExplanation("job.sub", "epsilon stays out: at home the job's container sees its folder")
 	u.write("job.sub", "race = true\nshould_transfer_files = YES\n"+inDocker+

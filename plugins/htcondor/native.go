@@ -26,6 +26,8 @@ const (
 	// gateRefused begins the reason of a hold that is the pool's doing, and that any other job would meet too.
 	gateRefused = "the pool does not let the gate work: "
 	heldAtGate  = `JobStatus == 5 && HoldReasonCode == 13 && NumJobStarts == 0 && regexp("jobrace(: |://)", HoldReason)`
+	// lacksImage is true of a job whose first run could not get its Docker image, so that its program never began.
+	lacksImage = "JobStatus == 5 && HoldReasonCode == 35 && NumJobStarts <= 1"
 	// allowsPlugins is true of a slot that runs a job's own plugins. One that does not says true or 2.
 	allowsPlugins = "(HasDisableUserTransferPlugins ?: 0) <= 0"
 )
@@ -54,9 +56,15 @@ func (s *sibling) guard(inputs, needs []string) error {
 	d.Join("requirements", `MY.ShouldTransferFiles =?= "YES" && regexp("`+gateScheme+`", MY.TransferInput)`, "&&")
 	d.Join("requirements", allowsPlugins, "&&")
 	// A loser that no agent cancels clears itself away.
-	d.Join("periodic_remove", heldAtGate, "||")
+	hopeless := heldAtGate
+	if !s.AsHome && d.Get("universe") != "" {
+		// A pool pulls only after the gate, and home may be able to.
+		hopeless += " || " + lacksImage
+		d.Set("+"+yieldsAttribute, "true")
+	}
+	d.Join("periodic_remove", hopeless, "||")
 	if d.Get("periodic_release") != "" {
-		d.Join("periodic_release", "("+heldAtGate+") =!= true", "&&")
+		d.Join("periodic_release", "("+hopeless+") =!= true", "&&")
 	}
 	return nil
 }

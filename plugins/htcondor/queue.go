@@ -11,7 +11,7 @@ import (
 )
 
 const statusAttributes = "ClusterId,ProcId,QDate,JobStatus,JobPrio,MaxHosts,JobRunCount,NumJobStarts," +
-	"HoldReason,ExitCode,ExitBySignal,ExitSignal," +
+	yieldsAttribute + ",HoldReason,HoldReasonCode,ExitCode,ExitBySignal,ExitSignal," +
 	"JobCurrentStartDate,CompletionDate,RemoteHost,LastRemoteHost,IsNoopJob," +
 	"PeriodicHold,PeriodicRelease,PeriodicRemove," +
 	"Managed,ManagedManager," + parkedAttribute + "," + condor.SubmitTimeAttribute + "," + attemptAttribute

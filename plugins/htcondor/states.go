@@ -25,6 +25,13 @@ const (
 	preparing
 )
 
+const (
+	// invalidImage is the HoldReasonCode of a job whose Docker image could not be pulled.
+	invalidImage = 35
+	// yieldsAttribute marks a sibling that removes itself if its first run is held for that.
+	yieldsAttribute = "JobraceYields"
+)
+
 func statusOf(ad condor.Ad) job.Status {
 	code := ad.Int("JobStatus")
 	status := job.Status{
@@ -48,6 +55,10 @@ func statusOf(ad condor.Ad) job.Status {
 		// The schedd may start it with no further look at MaxHosts.
 		const why = "it has a slot, and waits for its common input files"
 		status.State, status.Blocked, status.Reason = job.Pending, why, why
+	case code == held && ad.Is(yieldsAttribute) && ad.Int("HoldReasonCode") == invalidImage &&
+		ad.Int("NumJobStarts") <= 1:
+		// It ends at the schedd's next pass, and home's job must not take on the hold.
+		status.State, status.Started = job.Running, true
 	case code == held:
 		status.State, status.Parked = job.Pending, parked(ad)
 		status.Held, status.Blocked, status.Reason = true, "held", holdReason(ad.Text("HoldReason"))
@@ -106,6 +117,9 @@ func readJournal(journal, id string) (status job.Status) {
 			holdText = ""
 		case is(condor.Aborted) && holdText != "" && strings.Contains(event, "PeriodicRemove"):
 			status.State, status.Native, status.Reason = job.Failed, cmp.Or(holdEnds[holdCode], "FAILED"), holdText
+			if holdCode == invalidImage && starts <= 1 {
+				status.Native = job.LaunchFailed
+			}
 		case is(condor.Aborted):
 			status.State = job.Cancelled
 		case is(condor.Terminated) && match != nil:

@@ -121,3 +121,6 @@ type Outcome struct {
 	StartTime int64  `json:"start_time,omitempty"`
 	Usage     Usage  `json:"usage,omitzero"`
 }
+
+// LaunchFailed is the Native state of a job that passed its gate, and whose program is known never to have begun.
+const LaunchFailed = "LAUNCH_FAILED"

@@ -8,10 +8,15 @@ import (
 )
 
 // WouldRetry reports whether home's job is to run after all, once the winner has ended like this. The job must have
-// asked for that, and be known to have failed: one whose result is lost may have succeeded.
+// asked for that, and be known to have failed: one whose result is lost may have succeeded. One whose program
+// never began need not ask.
 func (s State) WouldRetry(outcome job.Outcome) bool {
 	winner, home := s.Winner(), s.Home.Status
-	if !s.Rules.Retries || winner == nil || winner.Missing || s.Outcome != nil || s.Cancelled {
+	if winner == nil || winner.Missing || s.Outcome != nil || s.Cancelled {
+		return false
+	}
+	neverBegan := winner.Runner().Native == job.LaunchFailed && !s.Rules.HomeOut && s.Home.Place == nil
+	if !s.Rules.Retries && !neverBegan {
 		return false
 	}
 	hasFailed := outcome.State == job.Failed && (winner.Runner().State == job.Failed || outcome.ExitCode != nil)
