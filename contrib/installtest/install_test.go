@@ -65,7 +65,9 @@ func checkTree(t *testing.T, prefix string) {
 		if info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v, want %v", path, info.Mode().Perm(), want)
 		}
-		if info.IsDir() || isText || path == shim+".bash" {
+		script, err := os.Stat(filepath.Join(prefix, shim+".bash"))
+		check(t, err)
+		if info.IsDir() || isText || os.SameFile(info, script) {
 			continue
 		}
 		build, err := buildinfo.ReadFile(filepath.Join(prefix, path))
