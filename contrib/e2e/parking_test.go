@@ -55,7 +55,8 @@ func TestNoSingleChangeFreesAPlaceholder(t *testing.T) {
 		func() { u.on("alpha", "scontrol release "+all) },
 		func() {
 			u.root("alpha", removeQOS)
-			u.awaitOutput("/usr/bin/squeue -h -o %r | sort -u", "InvalidQOS\n")
+			// A later pass of Slurm's may put the hold in place of that reason.
+			u.awaitOutput("/usr/bin/squeue -h -o %r | sed s/JobHeldAdmin/InvalidQOS/ | sort -u", "InvalidQOS\n")
 			u.root("alpha", addQOS)
 		},
 	} {
