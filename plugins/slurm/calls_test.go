@@ -117,7 +117,7 @@ sbatch --wrap a; scancel 50000; sacct -j50000; squeue --me; sstat -j 50000; scan
 
 func TestAnSbatchThatIsKilledAndCalledAgainSubmitsOnce(t *testing.T) {
 	output, calls := runWithHome(t, `submit() { sbatch --wrap a & }
-submit; until [ -L called ]; do sleep 0.05; done; kill -9 $!; wait 2>/dev/null; rm called
+submit; until [ -L called ]; do sleep 0.05; done; { kill -9 $!; wait; } 2>/dev/null; rm called
 submit; until [ -L called ]; do sleep 0.05; done; touch go; wait
 submit; wait`)
 	if output != "50000\n50001\n" || len(calls) != 2 {
