@@ -2,23 +2,47 @@
 //
 //	races/ID-TOKEN/record.json   what was submitted; amended once with what home made of it
 //	races/ID-TOKEN/script        with environ, what a peer needs of it, until the race is settled
+//	races/ID-TOKEN/kept.json     the same without secrets, from then on, for a retry
 //	races/ID-TOKEN/state.json    the agent's progress; replaced whole
 //	races/ID-TOKEN/claim.N       who holds round N; a link, created once
 //	races/ID-TOKEN/tasks         the results of an array's tasks that ran on peers; anchor names one of them
 //	races/ID_7-TOKEN.7/          the race of one task, until it is among those results
 //	races/ID-TOKEN/copying.NAME  how far a transfer with that cluster has come
+//	races/ID-TOKEN/place.NAME    where the files are of a sibling that has started
+//	races/ID-TOKEN/figures       what the winner used, or each task's, a line each
+//	races/ID-TOKEN/after_fetch/  that the hook has begun, its output and its exit status
+//	races/ID-TOKEN/call.NAME/    that a command which the job called on a peer has been taken, and its exit status
 //	active/ID-TOKEN              the race needs an agent; with .cancel, the user has cancelled it
 //	stayhome/ID-TOKEN            why the user wants the peers withdrawn
 //	standins/ID-TOKEN            home's queue may hold a placeholder for it
+//	parked/ID-TOKEN              its job may have a hold of jobrace's
 //	loans/ID-TOKEN@CLUSTER       the files that its job changes there, and that a later job must wait for
 //	submitting/TOKEN/            a submission is under way
 //	look/CLUSTER                 the user has changed a job there, and the agent should ask
 //	transfers/ID-TOKEN@NAME      a command waits for a pull or a push; races/ID-TOKEN/answer.NAME tells how it went
 //	keep/TOKEN                   a link to a file; while that exists, an idle agent stays
 //	disabled/CLUSTER             until when the user keeps it out of races
+//	rest/CLUSTER                 its failures in a row
+//	cleaning/CLUSTER             `jobrace clean` is removing something there, and a send must wait
 //	logins/CLUSTER               it needs a login, unless the file named in this one exists
 //	lease/N                      which agent serves them; a link, of which the highest counts
 //	lease/N.NAME/                that agent's drafts, without which it can store nothing
+//	reserve                      room that the agent gives back when the disk is full, so that it can say so
+//	../notices/, ../unread/      what the user is to be told of each run, and has not been; all stores share them
+//
+// The agent writes a loan and then waits for the submissions under way; a shim notes its submission and then reads
+// the loans. So one of two rivals always sees the other.
+//
+// Other packages keep these beside them:
+//
+//	manifests/*.json             each mirrored file as last exchanged, and any append under way; then later changes
+//	manifests/staging/           what unfinished sends may have left on peers
+//	manifests/pulled/            what home had before a pull touched it
+//	replaced/CLUSTER-ID/PATH     the files that a fetch replaced or deleted
+//	streams/                     how much of each output is home
+//	footprints/                  what each project's jobs were found to write; may be lost
+//	repositories/, software/     abridged git folders, and listings of environments; may be lost
+//	../trusted/                  a digest of the file of each project that the user trusts
 package store
 
 import (
