@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,13 +17,13 @@ import (
 // or by polling its status file. A task on a peer only writes that file, and jobrace passes the lines on.
 
 var (
-	cylcWorkflow = regexp.MustCompile(`(?m)^export CYLC_WORKFLOW_ID="([^"$\\` + "`" + `]+)"$`)
-	cylcJob      = regexp.MustCompile(`(?m)^ +export CYLC_TASK_JOB="([^"$/\\` + "`" + `]+/[^"$/\\` + "`" + `]+/\d+)"$`)
-	cylcWorkDir  = regexp.MustCompile(`(?m)^ +CYLC_TASK_WORK_DIR_BASE='(.*)'$`)
-	cylcMethod   = regexp.MustCompile(`(?m)^( +export CYLC_TASK_COMMS_METHOD=)\w+$`)
+	cylcWorkflow = lazily(`(?m)^export CYLC_WORKFLOW_ID="([^"$\\` + "`" + `]+)"$`)
+	cylcJob      = lazily(`(?m)^ +export CYLC_TASK_JOB="([^"$/\\` + "`" + `]+/[^"$/\\` + "`" + `]+/\d+)"$`)
+	cylcWorkDir  = lazily(`(?m)^ +CYLC_TASK_WORK_DIR_BASE='(.*)'$`)
+	cylcMethod   = lazily(`(?m)^( +export CYLC_TASK_COMMS_METHOD=)\w+$`)
 	// cylcPrelude is what a task does after its login to find its version of cylc.
-	cylcPrelude = regexp.MustCompile(`(?ms)^CYLC_FAIL_SIGNALS=.*?^export CYLC_WORKFLOW_ID=.*?\n`)
-	cylcLogin   = regexp.MustCompile(`(?ms)^if \[\[ \$1 == 'noreinvoke' \]\]; then$.*?^fi\n`)
+	cylcPrelude = lazily(`(?ms)^CYLC_FAIL_SIGNALS=.*?^export CYLC_WORKFLOW_ID=.*?\n`)
+	cylcLogin   = lazily(`(?ms)^if \[\[ \$1 == 'noreinvoke' \]\]; then$.*?^fi\n`)
 )
 
 const cylcEpilogue = "\nCYLC_RUN_DIR=\"${CYLC_RUN_DIR:-$HOME/cylc-run}\"\n"
@@ -48,9 +47,9 @@ func TaskOf(j job.Job) *Task {
 	if !bytes.Contains(j.Script, []byte(cylcEpilogue)) {
 		return nil
 	}
-	workflow, name := cylcWorkflow.FindSubmatch(j.Script), cylcJob.FindSubmatch(j.Script)
-	prelude := cylcPrelude.Find(j.Script)
-	if workflow == nil || name == nil || prelude == nil || !cylcMethod.Match(j.Script) ||
+	workflow, name := cylcWorkflow().FindSubmatch(j.Script), cylcJob().FindSubmatch(j.Script)
+	prelude := cylcPrelude().Find(j.Script)
+	if workflow == nil || name == nil || prelude == nil || !cylcMethod().Match(j.Script) ||
 		bytes.Count(j.Script, []byte("CYLC_RUN_DIR=")) > 1 {
 		return nil
 	}
@@ -65,8 +64,8 @@ func TaskOf(j job.Job) *Task {
 
 // OnPeer returns the script for a peer, where it sends no messages. afterLogin is run once it has logged in anew.
 func (t *Task) OnPeer(afterLogin string) []byte {
-	script := cylcMethod.ReplaceAll(t.script, []byte("${1}poll"))
-	at := cylcPrelude.FindIndex(script)[0]
+	script := cylcMethod().ReplaceAll(t.script, []byte("${1}poll"))
+	at := cylcPrelude().FindIndex(script)[0]
 	return slices.Concat(script[:at], []byte(afterLogin+"\n"), script[at:])
 }
 
@@ -83,7 +82,7 @@ func AsRun(j job.Job) job.Job {
 	point, name := path.Split(path.Dir(t.job))
 	point, logs := path.Clean(point), path.Dir(t.Status)
 	work := point + "/" + name
-	if base := cylcWorkDir.FindSubmatch(j.Script); base != nil {
+	if base := cylcWorkDir().FindSubmatch(j.Script); base != nil {
 		work = string(base[1])
 	}
 	given := []string{
@@ -96,7 +95,7 @@ func AsRun(j job.Job) job.Job {
 		given = append(given, prefix+"RUN_DIR="+t.Project, prefix+"SHARE_DIR="+t.Project+"/share",
 			prefix+"WORK_DIR="+t.Project+"/work")
 	}
-	body, _, _ := strings.Cut(string(cylcLogin.ReplaceAll(j.Script, nil)), cylcEpilogue)
+	body, _, _ := strings.Cut(string(cylcLogin().ReplaceAll(j.Script, nil)), cylcEpilogue)
 	var lines []string
 	for _, pair := range given {
 		// A folder whose variable is never used would be taken for one that some program needs whole.
@@ -126,7 +125,7 @@ func AsRun(j job.Job) job.Job {
 	}
 	j.Env = slices.DeleteFunc(slices.Concat(j.Env, given), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return cylcPrivate.MatchString(name)
+		return cylcPrivate().MatchString(name)
 	})
 	j.Script, j.Dir = []byte(strings.Join(lines, "\n")+"\n"), t.Project
 	return j
@@ -134,25 +133,25 @@ func AsRun(j job.Job) job.Job {
 
 var (
 	// cylcCommand matches the commands that reach a scheduler or read its database, in a shell or in a list of words.
-	cylcCommand = regexp.MustCompile(`\bcylc['", ]+(broadcast|bcast|cat-log|clean|dump|ext-trigger|get-workflow-\w+|` +
+	cylcCommand = lazily(`\bcylc['", ]+(broadcast|bcast|cat-log|clean|dump|ext-trigger|get-workflow-\w+|` +
 		`hold|install|kill|pause|ping|play|poll|reinstall|release|reload|remove|scan|set|show|stop|trigger|vip|vr|` +
 		`workflow-state|suite-state)($|['"\s])`)
-	cylcPrivate = regexp.MustCompile(`CYLC_(WORKFLOW|SUITE)_(HOST|OWNER|LOG_DIR)|cylc__job__poll_grep_workflow_log|` +
+	cylcPrivate = lazily(`CYLC_(WORKFLOW|SUITE)_(HOST|OWNER|LOG_DIR)|cylc__job__poll_grep_workflow_log|` +
 		`/\.service\b|/log/db\b|(LOG_ROOT\}?"?|/job)\.status\b|\brose['", ]+(task-run|task-env)\b`)
 )
 
 // Tie says why the task can work only at home, given all of its code without comments.
 func (t *Task) Tie(code string) string {
-	if command := cylcCommand.FindStringSubmatch(code); command != nil {
+	if command := cylcCommand().FindStringSubmatch(code); command != nil {
 		return "the Cylc task runs cylc " + command[1] + ", which needs its scheduler"
 	}
-	if name := cylcPrivate.FindString(code); name != "" {
+	if name := cylcPrivate().FindString(code); name != "" {
 		return "the Cylc task uses " + name + ", which needs files that only its scheduler has"
 	}
 	return ""
 }
 
-var cylcOwn = regexp.MustCompile(`^(.*)/(?:\.service/([^/]+)|log/db(?:-\w+)?|log/job/[^/]+/[^/]+/\d+/job\.status)$`)
+var cylcOwn = lazily(`^(.*)/(?:\.service/([^/]+)|log/db(?:-\w+)?|log/job/[^/]+/[^/]+/\d+/job\.status)$`)
 
 // IsOwn reports whether a name at home is one that an engine keeps for itself, and that no mirror may copy either way:
 // Cylc's keys, contact file and databases, and its status files.
@@ -161,7 +160,7 @@ func IsOwn(name string) bool {
 		!strings.HasSuffix(name, "/job.status") {
 		return false
 	}
-	match := cylcOwn.FindStringSubmatch(name)
+	match := cylcOwn().FindStringSubmatch(name)
 	if match == nil || match[2] == "etc" {
 		return false
 	}
@@ -198,12 +197,12 @@ func (t *Task) News(ours, theirs string) (news News) {
 	return news
 }
 
-var cylcSettled = regexp.MustCompile(`(?m)^(CYLC_JOB_EXIT=(SUCCEEDED|ERR|EXIT)$|CYLC_JOB_RUNNER_EXIT_POLLED=)`)
+var cylcSettled = lazily(`(?m)^(CYLC_JOB_EXIT=(SUCCEEDED|ERR|EXIT)$|CYLC_JOB_RUNNER_EXIT_POLLED=)`)
 
 // LastLine returns what the status file of a task that has ended still lacks, if anything. Cylc believes in a death by
 // a signal only once the job has left the queue, which its placeholder has yet to do.
 func (t *Task) LastLine(status, now string) string {
-	if cylcSettled.MatchString(status) {
+	if cylcSettled().MatchString(status) {
 		return ""
 	}
 	return "CYLC_JOB_RUNNER_EXIT_POLLED=" + now + "\n"

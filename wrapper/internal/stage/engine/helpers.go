@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func Submits(j job.Job) string {
 		return where
 	}
 	return findInHelpers(j, inShell, func(source []byte) string {
-		if bytes.Contains(source, []byte("sbatch")) && pythonSubmits.Match(source) {
+		if bytes.Contains(source, []byte("sbatch")) && pythonSubmits().Match(source) {
 			return callsSbatch
 		}
 		return ""
@@ -128,4 +127,4 @@ func namesScript(text []byte) bool {
 }
 
 // pythonSubmits matches a string that begins with the command, which spares the usage notes in docstrings.
-var pythonSubmits = regexp.MustCompile(`(?m)^[^#\n]*[(\[=]\s*f?["']sbatch[\s"']`)
+var pythonSubmits = lazily(`(?m)^[^#\n]*[(\[=]\s*f?["']sbatch[\s"']`)

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"strings"
 
 	"jobrace/shared/job"
@@ -15,18 +14,18 @@ import (
 // .command.run links the inputs in, enters the task's software and runs .command.sh, often by way of its own file.
 
 var (
-	nextflowFolder = regexp.MustCompile(`^(/.+)/[0-9a-f]{2}/[0-9a-f]{30}$`)
-	nextflowInput  = regexp.MustCompile(
+	nextflowFolder = lazily(`^(/.+)/[0-9a-f]{2}/[0-9a-f]{30}$`)
+	nextflowInput  = lazily(
 		`(?m)^\s*(?:ln -s|cp -fRL|ln|export PATH="(?:\\?\$PATH:)?) ?(/(?:\\.|[^\s":])+)`)
 	// nextflowSetup is what a task does before it stages its inputs, the user's beforeScript included.
-	nextflowSetup  = regexp.MustCompile(`(?ms)/\.command\.begin['"]?$(.*?)^ +\[\[ \$NXF_SCRATCH \]\]`)
-	nextflowAfter  = regexp.MustCompile(`(?ms)^ +nxf_unstage$(.*?)^}\n+\$NXF_ENTRY`)
-	nextflowModule = regexp.MustCompile(`(?m)^( *)nxf_module_load (\S+)(?: (\S+))?$`)
-	nextflowConda  = regexp.MustCompile(`(?m)source \$\(conda info --json .*\)/bin/activate (.+)$`)
+	nextflowSetup  = lazily(`(?ms)/\.command\.begin['"]?$(.*?)^ +\[\[ \$NXF_SCRATCH \]\]`)
+	nextflowAfter  = lazily(`(?ms)^ +nxf_unstage$(.*?)^}\n+\$NXF_ENTRY`)
+	nextflowModule = lazily(`(?m)^( *)nxf_module_load (\S+)(?: (\S+))?$`)
+	nextflowConda  = lazily(`(?m)source \$\(conda info --json .*\)/bin/activate (.+)$`)
 	// nextflowImage matches the command that enters an image, up to the program that runs in it.
-	nextflowImage = regexp.MustCompile(`\b((?:apptainer|singularity) (?:-\S+ )*(?:exec|run)) (.*?) /bin/bash `)
-	nextflowOther = regexp.MustCompile(`(?m)(?:^|[\s;])(docker|podman|shifter|sarus|ch-run|spack) `)
-	escaped       = regexp.MustCompile(`\\(.)`)
+	nextflowImage = lazily(`\b((?:apptainer|singularity) (?:-\S+ )*(?:exec|run)) (.*?) /bin/bash `)
+	nextflowOther = lazily(`(?m)(?:^|[\s;])(docker|podman|shifter|sarus|ch-run|spack) `)
+	escaped       = lazily(`\\(.)`)
 )
 
 func isNextflow(script string) bool { return strings.Contains(script, "\nnxf_stage() {\n") }
@@ -38,8 +37,8 @@ func function(script, name string) string {
 	return body
 }
 
-func firstGroup(pattern *regexp.Regexp, text string) string {
-	if match := pattern.FindStringSubmatch(text); match != nil {
+func firstGroup(p pattern, text string) string {
+	if match := p().FindStringSubmatch(text); match != nil {
 		return match[1]
 	}
 	return ""
@@ -64,8 +63,8 @@ func nextflow(j job.Job) Profile {
 	p := Profile{
 		Engine: "Nextflow", Among: firstGroup(nextflowFolder, j.Dir), Spelling: []string{j.Dir + "/.command.run"},
 	}
-	for _, match := range nextflowInput.FindAllStringSubmatch(script, -1) {
-		p.Inputs = append(p.Inputs, path.Clean(escaped.ReplaceAllString(match[1], "$1")))
+	for _, match := range nextflowInput().FindAllStringSubmatch(script, -1) {
+		p.Inputs = append(p.Inputs, path.Clean(escaped().ReplaceAllString(match[1], "$1")))
 	}
 
 	setup = replaceGroups(nextflowConda, withModules(setup, false), func(groups []string) string {
@@ -75,7 +74,7 @@ func nextflow(j job.Job) Profile {
 	if !hasShellScript(script) {
 		run = shell.Quote(j.Dir + "/.command.sh")
 	}
-	if image := nextflowImage.FindStringSubmatch(launch); image != nil {
+	if image := nextflowImage().FindStringSubmatch(launch); image != nil {
 		variables := strings.NewReplacer("cat << EOF", "", "\nEOF", "", `\$`, "$").
 			Replace(function(script, "nxf_container_env"))
 		run = image[1] + " " + image[2] + " /bin/bash -c " + shell.Quote(variables+"\n"+run)
@@ -84,18 +83,18 @@ func nextflow(j job.Job) Profile {
 		"#!/bin/bash", "export NXF_TASK_WORKDIR=" + shell.Quote(j.Dir), setup, function(script, "nxf_stage"), run,
 		firstGroup(nextflowAfter, script), "",
 	}, "\n")
-	p.OnPeer = nextflowImage.ReplaceAllString(withModules(script, true),
+	p.OnPeer = nextflowImage().ReplaceAllString(withModules(script, true),
 		`$1 $${`+LinkedVariable+`:+-B "$$`+LinkedVariable+`"} $2 /bin/bash `)
 	return p
 }
 
-var nextflowBash = regexp.MustCompile(`bash( -\S+)* \S.*/\.command\.sh`)
+var nextflowBash = lazily(`bash( -\S+)* \S.*/\.command\.sh`)
 
 // hasShellScript reports whether .command.sh is run by bash, and not by the interpreter on its first line.
 func hasShellScript(script string) bool {
 	for line := range strings.Lines(script) {
 		if i := strings.LastIndex(line, "; "); strings.Contains(line, "/.command.sh") {
-			return nextflowBash.MatchString(line[i+1:])
+			return nextflowBash().MatchString(line[i+1:])
 		}
 	}
 	return true
@@ -112,8 +111,8 @@ func withModules(text string, orOwnWay bool) string {
 	})
 }
 
-func replaceGroups(pattern *regexp.Regexp, text string, with func(groups []string) string) string {
-	return pattern.ReplaceAllStringFunc(text, func(match string) string {
-		return with(pattern.FindStringSubmatch(match))
+func replaceGroups(p pattern, text string, with func(groups []string) string) string {
+	return p().ReplaceAllStringFunc(text, func(match string) string {
+		return with(p().FindStringSubmatch(match))
 	})
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,10 +20,10 @@ type directive struct {
 }
 
 var (
-	ruleStart      = regexp.MustCompile(`^(?:rule|checkpoint) +(\w+) *:`)
-	directiveStart = regexp.MustCompile(
+	ruleStart      = lazily(`^(?:rule|checkpoint) +(\w+) *:`)
+	directiveStart = lazily(
 		`^(include|snakefile|conda|container|containerized|singularity|envmodules|shell|wrapper|meta_wrapper) *:(.*)`)
-	pythonString = regexp.MustCompile(`(?s)([rf]{0,2})(?:"""(.*?)"""|'''(.*?)'''|"((?:\\.|[^"\\\n])*)"|` +
+	pythonString = lazily(`(?s)([rf]{0,2})(?:"""(.*?)"""|'''(.*?)'''|"((?:\\.|[^"\\\n])*)"|` +
 		`'((?:\\.|[^'\\\n])*)')|#[^\n]*`)
 	pythonEscapes = strings.NewReplacer("\\\n", "", `\\`, `\`, `\n`, "\n", `\t`, "\t", `\"`, `"`, `\'`, `'`)
 )
@@ -79,7 +78,7 @@ func directivesIn(text, folder string) (all []directive) {
 			all = append(all, directive{rule: rule, key: "rule"})
 		} else if strings.HasPrefix(words, "use rule ") {
 			rule, ruleIndent = words, indent
-		} else if match := directiveStart.FindStringSubmatch(words); match != nil {
+		} else if match := directiveStart().FindStringSubmatch(words); match != nil {
 			all, openIndent = append(all, directive{rule, match[1], match[2] + "\n", folder}), indent
 		}
 	}

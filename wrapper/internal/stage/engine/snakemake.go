@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,14 +24,14 @@ import (
 const snakemakeModule = "-m snakemake"
 
 var (
-	snakemakeLine = regexp.MustCompile(`(?m)^[^#\n]*` + snakemakeModule + ` .*--target-jobs .*$`)
+	snakemakeLine = lazily(`(?m)^[^#\n]*` + snakemakeModule + ` .*--target-jobs .*$`)
 	// snakemakeCache names a temporary folder in ~/.cache. Without it, a job makes its own.
-	snakemakeCache   = regexp.MustCompile(` --runtime-source-cache-path ('[^']*'|\S+)`)
-	snakemakeEncoded = regexp.MustCompile(`( --(?:apptainer|singularity)-args)? '?base64//([A-Za-z0-9+/=]+)'?`)
-	snakemakeRemote  = regexp.MustCompile(`://|\b(github|gitlab|gitfile)\(`)
-	hashedName       = regexp.MustCompile(`^[0-9a-f]{32}_?$`)
-	spellsPath       = regexp.MustCompile(`(^|[\s=:,'"]|-B)/\w`)
-	placeholder      = regexp.MustCompile(`\{\{|\}\}|\{[^{}]*\}`)
+	snakemakeCache   = lazily(` --runtime-source-cache-path ('[^']*'|\S+)`)
+	snakemakeEncoded = lazily(`( --(?:apptainer|singularity)-args)? '?base64//([A-Za-z0-9+/=]+)'?`)
+	snakemakeRemote  = lazily(`://|\b(github|gitlab|gitfile)\(`)
+	hashedName       = lazily(`^[0-9a-f]{32}_?$`)
+	spellsPath       = lazily(`(^|[\s=:,'"]|-B)/\w`)
+	placeholder      = lazily(`\{\{|\}\}|\{[^{}]*\}`)
 )
 
 // A step is one job of Snakemake's.
@@ -46,19 +45,19 @@ type step struct {
 
 func snakemake(j job.Job) Profile {
 	p := Profile{Engine: "Snakemake", Python: pythonBefore(j, snakemakeModule), Module: "snakemake"}
-	at := snakemakeLine.FindIndex(j.Script)
+	at := snakemakeLine().FindIndex(j.Script)
 	if at == nil {
 		return p
 	}
 	before, after := string(j.Script[:at[0]]), string(j.Script[at[1]:])
-	line := decoded(snakemakeCache.ReplaceAllString(string(j.Script[at[0]:at[1]]), ""))
+	line := decoded(snakemakeCache().ReplaceAllString(string(j.Script[at[0]:at[1]]), ""))
 	s := readStep(j, line)
 	if why := s.tie(); why != "" {
 		return Profile{StaysHome: why}
 	}
 	var links, rules string
 	environments := slices.DeleteFunc(slices.Clone(s.awaited), func(name string) bool {
-		return !hashedName.MatchString(path.Base(name)) || !exists(name+"/conda-meta")
+		return !hashedName().MatchString(path.Base(name)) || !exists(name+"/conda-meta")
 	})
 	for _, environment := range environments {
 		sources := s.sourcesOf(environment)
@@ -85,7 +84,7 @@ func decoded(line string) string {
 	return replaceGroups(snakemakeEncoded, line, func(groups []string) string {
 		text, err := base64.StdEncoding.DecodeString(groups[2])
 		switch {
-		case err != nil || groups[1] == "" && !spellsPath.Match(text):
+		case err != nil || groups[1] == "" && !spellsPath().Match(text):
 			return groups[0]
 		case groups[1] != "":
 			return groups[1] + "=" + shell.Quote(string(text))
@@ -146,7 +145,7 @@ func (s step) tie() string {
 		return "Snakemake has packed the commands of its array, and their paths cannot be rewritten"
 	}
 	for _, d := range s.workflow {
-		if d.key == "meta_wrapper" || d.includes() && snakemakeRemote.MatchString(d.value) {
+		if d.key == "meta_wrapper" || d.includes() && snakemakeRemote().MatchString(d.value) {
 			return "Snakemake would download a part of the workflow again on a peer"
 		}
 		if d.key == "conda" && d.rule == "" && s.deploys("conda", "--use-conda") {
@@ -177,7 +176,7 @@ func (s step) rule(name string, built []string) (lines, why string) {
 	command, _ := s.find(name, "shell")
 	texts, _ := command.texts()
 	// What Snakemake fills in is named elsewhere, and must tell nothing here.
-	lines = placeholder.ReplaceAllStringFunc(strings.Join(texts, ""), func(field string) string {
+	lines = placeholder().ReplaceAllStringFunc(strings.Join(texts, ""), func(field string) string {
 		if field == "{{" || field == "}}" {
 			return field[:1]
 		}
@@ -277,7 +276,7 @@ func (s step) sourcesOf(environment string) []string {
 		}
 	}
 	// Snakemake's own copy will do if the original has no path that would be rewritten.
-	if copied, _ := smallfile.Read(environment+".yaml", maxHelperSize); !spellsPath.Match(copied) {
+	if copied, _ := smallfile.Read(environment+".yaml", maxHelperSize); !spellsPath().Match(copied) {
 		files = append(files, environment+".yaml")
 	}
 	folder, _ := filepath.EvalSymlinks(path.Dir(environment))

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"regexp"
 )
 
 const (
@@ -14,11 +13,11 @@ const (
 // A sign is a kind of command. A line counts if it has the word, matches the pattern if there is one, and lacks unless.
 type sign struct {
 	word, unless, why string
-	pattern           *regexp.Regexp
+	pattern           pattern
 }
 
 var submissions = []sign{
-	{word: "sbatch", pattern: regexp.MustCompile(`(^|[^.\w])sbatch(\s|$)`), unless: "Usage:", why: callsSbatch},
+	{word: "sbatch", pattern: lazily(`(^|[^.\w])sbatch(\s|$)`), unless: "Usage:", why: callsSbatch},
 }
 
 // ties are the commands that work only at home.
@@ -26,29 +25,29 @@ var ties = []sign{
 	{word: "process_worker_pool", why: "a Parsl worker" + callsBack},
 	{
 		word:    "dask",
-		pattern: regexp.MustCompile(`distributed\.cli\.dask_worker|dask[- ]worker ['"]?(tcp|tls|ucx)://`),
+		pattern: lazily(`distributed\.cli\.dask_worker|dask[- ]worker ['"]?(tcp|tls|ucx)://`),
 		why:     "a Dask worker" + callsBack,
 	},
 	{word: "batchspawner", why: "a JupyterHub server" + callsBack},
 	{
 		word:    "jupyter",
-		pattern: regexp.MustCompile(`jupyter[- ](lab|notebook|server)(\s|$)`),
+		pattern: lazily(`jupyter[- ](lab|notebook|server)(\s|$)`),
 		why:     "the script starts a Jupyter server, which you would look for at home",
 	},
 	{
 		word:    "SLURM_SUBMIT_HOST",
-		pattern: regexp.MustCompile(`\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`),
+		pattern: lazily(`\b(ssh|scp|rsync|curl|wget|nc)\s.*SLURM_SUBMIT_HOST`),
 		why:     "the script" + callsBack,
 	},
 	{word: "cylc__job__main", why: "the Cylc task is not laid out as those of Cylc 8 are, in ~/cylc-run"},
 	{
 		word:    "sbatch",
-		pattern: regexp.MustCompile(`\b(ssh|apptainer|singularity|docker|podman)\s[^;&|]*[^.\w]sbatch(\s|$)`),
+		pattern: lazily(`\b(ssh|apptainer|singularity|docker|podman)\s[^;&|]*[^.\w]sbatch(\s|$)`),
 		why:     callsSbatch + " on another machine or in a container, from where it would not reach home",
 	},
 	{
 		word: "snakemake",
-		pattern: regexp.MustCompile(`\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|` +
+		pattern: lazily(`\bsnakemake\s.*(--(slurm|cluster|drmaa|profile|workflow-profile)|` +
 			`(--executor|\s-e)[= ]+(slurm|cluster-generic))([\s=]|$)`),
 		// Snakemake's own jobs may repeat the options of the run that submitted them.
 		unless: "--target-jobs",
@@ -57,17 +56,17 @@ var ties = []sign{
 	{
 		word: "nextflow",
 		// A pipeline's file stands for run and that file.
-		pattern: regexp.MustCompile(`\bnextflow\s+((.*\s)?run\s|(-.*\s)?\S+\.nf['"]?(\s|$))`),
+		pattern: lazily(`\bnextflow\s+((.*\s)?run\s|(-.*\s)?\S+\.nf['"]?(\s|$))`),
 		why:     "the script runs Nextflow, which may call sbatch" + submitsOthers,
 	},
 	{
 		word:    "Command=",
-		pattern: regexp.MustCompile(`\bscontrol\s.*Command=`),
+		pattern: lazily(`\bscontrol\s.*Command=`),
 		why:     "the script asks scontrol for its own path, which on a peer is the gate's",
 	},
 	{
 		word: "SLURM_ARRAY_JOB_ID",
-		pattern: regexp.MustCompile(`\b(scancel|scontrol\s+(-\S+\s+)*(requeue|u?hold|release|update)\w*)\s[^;&|]*` +
+		pattern: lazily(`\b(scancel|scontrol\s+(-\S+\s+)*(requeue|u?hold|release|update)\w*)\s[^;&|]*` +
 			`SLURM_ARRAY_JOB_ID[}"]*([^}"_]|$|_"?[^$"])`),
 		why: "the script cancels or changes its array, which a task on a peer cannot reach",
 	},
@@ -88,12 +87,12 @@ func find(signs []sign, script []byte) string {
 			if !bytes.Contains(command, []byte(t.word)) {
 				continue
 			}
-			command = namesOnly.ReplaceAll(command, nil)
+			command = namesOnly().ReplaceAll(command, nil)
 			excused := t.unless != "" && bytes.Contains(command, []byte(t.unless))
 			if excused || !bytes.Contains(command, []byte(t.word)) {
 				continue
 			}
-			if t.pattern == nil || t.pattern.Match(withoutMessages(command)) {
+			if t.pattern == nil || t.pattern().Match(withoutMessages(command)) {
 				return t.why
 			}
 		}
@@ -128,28 +127,28 @@ func joinLines(script []byte) []byte {
 const plainQuoted = `'[^']*'|"(?:[^"$` + "`" + `]|\$[^("])*"`
 
 // message matches an echo of plain quoted text, such as a usage note, that feeds no pipe or file.
-var message = regexp.MustCompile(`\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|` + plainQuoted + `))+\s*(?:$|;|&&|\|\|)`)
+var message = lazily(`\b(?:echo|printf)(?:\s+(?:-\w+|1?>&2|` + plainQuoted + `))+\s*(?:$|;|&&|\|\|)`)
 
 var (
 	// namesOnly matches the commands that take a program's name and do not run it.
-	namesOnly = regexp.MustCompile(`\b(?:(?:pip3?|conda|mamba|micromamba) +(?:install|create)|grep)\s[^;&|(` + "`]*")
+	namesOnly = lazily(`\b(?:(?:pip3?|conda|mamba|micromamba) +(?:install|create)|grep)\s[^;&|(` + "`]*")
 	// sentence matches any other echo, as far as the next command. Its first word is apart.
-	sentence = regexp.MustCompile(`\b(?:echo|printf)\s+(?:-\w+\s+)*([^\s;&|(` + "`" + `$]+\s)` +
+	sentence = lazily(`\b(?:echo|printf)\s+(?:-\w+\s+)*([^\s;&|(` + "`" + `$]+\s)` +
 		`(?:\$\([^()]*\)|[^;&|(` + "`" + `$]|\$[^(])*`)
-	substitution = regexp.MustCompile(`\$\([^()]*\)`)
-	feedsCommand = regexp.MustCompile(`[^|]\|\s*(?:[^|t\s]|t[^e])`)
+	substitution = lazily(`\$\([^()]*\)`)
+	feedsCommand = lazily(`[^|]\|\s*(?:[^|t\s]|t[^e])`)
 )
 
 // withoutMessages leaves of an echo what may be run: its substitutions, and its first word if it goes to a file.
 func withoutMessages(line []byte) []byte {
-	line = message.ReplaceAll(line, nil)
-	if feedsCommand.Match(line) {
+	line = message().ReplaceAll(line, nil)
+	if feedsCommand().Match(line) {
 		return line
 	}
-	return sentence.ReplaceAllFunc(line, func(echo []byte) (kept []byte) {
+	return sentence().ReplaceAllFunc(line, func(echo []byte) (kept []byte) {
 		if bytes.Contains(echo, []byte(">")) {
-			kept = append(kept, sentence.FindSubmatch(echo)[1]...)
+			kept = append(kept, sentence().FindSubmatch(echo)[1]...)
 		}
-		return append(kept, bytes.Join(substitution.FindAll(echo, -1), []byte(" "))...)
+		return append(kept, bytes.Join(substitution().FindAll(echo, -1), []byte(" "))...)
 	})
 }
