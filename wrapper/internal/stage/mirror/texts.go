@@ -80,10 +80,12 @@ func (f *fetch) namesTree(file string) bool {
 		bytes.Contains(readAt(file, 0, min(found.Size, largestSummed)), []byte(f.peer.Trees))
 }
 
-// noteTreePaths finds the files that have come home with paths of the tree still in them.
+// noteTreePaths finds the files that have come home with paths of the tree still in them. What this fetch has
+// left to other jobs, such as their logs, is not this job's to answer for.
 func (f *fetch) noteTreePaths(names []string) {
+	isLeft := setOf(f.unexchanged(names))
 	for _, name := range names {
-		if f.namesTree(filepath.Join(f.Home, name)) {
+		if !isLeft[name] && f.namesTree(filepath.Join(f.Home, name)) {
 			f.misleading = append(f.misleading, name)
 		}
 	}

@@ -173,6 +173,19 @@ func TestPathsInTextsAreEachSidesOwn(t *testing.T) {
 		files{"list": long + p.Home + "/x\n", "note": p.Home, "made": p.Home + "/y", "binary": "\x00" + p.There})
 }
 
+func TestTheTreesPathsInAnotherJobsLogAreNotRemarkedOn(t *testing.T) {
+	p := newTreePair(t, files{"in": ""}, placement.Scope{Parts: []string{"."}})
+	p.send()
+	p.peer.ActiveRuns = func() []ActiveRun {
+		return []ActiveRun{{Label: "beta-2", Folders: []string{p.There}, Streams: []string{p.Home + "/log"}}}
+	}
+	p.write(p.Home, files{"log": p.There + "\n"})
+	p.write(p.There, files{"log": p.There + "\nmore\n", "binary": "\x00" + p.There})
+	if remarks := p.fetch(Run{}); remarks != p.Home+"/binary holds paths of beta, which name nothing at home" {
+		t.Error(remarks)
+	}
+}
+
 func TestATextThatCameHomeRewrittenCanStillBeAppendedToOnBothSides(t *testing.T) {
 	p := newTreePair(t, files{"in": ""}, placement.Scope{Parts: []string{"."}})
 	p.send()
