@@ -14,10 +14,34 @@ import (
 
 const enginesPrefix = "/opt/share/engines"
 
-// engines remembers a bed that has the engines, so that the others can link to its files.
-var engines struct {
+// An installation is a large folder in /opt/share. It is made on one bed, and the others link to its files.
+type installation struct {
 	sync.Mutex
 	folder string
+}
+
+var engines installation
+
+// provide gives the user's bed the folder prefix. install returns the command that makes it under the host's name.
+func (i *installation) provide(u *user, prefix string, install func(folder string) *exec.Cmd) {
+	i.Lock()
+	defer i.Unlock()
+	folder := filepath.Join(u.Share, filepath.Base(prefix))
+	done := filepath.Join(folder, "installed")
+	if _, err := os.Stat(done); err != nil {
+		command := install(folder)
+		if i.folder != "" {
+			command = exec.Command("cp", "--archive", "--link", "--force", "--no-target-directory", i.folder, folder)
+		}
+		output, err := command.CombinedOutput()
+		if err == nil {
+			err = os.WriteFile(done, nil, 0o644)
+		}
+		if err != nil {
+			u.Fatalf("installing %s: %v\n%s", prefix, err, output)
+		}
+	}
+	i.folder = folder
 }
 
 // installEngines puts the engines that Debian lacks where every site sees them, and their programs in
@@ -35,12 +59,8 @@ func (u *user) installEngines() {
 		u.write(filepath.Base(name), string(program))
 	}
 
-	engines.Lock()
-	defer engines.Unlock()
-	folder := filepath.Join(u.Share, filepath.Base(enginesPrefix))
-	done := filepath.Join(folder, "installed")
-	if _, err := os.Stat(done); err != nil {
-		install := exec.Command(
+	engines.provide(u, enginesPrefix, func(folder string) *exec.Cmd {
+		return exec.Command(
 			"micromamba", "create", "--yes", "--quiet",
 			"--prefix", folder,
 			"--relocate-prefix", enginesPrefix,
@@ -51,19 +71,7 @@ func (u *user) installEngines() {
 			"parsl=2026.4.20",
 			"mypy=1.20",
 		)
-		if engines.folder != "" {
-			install = exec.Command("cp", "--archive", "--link", "--force", "--no-target-directory",
-				engines.folder, folder)
-		}
-		output, err := install.CombinedOutput()
-		if err == nil {
-			err = os.WriteFile(done, nil, 0o644)
-		}
-		if err != nil {
-			u.Fatalf("installing the engines: %v\n%s", err, output)
-		}
-	}
-	engines.folder = folder
+	})
 }
 
 // expectAllRanOn checks the number of races, and that one cluster completed them all.

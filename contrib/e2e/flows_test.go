@@ -3,24 +3,14 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"sync"
 	"testing"
 )
 
 const flowsPrefix = "/opt/share/flows"
 
-var installFlows = sync.OnceValue(func() error {
-	output, err := exec.Command("testdata/flows/install.sh", filepath.Join(scratch, "flows"), flowsPrefix).
-		CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%w\n%s", err, output)
-	}
-	return err
-})
+var flows installation
 
 // provideFlows gives both sites conda and Apptainer, and home Nextflow and the packages of Snakemake.
 func provideFlows(u *user) {
@@ -28,16 +18,9 @@ func provideFlows(u *user) {
 		u.Skip("needs Maven, to install Nextflow from Maven Central")
 	}
 	u.installFromCondaForge("/opt/share/apptainer", "apptainer=1.4.5")
-	folder := filepath.Join(u.Share, filepath.Base(flowsPrefix))
-	if _, err := os.Stat(folder + "/commands"); err != nil {
-		if err := installFlows(); err != nil {
-			u.Fatal(err)
-		}
-		link := exec.Command("cp", "--archive", "--link", "--force", "-T", filepath.Join(scratch, "flows"), folder)
-		if output, err := link.CombinedOutput(); err != nil {
-			u.Fatal(err, string(output))
-		}
-	}
+	flows.provide(u, flowsPrefix, func(folder string) *exec.Cmd {
+		return exec.Command("testdata/flows/install.sh", folder, flowsPrefix)
+	})
 	const profile = "/etc/profile.d/flows.sh"
 	for _, site := range []string{"alpha", "beta"} {
 		u.root(site, "echo 'PATH=$PATH:"+flowsPrefix+"/commands:/opt/share/apptainer/bin; "+
