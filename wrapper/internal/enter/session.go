@@ -3,6 +3,7 @@ package enter
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed" // for the scripts
@@ -207,29 +208,33 @@ func (s *session) start(cmd *exec.Cmd) (finish func() error, err error) {
 		_, _ = io.Copy(pipes.In, os.Stdin)
 		_ = pipes.In.Close()
 	}()
-	return func() (failure error) {
+	return func() error {
 		defer pipes.Close()
 		var copying sync.WaitGroup
-		copying.Go(func() { s.relay(os.Stdout, pipes.Out) })
-		if said, entered := s.relay(os.Stderr, pipes.Err); !entered {
-			failure = fmt.Errorf("%s gave no session (%s); where a login carries only one, use a terminal",
+		var unwritten error
+		copying.Go(func() { _, _, unwritten = s.relay(os.Stdout, pipes.Out) })
+		said, entered, err := s.relay(os.Stderr, pipes.Err)
+		if !entered {
+			err = fmt.Errorf("%s gave no session (%s); where a login carries only one, use a terminal",
 				s.ssh, remote.Result{Stderr: said}.Complaint())
 		}
 		copying.Wait()
-		return failure
+		return cmp.Or(err, unwritten)
 	}, nil
 }
 
-// relay passes on what follows the session's token, and returns what has come before it.
-func (s *session) relay(to io.Writer, from io.Reader) (before []byte, found bool) {
+// relay passes on what follows the session's token, and returns what has come before it. It closes from, so that a
+// command whose output cannot be written does not wait for ever.
+func (s *session) relay(to io.Writer, from io.ReadCloser) (before []byte, found bool, err error) {
+	defer from.Close()
 	lines := bufio.NewReader(from)
 	for !found {
 		line, err := lines.ReadBytes('\n')
 		before, found = bytes.CutSuffix(append(before, line...), []byte(s.token+"\n"))
 		if err != nil {
-			return before, false
+			return before, false, nil //nolint:nilerr // the caller says what it means
 		}
 	}
-	_, _ = io.Copy(to, lines)
-	return before, true
+	_, err = io.Copy(to, lines)
+	return before, true, err
 }

@@ -3,10 +3,12 @@ package enter
 import (
 	"bufio"
 	"crypto/rand"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -92,6 +94,20 @@ func TestAHolderThatWasNeverEnteredCanBeLetGo(t *testing.T) {
 	}
 	defer time.AfterFunc(time.Minute, func() { _ = holder.Process.Kill() }).Stop()
 	expectStatus(t, holder, 0)
+}
+
+func TestOutputThatCannotBeWrittenEndsTheCommand(t *testing.T) {
+	s, _ := startJob(t, "exec sleep 60")
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer full.Close()
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout, s.Command = full, []string{"yes"}
+	if _, err := s.run(t.Context()); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("got %v, want a full disk", err)
+	}
 }
 
 func TestASignalReachesOnlyItsOwnSession(t *testing.T) {
