@@ -228,7 +228,7 @@ func takeWarning(seen map[string]string, text string) (found bool) {
 
 func (c twin) isTurnedAway(s status) bool {
 	return s.State == "pending" && slices.ContainsFunc(s.Siblings, func(s sibling) bool {
-		return s.Cluster == c.sites.peer && s.State == "skipped"
+		return s.Cluster == c.sites.peer && s.State == "skipped" && !strings.Contains(s.Reason, "home's job is waiting")
 	})
 }
 
