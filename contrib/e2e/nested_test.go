@@ -117,6 +117,7 @@ echo late >../data`, "child.sh", child, "bin/tool", "#!/bin/sh\necho mine\n"),
 		},
 		"a job that goes on beside its children, unseen by any reading": {
 			files: bashJob(`submit=$(echo hctabs | rev); echo 1 >a
+[ -z "$JOBRACE_SIBLING" ] || env /usr/bin/$submit --wrap true 2>&1 | grep -q 'by name' || echo the peer took a job
 $submit -Q --wa$(echo it) -o /dev/null --wrap 'cat a a >b; exit 3'; echo $? $(<b)
 echo 2 >a; $submit -Q -o c --wrap 'cat a; ` + signal("child") + `'
 ` + awaitSignal("child")),

@@ -68,6 +68,8 @@ as_at_home() {
   # A command that gets round its stand-in then reaches no job at all. Slurm's old PMI library needs its
   # configuration, so tasks are fenced only from a job that exists.
   [[ $jr_rival:$1 != @(taken:*|soon:start) ]] || export SLURM_CONF=$jr_folder/fence
+  # The real sbatch would queue a job here, whose files nobody fetches. It fails over this value, and quotes it.
+  [[ $1 != start ]] || export SBATCH_THREAD_SPEC='jobrace: call sbatch by name, since this job runs away from home'
 }
 
 as_on_the_peer() {
