@@ -3,7 +3,6 @@ package slurm
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,22 +16,15 @@ import (
 
 // This file is for an sbatch that a job on a peer has called, and that the agent runs here.
 
-// ReadForwarded reads such a call, whose paths are home's by now. number is the parent's SLURM_JOB_ID.
-func ReadForwarded(args []string, script []byte, env []string, parent, number string) forward.Reading {
+// ReadForwarded reads such a call, whose paths are home's by now.
+func ReadForwarded(args []string, script []byte, env []string, parent string) forward.Reading {
 	line := sbatch.ParseArgs(args)
-	args = slices.Clone(args)
-	for i, word := range args[:len(args)-len(line.Operands)] {
-		// A task's number is its own invention.
-		if dependencyWord.MatchString(word) {
-			args[i] = regexp.MustCompile(`\b`+number+`\b`).ReplaceAllLiteralString(word, parent)
-		}
-	}
-	line = sbatch.ParseArgs(args)
 	request := sbatch.Resolve(line, script, sbatch.Caller{Env: env, User: userName})
 	dependency := sbatch.ParseDependency(request.Job.Components[0].Options.Value("dependency"))
 	earlier, _ := request.Job.Follows()
+	follows := slices.Contains(earlier, parent) || slices.Contains(earlier, job.Number(parent))
 	reading := forward.Reading{
-		Args: args, Submits: true, Lasts: request.Has("wait"), Follows: slices.Contains(earlier, parent),
+		Args: args, Submits: true, Lasts: request.Has("wait"), Follows: follows,
 		CanWait:   !request.Has("wait") && !dependency.Any && !request.Has("clusters") && line.Unknown == nil,
 		OwnScript: "slurm_script", Succeeded: func(stdout []byte) bool { return sbatch.FindID(string(stdout)) != "" },
 	}
@@ -45,8 +37,6 @@ func ReadForwarded(args []string, script []byte, env []string, parent, number st
 	})
 	return reading
 }
-
-var dependencyWord = regexp.MustCompile(`^(-d|--dep\w*=)?after\w*:[\w:,?+]*$`)
 
 // adoptOrigin makes this process the caller, in all but its variables, which it returns.
 func (f *Frontend) adoptOrigin() (env []string, err error) {
@@ -114,6 +104,20 @@ func (f *Frontend) withVariables(words []string) ([]string, error) {
 
 // isParent reports whether that job has made this call.
 func (f *Frontend) isParent(id string) bool { return f.origin != nil && f.origin.Parent == id }
+
+// nameParent puts a task's name in the dependency in place of its SLURM_JOB_ID, which home does not know.
+func (f *Frontend) nameParent() {
+	if f.origin == nil {
+		return
+	}
+	dependency := f.dependency()
+	for i, term := range dependency.Terms {
+		if term.Job != f.origin.Parent && term.Job == job.Number(f.origin.Parent) {
+			dependency.Terms[i].Job = f.origin.Parent
+			f.setDependency(dependency)
+		}
+	}
+}
 
 // followParent adds the wait for the parent's files. The agent's word of the parent's start ends an `after`.
 func (f *Frontend) followParent() {

@@ -30,7 +30,7 @@ type Frontend struct {
 
 	// input is what Read took from standard input, if it took anything.
 	input []byte
-	// hasOwnTerms says that jobrace has added to the dependency in Request.
+	// hasOwnTerms says that jobrace has changed the dependency in Request.
 	hasOwnTerms bool
 	// running is the real command, if it goes on after the submission.
 	running *run
@@ -125,6 +125,7 @@ func (f *Frontend) resolve(stdin io.Reader) (err error) {
 	}
 	script, unread := f.readScript(stdin, caller.Dir)
 	f.Request = sbatch.Resolve(f.Line, script, caller)
+	f.nameParent()
 	return unread
 }
 
