@@ -34,21 +34,13 @@ func (c *Cluster) AfterFetch(ctx context.Context, record store.Record, run Run, 
 	}
 	files := c.all.store.RaceOf(record)
 	whole, _ := files.WholeJob(record)
-	// What a peer has set must not steer a process here.
-	whole.Env = slices.DeleteFunc(whole.Env, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(record.Foreign, name)
-	})
-	if slices.Contains(record.Foreign, "PATH") {
-		whole.Env = append(whole.Env, "PATH="+os.Getenv("PATH"))
-	}
 	exitCode := ""
 	if outcome.ExitCode != nil {
 		exitCode = strconv.Itoa(*outcome.ExitCode)
 	}
 	hook := homeHook{
 		lines: config.AfterFetch, notes: files.HookFolder(), dir: run.Job.Dir, patience: afterFetchPatience,
-		env: slices.Concat(whole.Env, []string{
+		env: slices.Concat(forThisMachine(record, whole.Env), []string{
 			"JOBRACE_ID=" + run.Job.ID, "JOBRACE_CLUSTER=" + c.Name,
 			"JOBRACE_STATE=" + string(outcome.State), "JOBRACE_EXIT_CODE=" + exitCode,
 		}),

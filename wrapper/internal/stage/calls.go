@@ -140,6 +140,20 @@ func trusted(record store.Record, submitted []string, now environ.Set) []string 
 	return env.Pairs()
 }
 
+// forThisMachine returns those of a job's variables that a process here may get: none that a peer has set.
+func forThisMachine(record store.Record, env []string) []string {
+	env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(record.Foreign, name)
+	})
+	if slices.Contains(record.Foreign, "PATH") {
+		env = append(env, "PATH="+os.Getenv("PATH"))
+	}
+	return env
+}
+
+func (e Entry) localEnv() []string { return forThisMachine(e.record, e.wholeEnv) }
+
 // Dir returns the working folder at home, or an error if there is none.
 func (h HomeCall) Dir() (string, error) {
 	for _, dir := range h.Dirs {

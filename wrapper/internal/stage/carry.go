@@ -73,7 +73,7 @@ func (p *Plan) chooseSoftware(ctx context.Context) error {
 	}
 	for _, b := range p.bundles {
 		p.Footprint.Provide(b.Known(), b.There, b.IsCarried())
-		if why, tool := b.Unsettled(ctx, p.softwareJob()); why != "" && !p.assumed(tool) {
+		if why, tool := b.Unsettled(ctx, p.softwareJob(), p.localEnv()); why != "" && !p.assumed(tool) {
 			p.doubts = append(p.doubts,
 				refusal("%s, or if the environment will do as it is, `assume: [%s]`", why, tool))
 		}
@@ -378,7 +378,7 @@ func (p Plan) blameProbes(probes []software.Probe, failed string) error {
 	defer here.Close()
 	script := ""
 	for _, name := range []string{"PATH", "LD_LIBRARY_PATH"} {
-		script += "export " + shell.Quote(name+"="+environ.Parse(p.wholeEnv)[name]) + "\n"
+		script += "export " + shell.Quote(name+"="+environ.Parse(p.localEnv())[name]) + "\n"
 	}
 	atHome, err := remote.Output(p.all.ctx, here, remote.Command{
 		Script:   script + p.replay(p.homeSteps(), placement.Placement{}) + probing(probes, placement.Placement{}),

@@ -139,7 +139,7 @@ func (p Plan) tryAtHome(script string) string {
 	ctx, cancel := context.WithTimeout(p.all.ctx, softwarePatience)
 	defer cancel()
 	command := exec.CommandContext(ctx, "bash", "-c", script)
-	command.Env, command.WaitDelay = p.wholeEnv, time.Second
+	command.Env, command.WaitDelay = p.localEnv(), time.Second
 	output, _ := command.Output()
 	return string(output)
 }

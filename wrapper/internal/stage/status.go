@@ -103,7 +103,8 @@ func (c *Cluster) relayOf(record store.Record, run Run) *relay {
 	if task == nil || c.Name == record.Home.Cluster {
 		return nil
 	}
-	r := &relay{Cluster: c, Task: task, run: run, there: path.Join(run.Attempt, taskStatus), env: whole.Env}
+	r := &relay{Cluster: c, Task: task, run: run, there: path.Join(run.Attempt, taskStatus)}
+	r.env = forThisMachine(record, whole.Env)
 	if !hasOwnCopy(run.Place, task.Status) {
 		r.there, _ = run.Place.Map(task.Status)
 	}

@@ -63,7 +63,7 @@ func (p *Plan) pinModules(ctx context.Context, scan needs.Scan) (err error) {
 // loadAtHome takes the module steps in a login at home, after the modules that the job inherits.
 func (p Plan) loadAtHome(ctx context.Context, steps []needs.Step) (map[string]string, error) {
 	atHome, script := map[string]string{}, "cd\n"
-	if path := environ.Parse(p.wholeEnv)["MODULEPATH"]; path != "" && !p.record.IsDistant {
+	if path := environ.Parse(p.localEnv())["MODULEPATH"]; path != "" && !p.record.IsDistant {
 		script += "export " + shell.Quote("MODULEPATH="+path) + "\n"
 	}
 	for _, module := range needs.InheritedModules(p.wholeJob(), p.homeLogin, nil) {

@@ -59,7 +59,8 @@ func (m manager) setup() string {
 var plainOptions = regexp.MustCompile(`^(\s+(--frozen|--locked|--offline|--quiet|-q|\d))*$`)
 
 // Unsettled says why the job would not use the bundle as it now is, and names the tool that would change it.
-func (b *Bundle) Unsettled(ctx context.Context, j Job) (why, tool string) {
+// That tool is asked with the variables env.
+func (b *Bundle) Unsettled(ctx context.Context, j Job, env []string) (why, tool string) {
 	m, project := b.managerOf(j)
 	if project == "" {
 		return "", ""
@@ -76,11 +77,13 @@ func (b *Bundle) Unsettled(ctx context.Context, j Job) (why, tool string) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	check := exec.CommandContext(ctx, "bash", "-c", m.isOutdated, "bash", b.Home, syncs)
-	check.Dir, check.Env = project, os.Environ()
-	for name, value := range j.Env {
-		check.Env = append(check.Env, name+"="+value)
-	}
-	if exit, failed := errors.AsType[*exec.ExitError](check.Run()); failed && exit.ExitCode() == 1 {
+	check.Dir, check.Env = project, append(os.Environ(), env...)
+	exit, failed := errors.AsType[*exec.ExitError](check.Run())
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Sprintf("%s did not say in time whether %s is up to date; run `%s` and submit again",
+			m.name, b.Home, command), m.name
+	case failed && exit.ExitCode() == 1:
 		return fmt.Sprintf("%s would first bring %s up to date; run `%s` before you submit", m.name, b.Home, command),
 			m.name
 	}
