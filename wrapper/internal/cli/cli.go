@@ -32,7 +32,7 @@ func Main(version string, args []string) int {
 		watchCommand(), statusCommand(), logsCommand(), cancelCommand(), explainCommand(), syncCommand(),
 		pullCommand(), pushCommand(), retryCommand(),
 		trustCommand(), disableCommand(), enableCommand(), statsCommand(), agentCommand(), schemaCommand(),
-		execCommand(), shellCommand(), cleanCommand(), relayCommand(), manualsCommand(),
+		execCommand(), shellCommand(), cleanCommand(), studyCommand(), relayCommand(), manualsCommand(),
 	)
 	arrange(root)
 	root.SetArgs(args)

@@ -33,7 +33,7 @@ var sections = []struct{ title, commands string }{
 	{"Setting up:", "init login logout doctor trust demo"},
 	{"Following and steering races:", "watch status logs pull push cancel retry explain sync"},
 	{"Working inside jobs:", "exec shell"},
-	{"Clusters:", "disable enable stats clean"},
+	{"Clusters:", "disable enable stats study clean"},
 	{"Rarely needed:", "agent schema"},
 }
 
