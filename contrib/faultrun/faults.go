@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -23,14 +24,18 @@ type fault struct {
 }
 
 var kinds = []fault{
-	{"agent killed", homes, 0, 6, signalAgent("kill -KILL $pid")},
-	{"backend killed", homes, 0, 4, signalAgent("kill -KILL $(pgrep -P $pid jobrace-backend)")},
-	{"agent frozen and replaced", homes[:1], 0, 1, freezeAgent},
+	{"agent killed", homeSites, 0, 7, signalAgent("kill -KILL $pid")},
+	{"backend killed", homeSites, 0, 4, signalAgent("kill -KILL $(pgrep -P $pid jobrace-backend)")},
+	{"agent frozen and replaced", []string{"alpha"}, 0, 1, freezeAgent},
 	{"link cut", sites, 40 * time.Second, 4, cutLink},
-	{"Slurm restarted", smallDisk, 6 * time.Second, 3, stopController},
+	{"SSH sessions killed", sites, 0, 2, killSessions},
+	{"Slurm restarted", slurms, 6 * time.Second, 3, stopController},
 	{"schedd restarted", pools, 0, 2, restartSchedd},
-	{"disk filled", smallDisk, 15 * time.Second, 3, fillDisk},
-	{"parkings half undone", homes[:1], 0, 2, loosenParkings},
+	{"Grid Engine restarted", []string{"eta"}, 6 * time.Second, 1, stopMaster},
+	{"plain machine's waiting runners killed", []string{"laptop"}, 0, 2, killWaitingRunners},
+	{"disk filled", smallDisk, 15 * time.Second, 3, fill("~ada/disk")},
+	{"scratch filled", smallDisk, 15 * time.Second, 2, fill("$SCRATCH")},
+	{"parkings half undone", []string{"alpha"}, 0, 2, loosenParkings},
 }
 
 func nothingToMend() error { return nil }
@@ -71,6 +76,14 @@ func cutLink(w *world, site string) func() error {
 	return func() error { return w.Do("", "mend", site).Err() }
 }
 
+// killSessions ends the processes that hold the site's SSH connections, which are its sshd's grandchildren.
+func killSessions(w *world, site string) func() error {
+	if w.Do("", "root", site, `kill -KILL $(pgrep -P "$(pgrep -d , -P "$(</run/sshd.pid)")")`).Status != 0 {
+		return nil
+	}
+	return nothingToMend
+}
+
 // stopController lets it save its state. One that crashes forgets jobs that it has accepted, with or without jobrace.
 func stopController(w *world, site string) func() error {
 	const stop = `read -r pid </var/lib/slurm/slurmctld/pid && kill $pid && while kill -0 $pid; do sleep 0.1; done`
@@ -82,6 +95,31 @@ func stopController(w *world, site string) func() error {
 
 func restartSchedd(w *world, site string) func() error {
 	if w.Do("", "root", site, "condor_restart -fast -schedd").Status != 0 {
+		return nil
+	}
+	return nothingToMend
+}
+
+func stopMaster(w *world, site string) func() error {
+	const stop = `pid=$(pgrep -x sge_qmaster) && qconf -km && while kill -0 $pid; do sleep 0.1; done`
+	if w.Do("", "root", site, stop).Status != 0 {
+		return nil
+	}
+	return func() error {
+		return w.Do("", "root", site, "SGE_ROOT=/var/lib/gridengine SGE_CELL=default sge_qmaster &>/dev/null").Err()
+	}
+}
+
+// killWaitingRunners does to a plain machine's queue what a reboot would. It spares a runner whose job has started.
+func killWaitingRunners(w *world, site string) func() error {
+	const script = `for token in disk/spool/queues/*/jobs/*/queued; do
+  for runner in "${token%/*}"/runner.*; do
+    IFS=. read -r _ pid _ <<<"${runner##*/}"
+    grep -qs jobrace-host "/proc/$pid/cmdline" && kill -STOP "$pid" || continue
+    if [[ -e $token ]]; then kill -KILL "$pid" && echo "$pid"; else kill -CONT "$pid"; fi
+  done
+done`
+	if w.Do("", "on", site, script).Stdout == "" {
 		return nil
 	}
 	return nothingToMend
@@ -99,9 +137,19 @@ done`
 	return nothingToMend
 }
 
-func fillDisk(w *world, site string) func() error {
-	w.Do("", "on", site, "cat /dev/zero >disk/filler")
-	return func() error { return w.Do("", "on", site, "rm disk/filler").Err() }
+// fill first shrinks a disk to little more than it holds, which spares the machine's memory.
+func fill(folder string) func(*world, string) func() error {
+	return func(w *world, site string) func() error {
+		enter := ". /etc/profile.d/scratch.sh; cd " + folder + " && "
+		const shrink = `mount -o "remount,size=$(($(df -k --output=used . | tail -n 1) + 2000))k" "$PWD"`
+		if w.Do("", "root", site, enter+shrink).Status != 0 {
+			return nil
+		}
+		w.Do("", "root", site, enter+"cat /dev/zero >filler")
+		return func() error {
+			return w.Do("", "root", site, enter+"rm filler && mount -o remount,"+roomy+` "$PWD"`).Err()
+		}
+	}
 }
 
 // faults keeps one kind from striking a site twice at once, and counts what has struck.
@@ -127,9 +175,9 @@ func (f *faults) strike(ctx context.Context, seed, stream uint64) {
 			deck = append(deck, kind)
 		}
 	}
-	for pause(ctx, time.Duration(random.Int64N(int64(10*time.Second)))) {
-		kind := deck[random.IntN(len(deck))]
-		site, lasts := kind.sites[random.IntN(len(kind.sites))], time.Duration(random.Float64()*float64(kind.longest))
+	for pause(ctx, upTo(random, 10*time.Second)) {
+		kind := pick(random, deck)
+		site, lasts := pick(random, kind.sites), upTo(random, kind.longest)
 		key := kind.name + " on " + site
 		if !f.claim(key) {
 			continue
@@ -137,6 +185,7 @@ func (f *faults) strike(ctx context.Context, seed, stream uint64) {
 		var err error
 		mend := kind.start(f.world, site)
 		if mend != nil {
+			log.Printf("%s, for %s", key, lasts.Round(time.Second))
 			pause(ctx, lasts)
 			err = mend()
 		}

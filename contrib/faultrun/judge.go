@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,171 +9,186 @@ import (
 	"strings"
 )
 
-// evidence is what is left once all has settled.
-type evidence struct {
-	ledger string
-	// files holds the content of each result and output at the homes, by its name.
-	files map[string]string
-	// names holds all files there, and rows counts the lines of all tables.
-	names map[string]bool
-	rows  map[string]int
-	// reports holds jobrace's own account, by home and id.
-	reports map[[2]string]report
-	// orphans are jobs in any queue, and litter is folders in any spool.
-	orphans, litter []string
-}
-
-type report struct {
-	ID, State string
-	ExitCode  *int `json:"exit_code"`
-}
-
-func (w *world) gather() (seen evidence, err error) {
-	seen = evidence{
-		files:   map[string]string{},
-		names:   map[string]bool{},
-		rows:    map[string]int{},
-		reports: map[[2]string]report{},
-	}
-	seen.ledger, err = w.readLedger()
-	for _, home := range homes {
-		files := w.at(node{"on", home}, "grep -r --include='*.result' --include='*.out' '' work")
-		for line := range strings.Lines(files.Stdout) {
-			name, content, _ := strings.Cut(line, ":")
-			seen.files[path.Base(name)] += content
-		}
-		for name := range strings.FieldsSeq(w.at(node{"on", home}, `find work -printf '%f\n'`).Stdout) {
-			seen.names[name] = true
-		}
-		for row := range strings.Lines(w.at(node{"on", home}, "cat work/*/table.rows").Stdout) {
-			seen.rows[strings.TrimSpace(row)]++
-		}
-		var reports []report
-		status := w.at(node{"on", home}, "jobrace status --json --all")
-		err = errors.Join(err, status.Err(), json.Unmarshal([]byte(status.Stdout), &reports))
-		for _, r := range reports {
-			seen.reports[[2]string{home, r.ID}] = r
-		}
-	}
-	for _, site := range sites {
-		queue, unread := w.queue(site)
-		err = errors.Join(err, unread)
-		for _, id := range queue {
-			seen.orphans = append(seen.orphans, site+":"+id)
-		}
-		const listAttempts = "find disk/spool/attempts -mindepth 1 -maxdepth 1 -type d -printf '%f\n'"
-		for name := range strings.FieldsSeq(w.Do("", "on", site, listAttempts).Stdout) {
-			seen.litter = append(seen.litter, site+":"+name)
-		}
-	}
-	return seen, err
-}
-
 // A verdict counts what happened, and lists each kind of wrong by the names of the jobs.
 type verdict struct {
-	races, runs int
-	ranOn       map[string]int
-	// repeated lists the runs that a scheduler began again in the same sibling, which is no fault of jobrace's.
-	repeated, litter []string
-	wrongs           map[string][]string
+	// racesFrom counts by home. The others count jobs and tasks, by the cluster that ran them.
+	racesFrom, atHome, onPeer map[string]int
+	// outsideOnPeer counts those of onPeer that used files outside their folder.
+	outsideOnPeer map[string]int
+	// contested counts the races in which a peer queued a sibling.
+	contested         int
+	restarted, litter []string
+	wrongs            map[string][]string
 }
 
 const (
-	twice      = "begun twice"
-	lost       = "never begun"
-	filesLost  = "files not home"
-	early      = "begun before the files that it depends on were home"
-	misreports = "wrongly reported"
-	orphaned   = "left in a queue"
-	rowLost    = "with its row lost"
-	rowDoubled = "with its row doubled"
-	notRemoved = "with a deletion or a rename that is not as it should be"
-	strays     = "stray rows or files"
+	twice       = "begun twice"
+	lost        = "never begun"
+	filesLost   = "with files not home"
+	outsideLost = "with files outside its folder not home"
+	stale       = "with a stale or missing input"
+	setBack     = "inputs set back at home"
+	early       = "begun before the files that it depends on were home"
+	misreports  = "wrongly reported"
+	orphaned    = "left in a queue"
+	rowLost     = "with its row lost"
+	rowDoubled  = "with its row doubled"
+	notRemoved  = "with a deletion or a rename that is not as it should be"
+	strays      = "stray rows or files"
 )
 
+// A trial is the evidence, with the ledger and the tables read.
+type trial struct {
+	evidence
+	histories map[string]history
+	edits     map[string][]edit
+	// rows counts the lines of all tables, by folder and name.
+	rows map[string]int
+}
+
 func judge(jobs []job, seen evidence) verdict {
-	v := verdict{races: len(seen.reports), ranOn: map[string]int{}, litter: seen.litter, wrongs: map[string][]string{
-		twice: nil, lost: nil, filesLost: nil, early: nil, misreports: nil, orphaned: seen.orphans,
-		rowLost: nil, rowDoubled: nil, notRemoved: nil, strays: nil,
-	}}
+	v := verdict{
+		racesFrom: map[string]int{}, atHome: map[string]int{}, onPeer: map[string]int{}, outsideOnPeer: map[string]int{},
+		litter: seen.litter, wrongs: map[string][]string{
+			twice: nil, lost: nil, filesLost: nil, outsideLost: nil, stale: nil, setBack: nil, early: nil,
+			misreports: nil, orphaned: seen.orphans, rowLost: nil, rowDoubled: nil, notRemoved: nil, strays: nil,
+		},
+	}
 	blame := func(wrong, name string) { v.wrongs[wrong] = append(v.wrongs[wrong], name) }
-	siblings, noted := map[string][]string{}, map[string]bool{}
-	for line := range strings.Lines(seen.ledger) {
-		switch f := strings.Fields(line); {
-		case f[0] == "early":
-			blame(early, f[1])
-		case f[0] != "began":
-		case slices.Contains(siblings[f[1]], f[2]+" "+f[3]) && !noted[line]:
-			v.repeated = append(v.repeated, f[1])
-		default:
-			siblings[f[1]] = append(siblings[f[1]], f[2]+" "+f[3])
-			v.runs++
-			v.ranOn[f[2]]++
-		}
-		noted[line] = true
-	}
-	unexplained := maps.Clone(seen.rows)
-	for _, j := range jobs {
-		for _, name := range j.runs() {
-			switch began := len(siblings[name]); {
-			case began > 1:
-				blame(twice, name)
-			case began == 0 && j.id != "":
-				blame(lost, name)
-			case began == 1 &&
-				(seen.files[name+".result"] != name+"\n" || !strings.HasSuffix(seen.files[name+".out"], name+"\n")):
-				blame(filesLost, name)
-			}
-			wrong := seen.inFolder(name, len(siblings[name]) > 0 && !j.inSandbox, slices.Contains(v.repeated, name))
-			if wrong != "" && j.id != "" {
-				blame(wrong, name)
-			}
-			delete(unexplained, name)
-		}
-		if r, raced := seen.reports[[2]string{j.home, j.id}]; raced && !r.tells(j) {
-			blame(misreports, fmt.Sprintf("%s (%s is %s)", j.name, j.id, r.State))
-		}
-	}
-	v.wrongs[strays] = slices.Collect(maps.Keys(unexplained))
-	for name := range seen.names {
+	t := trial{evidence: seen, rows: map[string]int{}}
+	t.histories, t.edits = readHistories(seen.ledger)
+	for name, content := range seen.files {
 		if strings.Contains(name, ".jobrace") {
 			blame(strays, name)
+		} else if path.Base(name) == "table.rows" {
+			for row := range strings.Lines(content) {
+				t.rows[path.Join(path.Dir(name), strings.TrimSpace(row))]++
+			}
 		}
 	}
+	unexplained, inputs := maps.Clone(t.rows), map[string]int{}
+	for _, j := range jobs {
+		for _, name := range j.runs() {
+			for _, wrong := range t.wrongsOf(j, name) {
+				blame(wrong, name)
+			}
+			v.count(j, name, t.histories[name])
+			delete(unexplained, path.Join(j.folder(), name))
+		}
+		if r, raced := seen.reports[[2]string{j.home, j.id}]; raced {
+			v.racesFrom[j.home]++
+			if r.wasContested() {
+				v.contested++
+			}
+			if !r.tells(j, t.histories[j.name]) {
+				blame(misreports, fmt.Sprintf("%s (%s is %s on %s)", j.name, j.id, r.State, r.Winner))
+			}
+		}
+		for _, input := range j.inputs() {
+			if edits := t.edits[j.project()]; edits != nil {
+				inputs[input] = edits[len(edits)-1].edition
+			}
+		}
+	}
+	for input, edition := range inputs {
+		if number(seen.files[input]) < edition {
+			blame(setBack, input)
+		}
+	}
+	v.wrongs[strays] = slices.AppendSeq(v.wrongs[strays], maps.Keys(unexplained))
 	return v
 }
 
-// inFolder says what is wrong with a job's row and its two files, which must be untouched unless it ran
-// in their folder.
-func (e evidence) inFolder(name string, ranThere, wasRestarted bool) string {
-	switch rows := e.rows[name]; {
-	case ranThere && rows == 0:
-		return rowLost
-	case !ranThere && rows > 0 || rows > 1 && !wasRestarted:
-		return rowDoubled
-	case e.names[name+".done"] != ranThere || e.names[name+".todo"] == ranThere || e.names[name+".junk"] == ranThere:
-		return notRemoved
+func (v *verdict) count(j job, name string, h history) {
+	if h.restarted {
+		v.restarted = append(v.restarted, name)
 	}
-	return ""
+	for _, site := range h.sites {
+		if site == homes[j.home].cluster {
+			v.atHome[site]++
+			continue
+		}
+		v.onPeer[site]++
+		if j.reach != inFolder {
+			v.outsideOnPeer[site]++
+		}
+	}
 }
 
-func (r report) tells(j job) bool {
+// wrongsOf judges one job or task. Its row and its two files must be untouched unless it ran in their folder.
+func (t trial) wrongsOf(j job, name string) (wrongs []string) {
+	h, stem := t.histories[name], path.Join(j.folder(), name)
+	began, accepted, rows := len(h.sites) > 0, j.id != "", t.rows[stem]
+	ranThere, ranOutside := began && j.reach != inSandbox, began && j.reach != inFolder
+	has := func(suffix string) bool { _, found := t.files[stem+suffix]; return found }
+	lacksName := func(file string) bool { return t.files[file] != name+"\n" }
+	for wrong, holds := range map[string]bool{
+		twice:       len(h.sites) > 1,
+		lost:        accepted && !began,
+		early:       h.early,
+		filesLost:   began && (lacksName(stem+".result") || !strings.HasSuffix(t.files[stem+".out"], name+"\n")),
+		outsideLost: ranOutside && slices.ContainsFunc(j.results(name), lacksName),
+		stale:       ranOutside && !t.readFreshInputs(j, h),
+		rowLost:     accepted && ranThere && rows == 0,
+		rowDoubled:  accepted && (!ranThere && rows > 0 || rows > 1 && !h.restarted),
+		notRemoved:  accepted && (has(".done") != ranThere || has(".todo") == ranThere || has(".junk") == ranThere),
+	} {
+		if holds {
+			wrongs = append(wrongs, wrong)
+		}
+	}
+	return wrongs
+}
+
+// readFreshInputs reports whether a job saw every edit from before its submission, and from before its first start if
+// the time of that is known.
+func (t trial) readFreshInputs(j job, h history) bool {
+	oldest := j.number
+	for _, e := range t.edits[j.project()] {
+		if len(h.readings) > 0 && !h.restarted && e.second < h.readings[0].started {
+			oldest = max(oldest, e.edition)
+		}
+	}
+	return len(h.readings) > 0 && !slices.ContainsFunc(h.readings, func(r reading) bool {
+		return slices.ContainsFunc(r.editions[:], func(edition int) bool {
+			return edition < oldest || edition/batchesPerProject != j.number/batchesPerProject
+		})
+	})
+}
+
+func (r report) tells(j job, h history) bool {
 	state := "completed"
 	if j.exit != 0 {
 		state = "failed"
 	}
-	return r.ExitCode != nil && *r.ExitCode == j.exit && r.State == state
+	return r.ExitCode != nil && *r.ExitCode == j.exit && r.State == state && (h.sites == nil || r.Winner == h.sites[0])
 }
 
-func (v verdict) String() string {
-	text := fmt.Sprintf("races: %d\njobs and tasks begun: %d %v\n", v.races, v.runs, v.ranOn)
+func (r report) wasContested() bool {
+	return len(r.Siblings) > 0 && slices.ContainsFunc(r.Siblings[1:], func(s sibling) bool { return s.JobID != "" })
+}
+
+func total(counts map[string]int) (sum int) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}
+
+func (v verdict) String() (text string) {
+	tally := func(what string, counts map[string]int) { text += fmt.Sprintln(what+":", total(counts), counts) }
+	tally("races", v.racesFrom)
+	text += fmt.Sprintln("of those, with a sibling queued on a peer:", v.contested)
+	tally("jobs and tasks begun at home", v.atHome)
+	tally("jobs and tasks begun on a peer", v.onPeer)
+	tally("of those, with files outside the folder", v.outsideOnPeer)
 	list := func(what string, names []string) {
 		text += fmt.Sprintln(what+":", len(names), strings.Join(names[:min(len(names), 20)], ", "))
 	}
 	for _, wrong := range slices.Sorted(maps.Keys(v.wrongs)) {
 		list(wrong, v.wrongs[wrong])
 	}
-	list("restarted by their scheduler", v.repeated)
+	list("restarted by their scheduler", v.restarted)
 	list("folders left in a spool", v.litter)
 	return text
 }
@@ -184,6 +198,29 @@ func (v verdict) err() (err error) {
 		if count := len(v.wrongs[wrong]); count > 0 {
 			err = errors.Join(err, fmt.Errorf("%d %s", count, wrong))
 		}
+	}
+	return err
+}
+
+// weakness says why the run proves too little. Peers must run a third of all jobs, each kind of peer one in a hundred
+// with files outside their folder, and each home must make one race in a hundred.
+func (v verdict) weakness() (err error) {
+	runs := total(v.atHome) + total(v.onPeer)
+	need := func(count, outOf int, what string) {
+		if count == 0 || count*outOf < runs {
+			err = errors.Join(err, fmt.Errorf("the run proves too little: of %d jobs, only %d %s", runs, count, what))
+		}
+	}
+	need(total(v.onPeer), 3, "ran on a peer")
+	byKind := map[string]int{}
+	for site, kind := range schedulers {
+		byKind[kind] += v.outsideOnPeer[site]
+	}
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		need(byKind[kind], 100, "ran on a peer of kind "+kind+" with files outside their folder")
+	}
+	for _, site := range homeSites {
+		need(v.racesFrom[site], 100, "raced from "+site)
 	}
 	return err
 }

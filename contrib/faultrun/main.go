@@ -1,5 +1,6 @@
-// Command faultrun races jobs over the testbed's real Slurm and HTCondor sites while it breaks things, and judges the
-// outcome by a ledger that the jobs write themselves. Run it as root, from inside the module.
+// Command faultrun races jobs over all kinds of the testbed's sites while it breaks things, and judges the outcome by
+// a ledger that the jobs write themselves. Run it as root, from inside the module.
+// SIGUSR1 makes it submit no more, and judge the races so far.
 package main
 
 import (
@@ -8,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"os/signal"
 	"sync"
@@ -40,8 +42,13 @@ func run(ctx context.Context, w *world, races int, seed uint64) error {
 	for stream := range uint64(faultsAtOnce) {
 		breaking.Go(func() { faults.strike(storm, seed, stream) })
 	}
-	breaking.Go(func() { w.openAndClose(storm, seed) })
-	jobs, err := w.load(ctx, races, seed)
+	for i, site := range closable {
+		breaking.Go(func() { w.openAndClose(storm, site, rand.New(rand.NewPCG(seed, uint64(100+i)))) })
+	}
+	loading, stop := signal.NotifyContext(ctx, syscall.SIGUSR1)
+	defer stop()
+	log.Print("the faults begin")
+	jobs, err := w.load(loading, races, seed)
 	calm()
 	breaking.Wait()
 	log.Print("the faults have stopped")
@@ -54,12 +61,7 @@ func run(ctx context.Context, w *world, races int, seed uint64) error {
 	}
 	verdict := judge(jobs, seen)
 	fmt.Print(verdict, "faults: ", faults.done, "\n")
-	for _, site := range runners {
-		if verdict.ranOn[site] == 0 {
-			err = errors.Join(err, fmt.Errorf("no job ran on %s, so the run proves too little", site))
-		}
-	}
-	if err = errors.Join(err, verdict.err()); err != nil {
+	if err = errors.Join(err, verdict.err(), verdict.weakness()); err != nil {
 		return err
 	}
 	return w.Do("", "down").Err()

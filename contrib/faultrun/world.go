@@ -14,34 +14,84 @@ import (
 	"jobrace/contrib/testbed"
 )
 
-// alpha and delta are homes. zeta never starts a job, so a sibling that is forgotten there stays to be seen.
-var (
-	sites     = []string{"alpha", "beta", "gamma", "delta", "epsilon", "zeta"}
-	runners   = sites[:5]
-	homes     = []string{"alpha", "delta"}
-	pools     = []string{"delta", "epsilon"}
-	smallDisk = []string{"alpha", "beta", "gamma"}
+const (
+	// A sibling that is forgotten on neverStarts stays to be seen.
+	neverStarts   = "zeta"
+	sharesNoFiles = "epsilon"
 )
 
-const federationTop = "head_start: 0s\ngate_timeout: 20s\nclusters:\n"
+var (
+	sites      = []string{"alpha", "beta", "gamma", "delta", "epsilon", "eta", "laptop", neverStarts}
+	schedulers = map[string]string{
+		"alpha": "slurm", "beta": "slurm", "gamma": "slurm", neverStarts: "slurm",
+		"delta": "htcondor", "epsilon": "htcondor", "eta": "sge", "laptop": "host",
+	}
+	slurms = []string{"alpha", "beta", "gamma"}
+	pools  = []string{"delta", "epsilon"}
+	// closable sites start jobs only at times.
+	closable = slices.Concat(slurms, pools, []string{"eta"})
+	// A pool holds a job whose log or output it cannot write, with or without jobrace, so the pools' disks never fill.
+	smallDisk = slices.Concat(slurms, []string{"eta", "laptop"})
+)
 
-var federations = map[string]string{
-	"alpha": federationTop + "  alpha: {scheduler: slurm, poll: 20s}\n" +
-		peer("beta", "slurm") + peer("gamma", "slurm") + peer("epsilon", "htcondor") + peer("zeta", "slurm"),
-	"delta": federationTop + "  delta: {scheduler: htcondor, poll: 20s}\n" +
-		peer("epsilon", "htcondor") + peer("beta", "slurm") + peer("zeta", "slurm"),
+// A home is a site from which jobs are submitted. A name that a list repeats is drawn more often.
+type home struct {
+	// cluster gives its jobs their ids.
+	cluster string
+	// logins are the testbed's commands that reach its login nodes.
+	logins, peers []string
+	reaches       []reach
+	// share is how many of a hundred races it may make, and mostUnfinished when it waits before another batch.
+	share, mostUnfinished int
 }
 
-func peer(name, scheduler string) string {
-	return fmt.Sprintf(
-		"  %s: {scheduler: %s, ssh: %[1]s, spool: ~/disk/spool, max_queued: 8, poll: 20s, assume: [/opt/share]}\n",
-		name,
-		scheduler,
-	)
+var (
+	homeSites = []string{"alpha", "delta", "laptop"}
+	homes     = map[string]home{
+		"alpha": {
+			cluster: "alpha", logins: []string{"on", "twin"}, share: 100, mostUnfinished: 50,
+			peers: slices.Concat(
+				slices.Repeat([]string{"beta", "gamma", "laptop"}, 4), []string{"eta", "eta", "delta", "epsilon"}),
+			reaches: []reach{inFolder, outside, outside, outside},
+		},
+		"delta": {
+			cluster: "delta", logins: []string{"on"}, share: 5, mostUnfinished: 5,
+			peers:   []string{"beta", "epsilon", "eta", "laptop"},
+			reaches: []reach{inFolder, outside, outside, inSandbox, inSandbox},
+		},
+		"laptop": {
+			cluster: "alpha", logins: []string{"on"}, share: 2, mostUnfinished: 5,
+			peers:   []string{"beta", "beta", "gamma", "gamma", "epsilon", "eta"},
+			reaches: []reach{inFolder},
+		},
+	}
+)
+
+func federationOf(site string) string {
+	h := homes[site]
+	text := "head_start: 0s\ngate_timeout: 20s\nhome: " + h.cluster + "\nclusters:\n"
+	for _, name := range sites {
+		if name != h.cluster && name != neverStarts && !slices.Contains(h.peers, name) {
+			continue
+		}
+		text += fmt.Sprintf("  %s:\n    scheduler: %s\n    poll: 20s\n", name, schedulers[name])
+		if name != site {
+			text += fmt.Sprintf("    ssh: %s\n    spool: ~/disk/spool\n    max_queued: 4\n    assume: [/opt/share]\n", name)
+		}
+		if schedulers[name] == "host" {
+			text += "    slots: 3\n"
+		}
+	}
+	return text
 }
 
-// A world is the testbed. On every site, all that jobrace and the jobs write is in ~/disk.
+func scratchOf(site string) string { return "/scratch/" + site }
+
+// A world is the testbed. On every site, all that jobrace and the jobs write is in ~/disk and in scratch.
 type world struct{ testbed.Bed }
+
+// roomy is the size of a small disk while it is not being filled.
+const roomy = "size=4g"
 
 func (w *world) build() error {
 	scratch, err := os.MkdirTemp("", "jobrace-faultrun-")
@@ -56,21 +106,27 @@ func (w *world) build() error {
 	if err := errors.Join(w.Do("", "down").Err(), w.Up(installed, sites...)); err != nil {
 		return err
 	}
-	steps := [][]string{{"busy", "zeta", "alpha", "delta"}, {"root", "alpha", "install -m 666 /dev/null " + ledger}}
+	steps := [][]string{{"root", "alpha", "install -m 666 /dev/null " + ledger}}
 	for _, site := range sites {
-		steps = append(steps, []string{"on", site, "mkdir disk"})
+		folders := "~ada/disk " + scratchOf(site)
+		script := fmt.Sprintf("set -e; install -d -o ada %s; echo export SCRATCH=%s >/etc/profile.d/scratch.sh\n",
+			folders, scratchOf(site))
+		// No job uses Lmod, which every bash would load.
+		script += "rm -f /etc/profile.d/lmod.sh\n"
+		if slices.Contains(smallDisk, site) {
+			script += "for folder in " + folders + "; do mount -t tmpfs -o " + roomy + ",uid=2000,mode=755 small $folder; done"
+		}
+		steps = append(steps, []string{"root", site, script})
 	}
-	for _, site := range smallDisk {
-		steps = append(steps, []string{"root", site, "mount -t tmpfs -o size=256m,uid=2000,mode=755 small ~ada/disk"})
+	// Placeholders then go sooner, and a cluster without accounts forgets more of its winners.
+	for _, site := range slurms {
+		steps = append(steps, []string{"root", site, "echo MinJobAge=45 >>/etc/slurm/slurm.conf"}, []string{"restart", site})
 	}
-	for home, federation := range federations {
-		steps = append(steps, []string{
-			"on",
-			home,
-			"mkdir -p .config/jobrace; cat >.config/jobrace/federation.yaml <<'END'\n" + federation + "END",
-		})
+	for _, site := range homeSites {
+		const write = "mkdir -p .config/jobrace; cat >.config/jobrace/federation.yaml <<'END'\n%sEND"
+		steps = append(steps, []string{"on", site, fmt.Sprintf(write, federationOf(site))})
 	}
-	for _, step := range steps {
+	for _, step := range append(steps, []string{"busy", neverStarts, "alpha", "delta"}) {
 		if err := w.Do("", step...).Err(); err != nil {
 			return err
 		}
@@ -81,43 +137,41 @@ func (w *world) build() error {
 // A node is a login node: the testbed's command that reaches it, and its site.
 type node struct{ verb, site string }
 
-var nodes = []node{{"on", "alpha"}, {"twin", "alpha"}, {"on", "delta"}}
-
 func (w *world) at(n node, script string) testbed.Result {
 	return w.Do("", n.verb, n.site, "export PATH="+testbed.Prefix+"/bin:$PATH XDG_STATE_HOME=~/disk/state; "+
 		"cd ~/disk\n"+script)
 }
 
-// openAndClose makes clusters busy and free in turn. Homes are mostly busy, so that peers win.
-func (w *world) openAndClose(ctx context.Context, seed uint64) {
-	random := rand.New(rand.NewPCG(seed, 100))
-	for pause(ctx, 3*time.Second) {
-		site, open := runners[random.IntN(len(runners))], 0.7
-		if slices.Contains(homes, site) {
-			open = 0.3
-		}
+// openAndClose makes a cluster busy and free in turn. alpha is mostly busy, so that peers win.
+func (w *world) openAndClose(ctx context.Context, site string, random *rand.Rand) {
+	longest := map[string]time.Duration{"busy": 15 * time.Second, "free": 90 * time.Second}
+	switch site {
+	case "alpha":
+		longest = map[string]time.Duration{"busy": 24 * time.Second, "free": 6 * time.Second}
+	case "delta":
+		longest["busy"] = longest["free"]
+	}
+	for turn := 0; ; turn++ {
+		state := []string{"busy", "free"}[turn%2]
 		// This fails while the site's scheduler is down, which does no harm.
-		if random.Float64() < open {
-			w.Do("", "free", site)
-		} else {
-			w.Do("", "busy", site)
+		w.Do("", state, site)
+		if !pause(ctx, upTo(random, longest[state])) {
+			return
 		}
 	}
 }
 
 // settle waits until no race needs an agent, and no job is left at a home.
 func (w *world) settle(ctx context.Context) error {
-	const patience = 10 * time.Minute
-	if err := w.Do("", append([]string{"free"}, runners...)...).Err(); err != nil {
-		return err
-	}
-	for began := time.Now(); pause(ctx, 5*time.Second); {
+	const patience = 15 * time.Minute
+	for began, open := time.Now(), false; pause(ctx, 5*time.Second); {
+		open = open || w.Do("", append([]string{"free"}, closable...)...).Status == 0
 		var left []string
-		for _, home := range homes {
-			status := w.at(node{"on", home}, "jobrace agent start | head -n 1").Stdout
-			queue, err := w.queue(home)
+		for _, site := range homeSites {
+			status := w.at(node{"on", site}, "jobrace agent start | head -n 1").Stdout
+			queue, err := w.queue(homes[site].cluster)
 			if !strings.HasSuffix(status, "active races: 0\n") || err != nil || len(queue) > 0 {
-				left = append(left, fmt.Sprintf("%s: %s; queued: %d", home, strings.TrimSpace(status), len(queue)))
+				left = append(left, fmt.Sprintf("%s: %s; queued: %d", site, strings.TrimSpace(status), len(queue)))
 			}
 		}
 		if left == nil {
@@ -131,13 +185,20 @@ func (w *world) settle(ctx context.Context) error {
 	return ctx.Err()
 }
 
+var listQueue = map[string]string{
+	"slurm":    "squeue --noheader --format=%i",
+	"htcondor": "condor_q -af GlobalJobId",
+	"sge":      "set -o pipefail; qstat | awk 'NR > 2 {print $1}'",
+	"host":     "find disk/spool/queues/*/jobs -name queued -o -name parked",
+}
+
 func (w *world) queue(site string) ([]string, error) {
-	command := "squeue --noheader --format=%i"
-	if slices.Contains(pools, site) {
-		command = "condor_q -af GlobalJobId"
-	}
-	r := w.Do("", "on", site, command)
+	r := w.Do("", "on", site, listQueue[schedulers[site]])
 	return strings.Fields(r.Stdout), r.Err()
+}
+
+func upTo(random *rand.Rand, longest time.Duration) time.Duration {
+	return time.Duration(random.Float64() * float64(longest))
 }
 
 // pause reports whether the time passed before ctx ended.
