@@ -53,8 +53,6 @@ func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string
 // withoutRemovedByJobs leaves out the names that jobs there have removed, which sending would bring back.
 // It needs the manifest's lock.
 func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others activeRuns) []string {
-	// A job can be at work before its start has been heard of.
-	const unheardFor = 10 * time.Minute
 	if len(others.here) == 0 {
 		return names
 	}
@@ -67,7 +65,7 @@ func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others act
 		r := e.manifest.records[name]
 		return delta.there[name].exists() || !r.There.exists() || r.Home != delta.home[name].stamp
 	})
-	lost := loss{names: gone, records: e.manifest.records, there: delta.there, jobs: jobs, judgedUntil: e.savedAt}
+	lost := loss{names: gone, records: e.manifest.records, there: delta.there, jobs: jobs, stirredUntil: e.stirredUntil(others)}
 	removed, _ := lost.split()
 	isRemoved := setOf(removed)
 	for _, name := range names {

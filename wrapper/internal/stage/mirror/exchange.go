@@ -18,6 +18,7 @@ type exchange struct {
 	// only is the name of the single file, or ".".
 	only     string
 	manifest *manifest
+	mirror   *mirror
 	// scope is nil outside a tree. isDerived says that home makes the folder anew for each job.
 	scope     *placement.Scope
 	isDerived bool
@@ -39,8 +40,9 @@ type exchange struct {
 }
 
 func (s *Set) begin(peer Peer, folder placement.Folder) *exchange {
+	m := s.mirror(peer, folder.Prefix)
 	e := &exchange{
-		Prefix: folder.Prefix, set: s, peer: peer, only: ".", manifest: &s.mirror(peer, folder.Prefix).manifest,
+		Prefix: folder.Prefix, set: s, peer: peer, only: ".", mirror: m, manifest: &m.manifest,
 		neighbours: map[placement.Prefix]map[string]record{},
 		progress:   unwatched{}, isSent: folder.Send, submittedFrom: folder.Home,
 		scope: folder.Scope, isDerived: folder.Repository != "",

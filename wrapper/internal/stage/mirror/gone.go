@@ -97,10 +97,10 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 		return isUnsent(name, f.before[name].There.Kind == kindFolder) || f.isDatabaseInUse(name)
 	})
 	var doubted []string
-	lost := loss{
-		names: gone, records: f.withoutEarly(), there: f.changes,
-		jobs: f.activeRunsWith(f.job), judgedUntil: f.savedAt,
-	}
+	lost := loss{names: gone, records: f.withoutEarly(), there: f.changes}
+	// In this order, a job whose start is heard of meanwhile counts one way or the other.
+	f.locked(func() { lost.stirredUntil = f.stirredUntil(f.activeRuns(f.labels...)) })
+	lost.jobs = f.activeRunsWith(f.job)
 	f.removed, doubted = lost.split()
 	f.locked(func() {
 		for _, name := range f.removed {

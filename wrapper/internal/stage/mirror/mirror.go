@@ -8,6 +8,7 @@ package mirror
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -63,6 +64,8 @@ type mirror struct {
 	sending, fetching *semaphore.Weighted
 	groups            fetchGroups
 	watch             watch
+	// stirredUntil is when a send last changed the peer's folder, in nanoseconds. It is the largest while one does.
+	stirredUntil atomic.Int64
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
 		began time.Time

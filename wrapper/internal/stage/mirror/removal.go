@@ -23,8 +23,8 @@ type loss struct {
 	// there holds at least the nearest folder, or whatever has taken its place, above each name.
 	there listing
 	jobs  activeRuns
-	// judgedUntil is when an exchange last looked at the folder. It may have changed the folder itself.
-	judgedUntil time.Time
+	// stirredUntil is how late a change of the folder can be jobrace's own, or that of a job that is not among those.
+	stirredUntil time.Time
 }
 
 // split returns the names that a job has removed, and the others.
@@ -116,7 +116,7 @@ func (l loss) wentWhileAJobRan(name string) bool {
 	changed := l.there[above].changed
 	return slices.ContainsFunc(l.jobs.here, func(t ActiveRun) bool {
 		isLate := !t.Until.IsZero() && changed.After(t.Until.Add(clockSlack)) &&
-			changed.After(l.judgedUntil.Add(clockSlack))
+			changed.After(l.stirredUntil.Add(clockSlack))
 		return !changed.IsZero() && !changed.Before(t.Began.Add(-clockSlack)) && !isLate
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"jobrace/wrapper/internal/stage/placement"
 )
 
 // newProject returns a pair whose files are of today, and have been sent.
@@ -81,6 +83,7 @@ func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
 			p.do(p.Home, c.before)
 			p.send()
 			p.check(setModified(p.set.manifestFile("beta", p.Prefix), time.Now().Add(-2*hour)))
+			p.restart()
 			p.running(c.code)
 			p.do(p.There, c.does)
 			if remarks := p.fetch(c.run); !strings.Contains(remarks, "deleted at home") {
@@ -91,6 +94,39 @@ func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
 			p.peer.ActiveRuns = nil
 			p.send()
 			p.expect(p.There, project)
+		})
+	}
+}
+
+func TestALaterChangeOfTheFolderThatIsNoCleanUpHidesNoRemoval(t *testing.T) {
+	ended := time.Now().Add(-time.Minute)
+	for name, stir := range map[string]func(p *pair, e *exchange){
+		"a job whose start is unheard": func(p *pair, _ *exchange) {
+			p.peer.ActiveRuns = func() []ActiveRun { return []ActiveRun{{Label: "beta-2", Folders: []string{p.There}}} }
+		},
+		"a send under way": func(_ *pair, e *exchange) { e.stir() },
+		"a send whose agent died": func(p *pair, e *exchange) {
+			e.locked(func() { e.manifest.put("new", record{Sent: localStamp(p.Home + "/b")}) })
+			p.check(e.save())
+			p.restart()
+		},
+		"a send of the folder above": func(p *pair, _ *exchange) {
+			above := placement.Prefix{Home: filepath.Dir(p.Home), There: filepath.Dir(p.There)}
+			_, err := p.set.Send(p.Context(), p.peer, placement.Folder{Prefix: above, Send: true}, Limits{})
+			p.check(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, _ := newProject(t)
+			p.restart()
+			p.running("rm a")
+			stir(p, p.set.begin(p.peer, p.Folder))
+			p.check(setModified(p.set.manifestFile("beta", p.Prefix), ended))
+			p.do(p.There, "rm a")
+			if remarks := p.fetch(Run{Began: ended.Add(-time.Minute), Until: ended}); remarks != "" {
+				t.Error(remarks)
+			}
+			p.do(p.Home, "[[ ! -e a && -e b ]]")
 		})
 	}
 }
