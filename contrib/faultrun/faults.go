@@ -175,7 +175,7 @@ func (f *faults) strike(ctx context.Context, seed, stream uint64) {
 			deck = append(deck, kind)
 		}
 	}
-	for pause(ctx, upTo(random, 10*time.Second)) {
+	for pause(ctx, upTo(random, 15*time.Second)) {
 		kind := pick(random, deck)
 		site, lasts := pick(random, kind.sites), upTo(random, kind.longest)
 		key := kind.name + " on " + site

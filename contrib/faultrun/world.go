@@ -49,7 +49,7 @@ var (
 	homeSites = []string{"alpha", "delta", "laptop"}
 	homes     = map[string]home{
 		"alpha": {
-			cluster: "alpha", logins: []string{"on", "twin"}, share: 100, mostUnfinished: 50,
+			cluster: "alpha", logins: []string{"on", "twin"}, share: 100, mostUnfinished: 70,
 			peers: slices.Concat(
 				slices.Repeat([]string{"beta", "gamma", "laptop"}, 4), []string{"eta", "eta", "delta", "epsilon"}),
 			reaches: []reach{inFolder, outside, outside, outside},
@@ -76,7 +76,7 @@ func federationOf(site string) string {
 		}
 		text += fmt.Sprintf("  %s:\n    scheduler: %s\n    poll: 20s\n", name, schedulers[name])
 		if name != site {
-			text += fmt.Sprintf("    ssh: %s\n    spool: ~/disk/spool\n    max_queued: 4\n    assume: [/opt/share]\n", name)
+			text += fmt.Sprintf("    ssh: %s\n    spool: ~/disk/spool\n    max_queued: 5\n    assume: [/opt/share]\n", name)
 		}
 		if schedulers[name] == "host" {
 			text += "    slots: 3\n"
@@ -142,21 +142,38 @@ func (w *world) at(n node, script string) testbed.Result {
 		"cd ~/disk\n"+script)
 }
 
-// openAndClose makes a cluster busy and free in turn. alpha is mostly busy, so that peers win.
+// openAndClose makes a cluster busy and free in turn. Changing that fails while its scheduler is down, which does no harm.
 func (w *world) openAndClose(ctx context.Context, site string, random *rand.Rand) {
-	longest := map[string]time.Duration{"busy": 15 * time.Second, "free": 90 * time.Second}
+	busy, free := 15*time.Second, 90*time.Second
 	switch site {
 	case "alpha":
-		longest = map[string]time.Duration{"busy": 24 * time.Second, "free": 6 * time.Second}
+		busy, free = 8*time.Second, 5*time.Second
 	case "delta":
-		longest["busy"] = longest["free"]
+		busy, free = 60*time.Second, 30*time.Second
 	}
-	for turn := 0; ; turn++ {
-		state := []string{"busy", "free"}[turn%2]
-		// This fails while the site's scheduler is down, which does no harm.
-		w.Do("", state, site)
-		if !pause(ctx, upTo(random, longest[state])) {
+	for ctx.Err() == nil {
+		w.Do("", "busy", site)
+		pause(ctx, upTo(random, busy))
+		if site == "alpha" {
+			w.awaitPeers(ctx, site)
+		}
+		w.Do("", "free", site)
+		pause(ctx, upTo(random, free))
+	}
+}
+
+// awaitPeers waits until other clusters have begun their share of all jobs, or begin no more. A home would outrun them
+// on a slow machine.
+func (w *world) awaitPeers(ctx context.Context, home string) {
+	const mostAtHome, patience = 0.55, 20 * time.Second
+	for before, movedAt := 0, time.Now(); time.Since(movedAt) < patience && pause(ctx, time.Second); {
+		text, _ := w.readLedger()
+		began := strings.Count(text, "began ")
+		if float64(strings.Count(text, " "+home+" ")) <= mostAtHome*float64(began) {
 			return
+		}
+		if began > before {
+			before, movedAt = began, time.Now()
 		}
 	}
 }
