@@ -23,11 +23,20 @@ rival() {
   fi
 }
 
-# Records what the peer calls the job, and makes the stand-ins. A requeued job does so again.
+# The job has won by now, so a full disk must not fail it unrun. This repeats a command for up to ten minutes.
+when_there_is_room() {
+  local jr_tries=0
+  until "$@" 2>/dev/null; do
+    ((++jr_tries < 600)) || { "$@" || exit; return; }
+    command -p sleep 1
+  done
+}
+
+# Records what the peer calls the job, and what rival has said, and makes the stand-ins. A requeued job does so again.
 prepare() {
   local path found programs=("$jr_bin/seff" "$jr_bin/sbatch")
   printf '%s=%q\n' jr_real "$SLURM_JOB_ID" jr_sibling "$JOBRACE_SIBLING" jr_parts "${SLURM_HET_SIZE:-1}" \
-    jr_conf "${SLURM_CONF-}" jr_rival "$(rival)" >"$jr_folder/peerid" || exit
+    jr_conf "${SLURM_CONF-}" jr_rival "$1" >"$jr_folder/peerid" || return
   mapfile -t found <<<"$(type -aP "${jr_commands[@]}")"
   # Where no command is found, a module may bring them.
   [[ ${found[0]} ]] || programs=("${jr_commands[@]/#/"$jr_bin/"}")
@@ -35,14 +44,20 @@ prepare() {
     [[ $path == /* && (-x $path || $path == */sbatch) ]] || continue
     programs+=("$jr_bin/${path##*/}" "$jr_folder/at$path")
     # A bash function may have a path for its name, and so catches calls that the script does not spell out.
-    [[ $path != +([[:alnum:]/_.+-]) ]] || printf 'function %s { %q "$@"; }\n' "$path" "$jr_folder/at$path"
-  done >"$jr_folder/by-path" || exit
-  command -p mkdir -p -- "${programs[@]%/*}" || exit
+    [[ $path != +([[:alnum:]/_.+-]) ]] || printf 'function %s { %q "$@"; }\n' "$path" "$jr_folder/at$path" ||
+      return
+  done >"$jr_folder/by-path" || return
+  command -p mkdir -p -- "${programs[@]%/*}" || return
   for path in "${programs[@]}"; do
-    printf '#!/bin/bash -p\n. %q\n' "$jr_folder/homeid" >"$path" || exit
+    printf '#!/bin/bash -p\n. %q\n' "$jr_folder/homeid" >"$path" || return
   done
-  command -p chmod u+rx -- "${programs[@]}" || exit
+  command -p chmod u+rx -- "${programs[@]}"
 }
+
+record_variables() (
+  umask 077
+  command -p env -0 >"$jr_folder/start-env"
+)
 
 # Sets the variables that hold the job's id. The components of a heterogeneous job have the ids that follow.
 set_ids() {
@@ -110,12 +125,12 @@ report() {
 }
 
 jr_command=${0##*/}
-[[ $jr_command != homeid || $1 != start ]] || prepare
+[[ $jr_command != homeid || $1 != start ]] || when_there_is_room prepare "$(rival)"
 # shellcheck source=/dev/null
 . "$jr_folder/peerid" || exit
 if [[ $jr_command == homeid ]]; then
   as_at_home "$1"
-  [[ $1 != start ]] || (umask 077; command -p env -0 >"$jr_folder/start-env")
+  [[ $1 != start ]] || when_there_is_room record_variables
   [[ $1 != prolog ]] || print_variables
   shift
   exec "$@"

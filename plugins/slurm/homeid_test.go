@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"jobrace/shared/backend"
 	"jobrace/shared/gate"
@@ -72,6 +73,23 @@ func TestSlurmsCommandsGetThePeersID(t *testing.T) {
 		if got := runSibling(t, "1000", typed); got != want+"\n" {
 			t.Errorf("%s gives %q, want %q", typed, got, want)
 		}
+	}
+}
+
+func TestAWinnerOutwaitsAFullSpool(t *testing.T) {
+	for _, file := range []string{"peerid", "by-path", "start-env"} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			folder := t.TempDir()
+			full := filepath.Join(folder, file)
+			if _, err := os.Stat("/dev/full"); err != nil || os.Symlink("/dev/full", full) != nil {
+				t.Skip("needs /dev/full")
+			}
+			time.AfterFunc(500*time.Millisecond, func() { _ = os.Remove(full) })
+			if got := runSiblingIn(t, folder, "1000", "test -f "+file+" && srun a"); got != "(50000) a\n" {
+				t.Errorf("the job prints %q", got)
+			}
+		})
 	}
 }
 
