@@ -44,6 +44,8 @@ type activeRun struct {
 	Run
 	cluster *Cluster
 	atGate  bool
+	// unguarded says that it waits at a remote home, whose gate lets it through unasked.
+	unguarded bool
 	// uses reads the job's code when it is first needed.
 	uses func() jobcode.Uses
 }
@@ -72,6 +74,9 @@ func (s *Stager) Track(record store.Record, state race.State) {
 	} else if home := state.Home; mayHaveRunUnheard(state) {
 		// After a sleep all is heard of at once, and no fetch may take this job's files for strays.
 		add(home.Cluster, Run{Job: record.Job, Place: *home.Place, Attempt: home.Status.Folder}, false)
+	} else if home.Place != nil && state.Array == nil {
+		add(home.Cluster, Run{Job: record.Job, Place: *home.Place, Attempt: home.Status.Folder}, true)
+		runs[0].unguarded = true
 	}
 	for _, a := range state.Attempts {
 		if a.Place != nil && a.Withdrawn == "" && a.Signals.Ready != "" && a.Signals.Start == "" {
@@ -135,6 +140,9 @@ func (c *Cluster) runsSeenBy(identity string) (all []mirror.ActiveRun) {
 			AtGate: run.atGate,
 			Uses:   run.uses,
 		}
+		if run.unguarded {
+			seen.Unguarded = run.Attempt
+		}
 		isHere := c.sees(run, identity)
 		if isHere {
 			seen.Expects = run.Place.Expects
@@ -145,7 +153,7 @@ func (c *Cluster) runsSeenBy(identity string) (all []mirror.ActiveRun) {
 			}
 		}
 		for _, output := range run.streams() {
-			if output.folder >= 0 && !run.atGate {
+			if output.folder >= 0 && (!run.atGate || run.unguarded) {
 				seen.Streams = append(seen.Streams, output.Home)
 			}
 		}

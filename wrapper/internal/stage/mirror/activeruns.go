@@ -1,11 +1,13 @@
 package mirror
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"jobrace/shared/gate"
 	"jobrace/wrapper/internal/stage/jobcode"
 	"jobrace/wrapper/internal/stage/placement"
 )
@@ -21,6 +23,8 @@ type ActiveRun struct {
 	Until time.Time
 	// AtGate says that it has not been let through, and could be at any moment.
 	AtGate bool
+	// Unguarded is the attempt's folder of such a job if its gate asks nobody, as at a remote home. It may have begun.
+	Unguarded string
 	// Uses, which may be nil, reads its code.
 	Uses func() jobcode.Uses
 	// Folders are those that will be fetched for it, by their names on the peer. It has none on other peers.
@@ -52,8 +56,11 @@ func (e *exchange) activeRuns(ownLabels ...string) activeRuns {
 		runs = e.peer.ActiveRuns()
 	}
 	for _, run := range runs {
+		if began, found := e.overheard[run.Unguarded]; found {
+			run.AtGate, run.Began = false, began
+		}
 		for _, stream := range run.Streams {
-			if name, inside := placement.Inside(e.submittedFrom, stream); inside {
+			if name, inside := placement.Inside(e.submittedFrom, stream); inside && !run.AtGate {
 				t.streams[name] = true
 			}
 		}
@@ -77,6 +84,30 @@ func (e *exchange) activeRuns(ownLabels ...string) activeRuns {
 		return all
 	})
 	return t
+}
+
+// overhear finds out which unguarded jobs of the folder have begun. It is for an exchange that has met a change there,
+// since the agent may be asleep, or be another process.
+func (e *exchange) overhear(ctx context.Context) error {
+	var attempts []string
+	if e.peer.ActiveRuns != nil {
+		for _, run := range e.peer.ActiveRuns() {
+			if run.Unguarded != "" && run.overlaps(e.There) {
+				attempts = append(attempts, run.Unguarded)
+			}
+		}
+	}
+	if attempts == nil {
+		return nil
+	}
+	signals, err := gate.Observe(ctx, e.peer.Runner, attempts)
+	e.overheard = map[string]time.Time{}
+	for attempt, s := range signals {
+		if s.Start == gate.Began {
+			e.overheard[attempt] = s.StartedAt
+		}
+	}
+	return err
 }
 
 func (t ActiveRun) overlaps(there string) bool {

@@ -48,6 +48,11 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	if err != nil {
 		return nil, err
 	}
+	if e.isChangedThere(delta) {
+		if err := e.overhear(ctx); err != nil {
+			return nil, err
+		}
+	}
 	others := e.activeRuns()
 	outdated := e.sortUnsent(delta, others)
 	names := slices.DeleteFunc(e.unsettled(delta), func(name string) bool { return others.streams[name] })
@@ -84,6 +89,19 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 		return delta, nil
 	}
 	return delta, e.settleByContent(ctx, doubtful, delta)
+}
+
+// isChangedThere reports whether the peer lacks an exchanged name of home's, or has another version of it.
+func (e *exchange) isChangedThere(delta *Delta) (changed bool) {
+	e.locked(func() {
+		for name := range delta.home {
+			if was := e.ownOrLatest(name).There; was.exists() && was != delta.there[name].stamp {
+				changed = true
+				return
+			}
+		}
+	})
+	return changed
 }
 
 // takeArriving takes from the differing files those that another process may be bringing home. It returns the ones

@@ -61,11 +61,18 @@ func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others act
 	for i := range jobs.here {
 		jobs.here[i].Began = cmp.Or(jobs.here[i].Began, time.Now().Add(-unheardFor))
 	}
+	// The jobs may have had their files from the mirror of a folder above or below.
+	records := maps.Clone(e.manifest.records)
+	for _, name := range names {
+		if r := e.ownOrLatest(name); r.There.exists() {
+			records[name] = r
+		}
+	}
 	gone := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		r := e.manifest.records[name]
+		r := records[name]
 		return delta.there[name].exists() || !r.There.exists() || r.Home != delta.home[name].stamp
 	})
-	lost := loss{names: gone, records: e.manifest.records, there: delta.there, jobs: jobs, stirredUntil: e.stirredUntil(others)}
+	lost := loss{names: gone, records: records, there: delta.there, jobs: jobs, stirredUntil: e.stirredUntil(others)}
 	removed, _ := lost.split()
 	isRemoved := setOf(removed)
 	for _, name := range names {
@@ -77,12 +84,21 @@ func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others act
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
-		if r := e.manifest.records[name]; isRemoved[name] {
+		if r := records[name]; isRemoved[name] {
 			r.Removed = true
 			e.manifest.put(name, r)
 		}
 		return isRemoved[name]
 	})
+}
+
+// ownOrLatest returns this mirror's record of a name that it has put there, or else a neighbour's.
+// It needs the manifest's lock.
+func (e *exchange) ownOrLatest(name string) record {
+	if own := e.manifest.records[name]; own.There.exists() {
+		return own
+	}
+	return e.latest(name)
 }
 
 // settleContests lets the later writer have the name, as on one disk. A job's file that loses is set aside, where the

@@ -30,6 +30,8 @@ type exchange struct {
 	submittedFrom string
 	// savedAt is when an earlier exchange last changed the manifest.
 	savedAt time.Time
+	// overheard holds when unguarded jobs began, by their attempts.
+	overheard map[string]time.Time
 	// fetchesBefore is the manifest's count of fetches before the latest comparison began.
 	fetchesBefore int
 	neighbours    map[placement.Prefix]map[string]record

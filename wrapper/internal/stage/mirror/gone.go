@@ -64,6 +64,15 @@ func (f *fetch) isRetyped(name string) bool {
 
 // followRemovals repeats the job's renames at home, and notes what is to be deleted.
 func (f *fetch) followRemovals(ctx context.Context) error {
+	// What has changed since the job's end may be the work of one whose start is not known yet.
+	for _, theirs := range f.changes {
+		if theirs.changed.After(f.job.Ended.Add(sharedSlack)) {
+			if err := f.overhear(ctx); err != nil {
+				return err
+			}
+			break
+		}
+	}
 	// Only what was there at the job's start can have been removed by it, and only a send sees to that.
 	if !f.isSent || f.only != "." {
 		return nil

@@ -222,6 +222,37 @@ func TestASendLeavesWhatARunningJobHasDone(t *testing.T) {
 	p.expect(p.Home, project)
 }
 
+func TestTheFirstSendOfAFolderAboveLeavesWhatARunningJobHasRemoved(t *testing.T) {
+	p, project := newProject(t)
+	p.running("rm a; mv b c", "beta-2")
+	p.do(p.There, "rm a; mv b c")
+	above := placement.Prefix{Home: filepath.Dir(p.Home), There: filepath.Dir(p.There)}
+	_, err := p.set.Send(p.Context(), p.peer, placement.Folder{Prefix: above, Send: true}, Limits{})
+	p.check(err)
+	p.fetch(Run{})
+	project["c"] = project["b"]
+	delete(project, "a")
+	delete(project, "b")
+	p.expect(p.Home, project)
+	p.expect(p.There, project)
+}
+
+func TestASendAsksWhetherAnUnguardedJobHasBegun(t *testing.T) {
+	for start, check := range map[string]string{"ln -s began start": "[[ ! -e a ]]", ":": "[[ -e a ]]"} {
+		t.Run(start, func(t *testing.T) {
+			p, _ := newProject(t)
+			attempt := t.TempDir()
+			p.peer.ActiveRuns = func() []ActiveRun {
+				return []ActiveRun{{Label: "beta-2", AtGate: true, Unguarded: attempt, Folders: []string{p.There}}}
+			}
+			p.do(attempt, start)
+			p.do(p.There, "rm a")
+			p.send()
+			p.do(p.There, check)
+		})
+	}
+}
+
 func TestAnEditAtHomeThatKeepsSizeAndTimeIsSent(t *testing.T) {
 	p, project := newProject(t)
 	p.do(p.Home, "touch -r a b; cp -p b a")
