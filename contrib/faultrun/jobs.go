@@ -178,8 +178,9 @@ queue
 func (b batch) clusters(random *rand.Rand) string {
 	chosen := []string{homes[b.home].cluster}
 	needsSharedFiles := b.reach == outside || b.reach == inFolder && b.isMarked()
-	for peers := pick(random, []int{1, 1, 1, 2, 2, 3}); len(chosen) <= peers; {
-		peer := pick(random, homes[b.home].peers)
+	all, count := homes[b.home].peers, pick(random, []int{1, 1, 1, 2, 2, 3})
+	// The first is taken in turn, so that a short run leaves no peer out.
+	for peer := all[b.number%len(all)]; len(chosen) <= count; peer = pick(random, all) {
 		if !slices.Contains(chosen, peer) && (peer != sharesNoFiles || !needsSharedFiles) {
 			chosen = append(chosen, peer)
 		}

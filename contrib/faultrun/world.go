@@ -50,8 +50,10 @@ var (
 	homes     = map[string]home{
 		"alpha": {
 			cluster: "alpha", logins: []string{"on", "twin"}, share: 100, mostUnfinished: 70,
-			peers: slices.Concat(
-				slices.Repeat([]string{"beta", "gamma", "laptop"}, 4), []string{"eta", "eta", "delta", "epsilon"}),
+			peers: []string{
+				"beta", "gamma", "laptop", "eta", "beta", "gamma", "laptop", "delta",
+				"beta", "gamma", "laptop", "eta", "beta", "gamma", "epsilon",
+			},
 			reaches: []reach{inFolder, outside, outside, outside},
 		},
 		"delta": {
