@@ -24,8 +24,9 @@ func (f *fetch) findGone(ctx context.Context) (gone []string, err error) {
 	if len(searched) == 0 {
 		return nil, nil
 	}
+	const list = `find "$@" -ignore_readdir_race -mindepth 1 -maxdepth 1 -printf '%p\0'`
 	output, err := f.run(ctx, remote.Command{
-		Script: "xargs -0 sh -c " + shell.Quote(`find "$@" -mindepth 1 -maxdepth 1 -printf '%p\0'`) + " find",
+		Script: "xargs -0 sh -c " + shell.Quote(list) + " find",
 		Stdin:  strings.NewReader(nameList(slices.Collect(maps.Keys(searched)))), Patience: slowCommand,
 	})
 	if err != nil {
