@@ -85,12 +85,13 @@ func killSessions(w *world, site string) func() error {
 }
 
 // stopController lets it save its state. One that crashes forgets jobs that it has accepted, with or without jobrace.
+// With -R it keeps its partitions closed.
 func stopController(w *world, site string) func() error {
 	const stop = `read -r pid </var/lib/slurm/slurmctld/pid && kill $pid && while kill -0 $pid; do sleep 0.1; done`
 	if w.Do("", "root", site, stop).Status != 0 {
 		return nil
 	}
-	return func() error { return w.Do("", "root", site, "slurmctld").Err() }
+	return func() error { return w.Do("", "root", site, "slurmctld -R").Err() }
 }
 
 func restartSchedd(w *world, site string) func() error {

@@ -144,7 +144,7 @@ func (w *world) at(n node, script string) testbed.Result {
 		"cd ~/disk\n"+script)
 }
 
-// openAndClose makes a cluster busy and free in turn. Changing that fails while its scheduler is down, which does no harm.
+// openAndClose makes a cluster busy and free in turn.
 func (w *world) openAndClose(ctx context.Context, site string, random *rand.Rand) {
 	busy, free := 15*time.Second, 90*time.Second
 	switch site {
@@ -153,13 +153,19 @@ func (w *world) openAndClose(ctx context.Context, site string, random *rand.Rand
 	case "delta":
 		busy, free = 60*time.Second, 30*time.Second
 	}
+	// That fails while the scheduler is down.
+	set := func(state string) {
+		for w.Do("", state, site).Status != 0 && pause(ctx, time.Second) {
+			continue
+		}
+	}
 	for ctx.Err() == nil {
-		w.Do("", "busy", site)
+		set("busy")
 		pause(ctx, upTo(random, busy))
 		if site == "alpha" {
 			w.awaitPeers(ctx, site)
 		}
-		w.Do("", "free", site)
+		set("free")
 		pause(ctx, upTo(random, free))
 	}
 }
