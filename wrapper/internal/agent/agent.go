@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"jobrace/shared/pause"
@@ -35,8 +34,7 @@ const (
 	// scanCost is the delay between two scans, for each race that they list.
 	scanCost = 50 * time.Microsecond
 	// shimExit leaves the processor to the shim that has woken the agent, for which the user is still waiting.
-	shimExit  = 5 * time.Millisecond
-	mostTurns = 8
+	shimExit = 5 * time.Millisecond
 )
 
 type agent struct {
@@ -54,8 +52,11 @@ type agent struct {
 	// abandoned holds the races that cannot be read. The next agent tries them again.
 	abandoned map[string]bool
 	files     outputfile.Watcher
-	// turns bounds the races that take a step at once, since each one that waits for the disk takes a thread.
-	turns *semaphore.Weighted
+	turns     turns
+	// stepping is held for reading during each step.
+	stepping sync.RWMutex
+	// loaded is the record of the latest race to be taken up.
+	loaded heldRecord
 	// disabled holds the clusters that the user has taken out, as the races were last told.
 	disabled map[string]string
 	// transfers holds the pulls and pushes that have been taken up.
@@ -117,7 +118,6 @@ func serve(ctx context.Context, st store.Store, log *slog.Logger) (again bool, e
 		nudged:    make(pause.Alarm, 1),
 		abandoned: map[string]bool{},
 		transfers: map[store.TransferRequest]transfer{},
-		turns:     semaphore.NewWeighted(mostTurns),
 	}
 	ctx, stop := context.WithCancel(ctx)
 	a.ctx = ctx
@@ -173,8 +173,8 @@ func (a *agent) loop(ctx context.Context, wakes pause.Alarm) bool {
 
 // awaitSteps returns when no race is in the middle of a step. None begins another once ctx has ended.
 func (a *agent) awaitSteps() {
-	_ = a.turns.Acquire(context.Background(), mostTurns)
-	a.turns.Release(mostTurns)
+	a.stepping.Lock()
+	defer a.stepping.Unlock()
 }
 
 // scan takes up new races and passes on requests.
@@ -186,7 +186,7 @@ func (a *agent) scan() {
 			if r.failed.Load() {
 				a.abandoned[key] = true
 			}
-		} else if !r.record.Spreads() {
+		} else if !r.record().Spreads() {
 			continue
 		} else if request, asked := r.files.TakeThrottleRequest(); asked {
 			r.post(request)
@@ -235,7 +235,7 @@ func (a *agent) scan() {
 	a.scanTransfers()
 	a.noteAbsences(fresh)
 	for _, r := range fresh {
-		go r.attend()
+		a.turns.add(r.attend)
 	}
 }
 

@@ -126,7 +126,7 @@ func (op *operation) forArray(ctx context.Context) (race.Event, error) {
 
 // keepAsAnchor finishes the first task that has succeeded on a peer without removing its placeholder.
 func (op *operation) keepAsAnchor(ctx context.Context, h homeJob) (kept bool, err error) {
-	task := op.runner.record.Job.Task
+	task := op.runner.record().Job.Task
 	if task == nil || !op.state.HidesSuccess() {
 		return false, nil
 	}

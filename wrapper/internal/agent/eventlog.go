@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bufio"
-	"context"
 	"io"
 	"os"
 	"slices"
@@ -18,9 +17,9 @@ const eventLogLag = time.Second
 
 // watchEventLog prompts a query of home whenever its scheduler logs that the job has started, ended,
 // or been held or released.
-func (op *operation) watchEventLog(ctx context.Context) {
-	eventLog, poller := op.runner.record.EventLog, op.site.Poller
-	op.runner.agent.files.Watch(ctx, job.Literal(eventLog.File), "", true, func(time.Time) bool {
+func (op *errand) watchEventLog() (stop func()) {
+	eventLog, poller := op.runner.record().EventLog, op.site.Poller
+	return op.runner.agent.files.Watch(job.Literal(eventLog.File), "", true, func(time.Time) bool {
 		if readOn(&eventLog) {
 			poller.Prompt()
 			time.AfterFunc(eventLogLag, poller.Prompt)

@@ -1,48 +1,43 @@
 package agent
 
 import (
-	"context"
 	"runtime/debug"
+	"time"
 
-	"jobrace/shared/pause"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/race/drive"
 )
 
 func (r *runner) post(event race.Event) { r.send(drive.Message{Event: event}) }
 
-// send gives a race a goroutine only while it has messages, so that waiting costs little memory.
 func (r *runner) send(m drive.Message) {
 	if r.driver.Post(m) {
-		go r.attend()
+		r.agent.turns.add(r.attend)
 	}
 }
 
-// attend empties the inbox, taking turns with other races.
+// attend takes one turn, and asks for the next until the inbox is empty.
 func (r *runner) attend() {
-	for warned := false; ; {
-		switch progress := r.takeTurn(); progress {
-		case drive.Idle:
-			return
-		case drive.Over:
-			r.retire()
-			return
-		case drive.Blocked:
-			if !warned {
-				r.log.Warn("cannot store the race", "error", r.driver.Err())
-			}
-			warned = true
-			pause.For(r.ctx, drive.RetryPause)
-		default:
-			warned = false
+	switch r.takeTurn() {
+	case drive.Idle:
+	case drive.Over:
+		r.retire()
+	case drive.Blocked:
+		if !r.warned {
+			r.log.Warn("cannot store the race", "error", r.driver.Err())
 		}
+		r.warned = true
+		time.AfterFunc(drive.RetryPause, func() { r.agent.turns.add(r.attend) })
+	default:
+		r.warned = false
+		r.agent.turns.add(r.attend)
 	}
 }
 
 // takeTurn deals with one message, as far as that is possible.
 func (r *runner) takeTurn() (progress drive.Progress) {
-	_ = r.agent.turns.Acquire(context.Background(), 1)
-	defer r.agent.turns.Release(1)
+	r.agent.stepping.RLock()
+	defer r.agent.stepping.RUnlock()
 	defer r.contain()
 	progress = drive.Over
 	if r.ctx.Err() != nil {
@@ -57,7 +52,7 @@ func (r *runner) takeTurn() (progress drive.Progress) {
 
 func (r *runner) retire() {
 	r.stop()
-	r.driver.Close()
+	r.driver.Abandon()
 	for target := range r.inQuota {
 		r.site(target).Queue.Release(r.quotaName(target))
 	}

@@ -4,7 +4,7 @@ import "jobrace/wrapper/internal/stage"
 
 // keep saves what `jobrace retry` needs. A task is submitted again by way of its array.
 func (r *runner) keep() {
-	whole, err := r.files.WholeJob(r.record)
+	whole, err := r.files.WholeJob(r.record())
 	if err != nil || r.files.IsTask() {
 		return
 	}

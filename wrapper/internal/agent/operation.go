@@ -23,40 +23,53 @@ const (
 	lastWord = 30 * time.Second
 )
 
-// An operation is an effect under way. It sees the state as it was when the effect was asked for.
-type operation struct {
+// An errand is an effect under way. It holds no state, since one that watches or waits may last as long as its race.
+type errand struct {
 	*drive.Operation
 	race.Where
 	runner *runner
-	state  race.State
 	site   *stage.Cluster
 }
 
+// An operation is an errand that sees the state as it was when the effect was asked for.
+type operation struct {
+	*errand
+	state race.State
+}
+
 func (r *runner) Start(started *drive.Operation) (stop func()) {
-	ctx, stop := context.WithCancel(r.ctx)
-	op := &operation{Operation: started, Where: started.Effect.On(), runner: r, state: r.driver.State()}
-	op.start(ctx)
+	light := &errand{Operation: started, Where: started.Effect.On(), runner: r}
+	if wake, wakes := started.Effect.(race.Wake); wakes {
+		ctx, stop := context.WithCancel(r.ctx)
+		light.wake(ctx, wake.At)
+		return stop
+	}
+	light.site = r.site(light.Target)
+	op := &operation{errand: light, state: r.driver.State()}
+	switch e := op.Effect.(type) {
+	case race.Poll:
+		stop = light.poll(op.handle(e.Job))
+		if op.Resumed && r.stale {
+			op.prompt()
+		}
+	case race.WatchOutput:
+		stop = light.watchOutput(e.Urgent)
+	default:
+		var ctx context.Context
+		ctx, stop = context.WithCancel(r.ctx)
+		op.start(ctx)
+	}
 	return stop
 }
 
-func (op *operation) end(event race.Event) {
+func (op *errand) end(event race.Event) {
 	op.runner.send(drive.Message{Event: event, Ended: op.Operation})
 }
 
 func (op *operation) start(ctx context.Context) {
-	r, effect := op.runner, op.Effect
-	if wake, wakes := effect.(race.Wake); wakes {
-		op.wake(ctx, wake.At)
-		return
-	}
-	op.site = r.site(op.Target)
-	switch e := effect.(type) {
-	case race.Poll:
-		op.poll(ctx, op.handle(e.Job))
+	switch e := op.Effect.(type) {
 	case race.Listen:
-		op.site.Listener.Listen(ctx, e.Folder, func(signals gate.Signals, err error) {
-			op.report(race.Signalled{Folder: e.Folder, Signals: signals}, err)
-		})
+		op.listen(ctx, e.Folder)
 	case race.Look:
 		go op.look(ctx)
 	case race.Follow:
@@ -66,26 +79,34 @@ func (op *operation) start(ctx context.Context) {
 	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask,
 		race.SetThrottle, race.ReadHistory, race.ReleaseDependents, race.CancelTasks:
 		go op.repeat(ctx, op.forArray)
-	case race.WatchOutput:
-		op.watchOutput(ctx, e.Urgent)
 	case race.Enter:
-		enter := func() { go op.repeat(ctx, op.enter) }
-		if !op.site.Queue.Apply(r.quotaName(e.Target), op.cluster().MaxQueued, enter) {
-			r.post(race.ClusterFull{Target: e.Target})
-		}
+		op.applyToEnter(ctx)
 	default:
-		r.log.Info(race.Name(effect), "cluster", op.cluster().Name, "effect", race.Describe(effect))
+		op.runner.log.Info(race.Name(e), "cluster", op.cluster().Name, "effect", race.Describe(e))
 		go op.repeat(ctx, op.perform)
 	}
 }
 
-func (op *operation) cluster() federation.Cluster { return op.runner.cluster(op.Target) }
+func (op *errand) listen(ctx context.Context, folder string) {
+	op.site.Listener.Listen(ctx, folder, func(signals gate.Signals, err error) {
+		op.report(race.Signalled{Folder: folder, Signals: signals}, err)
+	})
+}
+
+func (op *errand) applyToEnter(ctx context.Context) {
+	enter := func() { go op.repeat(ctx, op.enter) }
+	if !op.site.Queue.Apply(op.runner.quotaName(op.Target), op.cluster().MaxQueued, enter) {
+		op.runner.post(race.ClusterFull{Target: op.Target})
+	}
+}
+
+func (op *errand) cluster() federation.Cluster { return op.runner.cluster(op.Target) }
 
 // A try is one go at an effect that ends with an event. An error means "try again".
 type try func(context.Context) (race.Event, error)
 
 // repeat tries until there is an event to end with, or the effect is no longer wanted.
-func (op *operation) repeat(ctx context.Context, try try) {
+func (op *errand) repeat(ctx context.Context, try try) {
 	defer op.runner.contain()
 	pauses := pause.Backoff{First: firstRetry, Longest: maxRetry}
 	for first := true; ; first = false {
@@ -108,7 +129,7 @@ func (op *operation) repeat(ctx context.Context, try try) {
 }
 
 // gauged lets other processes see how far the files of one try have come.
-func (op *operation) gauged(ctx context.Context, try try) (race.Event, error) {
+func (op *errand) gauged(ctx context.Context, try try) (race.Event, error) {
 	switch op.Effect.(type) {
 	case race.Enter, race.Refresh, race.Fetch:
 		gauge := op.runner.files.Gauge(op.cluster().Name)
@@ -118,12 +139,12 @@ func (op *operation) gauged(ctx context.Context, try try) (race.Event, error) {
 	return try(ctx)
 }
 
-func (op *operation) warn(err error) {
+func (op *errand) warn(err error) {
 	op.runner.log.Warn("cannot "+race.Name(op.Effect), "cluster", op.cluster().Name, "error", err)
 }
 
 // report passes on an observation, or why there is none.
-func (op *operation) report(event race.Event, err error) {
+func (op *errand) report(event race.Event, err error) {
 	if err != nil {
 		op.runner.post(race.Stalled{Effect: op.Effect, Text: err.Error()})
 		return
@@ -132,7 +153,7 @@ func (op *operation) report(event race.Event, err error) {
 }
 
 // wake goes by the wall clock, which unlike a timer runs on while a laptop sleeps.
-func (op *operation) wake(ctx context.Context, at time.Time) {
+func (op *errand) wake(ctx context.Context, at time.Time) {
 	switch left := time.Until(at); {
 	case ctx.Err() != nil:
 	case left > 0:
@@ -149,9 +170,9 @@ func (op *operation) handle(id string) job.Handle {
 	return job.Handle{ID: id, Folder: op.Folder}
 }
 
-func (op *operation) poll(ctx context.Context, handle job.Handle) {
+func (op *errand) poll(handle job.Handle) (stop func()) {
 	var last job.Status
-	op.site.Poller.Watch(ctx, handle, op.cluster().Poll, func(status job.Status, asOf time.Time, err error) {
+	stop = op.site.Poller.Watch(handle, op.cluster().Poll, func(status job.Status, asOf time.Time, err error) {
 		status.Handle = handle
 		if isMuchTheSame(last.ExpectedStart, status.ExpectedStart) {
 			status.ExpectedStart = last.ExpectedStart
@@ -163,12 +184,11 @@ func (op *operation) poll(ctx context.Context, handle job.Handle) {
 		last = status
 		op.report(race.Reported{Target: op.Target, Status: status, AsOf: asOf.UTC()}, err)
 	})
-	if op.Target == race.AtHome && op.runner.record.EventLog.File != "" {
-		op.watchEventLog(ctx)
+	if op.Target != race.AtHome || op.runner.record().EventLog.File == "" {
+		return stop
 	}
-	if op.Resumed && op.runner.stale {
-		op.prompt()
-	}
+	stopPoll, stopLog := stop, op.watchEventLog()
+	return func() { stopPoll(); stopLog() }
 }
 
 // isMuchTheSame compares two guesses at a start. Schedulers change theirs at every pass, and each change that a race

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"time"
 
 	"jobrace/shared/job"
@@ -10,7 +9,7 @@ import (
 
 // watchOutput takes a change to home's output file as a sign that the job has started, which spares
 // the scheduler frequent polls. A file that other jobs keep writing prompts ever more rarely.
-func (op *operation) watchOutput(ctx context.Context, urgent bool) {
+func (op *errand) watchOutput(urgent bool) (stop func()) {
 	r := op.runner
 	j := r.latest().Job
 	output := j.Stdout
@@ -18,14 +17,14 @@ func (op *operation) watchOutput(ctx context.Context, urgent bool) {
 		output = j.Stderr
 	}
 	if output == "" || output == job.DevNull {
-		return
+		return func() {}
 	}
 	// A file server's clock may lag this machine's.
-	seen := r.record.SubmittedAt.Add(-2 * time.Second)
+	seen := r.record().SubmittedAt.Add(-2 * time.Second)
 	quiet := pause.Backoff{First: firstRetry, Longest: op.cluster().Poll}
 	var quietUntil time.Time
 	poller := op.site.Poller
-	r.agent.files.Watch(ctx, output, r.record.Job.ID, urgent, func(written time.Time) bool {
+	return r.agent.files.Watch(output, r.record().Job.ID, urgent, func(written time.Time) bool {
 		if !written.After(seen) {
 			return true
 		}

@@ -53,7 +53,7 @@ func (op *operation) perform(ctx context.Context) (race.Event, error) {
 	}
 }
 
-func (op *operation) entry(ctx context.Context) (stage.Entry, error) {
+func (op *errand) entry(ctx context.Context) (stage.Entry, error) {
 	record, whole, err := op.runner.readBack(ctx)
 	if err != nil {
 		return stage.Entry{}, err
@@ -61,7 +61,7 @@ func (op *operation) entry(ctx context.Context) (stage.Entry, error) {
 	return op.runner.agent.stager.Entry(ctx, record, whole, op.Target)
 }
 
-func (op *operation) enter(ctx context.Context) (race.Event, error) {
+func (op *errand) enter(ctx context.Context) (race.Event, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -90,12 +90,12 @@ func (op *operation) enter(ctx context.Context) (race.Event, error) {
 	return race.Prepared{Target: op.Target, Place: place}, nil
 }
 
-func (op *operation) vet(ctx context.Context) (plan stage.Plan, err error) {
+func (op *errand) vet(ctx context.Context) (plan stage.Plan, err error) {
 	entry, err := op.entry(ctx)
 	if err == nil {
 		err = op.resting()
 	}
-	if record := op.runner.record; err == nil && record.Parents != nil {
+	if record := op.runner.record(); err == nil && record.Parents != nil {
 		if id := op.runner.agent.store.UnfetchedParent(record); id != "" {
 			err = errors.New("it waits for the files of job " + id)
 		}
@@ -180,7 +180,7 @@ func (op *operation) place(ctx context.Context) (placement.Placement, error) {
 	if err != nil {
 		return placement.Placement{}, err
 	}
-	return op.site.Place(ctx, op.runner.record.Federation, whole, op.runner.record.SubmittedAt)
+	return op.site.Place(ctx, op.runner.record().Federation, whole, op.runner.record().SubmittedAt)
 }
 
 func (op *operation) signalled(signals gate.Signals, err error) (race.Event, error) {

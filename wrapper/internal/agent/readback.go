@@ -33,6 +33,6 @@ func (r *runner) readBack(ctx context.Context) (store.Record, job.Job, error) {
 			return record, whole, err
 		}
 	}
-	r.amended.Store(&record)
+	r.amended.Store(new(record.Job))
 	return record, whole, nil
 }

@@ -20,9 +20,9 @@ func (r *runner) noteRuns(before, after race.State) {
 	if !ended {
 		return
 	}
-	whole, err := r.files.WholeJob(r.record)
+	whole, err := r.files.WholeJob(r.record())
 	if err == nil {
-		run.ID, run.Kind = r.record.Job.ID, store.KindOf(whole)
+		run.ID, run.Kind = r.record().Job.ID, store.KindOf(whole)
 		err = r.agent.store.NoteRun(run, time.Now())
 	}
 	if err != nil {
@@ -64,10 +64,11 @@ func tasksEndedAtHome(before, after race.State) (run store.Run, ended bool) {
 }
 
 // resting returns why the target's cluster is to be left alone for now.
-func (op *operation) resting() error {
-	st, cluster, homeOut := op.runner.agent.store, op.cluster().Name, op.state.Rules.HomeOut
+func (op *errand) resting() error {
+	record := op.runner.record()
+	st, cluster, homeOut := op.runner.agent.store, op.cluster().Name, record.Rules.HomeOut
 	why := st.Absence(cluster, homeOut, time.Now())
-	if whole, err := op.runner.files.WholeJob(op.runner.record); err == nil && why == "" && !homeOut {
+	if whole, err := op.runner.files.WholeJob(record); err == nil && why == "" && !homeOut {
 		why = st.RestingFrom(cluster, store.KindOf(whole), time.Now())
 	}
 	if why != "" {

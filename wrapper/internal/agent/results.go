@@ -28,7 +28,8 @@ func (op *operation) follow(ctx context.Context) (race.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	if every, wanted := op.runner.record.Federation.PullPeriod(); wanted {
+	fed := op.runner.record().Federation
+	if every, wanted := fed.PullPeriod(); wanted {
 		go func() {
 			defer op.runner.contain()
 			op.site.PullGrowing(ctx, run, every, func(err error) {
@@ -86,7 +87,7 @@ func (op *operation) fetch(ctx context.Context) (race.Event, error) {
 	remark, err := op.site.AfterFetch(ctx, op.runner.latest(), run, op.state.OutcomeOf(run.Status, run.Signals))
 	fetched.Remark = strings.Trim(fetched.Remark+"; "+remark, "; ")
 	if err == nil && op.Target != race.AtHome {
-		err = op.runner.agent.stager.PassOn(ctx, op.runner.record)
+		err = op.runner.agent.stager.PassOn(ctx, op.runner.record())
 	}
 	if err == nil && !retries {
 		err = op.site.RelayEnd(ctx, op.runner.latest(), run, op.warnOfRelay)

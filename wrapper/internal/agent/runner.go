@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"jobrace/shared/federation"
+	"jobrace/shared/job"
 	"jobrace/wrapper/internal/race"
 	"jobrace/wrapper/internal/race/drive"
 	"jobrace/wrapper/internal/stage"
@@ -19,10 +20,10 @@ import (
 
 // A runner is one race in the agent. It is the drive.Host of the race's driver.
 type runner struct {
-	agent  *agent
-	files  store.Race
-	record store.Record
-	log    *slog.Logger
+	agent *agent
+	files store.Race
+	held  heldRecord
+	log   *slog.Logger
 	// stale says that no agent had followed the race for a while when this one took it up.
 	stale  bool
 	driver *drive.Driver
@@ -31,10 +32,12 @@ type runner struct {
 	saved           [sha256.Size]byte
 	inQuota         []bool
 	listed, flushed bool
+	// warned says that the log tells of the present failure to store the race.
+	warned bool
 
-	// amended is the record once its job has been read back from home, which is done under reading.
+	// amended is the job once it has been read back from home, which is done under reading.
 	reading sync.Mutex
-	amended atomic.Pointer[store.Record]
+	amended atomic.Pointer[job.Job]
 
 	// measuring says that the winner's figures have been asked for.
 	measuring atomic.Bool
@@ -50,10 +53,11 @@ type runner struct {
 
 // newRunner returns a runner that does nothing until it is first attended.
 func newRunner(a *agent, files store.Race, record store.Record, state race.State, claims []race.Claim) *runner {
+	a.loaded = hold(record, a.loaded)
 	r := &runner{
 		agent:   a,
 		files:   files,
-		record:  record,
+		held:    a.loaded,
 		log:     a.log.With("job", record.Job.ID),
 		stale:   time.Since(record.SubmittedAt) > 2*scanEvery || len(state.Attempts) > 0,
 		inQuota: make([]bool, len(state.Targets)),
@@ -67,12 +71,16 @@ func newRunner(a *agent, files store.Race, record store.Record, state race.State
 	return r
 }
 
+// record returns the race's record as it was when the race was taken up.
+func (r *runner) record() store.Record { return r.held.whole() }
+
 // latest returns the race's record, with what home has made of the job if that is known.
 func (r *runner) latest() store.Record {
-	if record := r.amended.Load(); record != nil {
-		return *record
+	record := r.record()
+	if amended := r.amended.Load(); amended != nil {
+		record.Job, record.ReadBack = *amended, true
 	}
-	return r.record
+	return record
 }
 
 func (r *runner) Now() time.Time { return time.Now().UTC() }
@@ -175,11 +183,12 @@ func (r *runner) syncQuotas(state race.State, effects []race.Effect) {
 func (r *runner) quotaName(target int) string { return fmt.Sprint(r.files.Key, " ", target) }
 
 func (r *runner) cluster(target int) federation.Cluster {
-	name := r.record.Home.Cluster
+	record := r.record()
+	name := record.Home.Cluster
 	if target != race.AtHome {
-		name = r.record.Targets[target].Cluster
+		name = record.Targets[target].Cluster
 	}
-	cluster, _ := r.record.Federation.Cluster(name)
+	cluster, _ := record.Federation.Cluster(name)
 	return cluster
 }
 

@@ -56,21 +56,21 @@ func newPoller(ctx context.Context, query func(context.Context, []job.Handle) ([
 	return p
 }
 
-// Watch calls tell, which must not block, with the result of every query until ctx ends.
+// Watch calls tell, which must not block, with the result of every query until stop is called, once.
 func (p *Poller) Watch(
-	ctx context.Context, handle job.Handle, interval time.Duration, tell func(job.Status, time.Time, error),
-) {
+	handle job.Handle, interval time.Duration, tell func(job.Status, time.Time, error),
+) (stop func()) {
 	w := &watcher{handle, interval, tell}
 	p.change(func() {
 		p.watchers[w] = true
 		p.intervals[interval]++
 	})
-	context.AfterFunc(ctx, func() {
+	return func() {
 		p.change(func() {
 			delete(p.watchers, w)
 			p.intervals[interval]--
 		})
-	})
+	}
 }
 
 // Prompt asks for a query that begins soon, because a job was submitted, started or ended.

@@ -24,7 +24,7 @@ func watchedPoller(t *testing.T, jobs int, failure error) (*Poller, *atomic.Int3
 		return make([]job.Status, len(handles)), failure
 	})
 	for i := range jobs {
-		p.Watch(t.Context(), job.Handle{ID: fmt.Sprint(i)}, time.Minute, func(job.Status, time.Time, error) {})
+		p.Watch(job.Handle{ID: fmt.Sprint(i)}, time.Minute, func(job.Status, time.Time, error) {})
 	}
 	return p, &queries
 }

@@ -1,7 +1,6 @@
 package outputfile
 
 import (
-	"context"
 	"io/fs"
 	"maps"
 	"os"
@@ -65,11 +64,9 @@ func versionOf(info fs.FileInfo) version {
 	return version{info.ModTime().UnixNano(), info.Size()}
 }
 
-// Watch calls tell for each version of a job's file, until ctx ends. If tell returns false it is told again.
-// All calls come from one goroutine.
-func (w *Watcher) Watch(
-	ctx context.Context, output job.Pattern, id string, urgent bool, tell func(written time.Time) bool,
-) {
+// Watch calls tell for each version of a job's file, until stop is called, once. If tell returns false it is told
+// again. All calls come from one goroutine.
+func (w *Watcher) Watch(output job.Pattern, id string, urgent bool, tell func(written time.Time) bool) (stop func()) {
 	// No name holds a NUL.
 	name := output.Expand(id, "\x00")
 	dir := filepath.Dir(name)
@@ -90,7 +87,11 @@ func (w *Watcher) Watch(
 	if urgent {
 		f.urgent++
 	}
-	context.AfterFunc(ctx, func() {
+	if !w.running {
+		w.running = true
+		go w.run()
+	}
+	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if urgent {
@@ -100,10 +101,6 @@ func (w *Watcher) Watch(
 		if len(f.watches) == 0 {
 			delete(w.folders, dir)
 		}
-	})
-	if !w.running {
-		w.running = true
-		go w.run()
 	}
 }
 

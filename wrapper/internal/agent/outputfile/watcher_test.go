@@ -1,7 +1,6 @@
 package outputfile
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -27,12 +26,12 @@ func TestEachNewVersionOfAFileIsTold(t *testing.T) {
 
 func testVersions(t *testing.T, pattern job.Pattern, name string) {
 	var w Watcher
-	ctx, cancel := context.WithCancel(t.Context())
 	// The clock stops when the test returns, and the watcher must have ended by then.
 	defer time.Sleep(time.Minute)
-	defer cancel()
 	dir, told := t.TempDir(), make(chan time.Time, 10)
-	w.Watch(ctx, job.Literal(dir)+"/"+pattern, "7", true, func(written time.Time) bool { told <- written; return true })
+	tell := func(written time.Time) bool { told <- written; return true }
+	stop := w.Watch(job.Literal(dir)+"/"+pattern, "7", true, tell)
+	defer stop()
 	name = filepath.Join(dir, name)
 	for _, written := range []time.Time{time.Unix(100, 0), time.Unix(200, 0)} {
 		time.Sleep(2 * urgentPause)

@@ -176,9 +176,14 @@ func (d *Driver) attempt(stage func() error) Progress {
 	return Handled
 }
 
-func (d *Driver) giveUp() {
+// Abandon stops all the effects, and drops all messages and those to come.
+func (d *Driver) Abandon() {
 	d.end()
 	d.stop(func(*Operation) bool { return true })
+}
+
+func (d *Driver) giveUp() {
+	d.Abandon()
 	d.host.GiveUp(d.err)
 	if d.state.Task == nil {
 		return
@@ -262,12 +267,12 @@ func (d *Driver) act() {
 			d.underWay = append(d.underWay, op)
 		}
 	}
-	d.acted = true
+	d.acted, d.event, d.effects = true, nil, nil
 }
 
 func (d *Driver) end() {
 	d.stage = over
-	d.Close()
+	d.close()
 }
 
 func (d *Driver) stop(unwanted func(*Operation) bool) {

@@ -34,8 +34,8 @@ func (b *inbox) Post(m Message) (wasIdle bool) {
 	return wasIdle
 }
 
-// Close drops all messages, and those to come.
-func (b *inbox) Close() {
+// close drops all messages, and those to come.
+func (b *inbox) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.messages, b.closed = nil, true
