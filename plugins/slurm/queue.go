@@ -95,7 +95,8 @@ func isUnknownJob(err error) bool {
 // parseQueue insists on the header, so that an empty answer is not taken for an empty queue.
 func parseQueue(answer string) (queue, error) {
 	clock, listing, _ := strings.Cut(answer, "\n")
-	q := queue{now: number(clock), byOwner: map[string][]row{}}
+	count := strings.Count(listing, separator+"\n")
+	q := queue{now: number(clock), rows: make([]row, 0, count), byOwner: make(map[string][]row, count)}
 	sawHeader := false
 	for record := range strings.SplitSeq(listing, separator+"\n") {
 		f := append(strings.Split(record, separator), make([]string, textFields)...)

@@ -54,6 +54,8 @@ func (r *runner) Start(started *drive.Operation) (stop func()) {
 		}
 	case race.WatchOutput:
 		stop = light.watchOutput(e.Urgent)
+	case race.Enter:
+		stop = light.applyToEnter()
 	default:
 		var ctx context.Context
 		ctx, stop = context.WithCancel(r.ctx)
@@ -79,8 +81,6 @@ func (op *operation) start(ctx context.Context) {
 	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask,
 		race.SetThrottle, race.ReadHistory, race.ReleaseDependents, race.CancelTasks:
 		go op.repeat(ctx, op.forArray)
-	case race.Enter:
-		op.applyToEnter(ctx)
 	default:
 		op.runner.log.Info(race.Name(e), "cluster", op.cluster().Name, "effect", race.Describe(e))
 		go op.repeat(ctx, op.perform)
@@ -93,11 +93,20 @@ func (op *errand) listen(ctx context.Context, folder string) {
 	})
 }
 
-func (op *errand) applyToEnter(ctx context.Context) {
-	enter := func() { go op.repeat(ctx, op.enter) }
-	if !op.site.Queue.Apply(op.runner.quotaName(op.Target), op.cluster().MaxQueued, enter) {
-		op.runner.post(race.ClusterFull{Target: op.Target})
+// applyToEnter ties the entry to its race's context only once it has a place, which makes the wait cheaper.
+func (op *errand) applyToEnter() (stop func()) {
+	r := op.runner
+	ctx, cancel := context.WithCancel(context.Background())
+	enter := func() {
+		defer context.AfterFunc(r.ctx, cancel)()
+		if r.ctx.Err() == nil {
+			op.repeat(ctx, op.enter)
+		}
 	}
+	if !op.site.Queue.Apply(r.quotaName(op.Target), op.cluster().MaxQueued, func() { go enter() }) {
+		r.post(race.ClusterFull{Target: op.Target})
+	}
+	return cancel
 }
 
 func (op *errand) cluster() federation.Cluster { return op.runner.cluster(op.Target) }
@@ -171,17 +180,20 @@ func (op *operation) handle(id string) job.Handle {
 }
 
 func (op *errand) poll(handle job.Handle) (stop func()) {
-	var last job.Status
+	var expected int64
+	var last *job.Status
 	stop = op.site.Poller.Watch(handle, op.cluster().Poll, func(status job.Status, asOf time.Time, err error) {
-		status.Handle = handle
-		if isMuchTheSame(last.ExpectedStart, status.ExpectedStart) {
-			status.ExpectedStart = last.ExpectedStart
+		if !isMuchTheSame(expected, status.ExpectedStart) {
+			expected = status.ExpectedStart
 		}
+		status.Handle, status.ExpectedStart = handle, expected
 		// A sibling that goes on waiting is no news. At home the time of a query counts too.
-		if op.Target != race.AtHome && status == last && status.Eligible() {
-			return
+		if op.Target != race.AtHome {
+			if last != nil && status == *last && status.Eligible() {
+				return
+			}
+			last = new(status)
 		}
-		last = status
 		op.report(race.Reported{Target: op.Target, Status: status, AsOf: asOf.UTC()}, err)
 	})
 	if op.Target != race.AtHome || op.runner.record().EventLog.File == "" {

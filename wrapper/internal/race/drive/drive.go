@@ -101,7 +101,7 @@ type Driver struct {
 	acted    bool
 
 	// told is what a task's array has last been told, and asked says that it wants to be told again.
-	told  race.TaskReport
+	told  *race.TaskReport
 	asked bool
 }
 

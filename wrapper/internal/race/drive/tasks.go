@@ -16,8 +16,8 @@ func (d *Driver) tellArray(settled bool) {
 	if array == nil {
 		return
 	}
-	if report := d.state.Report(settled); d.asked || !reflect.DeepEqual(&report, &d.told) {
-		d.told = report
+	if report := d.state.Report(settled); d.asked || !reflect.DeepEqual(&report, d.told) {
+		d.told = &report
 		array(race.TaskReported{Index: index, Report: report})
 	}
 }
