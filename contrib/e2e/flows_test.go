@@ -63,6 +63,8 @@ func TestTwinsWithSoftwareInWorkflows(t *testing.T) {
   --seconds-between-status-checks 1 &>.snakemake.log || tail -n 40 .snakemake.log .snakemake/slurm_logs/*/*
 rm .snakemake.log; cat all.txt; ls .snakemake/incomplete; ls -d .snakemake/conda/*/ | wc -l
 ! grep -r 'Creating conda' .snakemake/slurm_logs; ` + noTrace,
+			// Only one of the two steps uses the environment in the project.
+			check:   func(u *user) { u.expect("ssh beta ls .jobrace/trees | wc -l", "1\n") },
 			travels: 2, want: "hello from conda\ninput\nhello from an image\nbound\n1\n",
 		},
 		"Nextflow": {

@@ -134,11 +134,21 @@ func (p *Plan) layOutTree() error {
 	for i, obstacle := range p.obstacles {
 		p.obstacles[i] = backend.Refused(obstacle)
 	}
+	if tree := p.Place.Tree; tree != nil {
+		tree.Links = slices.DeleteFunc(tree.Links, p.leadsNowhere)
+	}
 	if p.found != nil {
 		p.noteNeeds()
 		p.noteSoftware()
 	}
 	return p.questions.failure
+}
+
+// leadsNowhere reports whether a link only offers the job an environment of the cluster's own, and there is none.
+// Such a link would keep its name from another job in the tree, which brings home's.
+func (p *Plan) leadsNowhere(link placement.Link) bool {
+	return link.Yields && !p.Prepares() && !placement.IsInTree(link.To) &&
+		(p.leadsIntoTree(link.To) || !p.questions.Has(link.To))
 }
 
 func (p *Plan) placeMapped(ctx context.Context) (err error) {
