@@ -266,6 +266,13 @@ func (p Plan) carry(ctx context.Context) error {
 		}
 		peer, progress := p.softwarePeer(b), mirror.ProgressOf(ctx)
 		peer.Advance = progress.Advance
+		if p.config.Software == "" {
+			spool, err := p.peer(ctx, p.Place, true)
+			if err != nil {
+				return err
+			}
+			peer.Disk = spool.Identity
+		}
 		err := p.all.software.Carry(ctx, peer, b, p.softwareJob().Installs(), func(load software.Load) error {
 			progress.Expect(load.Bytes)
 			err := p.admit(b, load)

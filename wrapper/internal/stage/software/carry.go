@@ -11,8 +11,9 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
@@ -22,6 +23,8 @@ import (
 // A Peer is the cluster that gets a bundle.
 type Peer struct {
 	Runner remote.Runner
+	// Disk, if it is known, differs between two clusters whose folders of one name are not the same.
+	Disk string
 	// Own maps the system's files.
 	Own placement.Placement
 	// InUse says that a job runs there with the bundle, which must then stay as it is.
@@ -136,9 +139,12 @@ func (f file) isLarge() bool { return f.Size > largestText }
 
 // Carry makes the bundle whole on the cluster. allow is asked before anything is sent.
 func (s *Set) Carry(ctx context.Context, peer Peer, b *Bundle, mayHaveChanged bool, allow func(Load) error) error {
-	turn, _ := s.turns.LoadOrStore(b.There, &sync.Mutex{})
-	turn.(*sync.Mutex).Lock()
-	defer turn.(*sync.Mutex).Unlock()
+	stored, _ := s.turns.LoadOrStore(peer.Disk+b.There, semaphore.NewWeighted(1))
+	turn := stored.(*semaphore.Weighted)
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer turn.Release(1)
 	load, err := s.Weigh(ctx, peer, b, mayHaveChanged)
 	if err != nil || load.isWhole {
 		return err

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"jobrace/shared/remote"
 )
@@ -100,6 +101,27 @@ func TestACopyHasItsOwnPlaceWrittenIntoIt(t *testing.T) {
 	if got = strings.ReplaceAll(got, b.There, "@"); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestOnlyClustersThatShareAFolderWaitForEachOthersCopy(t *testing.T) {
+	r := newTrial(t, environment)
+	b := r.mustCarry("env/bin/tool")
+	r.do(r.home, "rm -r "+r.store)
+	carry := func(ctx context.Context, disk string, allow func(Load) error) error {
+		return r.set.Carry(ctx, Peer{Runner: r, Disk: disk}, b, true, allow)
+	}
+	refuse := func(Load) error { return errCut }
+	_ = carry(t.Context(), "a", func(Load) error {
+		if err := carry(t.Context(), "b", refuse); !errors.Is(err, errCut) {
+			t.Errorf("another disk: %v", err)
+		}
+		soon, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if err := carry(soon, "a", refuse); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("the same disk: %v", err)
+		}
+		return errCut
+	})
 }
 
 func TestAShorterPlaceMovesNoByteOfABinaryFile(t *testing.T) {
