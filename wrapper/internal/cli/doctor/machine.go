@@ -22,7 +22,7 @@ func CheckPath() Check {
 		remedy = fmt.Sprintf(`add this at the end of ~/.tcshrc: setenv PATH %s:"$PATH"`, shell.Quote(bin))
 	}
 	entries, _ := os.ReadDir(bin)
-	problem := fmt.Errorf("%s holds none of jobrace's stand-ins", bin)
+	problem := fmt.Errorf("%s holds none of jobrace's shims", bin)
 	// sbatch is the one to complain of, if it is among them.
 	names := []string{"sbatch"}
 	for _, entry := range entries {
