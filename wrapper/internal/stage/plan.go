@@ -145,10 +145,12 @@ func (p *Plan) layOutTree() error {
 }
 
 // leadsNowhere reports whether a link only offers the job an environment of the cluster's own, and there is none.
-// Such a link would keep its name from another job in the tree, which brings home's.
+// Such a link would keep its name from another job in the tree, which brings home's. One that a hook may build,
+// or that is assumed, may yet appear.
 func (p *Plan) leadsNowhere(link placement.Link) bool {
+	isAssumed := func(e footprint.Entry) bool { return e.IsWaived() && holds(link.To, e.There) }
 	return link.Yields && !p.Prepares() && !placement.IsInTree(link.To) &&
-		(p.leadsIntoTree(link.To) || !p.questions.Has(link.To))
+		!slices.ContainsFunc(p.Footprint.Named(), isAssumed) && (p.leadsIntoTree(link.To) || !p.questions.Has(link.To))
 }
 
 func (p *Plan) placeMapped(ctx context.Context) (err error) {
