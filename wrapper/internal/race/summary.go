@@ -201,7 +201,7 @@ func (s State) targetSibling(index int) Sibling {
 		}
 		sibling = sibling.expecting(status)
 	case latest != nil && latest.Submitting:
-		sibling.State, sibling.Reason = Submitting, cmp.Or(target.Note, "no answer from the scheduler yet")
+		sibling.State, sibling.Reason = Submitting, cmp.Or(target.Note, "sending the files and the job")
 	case sibling.Reason != "":
 	case !s.isOpen(index):
 		sibling.State, sibling.Reason = Waiting, "the task is in another cluster's window"
