@@ -7,12 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
-
-	"jobrace/contrib/readme"
 )
 
 var buildPackages = sync.OnceValue(func() error {
@@ -40,55 +37,6 @@ func (u *user) download(file string) string {
 		u.Fatal(err, string(output))
 	}
 	return u.shared(filepath.Base(file))
-}
-
-// All that is typed here, but for the answers to prompts, is read from the README.
-func TestANewUserOnALaptopNeedsOnlyTheReadme(t *testing.T) {
-	tarball := packageFile(t, "*.tar.gz")
-	t.Run("from the tarball", func(t *testing.T) {
-		u := newUserOn(t, "laptop", "")
-		logins := u.guard("beta")
-		u.configureSSH("Host alpha\n  User ada\nHost beta\n  Port 2222\n")
-		u.admin("busy", "alpha")
-		t.Cleanup(func() {
-			u.on("laptop", "~/jobrace/bin/jobrace agent stop; "+
-				"rm -rf ~/jobrace ~/.config/jobrace ~/.local/state/jobrace ~/jobrace-*.tar.gz")
-		})
-		u.on("laptop", "cp "+u.download(tarball)+" ~")
-		term := u.openTerminal(100, "")
-		for _, line := range readme.Commands(t, "tar -x") {
-			term.do(line)
-		}
-
-		term.do("cd " + u.name)
-		var output string
-		for _, line := range readme.Commands(t, "jobrace init") {
-			if term.start(line); strings.HasPrefix(line, "jobrace init") {
-				term.see(`Numbers or names \[all\]:`)
-				term.answer("")
-				term.passSecondFactor("beta")
-				term.see(`copied to alpha, beta\.\n.*\nWrite .*\[Y/n\]`)
-				term.answer("")
-			}
-			output = term.finish(0)
-		}
-		u.expectMatch(output, `\Ahello from beta\n\z`)
-
-		u.write("job.sh", "#!/bin/bash\nsleep 600\n")
-		capture := readme.Block(t, "$ sbatch")
-		output = term.do(strings.TrimPrefix(capture[0], "$ "))
-		// The capture differs in its ids and spacing, and in how far the agent had come with the other clusters.
-		shape := func(line string) string { return regexp.MustCompile(`[\d ]+`).ReplaceAllString(line, " ") }
-		for _, line := range capture[1:] {
-			if !strings.Contains(line, "alpha") && !strings.Contains(line, "gamma") &&
-				!strings.Contains(shape(output), shape(line)) {
-				t.Errorf("the README shows %q, and a race shows:\n%s", line, output)
-			}
-		}
-		if logins() != 1 {
-			t.Errorf("%d logins, want one", logins())
-		}
-	})
 }
 
 func TestTheDebInstallsBesideTheRealCommands(t *testing.T) {

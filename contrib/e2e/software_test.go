@@ -109,7 +109,11 @@ func TestTwinsWithSoftware(t *testing.T) {
 			commands: "~/miniforge3/bin/conda install -qy --offline -n sci ~/six-*.tar.bz2 >/dev/null\n" +
 				"echo 'python -c \"import six; print(six.__name__)\"' >>by-name.sh\n" +
 				measured("sbatch -Q -o added.log by-name.sh; finish") + "cat added.log",
-			travels: 1, want: solved + "six\n", check: expectLittleSent,
+			travels: 1, want: solved + "six\n",
+			check: func(u *user) {
+				expectLittleSent(u)
+				followTrainingRun(u)
+			},
 		}.usedBy(map[string]use{
 			"by-name":   {script: condaHook + "conda activate sci\npython solve.py\n" + byShebang, want: solved},
 			"by-bashrc": {script: "source ~/.bashrc\nconda activate sci\npython solve.py", want: solved},

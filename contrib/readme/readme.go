@@ -1,4 +1,4 @@
-// Package readme gives tests the README's examples, so that what they run is what users read.
+// Package readme gives tests the examples of the README and the guide, so that what they run is what users read.
 package readme
 
 import (
@@ -7,8 +7,7 @@ import (
 	"testing"
 )
 
-// Block returns the lines of the first code block that holds the text. The test's folder must lie in contrib.
-func Block(t testing.TB, holding string) []string {
+func block(t testing.TB, holding string) []string {
 	t.Helper()
 	text, err := os.ReadFile("../../README.md")
 	for i, part := range strings.Split(string(text), "```") {
@@ -20,10 +19,11 @@ func Block(t testing.TB, holding string) []string {
 	return nil
 }
 
-// Commands is Block, less the comments.
+// Commands returns the lines of the README's first code block that holds the text, less their comments.
+// The test's folder must lie in contrib.
 func Commands(t testing.TB, holding string) []string {
 	t.Helper()
-	lines := Block(t, holding)
+	lines := block(t, holding)
 	for i, line := range lines {
 		command, _, _ := strings.Cut(line, "  #")
 		lines[i] = strings.TrimSpace(command)
