@@ -12,6 +12,7 @@ shims=(sbatch squeue sacct scancel scontrol condor_submit condor_submit_dag cond
 # The manifest lists what was installed as "FINGERPRINT PATH", with paths relative to the prefix.
 # A file is ours only while it matches a line there.
 libexec=libexec/jobrace
+docs=share/doc/jobrace
 manifest=$libexec/manifest
 manifest_header='# Files installed by jobrace. install.sh replaces and removes only these.'
 
@@ -19,7 +20,7 @@ usage() {
   cat <<'USAGE'
 usage: install.sh [--prefix DIR] [--uninstall]
 
-Builds jobrace with Go, and puts its commands in DIR/bin, its man pages and shell completions in
+Builds jobrace with Go, and puts its commands in DIR/bin, its manual, man pages and shell completions in
 DIR/share, and the rest in DIR/libexec/jobrace.
 It never replaces or removes a file that it did not install.
 
@@ -167,6 +168,10 @@ build_tree() {
   for name in "${shims[@]}"; do ln -s "../$libexec/jobrace-shim" "$stage/bin/$name"; done
   install -m 755 "$source_dir/wrapper/cmd/jobrace-shim/jobrace-shim.bash" "$stage/$libexec"
   for name in srun sstat seff; do ln -sf "../$libexec/jobrace-shim.bash" "$stage/bin/$name"; done
+  mkdir -p "$stage/$docs/docs/guide"
+  (cd "$source_dir" && for name in README.md CHANGELOG.md LICENSE docs/*.md docs/*.svg docs/guide/*.md; do
+    cat "$name" >"$stage/$docs/$name"
+  done)
   local writer=$stage/bin/jobrace
   # A program built for another platform cannot be run here.
   if [[ -n ${GOOS:-}${GOARCH:-} ]]; then
@@ -243,7 +248,7 @@ install_jobrace() {
   place_tree
   echo "Installed jobrace $version in ${prefix:-/}"
   advise_on_path
-  printf '\nNext: jobrace init\n'
+  printf '\nNext: jobrace init\nThe guide begins at %s\n' "$prefix/$docs/docs/guide/first-race.md"
 }
 
 uninstall_jobrace() {

@@ -32,7 +32,7 @@ type installer struct {
 func newInstaller(t *testing.T) *installer {
 	t.Helper()
 	// go test reuses a result until a file that the test looked at changes.
-	for _, pattern := range []string{"install.sh", "go.mod", "plugins/*/*", "wrapper/cmd/*/*"} {
+	for _, pattern := range []string{"install.sh", "go.mod", "docs/*", "plugins/*/*", "wrapper/cmd/*/*"} {
 		paths, err := filepath.Glob(filepath.Join(repository, pattern))
 		check(t, err)
 		for _, path := range paths {
@@ -137,9 +137,11 @@ func files(t *testing.T, root string) []string {
 	return slices.Sorted(maps.Keys(tree))
 }
 
-func isManPage(path string) bool { return strings.HasPrefix(path, "share/man/man1/") }
+func isManual(path string) bool {
+	return strings.HasPrefix(path, "share/man/man1/") || strings.HasPrefix(path, "share/doc/jobrace/")
+}
 
-// wholeTree lists the files of a complete installation, less the man pages.
+// wholeTree lists the files of a complete installation, less the manuals.
 func wholeTree(t *testing.T) []string {
 	t.Helper()
 	paths := []string{

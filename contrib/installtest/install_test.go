@@ -23,6 +23,11 @@ func TestInstallation(t *testing.T) {
 	original := first.path("my tools")
 
 	t.Run("has the whole tree, static and readable by all", func(t *testing.T) { checkTree(t, original) })
+	t.Run("has the guide, and says where", func(t *testing.T) {
+		guide := filepath.Join(original, "share/doc/jobrace/docs/guide")
+		assertHolds(t, output, guide+"/first-race.md")
+		assertEqual(t, snapshot(t, filepath.Join(repository, "docs/guide")), snapshot(t, guide))
+	})
 	t.Run("says how to set PATH", func(t *testing.T) {
 		assertHolds(t, output, original+"/bin is not on your PATH")
 		checkPathAdvice(t, output, original)
@@ -51,7 +56,7 @@ exec cp ` + shell.Quote(prefix) + `/"$folder/${2##*/}" "$2"`
 }
 
 func checkTree(t *testing.T, prefix string) {
-	assertEqual(t, wholeTree(t), slices.DeleteFunc(files(t, prefix), isManPage))
+	assertEqual(t, wholeTree(t), slices.DeleteFunc(files(t, prefix), isManual))
 	tree := snapshot(t, prefix)
 	assertEqual(t, "../"+shim, tree["bin/sbatch"])
 	for path := range tree {

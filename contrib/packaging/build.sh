@@ -38,8 +38,7 @@ build_tree() {
   env -u GOOS -u GOARCH ${target[@]+"${target[@]}"} ./install.sh --prefix "$tree" >/dev/null
   # The package manager, or the user's rm, takes the place of install.sh --uninstall.
   rm "$tree/libexec/jobrace/manifest"
-  mkdir -p "$tree/share/doc/jobrace" "$tree/share/jobrace"
-  cp -R README.md CHANGELOG.md LICENSE docs "$tree/share/doc/jobrace/"
+  mkdir -p "$tree/share/jobrace"
   cp -R contrib/examples contrib/service contrib/modulefile shared/federation/schema.json "$tree/share/jobrace/"
   mkdir -p "$tree/share/jobrace/slurm"
   cp contrib/slurm/{cli_filter,jobrace}.lua "$tree/share/jobrace/slurm/"
