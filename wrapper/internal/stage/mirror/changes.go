@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/pause"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 )
@@ -42,6 +43,7 @@ printf '\0==\0'
 find ./. -maxdepth 0 %[9]s`,
 		shell.Quote(filepath.Join(f.There, f.only)), statusMissing, shell.Quote(f.There), statusIsFile,
 		f.waitForOthers(), f.listOpenFiles(), find, f.sinceBegin(), listingFormat)
+	asked := time.Now()
 	result, err := f.peer.Runner.Run(ctx, remote.Command{Script: script, Patience: slowCommand})
 	parts := strings.SplitN(string(result.Stdout), "\x00==\x00", 3)
 	switch {
@@ -56,7 +58,7 @@ find ./. -maxdepth 0 %[9]s`,
 	case result.Status != 0 || len(parts) < 3:
 		return errors.New(result.Complaint())
 	}
-	f.lead = time.Until(parseTime(parts[0]))
+	f.lead = leadOf(parseTime(parts[0]), asked, time.Now())
 	if f.job.Ended.IsZero() {
 		f.job.Ended = parseTime(parts[0])
 	}
@@ -88,6 +90,15 @@ find ./. -maxdepth 0 %[9]s`,
 	}
 	// A folder that was renamed is new, though nothing in it has changed.
 	return f.addWhole(ctx, f.changes, renamed)
+}
+
+// leadOf returns how far the peer's clock is ahead, from a reading that it took between two times here.
+// It errs on the high side, so that an edit at home is not taken for older than the job.
+func leadOf(theirs, asked, answered time.Time) time.Duration {
+	if theirs.Before(asked) || theirs.After(answered) {
+		return theirs.Sub(asked)
+	}
+	return 0
 }
 
 // sinceBegin is find's test for what has changed since the run began.
@@ -145,13 +156,17 @@ func (e *exchange) pruned(isEnvironment func(string) bool) []string {
 	return tests
 }
 
-// waitForOthers is a command that gives other jobs a moment to show which files they are still writing.
+// waitForOthers gives other jobs a moment to show which files they are still writing, unless they end first.
+// It goes by this machine's clock, and returns a command that waits for whatever is left by the peer's.
 func (f *fetch) waitForOthers() string {
-	if !f.activeRuns(f.labels...).anyRuns() || f.job.Ended.IsZero() {
+	areOver := func() bool { return !f.activeRuns(f.labels...).anyRuns() }
+	left := min(time.Until(f.job.Ended.Add(sharedWait)), sharedWait)
+	if f.job.Ended.IsZero() || pause.Until(left, sharedWait/20, areOver) {
 		return ""
 	}
-	return fmt.Sprintf(`for _ in {1..%d}; do (($(date +%%s%%3N) < %d)) || break; sleep 0.1; done`,
-		sharedWait.Milliseconds()/100, f.job.Ended.Add(sharedWait).UnixMilli())
+	return fmt.Sprintf(
+		`left=$((%d - $(date +%%s%%3N))); ((left <= 0)) || sleep "$((left < %[2]d ? left : %[2]d))e-3"`,
+		f.job.Ended.Add(sharedWait).UnixMilli(), sharedWait.Milliseconds())
 }
 
 // listOpenFiles is a command that sees the files of jobs that run on the login node itself, as on a plain machine.

@@ -148,6 +148,7 @@ func (p *pull) look(ctx context.Context, names []string) error {
 		return nil
 	}
 	const part = `; printf '\0==\0'` + "\n"
+	asked := time.Now()
 	output, err := p.run(ctx, remote.Command{
 		Script: "date +%s.%N" + part + openFiles + part + findEach(listingFormat),
 		Stdin:  strings.NewReader(nameList(names)), Patience: transferPatience,
@@ -157,7 +158,8 @@ func (p *pull) look(ctx context.Context, names []string) error {
 	}
 	now, output, _ := strings.Cut(output, "\x00==\x00")
 	open, output, _ := strings.Cut(output, "\x00==\x00")
-	p.job.Ended, p.lead, p.open = parseTime(now), time.Until(parseTime(now)), setOf(strings.Split(open, "\x00"))
+	p.job.Ended, p.open = parseTime(now), setOf(strings.Split(open, "\x00"))
+	p.lead = leadOf(p.job.Ended, asked, time.Now())
 	found := p.parseListing(output)
 	for _, name := range names {
 		p.changes[name] = found[name]
