@@ -1,6 +1,8 @@
 package main
 
 import (
+	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +31,8 @@ type group struct {
 	// first stands for them all.
 	first   backend.Submission
 	members []int
+	// files holds what belongs in each one's folder, by its name. All lie in one parent.
+	files map[string]map[string]string
 }
 
 // SubmitBatch queues as many as the cluster takes: after a refusal it tries half as many at a time.
@@ -39,8 +43,9 @@ func (s *slurm) SubmitBatch(
 	var groups []group
 	for i, submission := range submissions {
 		request, err := s.request(ctx, cluster, &submission)
+		var files map[string]string
 		if err == nil {
-			err = s.stage(ctx, cluster, submission, request)
+			files, err = s.files(ctx, cluster, submission, request)
 		}
 		results[i].Err = err
 		if err != nil {
@@ -48,15 +53,23 @@ func (s *slurm) SubmitBatch(
 		}
 		k := slices.IndexFunc(groups, func(g group) bool {
 			return g.first.Job.Dir == submission.Job.Dir && len(request) == 1 &&
-				slices.EqualFunc(g.request, request, slices.Equal)
+				slices.EqualFunc(g.request, request, slices.Equal) &&
+				path.Dir(g.first.Folder) == path.Dir(submission.Folder)
 		})
 		if k < 0 {
-			k, groups = len(groups), append(groups, group{request: request, first: submission})
+			k = len(groups)
+			groups = append(groups, group{request: request, first: submission, files: map[string]map[string]string{}})
 		}
-		groups[k].members = append(groups[k].members, i)
+		groups[k].members, groups[k].files[path.Base(submission.Folder)] = append(groups[k].members, i), files
 	}
 	for _, g := range groups {
 		left := g.members
+		if err := gate.PutAll(ctx, cluster.Runner, path.Dir(g.first.Folder), g.files); err != nil {
+			for _, i := range left {
+				results[i].Err = backend.Later(err)
+			}
+			continue
+		}
 		for size := len(left); len(left) > 0; {
 			var folders []string
 			for _, i := range left[:min(size, len(left))] {
@@ -98,16 +111,24 @@ func (g group) submit(ctx context.Context, cluster backend.Cluster, folders []st
 	batch := folders[0] + batchSuffix
 	script := "#!/bin/bash -p\nexec /bin/bash -p " + shell.Quote(batch) + `/"$SLURM_ARRAY_TASK_ID"/` + gate.Path("") +
 		"\n"
+	var archive bytes.Buffer
+	links := tar.NewWriter(&archive)
+	for i, folder := range folders {
+		link := tar.Header{Typeflag: tar.TypeSymlink, Name: strconv.Itoa(i), Linkname: folder}
+		if err := links.WriteHeader(&link); err != nil {
+			return nil, backend.Later(err)
+		}
+	}
+	if err := links.Close(); err != nil {
+		return nil, backend.Later(err)
+	}
 	// A batch whose attempts have all been removed is of no more use.
 	prepare := fmt.Sprintf(`find %[1]s -maxdepth 1 -name '*%[2]s' -mmin +1 | while read -r old; do
   [[ $(find "$old" -xtype d -type l) ]] || rm -rf "$old"
 done
-umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s`,
+umask 077; mkdir -p %[3]s && cd %[3]s && printf %%s %[4]s >%[5]s && tar -xmo -f -`,
 		shell.Quote(path.Dir(batch)), batchSuffix, shell.Quote(batch), shell.Quote(script), dispatcher)
-	for i, folder := range folders {
-		prepare += " && " + shell.Join("ln", "-sfT", folder, strconv.Itoa(i))
-	}
-	if _, err := remote.Text(ctx, cluster.Runner, prepare); err != nil {
+	if _, err := remote.Output(ctx, cluster.Runner, remote.Command{Script: prepare, Stdin: &archive}); err != nil {
 		return nil, backend.Later(err)
 	}
 	log := gate.LogPrefix(string(job.Literal(batch))+"/%a") + "%A_%a"

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,6 +78,7 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 	}
 	var before, after []rewrite
 	var placeholders, marking []string
+	unmarked := map[string][]row{}
 	for _, n := range batch {
 		status, pending := q.status(n.handle), q.pending(n.handle)
 		removes := n.remove && !status.State.Ended()
@@ -86,10 +89,10 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 			n.err = backend.Later(errors.New("its job is no longer parked"))
 			continue
 		}
-		unmarked := nameOf(pending, func(r row) bool { return !r.outlivesItsJob() })
-		n.lingers = len(pending) > 0 && (unmarked == "" || n.succeeded)
-		if n.succeeded && unmarked != "" {
-			marking = append(marking, setMark(unmarked, sbatch.Succeeded)+silence(pending))
+		parts := slices.DeleteFunc(slices.Clone(pending), row.outlivesItsJob)
+		n.lingers = len(pending) > 0 && (len(parts) == 0 || n.succeeded)
+		if n.succeeded && len(parts) > 0 {
+			unmarked[parts[0].owner] = append(unmarked[parts[0].owner], parts...)
 		}
 		if removes {
 			placeholders = append(placeholders, n.handle.ID)
@@ -100,6 +103,11 @@ func serveNotices(ctx context.Context, cluster backend.Cluster, batch []*notice)
 				after = append(after, n.rewrite)
 			}
 		}
+	}
+	// The tasks of one array take one update.
+	for _, owner := range slices.Sorted(maps.Keys(unmarked)) {
+		parts := unmarked[owner]
+		marking = append(marking, setMark(nameOf(parts, row.isPending), sbatch.Succeeded)+silence(parts))
 	}
 	if marking != nil {
 		if _, err := tools.Output(ctx, cluster, strings.Join(marking, " && ")); err != nil {

@@ -22,21 +22,26 @@ func (s *slurm) Check(ctx context.Context, cluster backend.Cluster, submission b
 
 func (s *slurm) Submit(ctx context.Context, cluster backend.Cluster, submission backend.Submission) (string, error) {
 	request, err := s.request(ctx, cluster, &submission)
-	if err == nil {
-		err = s.stage(ctx, cluster, submission, request)
-	}
 	if err != nil {
 		return "", err
+	}
+	files, err := s.files(ctx, cluster, submission, request)
+	if err != nil {
+		return "", err
+	}
+	if err := gate.Put(ctx, cluster.Runner, submission.Folder, files); err != nil {
+		return "", backend.Later(err)
 	}
 	return submit(ctx, cluster, submission, gated(request, submission.Job, submission.Folder))
 }
 
-func (s *slurm) stage(
+// files returns what belongs in the attempt's folder.
+func (s *slurm) files(
 	ctx context.Context, cluster backend.Cluster, submission backend.Submission, request [][]string,
-) error {
+) (map[string]string, error) {
 	here, err := s.sites.get(ctx, cluster)
 	if err != nil {
-		return backend.Later(err)
+		return nil, backend.Later(err)
 	}
 	j := &submission.Job
 	j.Limits = limitsOnPeer(j.Limits, here)
@@ -56,7 +61,7 @@ func (s *slurm) stage(
 	case !submission.AsHome:
 		dialect.OnBegin = turnMailOn(submission, dialect.ID)
 	}
-	return kit.Stage(ctx, cluster, submission, dialect, func(j job.Job) []string {
+	return kit.Files(cluster, submission, dialect, func(j job.Job) []string {
 		return []string{"SLURM_SUBMIT_DIR=" + j.SubmitDir}
 	})
 }

@@ -15,11 +15,15 @@ type Batcher[Item, Result any] struct {
 	rest time.Duration
 	// Gather is how long the first item waits for others.
 	Gather time.Duration
-	do     func(context.Context, []Item) (Result, error)
+	// Burst is how many rests may be skipped. Each must be made up for by as long a time without calls.
+	Burst int
+	do    func(context.Context, []Item) (Result, error)
 
 	mu      sync.Mutex
 	next    *batch[Item, Result]
 	running bool
+	// restedAt is when all rests so far will have been made up for. It belongs to drain.
+	restedAt time.Time
 }
 
 type batch[Item, Result any] struct {
@@ -70,6 +74,8 @@ func (b *Batcher[Item, Result]) drain() {
 		}
 		current.result, current.err = b.do(b.ctx, current.items)
 		close(current.done)
-		pause.For(b.ctx, b.rest)
+		owed := max(time.Until(b.restedAt), 0) + b.rest
+		b.restedAt = time.Now().Add(owed)
+		pause.For(b.ctx, owed-time.Duration(b.Burst)*b.rest)
 	}
 }

@@ -26,3 +26,19 @@ func TestCallsThatComeDuringABatchShareTheNext(t *testing.T) {
 		callers.Wait()
 	})
 }
+
+func TestABurstSkipsRestsThatAreMadeUpForLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(t.Context(), time.Second, func(context.Context, []int) (time.Time, error) { return time.Now(), nil })
+		b.Burst = 2
+		for range 2 {
+			began := time.Now()
+			for i, want := range []time.Duration{0, 0, 0, time.Second, 2 * time.Second} {
+				if at, _ := b.Call(t.Context(), i); at.Sub(began) != want {
+					t.Errorf("call %d was made after %s", i, at.Sub(began))
+				}
+			}
+			time.Sleep(3 * time.Second)
+		}
+	})
+}

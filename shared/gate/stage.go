@@ -103,20 +103,31 @@ func Files(cluster string, attempt Attempt, dialect Dialect) (map[string]string,
 
 // Put creates a private folder with these files in it, all executable. It is safe to repeat.
 func Put(ctx context.Context, runner remote.Runner, folder string, contents map[string]string) error {
+	return PutAll(ctx, runner, path.Dir(folder), map[string]map[string]string{path.Base(folder): contents})
+}
+
+// PutAll is Put for several folders, by their names in one parent, in one command.
+func PutAll(ctx context.Context, runner remote.Runner, parent string, folders map[string]map[string]string) error {
 	var archive bytes.Buffer
 	files := tar.NewWriter(&archive)
-	for name, content := range contents {
-		if err := files.WriteHeader(&tar.Header{Name: name, Mode: 0o700, Size: int64(len(content))}); err != nil {
-			return err
-		}
-		if _, err := files.Write([]byte(content)); err != nil {
-			return err
+	var paths []string
+	for folder, contents := range folders {
+		paths = append(paths, path.Join(parent, folder))
+		for name, content := range contents {
+			header := tar.Header{Name: path.Join(folder, name), Mode: 0o700, Size: int64(len(content))}
+			if err := files.WriteHeader(&header); err != nil {
+				return err
+			}
+			if _, err := files.Write([]byte(content)); err != nil {
+				return err
+			}
 		}
 	}
 	if err := files.Close(); err != nil {
 		return err
 	}
-	script := fmt.Sprintf("umask 077; mkdir -p -m 700 -- %[1]s && tar -xmo -f - -C %[1]s", shell.Quote(folder))
+	script := fmt.Sprintf("umask 077; mkdir -p -m 700 -- %s && tar -xmo -f - -C %s",
+		shell.Join(paths...), shell.Quote(parent))
 	_, err := remote.Output(ctx, runner, remote.Command{Script: script, Stdin: &archive})
 	return err
 }

@@ -19,14 +19,29 @@ func Stage(
 	ctx context.Context, cluster backend.Cluster, submission backend.Submission,
 	dialect gate.Dialect, variables func(job.Job) []string,
 ) error {
-	submission, err := crossover.ToSlurm(submission)
+	files, err := Files(cluster, submission, dialect, variables)
 	if err != nil {
 		return err
 	}
-	attempt := submission.Attempt
-	attempt.Job.Env = slices.Concat(attempt.Job.Env, variables(attempt.Job))
-	if err := gate.Stage(ctx, cluster.Runner, cluster.Name, attempt, dialect); err != nil {
+	if err := gate.Put(ctx, cluster.Runner, submission.Folder, files); err != nil {
 		return backend.Later(err)
 	}
 	return nil
+}
+
+// Files returns what Stage would put in the attempt's folder, for a backend that stages several with gate.PutAll.
+func Files(
+	cluster backend.Cluster, submission backend.Submission, dialect gate.Dialect, variables func(job.Job) []string,
+) (map[string]string, error) {
+	submission, err := crossover.ToSlurm(submission)
+	if err != nil {
+		return nil, err
+	}
+	attempt := submission.Attempt
+	attempt.Job.Env = slices.Concat(attempt.Job.Env, variables(attempt.Job))
+	files, err := gate.Files(cluster.Name, attempt, dialect)
+	if err != nil {
+		return nil, backend.Later(err)
+	}
+	return files, nil
 }

@@ -13,9 +13,23 @@ import (
 )
 
 // Fact returns the output of a script whose answer, once it has one, is taken not to change.
+// Callers that come together wait for the first, and ask for themselves only if that gets no answer.
 func (s *Site) Fact(ctx context.Context, name, script string) (string, error) {
-	if known, found := s.facts.Load(name); found {
-		return known.(string), nil
+	if known := s.KnownFact(name); known != "" {
+		return known, nil
+	}
+	asked := make(chan struct{})
+	if first, waits := s.asking.LoadOrStore(name, asked); waits {
+		select {
+		case <-first.(chan struct{}):
+		case <-ctx.Done():
+		}
+	} else {
+		defer close(asked)
+		defer s.asking.Delete(name)
+	}
+	if known := s.KnownFact(name); known != "" {
+		return known, nil
 	}
 	output, err := remote.Text(ctx, s, script)
 	if err == nil && len(output) > 0 {

@@ -6,6 +6,9 @@ import (
 	"jobrace/shared/job"
 )
 
+// measureBurst is how many queries for figures may follow one another at once, since results wait for them.
+const measureBurst = 4
+
 // Measure joins the next query for the figures of jobs that have ended.
 func (s *Site) Measure(ctx context.Context, handle job.Handle) (job.Figures, error) {
 	figures, err := s.measures.Call(ctx, handle)

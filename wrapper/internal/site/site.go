@@ -39,12 +39,13 @@ type Site struct {
 	searches *batch.Batcher[string, []job.Status]
 	measures *batch.Batcher[job.Handle, map[job.Handle]job.Figures]
 	tasks    *batch.Batcher[*queuing, struct{}]
+	sweeps   *batch.Batcher[string, string]
 
 	// submitting lets one submission through at a time, so that verdicts and cancels find a session soon.
 	submitting *semaphore.Weighted
 
-	// facts caches answers that do not change while an agent runs.
-	facts sync.Map
+	// facts caches answers that do not change while an agent runs, and asking holds a channel for each that is awaited.
+	facts, asking sync.Map
 }
 
 // NewSite returns a cluster that is reached through runner. Sites.For makes one that is reached as its entry says.
@@ -53,6 +54,10 @@ func NewSite(all *Sites, id Identity, runner remote.Runner, converse remote.Open
 	s.tasks = batch.New(all.ctx, 0, s.submitTasks)
 	s.tasks.Gather = gatherTasks
 	s.measures = batch.New(all.ctx, time.Second, s.measure)
+	s.measures.Burst = measureBurst
+	s.sweeps = batch.New(all.ctx, 0, func(ctx context.Context, names []string) (string, error) {
+		return remote.Text(ctx, s.Runner, "rm -rf -- "+shell.Join(names...))
+	})
 	s.Poller = newPoller(all.ctx, s.Status)
 	s.Listener = newListener(all.ctx, runner)
 	s.cancels = batch.New(all.ctx, 0, func(ctx context.Context, jobs []job.Handle) (struct{}, error) {
@@ -140,12 +145,11 @@ func (s *Site) Search(ctx context.Context, folder string) ([]job.Status, error) 
 // EventLogSuffix and a folder's name make that of a journal that had to be named before the folder was made.
 const EventLogSuffix = ".journal"
 
-// Sweep removes an attempt's folder.
+// Sweep removes an attempt's folder, with those that are due at the same time.
 func (s *Site) Sweep(ctx context.Context, folder string) error {
 	if !strings.Contains(folder, "/attempts/") {
 		return fmt.Errorf("%s is not an attempt's folder", folder)
 	}
-	script := "rm -rf -- " + shell.Join(folder, folder+EventLogSuffix)
-	_, err := remote.Text(ctx, s.Runner, script)
+	_, err := s.sweeps.Call(ctx, folder, folder+EventLogSuffix)
 	return err
 }

@@ -11,7 +11,6 @@ import (
 
 	"jobrace/shared/gate"
 	"jobrace/shared/job"
-	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/mirror"
 	"jobrace/wrapper/internal/stage/placement"
@@ -80,17 +79,20 @@ func (c *Cluster) fetchFolders(
 
 // finishStreams returns the names of the output files in each mirrored folder.
 func (c *Cluster) finishStreams(ctx context.Context, peer mirror.Peer, run Run) (map[int][]string, error) {
+	present, err := c.endings.Call(ctx, run)
+	if err != nil {
+		return nil, err
+	}
 	if err := c.finishing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer c.finishing.Release(1)
-	if err := c.addSchedulerLog(ctx, run); err != nil {
-		return nil, err
-	}
 	mirrored := map[int][]string{}
 	for _, file := range run.streams() {
-		if err := c.stream(peer, run, file).Finish(ctx); err != nil {
-			return nil, fmt.Errorf("delivering %s: %w", file.Home, err)
+		if present[file.There] {
+			if err := c.stream(peer, run, file).Finish(ctx); err != nil {
+				return nil, fmt.Errorf("delivering %s: %w", file.Home, err)
+			}
 		}
 		if file.folder >= 0 {
 			name, _ := placement.Inside(run.Place.Folders[file.folder].Home, file.Home)
@@ -141,16 +143,22 @@ func (c *Cluster) notify(peer mirror.Peer, run Run, remarks []string) ([]string,
 	return all, errors.Join(err, mirror.EndWith(file, text))
 }
 
-// addSchedulerLog moves what the scheduler said to the winner, such as that its time ran out, to its error output.
-func (c *Cluster) addSchedulerLog(ctx context.Context, run Run) error {
-	logs := shell.Quote(gate.LogPrefix(run.Attempt)) + "*"
-	if id := run.Signals.Granted(); id != "" {
-		logs = shell.Quote(gate.LogPrefix(run.Attempt) + id)
+// closeOutputs moves what the scheduler said to each winner, such as that its time ran out, to its error output.
+// It reports which of their streams then exist.
+func (c *Cluster) closeOutputs(ctx context.Context, runs []Run) (map[string]bool, error) {
+	var script strings.Builder
+	for _, run := range runs {
+		logs := shell.Quote(gate.LogPrefix(run.Attempt)) + "*"
+		if id := run.Signals.Granted(); id != "" {
+			logs = shell.Quote(gate.LogPrefix(run.Attempt) + id)
+		}
+		outputs := run.Place.Outputs(run.Job, run.Attempt)
+		stderr := outputs[len(outputs)-1].There.Expand(run.Job.ID, run.Signals.Node)
+		const move = `for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done`
+		fmt.Fprintf(&script, move+"\n", logs, shell.Quote(stderr))
+		for _, file := range run.streams() {
+			fmt.Fprintf(&script, `[ -e %[1]s ] && printf '%%s\0' %[1]s`+"\n", shell.Quote(file.There))
+		}
 	}
-	outputs := run.Place.Outputs(run.Job, run.Attempt)
-	stderr := outputs[len(outputs)-1].There.Expand(run.Job.ID, run.Signals.Node)
-	const move = `for log in %s; do [ -s "$log" ] && cat -- "$log" >>%s && rm -f -- "$log"; done; :`
-	script := fmt.Sprintf(move, logs, shell.Quote(stderr))
-	_, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
-	return err
+	return c.listed(ctx, script.String()+":")
 }

@@ -105,6 +105,11 @@ func (e Entry) has(ctx context.Context, there string) (bool, error) {
 func (c *Cluster) lookUp(ctx context.Context, names []string) (map[string]bool, error) {
 	script := "for name in " + shell.Join(names...) +
 		`; do [[ ! -r $name && ! -x $name ]] || printf '%s\0' "$name"; done`
+	return c.listed(ctx, script)
+}
+
+// listed returns the names that a script prints, each of which ends in NUL.
+func (c *Cluster) listed(ctx context.Context, script string) (map[string]bool, error) {
 	output, err := remote.Output(ctx, c.Site, remote.Command{Script: script})
 	present := map[string]bool{}
 	for name := range strings.SplitSeq(string(output), "\x00") {

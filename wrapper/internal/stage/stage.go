@@ -48,6 +48,8 @@ type Stager struct {
 	neighbours sharing.Neighbours
 	// turns holds a *sync.Mutex for each tree, and for each project's record of what was learnt.
 	turns sync.Map
+	// grown holds the latest growth of each tree.
+	grown sync.Map
 	// promised holds, by each placement.Link to software, when a job was last given it.
 	promised sync.Map
 }
@@ -91,6 +93,7 @@ type Cluster struct {
 
 	lookups *batch.Batcher[string, map[string]bool]
 	outputs *batch.Batcher[string, map[string]string]
+	endings *batch.Batcher[Run, map[string]bool]
 	// These bound how much of each kind is done at a time, so that verdicts and cancels find a session soon.
 	sending, fetching    *semaphore.Weighted
 	following, finishing *semaphore.Weighted
@@ -115,6 +118,7 @@ func (s *Stager) of(there *site.Site) *Cluster {
 		pulling:   semaphore.NewWeighted(1),
 	}
 	fresh.lookups = batch.New(s.ctx, 0, fresh.lookUp)
+	fresh.endings = batch.New(s.ctx, 0, fresh.closeOutputs)
 	fresh.outputs = batch.New(s.ctx, outputRest, fresh.outputVersions)
 	known, _ := s.clusters.LoadOrStore(there, fresh)
 	return known.(*Cluster)

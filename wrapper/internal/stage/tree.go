@@ -2,8 +2,10 @@ package stage
 
 import (
 	"context"
+	"crypto/sha256"
 	_ "embed" // for tree.bash
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -20,12 +22,14 @@ import (
 var treeScript string
 
 // growTree makes the folders and links of a job's tree, and removes the links that no job in it wants any more.
+// Callers that wait together and want the same share one command.
 func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placement.Placement) error {
 	tree := place.Tree
 	if tree == nil {
 		return nil
 	}
-	defer c.all.takeTurn(peer.Identity + tree.Top)()
+	asked, key := time.Now(), peer.Identity+tree.Top
+	defer c.all.takeTurn(key)()
 	var folders, kept []string
 	isInUse := ""
 	for run := range c.all.activeRuns() {
@@ -77,16 +81,34 @@ func (c *Cluster) growTree(ctx context.Context, peer mirror.Peer, place placemen
 	var script strings.Builder
 	fmt.Fprintf(&script, "top=%s home=%s own=%s in_use=%s mark=%s\n",
 		shell.Quote(tree.Top), shell.Quote(tree.Home), shell.Quote(tree.OwnHome), isInUse, placement.LinkMark)
-	for name, words := range map[string][]string{
-		"folders": folders, "kept": kept, "reserved": reserved, "start_ups": footprint.StartUps,
+	slices.Sort(kept)
+	lists := map[string][]string{
+		"folders": folders, "kept": slices.Compact(kept), "reserved": reserved, "start_ups": footprint.StartUps,
 		"links": linkWords(tree.Links), "entrances": linkWords(tree.Entrances), "profiles": linkWords(tree.Profiles),
-	} {
-		fmt.Fprintf(&script, "%s=(%s)\n", name, shell.Join(words...))
 	}
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		fmt.Fprintf(&script, "%s=(%s)\n", name, shell.Join(lists[name]...))
+	}
+	now := growth{began: time.Now(), settings: sha256.Sum256([]byte(script.String()))}
+	if stored, found := c.all.grown.Load(key); found {
+		if last := stored.(growth); last.began.After(asked) && last.settings == now.settings {
+			return nil
+		}
+	}
+	c.all.grown.Delete(key)
 	_, err := remote.Output(ctx, c.Site, remote.Command{
 		Script: "LC_ALL=C bash -p", Stdin: strings.NewReader(script.String() + treeScript),
 	})
+	if err == nil {
+		c.all.grown.Store(key, now)
+	}
 	return mirror.FullOnPeer(err, tree.Top)
+}
+
+// A growth is a run of the tree's script that has succeeded.
+type growth struct {
+	began    time.Time
+	settings [sha256.Size]byte
 }
 
 // promise notes the links of a job with software, and returns those in its tree that other such jobs have just been

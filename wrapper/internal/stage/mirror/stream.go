@@ -84,19 +84,19 @@ func (s *Set) unfinished(name string) string {
 	return filepath.Join(s.Streams, fmt.Sprintf("%x.unfinished", sha256.Sum224([]byte(name))))
 }
 
-// Finish brings home the rest of a stream whose job has ended. It is safe to repeat.
+// Finish brings home the rest of a stream whose job has ended, and which exists on the peer. It is safe to repeat.
 func (s *Stream) Finish(ctx context.Context) error {
 	if err := acquire(ctx, s.busy); err != nil {
 		return err
 	}
 	defer s.busy.Release(1)
-	present, err := s.runner.Run(ctx, remote.Command{Script: "[ -e " + shell.Quote(s.There) + " ]"})
-	if err != nil || present.Status != 0 || !s.hasPlace() {
-		return err
+	if !s.hasPlace() {
+		return nil
 	}
 	// Bytes that came earlier may have been rewritten since.
 	doubtful := !s.appends() && localStamp(physical(s.Home)).Size > 0
-	if err = s.drain(ctx); err == nil && doubtful {
+	err := s.drain(ctx)
+	if err == nil && doubtful {
 		err = s.verify(ctx)
 	}
 	if err == nil {
