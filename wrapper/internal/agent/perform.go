@@ -117,6 +117,7 @@ func (op *operation) submit(ctx context.Context) race.Event {
 		submission, err = entry.Submission(*op.state.Attempt(op.Folder).Place, op.Folder)
 	}
 	if err == nil {
+		entry.IsSpare = op.state.IsSpareOn(op.Target)
 		submitted.Job, err = entry.Submit(ctx, submission)
 	} else {
 		err = backend.Later(err)
@@ -144,6 +145,9 @@ func (op *operation) refresh(ctx context.Context) (race.Event, error) {
 	refreshed := race.Refreshed{Folder: op.Folder}
 	if err := op.sendChanges(bounded); err != nil {
 		refreshed.Failure = err.Error()
+		if ctx.Err() == nil {
+			op.warn(err)
+		}
 	}
 	return refreshed, ctx.Err()
 }

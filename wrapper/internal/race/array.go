@@ -77,6 +77,8 @@ type Window struct {
 	Size    int       `json:"size"`
 	Cap     int       `json:"cap,omitempty"`
 	WidenAt time.Time `json:"widen_at,omitzero"`
+	// RefillAt is when a window that has become half empty is topped up.
+	RefillAt time.Time `json:"refill_at,omitzero"`
 	// Refusals counts the tasks in a row that the cluster has refused for good.
 	Refusals int `json:"refusals,omitempty"`
 }
@@ -234,6 +236,7 @@ func (p *planner) planArray() {
 		if target.Out == "" && !a.Waiting.IsZero() {
 			p.due(target.RetryAt)
 			p.due(a.Windows[i].WidenAt)
+			p.due(a.Windows[i].RefillAt)
 		}
 	}
 	if len(p.Targets) > 1 && allDealt {

@@ -18,7 +18,8 @@ type Task struct {
 // An Assignment says where a task may be queued, and whether it may begin there.
 type Assignment struct {
 	// Round tells later assignments from earlier ones.
-	Round   int   `json:"round"`
+	Round int `json:"round"`
+	// Targets are in the order in which they got it.
 	Targets []int `json:"lanes,omitempty"`
 	// Free says that it needs no permit. A Permit serves the sibling that waits at its gate, and lapses with it.
 	Free   bool `json:"free,omitempty"`
@@ -49,6 +50,11 @@ func (e Assigned) apply(s *State, _ time.Time) {
 
 func (s State) isOpen(target int) bool {
 	return s.Task == nil || slices.Contains(s.Task.Targets, target)
+}
+
+// IsSpareOn reports whether the task was dealt to another target before this one.
+func (s State) IsSpareOn(target int) bool {
+	return s.Task != nil && slices.Index(s.Task.Targets, target) > 0
 }
 
 func (s State) mayBegin() bool { return s.Task == nil || s.Task.Free || s.Task.Permit }

@@ -16,6 +16,8 @@ const (
 	// ownTurn is how long a target has a task to itself.
 	// An idle cluster starts it in that time, and so it does not start twice.
 	ownTurn = 5 * time.Second
+	// refillDelay lets tasks that start together pass their gates, and then be replaced by one batch.
+	refillDelay = 2 * time.Second
 )
 
 // refill deals tasks to the targets in turn.
@@ -54,7 +56,7 @@ func (s *State) strand() {
 }
 
 // room returns how many tasks a target is to get now. Its window is topped up only once it is half empty, so that
-// tasks are submitted in batches.
+// tasks are submitted in batches. One that is empty waits for nothing.
 func (s *State) room(target int, now time.Time) int {
 	a, l, w := s.Array, s.Targets[target], &s.Array.Windows[target]
 	if l.Out != "" || now.Before(l.RetryAt) {
@@ -69,8 +71,15 @@ func (s *State) room(target int, now time.Time) int {
 		size = min(size, 1)
 	}
 	pending := a.count(func(o *Offer) bool { return o.pendsOn(target) })
+	if pending > size/2 {
+		w.RefillAt = time.Time{}
+		return 0
+	}
+	if pending > 0 && w.RefillAt.IsZero() {
+		w.RefillAt = now.Add(refillDelay)
+	}
 	switch {
-	case pending > size/2:
+	case pending > 0 && now.Before(w.RefillAt):
 		return 0
 	case w.Cap > 0:
 		return min(size, w.Cap-a.count(func(o *Offer) bool { return o.Report.Target == target })) - pending
@@ -79,7 +88,7 @@ func (s *State) room(target int, now time.Time) int {
 }
 
 // nextFor picks a task that no target has; else the last one at home;
-// else the one that another target would reach last.
+// else the one that another target would reach last, once that has had its turn. Any other could start on both.
 func (s *State) nextFor(target int, now time.Time) *Offer {
 	a := s.Array
 	var best *Offer
@@ -87,9 +96,6 @@ func (s *State) nextFor(target int, now time.Time) *Offer {
 		o := &a.Offers[i]
 		open := o.Assignment.Targets
 		if !o.Report.Undecided || o.Report.AtGate || slices.Contains(open, target) || slices.Contains(o.Unfit, target) {
-			continue
-		}
-		if len(open) > 0 && now.Before(o.Since.Add(ownTurn)) {
 			continue
 		}
 		if best == nil || cmp.Or(len(open)-len(best.Assignment.Targets), o.Index-best.Index) < 0 {
@@ -102,6 +108,9 @@ func (s *State) nextFor(target int, now time.Time) *Offer {
 	if fresh := a.Waiting.Without(a.Taken); !fresh.IsZero() {
 		_, index := fresh.Bounds()
 		return a.deal(index)
+	}
+	if best != nil && now.Before(best.Since.Add(ownTurn)) {
+		return nil
 	}
 	return best
 }

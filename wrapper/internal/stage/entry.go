@@ -30,6 +30,8 @@ type Entry struct {
 	variant int
 	asHome  bool
 	variables
+	// IsSpare says that it is a task which another peer has had first.
+	IsSpare bool
 }
 
 // Entry readies whole, the record's job with its script and environment, for a target or for race.AtHome.
@@ -114,8 +116,12 @@ func changeRequest(kind string) string {
 }
 
 // Submit is the site's, and spares the scheduler the like of a job that it has just refused.
-func (e Entry) Submit(ctx context.Context, submission backend.Submission) (string, error) {
-	id, err := e.Site.Submit(ctx, submission)
+func (e Entry) Submit(ctx context.Context, submission backend.Submission) (id string, err error) {
+	if submission.Job.Task != nil {
+		id, err = e.SubmitTask(ctx, submission, e.IsSpare)
+	} else {
+		id, err = e.Site.Submit(ctx, submission)
+	}
 	if !errors.Is(err, backend.ErrRefused) {
 		return id, err
 	}
