@@ -71,7 +71,7 @@ var (
 
 func federationOf(site string) string {
 	h := homes[site]
-	text := "head_start: 0s\ngate_timeout: 20s\nhome: " + h.cluster + "\nclusters:\n"
+	text := "head_start: 0s\ngate_timeout: 40s\nhome: " + h.cluster + "\nclusters:\n"
 	for _, name := range sites {
 		if name != h.cluster && name != neverStarts && !slices.Contains(h.peers, name) {
 			continue
