@@ -202,7 +202,8 @@ func (f *fetch) sweep(names []string) ([]string, error) {
 			continue
 		}
 		for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
-			if before[above].There.exists() || f.scope.Leads(above) || slices.Contains(f.scope.Unsent, above) {
+			if before[above].There.exists() || f.scope.Leads(above) || slices.Contains(f.scope.Unsent, above) ||
+				f.isNeighbours(above) {
 				break
 			}
 			name = above
@@ -224,6 +225,20 @@ func (f *fetch) sweep(names []string) ([]string, error) {
 		return names, nil
 	}
 	return names, f.job.Learn(learnt)
+}
+
+// isNeighbours reports whether another mirror has put a folder into the tree, so that the job has not made it.
+func (f *fetch) isNeighbours(name string) bool {
+	folder := placement.Prefix{Home: filepath.Join(f.Home, name), There: filepath.Join(f.There, name)}
+	if len(f.neighbour(folder)) > 0 {
+		return true
+	}
+	for r := range f.neighbourRecords(name) {
+		if r.There.exists() {
+			return true
+		}
+	}
+	return false
 }
 
 // isSuperseded reports whether home's file is an earlier result, which was not sent since the job writes it afresh.

@@ -110,6 +110,24 @@ func TestASweepLeavesAnotherJobsFolderToThatJob(t *testing.T) {
 	p.expect(p.Home, files{"runs/all": "mine", "runs/2/in": "1"})
 }
 
+func TestAFolderThatAnotherJobWasSentIsNotTakenForOneMadeAfresh(t *testing.T) {
+	p := newTreePair(t, files{"runs/2/in": "1"}, placement.Scope{})
+	p.send()
+	other := placement.Folder{
+		Prefix: placement.Prefix{Home: p.Home + "/runs", There: p.There + "/runs"}, Send: true,
+		Scope: &placement.Scope{Parts: []string{"."}},
+	}
+	_, err := p.set.Send(p.Context(), p.peer, other, Limits{})
+	p.check(err)
+	time.Sleep(100 * time.Millisecond)
+	run := Run{Began: time.Now()}
+	p.write(p.There, files{"runs/2/out": "new"})
+	if remarks := p.fetch(run); remarks != "" {
+		t.Error(remarks)
+	}
+	p.expect(p.Home, files{"runs/2/in": "1", "runs/2/out": "new"})
+}
+
 func TestExpiryRemovesNothingBehindALinkOutOfTheTree(t *testing.T) {
 	for _, linked := range []string{"/data", ""} {
 		t.Run(linked, func(t *testing.T) {
