@@ -128,7 +128,7 @@ func (e *exchange) unsettled(delta *Delta) (names []string) {
 		for name, ours := range delta.home {
 			r, theirs := e.manifest.records[name], delta.there[name]
 			now := exchanged(ours, theirs)
-			now.Made, now.Sum = r.Made, r.Sum
+			now.Made, now.Sum, now.Renewed = r.Made, r.Sum, r.Renewed
 			if ours.Kind != kindFile || r != now || ours.Size != theirs.Size ||
 				e.scope != nil && slices.Contains(e.scope.Rewritten, name) {
 				names = append(names, name)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,9 @@ type record struct {
 	HomeChanged  int64  `json:"hc,omitempty"`
 	ThereChanged int64  `json:"tc,omitempty"`
 	Inode        uint64 `json:"inode,omitempty"`
+	// Renewed is when an exchange last changed a file that both sides had, by home's clock. It orders the records
+	// of nested mirrors where HomeChanged cannot, as after a change that went only to the peer.
+	Renewed int64 `json:"at,omitempty"`
 	// Sum is the digest of a small file.
 	Sum string `json:"sum,omitempty"`
 	// Modes are a folder's, by side.
@@ -256,7 +260,7 @@ func (e *exchange) unchanged(name string, home, there stamp) (sameAtHome, sameTh
 func (e *exchange) latest(name string) record {
 	latest := e.manifest.records[name]
 	for r := range e.neighbourRecords(name) {
-		if r.HomeChanged > latest.HomeChanged {
+		if cmp.Or(cmp.Compare(r.HomeChanged, latest.HomeChanged), cmp.Compare(r.Renewed, latest.Renewed)) > 0 {
 			latest = r
 		}
 	}

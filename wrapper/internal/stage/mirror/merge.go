@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // A merger passes on what has been appended to some files, in one direction.
@@ -228,6 +229,7 @@ func (m *merger) replaceRecords(files []*mergingFile, next func(*mergingFile) re
 		}
 		for _, f := range files {
 			f.stored = next(f)
+			f.stored.Renewed = time.Now().UnixNano()
 			m.manifest.put(f.name, f.stored)
 			if m.from == onPeer {
 				m.manifest.noteFetched(f.name)

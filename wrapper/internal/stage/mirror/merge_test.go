@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -131,6 +132,29 @@ func TestNestedFoldersAppendALineOnce(t *testing.T) {
 		p.Folder, want = folder, want+fmt.Sprintf("home%d\npeer%[1]d\n", i)
 		p.fetch(Run{})
 		p.expect(outer.Home, files{"sub/r": want})
+	}
+}
+
+func TestLinesThatANestedFolderHasSentDoNotComeBack(t *testing.T) {
+	for name, stillRunning := range map[string][]string{"appended": {"beta-2"}, "copied whole": nil} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, files{"job": "", "r": "0\n"})
+			p.send()
+			p.running("echo $1 >>r")
+			p.do(p.Home, "echo a >>r")
+			p.do(p.There, "echo b >>r")
+			p.fetch(Run{})
+			above := placement.Prefix{Home: filepath.Dir(p.Home), There: filepath.Dir(p.There)}
+			if stillRunning == nil {
+				p.peer.ActiveRuns = nil
+			}
+			_, err := p.set.Send(p.Context(), p.peer, placement.Folder{Prefix: above, Send: true}, Limits{})
+			p.check(err)
+			p.do(p.There, "grep -q a r; echo c >>r")
+			p.running("echo $1 >>r")
+			p.fetch(Run{})
+			p.expect(p.Home, files{"job": "", "r": "0\na\nb\nc\n"})
+		})
 	}
 }
 

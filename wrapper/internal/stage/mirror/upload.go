@@ -74,6 +74,9 @@ func (u *upload) install(ctx context.Context, staging string, pack, staged, doom
 				theirs.changed = time.Time{}
 				r := exchanged(u.home[name], theirs)
 				r.Sum = u.sums[name]
+				if u.there[name].exists() {
+					r.Renewed = time.Now().UnixNano()
+				}
 				u.manifest.put(name, r)
 			} else {
 				u.block(name)
