@@ -45,7 +45,7 @@ func TestAPassedThroughCallIsTheRealCommandItself(t *testing.T) {
 func TestSrunIsTheRealOneOnAnyProcessor(t *testing.T) {
 	u := newUser(t, "")
 	u.write("site/srun", "#!/bin/bash -p\nprintf '[%s]' \"$@\"; cat; env | grep -v ^_= | sort; exit 3")
-	const call = `f() { :; }; export -f f BASH_ENV=/no/such; srun '' 'a b' <<<in; echo $?`
+	const call = `f() { :; }; export -f f BASH_ENV=/no/such; export name=a real=b; srun '' 'a b' <<<in; echo $?`
 	u.run(`top=$(dirname "$(command -v srun)")/..; mkdir -p own/libexec/jobrace own/bin
 cp -P "$top/bin/srun" own/bin; cp "$top"/libexec/jobrace/jobrace-shim* own/libexec/jobrace`)
 	const ownFirst = "PATH=$PWD/own/bin:$PATH; "
