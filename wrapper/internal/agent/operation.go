@@ -40,7 +40,7 @@ type operation struct {
 func (r *runner) Start(started *drive.Operation) (stop func()) {
 	light := &errand{Operation: started, Where: started.Effect.On(), runner: r}
 	if wake, wakes := started.Effect.(race.Wake); wakes {
-		ctx, stop := context.WithCancel(r.ctx)
+		ctx, stop := context.WithCancel(r.agent.ctx)
 		light.wake(ctx, wake.At)
 		return stop
 	}
@@ -50,15 +50,14 @@ func (r *runner) Start(started *drive.Operation) (stop func()) {
 	case race.Poll:
 		stop = light.poll(op.handle(e.Job))
 		if op.Resumed && r.stale {
-			op.prompt()
+			prompt := op.prompter()
+			prompt()
 		}
 	case race.WatchOutput:
 		stop = light.watchOutput(e.Urgent)
-	case race.Enter:
-		stop = light.applyToEnter()
 	default:
 		var ctx context.Context
-		ctx, stop = context.WithCancel(r.ctx)
+		ctx, stop = context.WithCancel(r.agent.ctx)
 		op.start(ctx)
 	}
 	return stop
@@ -73,7 +72,7 @@ func (op *operation) start(ctx context.Context) {
 	case race.Listen:
 		op.listen(ctx, e.Folder)
 	case race.Look:
-		go op.look(ctx)
+		op.look(ctx, op.prompter())
 	case race.Follow:
 		go op.repeat(ctx, op.follow)
 	case race.Serve:
@@ -81,6 +80,8 @@ func (op *operation) start(ctx context.Context) {
 	case race.StartTask, race.SuperviseTask, race.RecordTask, race.RemoveTask,
 		race.SetThrottle, race.ReadHistory, race.ReleaseDependents, race.CancelTasks:
 		go op.repeat(ctx, op.forArray)
+	case race.Enter:
+		op.applyToEnter(ctx)
 	default:
 		op.runner.log.Info(race.Name(e), "cluster", op.cluster().Name, "effect", race.Describe(e))
 		go op.repeat(ctx, op.perform)
@@ -93,20 +94,11 @@ func (op *errand) listen(ctx context.Context, folder string) {
 	})
 }
 
-// applyToEnter ties the entry to its race's context only once it has a place, which makes the wait cheaper.
-func (op *errand) applyToEnter() (stop func()) {
-	r := op.runner
-	ctx, cancel := context.WithCancel(context.Background())
-	enter := func() {
-		defer context.AfterFunc(r.ctx, cancel)()
-		if r.ctx.Err() == nil {
-			op.repeat(ctx, op.enter)
-		}
+func (op *errand) applyToEnter(ctx context.Context) {
+	enter := func() { go op.repeat(ctx, op.enter) }
+	if !op.site.Queue.Apply(op.runner.quotaName(op.Target), op.cluster().MaxQueued, enter) {
+		op.runner.post(race.ClusterFull{Target: op.Target})
 	}
-	if !op.site.Queue.Apply(r.quotaName(op.Target), op.cluster().MaxQueued, func() { go enter() }) {
-		r.post(race.ClusterFull{Target: op.Target})
-	}
-	return cancel
 }
 
 func (op *errand) cluster() federation.Cluster { return op.runner.cluster(op.Target) }
@@ -211,26 +203,34 @@ func isMuchTheSame(earlier, later int64) bool {
 	return earlier != 0 && later != 0 && max(earlier-later, later-earlier) < tolerance
 }
 
-func (op *operation) prompt() {
+// prompter returns what asks for a query, as urgently as the state calls for.
+func (op *operation) prompter() func() {
 	s := op.state
 	onlyAtHome := s.Array == nil && s.Task == nil && len(s.Attempts) == 0 && s.Home.Place == nil
 	if onlyAtHome && !s.Home.Status.Started && !s.Cancelled {
-		op.site.Poller.PromptAtLeisure()
-	} else {
-		op.site.Poller.Prompt()
+		return op.site.Poller.PromptAtLeisure
 	}
+	return op.site.Poller.Prompt
 }
 
-// look prompts until the pauses are as long as those of the poll.
-func (op *operation) look(ctx context.Context) {
-	if op.Target != race.AtHome && !pause.For(ctx, firstLook) {
-		return
-	}
+// look prompts until the pauses are as long as those of the poll. It goes by timers and has no goroutine, since all
+// the races of a long loop wait for the same query.
+func (op *errand) look(ctx context.Context, prompt func()) {
 	poll := op.cluster().Poll
-	for pauses := (pause.Backoff{First: firstRetry, Longest: 2 * poll}); ; {
-		op.prompt()
-		if delay := pauses.Next(); delay > poll || !pause.For(ctx, delay) {
+	pauses := pause.Backoff{First: firstRetry, Longest: 2 * poll}
+	var again func()
+	again = func() {
+		if ctx.Err() != nil {
 			return
 		}
+		prompt()
+		if delay := pauses.Next(); delay <= poll {
+			time.AfterFunc(delay, again)
+		}
+	}
+	if op.Target == race.AtHome {
+		again()
+	} else {
+		time.AfterFunc(firstLook, again)
 	}
 }

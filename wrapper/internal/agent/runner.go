@@ -45,7 +45,7 @@ type runner struct {
 	// These belong to the agent's loop.
 	toldToCancel, toldToStayHome bool
 
-	// ctx ends with the race, or with the agent.
+	// ctx ends with the race, or with the agent. Effects do without it, since the driver stops them.
 	ctx          context.Context
 	stop         context.CancelFunc
 	failed, over atomic.Bool
