@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +36,8 @@ const (
 	scanCost = 50 * time.Microsecond
 	// shimExit leaves the processor to the shim that has woken the agent, for which the user is still waiting.
 	shimExit = 5 * time.Millisecond
+	// Once there are manyRaces the heap is mostly theirs, and may grow by thriftyGrowth percent instead of doubling.
+	manyRaces, thriftyGrowth = 2000, 50
 )
 
 type agent struct {
@@ -144,6 +147,7 @@ func (a *agent) loop(ctx context.Context, wakes pause.Alarm) bool {
 	defer ticker.Stop()
 	busyAt := time.Now()
 	var beatAt time.Time
+	beThrifty := sync.OnceFunc(func() { debug.SetGCPercent(thriftyGrowth) })
 	for a.store.Holds(a.lease) {
 		if time.Since(beatAt) > beatEvery {
 			beatAt = time.Now()
@@ -152,6 +156,9 @@ func (a *agent) loop(ctx context.Context, wakes pause.Alarm) bool {
 			}
 		}
 		a.scan()
+		if len(a.runners) >= manyRaces {
+			beThrifty()
+		}
 		if kept := a.store.IsKept(); kept || len(a.runners) > 0 {
 			busyAt = time.Now()
 		} else if time.Since(busyAt) > idleLimit {
