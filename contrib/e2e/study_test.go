@@ -30,7 +30,7 @@ func TestTheStudyReadsWhatSacctPrints(t *testing.T) {
 			t.Errorf("%s gives\n%s", command, got)
 		}
 	}
-	if got := u.run(pipe + " --seeds 1"); !strings.Contains(got, "CPUs of its busiest moment") {
+	if got := u.run(own + " | jobrace study"); !strings.Contains(got, "CPUs of its busiest moment") {
 		t.Error(got)
 	}
 	if r := u.try("sacct | jobrace study"); r.Status != 1 || !strings.Contains(r.Stderr, joblog.SacctCommand) {

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// These bounds keep sums of times and of CPUs far from overflowing.
-	latestTime = 4_000_000_000
+	// These bounds, in seconds, keep sums of times from overflowing. A placeholder's date in 2099 is within them.
+	latestTime = 1 << 32
 	longestRun = 100_000_000
 	// MostCPUs is the size of the largest cluster.
 	MostCPUs = 100_000_000

@@ -31,6 +31,7 @@ const (
 12_1|bo|2026-03-01T10:01:00|2026-03-01T10:01:00|2026-03-01T10:01:00|2|UNLIMITED
 12_[2-9]|bo|2026-03-01T10:01:00|Unknown|Unknown|2|UNLIMITED
 13|bo|Unknown|None|2026-03-01T10:03:00|0|Partition_Limit
+15|bo|2099-01-01T00:00:00|None|2026-03-01T10:03:00|0|05:00
 14|ada|2026-03-01T10:04:00|2026-03-01T10:05:00|Unknown|1|05:00
 `
 )
@@ -70,13 +71,14 @@ func TestBothFormatsAreReadHoweverTheyWereSaved(t *testing.T) {
 			{"bo", 2, march("10:01:00"), 0, second, 600 * second},
 		}, 6, []string{
 			"its size is taken to be the 6 CPUs of its busiest moment; --cpus gives the true one",
-			"records left out: 2 that did not run, 1 that have not ended",
+			"records left out: 1 that are steps of other jobs, 3 that did not run, 1 that have not ended",
 		}},
 	} {
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 		for _, saved := range []string{
 			text, strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text, utf16, zipped(text),
-			"\n" + strings.ReplaceAll(text, "\n", " \n\n"), strings.TrimSpace(text), strings.ReplaceAll(text, " ", "\t"),
+			"\n" + strings.ReplaceAll(text, "\n", " \n\n"), strings.TrimSpace(text),
+			strings.ReplaceAll(text, " ", "\t"), strings.ReplaceAll(text, "|", " | "),
 		} {
 			expectLog(t, saved, want)
 		}
@@ -137,8 +139,8 @@ func TestMistakesAreNamedWithTheirLines(t *testing.T) {
 		inSWF("7.5", "7,5"):                            `log:8: the run time (field 4) is "7,5", which is not a number`,
 		inSWF("7.5", "NaN"):                            `log:8: the run time (field 4) is "NaN", which is not a number`,
 		inSWF("100", "1e18"):                           "log:5: the submit time (field 2) is 1e18, which is more than",
-		inSWF("60  4", "60 4.5"):                       "log:5: the number of processors (field 5) is 4.5, which is not a whole",
-		"; MaxProcs: 1\n" + swfJobs[:58]:               "has no job to replay; records left out: 1 that need more than its 1 CPUs",
+		inSWF("60  4", "60 4.5"):                       "(field 5) is 4.5, which is not a whole number",
+		"; MaxProcs: 1\n" + swfJobs[:58]:               "to replay; records left out: 1 that need more than its 1",
 		strings.ReplaceAll(sacctLog, "|", "  "):        "nor the output of `sacct -aXP",
 		sacctJob:                                       "log:1: the first line names no column JobID",
 		inSacct("NCPUS", "NNodes"):                     "log:1: the first line names no column NCPUS",

@@ -48,11 +48,19 @@ type sacct struct {
 	seen map[string]bool
 }
 
+func split(line string) []string {
+	fields := strings.Split(line, "|")
+	for i, field := range fields {
+		fields[i] = strings.TrimSpace(field)
+	}
+	return fields
+}
+
 func (s *sacct) takeHeader(line string) error {
-	s.header, s.names = line, strings.Split(line, "|")
+	s.header, s.names = line, split(line)
 	if len(s.names) == 1 {
-		return fmt.Errorf("%.40q begins neither a log in the Standard Workload Format nor the output of `%s`",
-			line, SacctCommand)
+		return fmt.Errorf("%.40q begins neither a log in the Standard Workload Format nor the output of `%s`, "+
+			"which has | between its columns", line, SacctCommand)
 	}
 	for column, names := range sacctColumns {
 		place := -1
@@ -72,16 +80,16 @@ func (s *sacct) take(line string) error {
 	if s.header == "" || line == s.header {
 		return s.takeHeader(line)
 	}
-	fields := strings.Split(line, "|")
+	fields := split(line)
 	if len(fields) != len(s.names) {
 		return fmt.Errorf("the header has %d fields, and this line has %d", len(s.names), len(fields))
 	}
 	field := func(column int) (name, text string) {
-		return s.names[s.places[column]], strings.TrimSpace(fields[s.places[column]])
+		return s.names[s.places[column]], fields[s.places[column]]
 	}
 	_, id := field(idColumn)
 	if strings.Contains(id, ".") {
-		// A step uses the CPUs of its job.
+		s.leftOut["are steps of other jobs"]++
 		return nil
 	}
 	var n numbers

@@ -34,7 +34,7 @@ func (s *swf) take(line string) error {
 	var n numbers
 	j := Job{
 		Submit: n.seconds("the submit time (field 2)", fields[1], latestTime),
-		Wait:   n.seconds("the wait (field 3)", fields[2], latestTime),
+		Wait:   n.seconds("the wait (field 3)", fields[2], longestRun),
 		Run:    n.seconds("the run time (field 4)", fields[3], longestRun),
 		CPUs:   n.count("the number of processors (field 5)", fields[4]),
 		Limit:  min(max(n.seconds("the requested time (field 9)", fields[8], latestTime), 0), longestRun*time.Second),

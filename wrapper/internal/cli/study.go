@@ -35,7 +35,7 @@ func studyCommand() *cobra.Command {
 	}
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if len(paths) > 1 && (cmd.Flags().Changed("peers") || o.Unequal || o.Days != 0) {
-			return errors.New("--peers, --unequal and --days make clusters from one log; with several, each is a cluster")
+			return errors.New("--peers, --unequal and --days make clusters from one log, and you gave several")
 		}
 		if err := checkStudy(o, cpus); err != nil {
 			return err
@@ -81,7 +81,8 @@ func checkStudy(o study.Options, cpus []int) error {
 		{"max-queued", []int{o.MaxQueued}, 1, 1e9},
 	} {
 		if i := slices.IndexFunc(flag.values, func(n int) bool { return n < flag.least || n > flag.most }); i >= 0 {
-			return fmt.Errorf("--%s must be from %d to %d, and not %d", flag.name, flag.least, flag.most, flag.values[i])
+			return fmt.Errorf("--%s must be from %d to %d, and not %d",
+				flag.name, flag.least, flag.most, flag.values[i])
 		}
 	}
 	if min(o.HeadStart, o.CopyTime) < 0 || max(o.HeadStart, o.CopyTime).Hours() > mostStudyHours {

@@ -88,8 +88,9 @@ func (o Options) compare(l layout) ([]Row, error) {
 				return errors.New("the days that were drawn have no job; replay more of them")
 			}
 			var alone model.Result
+			setup := model.Setup{Settings: o.Settings, CPUs: w.cpus, Jobs: w.jobs}
 			for i, t := range trials {
-				setup := model.Setup{Settings: o.Settings, Way: t.way, CPUs: w.cpus, Jobs: w.jobs, Racers: w.racers(t.share)}
+				setup.Way, setup.Racers = t.way, w.racers(t.share)
 				result, err := model.Replay(setup)
 				if err != nil {
 					return err

@@ -124,7 +124,8 @@ func TestDaysWithoutAJobAreRefused(t *testing.T) {
 func TestSeveralLogsMustCoverOnePeriod(t *testing.T) {
 	whole, early, late := mornings(20), mornings(10), mornings(20)
 	late.Jobs = late.Jobs[10:]
-	if _, err := Run([]joblog.Log{early, late}, usual); err == nil || !strings.Contains(err.Error(), "different times") {
+	_, err := Run([]joblog.Log{early, late}, usual)
+	if err == nil || !strings.Contains(err.Error(), "different times") {
 		t.Error(err)
 	}
 	report, err := Run([]joblog.Log{whole, late}, usual)

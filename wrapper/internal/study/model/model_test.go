@@ -118,7 +118,8 @@ func TestARaceCostsTheMeasuredDelaysAndTheRequestsOfTheAgent(t *testing.T) {
 	if winner.Submissions != 1 || winner.Queries < 30 || winner.Queries > 35 || winner.WastedStarts != 0 {
 		t.Errorf("the winner: %+v", winner)
 	}
-	if loser.Submissions != 1 || loser.Queries > 3 || loser.WastedStarts != 1 || loser.Wasted < 0.38 || loser.Wasted > 1 {
+	if loser.Submissions != 1 || loser.Queries > 3 || loser.WastedStarts != 1 ||
+		loser.Wasted < 0.38 || loser.Wasted > 1 {
 		t.Errorf("the loser: %+v", loser)
 	}
 }

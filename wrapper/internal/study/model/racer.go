@@ -195,7 +195,10 @@ func (op *operation) perform(s *sibling) {
 	case race.Unpark:
 		change(command, func() race.Event { return race.Unparked{Status: s.setParked(false)} })
 	case race.Cancel:
-		change(command, func() race.Event { s.end(job.Cancelled); return race.CancelSent{Where: e.Where, Jobs: e.Jobs} })
+		change(command, func() race.Event {
+			s.end(job.Cancelled)
+			return race.CancelSent{Where: e.Where, Jobs: e.Jobs}
+		})
 	case race.Linger:
 		left := op.driver.State().EndedAt.Add(minJobAge).Sub(op.Now())
 		op.take(command, func() race.Event { c.Queries++; return race.Lingered{Left: left} })
