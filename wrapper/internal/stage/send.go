@@ -108,10 +108,11 @@ func (c *Cluster) SendChanges(
 	if err := c.abridgeAgain(ctx, record, whole, place); err != nil {
 		return err
 	}
-	if err := c.all.checkUnchangedSoftware(ctx, place); err != nil {
-		return err
-	}
-	return c.sendPrepared(ctx, record, whole, place)
+	// This check needs only home's disk, so it goes on while the send waits for the cluster.
+	checked := make(chan error, 1)
+	go func() { checked <- c.all.checkUnchangedSoftware(ctx, place) }()
+	err := c.sendPrepared(ctx, record, whole, place)
+	return cmp.Or(<-checked, err)
 }
 
 // checkUnchanged returns an error if a file that the job reads has been edited at home since Send.

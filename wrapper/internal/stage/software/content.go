@@ -18,7 +18,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -59,6 +59,11 @@ type built struct {
 // isBytecode reports whether Python makes a file by itself, which then says nothing about the content.
 func (f file) isBytecode() bool { return strings.Contains(f.Name, "__pycache__") }
 
+func (f file) isSameVersion(other file) bool {
+	return f.Name == other.Name && f.Mode == other.Mode && f.Size == other.Size && f.MTime == other.MTime &&
+		f.Inode == other.Inode && f.Target == other.Target
+}
+
 // content lists a bundle, with each folder before what it holds. It is not changed once it is made.
 type content struct {
 	Files []file
@@ -73,13 +78,16 @@ type content struct {
 type Set struct {
 	Folder string
 
-	// latest holds a *reading for each bundle, and turns a *sync.Mutex for each folder on a cluster.
+	// latest holds a *reading for each bundle, and turns a semaphore for each folder on a cluster.
 	latest, turns sync.Map
 }
 
 type reading struct {
 	sync.Mutex
 	*content
+	// began is when the last listing did, which was for a bundle of this kind.
+	began time.Time
+	kind  Kind
 }
 
 func (s *Set) load(name string) *content {
@@ -104,8 +112,10 @@ func (s *Set) save(name string, value any) error {
 	return atomicfile.Write(filepath.Join(s.Folder, name), encoded.Bytes())
 }
 
-// Read finds what a bundle holds now. Only new versions of files are read.
-func (s *Set) Read(ctx context.Context, b *Bundle) error {
+// Read finds what a bundle holds now. Only new versions of files are read, and callers that wait together share
+// one listing.
+func (s *Set) Read(ctx context.Context, b *Bundle) (err error) {
+	asked := time.Now()
 	stored, _ := s.latest.LoadOrStore(b.Home, &reading{})
 	last := stored.(*reading)
 	last.Lock()
@@ -120,46 +130,60 @@ func (s *Set) Read(ctx context.Context, b *Bundle) error {
 		elements := strings.SplitAfterN(name, "/", 4)
 		now.Needles = with(now.Needles, strings.TrimSuffix(strings.Join(elements[:min(3, len(elements))], ""), "/"))
 	}
-	if err := now.list(b, mostFiles); err != nil {
+	sameNeedles := len(now.Needles) == len(last.Needles)
+	if sameNeedles && last.kind == b.Kind && last.began.After(asked) {
+		b.content = last.content
+		return nil
+	}
+	began := time.Now()
+	if now.Files, err = b.list(mostFiles); err != nil {
 		return fmt.Errorf("cannot read %s: %w", b.Home, err)
 	}
-	known := map[string]file{}
-	if len(now.Needles) == len(last.Needles) {
-		for _, f := range last.Files {
-			known[f.Name] = f
-		}
+	var known []file
+	if sameNeedles {
+		known = last.Files
 	}
-	isChanged := len(now.Files) != len(last.Files)
-	var readers errgroup.Group
-	readers.SetLimit(4)
-	for i, f := range now.Files {
-		was, isKnown := known[f.Name]
-		if isKnown && was.Mode == f.Mode && was.Size == f.Size && was.MTime == f.MTime && was.Inode == f.Inode &&
-			was.Target == f.Target {
-			now.Files[i] = was
-		} else if isChanged = true; f.Mode.IsRegular() && ctx.Err() == nil {
-			readers.Go(func() error {
-				now.Files[i].IsSecret = b.Kind == NamedCache && secret.IsFile(b.source(f), f.Size)
-				return now.Files[i].read(b.source(f), now.Needles)
-			})
+	if len(now.Files) != len(last.Files) || !slices.EqualFunc(now.Files, known, file.isSameVersion) {
+		if err := now.read(ctx, b, known); err != nil {
+			return fmt.Errorf("cannot read %s: %w", b.Home, err)
 		}
-	}
-	if err := cmp.Or(readers.Wait(), ctx.Err()); err != nil {
-		return fmt.Errorf("cannot read %s: %w", b.Home, err)
-	}
-	if isChanged {
-		hash := sha256.New()
-		for _, f := range now.Files {
-			if !f.isBytecode() {
-				fmt.Fprintf(hash, "%q %o %q %x\n", f.Name, f.Mode&(fs.ModeType|0o100), f.Target, f.Sum)
-			}
-		}
-		now.Digest, last.content = fmt.Sprintf("%.16x", hash.Sum(nil)), now
+		last.content = now
 		if err := s.save(b.family(), now); err != nil {
 			return err
 		}
 	}
-	b.content = last.content
+	b.content, last.began, last.kind = last.content, began, b.Kind
+	return nil
+}
+
+// read completes a listing from the known files, and by reading the others.
+func (c *content) read(ctx context.Context, b *Bundle, known []file) error {
+	byName := map[string]file{}
+	for _, f := range known {
+		byName[f.Name] = f
+	}
+	var readers errgroup.Group
+	readers.SetLimit(4)
+	for i, f := range c.Files {
+		if was := byName[f.Name]; was.isSameVersion(f) {
+			c.Files[i] = was
+		} else if f.Mode.IsRegular() && ctx.Err() == nil {
+			readers.Go(func() error {
+				c.Files[i].IsSecret = b.Kind == NamedCache && secret.IsFile(b.source(f), f.Size)
+				return c.Files[i].read(b.source(f), c.Needles)
+			})
+		}
+	}
+	if err := cmp.Or(readers.Wait(), ctx.Err()); err != nil {
+		return err
+	}
+	hash := sha256.New()
+	for _, f := range c.Files {
+		if !f.isBytecode() {
+			fmt.Fprintf(hash, "%q %o %q %x\n", f.Name, f.Mode&(fs.ModeType|0o100), f.Target, f.Sum)
+		}
+	}
+	c.Digest = fmt.Sprintf("%.16x", hash.Sum(nil))
 	return nil
 }
 
@@ -175,45 +199,17 @@ func (b *Bundle) source(f file) string {
 // All of it must be open to its readers, whom access gives as a mode.
 func isModest(folder string, kind Kind, access fs.FileMode) bool {
 	const most, largest = 200_000, 8 << 30
-	c := &content{}
-	if c.list(&Bundle{Home: resolved(folder), Kind: kind}, most) != nil {
+	files, err := (&Bundle{Home: resolved(folder), Kind: kind}).list(most)
+	if err != nil {
 		return false
 	}
 	var bytes int64
-	for _, f := range c.Files {
+	for _, f := range files {
 		if bytes += f.Size; bytes > largest || f.Target == "" && f.Mode&access == 0 {
 			return false
 		}
 	}
 	return true
-}
-
-func (c *content) list(b *Bundle, most int) error {
-	return filepath.WalkDir(b.Home, func(full string, entry fs.DirEntry, err error) error {
-		name, _ := placement.Inside(b.Home, full)
-		switch {
-		case err != nil:
-			return err
-		case b.Kind == Program:
-			name = path.Base(full)
-		case b.skips(name) && entry.IsDir():
-			return filepath.SkipDir
-		case name == "." || b.skips(name) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
-			return nil
-		case len(c.Files) == most:
-			return fmt.Errorf("it has more than %d files", most)
-		}
-		f := file{Name: name, Mode: entry.Type()}
-		if f.Mode&fs.ModeSymlink != 0 {
-			f.Target, err = os.Readlink(full)
-		} else if info, failure := entry.Info(); failure != nil {
-			return failure
-		} else if f.Mode = info.Mode() & (fs.ModeType | fs.ModePerm); !entry.IsDir() {
-			f.Size, f.MTime, f.Inode = info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino
-		}
-		c.Files = append(c.Files, f)
-		return err
-	})
 }
 
 // largestText bounds the files that are rewritten as a whole.
