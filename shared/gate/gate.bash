@@ -36,7 +36,7 @@ jr_fault() {
       [[ -d $file/ && -w $file/ ]]
     fi || { echo "cannot write output to ${file:-/}"; return; }
   done
-  said=$(eval "$jr_unfit")
+  said=${jr_unfit:+$(eval "$jr_unfit")}
   [[ -z $said ]] || { echo "$said"; return; }
   [[ ! -e $jr_folder/trial ]] || said=$(jr_try 2>&1) || { said=${said##*$'\n'}; printf '%.500s\n' "${said:-its trial has failed}"; }
 }
@@ -48,7 +48,7 @@ jr_try() {
 }
 
 jr_pass() {
-  local fault pipe='' deadline
+  local fault pipe='' deadline looks=0 pause=0.01
   if ! jr_read verdict; then
     fault=$(jr_fault)
     if [[ $fault ]]; then jr_decide verdict "unfit:$fault"; else jr_decide ready "$jr_job"; fi
@@ -59,7 +59,9 @@ jr_pass() {
     [[ -d $jr_folder ]] || exit 1
     ((SECONDS <= deadline)) || jr_decide verdict gave-up
     [[ $pipe ]] || { exec {pipe}<> <(:); } 2>/dev/null
-    read -r -t 0.05 -u "$pipe" 2>/dev/null || (($? > 128)) || sleep 0.05
+    # Most verdicts come within half a second.
+    ((++looks < 50)) || pause=0.05
+    read -r -t "$pause" -u "$pipe" 2>/dev/null || (($? > 128)) || sleep 0.05
   done
   [[ -z $pipe ]] || exec {pipe}>&-
   [[ $jr_content == "go:$jr_job" ]]
@@ -76,7 +78,7 @@ jr_launch() {
   if [[ $jr_carried ]]; then
     exec >&9 9>&-
   else
-    mkdir -p -- "${jr_stdout%/*}/" "${jr_stderr%/*}/" || exit
+    [[ -d ${jr_stdout%/*}/ && -d ${jr_stderr%/*}/ ]] || mkdir -p -- "${jr_stdout%/*}/" "${jr_stderr%/*}/" || exit
     if [[ $jr_append ]]; then exec >>"$jr_stdout"; else exec >"$jr_stdout"; fi || exit
   fi
   if [[ -z $jr_stderr ]]; then
@@ -130,7 +132,8 @@ jr_forward() {
 if [[ $1 == jr_keep ]]; then jr_keep; exit; fi
 
 [[ -z $jr_gated ]] || jr_pass || jr_leave
-jr_signal node "$jr_node"
+# The ring for start serves this link too.
+ln -sT -- "$jr_node" "$jr_folder/node" >/dev/null 2>&1
 jr_decide start began
 [[ $jr_content == began ]] || jr_leave
 
@@ -142,7 +145,7 @@ for jr_name in "${jr_signals[@]}"; do
   # shellcheck disable=SC2064
   trap "jr_forward $jr_name" "$jr_name"
 done
-(eval "$jr_on_begin") >/dev/null 2>&1
+[[ -z $jr_on_begin ]] || (eval "$jr_on_begin") >/dev/null 2>&1
 # The time-out lets traps run in the versions of bash that put them off while reading.
 jr_report=
 while jr_part=; IFS= read -r -d '' -t 1 -u 8 jr_part; (($? > 128)); do jr_report+=$jr_part; done
