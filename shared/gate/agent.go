@@ -94,29 +94,30 @@ cd -- "$1" || {
 	return seen, nil
 }
 
-// AwaitBell returns within about a second, and sooner if a gate whose folder lies in parent has
-// given a signal since the bell read last. It returns the bell's new reading.
-// Watching one file spares a shared filesystem the listing of every folder.
-func AwaitBell(ctx context.Context, runner remote.Runner, parent, last string) (string, error) {
-	reading, _, err := AwaitSignals(ctx, runner, parent, last, nil)
-	return reading, err
-}
-
-// AwaitSignals is AwaitBell, and after a ring also observes the folders, which saves a round trip.
-func AwaitSignals(
-	ctx context.Context, runner remote.Runner, parent, last string, folders []string,
+// AwaitBell reads the bell of the gates whose folders lie in parent, with a pause between two readings. It returns the
+// new reading as soon as that differs from the last, and otherwise within a second, so after a single one if the pause
+// is long. Watching one file spares a shared filesystem the listing of every folder.
+//
+// After a ring it also observes the given folders, which saves a round trip.
+func AwaitBell(
+	ctx context.Context, runner remote.Runner, parent, last string, pause time.Duration, folders []string,
 ) (string, map[string]Signals, error) {
-	script := defineNap + fmt.Sprintf(`set -- %s
-last=%s
-for _ in {1..10}; do
+	readings, naps := max(int(time.Second/pause), 1), defineNap
+	if readings == 1 {
+		naps = ""
+	}
+	// Opening the folder makes an NFS client forget that the bell was missing.
+	script := naps + fmt.Sprintf(`set -- %s
+last=%s parent=%s
+for ((left = %d; ; )); do
   bell=
-  { read -r bell <%s; } 2>/dev/null
-  [ "$bell" = "$last" ] || break
-  nap 0.1
+  { { read -r bell || :; } <"$parent/bell" || true <"$parent"; } 2>/dev/null
+  [[ $bell = "$last" ]] && ((--left)) || break
+  nap %.3f
 done
 printf '%%s\0' "$bell"
 [[ $# = 0 || $bell = "$last" ]] && exit
-%s`, shell.Join(folders...), shell.Quote(last), shell.Quote(path.Join(parent, "bell")), listLinks)
+%s`, shell.Join(folders...), shell.Quote(last), shell.Quote(parent), readings, pause.Seconds(), listLinks)
 	answer, err := remote.Output(ctx, runner, remote.Command{
 		Script:     script,
 		Patience:   20 * time.Second,

@@ -290,23 +290,25 @@ func TestTheGateEndsAsTheScriptDid(t *testing.T) {
 func TestTheBellTellsOfSignals(t *testing.T) {
 	r := newRig(t, noteRun)
 	parent := filepath.Dir(r.attempt.Folder)
-	if reading, err := gate.AwaitBell(t.Context(), r.runner, parent, ""); reading != "" || err != nil {
+	await := func(last string, pause time.Duration, folders ...string) (string, map[string]gate.Signals, error) {
+		return gate.AwaitBell(t.Context(), r.runner, parent, last, pause, folders)
+	}
+	if reading, _, err := await("", time.Hour); reading != "" || err != nil {
 		t.Fatalf("before any gate, the bell reads %q, %v", reading, err)
 	}
 	r.start("ID=1")
 	r.await("the bell", func() bool {
-		reading, _ := gate.AwaitBell(t.Context(), r.runner, parent, "")
+		reading, _, _ := await("", 50*time.Millisecond)
 		return reading != ""
 	})
 	if r.signals().Ready != "1" {
 		t.Error("the bell rang before its link was there")
 	}
-	folders := []string{r.attempt.Folder}
-	reading, signals, err := gate.AwaitSignals(t.Context(), r.runner, parent, "", folders)
+	reading, signals, err := await("", time.Hour, r.attempt.Folder)
 	if signals[r.attempt.Folder].Ready != "1" || err != nil {
 		t.Errorf("a ring brought %v, %v", signals, err)
 	}
-	again, signals, err := gate.AwaitSignals(t.Context(), r.runner, parent, reading, folders)
+	again, signals, err := await(reading, 400*time.Millisecond, r.attempt.Folder)
 	if again != reading || len(signals) > 0 || err != nil {
 		t.Errorf("with no ring, the bell went from %q to %q and brought %v, %v", reading, again, signals, err)
 	}

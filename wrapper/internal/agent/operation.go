@@ -89,6 +89,7 @@ func (op *operation) start(ctx context.Context) {
 }
 
 func (op *errand) listen(ctx context.Context, folder string) {
+	op.site.Listener.Heed(op.runner.record().Rules.GateTimeout)
 	op.site.Listener.Listen(ctx, folder, func(signals gate.Signals, err error) {
 		op.report(race.Signalled{Folder: folder, Signals: signals}, err)
 	})
@@ -183,6 +184,9 @@ func (op *errand) poll(handle job.Handle) (stop func()) {
 		if op.Target != race.AtHome {
 			if last != nil && status == *last && status.Eligible() {
 				return
+			}
+			if status.State == job.Running && (last == nil || last.State != job.Running) {
+				op.site.Listener.Expect()
 			}
 			last = new(status)
 		}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"jobrace/shared/batch"
@@ -14,7 +15,17 @@ import (
 	"jobrace/shared/remote"
 )
 
-// rescanEvery bounds the delay when a ring is missed, or a link shows later than its ring.
+// The bell is read ever more rarely while nothing happens on a cluster; schedulers' guesses at a start are no guide.
+// After a ring or a new folder the pause is the shortest for briskFor, in which a scheduler has usually made its next
+// pass. It then grows by a hundredth of the time that goes by.
+const (
+	briskFor      = 30 * time.Second
+	pauseShare    = 100
+	shortestPause = 50 * time.Millisecond
+	longestPause  = 2 * time.Second
+)
+
+// rescanEvery bounds the delay when a link shows later than its ring.
 // journalRescan takes its place while a job runs whose end rings no bell.
 const (
 	rescanEvery   = 5 * time.Second
@@ -34,6 +45,11 @@ type Listener struct {
 	mu          sync.Mutex
 	subscribers map[*subscriber]bool
 	running     bool
+	// stirredAt is when something last happened. stirred ends a pause, and doubted asks for a scan.
+	stirredAt time.Time
+	stirred   pause.Alarm
+	doubted   atomic.Bool
+	longest   time.Duration
 }
 
 type subscriber struct {
@@ -67,6 +83,8 @@ func newListener(ctx context.Context, runner remote.Runner) *Listener {
 		runner:      runner,
 		readings:    batch.New(ctx, 0, observe),
 		subscribers: map[*subscriber]bool{},
+		stirred:     make(pause.Alarm, 1),
+		longest:     longestPause,
 	}
 }
 
@@ -79,6 +97,7 @@ func (l *Listener) Read(ctx context.Context, folder string) (gate.Signals, error
 // Listen calls tell, which must not block, with each new reading of the folder until ctx ends.
 func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Signals, error)) {
 	s := &subscriber{folder: folder, tell: tell}
+	l.stir()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.subscribers[s] = true
@@ -100,6 +119,38 @@ func (l *Listener) Listen(ctx context.Context, folder string, tell func(gate.Sig
 	}()
 }
 
+// Expect says that the scheduler has started a job. If nothing has been heard for a while its ring may have been lost,
+// and all folders are read.
+func (l *Listener) Expect() {
+	if l.calm() > shortestPause {
+		l.doubted.Store(true)
+		l.stir()
+	}
+}
+
+// Heed keeps the pauses to a quarter of a gate's time-out from now on.
+func (l *Listener) Heed(gateTimeout time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if gateTimeout > 0 {
+		l.longest = min(l.longest, gateTimeout/4)
+	}
+}
+
+func (l *Listener) stir() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stirredAt = time.Now()
+	l.stirred.Ring()
+}
+
+// calm is the pause that the time without news calls for. It may be less than shortestPause, or negative.
+func (l *Listener) calm() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return min((time.Since(l.stirredAt)-briskFor)/pauseShare, l.longest)
+}
+
 // present returns the subscribers. Finding none ends the run.
 func (l *Listener) present() []*subscriber {
 	l.mu.Lock()
@@ -113,20 +164,14 @@ func (l *Listener) present() []*subscriber {
 
 func (l *Listener) run() {
 	var bell string
-	var scanned time.Time
-	every := rescanEvery
+	var scanAt time.Time
 	retry := pause.Backoff{First: time.Second, Longest: 15 * time.Second}
 	for subscribers := l.present(); subscribers != nil; subscribers = l.present() {
 		var err error
-		if time.Since(scanned) >= every {
-			scanned = time.Now()
-			every, err = l.scan(subscribers)
+		if l.doubted.Swap(false) || !time.Now().Before(scanAt) {
+			scanAt, err = l.scan(subscribers)
 		} else {
-			var reading string
-			reading, err = l.awaitBell(subscribers, bell)
-			if reading != bell {
-				bell, scanned = reading, time.Time{}
-			}
+			bell, scanAt, err = l.awaitBell(subscribers, bell, scanAt)
 		}
 		if err == nil {
 			retry.Reset()
@@ -136,24 +181,45 @@ func (l *Listener) run() {
 			s.hear(gate.Signals{}, err)
 		}
 		retry.Wait(l.ctx)
-		scanned = time.Time{}
+		scanAt = time.Time{}
 	}
 }
 
-// awaitBell returns the bell's reading. A few subscribers hear of a ring at once;
-// a scan must still follow, for those that came meanwhile.
-func (l *Listener) awaitBell(subscribers []*subscriber, last string) (string, error) {
-	parent := path.Dir(subscribers[0].folder)
-	if len(subscribers) > fewFolders {
-		return gate.AwaitBell(l.ctx, l.runner, parent, last)
+// awaitBell returns the bell's reading, and when the next scan is due. A few subscribers hear of a ring without one.
+func (l *Listener) awaitBell(subscribers []*subscriber, last string, scanAt time.Time) (string, time.Time, error) {
+	var named []string
+	if len(subscribers) <= fewFolders {
+		named = foldersOf(subscribers)
 	}
-	reading, signals, err := gate.AwaitSignals(l.ctx, l.runner, parent, last, foldersOf(subscribers))
-	for _, s := range subscribers {
-		if seen, listed := signals[s.folder]; listed && err == nil {
-			s.hear(seen, nil)
+	gap := max(l.calm(), shortestPause)
+	reading, signals, err := gate.AwaitBell(l.ctx, l.runner, path.Dir(subscribers[0].folder), last, gap, named)
+	switch {
+	case err != nil:
+		return last, scanAt, err
+	case reading == last:
+		// This pause is taken here, where a new subscriber can end it.
+		select {
+		case <-time.After(gap):
+		case <-l.stirred:
+		case <-l.ctx.Done():
 		}
+		return last, scanAt, nil
 	}
-	return reading, err
+	l.stir()
+	if named == nil {
+		return reading, time.Time{}, nil
+	}
+	scanAt = l.deliver(subscribers, signals)
+	if slices.ContainsFunc(l.everyone(), func(s *subscriber) bool { return !slices.Contains(subscribers, s) }) {
+		scanAt = time.Time{}
+	}
+	return reading, scanAt, nil
+}
+
+func (l *Listener) everyone() []*subscriber {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.subscribers))
 }
 
 func foldersOf(subscribers []*subscriber) []string {
@@ -164,13 +230,20 @@ func foldersOf(subscribers []*subscriber) []string {
 	return folders
 }
 
-// scan returns how soon the next one is due.
-func (l *Listener) scan(subscribers []*subscriber) (time.Duration, error) {
+// scan returns when the next one is due.
+func (l *Listener) scan(subscribers []*subscriber) (time.Time, error) {
 	signals, err := l.readings.Call(l.ctx, foldersOf(subscribers)...)
 	if err != nil {
-		return rescanEvery, err
+		return time.Time{}, err
 	}
-	next := max(rescanEvery, time.Duration(len(subscribers))*rescanCost)
+	return l.deliver(subscribers, signals), nil
+}
+
+// deliver passes on a reading of all folders, and returns when the next is due. As the bell slows down so do the
+// scans, which then list one folder for every two readings of it at most.
+func (l *Listener) deliver(subscribers []*subscriber, signals map[string]gate.Signals) time.Time {
+	folders := time.Duration(len(subscribers))
+	next := max(rescanEvery, folders*rescanCost, max(2*folders, 10)*l.calm())
 	for _, s := range subscribers {
 		seen := signals[s.folder]
 		s.hear(seen, nil)
@@ -178,5 +251,5 @@ func (l *Listener) scan(subscribers []*subscriber) (time.Duration, error) {
 			next = journalRescan
 		}
 	}
-	return next, nil
+	return time.Now().Add(next)
 }
