@@ -20,7 +20,7 @@ const (
 type reach int
 
 const (
-	// inFolder: those of its working folder alone, which is all that a laptop sends or a pool without shared files gets.
+	// inFolder: its working folder alone, which is all that a laptop sends or a pool without shared files gets.
 	inFolder reach = iota
 	// outside: also inputs in .. and ~/data, and results in .. and scratch.
 	outside
@@ -49,7 +49,9 @@ func (b batch) inputs() []string {
 }
 
 func (b batch) results(name string) []string {
-	return []string{b.project() + "/results/" + name + ".summary", path.Join(scratchOf(b.home), b.project(), name+".raw")}
+	return []string{
+		path.Join(b.project(), "results", name+".summary"), path.Join(scratchOf(b.home), b.project(), name+".raw"),
+	}
 }
 
 // A job is one submission. id is empty if the real command failed, which need not mean that the job was not queued.
@@ -145,7 +147,8 @@ func (b batch) draw(random *rand.Rand) (jobs []job, commands string) {
 			command = fmt.Sprintf("condor_submit -terse - <<END\n%sEND\n", j.description(arguments+" -"))
 		case roll == 0:
 			j.tasks = arrayTasks
-			command = fmt.Sprintf("sbatch --parsable --array=0-%d -o %s.%%a.out job.sh %s -", j.tasks-1, j.name, arguments)
+			command = fmt.Sprintf("sbatch --parsable --array=0-%d -o %s.%%a.out job.sh %s -",
+				j.tasks-1, j.name, arguments)
 		case roll < 10 && i > 0 && jobs[i-1].tasks == 0 && jobs[i-1].exit == 0:
 			command = fmt.Sprintf("sbatch --parsable --dependency=afterok:$id -o %s.out job.sh %s %s",
 				j.name, arguments, jobs[i-1].name)
@@ -162,7 +165,8 @@ func (b batch) draw(random *rand.Rand) (jobs []job, commands string) {
 }
 
 func (j job) description(arguments string) string {
-	text := fmt.Sprintf("race = true\nexecutable = job.sh\narguments = %s\noutput = %s.out\nlog = log\n", arguments, j.name)
+	text := fmt.Sprintf("race = true\nexecutable = job.sh\narguments = %s\noutput = %s.out\nlog = log\n",
+		arguments, j.name)
 	if j.reach != inSandbox {
 		return text + "should_transfer_files = NO\ngetenv = true\nqueue\n"
 	}

@@ -48,8 +48,8 @@ type trial struct {
 
 func judge(jobs []job, seen evidence) verdict {
 	v := verdict{
-		racesFrom: map[string]int{}, atHome: map[string]int{}, onPeer: map[string]int{}, outsideOnPeer: map[string]int{},
-		litter: seen.litter, wrongs: map[string][]string{
+		racesFrom: map[string]int{}, atHome: map[string]int{}, onPeer: map[string]int{},
+		outsideOnPeer: map[string]int{}, litter: seen.litter, wrongs: map[string][]string{
 			twice: nil, lost: nil, filesLost: nil, outsideLost: nil, stale: nil, setBack: nil, early: nil,
 			misreports: nil, orphaned: seen.orphans, rowLost: nil, rowDoubled: nil, notRemoved: nil, strays: nil,
 		},

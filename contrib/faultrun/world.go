@@ -78,7 +78,8 @@ func federationOf(site string) string {
 		}
 		text += fmt.Sprintf("  %s:\n    scheduler: %s\n    poll: 20s\n", name, schedulers[name])
 		if name != site {
-			text += fmt.Sprintf("    ssh: %s\n    spool: ~/disk/spool\n    max_queued: 5\n    assume: [/opt/share]\n", name)
+			text += fmt.Sprintf("    ssh: %s\n    spool: ~/disk/spool\n", name)
+			text += "    max_queued: 5\n    assume: [/opt/share]\n"
 		}
 		if schedulers[name] == "host" {
 			text += "    slots: 3\n"
@@ -116,13 +117,15 @@ func (w *world) build() error {
 		// No job uses Lmod, which every bash would load.
 		script += "rm -f /etc/profile.d/lmod.sh\n"
 		if slices.Contains(smallDisk, site) {
-			script += "for folder in " + folders + "; do mount -t tmpfs -o " + roomy + ",uid=2000,mode=755 small $folder; done"
+			const mount = "mount -t tmpfs -o " + roomy + ",uid=2000,mode=755 small"
+			script += "for folder in " + folders + "; do " + mount + " $folder; done"
 		}
 		steps = append(steps, []string{"root", site, script})
 	}
 	// Placeholders then go sooner, and a cluster without accounts forgets more of its winners.
 	for _, site := range slurms {
-		steps = append(steps, []string{"root", site, "echo MinJobAge=45 >>/etc/slurm/slurm.conf"}, []string{"restart", site})
+		steps = append(steps,
+			[]string{"root", site, "echo MinJobAge=45 >>/etc/slurm/slurm.conf"}, []string{"restart", site})
 	}
 	for _, site := range homeSites {
 		const write = "mkdir -p .config/jobrace; cat >.config/jobrace/federation.yaml <<'END'\n%sEND"

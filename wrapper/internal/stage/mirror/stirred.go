@@ -36,7 +36,8 @@ func (e *exchange) stirredUntil(others activeRuns) time.Time {
 	for _, stored := range e.set.mirrors.Range {
 		m := stored.(*mirror)
 		there := m.manifest.header.Folder.There
-		if m.manifest.header.Peer == e.peer.Identity && (placement.Holds(there, e.There) || placement.Holds(e.There, there)) {
+		isNested := placement.Holds(there, e.There) || placement.Holds(e.There, there)
+		if isNested && m.manifest.header.Peer == e.peer.Identity {
 			times = append(times, time.Unix(0, m.stirredUntil.Load()))
 		}
 	}
