@@ -21,6 +21,8 @@ type account struct {
 	last, next time.Duration
 	// awaited are the siblings that the next query tells of.
 	awaited []*sibling
+	// stirredAt is when the bell was last heard, or a new folder listened to.
+	stirredAt time.Duration
 }
 
 type accountKey struct{ user, cluster int }
@@ -31,6 +33,11 @@ func (w *world) account(user int, c *cluster) *account {
 		w.accounts[key] = &account{clock: &w.clock, cluster: c, last: -poll}
 	}
 	return w.accounts[key]
+}
+
+// bellDelay adds half of the listener's pause, which grows to two seconds while nothing happens.
+func (a *account) bellDelay() time.Duration {
+	return bell + min(max(a.now-a.stirredAt-30*time.Second, 0)/100, 2*time.Second)/2
 }
 
 // countPolls counts those before now.

@@ -36,7 +36,7 @@ const (
 	command = 65 * time.Millisecond
 	fetch   = 700 * time.Millisecond
 	// grace is added to each limit, so that no job outlasts its own by those delays.
-	grace = time.Second
+	grace = 2 * time.Second
 	// minJobAge is Slurm's default, for which a placeholder lingers.
 	minJobAge = 5 * time.Minute
 

@@ -124,6 +124,17 @@ func TestARaceCostsTheMeasuredDelaysAndTheRequestsOfTheAgent(t *testing.T) {
 	}
 }
 
+func TestAStartIsHeardLaterOnAPeerThatHasLongBeenQuiet(t *testing.T) {
+	result := mustReplay(t, Setup{defaults, Jobrace, []int{1, 1}, []Job{
+		{CPUs: 1, Run: 2 * time.Hour, Limit: 2 * time.Hour},
+		{Home: 1, User: 1, CPUs: 1, Run: time.Hour, Limit: time.Hour},
+		{User: 2, CPUs: 1, Run: minute, Limit: minute},
+	}, []bool{2: true}})
+	if want := (Start{1, launch + time.Hour + 1380*time.Millisecond}); result.Starts[2] != want {
+		t.Errorf("the racer began as %v, want %v", result.Starts[2], want)
+	}
+}
+
 func TestAJobThatStartsWithinTheHeadStartEntersNoPeer(t *testing.T) {
 	jobs := []Job{{CPUs: 1, Run: 3 * time.Second, Limit: minute}, {CPUs: 1, Run: minute, Limit: minute}}
 	result := mustReplay(t, Setup{defaults, Jobrace, []int{1, 1}, jobs, []bool{true}})

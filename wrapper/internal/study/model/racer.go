@@ -144,6 +144,7 @@ func (r *racer) Start(started *drive.Operation) (stop func()) {
 func (s *sibling) follow(effect race.Effect) (stop func()) {
 	switch effect.(type) {
 	case race.Listen:
+		s.account.stirredAt = s.account.now
 		if s.heard = true; s.status.Started {
 			s.ring()
 		}

@@ -99,7 +99,8 @@ func (s *sibling) signalled() race.Event {
 }
 
 func (s *sibling) ring() {
-	s.account.after(bell, func() {
+	s.account.after(s.account.bellDelay(), func() {
+		s.account.stirredAt = s.account.now
 		if s.heard {
 			s.racer.post(drive.Message{Event: s.signalled()})
 		}
