@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"jobrace/contrib/readme"
 	"os"
 	"regexp"
 	"testing"
@@ -11,12 +12,8 @@ import (
 )
 
 const (
-	cylcSite = `[platforms]
-    [[hpc]]
-        hosts = localhost
-        install target = localhost
-        job runner = slurm
-[install]
+	// cylcSite follows the guide's platform.
+	cylcSite = `[install]
     [[symlink dirs]]
         [[[localhost]]]
             share = $HOME/big
@@ -37,10 +34,10 @@ grep -v User@Host log/job/1/{prep,model,post}/0?/job.{out,err}`
 
 // runCylc runs testdata/cylc/flow.cylc to its end, and returns its results.
 // path comes before each command, and beforeHalfWay is called once Cylc sees the model run.
-func (u *user) runCylc(name, path string, beforeHalfWay func()) string {
+func (u *user) runCylc(cylc engine, name, path string, beforeHalfWay func()) string {
 	signals := u.shared(name)
 	u.run("mkdir -m 777 " + signals + "; sed -i '/SIGNALS =/d; /DATA =/a SIGNALS = " + signals + "' flow/flow.cylc")
-	u.run(path + "cylc vip --workflow-name=" + name + " ./flow")
+	u.run(path + cylc.command + " --workflow-name=" + name)
 	dir := "cd ~/cylc-run/" + name + "/run1; "
 	logs := func(event string) func() bool {
 		return func() bool { return u.try(dir+"grep -E '"+event+"' log/scheduler/log").Status == 0 }
@@ -69,6 +66,7 @@ func (u *user) runCylc(name, path string, beforeHalfWay func()) string {
 
 // Only alpha has Cylc. Cylc's own poll comes after 15 minutes, so all that it hears of a peer's task is from jobrace.
 func TestACylcWorkflowRunsOnThreeClustersWithItsSoftware(t *testing.T) {
+	cylc := guidedEngine(readme.Guide(t, "engines.md#Cylc"))
 	u := newUser(t, threeSites)
 	u.install(software{kinds: "cylc", commands: `python3 -m venv --without-pip ~/envs/cylc
 echo 'PATH=~/envs/cylc/bin:$PATH' >>~/.profile
@@ -81,16 +79,16 @@ mkdir -p flow/bin ~/constants ~/.cylc/flow; echo 10 >~/constants/step; echo priv
 	}
 	u.write("flow/flow.cylc", string(flow))
 	u.write("flow/bin/integrate", integrate)
-	u.write("../.cylc/flow/global.cylc", cylcSite)
+	u.write("../.cylc/flow/global.cylc", cylc.settings+cylcSite)
 	u.run("chmod +x flow/bin/integrate")
 
-	atHome := u.runCylc("unraced", "PATH=${PATH#*:}; ", func() {})
+	atHome := u.runCylc(cylc, "unraced", "PATH=${PATH#*:}; ", func() {})
 	u.expectMatch(atHome, `^share/data/report:100$`, `^share/data/report:1000$`, `^share/data/report:ocean of 2$`,
 		`^share/data/report:try 2$`, `^work/1/stuck/seen:60$`, `^stuck failed$`, `^post 1 0 1$`, `^post succeeded$`)
 
 	u.root("alpha", "scontrol update PartitionName=main State=DOWN")
 	u.admin("busy", "gamma")
-	raced := u.runCylc("raced", "", func() {
+	raced := u.runCylc(cylc, "raced", "", func() {
 		u.admin("busy", "beta")
 		u.admin("free", "gamma")
 	})
@@ -113,4 +111,5 @@ mkdir -p flow/bin ~/constants ~/.cylc/flow; echo 10 >~/constants/step; echo priv
 		t.Errorf("beta's status files are of the kinds %q, want one link", got)
 	}
 	u.expect("find ~/cylc-run ~/big -name '*.jobrace-*'", "")
+	cylc.followRest(u)
 }

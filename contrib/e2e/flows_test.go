@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"jobrace/contrib/readme"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -44,6 +46,8 @@ func TestTwinsWithSoftwareInWorkflows(t *testing.T) {
 	sites := *slurmTwins
 	sites.unraced = "export JOBRACE=off\n"
 	makeSoftware := "bash <<'END'\n" + read("software.sh") + "END\n"
+	snakemake := guidedEngine(readme.Guide(t, "engines.md#Snakemake"))
+	nextflow := guidedEngine(readme.Guide(t, "engines.md#Nextflow"))
 	runTwins(t, map[string]twin{
 		"Snakemake": {
 			sites: &sites, arrange: provideFlows,
@@ -57,28 +61,32 @@ func TestTwinsWithSoftwareInWorkflows(t *testing.T) {
 				"~/data/in":              "input\n", "~/other/in": "bound\n",
 			},
 			unseen: []string{".snakemake", ".cache", ".conda", ".apptainer"},
-			commands: `~/venv/bin/python -m snakemake --executor slurm --jobs 2 --sdm conda apptainer \
+			commands: "~/venv/bin/python -m " + snakemake.command + ` \
   --apptainer-args "--bind $HOME/other:/bound" --default-resources slurm_partition=main mem_mb=100 \
   --slurm-no-account --slurm-keep-successful-logs --slurm-init-seconds-before-status-checks 1 \
   --seconds-between-status-checks 1 &>.snakemake.log || tail -n 40 .snakemake.log .snakemake/slurm_logs/*/*
 rm .snakemake.log; cat all.txt; ls .snakemake/incomplete; ls -d .snakemake/conda/*/ | wc -l
 ! grep -r 'Creating conda' .snakemake/slurm_logs; ` + noTrace,
-			// Only one of the two steps uses the environment in the project.
-			check:   func(u *user) { u.expect("ssh beta ls .jobrace/trees | wc -l", "1\n") },
+			check: func(u *user) {
+				// Only one of the two steps uses the environment in the project.
+				u.expect("ssh beta ls .jobrace/trees | wc -l", "1\n")
+				snakemake.followRest(u)
+			},
 			travels: 2, want: "hello from conda\ninput\nhello from an image\nbound\n1\n",
 		},
 		"Nextflow": {
 			sites: &sites, arrange: provideFlows,
 			software: &software{commands: makeSoftware + "conda create -qy -p ~/envs/greet ~/noarch/greet-1-0.tar.bz2"},
 			files: map[string]string{
-				"main.nf": read("main.nf"), "nextflow.config": read("nextflow.config"),
+				"main.nf": read("main.nf"), "nextflow.config": nextflow.settings + read("nextflow.config"),
 				"bin/shout": "#!/bin/sh\ntr a-z A-Z\n", "~/data/a": "one\n", "~/data/b": "two\n",
 			},
 			unseen: []string{"work", ".nextflow", ".cache", ".conda", ".apptainer", "envs/greet/conda-meta"},
-			commands: "nextflow -quiet -log work/log run main.nf -ansi-log false | grep -v 'Execution is retried'\n" +
+			commands: strings.Replace(nextflow.command, " ", " -quiet -log work/log ", 1) +
+				" -ansi-log false | grep -v 'Execution is retried'\n" +
 				"cat results/all.txt; find work -xtype l; cut -f 5,6 work/trace.txt | sort\n" +
 				"! grep -rls /u/ada work; " + noTrace,
-			travels: 4,
+			travels: 4, check: nextflow.followRest,
 			want: "said in a task\nhello from conda\nONE\nhello from conda\nTWO\n" +
 				"hello from an image\nCOMPLETED\t0\nCOMPLETED\t0\nCOMPLETED\t0\nFAILED\t3\nstatus\texit\n",
 		},

@@ -28,7 +28,7 @@ type cue struct {
 
 var (
 	// looks do no harm twice, and are repeated until the jobs have come as far as in the guide.
-	looks = regexp.MustCompile(`^(jobrace (status|logs|pull)|squeue|condor_(q|history)|tail) `)
+	looks = regexp.MustCompile(`^(jobrace (status|stats|logs|pull)|squeue|condor_q|tail)\b`)
 	// reports have times, sizes and the peers' ids in them, so their numbers are not compared.
 	reports = regexp.MustCompile(`^(jobrace|sbatch --race-wait|squeue|condor_q)\b`)
 	newID   = regexp.MustCompile(`(?:Submitted batch job|submitted to cluster) (\d+)`)
@@ -100,3 +100,20 @@ func (r *reader) agree() {
 func (u *user) prolong(site, seconds string) {
 	u.wrap(site, "sleep", `[[ $1 == `+seconds+` ]] || exec $real "$@"`+"\n"+u.awaitRelease())
 }
+
+// An engine is a section of the guide's page on engines. The engine's own test has a harder workflow than a reader
+// would, so it adds to the settings and to the first command, and then follows the rest.
+type engine struct {
+	settings, command string
+	rest              []readme.Step
+}
+
+func guidedEngine(steps []readme.Step) (e engine) {
+	if steps[0].File != "" {
+		e.settings, steps = steps[0].Text, steps[1:]
+	}
+	e.command, e.rest = steps[0].Command, steps[1:]
+	return e
+}
+
+func (e engine) followRest(u *user) { u.newReader(u.environment()).follow(e.rest) }
