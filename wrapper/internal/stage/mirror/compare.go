@@ -48,6 +48,8 @@ func (e *exchange) compare(ctx context.Context, limits Limits) (*Delta, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A send of a folder above or below notes a file before it puts it there.
+	clear(e.neighbours)
 	if e.isChangedThere(delta) {
 		if err := e.overhear(ctx); err != nil {
 			return nil, err

@@ -72,7 +72,8 @@ func (e *exchange) withoutRemovedByJobs(delta *Delta, names []string, others act
 		r := records[name]
 		return delta.there[name].exists() || !r.There.exists() || r.Home != delta.home[name].stamp
 	})
-	lost := loss{names: gone, records: records, there: delta.there, jobs: jobs, stirredUntil: e.stirredUntil(others)}
+	lost := loss{names: gone, records: records, there: delta.there, jobs: jobs}
+	lost.stirredUntil = e.stirredUntil(gone, others)
 	removed, _ := lost.split()
 	isRemoved := setOf(removed)
 	for _, name := range names {

@@ -109,7 +109,7 @@ func (f *fetch) followRemovals(ctx context.Context) error {
 	var doubted []string
 	lost := loss{names: gone, records: f.withoutEarly(), there: f.changes}
 	// In this order, a job whose start is heard of meanwhile counts one way or the other.
-	f.locked(func() { lost.stirredUntil = f.stirredUntil(f.activeRuns(f.labels...)) })
+	f.locked(func() { lost.stirredUntil = f.stirredUntil(gone, f.activeRuns(f.labels...)) })
 	lost.jobs = f.activeRunsWith(f.job)
 	f.removed, doubted = lost.split()
 	f.locked(func() {

@@ -110,10 +110,11 @@ func TestALaterChangeOfTheFolderThatIsNoCleanUpHidesNoRemoval(t *testing.T) {
 			p.check(e.save())
 			p.restart()
 		},
-		"a send of the folder above": func(p *pair, _ *exchange) {
+		"another agent's send of the folder above": func(p *pair, _ *exchange) {
 			above := placement.Prefix{Home: filepath.Dir(p.Home), There: filepath.Dir(p.There)}
 			_, err := p.set.Send(p.Context(), p.peer, placement.Folder{Prefix: above, Send: true}, Limits{})
 			p.check(err)
+			p.restart()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"math"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,26 +21,45 @@ func (e *exchange) stir() (done func()) {
 	return func() { e.mirror.stirredUntil.Store(time.Now().UnixNano()) }
 }
 
-// stirredUntil returns until when the peer's folder may have been changed by an exchange, also of a folder above or
-// below it, or by a job whose start has not been heard of. It needs the manifest's lock.
-func (e *exchange) stirredUntil(others activeRuns) time.Time {
+// stirredUntil returns until when the peer's folders that hold the names may have been changed by an exchange of any
+// mirror, in any process, or by a job whose start has not been heard of. It needs the manifest's lock.
+func (e *exchange) stirredUntil(names []string, others activeRuns) time.Time {
 	if slices.ContainsFunc(others.here, func(run ActiveRun) bool { return run.Began.IsZero() }) {
 		return time.Now().Add(unheardFor)
 	}
-	times := []time.Time{e.savedAt}
-	for _, r := range e.manifest.records {
-		if r.Sent.exists() {
-			times[0] = e.savedAt.Add(unheardFor)
-			break
-		}
+	times := []time.Time{lastChange(e.manifest.records, e.savedAt), time.Unix(0, e.mirror.stirredUntil.Load())}
+	holders, seen := map[string]bool{}, map[string]bool{}
+	for _, name := range names {
+		holders[filepath.Join(e.Home, filepath.Dir(name))] = true
 	}
-	for _, stored := range e.set.mirrors.Range {
-		m := stored.(*mirror)
-		there := m.manifest.header.Folder.There
-		isNested := placement.Holds(there, e.There) || placement.Holds(e.There, there)
-		if isNested && m.manifest.header.Peer == e.peer.Identity {
-			times = append(times, time.Unix(0, m.stirredUntil.Load()))
+	for _, name := range names {
+		folder := placement.Prefix{Home: filepath.Join(e.Home, name), There: filepath.Join(e.There, name)}
+		for folder.Home != "/" && folder.There != "/" && !seen[filepath.Dir(folder.Home)] {
+			folder = placement.Prefix{Home: filepath.Dir(folder.Home), There: filepath.Dir(folder.There)}
+			seen[folder.Home] = true
+			file := e.set.manifestFile(e.peer.Identity, folder)
+			if m, known := e.set.mirrors.Load(file); known {
+				times = append(times, time.Unix(0, m.(*mirror).stirredUntil.Load()))
+			}
+			delete(e.neighbours, folder)
+			records := e.neighbour(folder)
+			for theirs := range records {
+				if holders[folder.Home] || holders[filepath.Join(folder.Home, filepath.Dir(theirs))] {
+					times = append(times, lastChange(records, localStamp(file).modified()))
+					break
+				}
+			}
 		}
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// lastChange returns how late a mirror may have changed the peer's folder, by its records and when they were saved.
+func lastChange(records map[string]record, savedAt time.Time) time.Time {
+	for _, r := range records {
+		if r.Sent.exists() {
+			return savedAt.Add(unheardFor)
+		}
+	}
+	return savedAt
 }

@@ -76,6 +76,11 @@ func (e *exchange) sortUnsent(delta *Delta, others activeRuns) (outdated []strin
 			r := e.manifest.records[name]
 			if r.There != theirs.stamp {
 				r = e.latest(name)
+				for arriving := range e.neighbourRecords(name) {
+					if arriving.Sent.arrivedAs(theirs.stamp) {
+						r = arriving.given(stamp{}, theirs.stamp)
+					}
+				}
 			}
 			if !r.There.exists() || r.Removed {
 				continue

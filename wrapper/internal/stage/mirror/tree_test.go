@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"jobrace/shared/remote"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -126,6 +128,35 @@ func TestAFolderThatAnotherJobWasSentIsNotTakenForOneMadeAfresh(t *testing.T) {
 		t.Error(remarks)
 	}
 	p.expect(p.Home, files{"runs/2/in": "1", "runs/2/out": "new"})
+}
+
+func TestWhatANestedFolderHasJustSentIsNotTakenForAnEditThere(t *testing.T) {
+	p := newTreePair(t, files{"runs/r": "1"}, placement.Scope{Parts: []string{"."}})
+	inner := placement.Folder{
+		Prefix: placement.Prefix{Home: p.Home + "/runs", There: p.There + "/runs"}, Send: true, Scope: p.Scope,
+	}
+	sendInner := func() {
+		_, err := p.set.Send(p.Context(), p.peer, inner, Limits{})
+		p.check(err)
+	}
+	p.send()
+	sendInner()
+	p.write(p.Home, files{"runs/r": "22"})
+	// The inner send overtakes the outer one between its comparison and its copy.
+	overtaken, pool := false, p.peer.Runner
+	outer := p.peer
+	outer.Runner = runnerFunc(func(ctx context.Context, command remote.Command) (remote.Result, error) {
+		if strings.Contains(command.Script, "tar -x") && !overtaken {
+			overtaken = true
+			sendInner()
+		}
+		return pool.Run(ctx, command)
+	})
+	sent, err := p.set.Send(p.Context(), outer, p.Folder, Limits{})
+	if err != nil || !overtaken || sent.Remarks != nil {
+		t.Error(sent.Remarks, overtaken, err)
+	}
+	p.expect(p.There, files{"runs/r": "22"})
 }
 
 func TestExpiryRemovesNothingBehindALinkOutOfTheTree(t *testing.T) {
