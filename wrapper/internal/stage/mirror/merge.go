@@ -74,7 +74,7 @@ func (m *merger) open(ctx context.Context, names []string) error {
 			f := &mergingFile{
 				name: name, stored: m.manifest.records[name], now: [2]entry{now[atHome][name], now[onPeer][name]},
 			}
-			f.base = m.latest(name).given(f.now[atHome].stamp, f.now[onPeer].stamp)
+			f.base = m.withJourney(name, m.latest(name)).given(f.now[atHome].stamp, f.now[onPeer].stamp)
 			if state := f.base.Merge; state != nil {
 				f.shares, f.mixed = [2]share{state.Home, state.There}, state.Mixed
 			}
@@ -87,6 +87,17 @@ func (m *merger) open(ctx context.Context, names []string) error {
 		}
 	})
 	return nil
+}
+
+// withJourney adds to a record a longer version that any mirror has begun to copy. If that has arrived unrecorded, its
+// lines are not new on either side.
+func (m *merger) withJourney(name string, base record) record {
+	for _, r := range slices.AppendSeq([]record{m.manifest.records[name]}, m.neighbourRecords(name)) {
+		if base.Merge == nil && max(r.Sent.Size, r.Got.Size) > max(base.Sent.Size, base.Got.Size, base.There.Size) {
+			base.Sent, base.Got = r.Sent, r.Got
+		}
+	}
+	return base
 }
 
 // recover finds out whether the bytes arrived that an earlier try was about to append.

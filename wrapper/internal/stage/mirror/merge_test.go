@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -156,6 +157,21 @@ func TestLinesThatANestedFolderHasSentDoNotComeBack(t *testing.T) {
 			p.expect(p.Home, files{"job": "", "r": "0\na\nb\nc\n"})
 		})
 	}
+}
+
+func TestACopyThatANestedFolderDidNotRecordIsNotMergedWithItself(t *testing.T) {
+	p := newPair(t, files{"sub/job": ""})
+	p.send()
+	p.running("echo $1 >>r", "beta-2")
+	p.do(p.Home, "echo a >sub/r; cp -p sub/r "+shell.Quote(p.There+"/sub"))
+	below := placement.Prefix{Home: p.Home + "/sub", There: p.There + "/sub"}
+	inner := p.set.begin(p.peer, placement.Folder{Prefix: below})
+	inner.locked(func() { inner.manifest.put("r", record{Sent: localStamp(p.Home + "/sub/r")}) })
+	p.check(inner.save())
+	p.send()
+	p.do(p.There, "echo b >>sub/r")
+	p.fetch(Run{})
+	p.expect(p.Home, files{"sub/job": "", "sub/r": "a\nb\n"})
 }
 
 func TestADatabaseInUseAtHomeIsNotMixedWithAnother(t *testing.T) {
