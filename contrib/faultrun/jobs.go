@@ -158,7 +158,7 @@ func (b batch) draw(random *rand.Rand) (jobs []job, commands string) {
 		for _, name := range j.runs() {
 			files += fmt.Sprintf(": >%s.todo; : >%[1]s.junk\n", name)
 		}
-		submissions += fmt.Sprintf("id=$(%s); echo \"${id%%%% *}\"\n", command)
+		submissions += fmt.Sprintf("id=$(%s) || id=; echo \"${id%%%% *}\"\n", command)
 		jobs = append(jobs, j)
 	}
 	return jobs, b.preparation() + files + "set +e; export JOBRACE=" + b.clusters(random) + "\n" + submissions
