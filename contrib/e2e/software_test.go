@@ -117,6 +117,10 @@ func TestTwinsWithSoftware(t *testing.T) {
 		}.usedBy(map[string]use{
 			"by-name":   {script: condaHook + "conda activate sci\npython solve.py\n" + byShebang, want: solved},
 			"by-bashrc": {script: "source ~/.bashrc\nconda activate sci\npython solve.py", want: solved},
+			"by-hook": {
+				script: "eval \"$(~/miniforge3/bin/conda shell.bash hook)\"\nconda activate sci\npython solve.py",
+				want:   solved,
+			},
 			"by-path": {
 				script: condaHook + "conda activate ~/envs/json\njq -n '\"ab\" | test(\"b\")'", want: "true\n",
 			},

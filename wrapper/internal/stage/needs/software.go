@@ -119,6 +119,13 @@ func (r *reader) usesSoftware(name string) {
 	}
 }
 
+// useCondaOf has environments' names looked up in the installation of a conda that is called by its path.
+func (r *reader) useCondaOf(program word) {
+	if strings.Contains(program.text, "/") {
+		r.condaRoot = path.Dir(path.Dir(orUnknown(r.resolve(program))[0].text))
+	}
+}
+
 // activate reads conda activate NAME and its like.
 func (r *reader) activate(words []word) {
 	environment := word{text: "base"}
@@ -189,6 +196,7 @@ func (r *reader) manages(name string, words []word) bool {
 		r.activate(words)
 	case condas[name] && condaHook.MatchString(strings.Join(textsOf(args), " ")) && areKnown(words):
 		r.hook = shell.Join(textsOf(words)...)
+		r.useCondaOf(words[0])
 	case condas[name] && (is("create") || is("env create")):
 		environment, rest := cutOption(args, "-n", "--name", "-p", "--prefix")
 		if r.seen["created "+environment.text] = true; strings.Contains(environment.text, "/") {
@@ -269,6 +277,7 @@ func (r *reader) makeEnvironment(folder word) {
 // runIn reads conda run, which activates an environment for one command.
 func (r *reader) runIn(words []word) {
 	before := r.software
+	r.useCondaOf(words[0])
 	environment, rest := cutOption(words[2:], "-n", "--name", "-p", "--prefix")
 	if option := "-n"; environment.text != "" {
 		if strings.Contains(environment.text, "/") {
