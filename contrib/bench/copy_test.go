@@ -29,12 +29,17 @@ func BenchmarkCopy(b *testing.B) {
 	for _, shape := range shapes {
 		b.Run(fmt.Sprintf("%d files of %d KiB", shape.folders*shape.files, shape.size>>10), func(b *testing.B) {
 			l := newLab(b, "copy", "alpha", "beta")
-			l.run(copying + fmt.Sprintln("fill", shape.folders, shape.files, shape.size))
+			l.federate("", "", "beta")
+			l.run(copying + "mkdir ~/ours; cd ~/ours; " + fmt.Sprintln("fill", shape.folders, shape.files, shape.size))
 			var times []float64
 			for round := range 5 {
-				l.federate("", fmt.Sprintf("paths: {~/work: ~/ours%d}", round), "beta")
-				both := fmt.Sprintf("for _ in first unchanged; do ours; theirs %d; done", round)
+				both := fmt.Sprintf("mv ~/ours* ~/ours%d; cd ~/ours*\n"+
+					"for _ in first unchanged; do ours; theirs %[1]d; done", round)
 				times = append(times, l.numbers(l.run(copying+both))...)
+				count := fmt.Sprintf("find .jobrace -type f -path '*/ours%d/*/???' | wc -l", round)
+				if arrived := l.do("on", "beta", count); arrived != fmt.Sprint(shape.folders*shape.files) {
+					b.Fatal(arrived, "files arrived")
+				}
 			}
 			for i, name := range []string{"first", "unchanged"} {
 				ours, theirs := median(column(times, 2*i, 4)), median(column(times, 2*i+1, 4))
