@@ -144,11 +144,16 @@ func (l *Listener) stir() {
 	l.stirred.Ring()
 }
 
-// calm is the pause that the time without news calls for. It may be less than shortestPause, or negative.
+// BellPause is the pause that a time without news calls for. It may be less than shortestPause, or negative.
+func BellPause(withoutNews time.Duration) time.Duration {
+	return min((withoutNews-briskFor)/pauseShare, longestPause)
+}
+
+// calm is the present BellPause, as far as the gates' time-outs allow.
 func (l *Listener) calm() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return min((time.Since(l.stirredAt)-briskFor)/pauseShare, l.longest)
+	return min(BellPause(time.Since(l.stirredAt)), l.longest)
 }
 
 // present returns the subscribers. Finding none ends the run.

@@ -35,9 +35,9 @@ func (w *world) account(user int, c *cluster) *account {
 	return w.accounts[key]
 }
 
-// bellDelay adds half of the listener's pause, which grows to two seconds while nothing happens.
+// bellDelay adds half of the listener's pause, which grows while nothing happens.
 func (a *account) bellDelay() time.Duration {
-	return bell + min(max(a.now-a.stirredAt-30*time.Second, 0)/100, 2*time.Second)/2
+	return bell + max(site.BellPause(a.now-a.stirredAt), 0)/2
 }
 
 // countPolls counts those before now.
