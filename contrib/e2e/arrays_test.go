@@ -58,7 +58,7 @@ func TestAnArraySpreadsAndLooksLikeOne(t *testing.T) {
 	u.wrap("beta", "sbatch", "echo >>"+u.shared("requests")+`; sleep 1; exec $real "$@"`)
 	u.writeTask(`show() { env | grep ^SLURM_ARRAY | sort | xargs; }; show
 srun -o step.%A.%2a bash -c "$(declare -f show); show"
-` + u.awaitRelease() + `[[ $SLURM_ARRAY_TASK_ID != [37]1 ]] || exit 4; [[ $SLURM_ARRAY_TASK_ID != 1 ]] || exit 3`)
+` + u.awaitRelease() + "exit $(cat " + u.shared("status.$SLURM_ARRAY_TASK_ID") + " 2>/dev/null || echo 0)")
 	waited := make(chan testbed.Result)
 	go func() { waited <- u.try("sbatch --wait --array=1-71:2 task.sh >/dev/null") }()
 	var id string
@@ -70,7 +70,12 @@ srun -o step.%A.%2a bash -c "$(declare -f show); show"
 		return len(all) > 0
 	})
 	u.awaitBegun(id, 8, "alpha", "beta", "gamma")
-	onBeta := fmt.Sprint(id, "_", u.begun(id)["beta"][0])
+	first := func(site string) int { return u.begun(id)[site][0] }
+	for site, status := range map[string]int{"alpha": 3, "beta": 4, "gamma": 3} {
+		u.run(fmt.Sprintf("echo %d >%s%d", status, u.shared("status."), first(site)))
+	}
+	onBeta := fmt.Sprint(id, "_", first("beta"))
+	failed := job.IndicesOf(first("alpha"), first("beta"), first("gamma")).String()
 	u.await("one array in squeue", func() bool {
 		rows := strings.Fields(u.run("SLURM_BITSTR_LEN=0 squeue -h -t PD -o %K -j " + id))
 		pending, _ := job.ParseIndices(strings.Join(rows, ","))
@@ -95,21 +100,21 @@ srun -o step.%A.%2a bash -c "$(declare -f show); show"
 	}
 	u.expect("for i in {1..71..2}; do cat slurm-"+id+"_$i.out step."+id+".$(printf %02d $i); done", want)
 	s := u.awaitState(id, "failed")
-	if s.Tasks.Failed != "1,31,71" || s.Tasks.Completed != 33 || s.on("beta").Tasks.Ended != len(u.begun(id)["beta"]) {
+	if s.Tasks.Failed != failed || s.Tasks.Completed != 33 || s.on("beta").Tasks.Ended != len(u.begun(id)["beta"]) {
 		t.Errorf("%+v", s)
 	}
-	u.expect("jobrace status "+id+" | tail -n 1; jobrace logs "+id+"_71 | grep -o TASK_ID=71",
-		"  failed: --array=1,31,71\nTASK_ID=71\n")
+	u.expect("jobrace status "+id+" | tail -n 1; jobrace logs "+onBeta+" | grep -o 'TASK_ID=[0-9]*'",
+		fmt.Sprintf("  failed: --array=%s\nTASK_ID=%d\n", failed, first("beta")))
 	u.awaitEmpty()
 	u.awaitSettled()
-	if s := u.statuses(id + "_71")[0]; s.State != "failed" || s.Winner == "alpha" || *s.ExitCode != 4 {
+	if s := u.statuses(onBeta)[0]; s.State != "failed" || s.Winner != "beta" || *s.ExitCode != 4 {
 		t.Errorf("%+v", s)
 	}
-	u.expect(
+	u.awaitOutput(
 		"sacct -nXP -o State -j "+id+" | sort | uniq -c | xargs; "+
-			"sacct -nP -o JobID,State,ExitCode -j "+id+"_71 | head -n 2; "+
+			"sacct -nP -o JobID,State,ExitCode -j "+onBeta+" | head -n 2; "+
 			"ls $XDG_STATE_HOME/jobrace/*/races | wc -l",
-		"33 COMPLETED 3 FAILED\n"+id+"_71|FAILED|4:0\n"+id+"_71.batch|FAILED|4:0\n1\n",
+		"33 COMPLETED 3 FAILED\n"+onBeta+"|FAILED|4:0\n"+onBeta+".batch|FAILED|4:0\n1\n",
 	)
 }
 
@@ -136,7 +141,7 @@ func TestJobsDependOnASpreadArrayAsOnOneAtHome(t *testing.T) {
 			u.await("the dependents of single tasks", func() bool {
 				return u.try("cat next.[2-8] single").Stdout == strings.Repeat("made\n", 9)
 			})
-			u.expect("squeue -h -o %T -j "+whole+"; squeue -h -o %i -j "+id, "PENDING\n"+id+"_1\n")
+			u.awaitOutput("squeue -h -o %T -j "+whole+"; squeue -h -o %i -j "+id, "PENDING\n"+id+"_1\n")
 			u.release()
 			u.awaitEmpty(home)
 			u.expect("cat whole next.1; [[ ! -e handler ]]", "8\nmade\n")
@@ -209,9 +214,7 @@ func TestCase15AThrottledArrayCompletesAgainstSiteLimits(t *testing.T) {
 	u := newUserOn(t, "gamma", "head_start: 0s\nclusters:\n  gamma: {scheduler: slurm}\n"+
 		"  alpha: {scheduler: slurm, ssh: alpha}\n  beta: {scheduler: slurm, ssh: beta}\n")
 	u.patience *= 6
-	u.root("alpha", "sacctmgr -i add account limited cluster=alpha; "+
-		"sacctmgr -i add user ada account=limited cluster=alpha MaxSubmitJobs=4; true")
-	t.Cleanup(func() { u.root("alpha", "sacctmgr -i modify user ada where account=limited set MaxSubmitJobs=-1") })
+	u.giveAccounts("alpha", "limited", "MaxSubmitJobs=4")
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
 	refused := u.Do("", "on", "alpha", "sbatch --hold --array=1-5 --wrap true")
 	if !strings.Contains(refused.Stderr, "MaxSubmit") {

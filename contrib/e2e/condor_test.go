@@ -195,13 +195,16 @@ func TestCondorGateFailsClosed(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			u := newPoolUser(t, "delta", deltaAndEpsilon)
 			u.admin("busy", "delta")
-			u.reconfigurePool("epsilon", setting)
-			if strings.HasPrefix(setting, "STARTER.") {
-				// A job that is queued before the slots say so just stays idle.
-				u.await("slots without plugins", func() bool {
-					return u.on("epsilon", "condor_status -constraint HasJobTransferPlugins -af Name") == ""
+			awaitSlots := func(withPlugins bool) {
+				u.await(fmt.Sprint("slots with plugins: ", withPlugins), func() bool {
+					names := u.on("epsilon", "condor_status -constraint HasJobTransferPlugins -af Name")
+					return (names != "") == withPlugins
 				})
 			}
+			u.Cleanup(func() { awaitSlots(true) })
+			u.reconfigurePool("epsilon", setting)
+			// A job that is queued before the slots say so just stays idle.
+			awaitSlots(!strings.HasPrefix(setting, "STARTER."))
 			description := racing + "should_transfer_files = YES\nqueue\n"
 			first := u.condorSubmit(description) + ".0"
 			u.await("the reason", func() bool {

@@ -127,7 +127,7 @@ func TestEveryOtherSrunIsTheRealOne(t *testing.T) {
 		u.awaitState(id, "completed")
 		u.expect("cat slurm-"+id+".out", site+"\n"+site+"\n--jobid 1\n")
 	}
-	for _, args := range []string{"--bogus", "--jobid=7 true", "-n1 sh -c 'cat; ulimit -n; exit 4' <job.sh"} {
+	for _, args := range []string{"--bogus", "--jobid=7 true", "-n1 -w n1 sh -c 'cat; ulimit -n; exit 4' <job.sh"} {
 		typed := func(folder string) testbed.Result { return u.try("ulimit -Sn 999; PATH=" + folder + " srun " + args) }
 		if shim, plain := typed("$PATH"), typed("/usr/bin"); shim != plain {
 			t.Errorf("srun %s: %s; the real one gives %s", args, shim, plain)

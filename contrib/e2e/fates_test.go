@@ -31,7 +31,7 @@ func (u *user) expectFailure(id, state string) {
 	if s := u.awaitState(id, "failed"); s.Reason != state {
 		u.Errorf("status %+v, want %s", s, state)
 	}
-	u.expect("sacct -X -n -P -o State -j "+id, state+"\n")
+	u.awaitOutput("sacct -X -n -P -o State -j "+id, state+"\n")
 }
 
 func TestTheTimeLimitWarnsAndThenEndsTheWinner(t *testing.T) {
@@ -142,7 +142,7 @@ func TestOutOfMemoryIsReportedAsSuch(t *testing.T) {
 	u.wrap("beta", "squeue", `$real "$@" | sed -E 's/FAILED(.*\x1f)0:9\x1f/OUT_OF_MEMORY\10:125\x1f/'`)
 	id := u.sbatch("--wrap 'kill -KILL $$'")
 	u.expectFailure(id, "OUT_OF_MEMORY")
-	u.expect("sacct -X -n -P -o ExitCode -j "+id, "0:125\n")
+	u.awaitOutput("sacct -X -n -P -o ExitCode -j "+id, "0:125\n")
 	if code := *u.statuses(id)[0].ExitCode; code != 137 {
 		t.Errorf("exit code %d, want the script's", code)
 	}

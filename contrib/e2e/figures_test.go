@@ -46,11 +46,11 @@ func TestAWinnersFiguresShowUnderHomesID(t *testing.T) {
 		"touch "+u.shared("second")+"; "+u.awaitRelease()+"'\nsrun -n 1 bash -c 'exit 3'; true\n")
 	u.write("task.sh", "#!/bin/bash\nsrun -J task$SLURM_ARRAY_TASK_ID bash -c '"+
 		"touch "+u.shared("task$SLURM_ARRAY_TASK_ID")+"; "+u.awaitRelease()+"'\n")
-	id, array := u.sbatch("--race=beta -t 30 -n 2 --mem=200 job.sh"), u.sbatch("--race=beta -a 4,7 task.sh")
-	unaccounted, plain := u.sbatch("--race=gamma --wrap true"), u.sbatch("--no-race task.sh")
-	u.write("het.sh", "#!/bin/bash\n#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\nsrun --het-group=1 true\n")
+	u.write("het.sh", heterogeneous+"srun --het-group=1 true\n")
 	het := u.sbatch("--race=beta het.sh")
 	u.awaitState(het, "completed")
+	id, array := u.sbatch("--race=beta -t 30 -n 2 --mem=200 job.sh"), u.sbatch("--race=beta -a 4,7 task.sh")
+	unaccounted, plain := u.sbatch("--race=gamma --wrap true"), u.sbatch("--no-race task.sh")
 	u.awaitOutput("cd "+u.shared("")+"; echo second* task*", "second task task4 task7\n")
 	u.awaitOutput("squeue -h -o '%T %l' -j "+id+"; sacct -nXP -o State,Timelimit,TimelimitRaw -j "+id,
 		"RUNNING 45:00\nRUNNING|00:45:00|45\n")
@@ -74,8 +74,11 @@ func TestAWinnersFiguresShowUnderHomesID(t *testing.T) {
 		u.awaitState(id, "completed")
 	}
 	// Home's own accounts take a moment to list a task's placeholder, and beta's may be late.
-	u.awaitOutput(fmt.Sprintf("sacct -nP -o JobID,JobName -j %s_7; sacct -nP -o State -j %s.2", array, id),
-		fmt.Sprintf("%s_7|task.sh\n%[1]s_7.batch|batch\n%[1]s_7.0|task7\nFAILED\n", array))
+	for _, task := range []string{"4", "7"} {
+		u.awaitOutput("sacct -nP -o JobID,JobName -j "+array+"_"+task,
+			fmt.Sprintf("%s_%s|task.sh\n%[1]s_%[2]s.batch|batch\n%[1]s_%[2]s.0|task%[2]s\n", array, task))
+	}
+	u.awaitOutput("sacct -nP -o State -j "+id+".2", "FAILED\n")
 	const usage = " -o JobID,State,ExitCode,DerivedExitCode,Start,End,Elapsed,Timelimit,NCPUS,NTasks,AllocTRES%40," +
 		"TotalCPU,UserCPU,MaxRSS,MaxRSSNode,AveVMSize,MaxDiskRead,AveCPUFreq,TRESUsageInTot%90"
 	u.expectWinnersWord(id, winner, "sacct -j $id"+usage, "sacct -P --units=G -j $id"+usage,
@@ -92,7 +95,7 @@ func TestAWinnersFiguresShowUnderHomesID(t *testing.T) {
 	if !report.MatchString(before) {
 		t.Error("seff's report is wrong:", before)
 	}
-	u.expect("sacct -nP -o TotalCPU,MaxRSS -j "+unaccounted+"; seff "+unaccounted+" | tail -n 1",
+	u.awaitOutput("sacct -nP -o TotalCPU,MaxRSS -j "+unaccounted+"; seff "+unaccounted+" | tail -n 1",
 		"|\n|\nEfficiency not available: gamma gave no usage figures for this job.\n")
 	u.expectRefusal("seff "+plain, "this cluster has no seff")
 	u.wrap("alpha", "seff", `echo "real $*"`)

@@ -40,8 +40,8 @@ func TestALaptopsArrayRunsEachTaskOnceThoughTheLinkIsCut(t *testing.T) {
 	}
 	u.awaitState(whole, "completed")
 	u.awaitState(each, "completed")
-	u.expect("cat whole next.1 next.96; sacct -nXP -o State -j "+id+" | uniq -c | xargs",
-		"96\n96\n1\n96\n96 COMPLETED\n")
+	u.expect("cat whole next.1 next.96", "96\n96\n1\n96\n")
+	u.awaitOutput("sacct -nXP -o State -j "+id+" | uniq -c | xargs", "96 COMPLETED\n")
 	u.awaitSettled()
 	u.on("alpha", "! find .jobrace/attempts -path '*.home*' -newer "+u.shared("federation.yaml")+" | grep .")
 }

@@ -77,19 +77,17 @@ func TestPlaceholdersGoAfterMinJobAgeAndLeaveTheTrueResultInTheAccounts(t *testi
 	u.awaitOutput("/usr/bin/squeue -h; jobrace agent status | grep -o 'active races: .*'", "active races: 0\n")
 	list := "sacct -nXP -o State%9,DerivedExitCode,Comment -j " +
 		strings.Join([]string{good, bad, quoted, het, array}, ",")
-	u.expect("/usr/bin/"+list+" | sed 's/ by [0-9]*//'", `CANCELLED|0:0|my own [jobrace: COMPLETED 0:0 on beta]
+	u.awaitOutput("/usr/bin/"+list+" | sed 's/ by [0-9]*//'", `CANCELLED|0:0|my own [jobrace: COMPLETED 0:0 on beta]
 CANCELLED|7:0|[jobrace: FAILED 7:0 on beta]
 CANCELLED|7:0|it's
 `+strings.Repeat("CANCELLED|0:0|[jobrace: COMPLETED 0:0 on beta]\n", 2)+
 		strings.Repeat("CANCELLED|0:0|[jobrace: COMPLETED 0:0 on a peer]\n", 3))
-	u.expect("sacct -nXP -o State,Comment -j "+good+","+bad, "COMPLETED|my own\nFAILED|\n")
+	u.awaitOutput("sacct -nXP -o State,Comment -j "+good+","+bad, "COMPLETED|my own\nFAILED|\n")
 }
 
 // limitSubmissions gives ada the account tight on alpha, in which she may have only so many jobs.
 func (u *user) limitSubmissions(jobs int) {
-	u.root("alpha", "sacctmgr -i add account tight cluster=alpha; "+
-		fmt.Sprintf("sacctmgr -i add user ada account=tight cluster=alpha MaxSubmitJobs=%d; true", jobs))
-	u.Cleanup(func() { u.Do("", "root", "alpha", "sacctmgr -i delete user ada account=tight cluster=alpha") })
+	u.giveAccounts("alpha", "tight", fmt.Sprint("MaxSubmitJobs=", jobs))
 	u.reconfigure("alpha", "$aAccountingStorageEnforce=limits")
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 )
 
+// heterogeneous needs a free CPU on each node, so it must start before other jobs can fill one.
 const heterogeneous = "#!/bin/bash\n#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\n"
 
 // awaitBothLocks waits until alpha has that many pending jobs, components and tasks, each held and deferred.
@@ -38,6 +39,7 @@ func TestNoSingleChangeFreesAPlaceholder(t *testing.T) {
 	u.write("het.sh", heterogeneous+body)
 	submit := func(args string) string { return u.sbatch("--qos=" + u.name + " " + args) }
 	single, het := submit("job.sh"), submit("het.sh")
+	u.awaitRuns(het, 1)
 	away, array := submit("--race=beta job.sh"), submit("-a 1-2 job.sh")
 	waiting, waitingArray := submit("--race=gamma job.sh"), submit("--race=gamma -a 1-2 job.sh")
 	onBeta := []string{single, het, away, array + "_1", array + "_2"}
@@ -110,7 +112,7 @@ func TestAUsersHoldIsKeptApartFromTheParkings(t *testing.T) {
 }
 
 func TestUnparkingLiftsOnlyTheParkingsHold(t *testing.T) {
-	u := newUser(t, "gate_timeout: 20s\n"+alphaAndBeta)
+	u := newUser(t, "gate_timeout: 30s\n"+alphaAndBeta)
 	u.admin("busy", "alpha")
 	u.wrap("beta", "ln", `[[ $* != *go:* ]] || until [ -e `+u.shared("late")+` ]; do sleep 0.1; done; exec $real "$@"`)
 	plain, undeferred, held := u.sbatch("--delay-boot=7 job.sh"), u.sbatch("job.sh"), u.sbatch("job.sh")

@@ -181,10 +181,8 @@ func TestJobsStoppedAfterThePeersWereEnteredNeverRunThere(t *testing.T) {
 	u.admin("free", "beta")
 	u.awaitEmpty("beta")
 	u.awaitState(ids[1], "cancelled")
-	ledger, starts := u.sharedFile("ledger"), u.run("squeue -h -o %S")
-	if ledger != "" || strings.Contains(starts, "2099") {
-		t.Errorf("ledger %q, start times %q", ledger, starts)
-	}
+	u.await("no job parked", func() bool { return !strings.Contains(u.run("squeue -h -o %S"), "2099") })
+	u.expectEqual("the ledger", u.sharedFile("ledger"), "")
 	u.admin("free", "alpha")
 	u.run("scontrol release " + ids[0])
 	u.await("the released job", func() bool { return len(u.runs(ids[0])) > 0 })

@@ -60,14 +60,14 @@ if [[ $(type -t sbatch) == function ]]; then cat site-site-$id.log site.err; els
 				u.reconfigure("beta", `$a CliFilterPlugins=user_defaults\nJobFileAppend=1`)
 			},
 			files: bashJob(showRequest, "~/.slurm/defaults",
-				"# mine\r\ntime = 45\r\nsbatch:*:output=my-%x.log\nbeta:mem=9G\nalpha:mem=1G\nsrun:*:time=1\n"),
+				"# mine\r\ntime = 45\r\nsbatch:*:output=my-%x.log\nbeta:mem=9G\nalpha:mem=900M\nsrun:*:time=1\n"),
 			prepare: `ssh -o UpdateHostKeys=no beta 'mkdir .slurm; printf "%s\n" time=1 cpus-per-task=3 ntasks=2 \
   mem=10 export=NONE output=theirs job-name=theirs input=missing nice=5 >.slurm/defaults
 echo export SBATCH_EXPORT=NIL SBATCH_EXCLUSIVE=exclusive SBATCH_GRES=gpu:1 SLURM_HOSTFILE=/missing >>.profile'`,
 			commands: `export OWN=own; sbatch -Q job.sh; finish; sbatch -Q job.sh; finish; cat my-job.sh.log
 echo cpus-per-task=2 >>~/.slurm/defaults; sbatch -Q -J two job.sh; finish; cat my-two.log`,
-			want: "45:00       1  1  OK \njob.sh c= n= m=/1024 g= e= own\n45:00       2  1  OK \n" +
-				"two c=2 n= m=/1024 g= e= own\n",
+			want: "45:00       1  1  OK \njob.sh c= n= m=/900 g= e= own\n45:00       2  1  OK \n" +
+				"two c=2 n= m=/900 g= e= own\n",
 			travels: 3,
 		},
 		"whole nodes": {
@@ -139,12 +139,8 @@ func TestADefaultIsCutToWhatThePeerGrantsButNotToATrial(t *testing.T) {
 
 func TestADefaultTimeIsCutToThePeersQOS(t *testing.T) {
 	u := newUser(t, alphaAndBeta)
-	u.root("beta", `sacctmgr -i add qos brief MaxWall=5:00:00 && sacctmgr -i add account brief cluster=beta &&
-sacctmgr -i add user ada account=brief cluster=beta qos=brief`)
-	u.Cleanup(func() {
-		u.Do("", "root", "beta", "sacctmgr -i delete user ada account=brief; sacctmgr -i delete account brief; "+
-			"sacctmgr -i delete qos brief")
-	})
+	u.root("beta", "sacctmgr -i add qos "+u.name+" MaxWall=5:00:00")
+	u.giveAccounts("beta", "brief", "qos="+u.name)
 	u.reconfigure("beta", `$a AccountingStorageEnforce=limits,qos`)
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n/usr/bin/squeue -h -j $SLURM_JOB_ID -o %l\n")

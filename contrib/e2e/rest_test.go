@@ -48,5 +48,5 @@ func TestAPlainMachineAssignsGPUsAndEndsAJobAtTheTimeLimit(t *testing.T) {
 		u.awaitState(id, "failed")
 	}
 	u.expect("cat a b | sed 's/.*DUE TO TIME LIMIT.*/limit/' | sort | xargs", "0 1 limit limit warned warned\n")
-	u.expect("sacct -XnP -o State,ExitCode -j "+ids[0], "TIMEOUT|0:0\n")
+	u.awaitOutput("sacct -XnP -o State,ExitCode -j "+ids[0], "TIMEOUT|0:0\n")
 }

@@ -22,7 +22,7 @@ func (u *user) retry(command string) string {
 func TestFailedTasksAreSubmittedAgainWithTheirScriptAndVariables(t *testing.T) {
 	const token = "Zq81mVx0Lk2PwT7rB4nC9sYd"
 	u := newUser(t, strings.Replace(alphaAndBeta, "ssh: beta", "ssh: beta, allow: [MY_API_TOKEN]", 1))
-	u.admin("busy", "alpha")
+	u.admin("busy", "alpha", "beta")
 	u.write("job.sh", `#!/bin/bash
 #SBATCH --array=1-3 --mem=10
 [[ $SLURM_ARRAY_TASK_ID == 1 || -e mended ]] || exit 3
@@ -30,6 +30,7 @@ echo "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT $1 $LR ${#MY_API_TOKEN} $(uma
 `)
 	id := u.retry("umask 027; LR=0.1 MY_API_TOKEN=" + token + " sbatch job.sh 'a b'")
 	u.expectRefusal("jobrace retry "+id, "has not ended")
+	u.admin("free", "beta")
 	u.awaitState(id, "failed")
 	u.awaitSettled()
 	u.expect("grep -rl "+token+" $XDG_STATE_HOME; touch mended; echo exit 9 >job.sh", "")
@@ -39,7 +40,7 @@ echo "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT $1 $LR ${#MY_API_TOKEN} $(uma
 	again := u.retry("cd /; LR=9 MY_API_TOKEN=new jobrace retry --failed --on alpha " + id)
 	u.awaitOutput("sort done", "1/3 a b 0.1 24 0027 job.sh beta\n"+
 		"2/3 a b 0.1 3 0027 job.sh alpha\n3/3 a b 0.1 3 0027 job.sh alpha\n")
-	u.expect("sacct -nXP -o JobID -j "+again, again+"_2\n"+again+"_3\n")
+	u.awaitOutput("sacct -nXP -o JobID -j "+again, again+"_2\n"+again+"_3\n")
 }
 
 func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
@@ -47,15 +48,12 @@ func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
 	u.admin("busy", "alpha")
 	u.write("job.sh", "#!/bin/bash\n#SBATCH --mem=10\n"+
 		`echo "$1$SLURM_ARRAY_TASK_ID $(hostname)" | tee -a `+u.shared("ledger")+"; [ $(hostname) = alpha ]\n")
-	plain := u.sbatch("job.sh plain")
-	u.awaitState(plain, "failed")
-	// Each has a script of its own, since a peer on which one keeps failing is given a rest.
-	u.run("sed '2a #JOBRACE retry' job.sh >asks.sh; (cat job.sh; echo '# tasks') >tasks.sh")
-	asks, tasks := u.sbatch("asks.sh asks"), u.sbatch("--race-retry --array=1 tasks.sh task")
+	// The peer is given a rest once these three have failed there.
+	u.run("sed '2a #JOBRACE retry' job.sh >asks.sh")
+	asks, tasks := u.sbatch("asks.sh asks"), u.sbatch("--race-retry --array=1 job.sh task")
 	u.sbatch("--no-race -d afterok:" + asks + ":" + tasks + " --wrap 'echo ok >>after'")
 	u.sbatch("--no-race -d afternotok:" + asks + " --kill-on-invalid-dep=yes --wrap 'echo notok >>after'")
-	u.run("(cat job.sh; echo '# waits') >waits.sh; " +
-		"(sbatch --wait --race-retry waits.sh waits; echo $? >waited) >/dev/null 2>&1 &")
+	u.run("(sbatch --wait --race-retry job.sh waits; echo $? >waited) >/dev/null 2>&1 &")
 	u.await("the first run of the job that is waited for", func() bool { return len(u.runs("waits")) > 0 })
 	u.awaitSibling(asks, "beta", "failed", "")
 	u.awaitSibling(tasks+"_1", "beta", "failed", "")
@@ -70,6 +68,8 @@ func TestAJobThatAsksIsRunAgainAtHomeAndItsDependentsGoByThat(t *testing.T) {
 	u.awaitState(tasks, "completed")
 	u.awaitOutput("cat waited", "0\n")
 	u.expectRuns("waits", "beta", "alpha")
+	plain := u.sbatch("--race=beta job.sh plain")
+	u.awaitState(plain, "failed")
 	u.awaitEmpty("alpha", "beta")
 	u.expectRuns("plain", "beta")
 	u.expectRuns("asks", "beta", "alpha")

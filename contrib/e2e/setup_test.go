@@ -14,9 +14,7 @@ import (
 
 func TestInitFindsWhatSlurmOffersAndNeverOverwritesUnasked(t *testing.T) {
 	u := newUser(t, "# mine\n")
-	u.root("beta", "sacctmgr -i add account def-lab,rrg-lab cluster=beta && "+
-		"sacctmgr -i add user ada cluster=beta account=def-lab,rrg-lab defaultaccount=rrg-lab maxsubmit=12")
-	t.Cleanup(func() { u.root("beta", "sacctmgr -i delete user ada; sacctmgr -i delete account def-lab,rrg-lab") })
+	u.giveAccounts("beta", "def-lab,rrg-lab", "defaultaccount=rrg-lab maxsubmit=12")
 	u.configureSSH("Host *.example.org\n  User ada\nHost forge\n  User git\nHost alpha\nHost beta\nHost unused\n" +
 		"Host laptop\n")
 
@@ -79,7 +77,7 @@ func TestDoctorPassesASoundFederationAndLeavesNothing(t *testing.T) {
 		`ok +scheduler +Slurm 24\.11`,
 		`ok +spool +/u/ada/doctor-spool$`,
 		`ok +parking`,
-		`ok +probe +job 1\d+ passed its gate, and began on n\d$`,
+		`ok +probe +job \d{4} passed its gate, and began on n\d$`,
 		`ok +probe +job 5\d+ passed its gate`,
 	)
 	u.expectMatch(u.run("jobrace doctor --probe --wait 1ms gamma"),

@@ -74,8 +74,9 @@ rm $SLURM_JOB_ID.db`),
 			travels:  1, want: "25\n",
 		},
 		"two jobs that count in one file": {
-			files: bashJob("n=$(($(cat n)+1)); echo $n >n; [ -z $1 ] || sleep $1", "n", "0\n"),
-			commands: "sbatch_home -Q job.sh 8\nuntil grep -q 1 n; do sleep 0.1; done\n" +
+			files: bashJob("n=$(($(cat n)+1)); echo $n >n\n[ $1 ] || "+signal("second")+awaitSignal("second"),
+				"n", "0\n"),
+			commands: "sbatch_home -Q job.sh first\nuntil grep -q 1 n; do sleep 0.1; done\n" +
 				"sbatch -Q job.sh; finish; cat n",
 			stays: "reads and rewrites n, which this job may use", want: "2\n",
 		},

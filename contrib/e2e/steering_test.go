@@ -116,7 +116,7 @@ func TestScontrolReachesTheWinner(t *testing.T) {
 	u.await("the second run", func() bool { return len(u.runs(id)) == 2 })
 	u.release()
 	u.awaitState(id, "completed")
-	u.expect("sacct -nPX -o state,restarts -j "+id, "COMPLETED|1\n")
+	u.awaitOutput("sacct -nPX -o state,restarts -j "+id, "COMPLETED|1\n")
 	u.expectRefusal("scontrol requeue "+id, "already finished")
 	u.expectRuns(id, "beta", "beta")
 }

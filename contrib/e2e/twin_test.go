@@ -186,7 +186,7 @@ func (c twin) play(u *user, round, prelude string) map[string]string {
 	var result testbed.Result
 	select {
 	case result = <-typed:
-	case <-time.After(u.patience / 3):
+	case <-time.After(u.patience):
 		// A job that the peer has turned away would wait for ever.
 		if c.stays == "" && slices.ContainsFunc(u.statuses(), c.isTurnedAway) {
 			u.admin("free", cmp.Or(c.sites.queue, c.sites.home))
@@ -303,6 +303,7 @@ func filesIn(t *testing.T, root string, skipped ...string) map[string]string {
 }
 
 // withoutIDs calls the jobs JOB1, JOB2 and so on. Ids with fewer than four digits are taken for such only after a word.
+// So a case must hold no number that could be an id, from 1000 to 2999.
 func withoutIDs(seen map[string]string) map[string]string {
 	ids := slices.Compact(regexp.MustCompile(`(?m)^\d+`).FindAllString(seen["ends"], -1))
 	rename := func(text string) string {

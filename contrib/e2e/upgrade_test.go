@@ -96,7 +96,9 @@ func TestJobsThatTheLastReleaseParkedEndRightly(t *testing.T) {
 		"echo made >result.$JOBRACE_ID; exit $1\n"
 	u.write("job.sh", "#!/bin/bash\n"+body)
 	u.write("het.sh", heterogeneous+body)
-	good, bad, het, array := submit("job.sh 0"), submit("job.sh 3"), submit("het.sh 0"), submit("-a 1-3 job.sh 0")
+	good, bad, het := submit("job.sh 0"), submit("job.sh 3"), submit("het.sh 0")
+	u.awaitRuns(het, 1)
+	array := submit("-a 1-3 job.sh 0")
 	away, held := submit("--race=gamma job.sh 0"), submit("--race=gamma --hold job.sh 0")
 	onBeta := []string{good, bad, het, array + "_1", array + "_2", array + "_3"}
 	for _, id := range onBeta {

@@ -204,6 +204,8 @@ var (
 
 func TestAJobOnAPeerIsShownAsItWouldBeAtHome(t *testing.T) {
 	onEachRelease(t, "beta", func(u *user) {
+		// Otherwise an earlier test's job could be forgotten between two listings that are compared.
+		u.reconfigure(u.site, "$aMinJobAge=3600")
 		pairs := u.startTwins("exit 0", "exit 3", "sleep 600")
 		u.sbatch("--no-race --hold -J 'a|b c' job.sh")
 		u.sbatch("--no-race --hold -a 1-3 job.sh")
@@ -220,6 +222,8 @@ func TestAJobOnAPeerIsShownAsItWouldBeAtHome(t *testing.T) {
 				ask := fmt.Sprintf("sacct -nX -o state%%5 -j %s,%s,%s", pairs[0].home, pairs[1].home, pairs[2].home)
 				return strings.Join(strings.Fields(u.run(ask)), "") == accountStates
 			})
+			u.awaitOutput(fmt.Sprintf("/usr/bin/sacct -nX -j %s,%s,%s | wc -l",
+				pairs[0].raced, pairs[1].raced, pairs[2].raced), "3\n")
 			u.expectTwinRows(pairs, accountQueries...)
 			u.expectTwinDocuments(
 				pairs,

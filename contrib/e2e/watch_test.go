@@ -20,7 +20,7 @@ func TestRaceWaitShowsALiveTableAndCtrlCCancelsEverySibling(t *testing.T) {
 	term := u.openTerminal(100, u.environment())
 	term.start("sbatch --race-wait -t 5 job.sh")
 	term.see(`^  gamma +\d+ +pending +- +PartitionDown$`)
-	screen := term.see(`^  beta +5\d+ +pending +\d\d:\d\d +(Resources|Priority)$`)
+	screen := term.see(`^  beta +5\d+ +pending +(\w+ \d+ )?\d\d:\d\d +(Resources|Priority)$`)
 	u.expectMatch(screen, `\ASubmitted batch job \d+\n\d+  job.sh  pending\n  CLUSTER +JOB +STATE +START +REASON\n`+
 		`  alpha .*\n  beta .*\n  gamma .*\z`)
 	u.expectMatch(term.tmux("capture-pane", "-p", "-e"), "\x1b\\[33mpending")
