@@ -111,7 +111,11 @@ func (y *yard) takeBed(t *testing.T) testbed.Bed {
 	if !longTests.MatchString(t.Name()) {
 		time.Sleep(time.Second)
 	}
-	b := <-y.idle
-	t.Cleanup(func() { y.idle <- b })
+	b, taken := <-y.idle, time.Now()
+	t.Cleanup(func() {
+		// The time that go test gives includes the wait for a bed.
+		t.Log("had", b.Label, "for", time.Since(taken).Round(time.Second))
+		y.idle <- b
+	})
 	return b
 }
