@@ -107,7 +107,8 @@ jr_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM URG XCPU)
 # bash loses the status of a child that dies just as a trapped signal interrupts wait.
 jr_keep() {
   local status
-  trap : "${jr_signals[@]}"
+  # If the gate has died, that notice raises PIPE, and the status must still be recorded.
+  trap : "${jr_signals[@]}" PIPE
   { (jr_launch); } 2>&1
   status=$?
   jr_signal "exit.$jr_restarts" "$status"

@@ -258,15 +258,23 @@ echo up; while :; do sleep 0.05; done 2>/dev/null`)
 }
 
 func TestATerminatedScriptIsRecorded(t *testing.T) {
-	r := newRig(t, "#!/bin/sh\necho up; exec sleep 600")
-	r.grant("1")
-	cmd := r.start("ID=1")
-	r.await("the script", func() bool { return r.file("out") != "" })
-	if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM); err != nil {
-		t.Fatal(err)
+	for name, gateDiesFirst := range map[string]bool{"with its gate": false, "after its gate": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "#!/bin/sh\necho up; exec sleep 600")
+			r.grant("1")
+			cmd := r.start("ID=1")
+			r.await("the script", func() bool { return r.file("out") != "" })
+			if gateDiesFirst {
+				_ = cmd.Process.Kill()
+				r.finish(cmd)
+			}
+			if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM); err != nil {
+				t.Fatal(err)
+			}
+			r.finish(cmd)
+			r.await("the record", func() bool { return r.signals().ExitCode == 143 })
+		})
 	}
-	r.finish(cmd)
-	r.await("the record", func() bool { return r.signals().ExitCode == 143 })
 }
 
 func TestTheGateEndsAsTheScriptDid(t *testing.T) {
