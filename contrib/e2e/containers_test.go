@@ -142,7 +142,12 @@ echo $((n + 1)) >count; echo "step $n"; [ $n = 1 ] || exit 85
 			sites: toSlurm, travels: 9, files: containerFiles, prepare: copyImages, unseen: []string{".apptainer"},
 			peerKeys: "container: apptainer exec --no-https, partitions: {'*': gpu}, " +
 				"setup: '" + findApptainer + "'",
-			arrange: func(u *user) { u.equipPools("delta") },
+			arrange: func(u *user) {
+				u.equipPools("delta")
+				// The first pull fails, as one does at times beside others.
+				u.wrap("gamma", "apptainer", `[[ $2 == test ]] && mkdir `+u.shared("pulled")+` 2>/dev/null && exit 255
+exec /opt/share/apptainer/bin/apptainer "$@"`)
+			},
 			commands: containerJobs(aSweep, aGPUJob, aDefaultCommand, aSIFJob, aFolderJob,
 				"e: "+inDocker+"docker_override_entrypoint = true\nexecutable = /bin/sh\nenvironment = HOME=.\n"+
 					`arguments = "-c 'echo ${ENTERED-no} $HOME; exit 137'"`,

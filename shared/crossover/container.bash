@@ -43,11 +43,15 @@ jr_contain() {
 
 # Fetches the image and starts it, as HTCondor does before a job. A failure's last line says why.
 jr_try_image() {
-  local said action=test program=()
+  local said pause action=test program=()
   # A folder that Apptainer has not built has no test to run.
   [[ ! -d $jr_image ]] || action=exec program=(/bin/sh -c :)
   mkdir -- "$jr_sandbox" && { [[ -z $jr_sandboxed ]] || cd -- "$jr_sandbox"; } && jr_contain "$action" || return
-  said=$("${jr_runtime[@]}" "${program[@]}" 2>&1) && return
+  # Jobs that pull at the same time can find the index of Apptainer's cache half written.
+  for pause in 0 0.3 1; do
+    sleep "$pause"
+    said=$("${jr_runtime[@]}" "${program[@]}" 2>&1) && return
+  done
   echo "the image does not start there: ${said##*$'\n'}"
   return 1
 }
