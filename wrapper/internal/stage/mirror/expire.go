@@ -125,6 +125,7 @@ func (s *Set) Tidy(derived ...string) {
 	removeOlder(s.Replaced, keepReplaced)
 	removeOlder(s.Streams, 12*keepUnused)
 	removeOlder(s.earlyNotes(), 12*keepUnused)
+	removeOlder(s.stirNotes(), keepUnused)
 }
 
 func removeOlder(folder string, age time.Duration) {

@@ -64,8 +64,8 @@ type mirror struct {
 	sending, fetching *semaphore.Weighted
 	groups            fetchGroups
 	watch             watch
-	// stirredUntil is when a send last changed the peer's folder, in nanoseconds. It is the largest while one does.
-	stirredUntil atomic.Int64
+	// stirring counts the changes of the peer's folder that are under way.
+	stirring atomic.Int32
 	// lastSend belongs to whoever holds the turn to send.
 	lastSend struct {
 		began time.Time

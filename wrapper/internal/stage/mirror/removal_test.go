@@ -2,14 +2,18 @@ package mirror
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"jobrace/shared/remote"
 	"jobrace/wrapper/internal/stage/placement"
 )
 
@@ -82,7 +86,7 @@ func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
 			p, project := newProject(t)
 			p.do(p.Home, c.before)
 			p.send()
-			p.check(setModified(p.set.manifestFile("beta", p.Prefix), time.Now().Add(-2*hour)))
+			p.backdate(time.Now().Add(-2 * hour))
 			p.restart()
 			p.running(c.code)
 			p.do(p.There, c.does)
@@ -98,18 +102,42 @@ func TestWhatNoJobRemovedIsNotDeletedAtHome(t *testing.T) {
 	}
 }
 
+// backdate has the mirror's last exchange lie at that time.
+func (p *pair) backdate(at time.Time) {
+	file := p.set.manifestFile("beta", p.Prefix)
+	p.check(errors.Join(setModified(file, at), setModified(p.set.stirNote(file), at)))
+}
+
+// dieInSend edits home's folder, and ends the send of that just after its first change on the peer.
+func (p *pair) dieInSend(edit string) {
+	p.do(p.Home, edit)
+	peer, died := p.peer, make(chan bool)
+	peer.Runner = runnerFunc(func(ctx context.Context, command remote.Command) (remote.Result, error) {
+		result, err := p.peer.Runner.Run(ctx, command)
+		if p.set.mirror(peer, p.Prefix).stirring.Load() > 0 {
+			runtime.Goexit()
+		}
+		return result, err
+	})
+	go func() {
+		defer close(died)
+		_, err := p.set.Send(p.Context(), peer, p.Folder, Limits{})
+		p.Errorf("the send ended, with %v", err)
+	}()
+	<-died
+	p.restart()
+}
+
 func TestALaterChangeOfTheFolderThatIsNoCleanUpHidesNoRemoval(t *testing.T) {
 	ended := time.Now().Add(-time.Minute)
 	for name, stir := range map[string]func(p *pair, e *exchange){
 		"a job whose start is unheard": func(p *pair, _ *exchange) {
 			p.peer.ActiveRuns = func() []ActiveRun { return []ActiveRun{{Label: "beta-2", Folders: []string{p.There}}} }
 		},
-		"a send under way": func(_ *pair, e *exchange) { e.stir() },
-		"a send whose agent died": func(p *pair, e *exchange) {
-			e.locked(func() { e.manifest.put("new", record{Sent: localStamp(p.Home + "/b")}) })
-			p.check(e.save())
-			p.restart()
-		},
+		"a long send under way":       func(_ *pair, e *exchange) { e.mirror.stirring.Add(1) },
+		"a copy whose agent died":     func(p *pair, _ *exchange) { p.dieInSend("echo new >new") },
+		"a deletion whose agent died": func(p *pair, _ *exchange) { p.dieInSend("rm -r out") },
+		"a new mode whose agent died": func(p *pair, _ *exchange) { p.dieInSend("chmod 711 out") },
 		"another agent's send of the folder above": func(p *pair, _ *exchange) {
 			above := placement.Prefix{Home: filepath.Dir(p.Home), There: filepath.Dir(p.There)}
 			_, err := p.set.Send(p.Context(), p.peer, placement.Folder{Prefix: above, Send: true}, Limits{})
@@ -119,6 +147,7 @@ func TestALaterChangeOfTheFolderThatIsNoCleanUpHidesNoRemoval(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, _ := newProject(t)
+			p.backdate(ended)
 			p.restart()
 			p.running("rm a")
 			stir(p, p.set.begin(p.peer, p.Folder))

@@ -47,9 +47,7 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	err = e.send(ctx, func() (*Delta, error) {
 		delta, err := e.compareStrictly(ctx, limits)
 		if err == nil && e.scope != nil && len(delta.Theirs)+len(delta.Differing) > 0 {
-			done := e.stir()
-			err = e.makeWay(ctx, slices.Concat(delta.Theirs, delta.Differing))
-			if done(); err == nil {
+			if err = e.makeWay(ctx, slices.Concat(delta.Theirs, delta.Differing)); err == nil {
 				delta, err = e.compareStrictly(ctx, limits)
 			}
 		}
@@ -117,7 +115,13 @@ type upload struct {
 func (u *upload) size(name string) int64 { return u.home[name].Size }
 
 func (u *upload) apply(ctx context.Context) error {
-	defer u.stir()()
+	if u.there["."].exists() && len(u.Copy)+len(u.Delete)+len(u.displaced)+len(u.remoded) == 0 {
+		return nil
+	}
+	return u.set.stir(u.mirror, func() error { return u.change(ctx) })
+}
+
+func (u *upload) change(ctx context.Context) error {
 	if !u.there["."].exists() || len(u.Copy) > 0 {
 		if err := u.prepareFolder(ctx); err != nil {
 			return err

@@ -55,12 +55,16 @@ func (s *Set) leftovers() map[string]leftover {
 	return notes
 }
 
-func removeLeftover(ctx context.Context, runner remote.Runner, file string, note leftover) error {
+func (s *Set) removeLeftover(ctx context.Context, runner remote.Runner, file string, note leftover) error {
 	_, name, found := strings.Cut(filepath.Base(file), tempPrefix)
 	if found {
 		script := "rm -rf -- " + shell.Quote(path.Join(note.In, tempPrefix+name))
 		removal := remote.Command{Script: script, Patience: transferPatience}
-		if _, err := remote.Output(ctx, runner, removal); err != nil {
+		err := s.stir(s.mirror(Peer{Identity: note.Identity}, note.Folder), func() error {
+			_, err := remote.Output(ctx, runner, removal)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -71,7 +75,7 @@ func removeLeftover(ctx context.Context, runner remote.Runner, file string, note
 func (e *exchange) clearLeftovers(ctx context.Context) {
 	for file, note := range e.set.leftovers() {
 		if e.set.manifestFile(note.Identity, note.Folder) == e.manifest.file {
-			_ = removeLeftover(ctx, e.peer.Runner, file, note)
+			_ = e.set.removeLeftover(ctx, e.peer.Runner, file, note)
 		}
 	}
 }
@@ -88,7 +92,7 @@ func (s *Set) Abandon(ctx context.Context, runnerOf func(cluster string) remote.
 			defer s.abandoning.Delete(file)
 			sending := s.mirror(Peer{Identity: note.Identity}, note.Folder).sending
 			if runner != nil && acquire(ctx, sending) == nil {
-				_ = removeLeftover(ctx, runner, file, note)
+				_ = s.removeLeftover(ctx, runner, file, note)
 				sending.Release(1)
 			}
 		}()

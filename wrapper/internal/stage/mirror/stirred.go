@@ -1,7 +1,7 @@
 package mirror
 
 import (
-	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -15,10 +15,38 @@ import (
 // unheardFor is how long a job, or a command whose agent has died, can be at work on a peer without news of it.
 const unheardFor = 10 * time.Minute
 
-// stir notes that a send changes the peer's folder, until done is called.
-func (e *exchange) stir() (done func()) {
-	e.mirror.stirredUntil.Store(math.MaxInt64)
-	return func() { e.mirror.stirredUntil.Store(time.Now().UnixNano()) }
+// stirNotes holds an empty file for each mirror, dated to when it may last have changed the peer's folder.
+func (s *Set) stirNotes() string { return filepath.Join(s.Manifests, "stirred") }
+
+func (s *Set) stirNote(manifestFile string) string {
+	return filepath.Join(s.stirNotes(), filepath.Base(manifestFile))
+}
+
+// stir runs a change of the peer's folder. The note comes first, since the process may die before it saves anything.
+// Without a note, a job's removal may be doubted, which deletes nothing.
+func (s *Set) stir(m *mirror, change func() error) error {
+	m.stirring.Add(1)
+	defer m.stirring.Add(-1)
+	note := s.stirNote(m.manifest.file)
+	_ = os.MkdirAll(s.stirNotes(), 0o700)
+	_ = os.WriteFile(note, nil, 0o600)
+	_ = setModified(note, time.Now().Add(unheardFor))
+	err := change()
+	// A command whose answer was lost may still be at work.
+	until := time.Now().Add(unheardFor)
+	if err == nil {
+		until = time.Now()
+	}
+	_ = setModified(note, until)
+	return err
+}
+
+// lastStirred returns how late the mirror with that manifest may have changed the peer's folder.
+func (s *Set) lastStirred(manifestFile string) time.Time {
+	if m, known := s.mirrors.Load(manifestFile); known && m.(*mirror).stirring.Load() > 0 {
+		return time.Now().Add(unheardFor)
+	}
+	return localStamp(s.stirNote(manifestFile)).modified()
 }
 
 // stirredUntil returns until when the peer's folders that hold the names may have been changed by an exchange of any
@@ -27,7 +55,7 @@ func (e *exchange) stirredUntil(names []string, others activeRuns) time.Time {
 	if slices.ContainsFunc(others.here, func(run ActiveRun) bool { return run.Began.IsZero() }) {
 		return time.Now().Add(unheardFor)
 	}
-	times := []time.Time{lastChange(e.manifest.records, e.savedAt), time.Unix(0, e.mirror.stirredUntil.Load())}
+	times := []time.Time{e.savedAt, e.set.lastStirred(e.manifest.file)}
 	holders, seen := map[string]bool{}, map[string]bool{}
 	for _, name := range names {
 		holders[filepath.Join(e.Home, filepath.Dir(name))] = true
@@ -38,28 +66,15 @@ func (e *exchange) stirredUntil(names []string, others activeRuns) time.Time {
 			folder = placement.Prefix{Home: filepath.Dir(folder.Home), There: filepath.Dir(folder.There)}
 			seen[folder.Home] = true
 			file := e.set.manifestFile(e.peer.Identity, folder)
-			if m, known := e.set.mirrors.Load(file); known {
-				times = append(times, time.Unix(0, m.(*mirror).stirredUntil.Load()))
-			}
+			times = append(times, e.set.lastStirred(file))
 			delete(e.neighbours, folder)
-			records := e.neighbour(folder)
-			for theirs := range records {
+			for theirs := range e.neighbour(folder) {
 				if holders[folder.Home] || holders[filepath.Join(folder.Home, filepath.Dir(theirs))] {
-					times = append(times, lastChange(records, localStamp(file).modified()))
+					times = append(times, localStamp(file).modified())
 					break
 				}
 			}
 		}
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
-}
-
-// lastChange returns how late a mirror may have changed the peer's folder, by its records and when they were saved.
-func lastChange(records map[string]record, savedAt time.Time) time.Time {
-	for _, r := range records {
-		if r.Sent.exists() {
-			return savedAt.Add(unheardFor)
-		}
-	}
-	return savedAt
 }

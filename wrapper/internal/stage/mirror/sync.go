@@ -80,10 +80,17 @@ func (e *exchange) setAside(ctx context.Context, names []string, suffix string) 
 	}
 	script := fmt.Sprintf(`while IFS= read -r -d '' name; do mv -T --backup=numbered "$name" "$name"%s || exit; done`,
 		shell.Quote(suffix))
-	_, err := e.run(ctx, remote.Command{
-		Script: script, Stdin: strings.NewReader(nameList(names)), Patience: slowCommand,
+	return e.move(ctx, script, names)
+}
+
+// move runs a script that reads names, and moves them on the peer.
+func (e *exchange) move(ctx context.Context, script string, names []string) error {
+	return e.set.stir(e.mirror, func() error {
+		_, err := e.run(ctx, remote.Command{
+			Script: script, Stdin: strings.NewReader(nameList(names)), Patience: slowCommand,
+		})
+		return err
 	})
-	return err
 }
 
 func (e *exchange) takeTheirs(ctx context.Context, delta *Delta, evenDiffering bool, label string) ([]string, error) {

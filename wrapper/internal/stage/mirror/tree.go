@@ -140,10 +140,7 @@ while IFS= read -r -d '' name; do
   [[ -e $name || -L $name ]] || continue
   mkdir -p -- "$kept/${name%/*}" && mv -T --backup=numbered -- "$name" "$kept/$name" || exit
 done`
-	_, err = e.run(ctx, remote.Command{
-		Script: script, Stdin: strings.NewReader(nameList(names)), Patience: slowCommand,
-	})
-	if err != nil {
+	if err := e.move(ctx, script, names); err != nil {
 		return "", err
 	}
 	e.locked(func() {
