@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -267,6 +268,40 @@ func TestOnlyLongUnusedMirrorsAndKeptFilesExpire(t *testing.T) {
 	tidyAfter(keepUnused + time.Hour)
 	p.expect(p.There, files{"edited": "2", "own": "2"})
 	p.expect(p.set.Replaced, files{})
+}
+
+func TestAFolderThatChangesDuringTheLookIsSharedOnlyWithItself(t *testing.T) {
+	for _, isShared := range []bool{true, false} {
+		t.Run(fmt.Sprint("shared ", isShared), func(t *testing.T) {
+			p := newPair(t, files{})
+			changeTime := func() string {
+				p.do(p.Home, "sleep 0.02; mktemp -p .")
+				inode, changed := identify(p.Home)
+				return fmt.Sprintf("%s %d.%09d", inode, changed/1e9, changed%1e9)
+			}
+			// Two roots have one inode number. The peer's has changed between two changes of home's.
+			var said string
+			peer := runnerFunc(func(context.Context, remote.Command) (remote.Result, error) {
+				if said == "" {
+					said = changeTime()
+					changeTime()
+				} else if isShared {
+					said = changeTime()
+				}
+				return remote.Result{Stdout: []byte(said)}, nil
+			})
+			if got, err := IsShared(t.Context(), peer, p.Prefix); got != isShared || err != nil {
+				t.Errorf("shared is %v (%v), want %v", got, err, isShared)
+			}
+		})
+	}
+}
+
+func TestAFullDiskHereIsNotBlamedOnThePeer(t *testing.T) {
+	here := &os.PathError{Op: "write", Path: "manifest", Err: syscall.ENOSPC}
+	if said := FullOnPeer(here, "/there").Error(); strings.Contains(said, "/there") {
+		t.Error(said)
+	}
 }
 
 func TestASharedFolderIsToldFromACopy(t *testing.T) {

@@ -3,6 +3,7 @@ package mirror
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"syscall"
 
@@ -45,9 +46,9 @@ func fullAtHome(err error, folder string) error {
 		"the results are safe on the peer, and come within a minute once you free some space (%w)", folder, err)
 }
 
-// FullOnPeer adds advice to an error that comes from a full disk or quota there.
+// FullOnPeer adds advice to an error that comes from a full disk or quota there, and not from a file of this machine.
 func FullOnPeer(err error, folder string) error {
-	if !isFull(err) {
+	if _, isHere := errors.AsType[*fs.PathError](err); isHere || !isFull(err) {
 		return err
 	}
 	return fmt.Errorf("the disk or quota of %s there is full; "+

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,15 +24,17 @@ func (s *Set) stirNote(manifestFile string) string {
 }
 
 // stir runs a change of the peer's folder. The note comes first, since the process may die before it saves anything.
-// Without a note, a job's removal may be doubted, which deletes nothing.
 func (s *Set) stir(m *mirror, change func() error) error {
 	m.stirring.Add(1)
 	defer m.stirring.Add(-1)
 	note := s.stirNote(m.manifest.file)
-	_ = os.MkdirAll(s.stirNotes(), 0o700)
-	_ = os.WriteFile(note, nil, 0o600)
-	_ = setModified(note, time.Now().Add(unheardFor))
-	err := change()
+	err := cmp.Or(
+		os.MkdirAll(s.stirNotes(), 0o700), os.WriteFile(note, nil, 0o600), setModified(note, time.Now().Add(unheardFor)),
+	)
+	if err != nil {
+		return err
+	}
+	err = change()
 	// A command whose answer was lost may still be at work.
 	until := time.Now().Add(unheardFor)
 	if err == nil {
