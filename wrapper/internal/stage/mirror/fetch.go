@@ -210,7 +210,32 @@ func (f *fetch) bringHome(ctx context.Context) error {
 	if err := f.hideBarred(ctx); err != nil {
 		return err
 	}
-	return f.settleEarly(all)
+	if err := f.settleEarly(all); err != nil {
+		return err
+	}
+	return f.reviewLate(ctx)
+}
+
+// reviewLate looks again at what has changed after the job's end, since sends beside this fetch may have done that.
+func (f *fetch) reviewLate(ctx context.Context) error {
+	if len(f.late) == 0 {
+		return nil
+	}
+	turn := f.set.mergingTurn(f.peer.Identity)
+	if err := acquire(ctx, turn); err != nil {
+		return err
+	}
+	defer turn.Release(1)
+	now, err := f.stat(ctx, f.late)
+	if err != nil {
+		return err
+	}
+	for _, name := range f.late {
+		f.changes[name] = now[name]
+	}
+	clear(f.neighbours)
+	f.late = f.unexchanged(f.late)
+	return nil
 }
 
 // bring starts over for the names that change under it.
