@@ -37,7 +37,8 @@ func TestOnlyAStrangersChangeAfterTheJobsEndIsRemarkedOn(t *testing.T) {
 			})
 			run := Run{Label: "beta-1", Began: time.Now().Add(-time.Hour), Ended: time.Now().Add(-time.Minute)}
 			remarks, err := p.set.Fetch(t.Context(), peer, p.Folder, run)
-			if said := strings.Join(remarks, ""); err != nil || strings.Contains(said, "after the job's end") == bySend {
+			said := strings.Join(remarks, "")
+			if err != nil || strings.Contains(said, "after the job's end") == bySend {
 				t.Errorf("the fetch says %q (%v)", said, err)
 			}
 			p.expect(p.There, files{"rows": "1\n2\n2\n"})

@@ -27,16 +27,14 @@ func (s *Set) stirNote(manifestFile string) string {
 func (s *Set) stir(m *mirror, change func() error) error {
 	m.stirring.Add(1)
 	defer m.stirring.Add(-1)
-	note := s.stirNote(m.manifest.file)
-	err := cmp.Or(
-		os.MkdirAll(s.stirNotes(), 0o700), os.WriteFile(note, nil, 0o600), setModified(note, time.Now().Add(unheardFor)),
-	)
+	note, until := s.stirNote(m.manifest.file), time.Now().Add(unheardFor)
+	err := cmp.Or(os.MkdirAll(s.stirNotes(), 0o700), os.WriteFile(note, nil, 0o600), setModified(note, until))
 	if err != nil {
 		return err
 	}
 	err = change()
 	// A command whose answer was lost may still be at work.
-	until := time.Now().Add(unheardFor)
+	until = time.Now().Add(unheardFor)
 	if err == nil {
 		until = time.Now()
 	}
