@@ -80,11 +80,12 @@ sbatch_home() { sbatch --partition=gpu "$@"; }
 `,
 	unraced: `sbatch() { command sbatch --no-race "$@"; }` + "\n",
 	nextID:  `/usr/bin/scontrol show config | sed -n 's/^NEXT_JOB_ID *= *//p'`,
+	// A task that Slurm itself cancels for its aftercorr reaches the accounts only now and then, so it is left out.
 	ends: `ids=$(/usr/bin/squeue --me -h -t all -o %F | sort -nu | awk -v first="$1" '$1 >= first' | paste -sd ,)
 [[ $ids ]] || exit 0
 ends=$(sacct -XnP -o JobID,State,ExitCode -j "$ids" | sort -V)
 for id in ${ids//,/ }; do grep -q "^$id" <<<"$ends" || exit; done
-! grep -E 'PENDING|RUNNING|COMPLETING' <<<"$ends" && echo "$ends"`,
+! grep -E 'PENDING|RUNNING|COMPLETING' <<<"$ends" && sed '/_[0-9]*|CANCELLED|0:0$/d' <<<"$ends"`,
 	occupy: func(u *user) { u.root("alpha", "scontrol update PartitionName=main State=DOWN") },
 }
 
