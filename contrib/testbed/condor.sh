@@ -24,6 +24,8 @@ BASE_CGROUP =
 DOCKER =
 MASTER_STARTD_BACKOFF_CONSTANT = 1
 MASTER_STARTD_BACKOFF_FACTOR = 1
+# A schedd that is restarted again and again would otherwise stay down twice as long each time.
+MASTER_SCHEDD_BACKOFF_FACTOR = 1
 RUNBENCHMARKS = false
 # Each start of a job runs every plugin, and those for cloud storage take half a second.
 FILETRANSFER_PLUGINS = \$(LIBEXEC)/curl_plugin, \$(LIBEXEC)/data_plugin
