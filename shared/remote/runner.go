@@ -92,9 +92,9 @@ type notRunError struct{ error }
 
 func (e notRunError) Unwrap() []error { return []error{e.error, ErrNotRun} }
 
-// oneLine keeps the end of a long text, where programs put their verdict.
+// oneLine keeps both ends of a long text. Most programs end with their verdict, but HTCondor's begin with it.
 func oneLine(output []byte) string {
-	const limit = 600
+	const head, tail = 200, 400
 	var lines []string
 	for line := range strings.Lines(string(output)) {
 		line = strings.TrimSpace(line)
@@ -103,8 +103,8 @@ func oneLine(output []byte) string {
 		}
 	}
 	text := strings.Join(lines, "; ")
-	if len(text) > limit {
-		text = "..." + text[len(text)-limit:]
+	if len(text) > head+tail {
+		text = text[:head] + " ... " + text[len(text)-tail:]
 	}
 	return strings.ToValidUTF8(text, "?")
 }
