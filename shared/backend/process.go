@@ -18,7 +18,10 @@ import (
 	"jobrace/shared/remote"
 )
 
-const startTimeout = 20 * time.Second
+const (
+	startTimeout = 20 * time.Second
+	stopTimeout  = 2 * time.Second
+)
 
 // A link is the agent's end of a running backend.
 type link struct {
@@ -28,6 +31,7 @@ type link struct {
 
 // A process is one run of a backend's program.
 type process struct {
+	cmd        *exec.Cmd
 	client     *plugin.Client
 	conn       *grpc.ClientConn
 	lifeline   *os.File
@@ -45,7 +49,7 @@ func startProcess(program, socketDir string, log io.Writer, shell *shellServer) 
 	cmd.Dir = "/"
 	cmd.ExtraFiles = []*os.File{theirs}
 	cmd.Env = append(os.Environ(), plugin.EnvUnixSocketDir+"="+socketDir)
-	p := &process{lifeline: lifeline, client: plugin.NewClient(&plugin.ClientConfig{
+	p := &process{cmd: cmd, lifeline: lifeline, client: plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:     handshake,
 		Plugins:             plugin.PluginSet{pluginName: &grpcPlugin{}},
 		Cmd:                 cmd,
@@ -91,7 +95,12 @@ func (p *process) open(shell *shellServer) error {
 	return errorFromWire(err)
 }
 
+// stop kills a program that does not end when asked. go-plugin would wait for its answer without limit, and gRPC
+// spins meanwhile if a write has timed out, as one can while the agent is frozen.
 func (p *process) stop() {
+	if p.cmd.Process != nil {
+		defer time.AfterFunc(stopTimeout, func() { _ = p.cmd.Process.Kill() }).Stop()
+	}
 	p.client.Kill()
 	p.lifeline.Close()
 }
