@@ -17,6 +17,8 @@ type evidence struct {
 	reports map[[2]string]report
 	// orphans are jobs in any queue, and litter is folders in any spool.
 	orphans, litter []string
+	// replaced are agents that go on without the lease.
+	replaced []string
 }
 
 type report struct {
@@ -49,6 +51,11 @@ func (w *world) gather() (seen evidence, err error) {
 		err = errors.Join(err, names.Err(), lines.Err(), status.Err(), json.Unmarshal([]byte(status.Stdout), &reports))
 		for _, r := range reports {
 			seen.reports[[2]string{site, r.ID}] = r
+		}
+		// A young one may be about to find the lease taken.
+		const listOthers = findAgent + `:; pgrep --older 60 --full 'jobrace [a]gent run' | grep -vx "$pid"`
+		for pid := range strings.FieldsSeq(w.at(node{"on", site}, listOthers).Stdout) {
+			seen.replaced = append(seen.replaced, site+":"+pid)
 		}
 	}
 	for _, site := range sites {

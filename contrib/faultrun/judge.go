@@ -22,19 +22,20 @@ type verdict struct {
 }
 
 const (
-	twice       = "begun twice"
-	lost        = "never begun"
-	filesLost   = "with files not home"
-	outsideLost = "with files outside its folder not home"
-	stale       = "with a stale or missing input"
-	setBack     = "inputs set back at home"
-	early       = "begun before the files that it depends on were home"
-	misreports  = "wrongly reported"
-	orphaned    = "left in a queue"
-	rowLost     = "with its row lost"
-	rowDoubled  = "with its row doubled"
-	notRemoved  = "with a deletion or a rename that is not as it should be"
-	strays      = "stray rows or files"
+	twice        = "begun twice"
+	lost         = "never begun"
+	filesLost    = "with files not home"
+	outsideLost  = "with files outside its folder not home"
+	stale        = "with a stale or missing input"
+	setBack      = "inputs set back at home"
+	early        = "begun before the files that it depends on were home"
+	misreports   = "wrongly reported"
+	orphaned     = "left in a queue"
+	rowLost      = "with its row lost"
+	rowDoubled   = "with its row doubled"
+	notRemoved   = "with a deletion or a rename that is not as it should be"
+	strays       = "stray rows or files"
+	stillRunning = "replaced agents still running"
 )
 
 // A trial is the evidence, with the ledger and the tables read.
@@ -52,6 +53,7 @@ func judge(jobs []job, seen evidence) verdict {
 		outsideOnPeer: map[string]int{}, litter: seen.litter, wrongs: map[string][]string{
 			twice: nil, lost: nil, filesLost: nil, outsideLost: nil, stale: nil, setBack: nil, early: nil,
 			misreports: nil, orphaned: seen.orphans, rowLost: nil, rowDoubled: nil, notRemoved: nil, strays: nil,
+			stillRunning: seen.replaced,
 		},
 	}
 	blame := func(wrong, name string) { v.wrongs[wrong] = append(v.wrongs[wrong], name) }
