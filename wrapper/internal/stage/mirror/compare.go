@@ -190,6 +190,8 @@ func (e *exchange) sortRemoved(delta *Delta, names []string, others activeRuns) 
 		case others.mayBeUsing(name, r) && theirs.exists():
 		case theirs.exists() && theirs == r.There:
 			delta.Delete = append(delta.Delete, name)
+		case r.Got.exists() && others.crowded:
+			// A fetch is bringing a later version than was listed, and nested mirrors go by this note.
 		case !theirs.exists() || r.Got != theirs:
 			e.manifest.forget(name)
 		}

@@ -31,9 +31,7 @@ func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string
 			}
 		}
 	})
-	grown = slices.DeleteFunc(grown, func(name string) bool {
-		return e.rules.isCredential(name, delta.home[name].stamp)
-	})
+	grown = e.withoutCredentials(grown)
 	merged := setOf(grown)
 	if !e.isPreview {
 		var err error
@@ -48,6 +46,40 @@ func (e *exchange) sendAppends(ctx context.Context, delta *Delta, names []string
 	now, err := e.stat(ctx, grown)
 	maps.Copy(delta.there, now)
 	return names, err
+}
+
+// compareBesideMerges does not take the work of a merge for a stranger's change in a tree. A nested mirror may be in
+// the middle of one, or an agent may have died there. It finishes such merges, and compares again.
+func (e *exchange) compareBesideMerges(ctx context.Context, limits Limits) (*Delta, error) {
+	for pass := 1; ; pass++ {
+		began := time.Now().UnixNano()
+		delta, err := e.compareStrictly(ctx, limits)
+		if err != nil || e.scope == nil || pass == passes {
+			return delta, err
+		}
+		var merging []string
+		var isOutdated bool
+		e.locked(func() {
+			clear(e.neighbours)
+			for _, name := range slices.Concat(delta.Theirs, delta.Differing) {
+				r := e.latest(name)
+				if r.Merge != nil && !e.rules.isIgnored(name) {
+					merging = append(merging, name)
+				}
+				isOutdated = isOutdated || r.Renewed >= began
+			}
+		})
+		merged, err := e.passOnAppends(ctx, atHome, e.withoutCredentials(merging), e.activeRuns(), nil)
+		if err != nil || len(merged) == 0 && !isOutdated {
+			return delta, FullOnPeer(err, e.There)
+		}
+	}
+}
+
+func (e *exchange) withoutCredentials(names []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		return e.rules.isCredential(name, localStamp(filepath.Join(e.Home, name)))
+	})
 }
 
 // withoutRemovedByJobs leaves out the names that jobs there have removed, which sending would bring back.

@@ -286,14 +286,19 @@ func (f *fetch) installArrived(ctx context.Context, names []string, temp func(na
 	}
 	copies := &downloads{peerCopies{f.exchange}, f.changes, temp}
 	merged, err := f.passOnAppends(ctx, onPeer, grown, jobs, copies)
-	for _, name := range steady {
-		if merged[name] {
-			_ = os.Remove(temp(name))
-		} else if err == nil {
-			err = f.install(name, temp(name))
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return f.betweenMerges(ctx, func() (err error) {
+		for _, name := range steady {
+			if merged[name] {
+				_ = os.Remove(temp(name))
+			} else if err == nil {
+				err = f.install(name, temp(name))
+			}
+		}
+		return err
+	})
 }
 
 // mayHaveGrown reports whether the peer's version starts as home's does, and is longer.

@@ -7,6 +7,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,6 +96,17 @@ func (p Peer) takeSlot(ctx context.Context) (release func(), err error) {
 func (s *Set) mergingTurn(identity string) *semaphore.Weighted {
 	stored, _ := s.merging.LoadOrStore(identity, semaphore.NewWeighted(1))
 	return stored.(*semaphore.Weighted)
+}
+
+// betweenMerges puts whole files in place, and saves their records, while no merge is under way with the peer. One that
+// had looked at the old file would append lines that the new one has already.
+func (e *exchange) betweenMerges(ctx context.Context, replace func() error) error {
+	turn := e.set.mergingTurn(e.peer.Identity)
+	if err := acquire(ctx, turn); err != nil {
+		return err
+	}
+	defer turn.Release(1)
+	return errors.Join(replace(), e.save())
 }
 
 func (s *Set) mirror(peer Peer, folder placement.Prefix) *mirror {

@@ -35,6 +35,10 @@ type pair struct {
 
 func newPair(t *testing.T, atHome files) *pair {
 	t.Parallel()
+	return newSerialPair(t, atHome)
+}
+
+func newSerialPair(t *testing.T, atHome files) *pair {
 	root := t.TempDir()
 	pool := remote.NewLocalPool(os.Environ())
 	t.Cleanup(func() { pool.Close() })

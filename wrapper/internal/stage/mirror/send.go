@@ -45,7 +45,7 @@ func (s *Set) Send(ctx context.Context, peer Peer, folder placement.Folder, limi
 	e.markUsed()
 	var sent Sent
 	err = e.send(ctx, func() (*Delta, error) {
-		delta, err := e.compareStrictly(ctx, limits)
+		delta, err := e.compareBesideMerges(ctx, limits)
 		if err == nil && e.scope != nil && len(delta.Theirs)+len(delta.Differing) > 0 {
 			if err = e.makeWay(ctx, slices.Concat(delta.Theirs, delta.Differing)); err == nil {
 				delta, err = e.compareStrictly(ctx, limits)

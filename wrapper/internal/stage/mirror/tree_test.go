@@ -16,7 +16,10 @@ import (
 )
 
 func newTreePair(t *testing.T, atHome files, scope placement.Scope) *pair {
-	p := newPair(t, atHome)
+	return newPair(t, atHome).inTree(scope)
+}
+
+func (p *pair) inTree(scope placement.Scope) *pair {
 	p.There = strings.Replace(p.There, "the peer's", "trees/p-00000000", 1)
 	p.Scope, p.peer.Trees, p.peer.Prefixes = &scope, "/trees/p-00000000", []placement.Prefix{p.Prefix}
 	return p

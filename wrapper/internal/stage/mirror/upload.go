@@ -30,6 +30,15 @@ func freshStaging() string { return tempPrefix + rand.Text() }
 // install packs some files into the staging folder, where others may be already, then puts them all in
 // place and deletes the doomed, in one command.
 func (u *upload) install(ctx context.Context, staging string, pack, staged, doomed []string) error {
+	do := func() error { return u.runInstall(ctx, staging, pack, staged, doomed) }
+	hasGrown := func(name string) bool { return u.there[name].Kind == kindFile && u.size(name) > u.there[name].Size }
+	if slices.ContainsFunc(pack, hasGrown) || slices.ContainsFunc(staged, hasGrown) {
+		return u.betweenMerges(ctx, do)
+	}
+	return do()
+}
+
+func (u *upload) runInstall(ctx context.Context, staging string, pack, staged, doomed []string) error {
 	archive, archiving := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
