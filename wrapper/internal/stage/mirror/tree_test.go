@@ -144,8 +144,8 @@ func TestWhatANestedFolderHasJustSentIsNotTakenForAnEditThere(t *testing.T) {
 	}
 	p.send()
 	sendInner()
-	p.write(p.Home, files{"runs/r": "22"})
-	// The inner send overtakes the outer one between its comparison and its copy.
+	p.write(p.Home, files{"runs/r": "2"})
+	// The inner send overtakes the outer one between its comparison and its copy. For a longer file it would wait.
 	overtaken, pool := false, p.peer.Runner
 	outer := p.peer
 	outer.Runner = runnerFunc(func(ctx context.Context, command remote.Command) (remote.Result, error) {
@@ -159,7 +159,7 @@ func TestWhatANestedFolderHasJustSentIsNotTakenForAnEditThere(t *testing.T) {
 	if err != nil || !overtaken || sent.Remarks != nil {
 		t.Error(sent.Remarks, overtaken, err)
 	}
-	p.expect(p.There, files{"runs/r": "22"})
+	p.expect(p.There, files{"runs/r": "2"})
 }
 
 func TestExpiryRemovesNothingBehindALinkOutOfTheTree(t *testing.T) {
