@@ -111,14 +111,20 @@ func (n *nest) play(story string) {
 	}
 }
 
-// interrupt runs first, and second just before first's command of that number. With no second, the agent dies there.
-// It reports whether first had so many commands.
+// These take the place of a second exchange.
+const diesBefore, diesAfter = "dies before", "dies after"
+
+// interrupt runs first, and second just before first's command of that number. It reports whether first had so many.
 func (n *nest) interrupt(first string, command int64, second string) bool {
 	var count atomic.Int64
+	dies := second == diesBefore || second == diesAfter
 	done, peer := make(chan struct{}), n.peer
 	peer.Runner = runnerFunc(func(ctx context.Context, c remote.Command) (remote.Result, error) {
 		switch number := count.Add(1); {
-		case number >= command && second == "":
+		case number >= command && dies:
+			if number == command && second == diesAfter {
+				_, _ = n.peer.Runner.Run(ctx, c)
+			}
 			return remote.Result{}, errCut
 		case number == command:
 			go func() { n.play(second); close(done) }()
@@ -132,7 +138,7 @@ func (n *nest) interrupt(first string, command int64, second string) bool {
 	})
 	remarks, err := nestExchanges[first](n, peer)
 	switch reached := count.Load() >= command; {
-	case reached && second == "":
+	case reached && dies:
 		n.restart()
 		return true
 	case reached:
@@ -171,7 +177,7 @@ func allInterleavings() (all []interleaving) {
 		"home, " + bothSent + "project, sub, home, fetch sub, home",
 	} {
 		for first := range nestExchanges {
-			all = append(all, interleaving{story, first, ""})
+			all = append(all, interleaving{story, first, diesBefore}, interleaving{story, first, diesAfter})
 			for second := range nestExchanges {
 				all = append(all, interleaving{story, first, second})
 				if strings.HasPrefix(second, "send") {
@@ -188,7 +194,7 @@ func TestExchangesOfNestedFoldersMayInterleaveAnywhere(t *testing.T) {
 		{bothSent + "project, sub", "fetch sub", "fetch project"},
 		{"home, " + bothSent + "other, home", "send project", "home, send sub"},
 		{"home, " + bothSent + "other, home", "send other", "send sub"},
-		{"home, " + bothSent + "other, home", "send other", ""},
+		{"home, " + bothSent + "other, home", "send other", diesBefore},
 	}
 	if *everyInterleaving {
 		cases = allInterleavings()
