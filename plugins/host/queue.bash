@@ -102,6 +102,10 @@ keep_time() {
   kill -KILL 0
 }
 
+# Writes a number into a file that submit has made with a blank line. That needs no new block, unless the filesystem
+# copies on write, so a full disk seldom makes it wait. declare -f would drop the 1 of 1<>.
+fill_in() { until echo "$2" 3<>"$job/$1" >&3; do [[ -d $job ]] && sleep 1 || return; done; }
+
 # Takes a ticket, says so, and runs the job when its turn comes.
 runner() {
   local job=$root/jobs/$1 ahead=() ticket holder i folder me mine='' wanted=0 limit=0 signal='' lead
@@ -126,12 +130,12 @@ runner() {
   folder=$(<"$job/folder")
   ((limit == 0)) || keep_time "$1" &
   (
-    echo "$BASHPID" >"$job/gate"
+    fill_in gate "$BASHPID"
     [[ ! -e $job/request ]] || ((${#gpus[@]} == 0)) || export "$selector=$mine"
     ((wanted == 0)) || export SLURM_JOB_GPUS=$mine SLURM_GPUS_ON_NODE=$wanted
     SLURM_JOB_ID=$1 exec "$BASH" -p "$folder/gate" >>"$folder/log.$1" 2>&1
   )
-  echo $? >"$job/exit" && move "$1" running ended
+  fill_in exit $? && move "$1" running ended
   # What the job has left behind must not keep a GPU that the next one gets.
   kill -KILL 0
 }
@@ -139,7 +143,8 @@ runner() {
 # Starts a runner in a process group of its own, and waits for it to have its ticket.
 launch() {
   local program
-  program="$(declare -p root slots kill_wait; declare -f identify alive move take find_gpus take_gpus keep_time runner)"
+  program="$(declare -p root slots kill_wait
+    declare -f identify alive move take find_gpus take_gpus keep_time fill_in runner)"
   [[ $(set -m; trap '' HUP; "$BASH" -c "$program; runner $1" jobrace-host </dev/null &) == taken ]]
 }
 
@@ -147,6 +152,7 @@ launch() {
 submit() {
   (umask 077; mkdir -p -- "$root/jobs" "$root/tickets" "$root/gpus") && take jobs mkdir || return
   local id=$number
+  echo >"$root/jobs/$id/gate" && echo >"$root/jobs/$id/exit" || return
   printf %s "$1" >"$root/jobs/$id/folder" && echo "${*:3}" >"$root/jobs/$id/request" && : >"$root/jobs/$id/$2" || return
   [[ $2 == parked ]] || launch "$id" || return
   echo "$id"

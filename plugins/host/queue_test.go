@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -149,4 +150,27 @@ func TestAJobThatWasQueuedWithoutARequestRunsWithAllGPUs(t *testing.T) {
 		t.Errorf("status %+v", status)
 	}
 	m.awaitOutput("old", "2,5,7\n")
+}
+
+func TestAJobThatFillsTheDiskEndsWithItsOwnStatus(t *testing.T) {
+	m := newMachine(t)
+	output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=1m", "small", m.Spool).CombinedOutput()
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skipf("needs root, to make a small disk: %s", output)
+	} else if err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	t.Cleanup(func() { _ = exec.Command("umount", "--lazy", m.Spool).Run() })
+	status := m.awaitEnd(m.submit("filling", "", "cat /dev/zero >filler; exit 7"))
+	if status.ExitCode != 7 || status.Native != "" {
+		t.Errorf("status %+v", status)
+	}
+}
+
+func TestAJobEndsOnlyWhenItsStatusCanBeWritten(t *testing.T) {
+	m := newMachine(t)
+	const script = `exit=$(echo queues/box/jobs/*/exit); rm "$exit"; mkdir "$exit"; (sleep 2; rmdir "$exit") &`
+	if status := m.awaitEnd(m.submit("blocked", "", script)); status.State != job.Completed {
+		t.Errorf("status %+v", status)
+	}
 }
