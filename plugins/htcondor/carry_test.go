@@ -18,7 +18,9 @@ for tool in comm cut head tail tar; do
   printf '#!/bin/bash\n[[ " $* " != *@(" -z "|verbatim)* ]] || exit 2\nexec %s "$@"\n' "$(type -P $tool)" >tools/$tool
 done
 chmod +x tools/*; PATH=$top/tools:$PATH
-settings() { echo "dir=$top/project folder=$top/spool/attempts/$1 spool=$top/spool aside=.aside-$1 writes=($WRITES)"; }
+settings() {
+  echo "dir=$top/project folder=$top/spool/attempts/$1 spool=$top/spool lock=$top/lock aside=.aside-$1 writes=($WRITES)"
+}
 pack() { mkdir -p spool/attempts/$1; bash -c "$(settings $1); $PACK"; }
 run() (
   rm -rf node; mkdir -p node/jobrace; cp -r spool/attempts/$1/{jobrace-folder.tar,changes} node; cd node
@@ -84,6 +86,10 @@ func TestCarriedJobsChangeTheFolderAsIfTheyHadRunInIt(t *testing.T) {
 			nil, "echo old >project/r; pack 1; run 1 'echo 1 >>r'; echo other >>project/r; " +
 				"(LAND='rm() { exit 9; }; '$LAND; land 1) || echo killed; echo later >>project/r; land 1; show",
 			"killed whole r:old r:other r:1 r:later",
+		},
+		"a landing waits for a send that holds the lock": {
+			nil, "echo old >project/r; pack 1; run 1 'echo 1 >>r'; exec 8<lock 7>>project/r; flock 8; " +
+				"land 1 & sleep 1; echo sent >&7; flock -u 8; wait; show", "whole r:old r:sent r:1",
 		},
 		"jobs that land at once": {
 			nil, "echo 0 >project/r; for n in {1..9}; do pack $n; run $n \"echo $n >>r\"; done; " +

@@ -73,9 +73,9 @@ reconcile() {
 }
 
 export LC_ALL=C
-# It goes on if the agent dies. The lock keeps apart the jobs that end together.
+# It goes on if the agent dies. The lock keeps out sends, and other jobs that end together.
 trap '' HUP INT TERM PIPE
-exec 9>>"$spool/landing.lock" && flock 9 || exit
+exec 9>>"$lock" && flock 9 || exit
 if [[ ! -s $folder/landed ]]; then
   count_runs "$folder/changes"
   ((whole == 0)) || (mkdir -p -- "$dir" && cd -- "$dir" && apply_changes "$folder/changes/$whole") || exit

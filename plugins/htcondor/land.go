@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"jobrace/shared/backend"
+	"jobrace/shared/gate"
 	"jobrace/shared/job"
 	"jobrace/shared/shell"
 )
@@ -32,10 +33,11 @@ func (s *sibling) lander() string {
 		shell.Quote(asideMark+s.Job.ID), shell.Join(s.Writes...)) + changesScript + landScript
 }
 
-// folders returns the settings that name the job's folder, the attempt's and the spool.
+// folders returns the settings that name the job's folder, the attempt's, the spool and its lock.
 func (s *sibling) folders() string {
-	return fmt.Sprintf("dir=%s\nfolder=%s\nspool=%s\n",
-		shell.Quote(s.Job.Dir), shell.Quote(s.Folder), shell.Quote(path.Dir(path.Dir(s.Folder))))
+	spool := path.Dir(path.Dir(s.Folder))
+	return fmt.Sprintf("dir=%s\nfolder=%s\nspool=%s\nlock=%s\n",
+		shell.Quote(s.Job.Dir), shell.Quote(s.Folder), shell.Quote(spool), shell.Quote(gate.LandingLock(spool)))
 }
 
 // land puts in place what the carried jobs that have ended sent back, and corrects their statuses.

@@ -10,7 +10,7 @@ left_out=(--exclude='.jobrace-tmp-*' --exclude=.git --anchored)
 [[ $spool != "$dir"/* ]] || left_out+=(--no-wildcards --exclude="./${spool#"$dir"/}")
 
 umask 077
-mkdir -p -- "$folder/changes" || exit
+mkdir -p -- "$folder/changes" && : >>"$lock" || exit
 tar -c -f - -C "$dir" --hard-dereference --ignore-failed-read "${left_out[@]}" . 2>/dev/null | head -c "$limit" >"$archive.new"
 statuses=("${PIPESTATUS[@]}")
 if (($(stat -c %s -- "$archive.new") >= limit)); then

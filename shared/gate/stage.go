@@ -60,6 +60,10 @@ type Dialect struct {
 // Path returns the file that a backend submits in place of the user's script.
 func Path(folder string) string { return path.Join(folder, "gate") }
 
+// LandingLock is the file that a backend locks with flock while it moves a job's files into the job's folder. Where it
+// exists, a send locks it too while it changes a file, or the move could undo that change.
+func LandingLock(spool string) string { return path.Join(spool, "landing.lock") }
+
 // Ungated ends the name of the folder of a job that has no gate, and that its scheduler cannot know by that folder.
 const Ungated = ".ungated"
 

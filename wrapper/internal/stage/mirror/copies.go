@@ -208,7 +208,7 @@ func (p peerCopies) add(ctx context.Context, pieces []piece) (landings []extent,
 		return nil, nil
 	}
 	var packed bytes.Buffer
-	archive, script := tar.NewWriter(&packed), appendPiece
+	archive, script := tar.NewWriter(&packed), p.awaitLandings()+appendPiece
 	for i, piece := range pieces {
 		script += fmt.Sprintf("add \"$1\"/%d %s\n", i, shell.Quote("./"+piece.name))
 		err = errors.Join(err, packBytes(archive, fmt.Sprint(i), piece.data))

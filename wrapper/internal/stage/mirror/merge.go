@@ -40,7 +40,7 @@ func (e *exchange) passOnAppends(
 	}
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return m.open(ctx, names) },
-		m.recover, m.findBases, m.dropRewrites, m.pour, m.settle,
+		m.recover, m.findBases, m.dropRewrites, m.pour, m.lookAgain, m.settle,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -255,16 +255,7 @@ func (r record) agreesWith(other record) bool { return reflect.DeepEqual(r.Merge
 
 // settle records which sides have nothing left to give. A file that is the same on both needs no merge any more.
 func (m *merger) settle(ctx context.Context) error {
-	var names []string
 	for _, f := range m.files {
-		names = append(names, f.name)
-	}
-	now, err := m.look(ctx, names)
-	if err != nil {
-		return err
-	}
-	for _, f := range m.files {
-		f.now = [2]entry{now[atHome][f.name], now[onPeer][f.name]}
 		if m.from == onPeer {
 			f.now[atHome] = adoptAttributes(filepath.Join(m.Home, f.name), f)
 		}

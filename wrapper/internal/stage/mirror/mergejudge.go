@@ -122,8 +122,43 @@ func (m *merger) isAppend(f *mergingFile, sameOnBothSides bool) bool {
 		return m.jobs.uses().Appends(f.name) >= jobcode.Perhaps
 	case f.mixed || f.shares[target].fresh(f.now[target].Size).Size == 0:
 		return true
+	case f.base.Merge != nil && f.isSpent(m.from):
+		// An append that found the disk full has changed nothing but the file's time.
+		return true
 	}
 	// Both sides have grown. Two jobs that each wrote the whole file anew can look just the same.
 	appends := m.jobs.uses().Appends(f.name)
 	return appends >= jobcode.Perhaps || appends == jobcode.Unknown && !sameOnBothSides && f.shares[target].Taken > 0
+}
+
+// lookAgain gives the files their latest versions. One that has been replaced since the merge began may lack what was
+// appended to it, and is rewritten unless both sides still start alike.
+func (m *merger) lookAgain(ctx context.Context) error {
+	var names []string
+	for _, f := range m.files {
+		names = append(names, f.name)
+	}
+	now, err := m.look(ctx, names)
+	if err != nil {
+		return err
+	}
+	replaced := map[*mergingFile]side{}
+	for _, f := range m.files {
+		for s, was := range f.now {
+			f.now[s] = now[s][f.name]
+			if was.exists() && was.inode != f.now[s].inode && !f.mixed {
+				replaced[f] = side(s)
+			}
+		}
+	}
+	starts, err := m.sums(ctx, func(f *mergingFile, s side) int64 {
+		if _, isReplaced := replaced[f]; !isReplaced {
+			return -1
+		}
+		return f.shares[s].Taken
+	})
+	for f, s := range replaced {
+		f.shares[s].Rewritten = f.shares[s].Rewritten || starts[f][atHome] != starts[f][onPeer]
+	}
+	return err
 }

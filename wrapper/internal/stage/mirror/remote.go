@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"jobrace/shared/gate"
 	"jobrace/shared/remote"
 	"jobrace/shared/shell"
 	"jobrace/wrapper/internal/stage/placement"
@@ -121,6 +122,12 @@ func (e *exchange) run(ctx context.Context, command remote.Command) (string, err
 	command.Script = "export LC_ALL=C TAR_OPTIONS=; cd -- " + shell.Quote(e.There) + " || exit\n" + command.Script
 	output, err := remote.Output(ctx, e.peer.Runner, command)
 	return string(output), err
+}
+
+// awaitLandings is a command after which no backend moves a job's files into the folder, until the script ends.
+func (e *exchange) awaitLandings() string {
+	return fmt.Sprintf("[[ ! -e %[1]s ]] || { exec 9>>%[1]s && flock 9; } || exit\n",
+		shell.Quote(gate.LandingLock(e.peer.Spool)))
 }
 
 // stat lists the named files on the peer. Those that are missing are left out, as all are if the folder is.

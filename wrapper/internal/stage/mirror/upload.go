@@ -243,5 +243,5 @@ func (u *upload) installScript(staging string, staged, doomed, torn []string) (r
 			fmt.Fprintf(&out, "%s %s || failed=1\n", command, shell.Join(names...))
 		}
 	}
-	return nameList(guarded), out.String() + "}\n" + uploadScript
+	return nameList(guarded), out.String() + "}\n" + u.awaitLandings() + uploadScript
 }
