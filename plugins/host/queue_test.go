@@ -169,7 +169,8 @@ func TestAJobThatFillsTheDiskEndsWithItsOwnStatus(t *testing.T) {
 
 func TestAJobEndsOnlyWhenItsStatusCanBeWritten(t *testing.T) {
 	m := newMachine(t)
-	const script = `exit=$(echo queues/box/jobs/*/exit); rm "$exit"; mkdir "$exit"; (sleep 2; rmdir "$exit") &`
+	const script = `exit=$(echo queues/box/jobs/*/exit); rm "$exit" && mkdir "$exit" || exit
+(sleep 2; rmdir "$exit") &`
 	if status := m.awaitEnd(m.submit("blocked", "", script)); status.State != job.Completed {
 		t.Errorf("status %+v", status)
 	}
