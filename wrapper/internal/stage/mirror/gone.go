@@ -157,6 +157,8 @@ func (f *fetch) removeOne(name string) error {
 	if !r.Removed || !f.liesInFolders(name) {
 		return nil
 	}
+	f.set.naming.Lock()
+	defer f.set.naming.Unlock()
 	ours := localStamp(full)
 	isAsExchanged, _ := f.unchanged(name, ours, stamp{})
 	switch {

@@ -139,9 +139,8 @@ func (f *fetch) place(name, target string, m move) (placed bool, err error) {
 	}
 	f.locked(func() {
 		if !m.replaces.exists() {
-			// Another tree's fetch may be about to make the same file.
-			f.set.creating.Lock()
-			defer f.set.creating.Unlock()
+			f.set.naming.Lock()
+			defer f.set.naming.Unlock()
 		}
 		placed = localStamp(target) == m.replaces.stamp
 		if !placed {

@@ -30,7 +30,8 @@ type Set struct {
 
 	mirrors, streams, merging, sightings, abandoning, differing, credentials sync.Map
 
-	creating sync.Mutex
+	// naming is held while a fetch makes or removes a name at home, as another folder's may be about to.
+	naming sync.Mutex
 }
 
 // A Peer is the other side of a mirror.

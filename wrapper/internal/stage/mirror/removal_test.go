@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -310,4 +311,26 @@ func TestALargeFileOnAnotherDiskIsKeptThereForAWeek(t *testing.T) {
 	p.check(setModified(state+"/beta-1", time.Now().Add(-keepReplaced-time.Hour)))
 	p.set.Tidy()
 	p.expect(p.Home, files{"job": ""})
+}
+
+func TestTwoFetchesThatRemoveTheSameFilesWarnOfNothing(t *testing.T) {
+	p := newPair(t, files{"sub/kept": ""})
+	p.do(p.Home, "touch sub/{1..300}.junk")
+	inner := placement.Folder{Prefix: placement.Prefix{Home: p.Home + "/sub", There: p.There + "/sub"}, Send: true}
+	folders := []placement.Folder{inner, p.Folder}
+	for _, p.Folder = range folders {
+		p.send()
+	}
+	p.running("rm *.junk")
+	p.do(inner.There, "rm *.junk")
+	var fetching sync.WaitGroup
+	for _, folder := range folders {
+		fetching.Go(func() {
+			if remarks, err := p.set.Fetch(t.Context(), p.peer, folder, Run{Label: "beta-1"}); err != nil || remarks != nil {
+				t.Error(remarks, err)
+			}
+		})
+	}
+	fetching.Wait()
+	p.expect(p.Home, files{"sub/kept": ""})
 }
