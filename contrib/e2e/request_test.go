@@ -43,7 +43,7 @@ func TestTwinsOfWhatHomeMakesOfAJob(t *testing.T) {
 			},
 			files: bashJob(showRequest + "\necho oops >&2"),
 			commands: `for i in 1 2 3; do sbatch -Q -o log.txt job.sh; finish; done
-sbatch -Q -o fresh.txt --open-mode=truncate -t 5 --mem=1G --requeue job.sh
+sbatch -Q -o fresh.txt --open-mode=truncate -t 5 --mem=800 --requeue job.sh
 id=$(sbatch --parsable --comment=renamed job.sh)
 sbatch -Q --comment=larger -t 5 -o larger.txt job.sh
 sbatch -Q --comment=gpu -o gpu.txt job.sh
