@@ -326,7 +326,8 @@ func TestTwoFetchesThatRemoveTheSameFilesWarnOfNothing(t *testing.T) {
 	var fetching sync.WaitGroup
 	for _, folder := range folders {
 		fetching.Go(func() {
-			if remarks, err := p.set.Fetch(t.Context(), p.peer, folder, Run{Label: "beta-1"}); err != nil || remarks != nil {
+			remarks, err := p.set.Fetch(t.Context(), p.peer, folder, Run{Label: "beta-1"})
+			if err != nil || remarks != nil {
 				t.Error(remarks, err)
 			}
 		})
