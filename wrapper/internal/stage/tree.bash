@@ -7,27 +7,46 @@ umask 077
 shopt -s nullglob
 declare -A wanted
 
-# Makes a folder with a link to each thing in another.
+# Makes a folder with a link to each thing in another. Jobs may be running, so a link that one wants stays all along.
 open() {
-  local name new=()
-  [[ ! -L $1 ]] || rm -f -- "$1" || exit
+  local name new=() old=() beside=${1%/*}/.jobrace-tmp-$$
+  if [[ -L $1 ]]; then
+    # No rename puts a folder over a link. With a backup, mv leaves the name free only between two system calls.
+    open "$beside" "$2"
+    mv -T --backup=simple --suffix=".jobrace-$$" -- "$beside" "$1" && rm -f -- "$1.jobrace-$$" || exit
+  fi
   [[ -d $1 ]] || mkdir -p -- "$1" || exit
   if [[ ! -L $1/.jobrace-to || -e $2 && ! $1/.jobrace-to -ef $2 ]]; then
-    find "$1" -maxdepth 1 -lname "$mark/*" -delete && ln -sT -- "$mark$2" "$1/.jobrace-to" || exit
+    for name in "$1"/* "$1"/.[!.]*; do [[ ${wanted[$name]} ]] || old+=("$name"); done
+    ((${#old[@]} == 0)) || find "${old[@]}" -maxdepth 0 -lname "$mark/*" -delete || exit
+    ln -sT -- "$mark$2" "$1/.jobrace-to" || exit
   fi
   for name in "$2"/* "$2"/.[!.]*; do [[ -e $1/${name##*/} || -L $1/${name##*/} ]] || new+=("$mark$name"); done
   ((${#new[@]} == 0)) || ln -s -t "$1" -- "${new[@]}" || exit
 }
 
+# Opens each link out of the tree that an earlier job has left above a name, so that nothing is changed behind it.
+open_above() {
+  local above=${1%/*} to
+  [[ $above == */"${top##*/}"/* ]] || return 0
+  open_above "$above"
+  [[ -L $above && -d $above ]] || return 0
+  to=$(readlink -- "$above")
+  [[ $to != "$mark"/* || $to == */"${top##*/}"/* ]] || open "$above" "${to#"$mark"}"
+}
+
 # Makes a link, if what it leads to exists.
 lead() {
   if [[ $3 == opens || -L $1/.jobrace-to && ! -L $1 ]]; then
+    open_above "$1"
     open "$1" "$2"
     return
   fi
   [[ -e $2 && ! $1 -ef $2 ]] || return 0
+  open_above "$1"
   if [[ -L $1 && $(readlink -- "$1") == "$mark"/* ]]; then
-    rm -f -- "$1"
+    ln -sfT -- "$mark$2" "$1" || exit
+    return
   elif [[ -L $1 || -e $1 ]] && ! rmdir -- "$1" 2>/dev/null; then
     [[ $3 == false ]] || return 0
     if [[ $in_use ]]; then
